@@ -1,0 +1,58 @@
+#include "io/storage/descriptor.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <system_error>
+
+#include "io/error.h"
+
+namespace bsp::io {
+
+void throw_errno(std::string_view action, std::string_view path) {
+  const std::string cause = std::generic_category().message(errno);
+  throw Error(Status::kSurroundings, fmt::format("cannot {} {}: {}", action, path, cause));
+}
+
+Descriptor::~Descriptor() {
+  if (fd_ >= 0) ::close(fd_);
+}
+
+Descriptor Descriptor::open(const std::string& path, int flags, int mode) {
+  const int fd = ::open(path.c_str(), flags | O_CLOEXEC, mode);
+  if (fd < 0) throw_errno("open", path);
+  return {fd, path};
+}
+
+size_t Descriptor::read_at(uint64_t offset, std::span<char> into) const {
+  size_t done = 0;
+  while (done < into.size()) {
+    const ssize_t count =
+        TEMP_FAILURE_RETRY(::pread(fd_, into.data() + done, into.size() - done, offset + done));
+    if (count < 0) throw_errno("read", path_);
+    if (count == 0) break;
+    done += count;
+  }
+  return done;
+}
+
+void Descriptor::write_at(uint64_t offset, std::string_view bytes) const {
+  if (::lseek(fd_, offset, SEEK_SET) < 0) throw_errno("write", path_);
+  write(bytes);
+}
+
+void Descriptor::write(std::string_view bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t count = TEMP_FAILURE_RETRY(::write(fd_, bytes.data(), bytes.size()));
+    if (count < 0) throw_errno("write", path_);
+    bytes.remove_prefix(count);
+  }
+}
+
+void Descriptor::sync() const {
+  if (::fsync(fd_) != 0) throw_errno("sync", path_);
+}
+
+}  // namespace bsp::io

@@ -1,0 +1,63 @@
+// All that an app includes. The runtime owns the loop; an app is one class:
+//
+//   struct Mean {
+//     struct State { double mean = 0; };
+//     struct Partial { bsp::Sum<double> sum; };
+//
+//     Partial compute(const bsp::Table& table, const State&, bsp::Context&) const;
+//     bsp::Next update(State& state, const Partial& total, bsp::Context&) const;
+//     void finish(const State& state, bsp::Output& output) const;
+//   };
+//   BSP_APP(Mean, "mean", "The mean of the first column");
+//
+// Types. Plain structs are stored and sent field by field (see archive.h).
+//   State      All that the master knows. It is committed, and survives every crash.
+//   Partial    One partition's answer in one step.
+//   Broadcast  Optional: the part of State that workers need.
+//   Cache      Optional: what a partition derives from step to step.
+//   Options    Optional: a member `Options options` with `void declare(bsp::Flags&)`.
+//   kInput     Optional: `static constexpr bsp::Input kInput`; the default is Input::kTable.
+//
+// On workers, for many partitions at once on many threads. Data is what load() returns, or Table.
+//   Data load(const Table&, Context&)             Optional; takes `const Lines&` for Input::kLines.
+//   Partial compute(const Data&, [Cache&,] const Broadcast&, Context&)
+//   void compute(const Data&, [Cache&,] const Broadcast&, Partial& out, Context&)
+//                                                 `out` starts as Partial{}, but keeps its buffers.
+//   void restore(const Data&, const State&, Cache&, Context&)
+//                                                 Rebuilds a new Cache for the coming step.
+//   void write(const Data&, const Broadcast&, PartFile&, Context&)   Optional last pass.
+//
+// Anywhere:
+//   void combine(Partial& into, const Partial& next)   For the fields that are no reduction.
+//
+// On the master:
+//   State init(Context&)                          Optional.
+//   void broadcast(const State&, Broadcast& out)  With a Broadcast type.
+//   Next update(State&, const Partial& total, Context&)
+//   Next update(State&, Results<Partial>&, Context&)   Instead, to see each answer uncombined.
+//   void finish(const State&, Output&)
+//
+// Every member is const, and a function of its arguments and options alone: any call may be made
+// again, in another process, and must give the same bits. Throw InputError to refuse the input.
+// Any other exception fails the job once it has repeated.
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "bsp/archive.h"
+#include "bsp/context.h"
+#include "bsp/detail/adapter.h"
+#include "bsp/flags.h"
+#include "bsp/output.h"
+#include "bsp/random.h"
+#include "bsp/reduce.h"
+#include "bsp/results.h"
+#include "bsp/table.h"
+
+// Makes a class the app of this plugin library.
+#define BSP_APP(Class, name, description)                                                   \
+  extern "C" [[gnu::visibility("default")]] const int bsp_plugin_abi = ::bsp::detail::kAbi; \
+  extern "C" [[gnu::visibility("default")]] ::bsp::detail::App* bsp_plugin_create() {       \
+    return new ::bsp::detail::Adapter<Class>(name, description);                            \
+  }                                                                                         \
+  static_assert(true)

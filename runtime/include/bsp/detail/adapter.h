@@ -1,0 +1,214 @@
+// Fits an app's class to the plugin boundary. Optional members are found by name, so one with a
+// wrong signature fails to compile instead of being passed over.
+#pragma once
+
+#include <utility>
+
+#include "bsp/detail/app.h"
+#include "bsp/flags.h"
+#include "bsp/output.h"
+#include "bsp/results.h"
+
+namespace bsp::detail {
+
+template <class T>
+struct Box final : Value {
+  T value{};
+
+  Box() = default;
+  explicit Box(T&& from) : value(std::move(from)) {}
+
+  void save([[maybe_unused]] Writer& out) const override {
+    if constexpr (storable<T>()) detail::save(out, value);
+  }
+  void load([[maybe_unused]] std::string_view bytes) override {
+    if constexpr (storable<T>()) {
+      Reader in(bytes);
+      detail::load(in, value);
+    }
+  }
+};
+
+template <class T>
+concept Reduction = requires(T& into, const T& next) { into.reduce(next); };
+
+// Reduces the fields that know how, in nested structs too. The type of the result says whether
+// that was all of them.
+template <class T>
+auto reduce_fields(T& into, const T& next) {
+  if constexpr (Reduction<T>) {
+    into.reduce(next);
+    return std::true_type();
+  } else if constexpr (HasFields<T> && !TupleLike<T>) {
+    return [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
+      [[maybe_unused]] auto ours = tie_fields(into);
+      [[maybe_unused]] auto theirs = tie_fields(const_cast<T&>(next));
+      (reduce_fields(std::get<kIndex>(ours), std::get<kIndex>(theirs)), ...);
+      return std::bool_constant<(
+          decltype(reduce_fields(std::get<kIndex>(ours), std::get<kIndex>(theirs)))::value &&
+          ...)>();
+    }(std::make_index_sequence<std::tuple_size_v<FieldsOf<T>>>());
+  } else {
+    return std::false_type();
+  }
+}
+
+template <class A>
+constexpr Input input_of() {
+  if constexpr (requires { A::kInput; }) return A::kInput;
+  return Input::kTable;
+}
+
+template <class A>
+using SourceOf = std::conditional_t<input_of<A>() == Input::kLines, Lines, Table>;
+
+template <class A>
+auto load_data(const A& app, SourceOf<A>&& source, Context& context) {
+  if constexpr (requires { &A::load; }) {
+    return app.load(std::move(source), context);
+  } else {
+    return std::move(source);
+  }
+}
+
+template <class A>
+struct BroadcastOf : std::type_identity<typename A::State> {};
+template <class A>
+  requires requires { typename A::Broadcast; }
+struct BroadcastOf<A> : std::type_identity<typename A::Broadcast> {};
+
+template <class A>
+class Adapter final : public App {
+  using State = typename A::State;
+  using Partial = typename A::Partial;
+  using Broadcast = typename BroadcastOf<A>::type;
+  using Data = decltype(load_data(std::declval<const A&>(), {}, std::declval<Context&>()));
+
+  static constexpr bool kHasBroadcast = requires { typename A::Broadcast; };
+  static constexpr bool kHasCache = requires { typename A::Cache; };
+  static constexpr bool kWritesParts = requires { &A::write; };
+  static constexpr bool kCombines =
+      !requires(A app, State state, Results<Partial> results, Context context) {
+        app.update(state, results, context);
+      };
+
+  static_assert(storable<State>(), "State cannot be stored: see bsp/archive.h");
+  static_assert(storable<Partial>(), "Partial cannot be stored: see bsp/archive.h");
+  static_assert(storable<Broadcast>(), "Broadcast cannot be stored: see bsp/archive.h");
+
+ public:
+  Adapter(std::string_view name, std::string_view description)
+      : traits_{name,          description, input_of<A>(), kCombines,
+                kHasBroadcast, kHasCache,   kWritesParts,  storable<Data>()} {}
+
+  const Traits& traits() const override { return traits_; }
+
+  void declare([[maybe_unused]] Flags& flags) override {
+    if constexpr (requires { typename A::Options; }) app_.options.declare(flags);
+  }
+
+  ValuePtr make(Kind kind) const override {
+    if (kind == Kind::kState) return std::make_unique<Box<State>>();
+    if (kind == Kind::kBroadcast) return std::make_unique<Box<Broadcast>>();
+    if (kind == Kind::kPartial) return std::make_unique<Box<Partial>>();
+    if constexpr (storable<Data>()) {
+      if (kind == Kind::kData) return std::make_unique<Box<Data>>();
+    }
+    if constexpr (kHasCache) {
+      if (kind == Kind::kCache) return std::make_unique<Box<typename A::Cache>>();
+    }
+    return nullptr;
+  }
+
+  ValuePtr load(Table table, Lines lines, Context& context) const override {
+    auto& source = std::get<SourceOf<A>&>(std::tie(table, lines));
+    return std::make_unique<Box<Data>>(load_data(app_, std::move(source), context));
+  }
+
+  void restore(const Value& data, const Value& state, Value& cache,
+               Context& context) const override {
+    if constexpr (kHasCache) {
+      app_.restore(as<Data>(data), as<State>(state), as<typename A::Cache>(cache), context);
+    }
+  }
+
+  void compute(const Value& data, Value* cache, const Value& broadcast, Value& partial,
+               Context& context) const override {
+    if constexpr (kHasCache) {
+      compute_with(as<Partial>(partial), context, as<Data>(data), as<typename A::Cache>(*cache),
+                   as<Broadcast>(broadcast));
+    } else {
+      compute_with(as<Partial>(partial), context, as<Data>(data), as<Broadcast>(broadcast));
+    }
+  }
+
+  void write(const Value& data, const Value& broadcast, PartFile& file,
+             Context& context) const override {
+    if constexpr (kWritesParts) app_.write(as<Data>(data), as<Broadcast>(broadcast), file, context);
+  }
+
+  void combine(Value& into, const Value& next) const override {
+    if constexpr (kCombines) {
+      [[maybe_unused]] auto all_reduced = reduce_fields(as<Partial>(into), as<Partial>(next));
+      if constexpr (requires { &A::combine; }) {
+        app_.combine(as<Partial>(into), as<Partial>(next));
+      } else {
+        static_assert(decltype(all_reduced)::value,
+                      "Partial has a field that is no bsp::Sum, Min or Max: write combine(), or "
+                      "have update() take bsp::Results<Partial>&");
+      }
+    }
+  }
+
+  void init(Value& state, Context& context) const override {
+    if constexpr (requires { &A::init; }) as<State>(state) = app_.init(context);
+  }
+
+  void broadcast(const Value& state, Value& out) const override {
+    if constexpr (kHasBroadcast) app_.broadcast(as<State>(state), reset(as<Broadcast>(out)));
+  }
+
+  Next update(Value& state, Value& partial, ResultSource& source, Context& context) const override {
+    if constexpr (kCombines) {
+      return app_.update(as<State>(state), std::as_const(as<Partial>(partial)), context);
+    } else {
+      Results<Partial> results(source, as<Partial>(partial));
+      return app_.update(as<State>(state), results, context);
+    }
+  }
+
+  void finish(const Value& state, Output& output) const override {
+    app_.finish(as<State>(state), output);
+  }
+
+ private:
+  template <class T>
+  static T& as(Value& value) {
+    return static_cast<Box<T>&>(value).value;
+  }
+  template <class T>
+  static const T& as(const Value& value) {
+    return static_cast<const Box<T>&>(value).value;
+  }
+
+  // Copying, unlike moving, keeps the capacity of the vectors in `value`.
+  template <class T>
+  static T& reset(T& value) {
+    static const T kFresh{};
+    return value = kFresh;
+  }
+
+  template <class... Inputs>
+  void compute_with(Partial& partial, Context& context, Inputs&... inputs) const {
+    if constexpr (requires(A app) { app.compute(inputs..., partial, context); }) {
+      app_.compute(inputs..., reset(partial), context);
+    } else {
+      partial = app_.compute(inputs..., context);
+    }
+  }
+
+  Traits traits_;
+  A app_{};
+};
+
+}  // namespace bsp::detail

@@ -1,0 +1,81 @@
+// The boundary between bsp-run and a plugin. Apps do not use it directly.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string_view>
+
+#include "bsp/archive.h"
+#include "bsp/context.h"
+#include "bsp/table.h"
+
+namespace bsp {
+class Flags;
+class PartFile;
+struct Output;
+}  // namespace bsp
+
+namespace bsp::detail {
+
+// Rises with every change to a type in the public headers.
+inline constexpr int kAbi = 1;
+
+// One of the app's values.
+class Value {
+ public:
+  virtual ~Value() = default;
+  virtual void save(Writer& out) const = 0;
+  virtual void load(std::string_view bytes) = 0;
+};
+using ValuePtr = std::unique_ptr<Value>;
+
+class ResultSource {
+ public:
+  virtual uint32_t partitions() const = 0;
+  // Valid until the next call. None for a partition that the step left out.
+  virtual std::optional<std::string_view> read(uint32_t partition) = 0;
+
+ protected:
+  ~ResultSource() = default;
+};
+
+struct Traits {
+  std::string_view name;
+  std::string_view description;
+  Input input;
+  bool combines;
+  bool has_broadcast;
+  bool has_cache;
+  bool writes_parts;
+  bool data_is_storable;  // If not, a partition that does not fit in memory is parsed again.
+};
+
+class App {
+ public:
+  enum class Kind { kState, kBroadcast, kPartial, kData, kCache };
+
+  virtual ~App() = default;
+
+  virtual const Traits& traits() const = 0;
+  virtual void declare(Flags& flags) = 0;
+  virtual ValuePtr make(Kind kind) const = 0;
+
+  virtual ValuePtr load(Table table, Lines lines, Context& context) const = 0;
+  virtual void restore(const Value& data, const Value& state, Value& cache,
+                       Context& context) const = 0;
+  virtual void compute(const Value& data, Value* cache, const Value& broadcast, Value& partial,
+                       Context& context) const = 0;
+  virtual void write(const Value& data, const Value& broadcast, PartFile& file,
+                     Context& context) const = 0;
+  virtual void combine(Value& into, const Value& next) const = 0;
+
+  virtual void init(Value& state, Context& context) const = 0;
+  virtual void broadcast(const Value& state, Value& out) const = 0;
+  // `partial` is the total if the app combines, and otherwise a buffer to read `results` into.
+  virtual Next update(Value& state, Value& partial, ResultSource& results,
+                      Context& context) const = 0;
+  virtual void finish(const Value& state, Output& output) const = 0;
+};
+
+}  // namespace bsp::detail

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "bsp/table.h"
+
+namespace bsp {
+
+using Json = nlohmann::ordered_json;
+
+// What finish() leaves behind. Keep times, hosts and paths out of it.
+struct Output {
+  struct File {
+    std::string name;
+    std::string bytes;
+  };
+
+  const Schema& schema;
+  uint64_t steps;
+  Json& result;             // result.json. It comes with `format`, `app` and `stopped`.
+  std::string summary;      // A few lines for standard output.
+  std::vector<File> files;  // More files for the output folder.
+};
+
+// One partition's part-NNNNN.csv. Its first row is the header.
+class PartFile {
+ public:
+  template <class... Cells>
+  void row(const Cells&... cells) {
+    (cell(cells), ...);
+    end_row();
+  }
+
+  void cell(double number);
+  template <std::integral T>
+  void cell(T number) {
+    append(std::to_string(number));
+  }
+  // Quoted where needed. Text that a spreadsheet would run as a formula gets a leading '.
+  void cell(std::string_view text);
+  void end_row();
+
+  const std::string& bytes() const { return bytes_; }
+
+ private:
+  void append(std::string_view cell);
+
+  std::string bytes_;
+  bool in_row_ = false;
+};
+
+}  // namespace bsp

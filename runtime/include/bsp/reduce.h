@@ -1,0 +1,125 @@
+// Fields of a Partial that the runtime combines by itself, element by element.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <limits>
+#include <memory>
+#include <tuple>
+#include <type_traits>
+#include <vector>
+
+namespace bsp {
+namespace detail {
+
+struct Add {
+  template <class T>
+  static constexpr T kIdentity = 0;
+  template <class T>
+  static T apply(T a, T b) {
+    return a + b;
+  }
+};
+
+struct Least {
+  template <class T, class Limits = std::numeric_limits<T>>
+  static constexpr T kIdentity = Limits::has_infinity ? Limits::infinity() : Limits::max();
+  template <class T>
+  static T apply(T a, T b) {
+    return std::min(a, b);
+  }
+};
+
+struct Greatest {
+  template <class T, class Limits = std::numeric_limits<T>>
+  static constexpr T kIdentity = Limits::has_infinity ? -Limits::infinity() : Limits::lowest();
+  template <class T>
+  static T apply(T a, T b) {
+    return std::max(a, b);
+  }
+};
+
+// Leaves new elements unwritten, for arrays that are about to be filled.
+template <class T>
+struct UninitialisedAllocator : std::allocator<T> {
+  template <class U>
+  void construct(U* place) {
+    ::new (place) U;
+  }
+};
+
+}  // namespace detail
+
+// A number that reads like a T.
+template <class T, class Op>
+class Reduced {
+ public:
+  Reduced() = default;
+  Reduced(T value) : value_(value) {}
+  operator T() const { return value_; }
+  T value() const { return value_; }
+
+  void reduce(const Reduced& other) { value_ = Op::apply(value_, other.value_); }
+  Reduced& operator+=(T value)
+    requires std::is_same_v<Op, detail::Add>
+  {
+    value_ += value;
+    return *this;
+  }
+
+  auto fields() { return std::tie(value_); }
+
+ private:
+  T value_ = Op::template kIdentity<T>;
+};
+
+// An array that travels as raw bytes. The shorter of two counts as padded with the identity.
+template <class T, class Op>
+class ReducedArray {
+ public:
+  ReducedArray() = default;
+  explicit ReducedArray(size_t size) { resize(size); }
+
+  // New elements are the identity: 0 in a SumArray.
+  void resize(size_t size) { values_.resize(size, Op::template kIdentity<T>); }
+  // The caller must write every element.
+  void resize_for_overwrite(size_t size) { values_.resize(size); }
+
+  size_t size() const { return values_.size(); }
+  bool empty() const { return values_.empty(); }
+  T* data() { return values_.data(); }
+  const T* data() const { return values_.data(); }
+  T* begin() { return data(); }
+  T* end() { return data() + size(); }
+  const T* begin() const { return data(); }
+  const T* end() const { return data() + size(); }
+  T& operator[](size_t index) { return values_[index]; }
+  const T& operator[](size_t index) const { return values_[index]; }
+
+  void reduce(const ReducedArray& other) {
+    if (size() < other.size()) resize(other.size());
+    T* __restrict into = data();
+    const T* __restrict from = other.data();
+    for (size_t i = 0, n = other.size(); i < n; ++i) into[i] = Op::apply(into[i], from[i]);
+  }
+
+  auto fields() { return std::tie(values_); }
+
+ private:
+  std::vector<T, detail::UninitialisedAllocator<T>> values_;
+};
+
+template <class T>
+using Sum = Reduced<T, detail::Add>;
+template <class T>
+using Min = Reduced<T, detail::Least>;
+template <class T>
+using Max = Reduced<T, detail::Greatest>;
+template <class T>
+using SumArray = ReducedArray<T, detail::Add>;
+template <class T>
+using MinArray = ReducedArray<T, detail::Least>;
+template <class T>
+using MaxArray = ReducedArray<T, detail::Greatest>;
+
+}  // namespace bsp

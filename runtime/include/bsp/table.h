@@ -1,0 +1,86 @@
+// The input, as an app sees it.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace bsp {
+
+enum class Input {
+  kTable,     // Delimited text or LIBSVM; --label is optional.
+  kLabelled,  // The same with a label in every row, and with --weight.
+  kLines,     // Whole lines, which load() parses.
+  kNone,
+};
+
+// Ends the job at once with exit status 2. Say what is wrong, and what to do about it.
+class [[gnu::visibility("default")]] InputError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// One column of the whole input.
+struct Column {
+  enum class Type { kNumber, kText };
+  enum class Role { kFeature, kLabel, kWeight };
+
+  std::string name;
+  Type type = Type::kNumber;
+  Role role = Role::kFeature;
+  uint64_t count = 0;  // Cells that are not missing.
+  uint64_t missing = 0;
+  double min = 0;
+  double max = 0;
+  double mean = 0;
+  double stddev = 0;                    // Divides by count.
+  std::vector<std::string> categories;  // Text: the distinct values, sorted.
+  std::vector<double> values;           // A numeric label: the distinct values, sorted.
+  bool too_many_values = false;         // Both lists are then empty, and tables have no codes.
+};
+
+// What holds for the whole input, whatever the partition.
+struct Schema {
+  uint64_t rows = 0;
+  std::vector<Column> columns;  // In file order, without the ignored ones. LIBSVM: the label.
+  bool sparse = false;
+  uint32_t sparse_features = 0;
+  uint32_t index_base = 0;  // What the files call sparse feature 0.
+
+  // A column's place. Throws an InputError that lists the real names.
+  size_t find(std::string_view name) const;
+  std::optional<size_t> find(Column::Role role) const;
+};
+
+// Row r holds entries offsets[r] to offsets[r + 1], with rising indices. Absent means 0.
+struct SparseRows {
+  std::vector<uint64_t> offsets;
+  std::vector<uint32_t> indices;
+  std::vector<double> values;
+};
+
+// The rows of one partition, which may be none.
+struct Table {
+  uint64_t rows = 0;
+  uint64_t first_row = 0;  // In the whole input, from 0.
+  // Both are indexed like Schema::columns, then by row. The one of the other type is empty.
+  std::vector<std::vector<double>> numbers;  // NaN where missing.
+  std::vector<std::vector<int32_t>> codes;   // Into Column::categories; -1 where missing.
+  SparseRows sparse;
+};
+
+// The whole lines of one partition.
+struct Lines {
+  struct Piece {
+    std::string path;
+    uint64_t first_line = 1;  // In that file.
+    std::string text;
+  };
+  uint64_t first_row = 0;  // Lines in all the partitions before this one.
+  std::vector<Piece> pieces;
+};
+
+}  // namespace bsp

@@ -1,0 +1,19 @@
+find_package(GTest REQUIRED)
+
+# bsp_add_test(NAME SOURCES ... LIBRARIES ...): one GoogleTest program, run by ctest as NAME.
+function(bsp_add_test name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;LIBRARIES" ${ARGN})
+  add_executable(${name}_test ${ARG_SOURCES})
+  target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${name}_test PRIVATE ${ARG_LIBRARIES} GTest::gmock GTest::gtest_main)
+  target_compile_options(${name}_test PRIVATE -O1)
+  target_compile_definitions(${name}_test PRIVATE
+    BSP_SHARED_DATA="${PROJECT_SOURCE_DIR}/../shared/data"
+    BSP_BUILD_DIR="${PROJECT_BINARY_DIR}")
+  set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  add_test(NAME ${name} COMMAND ${name}_test)
+endfunction()
+
+add_subdirectory(unit)
+add_subdirectory(input)
+add_subdirectory(apps)
