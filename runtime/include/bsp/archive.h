@@ -116,7 +116,8 @@ void load_elements(Reader& in, T& elements, size_t count) {
 template <class T>
 void load(Reader& in, T& value) {
   if constexpr (Scalar<T>) {
-    std::memcpy(&value, in.take(sizeof value).data(), sizeof value);
+    const std::string_view bytes = in.take(sizeof value);
+    std::memcpy(&value, bytes.data(), bytes.size());
   } else if constexpr (Sequence<T>) {
     load_elements(in, value, load_new<uint64_t>(in));
   } else if constexpr (StdArray<T>) {

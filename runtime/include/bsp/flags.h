@@ -135,9 +135,10 @@ class Flags {
   template <class T, class Field>
   Flag& bind(std::string_view name, Field& field, std::string_view help) {
     Flag& flag = flags_.emplace_back();
-    flag.name_ = name;
-    flag.value_name_ = Flag::value_name_of<T>();
-    flag.help_ = help;
+    // Temporaries, because GCC 12 warns falsely of overlap when it inlines a plain assignment.
+    flag.name_ = std::string(name);
+    flag.value_name_ = std::string(Flag::value_name_of<T>());
+    flag.help_ = std::string(help);
     flag.set_ = [&field](const Flag& self, std::string_view text) { field = self.parse<T>(text); };
     return flag;
   }
