@@ -1,0 +1,178 @@
+#include "apps/common/kernels.h"
+
+#include <hwy/cache_control.h>
+
+#include <algorithm>
+
+#include "apps/common/scratch.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "apps/common/kernels.cc"
+#include <hwy/foreach_target.h>  // Compiles this file once for each instruction set.
+
+#include <hwy/contrib/math/math-inl.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace bsp::apps::HWY_NAMESPACE {
+namespace hn = hwy::HWY_NAMESPACE;
+
+constexpr hn::CappedTag<double, kRowMultiple / 2> kDoubles;
+constexpr size_t kLanes = hn::MaxLanes(kDoubles);
+using Doubles = decltype(hn::Zero(kDoubles));
+
+HWY_INLINE Doubles load(const double* from) { return hn::LoadU(kDoubles, from); }
+HWY_INLINE Doubles load(const float* from) {
+  return hn::PromoteTo(kDoubles, hn::LoadU(hn::Rebind<float, decltype(kDoubles)>(), from));
+}
+HWY_INLINE double total(Doubles lanes) { return hn::GetLane(hn::SumOfLanes(kDoubles, lanes)); }
+
+// Takes a few columns at a time, so that memory is read in order.
+template <size_t kColumns>
+HWY_INLINE void add_columns(const float* cells, size_t rows, const double* weights, double* out) {
+  Doubles weight[kColumns];
+  for (size_t j = 0; j < kColumns; ++j) weight[j] = hn::Set(kDoubles, weights[j]);
+  for (size_t r = 0; r < rows; r += kLanes) {
+    hwy::Prefetch(cells + (rows + r) * kColumns);
+    Doubles sum = load(out + r);
+    for (size_t j = 0; j < kColumns; ++j) {
+      sum = hn::MulAdd(load(cells + j * rows + r), weight[j], sum);
+    }
+    hn::StoreU(sum, kDoubles, out + r);
+  }
+}
+
+void multiply(Columns<float> x, const double* weights, double* out) {
+  std::fill_n(out, x.rows, 0.0);
+  size_t j = 0;
+  for (; j + 4 <= x.count; j += 4) add_columns<4>(x.cells + j * x.rows, x.rows, weights + j, out);
+  for (; j < x.count; ++j) add_columns<1>(x.cells + j * x.rows, x.rows, weights + j, out);
+}
+
+template <bool kSquared>
+HWY_INLINE void add_dots(Columns<float> x, const double* factors, double* out) {
+  constexpr size_t kChains = std::min<size_t>(4, kRowMultiple / kLanes);
+  for (size_t j = 0; j < x.count; ++j) {
+    Doubles sums[kChains];
+    for (Doubles& sum : sums) sum = hn::Zero(kDoubles);
+    for (size_t r = 0; r < x.rows; r += kChains * kLanes) {
+      for (size_t c = 0; c < kChains; ++c) {
+        const Doubles cell = load(x.cells + j * x.rows + r + c * kLanes);
+        const Doubles factor = load(factors + r + c * kLanes);
+        sums[c] = hn::MulAdd(kSquared ? hn::Mul(cell, cell) : cell, factor, sums[c]);
+      }
+    }
+    for (size_t c = 1; c < kChains; ++c) sums[0] = hn::Add(sums[0], sums[c]);
+    out[j] += total(sums[0]);
+  }
+}
+
+void add_transposed_product(Columns<float> x, const double* factors, double* out) {
+  add_dots<false>(x, factors, out);
+}
+
+void add_transposed_squares(Columns<float> x, const double* factors, double* out) {
+  add_dots<true>(x, factors, out);
+}
+
+// Twelve sums and their operands fill the sixteen registers of AVX2.
+constexpr size_t kGramHeight = 3;
+constexpr size_t kGramWidth = 4;
+
+// `weighted` holds columns `top` and up of x, times the factors.
+HWY_INLINE void add_gram_block(Columns<double> x, const double* weighted, size_t top, size_t left,
+                               double* out, size_t out_stride) {
+  const double* columns[kGramWidth];
+  Doubles sums[kGramHeight][kGramWidth];
+  for (size_t j = 0; j < kGramWidth; ++j) {
+    columns[j] = x.cells + std::min(left + j, x.count - 1) * x.rows;
+    for (auto& sum : sums) sum[j] = hn::Zero(kDoubles);
+  }
+  for (size_t r = 0; r < x.rows; r += kLanes) {
+    Doubles factors[kGramHeight];
+    for (size_t i = 0; i < kGramHeight; ++i) factors[i] = load(weighted + i * x.rows + r);
+    for (size_t j = 0; j < kGramWidth; ++j) {
+      const Doubles cell = load(columns[j] + r);
+      for (size_t i = 0; i < kGramHeight; ++i) {
+        sums[i][j] = hn::MulAdd(factors[i], cell, sums[i][j]);
+      }
+    }
+  }
+  for (size_t i = 0; i < kGramHeight; ++i) {
+    for (size_t j = 0; j < kGramWidth; ++j) {
+      if (top + i < x.count && left + j <= top + i) {
+        out[(top + i) * out_stride + left + j] += total(sums[i][j]);
+      }
+    }
+  }
+}
+
+void add_weighted_gram(Columns<double> x, const double* factors, double* out, size_t out_stride) {
+  thread_local Scratch<double> scratch;
+  double* weighted = scratch.take(kGramHeight * x.rows);
+  for (size_t top = 0; top < x.count; top += kGramHeight) {
+    for (size_t i = 0; i < kGramHeight; ++i) {
+      const double* column = x.cells + std::min(top + i, x.count - 1) * x.rows;
+      for (size_t r = 0; r < x.rows; r += kLanes) {
+        hn::StoreU(hn::Mul(load(column + r), load(factors + r)), kDoubles,
+                   weighted + i * x.rows + r);
+      }
+    }
+    for (size_t left = 0; left < std::min(top + kGramHeight, x.count); left += kGramWidth) {
+      add_gram_block(x, weighted, top, left, out, out_stride);
+    }
+  }
+}
+
+void exponentiate(double* values, size_t rows) {
+  // Far below rounding, yet products of such results do not sink to slow subnormal numbers.
+  const Doubles least = hn::Set(kDoubles, -200);
+  for (size_t r = 0; r < rows; r += kLanes) {
+    hn::StoreU(hn::Exp(kDoubles, hn::Max(load(values + r), least)), kDoubles, values + r);
+  }
+}
+
+double weighted_log1p_sum(const double* values, const double* factors, size_t rows) {
+  Doubles sum = hn::Zero(kDoubles);
+  for (size_t r = 0; r < rows; r += kLanes) {
+    sum = hn::MulAdd(hn::Log1p(kDoubles, load(values + r)), load(factors + r), sum);
+  }
+  return total(sum);
+}
+
+}  // namespace bsp::apps::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace bsp::apps {
+
+HWY_EXPORT(multiply);
+void multiply(Columns<float> x, const double* weights, double* out) {
+  HWY_DYNAMIC_DISPATCH(multiply)(x, weights, out);
+}
+
+HWY_EXPORT(add_transposed_product);
+void add_transposed_product(Columns<float> x, const double* factors, double* out) {
+  HWY_DYNAMIC_DISPATCH(add_transposed_product)(x, factors, out);
+}
+
+HWY_EXPORT(add_transposed_squares);
+void add_transposed_squares(Columns<float> x, const double* factors, double* out) {
+  HWY_DYNAMIC_DISPATCH(add_transposed_squares)(x, factors, out);
+}
+
+HWY_EXPORT(add_weighted_gram);
+void add_weighted_gram(Columns<double> x, const double* factors, double* out, size_t out_stride) {
+  HWY_DYNAMIC_DISPATCH(add_weighted_gram)(x, factors, out, out_stride);
+}
+
+HWY_EXPORT(exponentiate);
+void exponentiate(double* values, size_t rows) { HWY_DYNAMIC_DISPATCH(exponentiate)(values, rows); }
+
+HWY_EXPORT(weighted_log1p_sum);
+double weighted_log1p_sum(const double* values, const double* factors, size_t rows) {
+  return HWY_DYNAMIC_DISPATCH(weighted_log1p_sum)(values, factors, rows);
+}
+
+}  // namespace bsp::apps
+#endif

@@ -1,0 +1,302 @@
+#include "apps/kmeans/nearest.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "apps/common/scratch.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "apps/kmeans/nearest.cc"
+#include <hwy/foreach_target.h>  // Compiles this file once for each instruction set.
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace bsp::apps::HWY_NAMESPACE {
+namespace hn = hwy::HWY_NAMESPACE;
+
+constexpr hn::CappedTag<float, Centers::kPadding / 2> kFloats;
+constexpr hn::CappedTag<double, Centers::kPadding / 4> kDoubles;
+constexpr size_t kFloatLanes = hn::MaxLanes(kFloats);
+constexpr size_t kDoubleLanes = hn::MaxLanes(kDoubles);
+using Floats = decltype(hn::Zero(kFloats));
+
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
+// Keeps a lower bound one, however it is rounded.
+constexpr double kDownwards = 1 - 1e-6;
+// Six points by two vectors of centers fill the registers of AVX2.
+constexpr size_t kGroup = 6;
+// Points that stay in cache from their search to their sum.
+constexpr size_t kBlock = 16 * kGroup;
+
+// The squared length of a - b. With kNarrow, also stores a - b as floats.
+template <bool kNarrow = false>
+HWY_INLINE double squared_difference(std::span<const double> a, const double* b,
+                                     float* narrowed = nullptr) {
+  constexpr hn::Rebind<float, decltype(kDoubles)> kHalf;
+  auto sum = hn::Zero(kDoubles);
+  size_t j = 0;
+  const auto next_difference = [&]() HWY_ATTR {
+    const auto difference = hn::Sub(hn::LoadU(kDoubles, &a[j]), hn::LoadU(kDoubles, b + j));
+    if constexpr (kNarrow) hn::StoreU(hn::DemoteTo(kHalf, difference), kHalf, narrowed + j);
+    j += kDoubleLanes;
+    return difference;
+  };
+  while (j + 2 * kDoubleLanes <= a.size()) {
+    const auto first = next_difference();
+    const auto second = next_difference();
+    sum = hn::Add(sum, hn::MulAdd(first, first, hn::Mul(second, second)));
+  }
+  double total = hn::GetLane(hn::SumOfLanes(kDoubles, sum));
+  for (; j < a.size(); ++j) {
+    if constexpr (kNarrow) narrowed[j] = static_cast<float>(a[j] - b[j]);
+    total += (a[j] - b[j]) * (a[j] - b[j]);
+  }
+  return total;
+}
+
+HWY_INLINE double distance(const Points& points, size_t row, const double* center,
+                           double sparse_norm) {
+  const auto [indices, values] = points.entries(row);
+  double change = 0;
+  for (size_t i = 0; i < indices.size(); ++i) {
+    change += values[i] * (values[i] - 2 * center[points.dense_width + indices[i]]);
+  }
+  return squared_difference(points.cells(row), center) + std::max(0.0, sparse_norm + change);
+}
+
+// Searches the centers for the points that it is given, a group at a time.
+class Search {
+ public:
+  Search(const Points& points, const Centers& centers, int32_t first_number,
+         std::span<Nearest> nearest)
+      : points_(points),
+        centers_(centers),
+        first_number_(first_number),
+        nearest_(nearest),
+        length_(round_up(centers.count, 2 * kFloatLanes)) {
+    thread_local Scratch<float> scratch;
+    scores_ = scratch.take(kGroup * (length_ + points.dense_width));
+    cells_ = scores_ + kGroup * length_;
+    std::fill_n(cells_, kGroup * points.dense_width, 0.0F);
+  }
+
+  HWY_INLINE double distance_to(size_t row, size_t c) const {
+    return distance(points_, row, &centers_.values[c * points_.width], centers_.sparse_norms[c]);
+  }
+
+  HWY_INLINE void add(size_t row) {
+    // Asks for a later row now, so that it arrives during the products.
+    const auto later = points_.cells(std::min<size_t>(row + kBlock, points_.rows - 1));
+    for (size_t j = 0; j < later.size(); j += 8) __builtin_prefetch(&later[j], 0, 2);
+    rows_[count_] = row;
+    norms_[count_] = squared_difference<true>(points_.cells(row), centers_.origin.data(),
+                                              cells_ + count_ * points_.dense_width);
+    if (++count_ == kGroup) flush();
+  }
+
+  void flush() {
+    if (count_ == 0) return;
+    for (size_t first = 0; first < length_; first += 2 * kFloatLanes) score_dense(first);
+    for (size_t i = 0; i < count_; ++i) {
+      float* scores = scores_ + i * length_;
+      norms_[i] += score_sparse(rows_[i], scores);
+      if (norms_[i] > Centers::kHuge) {
+        std::fill_n(scores, centers_.count, -kInfinity);
+        std::fill(scores + centers_.count, scores + length_, kInfinity);
+      }
+      const int32_t known = nearest_[rows_[i]].center - first_number_;
+      if (known >= 0) scores[known] = kInfinity;
+    }
+    // In loops of their own, so that the points' work overlaps.
+    Floats least[kGroup];
+    for (size_t i = 0; i < kGroup; ++i) least[i] = least_score(scores_ + i * length_);
+    for (size_t i = 0; i < count_; ++i) {
+      decide(rows_[i], scores_ + i * length_, least[i], centers_.shrink * norms_[i]);
+    }
+    count_ = 0;
+  }
+
+ private:
+  HWY_INLINE void score_dense(size_t first) {
+    const size_t width = points_.dense_width;
+    Floats left[kGroup];
+    Floats right[kGroup];
+    for (Floats& sum : left) sum = hn::LoadU(kFloats, &centers_.bias[first]);
+    for (Floats& sum : right) sum = hn::LoadU(kFloats, &centers_.bias[first + kFloatLanes]);
+    for (size_t j = 0; j < width; ++j) {
+      const float* panel = &centers_.panel[j * centers_.bias.size() + first];
+      const Floats left_centers = hn::LoadU(kFloats, panel);
+      const Floats right_centers = hn::LoadU(kFloats, panel + kFloatLanes);
+      for (size_t i = 0; i < kGroup; ++i) {
+        const Floats cell = hn::Set(kFloats, cells_[i * width + j]);
+        left[i] = hn::MulAdd(cell, left_centers, left[i]);
+        right[i] = hn::MulAdd(cell, right_centers, right[i]);
+      }
+    }
+    float* out = scores_ + first;
+    for (size_t i = 0, length = length_; i < kGroup; ++i, out += length) {
+      hn::StoreU(left[i], kFloats, out);
+      hn::StoreU(right[i], kFloats, out + kFloatLanes);
+    }
+  }
+
+  // Returns the squared norm of the entries.
+  HWY_INLINE double score_sparse(size_t row, float* scores) const {
+    const auto [indices, values] = points_.entries(row);
+    double norm = 0;
+    for (size_t i = 0; i < indices.size(); ++i) {
+      norm += values[i] * values[i];
+      const Floats value = hn::Set(kFloats, static_cast<float>(values[i]));
+      const size_t feature = points_.dense_width + indices[i];
+      const float* panel = &centers_.panel[feature * centers_.bias.size()];
+      for (size_t c = 0; c < length_; c += kFloatLanes) {
+        hn::StoreU(hn::MulAdd(value, hn::LoadU(kFloats, panel + c), hn::LoadU(kFloats, scores + c)),
+                   kFloats, scores + c);
+      }
+    }
+    return norm;
+  }
+
+  HWY_INLINE Floats least_score(const float* scores) const {
+    Floats least = hn::Set(kFloats, kInfinity);
+    for (size_t c = 0; c < length_; c += 2 * kFloatLanes) {
+      least = hn::Min(least, hn::Min(hn::LoadU(kFloats, scores + c),
+                                     hn::LoadU(kFloats, scores + c + kFloatLanes)));
+    }
+    return hn::MinOfLanes(kFloats, least);
+  }
+
+  // Strikes out the first center with that score, and returns it.
+  HWY_INLINE static size_t strike(float* scores, Floats score) {
+    for (size_t c = 0;; c += kFloatLanes) {
+      const auto lane = hn::FindFirstTrue(kFloats, hn::Eq(hn::LoadU(kFloats, scores + c), score));
+      if (lane < 0) continue;
+      scores[c + lane] = kInfinity;
+      return c + lane;
+    }
+  }
+
+  // Measures centers, most promising first, until the others cannot win. Ties go to the first.
+  HWY_INLINE void decide(size_t row, float* scores, Floats least, double base) {
+    Nearest& nearest = nearest_[row];
+    double second = Centers::kHuge;
+    for (;; least = least_score(scores)) {
+      const double bound = base + hn::GetLane(least);
+      if (bound > nearest.distance) {
+        const double clear = std::max(0.0, std::min(second, bound));
+        nearest.clearance = static_cast<float>(std::sqrt(clear) * kDownwards);
+        return;
+      }
+      const size_t c = strike(scores, least);
+      const auto number = static_cast<int32_t>(first_number_ + c);
+      const double found = distance_to(row, c);
+      second = std::min(second, std::max(found, nearest.distance));
+      if (found < nearest.distance || (found == nearest.distance && number < nearest.center)) {
+        nearest.distance = found;
+        nearest.center = number;
+      }
+    }
+  }
+
+  const Points& points_;
+  const Centers& centers_;
+  int32_t first_number_;
+  std::span<Nearest> nearest_;
+  size_t length_;  // Of each point's scores.
+  float* scores_;
+  float* cells_;
+  size_t count_ = 0;
+  size_t rows_[kGroup] = {};
+  double norms_[kGroup] = {};
+};
+
+HWY_INLINE double add_rows(const Points& points, size_t first, size_t last,
+                           std::span<const Nearest> nearest, const Tally& tally) {
+  double inertia = 0;
+  for (size_t row = first; row < last; ++row) {
+    const double weight = tally.point_weights.empty() ? 1 : tally.point_weights[row];
+    const size_t c = nearest[row].center;
+    inertia += weight * nearest[row].distance;
+    tally.weights[c] += weight;
+    const double* HWY_RESTRICT cells = points.cells(row).data();
+    const double* HWY_RESTRICT center = tally.centers + c * tally.stride;
+    double* HWY_RESTRICT pull = tally.pulls + c * tally.stride;
+    for (size_t j = 0; j < points.dense_width; ++j) pull[j] += weight * (cells[j] - center[j]);
+    if (tally.stride < points.width) continue;
+    const auto [indices, values] = points.entries(row);
+    for (size_t i = 0; i < indices.size(); ++i) {
+      pull[points.dense_width + indices[i]] += weight * values[i];
+    }
+  }
+  return inertia;
+}
+
+void measure_distances(const Points& points, const double* center, double* out) {
+  const double sparse_norm = squared_norm({center + points.dense_width, center + points.width});
+  for (size_t row = 0; row < points.rows; ++row) {
+    out[row] = distance(points, row, center, sparse_norm);
+  }
+}
+
+void find_nearer(const Points& points, const Centers& centers, int32_t first_number,
+                 std::span<Nearest> nearest) {
+  if (centers.count == 0) return;
+  Search search(points, centers, first_number, nearest);
+  for (size_t row = 0; row < points.rows; ++row) search.add(row);
+  search.flush();
+}
+
+double add_up(const Points& points, std::span<const Nearest> nearest, const Tally& tally) {
+  return add_rows(points, 0, points.rows, nearest, tally);
+}
+
+// A point that is nearer to its center than any other can have come needs no search (Hamerly).
+double assign_and_add_up(const Points& points, const Centers& centers, double drift,
+                         std::span<Nearest> nearest, const Tally& tally) {
+  Search search(points, centers, 0, nearest);
+  double inertia = 0;
+  for (size_t first = 0; first < points.rows; first += kBlock) {
+    const size_t last = std::min<size_t>(first + kBlock, points.rows);
+    for (size_t row = first; row < last; ++row) {
+      Nearest& own = nearest[row];
+      const double clearance = std::max(0.0, own.clearance - drift) * kDownwards;
+      own.clearance = static_cast<float>(clearance * kDownwards);
+      if (own.center >= 0) own.distance = search.distance_to(row, own.center);
+      if (own.distance >= clearance * clearance) search.add(row);
+    }
+    search.flush();
+    inertia += add_rows(points, first, last, nearest, tally);
+  }
+  return inertia;
+}
+
+}  // namespace bsp::apps::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace bsp::apps {
+
+HWY_EXPORT(measure_distances);
+void measure_distances(const Points& points, const double* center, double* out) {
+  HWY_DYNAMIC_DISPATCH(measure_distances)(points, center, out);
+}
+
+HWY_EXPORT(find_nearer);
+void find_nearer(const Points& points, const Centers& centers, int32_t first_number,
+                 std::span<Nearest> nearest) {
+  HWY_DYNAMIC_DISPATCH(find_nearer)(points, centers, first_number, nearest);
+}
+
+HWY_EXPORT(add_up);
+double add_up(const Points& points, std::span<const Nearest> nearest, const Tally& tally) {
+  return HWY_DYNAMIC_DISPATCH(add_up)(points, nearest, tally);
+}
+
+HWY_EXPORT(assign_and_add_up);
+double assign_and_add_up(const Points& points, const Centers& centers, double drift,
+                         std::span<Nearest> nearest, const Tally& tally) {
+  return HWY_DYNAMIC_DISPATCH(assign_and_add_up)(points, centers, drift, nearest, tally);
+}
+
+}  // namespace bsp::apps
+#endif

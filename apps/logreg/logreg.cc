@@ -1,0 +1,188 @@
+// Logistic regression, binary or multinomial, by Newton's method.
+#include <fmt/format.h>
+
+#include "apps/common/labels.h"
+#include "apps/common/newton.h"
+#include "apps/common/scratch.h"
+#include "apps/logreg/log_loss.h"
+#include "bsp/bsp.h"
+
+namespace bsp::apps {
+namespace {
+
+// A lead at which the other classes' probability is about 1e-9.
+constexpr double kCertainLead = 20;
+
+// A full Hessian takes the fewest passes and is the least troubled by correlated features, but its
+// cost grows with the square of the parameters. A small input can afford more of them.
+bool affords_full_hessian(uint64_t parameters, uint64_t rows) {
+  return parameters <= 200 || (parameters <= 1000 && parameters * parameters * rows <= 4e9);
+}
+
+// Writes the model for the features as given, not as stored.
+void describe_model(const LinearProblem& problem, const std::vector<double>& point,
+                    const Encoding& encoding, Output& output) {
+  Json weights = Json::array();
+  std::vector<double> intercepts;
+  double mean_intercept = 0;
+  for (size_t k = 0; k < problem.outputs; ++k) {
+    const double* own = &point[k * problem.stride()];
+    double intercept = own[problem.features];
+    for (size_t j = 0; j < encoding.dense_columns().size(); ++j) {
+      intercept -= own[j] * stored_shift(output.schema.columns[encoding.dense_columns()[j]]);
+    }
+    weights.push_back(std::vector(own, own + problem.features));
+    intercepts.push_back(intercept);
+    mean_intercept += intercept / problem.outputs;
+  }
+  if (problem.outputs == 1) {
+    output.result["weights"] = std::move(weights[0]);
+    output.result["intercept"] = intercepts[0];
+    return;
+  }
+  // A softmax fixes only their differences.
+  for (double& intercept : intercepts) intercept -= mean_intercept;
+  output.result["weights"] = std::move(weights);
+  output.result["intercept"] = intercepts;
+}
+
+struct Logreg {
+  static constexpr Input kInput = Input::kLabelled;
+
+  struct Options {
+    std::optional<double> l2;
+    uint32_t iterations = 100;
+    LabelOptions label;
+
+    void declare(Flags& flags) {
+      flags.add("l2", l2, "Strength of the penalty on squared weights (default: 1/rows)")
+          .at_least(0);
+      flags.add("iterations", iterations, "Most Newton iterations").at_least(1);
+      label.declare(flags);
+    }
+  } options;
+
+  enum class Outcome { kUnfinished, kConverged, kPartlySeparable, kSeparable, kStalled };
+
+  struct State {
+    LinearProblem problem;
+    Newton solver;
+    Outcome outcome = Outcome::kUnfinished;
+  };
+  using Broadcast = Query;
+  using Partial = Fit;
+  using Cache = Probabilities;
+
+  LinearProblem pose(const Schema& schema) const {
+    const size_t features = Encoding(schema).width();
+    const size_t classes = Classes(schema, options.label).count();
+    LinearProblem problem{.features = features,
+                          .outputs = classes == 2 ? 1 : classes,
+                          .l2 = options.l2.value_or(1.0 / schema.rows)};
+    problem.full_hessian = affords_full_hessian(problem.parameters(), schema.rows);
+    return problem;
+  }
+
+  Examples load(Table table, Context& context) const {
+    const Schema& schema = context.schema;
+    const LinearProblem problem = pose(schema);
+    Examples examples{.features = Features::encode(table, schema, !problem.full_hessian),
+                      .outputs = problem.outputs,
+                      .classes = Classes(schema, options.label).of_rows(table)};
+    examples.shares.assign(table.rows, 1 / total_weight(schema));
+    if (const auto weight = schema.find(Column::Role::kWeight)) {
+      for (size_t r = 0; r < table.rows; ++r) examples.shares[r] *= table.numbers[*weight][r];
+    }
+    examples.classes.resize(round_up(table.rows, kRowMultiple));
+    examples.shares.resize(examples.classes.size());
+    return examples;
+  }
+
+  State init(Context& context) const {
+    const LinearProblem problem = pose(context.schema);
+    return {problem, Newton(problem)};
+  }
+
+  void broadcast(const State& state, Query& query) const { state.solver.ask(query); }
+
+  void restore(const Examples& examples, const State& state, Cache& cache, Context&) const {
+    if (state.solver.wants_product()) predict(examples, state.solver.point(), cache);
+  }
+
+  void compute(const Examples& examples, Cache& cache, const Query& query, Fit& out,
+               Context&) const {
+    if (query.kind == Query::Kind::kProduct) {
+      multiply_hessian(examples, cache, query.vector, out.answer.product);
+    } else {
+      evaluate(examples, query, cache, out);
+    }
+  }
+
+  Next update(State& state, const Fit& fit, Context& context) const {
+    const Newton::Progress progress = state.solver.tell(state.problem, fit.answer);
+    context.metric("objective", state.solver.objective());
+    if (progress == Newton::Progress::kWorking) return Next::kContinue;
+
+    const bool penalised = state.problem.l2 > 0;
+    if (progress == Newton::Progress::kStalled) {
+      state.outcome = Outcome::kStalled;
+      return Next::kEarly;
+    }
+    if (!penalised && fit.least_lead > 0) {
+      state.outcome = Outcome::kSeparable;
+      return Next::kEarly;
+    }
+    if (progress == Newton::Progress::kConverged) {
+      const bool certain = !penalised && fit.greatest_lead > kCertainLead;
+      state.outcome = certain ? Outcome::kPartlySeparable : Outcome::kConverged;
+      return Next::kConverged;
+    }
+    return state.solver.iterations() < options.iterations ? Next::kContinue : Next::kLimit;
+  }
+
+  static std::string_view explain(Outcome outcome) {
+    switch (outcome) {
+      case Outcome::kConverged:
+        return "Converged.";
+      case Outcome::kPartlySeparable:
+        return "Converged, but some rows are fitted with probability 1. If the classes are partly "
+               "separable, some weights are arbitrary: use --l2 above 0.";
+      case Outcome::kSeparable:
+        return "Did not converge: the classes are separable, so with --l2 0 there is no optimum. "
+               "These weights separate them; for sound probabilities use --l2 above 0.";
+      case Outcome::kStalled:
+        return "Did not converge: rounding stopped all progress. Try a larger --l2.";
+      default:
+        return "Did not converge within the limit: raise --iterations or --steps.";
+    }
+  }
+
+  void finish(const State& state, Output& output) const {
+    const Encoding encoding(output.schema);
+    const Json classes = Classes(output.schema, options.label).names();
+    Json& result = output.result;
+    result["rows"] = output.schema.rows;
+    result["objective"] = state.solver.objective();
+    result["l2"] = state.problem.l2;
+    result["iterations"] = state.solver.iterations();
+    result["classes"] = classes;
+    describe_model(state.problem, state.solver.point(), encoding, output);
+    encoding.describe(result);  // Last, because a new key may copy all the names.
+
+    const auto spell = [](const Json& name) {
+      return name.is_string() ? name.get<std::string>() : name.dump();
+    };
+    output.summary = fmt::format(
+        "Logistic model of {} on {} features and {} rows\n{}"
+        "Objective {:.9g} with l2 {:.3g}, after {} iterations in {} passes\n{}\n",
+        classes.size() == 2 ? fmt::format("{} against {}", spell(classes[1]), spell(classes[0]))
+                            : fmt::format("{} classes", classes.size()),
+        encoding.width(), output.schema.rows, encoding.summary(), state.solver.objective(),
+        state.problem.l2, state.solver.iterations(), output.steps, explain(state.outcome));
+  }
+};
+
+}  // namespace
+}  // namespace bsp::apps
+
+BSP_APP(bsp::apps::Logreg, "logreg", "Logistic regression, for two classes or more");

@@ -1,0 +1,222 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "bsp/random.h"
+#include "tests/apps/harness.h"
+
+namespace bsp::test {
+namespace {
+
+using testing::HasSubstr;
+
+// Features that are each present with chance `density`, then a noisy label.
+Rows make_rows(size_t count, size_t features, size_t classes = 2, double density = 1) {
+  Random random(7, count, features);
+  Rows rows(count, Row(features + 1));
+  for (Row& row : rows) {
+    Row scores(classes);
+    for (double& score : scores) score = 2 * random.normal();
+    for (size_t j = 0; j < features; ++j) {
+      if (random.uniform() >= density) continue;
+      row[j] = 0.5 + random.normal();
+      scores[j % classes] += row[j];
+    }
+    row.back() = std::ranges::max_element(scores) - scores.begin();
+  }
+  return rows;
+}
+
+// Computes the objective and its gradient from the model as it is published.
+void expect_optimal(const Json& result, const Rows& rows, double gradient_tolerance = 1e-6) {
+  const size_t features = rows[0].size() - 1;
+  const bool binary = result["classes"].size() == 2;
+  const Rows weights =
+      binary ? Rows{Row(features), result["weights"].get<Row>()} : result["weights"].get<Rows>();
+  const Row intercepts = binary ? Row{0, result["intercept"]} : result["intercept"].get<Row>();
+  const double l2 = result["l2"];
+
+  double objective = 0;
+  Rows gradient(weights.size(), Row(features + 1));
+  Row squares(features + 1);
+  for (const Row& row : rows) {
+    Row x = row;
+    x.back() = 1;
+    Row odds;
+    double sum = 0;
+    for (size_t k = 0; k < weights.size(); ++k) {
+      const double score =
+          std::inner_product(weights[k].begin(), weights[k].end(), x.begin(), intercepts[k]);
+      sum += odds.emplace_back(std::exp(score));
+    }
+    objective -= std::log(odds[row.back()] / sum) / rows.size();
+    for (size_t j = 0; j <= features; ++j) {
+      squares[j] += x[j] * x[j] / rows.size();
+      for (size_t k = 0; k < weights.size(); ++k) {
+        gradient[k][j] += (odds[k] / sum - (k == row.back())) * x[j] / rows.size();
+      }
+    }
+  }
+  for (size_t k = binary ? 1 : 0; k < weights.size(); ++k) {
+    for (size_t j = 0; j <= features; ++j) {
+      const double weight = j < features ? weights[k][j] : 0;
+      objective += l2 / 2 * weight * weight;
+      ASSERT_NEAR(gradient[k][j] + l2 * weight, 0, gradient_tolerance * std::sqrt(squares[j] + l2))
+          << "class " << k << ", feature " << j;
+    }
+  }
+  EXPECT_NEAR(result["objective"], objective, 1e-8);
+  EXPECT_EQ(result["stopped"], "converged");
+}
+
+class Logreg : public AppTest {
+ protected:
+  using Flags = std::map<std::string, std::string>;
+
+  DriverJob job(const Rows& rows, Flags flags = {}) {
+    flags["label"] = fmt::format("x{}", rows[0].size() - 1);
+    return {"logreg", {csv(rows)}, flags, 3};
+  }
+};
+
+TEST_F(Logreg, ReachesTheOptimumOnBadlyScaledFeaturesInFewPasses) {
+  Rows rows = make_rows(2000, 7);
+  for (Row& row : rows) {
+    row[0] *= 1e7;
+    row[1] *= 1e-5;
+    row[2] = row[3] + 1e-3 * row[2];
+  }
+  const Outcome outcome = run(job(rows));
+  expect_optimal(outcome.result, rows);
+  EXPECT_EQ(outcome.result["l2"], 1.0 / 2000);
+  EXPECT_LE(outcome.steps, 10);
+}
+
+TEST_F(Logreg, ReachesTheOptimumOfWideAndMulticlassProblems) {
+  for (const size_t classes : {2, 4}) {
+    SCOPED_TRACE(classes);
+    const Rows narrow = make_rows(900, 6, classes);
+    expect_optimal(run(job(narrow)).result, narrow);
+    const Rows wide = make_rows(300, 1100, classes);
+    expect_optimal(run(job(wide)).result, wide, 1e-5);
+    const Rows sparse = make_rows(1500, 1200, classes, 0.02);
+    expect_optimal(run({"logreg", {libsvm(sparse)}, {}, 4}).result, sparse, 1e-4);
+  }
+}
+
+TEST_F(Logreg, AnOffsetChangesOnlyTheIntercept) {
+  Rows rows = make_rows(1000, 3);
+  const Json plain = run(job(rows)).result;
+  for (Row& row : rows) row[1] += 1e9;
+  for (const Json& moved : {run(job(rows)).result, run({"logreg", {libsvm(rows)}}).result}) {
+    EXPECT_EQ(moved["stopped"], "converged");
+    EXPECT_NEAR(moved["objective"], plain["objective"], 1e-7);
+    for (size_t j = 0; j < 3; ++j) EXPECT_NEAR(moved["weights"][j], plain["weights"][j], 1e-4);
+    EXPECT_NEAR(moved["intercept"].get<double>() + 1e9 * moved["weights"][1].get<double>(),
+                plain["intercept"], 1e-4);
+  }
+}
+
+TEST_F(Logreg, OneWildValueDoesNotHideItsColumn) {
+  Rows rows = make_rows(1000, 3);
+  rows[0] = {0, 0, 0, 1};
+  const Json tame = run(job(rows)).result;
+  rows[0][1] = 1e10;
+  const Json wild = run(job(rows)).result;
+  EXPECT_NEAR(wild["weights"][1], tame["weights"][1], 0.01);
+}
+
+TEST_F(Logreg, ConstantAndRepeatedColumnsNeedNoPenalty) {
+  Rows rows = make_rows(500, 4);
+  for (Row& row : rows) {
+    row[0] = 0.1;
+    row[1] = row[2];
+  }
+  expect_optimal(run(job(rows, {{"l2", "0"}})).result, rows);
+  expect_optimal(run({"logreg", {libsvm(rows)}, {{"l2", "0"}}}).result, rows);
+}
+
+TEST_F(Logreg, AWeightCountsLikeCopiesOfTheRow) {
+  Rows weighted = make_rows(300, 3);
+  Rows copies;
+  for (size_t i = 0; i < weighted.size(); ++i) {
+    copies.insert(copies.end(), i % 4, weighted[i]);
+    weighted[i].insert(weighted[i].begin(), i % 4);
+  }
+  expect_optimal(run(job(weighted, {{"weight", "x0"}, {"l2", "0.01"}})).result, copies);
+}
+
+TEST_F(Logreg, EncodesTextAndGaps) {
+  const std::string input = file("age,town,y\n1,b,no\n,a,yes\n5,,no\n3,a,no\n3,b,yes\n");
+  const Outcome outcome = run({"logreg", {input}, {{"label", "y"}}, 8});
+  EXPECT_EQ(outcome.result["features"],
+            Json({"age", "age:missing", "town=a", "town=b", "town:missing"}));
+  EXPECT_EQ(outcome.result["classes"], Json::array({"no", "yes"}));
+  EXPECT_EQ(outcome.result["encoding"]["columns"][0]["mean"], 3);
+  expect_optimal(outcome.result, {{1, 0, 0, 1, 0, 0},
+                                  {3, 1, 1, 0, 0, 1},
+                                  {5, 0, 0, 0, 1, 0},
+                                  {3, 0, 1, 0, 0, 0},
+                                  {3, 0, 0, 1, 0, 1}});
+  EXPECT_THAT(outcome.summary, testing::AllOf(HasSubstr("town (2)"), HasSubstr("indicator: age")));
+}
+
+TEST_F(Logreg, PositiveSetsOneValueAgainstTheRest) {
+  Rows rows = make_rows(400, 3, 3);
+  const Json result = run(job(rows, {{"positive", "0"}})).result;
+  EXPECT_EQ(result["classes"], Json::array({"not 0", 0}));
+  for (Row& row : rows) row.back() = row.back() == 0;
+  expect_optimal(result, rows);
+}
+
+TEST_F(Logreg, SaysWhenItHasNotConverged) {
+  const Outcome cut = run(job(make_rows(400, 3), {{"iterations", "1"}}));
+  EXPECT_EQ(cut.result["stopped"], "limit");
+  EXPECT_THAT(cut.summary, HasSubstr("Did not converge"));
+
+  const Outcome separable = run(job({{1, 0}, {2, 0}, {3, 1}, {9, 1}}, {{"l2", "0"}}));
+  EXPECT_EQ(separable.result["stopped"], "early");
+  EXPECT_THAT(separable.summary, HasSubstr("the classes are separable"));
+
+  const Outcome partly = run(job({{0, 0}, {0, 1}, {1, 1}, {1, 1}}, {{"l2", "0"}}));
+  EXPECT_THAT(partly.summary, HasSubstr("partly separable"));
+}
+
+TEST_F(Logreg, RefusesLabelsThatAreNoClasses) {
+  EXPECT_THAT(refusal(job({{1, 4}, {2, 4}})), HasSubstr("only one class (4)"));
+  EXPECT_THAT(refusal(job({{1, 0.5}, {2, 1.5}, {3, 2}})), HasSubstr("looks continuous"));
+  EXPECT_THAT(refusal(job({{1, 0}, {2, 1}}, {{"positive", "2"}})), HasSubstr("which has 0, 1"));
+  EXPECT_THAT(refusal(job(make_rows(50, 2, 3), {{"task", "binary"}})), HasSubstr("--positive"));
+}
+
+TEST_F(Logreg, ListsAllUnusableTextAtOnce) {
+  std::string text = "full name,x,id,y\n";
+  for (int i = 0; i < 60; ++i) text += fmt::format("n{0},{0},id{0},{1}\n", i, i % 2);
+  EXPECT_THAT(refusal({"logreg", {file(text)}, {{"label", "y"}}}),
+              HasSubstr("--ignore 'full name,id'"));
+}
+
+using SharedLogreg = SharedDataTest;
+
+TEST_F(SharedLogreg, ReachesTheReferenceOptimum) {
+  const std::map<std::string, std::string> labels = {{"tsv/binary.train", "1"},
+                                                     {"guagua/lr/a.txt + b.txt", "3"},
+                                                     {"shifu/cancer-judgement/train/part-00", "1"}};
+  for (const auto& [key, reference] : expected_["logistic_regression"].items()) {
+    SCOPED_TRACE(key);
+    DriverJob job{"logreg", paths(key), {{"l2", "0.001"}}, 3};
+    if (labels.contains(key)) job.flags.insert({{"label", labels.at(key)}, {"header", "no"}});
+    const Json result = run(job).result;
+    EXPECT_NEAR(result["objective"], reference["objective"], 1e-8);
+    EXPECT_EQ(result["classes"][1], reference["positive_label"]);
+    EXPECT_NEAR(result["intercept"], reference["intercept"], 1e-4);
+    EXPECT_THAT(
+        result["weights"].get<Row>(),
+        testing::Pointwise(testing::DoubleNear(1e-4), reference["coefficients"].get<Row>()));
+  }
+}
+
+}  // namespace
+}  // namespace bsp::test
