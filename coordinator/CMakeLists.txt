@@ -1,0 +1,16 @@
+find_library(ZOOKEEPER_LIBRARY zookeeper_mt REQUIRED)
+
+# The protocol links neither libuv nor ZooKeeper, so that the simulator runs all of it.
+add_library(bsp_protocol STATIC
+  protocol/barrier.cc protocol/barrier_dispatch.cc protocol/leader.cc protocol/partition_set.cc
+  protocol/placement.cc protocol/stragglers.cc protocol/suspects.cc protocol/worker.cc
+  protocol/worker_tasks.cc
+  control/blob.cc control/election.cc control/fence.cc control/ledger.cc control/master_node.cc
+  control/publishing.cc control/roster.cc control/run_admin.cc control/session.cc
+  control/stepper.cc control/task.cc control/term.cc control/worker_lane.cc control/worker_node.cc
+  control/znodes.cc)
+target_link_libraries(bsp_protocol PUBLIC bsp_io)
+
+add_library(bsp_zookeeper STATIC zookeeper/client.cc)
+target_compile_definitions(bsp_zookeeper PRIVATE THREADED)
+target_link_libraries(bsp_zookeeper PUBLIC bsp_protocol PRIVATE ${ZOOKEEPER_LIBRARY})

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <exception>
 #include <stdexcept>
 #include <string>
 
@@ -24,6 +25,9 @@ class Error : public std::runtime_error {
  private:
   Status status_;
 };
+
+// Any other exception becomes Status::kFailed.
+Error to_error(const std::exception_ptr& thrown);
 
 [[noreturn]] void invariant_broken(const char* condition, const char* file, int line);
 

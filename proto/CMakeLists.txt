@@ -18,3 +18,4 @@ endfunction()
 
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/generated)
 bsp_add_proto(bsp_input_proto input)
+bsp_add_proto(bsp_proto stored wire)

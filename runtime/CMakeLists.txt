@@ -5,3 +5,15 @@ target_include_directories(bsp_api PUBLIC include)
 target_compile_features(bsp_api PUBLIC cxx_std_20)
 target_link_libraries(bsp_api PUBLIC nlohmann_json::nlohmann_json PRIVATE fmt::fmt)
 include(bsp_add_app.cmake)
+
+# An app as the protocol sees it. The simulator runs this too.
+add_library(bsp_job STATIC job/app_master.cc job/app_worker.cc job/collector.cc job/event_lines.cc
+  job/loaded_app.cc job/output_folder.cc job/partition_store.cc job/planning.cc job/plugin.cc
+  job/staging.cc)
+target_link_libraries(bsp_job PUBLIC bsp_api bsp_input bsp_protocol PRIVATE PkgConfig::hwy ${CMAKE_DL_LIBS})
+
+add_library(bsp_driver STATIC driver.cc)
+target_link_libraries(bsp_driver PUBLIC bsp_job)
+
+add_library(bsp_process STATIC process/event_log.cc process/process.cc process/resources.cc)
+target_link_libraries(bsp_process PUBLIC bsp_job bsp_net bsp_zookeeper)

@@ -92,9 +92,9 @@ class LocalStorage final : public Storage {
     return std::make_unique<LocalWriter>(path);
   }
 
-  void make_folders(const std::string& path) override {
+  void make_folder(const std::string& path) override {
     std::error_code error;
-    fs::create_directories(path, error);
+    fs::create_directory(path, error);
     check(error, "make the folder", path);
   }
 

@@ -2,6 +2,14 @@
 
 namespace bsp::io {
 
+void Storage::make_folders(const std::string& path) {
+  if (const auto found = stat(path); found && found->is_folder) return;
+  if (const size_t slash = path.rfind('/'); slash != 0 && slash != std::string::npos) {
+    make_folders(path.substr(0, slash));
+  }
+  make_folder(path);
+}
+
 std::optional<std::string> Storage::read_all(const std::string& path) {
   const auto file = open(path);
   if (!file) return std::nullopt;

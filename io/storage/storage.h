@@ -49,7 +49,8 @@ class Storage {
   virtual std::unique_ptr<FileReader> open(const std::string& path) = 0;
   // Never makes the folder, so that a stale process cannot bring a removed one back.
   virtual std::unique_ptr<FileWriter> create(const std::string& path) = 0;
-  virtual void make_folders(const std::string& path) = 0;
+  // Nor does this make the parent. A folder that is there already is no error.
+  virtual void make_folder(const std::string& path) = 0;
   // Atomic. False if `from` or the folder of `to` is gone, or if `to` is present and kept.
   virtual bool move(const std::string& from, const std::string& to, IfPresent if_present) = 0;
   // Makes the moves into a folder durable.
@@ -58,6 +59,7 @@ class Storage {
   virtual void remove(const std::string& path) = 0;
   virtual void remove_if_empty(const std::string& folder) = 0;
 
+  void make_folders(const std::string& path);
   std::optional<std::string> read_all(const std::string& path);
   // Creates, fills and syncs.
   void write_all(const std::string& path, std::string_view bytes);

@@ -35,6 +35,7 @@
 //   void broadcast(const State&, Broadcast& out)  With a Broadcast type.
 //   Next update(State&, const Partial& total, Context&)
 //   Next update(State&, Results<Partial>&, Context&)   Instead, to see each answer uncombined.
+//   bool combines()                               With both forms of update(): which to use.
 //   void finish(const State&, Output&)
 //
 // Every member is const, and a function of its arguments and options alone: any call may be made

@@ -87,10 +87,12 @@ class Adapter final : public App {
   static constexpr bool kHasBroadcast = requires { typename A::Broadcast; };
   static constexpr bool kHasCache = requires { typename A::Cache; };
   static constexpr bool kWritesParts = requires { &A::write; };
-  static constexpr bool kCombines =
-      !requires(A app, State state, Results<Partial> results, Context context) {
+  static constexpr bool kTakesResults =
+      requires(A app, State state, Results<Partial> results, Context context) {
         app.update(state, results, context);
       };
+  static constexpr bool kChooses = requires { &A::combines; };
+  static constexpr bool kCombines = kChooses || !kTakesResults;
 
   static_assert(storable<State>(), "State cannot be stored: see bsp/archive.h");
   static_assert(storable<Partial>(), "Partial cannot be stored: see bsp/archive.h");
@@ -98,10 +100,12 @@ class Adapter final : public App {
 
  public:
   Adapter(std::string_view name, std::string_view description)
-      : traits_{name,          description, input_of<A>(), kCombines,
-                kHasBroadcast, kHasCache,   kWritesParts,  storable<Data>()} {}
+      : name_(name), description_(description) {}
 
-  const Traits& traits() const override { return traits_; }
+  Traits traits() const override {
+    return {name_,         description_, input_of<A>(), combines(),
+            kHasBroadcast, kHasCache,    kWritesParts,  storable<Data>()};
+  }
 
   void declare([[maybe_unused]] Flags& flags) override {
     if constexpr (requires { typename A::Options; }) app_.options.declare(flags);
@@ -170,11 +174,14 @@ class Adapter final : public App {
 
   Next update(Value& state, Value& partial, ResultSource& source, Context& context) const override {
     if constexpr (kCombines) {
-      return app_.update(as<State>(state), std::as_const(as<Partial>(partial)), context);
-    } else {
+      if (combines())
+        return app_.update(as<State>(state), std::as_const(as<Partial>(partial)), context);
+    }
+    if constexpr (kTakesResults || kChooses) {
       Results<Partial> results(source, as<Partial>(partial));
       return app_.update(as<State>(state), results, context);
     }
+    __builtin_unreachable();
   }
 
   void finish(const Value& state, Output& output) const override {
@@ -182,6 +189,11 @@ class Adapter final : public App {
   }
 
  private:
+  bool combines() const {
+    if constexpr (kChooses) return app_.combines();
+    return kCombines;
+  }
+
   template <class T>
   static T& as(Value& value) {
     return static_cast<Box<T>&>(value).value;
@@ -207,7 +219,8 @@ class Adapter final : public App {
     }
   }
 
-  Traits traits_;
+  std::string_view name_;
+  std::string_view description_;
   A app_{};
 };
 

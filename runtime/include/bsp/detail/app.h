@@ -57,7 +57,8 @@ class App {
 
   virtual ~App() = default;
 
-  virtual const Traits& traits() const = 0;
+  // Depends on the options.
+  virtual Traits traits() const = 0;
   virtual void declare(Flags& flags) = 0;
   virtual ValuePtr make(Kind kind) const = 0;
 

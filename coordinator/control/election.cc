@@ -1,0 +1,125 @@
+#include "coordinator/control/election.h"
+
+namespace bsp::coord {
+namespace {
+
+// How stale a standby's view of the pulse may be; it bounds its reads while commits come fast.
+constexpr Duration kPulseReadInterval = 40ms;
+
+// Watches one leader, and wakes the election if it seems dead.
+class Vigil {
+ public:
+  Vigil(Session& session, const Mandate& leader, Signal& wake)
+      : session_(session),
+        leader_(leader),
+        wake_(wake),
+        redial_(session.host().control.loop.timer([this] { dial(); })),
+        silence_(await_silence(), [this](const std::exception_ptr&) { wake_.notify(); }) {
+    dial();
+  }
+
+  bool hung_up() const { return hung_up_; }
+  // The pulse's version, if it has stood still.
+  std::optional<int32_t> still_pulse() const { return still_pulse_; }
+
+ private:
+  // Nothing is sent after the greeting, so the link cannot time out during a network fault.
+  void dial() {
+    link_ = session_.host().control.network.connect(leader_.record.control());
+    link_->set_handlers(
+        {.message = [this](const proto::Message&, std::string_view) { welcomed_ = true; },
+         .closed = [this](io::Closure closure) { on_closed(closure); }});
+    proto::Message hello;
+    hello.set_kind(proto::Message::HELLO);
+    hello.mutable_hello()->set_epoch(leader_.epoch);
+    *hello.mutable_hello()->mutable_member() = session_.host().member;
+    link_->send(hello);
+  }
+
+  void on_closed(io::Closure closure) {
+    // From another host, a refusal may be a firewall's.
+    const bool on_this_host = leader_.record.holder().host() == session_.host().member.host();
+    hung_up_ = (closure == io::Closure::kByPeer && welcomed_) ||
+               (closure == io::Closure::kRefused && on_this_host);
+    if (hung_up_) return wake_.notify();
+    welcomed_ = false;
+    redial_->start(redials_++ == 0 ? Duration() : session_.heartbeat_interval());
+  }
+
+  Task<> await_silence() {
+    io::Loop& loop = session_.host().control.loop;
+    const Duration limit = session_.peer_timeout();
+    for (bool excused = false;;) {
+      Signal changed(loop);
+      const Reply before = co_await session_.znodes().get("pulse", &changed);
+      const Time since = loop.now();
+      const bool beat = co_await changed.wait_for(limit);
+      if (beat) {
+        excused = false;
+        co_await sleep(loop, kPulseReadInterval);
+        continue;
+      }
+      const Reply after = co_await session_.znodes().get("pulse");
+      if (after.version != before.version) continue;
+      // If ZooKeeper or this machine has stalled, then so has the leader: give it another turn.
+      if (loop.now() - since > limit + limit / 8 && !std::exchange(excused, true)) continue;
+      still_pulse_ = after.version;
+      wake_.notify();
+      co_return;
+    }
+  }
+
+  Session& session_;
+  const Mandate& leader_;
+  Signal& wake_;
+  std::unique_ptr<io::Link> link_;
+  std::unique_ptr<io::Timer> redial_;
+  int redials_ = 0;
+  bool welcomed_ = false;
+  bool hung_up_ = false;
+  std::optional<int32_t> still_pulse_;
+  Fiber silence_;
+};
+
+std::vector<Op> takeover(const Mandate& old, const proto::Member& member,
+                         const proto::Address& control, int32_t pulse_version) {
+  proto::Leadership record;
+  record.set_state(proto::Leadership::HELD);
+  *record.mutable_holder() = member;
+  *record.mutable_control() = control;
+  record.set_failovers(old.record.failovers() +
+                       (old.record.state() == proto::Leadership::HELD ? 1 : 0));
+  proto::Pulse pulse;
+  pulse.set_epoch(old.epoch + 1);
+  return ops(Op::set("leader", record.SerializeAsString(), old.epoch),
+             Op::set("pulse", pulse.SerializeAsString(), pulse_version));
+}
+
+}  // namespace
+
+Task<Mandate> win_election(Session& session, proto::Address control, int32_t last_epoch) {
+  const proto::Member& member = session.host().member;
+  for (;;) {
+    Signal wake(session.host().control.loop);
+    const Reply node = co_await session.znodes().get("leader", &wake);
+    const Mandate current{node.version, parse<proto::Leadership>(node.data)};
+    const bool held = current.record.state() == proto::Leadership::HELD;
+    const bool ours = held && current.record.holder().id() == member.id();
+    // A takeover is settled by this read, whether or not its reply came.
+    if (ours && current.epoch > last_epoch) co_return current;
+    if (ours || !node.ok() || current.record.state() == proto::Leadership::CLOSED) {
+      co_await wake.wait();
+      continue;
+    }
+    int32_t pulse_version = Op::kAnyVersion;
+    if (held) {
+      Vigil vigil(session, current, wake);
+      co_await wake.wait();
+      if (!vigil.hung_up() && !vigil.still_pulse()) continue;
+      if (!vigil.hung_up()) pulse_version = *vigil.still_pulse();
+    }
+    co_await session.znodes().insist(takeover(current, member, control, pulse_version));
+  }
+}
+
+}  // namespace bsp::coord

@@ -1,0 +1,61 @@
+#include "coordinator/control/fence.h"
+
+#include <fmt/core.h>
+
+#include "io/error.h"
+#include "proto/stored.pb.h"
+
+namespace bsp::coord {
+
+Task<> Fence::raise() {
+  sequence_ = co_await read_sequence();
+  broken_ = false;
+}
+
+Task<uint64_t> Fence::read_sequence() {
+  const Reply node = co_await znodes_.get("pulse");
+  const auto pulse = parse<proto::Pulse>(node.data);
+  if (pulse.epoch() != epoch_) throw Deposed();
+  pulse_version_ = node.version;
+  co_return pulse.sequence();
+}
+
+Task<> Fence::write(std::vector<Op> changes) {
+  Signal turn(znodes_.loop());
+  turns_.push_back(turn.notifier());
+  if (turns_.size() > 1) co_await turn.wait();
+  try {
+    co_await land(std::move(changes));
+  } catch (...) {
+    broken_ = true;
+    throw;
+  }
+  turns_.pop_front();
+  if (!turns_.empty()) turns_.front()();
+}
+
+Task<> Fence::land(std::vector<Op> changes) {
+  proto::Pulse pulse;
+  pulse.set_epoch(epoch_);
+  pulse.set_sequence(++sequence_);
+  changes.insert(changes.begin(), Op::set("pulse", pulse.SerializeAsString(), pulse_version_));
+  changes.insert(changes.begin(), Op::check("leader", epoch_));
+  for (;;) {
+    const Reply reply = co_await znodes_.write(changes);
+    if (reply.ok()) {
+      // ZooKeeper's versions wrap.
+      pulse_version_ = static_cast<int32_t>(static_cast<uint32_t>(pulse_version_) + 1);
+      break;
+    }
+    if (reply.code != Reply::Code::kLost && changes[reply.failed_op].path == "leader")
+      throw Deposed();
+    const uint64_t landed = co_await read_sequence();
+    if (landed == sequence_) break;
+    if (reply.code != Reply::Code::kLost && changes[reply.failed_op].path != "pulse") {
+      throw Error(Status::kSurroundings, fmt::format("somebody else has changed the znode {}",
+                                                     znodes_.path(changes[reply.failed_op].path)));
+    }
+  }
+}
+
+}  // namespace bsp::coord

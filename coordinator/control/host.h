@@ -1,0 +1,37 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "coordinator/control/keeper.h"
+#include "coordinator/protocol/event.h"
+#include "io/error.h"
+#include "io/loop.h"
+#include "io/net/link.h"
+#include "io/storage/storage.h"
+
+namespace bsp::coord {
+
+// A loop with what belongs to it.
+struct Lane {
+  io::Loop& loop;
+  io::Pool& pool;
+  io::Network& network;
+};
+
+// All that a master or a worker has of the world: real in bsp-run, a model in the simulator.
+struct Host {
+  proto::Member member;
+  std::string root;  // Of the run's znodes.
+  // ZooKeeper and heartbeats. It never runs app code, so slow code cannot make a process look dead.
+  Lane control;
+  // Steps.
+  Lane data;
+  Keeper& keeper;  // On the control loop.
+  io::Storage& storage;
+  EventSink& events;
+  // From either loop.
+  std::function<void(Status, const std::string& cause)> exit;
+};
+
+}  // namespace bsp::coord

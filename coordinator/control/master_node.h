@@ -1,0 +1,47 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "coordinator/control/term.h"
+
+namespace bsp::coord {
+
+// A master process: it stands by, leads for a term, and stands by again.
+class MasterNode {
+ public:
+  // How long ago the job started.
+  using Age = std::function<Duration(const proto::Spec&)>;
+
+  // Before the loops run. The other methods are for the control loop.
+  MasterNode(Host& host, MasterJobFactory make_job, Age age);
+
+  void start() { session_.spawn(run()); }
+  // Exits, after committing the newest step if this is the leader.
+  void stop();
+
+ private:
+  struct Visitor {
+    std::unique_ptr<io::Link> link;
+    std::optional<proto::Hello> hello;
+  };
+
+  Task<> run();
+  void accept(std::unique_ptr<io::Link> link);
+  void sort_visitors();
+
+  Host& host_;
+  Age age_;
+  Stepper stepper_;
+  proto::Address address_;
+  // Those who have read of our win before we have wait here.
+  std::map<uint64_t, Visitor> lobby_;
+  uint64_t arrivals_ = 0;
+  int32_t last_epoch_ = 0;
+  Term* term_ = nullptr;
+  bool stopping_ = false;
+  Session session_;
+};
+
+}  // namespace bsp::coord

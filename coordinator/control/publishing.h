@@ -1,0 +1,25 @@
+// The last moves of a job's files. Any master may make them again, or late, without harm.
+#pragma once
+
+#include <string>
+
+#include "io/storage/storage.h"
+#include "proto/stored.pb.h"
+
+namespace bsp::coord {
+
+inline constexpr char kSuccessFile[] = "_SUCCESS";
+inline constexpr char kWorkFolder[] = "_bsp";
+inline constexpr char kRetiredPrefix[] = "old-";
+
+// Where a run stages its output and keeps its event log.
+std::string work_folder(const proto::Spec& spec);
+
+// Moves the old output away, _SUCCESS first, and the staged one in, _SUCCESS last. False if the
+// staged files are gone although they were never published.
+bool publish(io::Storage& storage, const std::string& output, const proto::Ending& ending);
+
+// Removes the run's checkpoints, staging and log.
+void remove_run_files(io::Storage& storage, const proto::Spec& spec);
+
+}  // namespace bsp::coord

@@ -1,0 +1,70 @@
+#include "coordinator/control/roster.h"
+
+#include <fmt/core.h>
+
+namespace bsp::coord {
+namespace {
+
+proto::Message message_of(proto::Message::Kind kind) {
+  proto::Message message;
+  message.set_kind(kind);
+  return message;
+}
+
+}  // namespace
+
+void Roster::admit(std::unique_ptr<io::Link> link, const proto::Member& member) {
+  const WorkerId id = ++last_id_;
+  Peer& peer = peers_[id];
+  peer.member = member;
+  peer.link = std::move(link);
+  const auto on_heartbeat = [this, &peer](const proto::Message& message, std::string_view) {
+    if (!peer.watchdog) return;
+    peer.watchdog->feed();
+    peer.counters = message.counters();
+    recent_silences_ = 0;
+    peer.link->send(message_of(proto::Message::HEARTBEAT));
+  };
+  peer.link->set_handlers(
+      {.message = on_heartbeat, .closed = [this, id](io::Closure) { drop(id, "died"); }});
+  if (member.role() == proto::Member::WORKER) {
+    peer.watchdog.emplace(session_.host().control.loop, session_.peer_timeout(), [this, id] {
+      ++recent_silences_;
+      drop(id, fmt::format("was silent for {} s", to_seconds(session_.peer_timeout())));
+    });
+    ++workers_;
+    recent_silences_ = 0;
+    changed_.notify();
+  }
+  proto::Message welcome = message_of(proto::Message::WELCOME);
+  welcome.mutable_welcome()->set_session(id);
+  *welcome.mutable_welcome()->mutable_data() = data_;
+  peer.link->send(welcome);
+}
+
+void Roster::evict(WorkerId id) {
+  const auto found = peers_.find(id);
+  if (found != peers_.end()) found->second.link->send(message_of(proto::Message::EVICT));
+}
+
+void Roster::drop(WorkerId id, const std::string& cause) {
+  const auto peer = peers_.extract(id);
+  if (!peer || !peer.mapped().watchdog) return;
+  --workers_;
+  changed_.notify();
+  on_lost_(id, cause);
+}
+
+void Roster::describe(proto::JobStatus& status) const {
+  // The znode must stay small, however large the cluster.
+  constexpr int kMostListed = 512;
+  for (const auto& [id, peer] : peers_) {
+    if (!peer.watchdog || status.workers_size() == kMostListed) continue;
+    proto::JobStatus::Worker& worker = *status.add_workers();
+    *worker.mutable_member() = peer.member;
+    *worker.mutable_counters() = peer.counters;
+    worker.set_heartbeat_age_us(peer.watchdog->silence().count());
+  }
+}
+
+}  // namespace bsp::coord

@@ -1,0 +1,139 @@
+#include "coordinator/control/run_admin.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace bsp::coord {
+namespace {
+
+using Code = Reply::Code;
+
+// /bsp and what is above it are shared by all jobs.
+Task<> make_shared_parents(Znodes& tree, std::string path) {
+  for (size_t end = 0; end != std::string::npos;) {
+    end = path.find('/', end + 1);
+    const std::string name = path.substr(0, end);
+    // A chroot may be one that we can use but not make.
+    const auto create = ops(Op::create(name, "", Op::Kind::kCreateShared));
+    const bool there = co_await tree.exists(name);
+    if (!there) co_await tree.insist(create);
+  }
+}
+
+std::vector<Op> creation_of(const std::string& root, const proto::Spec& spec, uint32_t workers,
+                            const std::vector<Seed>& seeds) {
+  std::vector<Op> changes =
+      ops(Op::create(root), Op::create(root + "/spec", spec.SerializeAsString()),
+          Op::create(root + "/workers", std::to_string(workers)));
+  for (const char* name : {"leader", "pulse", "status", "members", "steps", "chunks"}) {
+    changes.push_back(Op::create(root + "/" + name));
+  }
+  for (const Seed& seed : seeds)
+    changes.push_back(Op::create(root + "/" + seed.name, seed.blob.SerializeAsString()));
+  return changes;
+}
+
+Task<> reopen(Znodes& tree, std::string root, proto::Spec spec, uint32_t workers) {
+  for (;;) {
+    const Reply old_spec = co_await tree.get(root + "/spec");
+    check_format(parse<proto::Spec>(old_spec.data).format(), tree.path(root));
+    const Reply leader = co_await tree.get(root + "/leader");
+    if (!leader.ok())
+      throw Error(Status::kFailed,
+                  fmt::format("the run {} is damaged; use --fresh", tree.path(root)));
+    const Reply outcome = co_await tree.get(root + "/outcome");
+    const auto status = static_cast<Status>(parse<proto::Outcome>(outcome.data).status());
+    if (outcome.ok() && (status == Status::kDone || status == Status::kCancelled)) co_return;
+    proto::Leadership vacant;
+    vacant.set_failovers(parse<proto::Leadership>(leader.data).failovers());
+    std::vector<Op> changes =
+        ops(Op::set(root + "/leader", vacant.SerializeAsString(), leader.version),
+            Op::set(root + "/spec", spec.SerializeAsString()),
+            Op::set(root + "/workers", std::to_string(workers)));
+    if (outcome.ok()) changes.push_back(Op::remove(root + "/outcome"));
+    const Reply reply = co_await tree.write(std::move(changes));
+    if (reply.ok()) co_return;
+  }
+}
+
+}  // namespace
+
+Task<> open_run(Znodes& tree, std::string root, proto::Spec spec, uint32_t workers,
+                std::vector<Seed> seeds) {
+  const std::string job = root.substr(0, root.rfind('/'));
+  // The job's node is made with its first run: anybody could remove it while it is empty.
+  for (bool with_job = true;;) {
+    std::vector<Op> changes = creation_of(root, spec, workers, seeds);
+    if (with_job) changes.insert(changes.begin(), Op::create(job));
+    const bool has_parents = co_await tree.exists(job.substr(0, job.rfind('/')));
+    if (!has_parents) co_await make_shared_parents(tree, job.substr(0, job.rfind('/')));
+    const Reply reply = co_await tree.insist(std::move(changes));
+    if (reply.ok()) co_return;
+    if (reply.code == Code::kNodeExists && !with_job)
+      co_return co_await reopen(tree, root, spec, workers);
+    with_job = reply.code != Code::kNodeExists;
+  }
+}
+
+std::vector<Op> closing_of(const Mandate& current, const Failure& outcome) {
+  proto::Leadership closed = current.record;
+  closed.set_state(proto::Leadership::CLOSED);
+  proto::Outcome record;
+  record.set_status(static_cast<int32_t>(outcome.status));
+  record.set_message(outcome.cause.substr(0, kChunkBytes));
+  record.set_first_lost_pid(outcome.first_lost_pid);
+  return ops(Op::set("leader", closed.SerializeAsString(), current.epoch),
+             Op::create("outcome", record.SerializeAsString()));
+}
+
+Task<bool> cancel_run(Znodes& run) {
+  const Failure cancelled{Status::kCancelled, "the job was cancelled"};
+  for (;;) {
+    const Reply leader = co_await run.get("leader");
+    const Reply outcome = co_await run.get("outcome");
+    if (outcome.ok())
+      co_return parse<proto::Outcome>(outcome.data).status() ==
+          static_cast<int>(Status::kCancelled);
+    const Reply ending = co_await run.get("ending");
+    if (!leader.ok() || ending.ok()) co_return false;
+    const Mandate current{leader.version, parse<proto::Leadership>(leader.data)};
+    std::vector<Op> changes = closing_of(current, cancelled);
+    // A multi cannot check that a node is absent, but it can make it and remove it again.
+    changes.push_back(Op::create("ending"));
+    changes.push_back(Op::remove("ending"));
+    co_await run.write(std::move(changes));
+  }
+}
+
+Task<> remove_tree(Znodes& znodes, std::string name) {
+  const auto remove = ops(Op::remove(name));
+  for (;;) {
+    const Reply reply = co_await znodes.insist(remove);
+    if (reply.code != Code::kNotEmpty) co_return;
+    std::vector<std::string> children = co_await znodes.list(name);
+    // First, so that the leader is fenced before anything else goes.
+    std::ranges::partition(children, [](const std::string& child) { return child == "leader"; });
+    for (const std::string& child : children) co_await remove_tree(znodes, name + "/" + child);
+  }
+}
+
+Task<> remove_state(Znodes& run) {
+  co_await remove_tree(run, "steps");
+  co_await remove_tree(run, "chunks");
+  co_await remove_tree(run, "layout");
+}
+
+Task<std::optional<uint32_t>> read_wanted_workers(Znodes& run, Signal* changed) {
+  const Reply node = co_await run.get("workers", changed);
+  if (!node.ok()) co_return std::nullopt;
+  co_return std::stoul(node.data);
+}
+
+Task<bool> set_wanted_workers(Znodes& run, uint32_t workers) {
+  const auto set = ops(Op::set("workers", std::to_string(workers)));
+  const Reply reply = co_await run.insist(set);
+  co_return reply.ok();
+}
+
+}  // namespace bsp::coord

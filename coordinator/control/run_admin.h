@@ -1,0 +1,41 @@
+// What users' commands do to a run. No master or worker ever makes or reopens one, so a process
+// that starts late cannot bring a job back.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "coordinator/control/election.h"
+#include "coordinator/protocol/suspects.h"
+
+namespace bsp::coord {
+
+// A commit for a new run to start from.
+struct Seed {
+  std::string name;
+  proto::Blob blob;
+};
+
+// Makes the run's znodes, or readies an existing run for new processes: it takes the new spec,
+// loses a failed outcome, and has no leader. `tree` is rooted at "", and `root` is the run's name
+// in it. A run that is done or cancelled stays so.
+Task<> open_run(Znodes& tree, std::string root, proto::Spec spec, uint32_t workers,
+                std::vector<Seed> seeds);
+
+// Fences the leader and sets the outcome. False if it is too late: the run has one, or has
+// committed its output.
+Task<bool> cancel_run(Znodes& run);
+
+// Removes a znode with all that is under it.
+Task<> remove_tree(Znodes& znodes, std::string name);
+// Leaves only what tells a late process that the run is over.
+Task<> remove_state(Znodes& run);
+
+Task<std::optional<uint32_t>> read_wanted_workers(Znodes& run, Signal* changed);
+Task<bool> set_wanted_workers(Znodes& run, uint32_t workers);
+
+// The writes that end a run.
+std::vector<Op> closing_of(const Mandate& current, const Failure& outcome);
+
+}  // namespace bsp::coord

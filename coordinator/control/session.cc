@@ -1,0 +1,103 @@
+#include "coordinator/control/session.h"
+
+#include <fmt/core.h>
+
+namespace bsp::coord {
+namespace {
+
+Error no_such_run(const Znodes& run) {
+  return {Status::kCancelled,
+          fmt::format("there is no run {}: it has ended, or was discarded", run.path(""))};
+}
+
+}  // namespace
+
+KeeperDeadline::KeeperDeadline(io::Loop& loop, Keeper& keeper, Duration limit,
+                               std::function<void(const Error&)> give_up)
+    : keeper_(keeper), limit_(limit) {
+  const auto on_change = [this, &loop, &keeper, give_up = std::move(give_up)](bool connected) {
+    if (connected) return watchdog_.reset();
+    if (watchdog_) return;
+    watchdog_.emplace(loop, limit_, [this, &keeper, give_up] {
+      give_up(Error(Status::kSurroundings, fmt::format("ZooKeeper at {} has not answered for {} s",
+                                                       keeper.servers(), to_seconds(limit_))));
+    });
+  };
+  on_change(false);
+  keeper.on_connection_change(on_change);
+}
+
+Session::Session(Host& host)
+    : host_(host),
+      znodes_(host.control.loop, host.keeper, host.root),
+      deadline_(host.control.loop, host.keeper, give_up_after(),
+                [&host](const Error& error) { host.exit(error.status(), error.what()); }) {}
+
+void Session::spawn(Task<> task) {
+  fibers_.emplace_back(std::move(task), [this](const std::exception_ptr& thrown) {
+    const Error error = to_error(thrown);
+    host_.exit(error.status(), error.what());
+  });
+}
+
+Task<> Session::join() {
+  spawn(exit_on_outcome());
+  briefing_.spec = co_await read_spec(znodes_);
+  deadline_.set_limit(give_up_after());
+  blobs_.emplace(znodes_, host_.control.pool, host_.storage, spec().checkpoints());
+  if (spec().has_input_plan()) {
+    const auto plan = co_await blobs_->read(spec().input_plan());
+    if (!plan) {
+      // It is removed when the job ends, a moment before the outcome is set.
+      co_await sleep(host_.control.loop, peer_timeout());
+      throw Error(Status::kSurroundings,
+                  fmt::format("cannot read the input plan in {}", spec().checkpoints()));
+    }
+    briefing_.input_plan = *plan->body;
+  }
+  spawn(stay_registered());
+}
+
+Task<> Session::stay_registered() {
+  const std::string name = "members/" + host_.member.id();
+  const auto create =
+      ops(Op::create(name, host_.member.SerializeAsString(), Op::Kind::kCreateEphemeral));
+  for (;;) {
+    co_await znodes_.insist(create);
+    Signal changed(host_.control.loop);
+    const Reply node = co_await znodes_.get(name, &changed);
+    // If the node is gone already, so may be the run: do not spin.
+    if (node.ok()) {
+      co_await changed.wait();
+    } else {
+      co_await sleep(host_.control.loop, heartbeat_interval());
+    }
+  }
+}
+
+Task<> Session::exit_on_outcome() {
+  const proto::Outcome outcome = co_await await_outcome(znodes_);
+  host_.events.emit(Event("over"));
+  host_.exit(static_cast<Status>(outcome.status()), outcome.status() == 0 ? "" : outcome.message());
+}
+
+Task<proto::Spec> read_spec(Znodes& run) {
+  const Reply reply = co_await run.get("spec");
+  if (!reply.ok()) throw no_such_run(run);
+  auto spec = parse<proto::Spec>(reply.data);
+  check_format(spec.format(), run.path("spec"));
+  co_return spec;
+}
+
+Task<proto::Outcome> await_outcome(Znodes& run) {
+  for (;;) {
+    Signal changed(run.loop());
+    const Reply outcome = co_await run.get("outcome", &changed);
+    if (outcome.ok()) co_return parse<proto::Outcome>(outcome.data);
+    const Reply spec = co_await run.get("spec", &changed);
+    if (!spec.ok()) throw no_such_run(run);
+    co_await changed.wait();
+  }
+}
+
+}  // namespace bsp::coord

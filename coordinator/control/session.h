@@ -1,0 +1,72 @@
+#pragma once
+
+#include <list>
+#include <optional>
+#include <string>
+
+#include "coordinator/control/blob.h"
+#include "coordinator/control/host.h"
+#include "io/watchdog.h"
+
+namespace bsp::coord {
+
+// Calls back once ZooKeeper has been out of reach for too long. Only a server can say that a
+// session has expired, so a client that is cut off needs a deadline of its own.
+class KeeperDeadline {
+ public:
+  KeeperDeadline(io::Loop& loop, Keeper& keeper, Duration limit,
+                 std::function<void(const Error&)> give_up);
+  ~KeeperDeadline() { keeper_.on_connection_change(nullptr); }
+
+  void set_limit(Duration limit) { limit_ = limit; }
+  bool is_connected() const { return !watchdog_; }
+
+ private:
+  Keeper& keeper_;
+  Duration limit_;
+  std::optional<io::Watchdog> watchdog_;
+};
+
+// All that a process needs to know of its job.
+struct Briefing {
+  proto::Spec spec;
+  std::string input_plan;
+};
+
+// What masters and workers share: they read the spec, stay registered under `members`, and exit
+// when the run has an outcome or ZooKeeper is gone for good.
+class Session {
+ public:
+  explicit Session(Host& host);
+
+  Task<> join();
+  // Runs a task for as long as the process. An Error from it ends the process.
+  void spawn(Task<> task);
+
+  Host& host() { return host_; }
+  Znodes& znodes() { return znodes_; }
+  // These are valid after join().
+  const Briefing& briefing() const { return briefing_; }
+  const proto::Spec& spec() const { return briefing_.spec; }
+  BlobReader& blobs() { return *blobs_; }
+  Duration peer_timeout() const { return Duration(spec().settings().peer_timeout_us()); }
+  Duration heartbeat_interval() const { return peer_timeout() / 8; }
+  Duration give_up_after() const { return Duration(spec().settings().give_up_us()); }
+
+ private:
+  Task<> stay_registered();
+  Task<> exit_on_outcome();
+
+  Host& host_;
+  Znodes znodes_;
+  Briefing briefing_;
+  KeeperDeadline deadline_;
+  std::optional<BlobReader> blobs_;
+  std::list<Fiber> fibers_;
+};
+
+// Throws Error if the run is not there, or is removed.
+Task<proto::Spec> read_spec(Znodes& run);
+Task<proto::Outcome> await_outcome(Znodes& run);
+
+}  // namespace bsp::coord

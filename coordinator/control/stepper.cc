@@ -1,0 +1,92 @@
+#include "coordinator/control/stepper.h"
+
+namespace bsp::coord {
+
+Stepper::Stepper(Host& host, MasterJobFactory make_job)
+    : host_(host),
+      make_job_(std::move(make_job)),
+      address_(host.data.network.listen([this](auto link) { accept(std::move(link)); })),
+      timer_(host.data.loop.timer([this] {
+        wake_at_.reset();
+        if (leader_) leader_->on_wake();
+      })) {}
+
+void Stepper::prepare(const Briefing& briefing) {
+  host_.data.loop.post([this, briefing] {
+    spec_ = briefing.spec;
+    try {
+      job_ = make_job_(briefing);
+    } catch (const Error& error) {
+      host_.exit(error.status(), error.what());
+    }
+  });
+}
+
+void Stepper::begin_term(int32_t epoch, Recovered recovered, Reports reports) {
+  host_.data.loop.post(
+      [this, epoch, recovered = std::move(recovered), reports = std::move(reports)] {
+        if (!job_) return;
+        epoch_ = epoch;
+        reports_ = reports;
+        LeaderActions& actions = *this;
+        leader_.emplace(spec_, epoch, *job_, actions);
+        leader_->on_start(recovered);
+      });
+}
+
+void Stepper::end_term() {
+  host_.data.loop.post([this] {
+    leader_.reset();
+    links_.clear();
+    dropped_.clear();
+  });
+}
+
+void Stepper::drop(WorkerId worker, std::string cause) {
+  tell([this, worker, cause = std::move(cause)](Leader&) { hang_up(worker, cause); });
+}
+
+void Stepper::tell(std::function<void(Leader&)> event) {
+  host_.data.loop.post([this, event = std::move(event)] {
+    if (leader_) event(*leader_);
+  });
+}
+
+void Stepper::accept(std::unique_ptr<io::Link> link) {
+  const uint64_t arrival = ++arrivals_;
+  link->set_handlers({.message = [this, arrival](const proto::Message& message,
+                                                 std::string_view) { on_join(arrival, message); },
+                      .closed = [this, arrival](io::Closure) { unnamed_.erase(arrival); }});
+  unnamed_[arrival] = std::move(link);
+}
+
+void Stepper::on_join(uint64_t arrival, const proto::Message& message) {
+  auto link = std::move(unnamed_.extract(arrival).mapped());
+  const WorkerId id = message.join().session();
+  if (!leader_ || message.join().epoch() != epoch_ || dropped_.contains(id) || links_.contains(id))
+    return;
+  link->set_handlers(
+      {.message = [this, id](const proto::Message& next,
+                             std::string_view payload) { leader_->on_message(id, next, payload); },
+       .closed = [this, id](io::Closure) { hang_up(id, "died"); }});
+  links_[id] = std::move(link);
+  leader_->on_message(id, message, {});
+}
+
+void Stepper::hang_up(WorkerId worker, const std::string& cause) {
+  dropped_.insert(worker);
+  links_.erase(worker);
+  leader_->on_lost(worker, cause);
+}
+
+void Stepper::send(WorkerId to, const proto::Message& message, const io::Payload& payload) {
+  links_.at(to)->send(message, payload);
+}
+
+void Stepper::wake_by(Time time) {
+  if (wake_at_ && *wake_at_ <= time) return;
+  wake_at_ = time;
+  timer_->start(time - now());
+}
+
+}  // namespace bsp::coord

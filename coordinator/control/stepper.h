@@ -1,0 +1,70 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+
+#include "coordinator/control/session.h"
+#include "coordinator/protocol/leader.h"
+
+namespace bsp::coord {
+
+using MasterJobFactory = std::function<std::unique_ptr<MasterJob>(const Briefing&)>;
+
+// A master's data loop: it feeds the Leader its events and carries out its actions.
+// The public methods are for the control loop, and take effect in order.
+class Stepper final : private LeaderActions {
+ public:
+  // How the term hears back. Each relays to the control loop.
+  struct Reports {
+    std::function<void(Snapshot)> commit;
+    std::function<void(proto::Ending)> publish;
+    std::function<void(Failure)> fail;
+    std::function<void(WorkerId)> evict;
+  };
+
+  // Before the loops run.
+  Stepper(Host& host, MasterJobFactory make_job);
+
+  const proto::Address& address() const { return address_; }
+  // Loads the app, so that a standby is ready to take over.
+  void prepare(const Briefing& briefing);
+  void begin_term(int32_t epoch, Recovered recovered, Reports reports);
+  void end_term();
+  void drop(WorkerId worker, std::string cause);
+  void tell(std::function<void(Leader&)> event);
+
+ private:
+  void accept(std::unique_ptr<io::Link> link);
+  void on_join(uint64_t arrival, const proto::Message& message);
+  void hang_up(WorkerId worker, const std::string& cause);
+
+  Time now() override { return host_.data.loop.now(); }
+  void send(WorkerId to, const proto::Message& message, const io::Payload& payload) override;
+  void evict(WorkerId worker) override { reports_.evict(worker); }
+  void wake_by(Time time) override;
+  void emit(const Event& event) override { host_.events.emit(event); }
+  void commit(Snapshot snapshot) override { reports_.commit(std::move(snapshot)); }
+  void publish(proto::Ending ending) override { reports_.publish(std::move(ending)); }
+  void fail(const Failure& failure) override { reports_.fail(failure); }
+
+  Host& host_;
+  MasterJobFactory make_job_;
+  proto::Address address_;
+  proto::Spec spec_;
+  std::unique_ptr<MasterJob> job_;
+
+  int32_t epoch_ = 0;
+  Reports reports_;
+  std::optional<Leader> leader_;
+  std::map<uint64_t, std::unique_ptr<io::Link>> unnamed_;
+  uint64_t arrivals_ = 0;
+  std::map<WorkerId, std::unique_ptr<io::Link>> links_;
+  std::set<WorkerId> dropped_;  // Nobody watches over these, so they may not join any more.
+  std::unique_ptr<io::Timer> timer_;
+  std::optional<Time> wake_at_;
+};
+
+}  // namespace bsp::coord

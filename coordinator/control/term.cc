@@ -1,0 +1,250 @@
+#include "coordinator/control/term.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "coordinator/control/publishing.h"
+#include "coordinator/control/run_admin.h"
+
+namespace bsp::coord {
+
+Term::Term(Session& session, Stepper& stepper, Mandate mandate, Duration job_age,
+           io::Callback on_open)
+    : session_(session),
+      host_(session.host()),
+      stepper_(stepper),
+      mandate_(std::move(mandate)),
+      job_age_(job_age),
+      on_open_(std::move(on_open)),
+      fence_(session.znodes(), mandate_.epoch),
+      ledger_(session, fence_),
+      roster_(session, stepper.address(),
+              [&stepper](WorkerId id, std::string cause) { stepper.drop(id, std::move(cause)); }),
+      work_(host_.control.loop),
+      ended_(host_.control.loop) {
+  spawn(lead());
+}
+
+void Term::spawn(Task<> task) {
+  fibers_.emplace_back(std::move(task), [this](const std::exception_ptr& thrown) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const Deposed&) {
+      end(End::kDeposed);
+    } catch (...) {
+      const Error error = to_error(thrown);
+      // What has failed may be the fence itself, and then there is no way to record an outcome.
+      if (fence_.is_broken()) return host_.exit(error.status(), error.what());
+      spawn(close({error.status(), error.what()}));
+    }
+  });
+}
+
+Task<Term::End> Term::await_end() {
+  co_await ended_.wait();
+  co_return *end_;
+}
+
+void Term::end(End end) {
+  if (!end_) end_ = end;
+  ended_.notify();
+}
+
+void Term::stop() {
+  stop_requested_ = true;
+  if (!open_) return;
+  const auto stopped = io::relay(host_.control.loop, lifeline_, [this] {
+    stepper_stopped_ = true;
+    work_.notify();
+  });
+  stepper_.tell([stopped](Leader& leader) {
+    leader.on_stop();
+    stopped();
+  });
+}
+
+Task<> Term::lead() {
+  co_await fence_.raise();
+  spawn(beat());
+  const auto unfinished = co_await ledger_.recover_ending();
+  if (unfinished) {
+    const bool completed = co_await complete(*unfinished);
+    if (completed) co_return;
+    co_await ledger_.drop("ending");
+  }
+  co_await begin_stepping();
+  spawn(watch_workers());
+  co_await ledger_.sweep();
+  co_await keep_committing();
+  if (!ending_) co_return co_await step_down(End::kStopped);
+  co_await ledger_.commit_ending(*ending_);
+  const bool completed = co_await complete(*ending_);
+  if (!completed)
+    throw Error(Status::kSurroundings, "the staged output has vanished from " + ending_->folder());
+}
+
+Task<> Term::begin_stepping() {
+  Recovered recovered = co_await ledger_.recover();
+  recovered.failovers = mandate_.record.failovers();
+  recovered.job_age = job_age_;
+  status_.set_committed_step(recovered.newest ? recovered.newest->progress.step() : 0);
+  host_.events.emit(Event("leader")
+                        .with("epoch", epoch())
+                        .with("pid", host_.member.pid())
+                        .with("host", host_.member.host())
+                        .with("step", status_.committed_step()));
+
+  const auto to_us = [this](auto function) {
+    return io::relay(host_.control.loop, lifeline_, function);
+  };
+  Stepper::Reports reports;
+  reports.commit = to_us([this](Snapshot snapshot) {
+    snapshots_.push_back(std::move(snapshot));
+    work_.notify();
+  });
+  reports.publish = to_us([this](proto::Ending ending) {
+    ending_ = std::move(ending);
+    work_.notify();
+  });
+  reports.fail = to_us([this](Failure failure) { spawn(close(std::move(failure))); });
+  reports.evict = to_us([this](WorkerId id) { roster_.evict(id); });
+  stepper_.begin_term(epoch(), std::move(recovered), std::move(reports));
+
+  const io::Callback open = to_us([this] {
+    open_ = true;
+    on_open_();
+    if (stop_requested_) stop();
+  });
+  stepper_.tell([open](Leader&) { open(); });
+}
+
+// Until the output is staged, or the stepper has stopped.
+Task<> Term::keep_committing() {
+  io::Loop& loop = host_.control.loop;
+  while (!snapshots_.empty() || !(ending_ || stepper_stopped_)) {
+    if (snapshots_.empty()) {
+      co_await work_.wait();
+      continue;
+    }
+    const Time began = loop.now();
+    const uint64_t step = snapshots_.front().progress.step();
+    const Duration interval = co_await ledger_.commit(std::move(snapshots_.front()));
+    snapshots_.pop_front();
+    status_.set_committed_step(step);
+    stepper_.tell([step](Leader& leader) { leader.on_committed(step); });
+
+    // A commit that cannot wait comes unasked, and cuts the pause short.
+    if (!snapshots_.empty() || ending_ || stepper_stopped_) continue;
+    work_.reset();
+    const bool cut_short = co_await work_.wait_for(began + interval - loop.now());
+    if (!cut_short) stepper_.tell([](Leader& leader) { leader.on_ledger_ready(); });
+  }
+}
+
+// The end of a job, which any successor can take up again at any point. The outcome comes last, so
+// whoever sees it knows that nothing is left to do.
+Task<bool> Term::complete(proto::Ending ending) {
+  const auto published = std::make_shared<bool>();
+  const io::Callback move_files = [published, &storage = host_.storage,
+                                   output = session_.spec().output(),
+                                   ending] { *published = publish(storage, output, ending); };
+  co_await offload(host_.control.loop, host_.control.pool, move_files);
+  if (!*published) co_return false;
+  co_await ledger_.drop_state();
+  const io::Callback remove_files = [&storage = host_.storage, spec = session_.spec()] {
+    remove_run_files(storage, spec);
+  };
+  co_await offload(host_.control.loop, host_.control.pool, remove_files);
+  const Failure none{Status::kDone, ending.summary()};
+  co_await close(none);
+  co_return true;
+}
+
+Task<> Term::close(Failure outcome) {
+  std::vector<Op> changes = closing_of(mandate_, outcome);
+  if (outcome.status == Status::kDone)
+    std::ranges::move(ledger_.removal_of("ending"), std::back_inserter(changes));
+  co_await fence_.write(std::move(changes));
+}
+
+Task<> Term::step_down(End why) {
+  proto::Leadership vacant;
+  vacant.set_failovers(mandate_.record.failovers() + (why == End::kResigned ? 1 : 0));
+  const auto vacate = ops(Op::set("leader", vacant.SerializeAsString()));
+  co_await fence_.write(vacate);
+  end(why);
+}
+
+Task<> Term::beat() {
+  const Duration step_timeout(session_.spec().settings().step_timeout_us());
+  const auto on_pong =
+      io::relay(host_.control.loop, lifeline_, [this](uint64_t step, uint32_t answered) {
+        update_watchdog_.reset();
+        status_.set_step(step);
+        host_.events.emit(Event("progress")
+                              .with("step", step)
+                              .with("answered", answered)
+                              .with("workers", roster_.workers()));
+      });
+  for (;;) {
+    co_await sleep(host_.control.loop, session_.heartbeat_interval());
+    if (open_ && step_timeout > Duration() && !update_watchdog_) {
+      update_watchdog_.emplace(host_.control.loop, step_timeout, [this, step_timeout] {
+        spawn(
+            close({Status::kFailed,
+                   fmt::format(
+                       "the app's code on the master has run for longer than --step-timeout ({} s)",
+                       to_seconds(step_timeout))}));
+      });
+    }
+    stepper_.tell([on_pong](Leader& leader) { on_pong(leader.open_step(), leader.answered()); });
+    status_.clear_workers();
+    roster_.describe(status_);
+    const auto report = ops(Op::set("status", status_.SerializeAsString()));
+    co_await fence_.write(report);
+  }
+}
+
+// Whether there are workers that we do not reach, and another master that might.
+Task<bool> Term::is_cut_off() {
+  const std::vector<std::string> members = co_await session_.znodes().list("members");
+  const auto count = [&](std::string_view role) {
+    return std::ranges::count_if(members,
+                                 [role](const std::string& id) { return id.starts_with(role); });
+  };
+  co_return count("worker") > 0 && count("master") > 1 && roster_.workers() == 0;
+}
+
+Task<> Term::watch_workers() {
+  // One sign may be a worker that is just connecting, or the one worker's own freeze.
+  int signs = 0;
+  Duration alone{};
+  while (!ending_) {
+    if (roster_.workers() > 0) {
+      signs = 0;
+      alone = {};
+      co_await roster_.changed().wait();
+      continue;
+    }
+    if (alone == Duration() && roster_.recent_silences() > 1) signs = 1;
+    const bool cut_off = co_await is_cut_off();
+    signs = cut_off ? signs + 1 : 0;
+    if (signs > (roster_.recent_silences() > 1 ? 1 : 2)) {
+      host_.events.emit(
+          Event("resigned").with("epoch", epoch()).with("cause", std::string("reaches no worker")));
+      co_return co_await step_down(End::kResigned);
+    }
+    const std::optional<uint32_t> wanted = co_await read_wanted_workers(session_.znodes(), nullptr);
+    if (wanted == 0) alone = {};
+    if (alone >= session_.give_up_after()) {
+      throw Error(Status::kSurroundings,
+                  fmt::format("no worker has reached the leader for {} s", to_seconds(alone)));
+    }
+    const Duration pause = session_.peer_timeout() / 2;
+    const bool changed = co_await roster_.changed().wait_for(pause);
+    if (!changed) alone += pause;
+  }
+}
+
+}  // namespace bsp::coord

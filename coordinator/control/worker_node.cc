@@ -1,0 +1,132 @@
+#include "coordinator/control/worker_node.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace bsp::coord {
+namespace {
+
+using proto::Message;
+
+constexpr Duration kFirstRedial = 5ms;
+
+}  // namespace
+
+void WorkerNode::warm_up(const Briefing& briefing, Range partitions) {
+  lane_.prepare(briefing);
+  lane_.tell([partitions](Worker& worker) { worker.claim(PartitionSet(partitions)); });
+}
+
+void WorkerNode::stop() {
+  if (!prepared_) return host_.exit(Status::kSurroundings, "");
+  lane_.tell([](Worker& worker) { worker.on_leave(); });
+}
+
+Task<> WorkerNode::run() {
+  co_await session_.join();
+  lane_.prepare(session_.briefing());
+  prepared_ = true;
+  session_.spawn(watch_leader());
+  if (session_.spec().has_input_plan()) session_.spawn(fetch_layout());
+  patience_.emplace(host_.control.loop, session_.give_up_after(), [this] {
+    const proto::Address& address = leader_.record.control();
+    host_.exit(Status::kSurroundings,
+               fmt::format(
+                   "no leader has answered for {} s{}", to_seconds(session_.give_up_after()),
+                   address.has_host()
+                       ? fmt::format("; the last was at {} port {}", address.host(), address.port())
+                       : ""));
+  });
+  for (Duration backoff = kFirstRedial;;) {
+    while (leader_.record.state() != proto::Leadership::HELD) co_await wake_.wait();
+    const int32_t epoch = leader_.epoch;
+    const bool was_welcomed = co_await follow(leader_);
+    lane_.disconnect();
+    backoff = was_welcomed ? kFirstRedial : std::min(2 * backoff, session_.heartbeat_interval());
+    wake_.reset();
+    if (leader_.epoch == epoch) co_await wake_.wait_for(backoff);
+  }
+}
+
+Task<> WorkerNode::watch_leader() {
+  for (;;) {
+    Signal changed(host_.control.loop);
+    const Reply node = co_await session_.znodes().get("leader", &changed);
+    if (node.version > leader_.epoch) {
+      leader_ = Mandate{node.version, parse<proto::Leadership>(node.data)};
+      wake_.notify();
+    }
+    co_await changed.wait();
+  }
+}
+
+Task<> WorkerNode::fetch_layout() {
+  for (;;) {
+    Signal changed(host_.control.loop);
+    const Reply node = co_await session_.znodes().get("layout", &changed);
+    if (!node.ok()) {
+      co_await changed.wait();
+      continue;
+    }
+    const auto layout = co_await session_.blobs().read(parse<proto::Blob>(node.data));
+    if (layout) {
+      lane_.tell([bytes = layout->body](Worker& worker) { worker.on_layout(bytes); });
+      co_return;
+    }
+    // A new leader finds the damage too, and agrees the layout again.
+    const bool replaced = co_await changed.wait_for(2 * session_.peer_timeout());
+    if (!replaced)
+      throw Error(Status::kSurroundings,
+                  "cannot read the layout in " + session_.spec().checkpoints());
+  }
+}
+
+// Until the leader changes, hangs up or falls silent. True if it has let us in.
+Task<bool> WorkerNode::follow(Mandate leader) {
+  io::Loop& loop = host_.control.loop;
+  bool welcomed = false;
+  bool over = false;
+  const io::Callback give_up = [&] {
+    over = true;
+    wake_.notify();
+  };
+  const io::Lifeline lifeline;
+  io::Watchdog silence(loop, session_.peer_timeout(), give_up);
+  const auto on_message = [&](const Message& message, std::string_view) {
+    silence.feed();
+    patience_->feed();
+    if (message.kind() == Message::EVICT)
+      host_.exit(Status::kFailed, "ran for longer than --step-timeout");
+    if (message.kind() != Message::WELCOME) return;
+    welcomed = true;
+    proto::Join join;
+    join.set_epoch(leader.epoch);
+    join.set_session(message.welcome().session());
+    *join.mutable_member() = host_.member;
+    lane_.connect(message.welcome().data(), join, io::relay(loop, lifeline, give_up));
+  };
+  const auto link = host_.control.network.connect(leader.record.control());
+  link->set_handlers({.message = on_message, .closed = [&](io::Closure) { give_up(); }});
+  Message message;
+  message.set_kind(Message::HELLO);
+  message.mutable_hello()->set_epoch(leader.epoch);
+  *message.mutable_hello()->mutable_member() = host_.member;
+  link->send(message);
+
+  // A heartbeat carries the counters of the one before: it must not wait for the data loop.
+  const auto on_counters =
+      io::relay(loop, lifeline_, [this](proto::Counters fresh) { counters_ = std::move(fresh); });
+  while (!over && leader_.epoch == leader.epoch) {
+    const bool woken = co_await wake_.wait_for(session_.heartbeat_interval());
+    if (woken) continue;
+    message.Clear();
+    message.set_kind(Message::HEARTBEAT);
+    *message.mutable_counters() = counters_;
+    link->send(message);
+    lane_.tell([on_counters](Worker& worker) { on_counters(worker.counters()); });
+  }
+  co_return welcomed;
+}
+
+}  // namespace bsp::coord

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+
+#include "coordinator/control/election.h"
+#include "coordinator/control/worker_lane.h"
+
+namespace bsp::coord {
+
+// A worker process: it reads the spec and the layout from ZooKeeper, and follows whoever leads.
+// It keeps its data when the leader changes. Its methods are for the control loop.
+class WorkerNode {
+ public:
+  WorkerNode(Host& host, WorkerJobFactory make_job, uint32_t threads)
+      : host_(host),
+        lane_(host, std::move(make_job), threads),
+        wake_(host.control.loop),
+        session_(host) {}
+
+  // Optional, before start(): begins to parse while ZooKeeper is still starting.
+  void warm_up(const Briefing& briefing, Range partitions);
+  void start() { session_.spawn(run()); }
+  // Hands its work over, and exits.
+  void stop();
+
+ private:
+  Task<> run();
+  Task<> watch_leader();
+  Task<> fetch_layout();
+  Task<bool> follow(Mandate leader);
+
+  Host& host_;
+  WorkerLane lane_;
+  bool prepared_ = false;
+  Mandate leader_;
+  proto::Counters counters_;
+  std::optional<io::Watchdog> patience_;
+  Signal wake_;
+  io::Lifeline lifeline_;
+  Session session_;
+};
+
+}  // namespace bsp::coord

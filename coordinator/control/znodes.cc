@@ -1,0 +1,75 @@
+#include "coordinator/control/znodes.h"
+
+#include <fmt/core.h>
+
+#include "io/error.h"
+
+namespace bsp::coord {
+
+void check_format(uint32_t format, const std::string& what) {
+  if (format <= kStoredFormat) return;
+  throw Error(Status::kBadInput,
+              fmt::format("{} has format {}, and this release reads up to {}; use a newer bsp-run",
+                          what, format, kStoredFormat));
+}
+
+Task<Reply> Znodes::call(std::string path, std::function<void(Keeper::Done)> begin) {
+  Reply reply = co_await await_callback<Reply>(loop_, std::move(begin));
+  if (reply.code == Reply::Code::kNoAuth) {
+    throw Error(Status::kBadInput,
+                fmt::format("ZooKeeper denies access to {}: it belongs to another secret; pass "
+                            "that with --secret-file, or choose another --job",
+                            path));
+  }
+  if (reply.code == Reply::Code::kRejected) {
+    throw Error(Status::kSurroundings, fmt::format("ZooKeeper rejects {}: {}", path, reply.data));
+  }
+  co_return reply;
+}
+
+Task<Reply> Znodes::get(std::string name, Signal* changed) {
+  const std::string full = path(name);
+  for (;;) {
+    const io::Callback notify = changed != nullptr ? changed->notifier() : nullptr;
+    auto request =
+        call(full, [&](Keeper::Done done) { keeper_.get(full, notify, std::move(done)); });
+    Reply reply = co_await request;
+    if (reply.code != Reply::Code::kLost) co_return reply;
+  }
+}
+
+Task<bool> Znodes::exists(std::string name) {
+  const std::string full = path(name);
+  for (;;) {
+    auto request = await_callback<Reply>(
+        loop_, [&](Keeper::Done done) { keeper_.get(full, nullptr, std::move(done)); });
+    const Reply reply = co_await request;
+    if (reply.code != Reply::Code::kLost) co_return reply.code != Reply::Code::kNoNode;
+  }
+}
+
+Task<std::vector<std::string>> Znodes::list(std::string name) {
+  const std::string full = path(name);
+  for (;;) {
+    auto request = call(full, [&](Keeper::Done done) { keeper_.list(full, std::move(done)); });
+    Reply reply = co_await request;
+    if (reply.code != Reply::Code::kLost) co_return std::move(reply.children);
+  }
+}
+
+Task<Reply> Znodes::write(std::vector<Op> ops) {
+  for (Op& op : ops) op.path = path(op.path);
+  const std::string first = ops.front().path;
+  return call(first, [this, ops = std::move(ops)](Keeper::Done done) mutable {
+    keeper_.write(std::move(ops), std::move(done));
+  });
+}
+
+Task<Reply> Znodes::insist(std::vector<Op> ops) {
+  for (;;) {
+    Reply reply = co_await write(ops);
+    if (reply.code != Reply::Code::kLost) co_return reply;
+  }
+}
+
+}  // namespace bsp::coord

@@ -1,0 +1,227 @@
+// Rounds, and what workers report. Who is asked for what is in barrier_dispatch.cc.
+#include "coordinator/protocol/barrier.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "coordinator/protocol/combine_tree.h"
+
+namespace bsp::coord {
+
+using proto::Message;
+
+Barrier::Barrier(const proto::Spec& spec, MasterJob& job, BarrierActions& actions,
+                 proto::Tally& tally)
+    : spec_(spec),
+      job_(job),
+      actions_(actions),
+      tally_(tally),
+      shape_(job.shape()),
+      placement_(shape_.partitions, spec.settings().replicas()) {}
+
+void Barrier::open(const proto::Round& round, bool may_leave_out) {
+  round_ = round;
+  broadcast_ = job_.open(round);
+  open_ = true;
+  covered_.clear();
+  contested_ = false;
+  suspects_.clear();
+  stragglers_.open_round();
+  may_leave_out_at_.reset();
+  if (may_leave_out && spec_.recipe().min_ratio() < 1) {
+    may_leave_out_at_ = actions_.now() + Duration(spec_.recipe().min_wait_us());
+    actions_.wake_by(*may_leave_out_at_);
+  }
+  replan();
+  for (auto& [id, hand] : hands_) ask(id, hand, placement_.at(id).share);
+}
+
+bool Barrier::is_complete() const {
+  if (!open_) return false;
+  if (covered_.contains(Range{0, shape_.partitions})) return true;
+  if (!may_leave_out_at_ || actions_.now() < *may_leave_out_at_) return false;
+  if (covered_.empty() || covered_.count() < spec_.recipe().min_ratio() * shape_.partitions)
+    return false;
+  // A partition that is still being loaded is not slow.
+  PartitionSet loaded = covered_;
+  for (const auto& [id, hand] : hands_) loaded.add(placement_.at(id).loaded);
+  return loaded.count() == shape_.partitions;
+}
+
+PartitionSet Barrier::close() {
+  open_ = false;
+  broadcast_ = nullptr;
+  for (auto& [id, hand] : hands_) {
+    if (!hand.asked.empty()) {
+      withdraw(id, hand, PartitionSet(hand.asked));
+      bench(id);
+    }
+    hand.has_broadcast = false;
+    hand.announced.reset();
+  }
+  if (covered_.contains(Range{0, shape_.partitions})) return {};
+  return PartitionSet({0, shape_.partitions}) - covered_;
+}
+
+void Barrier::on_message(WorkerId from, const Message& message, std::string_view payload) {
+  if (message.kind() == Message::JOIN) return on_join(from, message);
+  const auto found = hands_.find(from);
+  if (found == hands_.end()) return;
+  Hand& hand = found->second;
+  if (message.has_usage()) add_usage(message.usage());
+  if (message.kind() == Message::HOLDINGS) return on_holdings(from, message.holdings());
+  // Late answers are normal: backups overtake, and rounds close.
+  if (!open_ || !same_round(message.round(), round_)) return;
+  switch (message.kind()) {
+    case Message::RESULT:
+      return on_result(from, hand, message.result(), payload);
+    case Message::FAILURE:
+      return on_failure(hand, message);
+    case Message::NEED_STATE:
+      return send(from, Message::STATE, {}, job_.state());
+    case Message::STARTING:
+      hand.announced = message.failure().partition() % shape_.partitions;
+      return;
+    default:
+      return;
+  }
+}
+
+void Barrier::on_join(WorkerId id, const Message& message) {
+  Hand& hand = hands_[id];
+  hand.member = message.join().member();
+  hand.lease.read_from(message.holdings().leased(), shape_.partitions);
+  PartitionSet loaded;
+  loaded.read_from(message.holdings().loaded(), shape_.partitions);
+  placement_.add(id, message.join().threads(), hand.lease, loaded);
+  if (message.holdings().leaving()) placement_.set_duty(id, Placement::Duty::kLeaving);
+  actions_.emit(Event("joined")
+                    .with("pid", hand.member.pid())
+                    .with("host", hand.member.host())
+                    .with("epoch", message.join().epoch())
+                    .with("loaded", loaded.count()));
+  reassign();
+}
+
+void Barrier::on_holdings(WorkerId id, const proto::Holdings& holdings) {
+  PartitionSet loaded;
+  loaded.read_from(holdings.loaded(), shape_.partitions);
+  placement_.set_loaded(id, loaded);
+  if (holdings.load_us() > 0) load_time_ = Duration(holdings.load_us());
+  if (holdings.leaving() && placement_.at(id).duty != Placement::Duty::kLeaving) {
+    placement_.set_duty(id, Placement::Duty::kLeaving);
+    reassign();
+  }
+}
+
+void Barrier::on_result(WorkerId id, Hand& hand, const proto::Result& result,
+                        std::string_view payload) {
+  const bool was_busy = !hand.asked.empty();
+  bool dropped_any = false;
+  for (int i = 0; i < result.sizes_size(); ++i) {
+    BSP_CHECK(2 * i + 1 < result.nodes_size() && result.sizes(i) <= payload.size());
+    const Range node{result.nodes(2 * i), result.nodes(2 * i + 1)};
+    BSP_CHECK(is_tree_node(node, shape_.partitions));
+    const std::string_view bytes = payload.substr(0, result.sizes(i));
+    payload.remove_prefix(bytes.size());
+    hand.asked.remove(node);
+    // A combined result cannot be taken apart, so one that overlaps another is dropped whole.
+    if (covered_.intersects(node)) {
+      dropped_any = true;
+      continue;
+    }
+    covered_.add(node);
+    job_.accept(node, bytes);
+    suspects_.progressed();
+    if (contested_) withdraw_duplicates(id, node);
+  }
+  hand.last_heard = actions_.now();
+  hand.announced.reset();
+  if (was_busy && hand.asked.empty()) stragglers_.finished(id, hand.last_heard);
+  if (dropped_any) reassign();
+  if (!is_complete() && (stragglers_.take_pace_known() || contested_)) watch_stragglers();
+}
+
+void Barrier::on_failure(Hand& hand, const Message& message) {
+  const uint32_t partition = message.failure().partition() % shape_.partitions;
+  const Failure failure{static_cast<Status>(message.failure().status()), message.failure().cause()};
+  if (failure.status == Status::kBadInput) throw Doomed{failure};
+  if (auto first = suspects_.threw(partition, failure)) doom(partition, *first);
+  actions_.emit(Event("retried")
+                    .with("partition", partition)
+                    .with("step", round_.step())
+                    .with("pid", hand.member.pid())
+                    .with("cause", failure.cause));
+  PartitionSet abandoned;
+  abandoned.read_from(message.partitions(), shape_.partitions);
+  hand.asked.remove(abandoned);
+  hand.announced.reset();
+  reassign();
+}
+
+void Barrier::on_lost(WorkerId id, std::string_view cause) {
+  const auto found = hands_.find(id);
+  if (found == hands_.end()) return;
+  const Hand hand = std::move(found->second);
+  const bool was_leaving = placement_.at(id).duty == Placement::Duty::kLeaving;
+  hands_.erase(found);
+  placement_.remove(id);
+  stragglers_.remove(id);
+  if (!was_leaving) tally_.set_workers_lost(tally_.workers_lost() + 1);
+  actions_.emit(Event("dropped")
+                    .with("pid", hand.member.pid())
+                    .with("host", hand.member.host())
+                    .with("cause", std::string(cause))
+                    .with("partitions", hand.lease.to_string()));
+  const Failure failure{
+      Status::kFailed,
+      fmt::format("worker {} on {} {}", hand.member.pid(), hand.member.host(), cause),
+      hand.member.pid()};
+  if (auto first = suspects_.died(hand.asked, hand.announced, failure))
+    doom(*hand.announced, *first);
+  reassign();
+}
+
+void Barrier::on_wake() {
+  if (!open_) return;
+  if (may_leave_out_at_ && actions_.now() < *may_leave_out_at_)
+    actions_.wake_by(*may_leave_out_at_);
+  evict_hung();
+  watch_stragglers();
+}
+
+void Barrier::evict_hung() {
+  const Duration limit(spec_.settings().step_timeout_us());
+  if (limit == Duration() || round_.phase() == proto::SURVEY) return;
+  std::vector<WorkerId> hung;
+  for (const auto& [id, hand] : hands_) {
+    if (hand.asked.empty()) continue;
+    if (actions_.now() >= hand.last_heard + limit) {
+      hung.push_back(id);
+    } else {
+      actions_.wake_by(hand.last_heard + limit);
+    }
+  }
+  for (const WorkerId id : hung) {
+    actions_.evict(id);
+    on_lost(id, fmt::format("ran for longer than --step-timeout ({} s)", to_seconds(limit)));
+  }
+}
+
+void Barrier::add_usage(const proto::Usage& usage) {
+  tally_.set_worker_rss_bytes(std::max(tally_.worker_rss_bytes(), usage.rss_bytes()));
+  tally_.set_spilled_bytes(tally_.spilled_bytes() + usage.spilled_bytes());
+}
+
+void Barrier::doom(uint32_t partition, Failure failure) const {
+  const std::string when = round_.phase() == proto::COMPUTE
+                               ? fmt::format("in step {}", round_.step())
+                           : round_.phase() == proto::WRITE ? "while writing"
+                                                            : "while loading";
+  failure.cause = fmt::format("{} keeps failing {}; the first cause: {}", job_.describe(partition),
+                              when, failure.cause);
+  throw Doomed{std::move(failure)};
+}
+
+}  // namespace bsp::coord

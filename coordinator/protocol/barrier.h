@@ -1,0 +1,103 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "coordinator/protocol/event.h"
+#include "coordinator/protocol/job.h"
+#include "coordinator/protocol/placement.h"
+#include "coordinator/protocol/stragglers.h"
+#include "coordinator/protocol/suspects.h"
+#include "io/loop.h"
+
+namespace bsp::coord {
+
+// What the barrier has its surroundings do. No call comes back into the barrier.
+class BarrierActions : public EventSink {
+ public:
+  virtual Time now() = 0;
+  virtual void send(WorkerId to, const proto::Message& message, const io::Payload& payload) = 0;
+  // Hang up, and have the process exit.
+  virtual void evict(WorkerId worker) = 0;
+  // Call on_wake() no later than this.
+  virtual void wake_by(Time time) = 0;
+
+ protected:
+  ~BarrierActions() = default;
+};
+
+// The leader's side of the workers: it gets one answer for every partition of a round, through
+// losses, joins, failures and stragglers. Events that doom the job throw Doomed.
+class Barrier {
+ public:
+  struct Doomed {
+    Failure failure;
+  };
+
+  Barrier(const proto::Spec& spec, MasterJob& job, BarrierActions& actions, proto::Tally& tally);
+
+  // With `may_leave_out`, --min-ratio applies.
+  void open(const proto::Round& round, bool may_leave_out);
+  bool is_complete() const;
+  uint32_t answered() const { return covered_.count(); }
+  // Returns the partitions that were left out.
+  PartitionSet close();
+
+  void on_message(WorkerId from, const proto::Message& message, std::string_view payload);
+  void on_lost(WorkerId id, std::string_view cause);
+  void on_wake();
+
+ private:
+  struct Hand {
+    proto::Member member;
+    PartitionSet lease;  // As last sent.
+    PartitionSet asked;  // And not yet answered.
+    bool has_broadcast = false;
+    Time last_heard{};
+    std::optional<uint32_t> announced;
+  };
+
+  void on_join(WorkerId id, const proto::Message& message);
+  void on_holdings(WorkerId id, const proto::Holdings& holdings);
+  void on_result(WorkerId id, Hand& hand, const proto::Result& result, std::string_view payload);
+  void on_failure(Hand& hand, const proto::Message& message);
+  void add_usage(const proto::Usage& usage);
+
+  void replan();
+  void reassign();
+  void ask(WorkerId id, Hand& hand, const PartitionSet& partitions, bool is_backup = false);
+  void withdraw(WorkerId id, Hand& hand, const PartitionSet& partitions);
+  void withdraw_duplicates(WorkerId winner, Range node);
+  void release_leavers();
+  void watch_stragglers();
+  void back_up(WorkerId straggler, const PartitionSet& partitions);
+  void bench(WorkerId id);
+  void evict_hung();
+  [[noreturn]] void doom(uint32_t partition, Failure failure) const;
+  void send(WorkerId to, proto::Message::Kind kind, const PartitionSet& partitions = {},
+            const io::Payload& payload = nullptr);
+
+  const proto::Spec& spec_;
+  MasterJob& job_;
+  BarrierActions& actions_;
+  proto::Tally& tally_;
+  const JobShape shape_;
+  std::map<WorkerId, Hand> hands_;
+  Placement placement_;
+  Stragglers stragglers_;
+  Suspects suspects_;
+  Duration load_time_{};
+  uint64_t spares_until_ = 0;  // A step; 0 if nobody keeps spares.
+
+  bool open_ = false;
+  proto::Round round_;
+  io::Payload broadcast_;
+  PartitionSet covered_;
+  bool contested_ = false;  // A partition may be with more than one worker.
+  std::optional<Time> may_leave_out_at_;
+  proto::Message out_;
+};
+
+}  // namespace bsp::coord

@@ -1,0 +1,163 @@
+// Who is asked for what. Rounds, and what workers report, are in barrier.cc.
+#include <algorithm>
+#include <vector>
+
+#include "coordinator/protocol/barrier.h"
+
+namespace bsp::coord {
+namespace {
+
+using proto::Message;
+
+constexpr uint64_t kSpareSteps = 32;
+
+uint32_t waves_of(const PartitionSet& partitions, uint32_t threads) {
+  return (partitions.count() + threads - 1) / threads;
+}
+
+}  // namespace
+
+void Barrier::replan() {
+  for (const WorkerId id : stragglers_.take_rested(actions_.now(), round_.step())) {
+    placement_.set_duty(id, Placement::Duty::kWorking);
+    spares_until_ = round_.step() + kSpareSteps;
+  }
+  if (spares_until_ != 0 && round_.step() >= spares_until_) {
+    placement_.drop_spares();
+    spares_until_ = 0;
+  }
+  if (!placement_.refresh()) return;
+  for (auto& [id, hand] : hands_) {
+    const PartitionSet& lease = placement_.at(id).lease;
+    if (lease == hand.lease) continue;
+    hand.lease = lease;
+    send(id, Message::LEASE, lease);
+    actions_.emit(
+        Event("leased").with("pid", hand.member.pid()).with("partitions", lease.to_string()));
+  }
+  release_leavers();
+}
+
+void Barrier::release_leavers() {
+  for (const auto& [id, hand] : hands_) {
+    const Placement::Holder& holder = placement_.at(id);
+    if (holder.duty == Placement::Duty::kLeaving && holder.share.empty())
+      send(id, Message::RELEASE);
+  }
+}
+
+// After any change within a round: every uncovered partition is asked of somebody again.
+void Barrier::reassign() {
+  replan();
+  if (!open_) return;
+  PartitionSet accounted_for = covered_;
+  for (auto& [id, hand] : hands_) {
+    // Work that a worker has yet to load goes to the new owner. What it has loaded, it finishes.
+    const Placement::Holder& holder = placement_.at(id);
+    withdraw(id, hand, hand.asked - holder.share - holder.loaded - holder.spare);
+    accounted_for.add(hand.asked);
+  }
+  for (auto& [id, hand] : hands_) ask(id, hand, placement_.at(id).share - accounted_for);
+}
+
+void Barrier::ask(WorkerId id, Hand& hand, const PartitionSet& partitions, bool is_backup) {
+  if (partitions.empty()) return;
+  const Time now = actions_.now();
+  const Placement::Holder& holder = placement_.at(id);
+  hand.asked.add(partitions);
+  hand.last_heard = now;
+  const bool opens = !std::exchange(hand.has_broadcast, true);
+  send(id, opens ? Message::OPEN : Message::ASK, partitions, opens ? broadcast_ : nullptr);
+
+  // A worker that has to load first is slow for a good reason, unless loading is the work.
+  const bool judged =
+      !is_backup && (round_.phase() == proto::SURVEY || holder.loaded.contains(hand.asked));
+  const uint32_t waves = waves_of(hand.asked, holder.threads);
+  const Duration backup_cost = load_time_ * ((waves + hands_.size() - 1) / hands_.size());
+  stragglers_.started(id, now, waves, judged ? std::optional(backup_cost) : std::nullopt);
+  if (const Duration limit(spec_.settings().step_timeout_us()); limit > Duration()) {
+    actions_.wake_by(now + limit);
+  }
+}
+
+void Barrier::withdraw(WorkerId id, Hand& hand, const PartitionSet& partitions) {
+  if (partitions.empty()) return;
+  // Its answer may be on the way already.
+  contested_ = true;
+  hand.asked.remove(partitions);
+  send(id, Message::WITHDRAW, partitions);
+}
+
+void Barrier::withdraw_duplicates(WorkerId winner, Range node) {
+  for (auto& [id, hand] : hands_) {
+    if (id == winner || !hand.asked.intersects(node)) continue;
+    withdraw(id, hand, hand.asked & PartitionSet(node));
+    if (hand.asked.empty() && round_.phase() == proto::COMPUTE) bench(id);
+  }
+}
+
+void Barrier::bench(WorkerId id) {
+  if (!stragglers_.beaten(id, actions_.now(), round_.step())) return;
+  placement_.set_duty(id, Placement::Duty::kBenched);
+  actions_.emit(
+      Event("benched").with("pid", hands_.at(id).member.pid()).with("step", round_.step()));
+}
+
+void Barrier::watch_stragglers() {
+  for (const auto& [id, hand] : hands_) {
+    const auto late_at = hand.asked.empty() ? std::nullopt : stragglers_.late_at(id);
+    if (!late_at) continue;
+    if (actions_.now() < *late_at) {
+      actions_.wake_by(*late_at);
+    } else {
+      back_up(id, hand.asked);
+    }
+  }
+}
+
+void Barrier::back_up(WorkerId straggler, const PartitionSet& partitions) {
+  struct Backup {
+    WorkerId id;
+    const Placement::Holder* holder;
+    PartitionSet partitions;
+  };
+  std::vector<Backup> idle;
+  for (const auto& [id, hand] : hands_) {
+    const Placement::Holder& holder = placement_.at(id);
+    if (hand.asked.empty() && holder.duty == Placement::Duty::kWorking)
+      idle.push_back({id, &holder, {}});
+  }
+  contested_ = true;
+  if (idle.empty()) return;
+  partitions.for_each([&](uint32_t partition) {
+    const auto cost = [partition](const Backup& backup) {
+      const double loading = backup.holder->loaded.contains(partition) ? 0 : 0.9;
+      return (backup.partitions.count() + 1 + loading) / backup.holder->threads;
+    };
+    std::ranges::min_element(idle, {}, cost)->partitions.add(Range::of(partition));
+  });
+  actions_.emit(Event("speculated")
+                    .with("pid", hands_.at(straggler).member.pid())
+                    .with("step", round_.step())
+                    .with("partitions", partitions.to_string()));
+  stragglers_.backed_up(straggler);
+  spares_until_ = round_.step() + kSpareSteps;
+  for (const Backup& backup : idle) {
+    Hand& hand = hands_.at(backup.id);
+    placement_.keep_spare(backup.id, backup.partitions);
+    hand.lease.add(backup.partitions);
+    ask(backup.id, hand, backup.partitions, /*is_backup=*/true);
+  }
+}
+
+void Barrier::send(WorkerId to, Message::Kind kind, const PartitionSet& partitions,
+                   const io::Payload& payload) {
+  out_.Clear();
+  out_.set_kind(kind);
+  *out_.mutable_round() = round_;
+  partitions.write_to(out_.mutable_partitions());
+  if (suspects_.need_care(partitions)) out_.set_careful(true);
+  actions_.send(to, out_, payload);
+}
+
+}  // namespace bsp::coord

@@ -1,0 +1,93 @@
+// Results combine along one binary tree over the partition numbers, whoever computes them and in
+// whatever order they come. That is why floating-point sums give the same bytes on any cluster.
+//
+// A node is an aligned block of 2^k partitions, cut off at the number of partitions.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+#include <vector>
+
+#include "coordinator/protocol/partition_set.h"
+
+namespace bsp::coord {
+
+inline Range tree_block(uint32_t inside, uint32_t width, uint32_t partitions) {
+  const uint32_t begin = inside & ~(width - 1);
+  return {begin, std::min(begin + width, partitions)};
+}
+
+inline bool is_tree_node(Range range, uint32_t partitions) {
+  return range.begin < range.end && range.end <= partitions &&
+         range == tree_block(range.begin, std::bit_ceil(range.size()), partitions);
+}
+
+// Where a node of two or more partitions divides.
+inline uint32_t tree_middle(Range node) { return node.begin + std::bit_ceil(node.size()) / 2; }
+
+// The largest node that starts at `within.begin` and stays inside.
+inline Range first_tree_node(Range within, uint32_t partitions) {
+  for (uint32_t width = std::bit_ceil(within.size());; width /= 2) {
+    const Range node = tree_block(within.begin, width, partitions);
+    if (node.begin == within.begin && node.end <= within.end) return node;
+  }
+}
+
+// Holds the values of nodes until their siblings arrive.
+template <class Value>
+class CombineTree {
+ public:
+  explicit CombineTree(uint32_t partitions) : slots_(partitions) {}
+
+  // `combine(left, std::move(right))` leaves the parent's value in `left`.
+  template <class Combine>
+  void add(Range node, Value value, Combine combine) {
+    while (node.size() < slots_.size()) {
+      const Range parent = parent_of(node);
+      const bool is_left = node.begin == parent.begin;
+      const Range sibling = is_left ? Range{node.end, parent.end} : Range{parent.begin, node.begin};
+      if (slots_[sibling.begin].end != sibling.end) break;
+      Value other = take(sibling.begin);
+      held_.remove(sibling);
+      if (!is_left) std::swap(value, other);
+      combine(value, std::move(other));
+      node = parent;
+    }
+    slots_[node.begin] = {node.end, std::move(value)};
+    held_.add(node);
+  }
+
+  // Hands every node to `visit(node, value)`, in order, and is then empty.
+  template <class Visit>
+  void drain(Visit visit) {
+    for (const Range& run : held_.runs()) {
+      for (uint32_t begin = run.begin; begin < run.end;) {
+        const Range node{begin, slots_[begin].end};
+        visit(node, take(begin));
+        begin = node.end;
+      }
+    }
+    held_.clear();
+  }
+
+ private:
+  struct Slot {
+    uint32_t end = 0;  // 0: empty.
+    Value value{};
+  };
+
+  Value take(uint32_t begin) { return std::exchange(slots_[begin], {}).value; }
+
+  Range parent_of(Range node) const {
+    for (uint32_t width = 2 * std::bit_ceil(node.size());; width *= 2) {
+      const Range block = tree_block(node.begin, width, slots_.size());
+      if (block != node) return block;
+    }
+  }
+
+  std::vector<Slot> slots_;  // By the node's first partition.
+  PartitionSet held_;
+};
+
+}  // namespace bsp::coord

@@ -1,0 +1,85 @@
+// What the protocol needs of the app and its data. To the protocol, all of it is opaque bytes.
+// Calls throw Error, and nothing else.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "coordinator/protocol/partition_set.h"
+#include "io/net/link.h"
+#include "proto/wire.pb.h"
+
+namespace bsp::coord {
+
+struct JobShape {
+  uint32_t partitions = 1;
+  bool has_input = false;
+  bool combines = true;
+  bool writes_parts = false;
+
+  bool combines_in(proto::Phase phase) const { return combines && phase == proto::COMPUTE; }
+};
+
+inline bool same_round(const proto::Round& a, const proto::Round& b) {
+  return a.epoch() == b.epoch() && a.step() == b.step() && a.attempt() == b.attempt() &&
+         a.phase() == b.phase();
+}
+
+class MasterJob {
+ public:
+  virtual ~MasterJob() = default;
+
+  virtual JobShape shape() const = 0;
+  // Before the first step. `layout` is empty without input; without `state`, the app makes one.
+  virtual void start(std::string_view layout, std::optional<std::string_view> state) = 0;
+
+  // Forgets the results of the round before, and returns this one's broadcast.
+  virtual io::Payload open(const proto::Round& round) = 0;
+  // Each partition is in at most one accepted node of a round.
+  virtual void accept(Range node, std::string_view result) = 0;
+  // Ends a survey: the layout, or none if another survey is needed.
+  virtual std::optional<std::string> agree() = 0;
+  // Ends a step, and notes its metrics.
+  virtual proto::Progress::Stage update(proto::StepNote& note) = 0;
+  virtual io::Payload state() = 0;
+  // Writes the output where nobody looks yet, with the part files of the round just ended.
+  virtual proto::Ending stage(const proto::Progress& progress, int32_t epoch) = 0;
+
+  virtual std::string describe(uint32_t partition) const = 0;
+  virtual proto::Usage take_usage() = 0;
+};
+
+// The result of one or more partitions, before it is encoded.
+class Answer {
+ public:
+  virtual ~Answer() = default;
+};
+using AnswerPtr = std::unique_ptr<Answer>;
+
+class WorkerJob {
+ public:
+  virtual ~WorkerJob() = default;
+
+  virtual JobShape shape() const = 0;
+  // While nothing else runs.
+  virtual void adopt_layout(std::string_view layout) = 0;
+  // While no answer() runs.
+  virtual void open(const proto::Round& round, std::string_view broadcast) = 0;
+  // Whether answer() would have to restore a cache from the master's State.
+  virtual bool needs_state(uint32_t partition) const = 0;
+  virtual void adopt_state(std::string_view state) = 0;
+  virtual void drop(uint32_t partition) = 0;
+  virtual void encode(AnswerPtr answer, std::string& bytes) = 0;
+  virtual proto::Usage take_usage() = 0;
+
+  // These three run on many threads at once, but never two for one partition.
+  // Parses the partition, and once there is a layout loads it too.
+  virtual void prepare(uint32_t partition) = 0;
+  virtual AnswerPtr answer(uint32_t partition, const std::atomic<bool>& cancelled) = 0;
+  virtual void combine(Answer& into, AnswerPtr next) = 0;
+};
+
+}  // namespace bsp::coord

@@ -1,0 +1,158 @@
+#include "coordinator/protocol/leader.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace bsp::coord {
+
+Leader::Leader(const proto::Spec& spec, int32_t epoch, MasterJob& job, LeaderActions& actions)
+    : spec_(spec),
+      job_(job),
+      actions_(actions),
+      barrier_(spec, job, actions, *progress_.mutable_tally()) {
+  round_.set_epoch(epoch);
+  progress_.set_epoch(epoch);
+}
+
+// Every event goes through here, since any of them may end a round, or the job.
+template <class Handle>
+void Leader::react(Handle handle) {
+  if (over_) return;
+  Failure failure;
+  try {
+    handle();
+    if (!barrier_.is_complete()) return;
+    const PartitionSet left_out = barrier_.close();
+    if (round_.phase() == proto::SURVEY) conclude_survey();
+    if (round_.phase() == proto::COMPUTE) conclude_step(left_out);
+    return advance();
+  } catch (const Barrier::Doomed& doomed) {
+    failure = doomed.failure;
+  } catch (const Error& error) {
+    failure = {error.status(), error.what()};
+  }
+  over_ = true;
+  actions_.fail(failure);
+}
+
+void Leader::on_start(const Recovered& recovered) {
+  react([&] {
+    job_started_ = actions_.now() - recovered.job_age;
+    std::optional<std::string_view> state;
+    if (recovered.newest) {
+      const proto::Progress& newest = recovered.newest->progress;
+      progress_.set_step(offered_step_ = newest.step());
+      progress_.set_stage(newest.stage());
+      *progress_.mutable_tally() = newest.tally();
+      state = *recovered.newest->body;
+    }
+    progress_.mutable_tally()->set_failovers(recovered.failovers);
+    has_layout_ = recovered.layout || !job_.shape().has_input;
+    if (has_layout_) job_.start(recovered.layout ? *recovered.layout : std::string_view(), state);
+    advance();
+  });
+}
+
+void Leader::on_message(WorkerId from, const proto::Message& message, std::string_view payload) {
+  react([&] { barrier_.on_message(from, message, payload); });
+}
+
+void Leader::on_lost(WorkerId worker, std::string_view cause) {
+  react([&] { barrier_.on_lost(worker, cause); });
+}
+
+void Leader::on_wake() {
+  react([&] { barrier_.on_wake(); });
+}
+
+void Leader::on_ledger_ready() {
+  ledger_ready_ = true;
+  react([&] { offer_snapshot(); });
+}
+
+void Leader::on_committed(uint64_t step) {
+  if (!awaiting_commit_ || step != progress_.step()) return;
+  awaiting_commit_ = false;
+  react([&] { advance(); });
+}
+
+void Leader::on_stop() {
+  react([&] { offer_snapshot(); });
+  over_ = true;
+}
+
+void Leader::advance() {
+  if (awaiting_commit_) return;
+  if (!has_layout_) return open(proto::SURVEY);
+  if (!has_halted()) {
+    open(proto::COMPUTE);
+    // Only now, so that the workers compute while the state is encoded.
+    if (ledger_ready_) offer_snapshot();
+    return;
+  }
+  if (job_.shape().writes_parts && round_.phase() != proto::WRITE) return open(proto::WRITE);
+  update_tally();
+  actions_.publish(job_.stage(progress_, round_.epoch()));
+  over_ = true;
+}
+
+void Leader::open(proto::Phase phase) {
+  round_.set_attempt(phase == proto::SURVEY ? round_.attempt() + 1 : 0);
+  round_.set_step(phase == proto::SURVEY ? 0 : progress_.step() + 1);
+  round_.set_phase(phase);
+  opened_ = actions_.now();
+  barrier_.open(round_, phase == proto::COMPUTE && progress_.stage() == proto::Progress::RUNNING);
+}
+
+void Leader::conclude_survey() {
+  auto layout = job_.agree();
+  if (!layout) return;
+  job_.start(*layout, std::nullopt);
+  has_layout_ = awaiting_commit_ = true;
+  progress_.mutable_tally()->set_load_us((actions_.now() - job_started_).count());
+  actions_.commit({progress_, std::make_shared<std::string>(std::move(*layout))});
+}
+
+void Leader::conclude_step(const PartitionSet& left_out) {
+  note_.Clear();
+  auto stage = job_.update(note_);
+  if (round_.step() == spec_.recipe().step_limit()) {
+    if (stage == proto::Progress::SETTING_UP) {
+      throw Error(Status::kFailed,
+                  fmt::format("--steps {} ran out while {} was still setting up; raise it",
+                              round_.step(), spec_.recipe().app()));
+    }
+    if (stage == proto::Progress::RUNNING) stage = proto::Progress::LIMIT;
+  }
+  progress_.set_step(round_.step());
+  progress_.set_stage(stage);
+  proto::Tally& tally = *progress_.mutable_tally();
+  tally.set_steps_us(tally.steps_us() + (actions_.now() - opened_).count());
+  tally.set_partitions_left_out(tally.partitions_left_out() + left_out.count());
+  left_out.write_to(note_.mutable_left_out());
+  if (note_.metrics_size() > 0 || !left_out.empty()) {
+    note_.set_step(round_.step());
+    *progress_.add_notes() = note_;
+  }
+  awaiting_commit_ = has_halted() || spec_.settings().commit_each();
+  if (awaiting_commit_) offer_snapshot();
+}
+
+void Leader::offer_snapshot() {
+  if (progress_.step() == offered_step_) return;
+  offered_step_ = progress_.step();
+  ledger_ready_ = false;
+  update_tally();
+  actions_.commit({progress_, job_.state()});
+  progress_.clear_notes();
+}
+
+void Leader::update_tally() {
+  const proto::Usage usage = job_.take_usage();
+  proto::Tally& tally = *progress_.mutable_tally();
+  tally.set_master_rss_bytes(std::max(tally.master_rss_bytes(), usage.rss_bytes()));
+  tally.set_spilled_bytes(tally.spilled_bytes() + usage.spilled_bytes());
+}
+
+}  // namespace bsp::coord

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "coordinator/protocol/barrier.h"
+
+namespace bsp::coord {
+
+// A finished step, or as step 0 the layout.
+struct Snapshot {
+  proto::Progress progress;
+  io::Payload body;
+};
+
+// What a term starts from: the newest commits.
+struct Recovered {
+  io::Payload layout;
+  std::optional<Snapshot> newest;
+  uint32_t failovers = 0;
+  Duration job_age{};
+};
+
+class LeaderActions : public BarrierActions {
+ public:
+  // Answered by on_committed().
+  virtual void commit(Snapshot snapshot) = 0;
+  virtual void publish(proto::Ending ending) = 0;
+  virtual void fail(const Failure& failure) = 0;
+
+ protected:
+  ~LeaderActions() = default;
+};
+
+// The course of a job during one term: survey until there is a layout, step until the app halts,
+// write, and stage the output. Events go in and actions come out; it has no I/O of its own.
+class Leader {
+ public:
+  Leader(const proto::Spec& spec, int32_t epoch, MasterJob& job, LeaderActions& actions);
+
+  void on_start(const Recovered& recovered);
+  void on_message(WorkerId from, const proto::Message& message, std::string_view payload);
+  void on_lost(WorkerId worker, std::string_view cause);
+  void on_wake();
+  // The ledger would take another step.
+  void on_ledger_ready();
+  void on_committed(uint64_t step);
+  // Commits the newest step, and takes no more.
+  void on_stop();
+
+  uint64_t open_step() const { return round_.step(); }
+  uint32_t answered() const { return barrier_.answered(); }
+
+ private:
+  template <class Handle>
+  void react(Handle handle);
+  void advance();
+  void open(proto::Phase phase);
+  void conclude_survey();
+  void conclude_step(const PartitionSet& left_out);
+  void offer_snapshot();
+  void update_tally();
+  bool has_halted() const { return progress_.stage() >= proto::Progress::CONVERGED; }
+
+  const proto::Spec& spec_;
+  MasterJob& job_;
+  LeaderActions& actions_;
+  proto::Progress progress_;
+  Barrier barrier_;
+  proto::Round round_;
+  proto::StepNote note_;
+  Time job_started_{};
+  Time opened_{};
+  uint64_t offered_step_ = 0;
+  bool has_layout_ = false;
+  bool ledger_ready_ = true;
+  bool awaiting_commit_ = false;
+  bool over_ = false;
+};
+
+}  // namespace bsp::coord

@@ -1,0 +1,38 @@
+#include "coordinator/protocol/suspects.h"
+
+namespace bsp::coord {
+namespace {
+
+constexpr uint32_t kMostThrows = 3;
+constexpr uint32_t kMostAnnouncedDeaths = 3;
+
+}  // namespace
+
+void Suspects::clear() {
+  once_.clear();
+  twice_.clear();
+  first_death_.reset();
+  deaths_.clear();
+  throws_.clear();
+}
+
+void Suspects::progressed() { deaths_.clear(); }
+
+std::optional<Failure> Suspects::threw(uint32_t partition, const Failure& failure) {
+  Attempts& attempts = throws_[partition];
+  if (attempts.count++ == 0) attempts.first = failure;
+  if (attempts.count < kMostThrows) return std::nullopt;
+  return attempts.first;
+}
+
+std::optional<Failure> Suspects::died(const PartitionSet& asked, std::optional<uint32_t> announced,
+                                      const Failure& failure) {
+  if (asked.empty()) return std::nullopt;
+  if (!first_death_) first_death_ = failure;
+  twice_.add(asked & once_);
+  once_.add(asked);
+  if (!announced || ++deaths_[*announced] < kMostAnnouncedDeaths) return std::nullopt;
+  return first_death_;
+}
+
+}  // namespace bsp::coord

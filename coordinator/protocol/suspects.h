@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "coordinator/protocol/partition_set.h"
+#include "io/error.h"
+
+namespace bsp::coord {
+
+// Why a job has ended without a result.
+struct Failure {
+  Status status = Status::kFailed;
+  std::string cause;
+  int32_t first_lost_pid = 0;
+};
+
+// Tells bad luck from a partition that fails wherever it goes, within one round.
+//
+// Partitions that have been on two dying workers are run carefully: one at a time, each announced
+// first. Only deaths during an announced partition count against it, and any progress clears those.
+class Suspects {
+ public:
+  void clear();
+  void progressed();
+  bool need_care(const PartitionSet& partitions) const {
+    return !twice_.empty() && !(partitions & twice_).empty();
+  }
+
+  // Each returns the first cause once the partition has used up its attempts.
+  std::optional<Failure> threw(uint32_t partition, const Failure& failure);
+  std::optional<Failure> died(const PartitionSet& asked, std::optional<uint32_t> announced,
+                              const Failure& failure);
+
+ private:
+  struct Attempts {
+    uint32_t count = 0;
+    Failure first;
+  };
+
+  PartitionSet once_;
+  PartitionSet twice_;
+  std::optional<Failure> first_death_;
+  std::map<uint32_t, uint32_t> deaths_;
+  std::map<uint32_t, Attempts> throws_;
+};
+
+}  // namespace bsp::coord

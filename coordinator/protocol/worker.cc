@@ -1,0 +1,164 @@
+// What a worker is told, and what it says. How it gets through its work is in worker_tasks.cc.
+#include "coordinator/protocol/worker.h"
+
+namespace bsp::coord {
+namespace {
+
+using proto::Message;
+
+constexpr Duration kUsageInterval = 5ms;
+
+}  // namespace
+
+Worker::Worker(WorkerJob& job, WorkerActions& actions, uint32_t threads)
+    : job_(job),
+      actions_(actions),
+      shape_(job.shape()),
+      threads_(threads),
+      has_layout_(!shape_.has_input),
+      outbox_(job) {}
+
+void Worker::claim(const PartitionSet& partitions) {
+  lease_ = claimed_ = partitions;
+  pump();
+}
+
+void Worker::on_layout(io::Payload layout) {
+  waiting_layout_ = std::move(layout);
+  pump();
+}
+
+void Worker::on_connected(const proto::Join& join) {
+  connected_ = true;
+  *compose(Message::JOIN).mutable_join() = join;
+  out_.mutable_join()->set_threads(threads_);
+  send_holdings();
+}
+
+void Worker::on_disconnected() {
+  connected_ = false;
+  abandon_round();
+  if (leaving_) actions_.released();
+}
+
+void Worker::on_leave() {
+  leaving_ = holdings_changed_ = true;
+  if (!connected_) return actions_.released();
+  pump();
+}
+
+void Worker::on_message(const Message& message, std::string_view payload) {
+  switch (message.kind()) {
+    case Message::LEASE:
+      lease_.read_from(message.partitions(), shape_.partitions);
+      holdings_changed_ = true;
+      break;
+    case Message::OPEN:
+      on_open(message, payload);
+      [[fallthrough]];
+    case Message::ASK:
+      on_ask(message);
+      break;
+    case Message::WITHDRAW:
+      on_withdraw(message);
+      break;
+    case Message::STATE:
+      if (!same_round(message.round(), round_)) break;
+      job_.adopt_state(payload);
+      state_ = StateCopy::kHere;
+      break;
+    case Message::RELEASE:
+      return actions_.released();
+    default:
+      break;
+  }
+  pump();
+}
+
+void Worker::on_open(const Message& message, std::string_view broadcast) {
+  abandon_round();
+  if (message.round().phase() != round_.phase()) answer_time_.reset();
+  round_ = message.round();
+  if (answering_ == 0 && can_answer()) {
+    job_.open(round_, broadcast);
+  } else {
+    waiting_broadcast_ = broadcast;
+  }
+}
+
+void Worker::on_ask(const Message& message) {
+  careful_ |= message.careful();
+  incoming_.read_from(message.partitions(), shape_.partitions);
+  lease_.add(incoming_);
+  // Asked again after a withdrawal that came too late to stop anything.
+  incoming_.remove(outbox_.held());
+  for (const Task& task : running_) {
+    if (task.answers && !task.cancelled) incoming_.remove(task.node);
+  }
+  todo_.add(incoming_);
+}
+
+void Worker::on_withdraw(const Message& message) {
+  incoming_.read_from(message.partitions(), shape_.partitions);
+  todo_.remove(incoming_);
+  for (Task& task : running_) {
+    if (incoming_.contains(task.node)) task.cancelled = true;
+  }
+}
+
+void Worker::abandon_round() {
+  for (Task& task : running_) task.cancelled = true;
+  todo_.clear();
+  outbox_.clear();
+  waiting_broadcast_.reset();
+  state_ = StateCopy::kAbsent;
+  careful_ = false;
+}
+
+bool Worker::can_answer() const { return has_layout_ || round_.phase() == proto::SURVEY; }
+
+Message& Worker::compose(Message::Kind kind) {
+  out_.Clear();
+  out_.set_kind(kind);
+  *out_.mutable_round() = round_;
+  if (const Time now = actions_.now(); now >= usage_due_ && connected_) {
+    *out_.mutable_usage() = job_.take_usage();
+    usage_due_ = now + kUsageInterval;
+  }
+  return out_;
+}
+
+void Worker::send_answers() {
+  const io::Payload bytes = outbox_.take(*compose(Message::RESULT).mutable_result());
+  actions_.send(out_, bytes);
+}
+
+void Worker::send_failure(const PartitionSet& abandoned, uint32_t culprit, const Error& error) {
+  abandoned.write_to(compose(Message::FAILURE).mutable_partitions());
+  proto::Failure& failure = *out_.mutable_failure();
+  failure.set_partition(culprit);
+  failure.set_status(static_cast<int>(error.status()));
+  failure.set_cause(error.what());
+  actions_.send(out_, nullptr);
+}
+
+// Completes and sends the message that is being composed.
+void Worker::send_holdings() {
+  proto::Holdings& holdings = *out_.mutable_holdings();
+  lease_.write_to(holdings.mutable_leased());
+  loaded_.write_to(holdings.mutable_loaded());
+  holdings.set_load_us(load_time_.count());
+  holdings.set_leaving(leaving_);
+  actions_.send(out_, nullptr);
+}
+
+proto::Counters Worker::counters() const {
+  proto::Counters counters;
+  counters.set_step(round_.step());
+  counters.set_partitions_loaded(loaded_.count());
+  counters.set_partitions_waiting(todo_.count() + answering_);
+  counters.set_partitions_computed(computed_);
+  return counters;
+}
+
+}  // namespace bsp::coord

@@ -1,0 +1,117 @@
+#pragma once
+
+#include <atomic>
+#include <list>
+#include <optional>
+#include <string>
+
+#include "coordinator/protocol/job.h"
+#include "coordinator/protocol/outbox.h"
+#include "io/error.h"
+#include "io/loop.h"
+
+namespace bsp::coord {
+
+class WorkerActions : public io::Pool {
+ public:
+  // From any thread.
+  virtual Time now() = 0;
+  // Goes nowhere while there is no leader.
+  virtual void send(const proto::Message& message, const io::Payload& payload) = 0;
+  virtual bool congested() = 0;
+  // Nobody needs this worker any more.
+  virtual void released() = 0;
+};
+
+// A worker's side of the protocol: it holds the partitions of its lease, and answers for those
+// that it is asked. Events go in and actions come out; it has no I/O or threads of its own.
+class Worker {
+ public:
+  Worker(WorkerJob& job, WorkerActions& actions, uint32_t threads);
+
+  // Starts on partitions that it expects to be given.
+  void claim(const PartitionSet& partitions);
+  void on_layout(io::Payload layout);
+  void on_connected(const proto::Join& join);
+  void on_disconnected();
+  void on_message(const proto::Message& message, std::string_view payload);
+  void on_drained() { pump(); }
+  // Asks for its work to be handed over.
+  void on_leave();
+
+  proto::Counters counters() const;
+
+ private:
+  // One thread's piece of work: the answer for a node, or the loading of one partition.
+  struct Task {
+    Range node;
+    bool answers = false;
+    bool loads = false;
+    std::atomic<bool> cancelled = false;
+    AnswerPtr answer;
+    uint32_t at = 0;  // The partition that it has got to.
+    std::optional<Error> error;
+    Duration load_time{};
+    Duration answer_time{};  // For each partition.
+  };
+  using Tasks = std::list<Task>;
+
+  void on_open(const proto::Message& message, std::string_view broadcast);
+  void on_ask(const proto::Message& message);
+  void on_withdraw(const proto::Message& message);
+  void abandon_round();
+
+  void pump();
+  void adopt_what_waits();
+  std::optional<Range> next_to_answer();
+  std::optional<uint32_t> next_to_load() const;
+  bool is_worth_a_thread(Range node) const;
+  void start(Range node, bool answers);
+  void perform(Task& task);
+  AnswerPtr fold(Task& task, Range node);
+  void finish(Tasks::iterator task);
+  void drop_unleased();
+
+  void send_answers();
+  void send_holdings();
+  void send_failure(const PartitionSet& abandoned, uint32_t culprit, const Error& error);
+  proto::Message& compose(proto::Message::Kind kind);
+  bool can_answer() const;
+  bool combines() const { return shape_.combines_in(round_.phase()); }
+
+  WorkerJob& job_;
+  WorkerActions& actions_;
+  const JobShape shape_;
+  const uint32_t threads_;
+  bool connected_ = false;
+  bool leaving_ = false;
+
+  PartitionSet claimed_;
+  PartitionSet lease_;
+  PartitionSet loaded_;      // Parsed, at least.
+  PartitionSet ready_;       // Loaded as far as it can be now.
+  PartitionSet unloadable_;  // Failed in the background; tried again only when asked for.
+  PartitionSet busy_;
+  bool has_layout_;
+  io::Payload waiting_layout_;
+  bool holdings_changed_ = false;
+
+  proto::Round round_;
+  std::optional<std::string> waiting_broadcast_;
+  enum class StateCopy { kAbsent, kRequested, kHere } state_ = StateCopy::kAbsent;
+  bool careful_ = false;
+  PartitionSet todo_;
+  PartitionSet incoming_;
+  Outbox outbox_;
+
+  Tasks running_;
+  Tasks idle_;
+  uint32_t answering_ = 0;               // Running tasks that read the broadcast.
+  std::optional<Duration> answer_time_;  // Of the latest partition.
+  Duration load_time_{};
+  uint64_t computed_ = 0;
+  Time usage_due_{};
+  proto::Message out_;
+};
+
+}  // namespace bsp::coord

@@ -1,0 +1,200 @@
+// How a worker gets through its work. What it is told, and what it says, is in worker.cc.
+#include <algorithm>
+
+#include "coordinator/protocol/worker.h"
+#include "io/error.h"
+
+namespace bsp::coord {
+namespace {
+
+using proto::Message;
+
+// A hand-off between threads costs about as much as a small step. So work this short stays on the
+// loop, and a thread is given about kTaskLength at a time.
+constexpr Duration kShortWork = 100us;
+constexpr Duration kShortWorkOnOneThread = 5ms;
+constexpr Duration kTaskLength = 1ms;
+constexpr size_t kFullBatchBytes = size_t{256} << 10;
+
+}  // namespace
+
+// Does whatever can be done now. Every event ends here.
+void Worker::pump() {
+  adopt_what_waits();
+  while (running_.size() < (careful_ ? 1 : threads_)) {
+    const auto node = next_to_answer();
+    if (!node) break;
+    start(*node, /*answers=*/true);
+  }
+  if (std::exchange(holdings_changed_, false)) {
+    drop_unleased();
+    compose(Message::HOLDINGS);
+    send_holdings();
+  }
+  const bool all_answered = todo_.empty() && std::ranges::none_of(running_, [](const Task& task) {
+                              return task.answers && !task.cancelled;
+                            });
+  if (!outbox_.held().empty() && (all_answered || !combines())) send_answers();
+  while (running_.size() < threads_ && !careful_ && !waiting_layout_) {
+    const auto partition = next_to_load();
+    if (!partition) break;
+    start(Range::of(*partition), /*answers=*/false);
+  }
+}
+
+void Worker::adopt_what_waits() {
+  if (waiting_layout_ && running_.empty()) {
+    job_.adopt_layout(*std::exchange(waiting_layout_, nullptr));
+    has_layout_ = true;
+    ready_.clear();
+    unloadable_.clear();
+  }
+  if (waiting_broadcast_ && answering_ == 0 && can_answer()) {
+    job_.open(round_, *waiting_broadcast_);
+    waiting_broadcast_.reset();
+  }
+}
+
+std::optional<Range> Worker::next_to_answer() {
+  if (todo_.empty() || waiting_broadcast_ || waiting_layout_) return std::nullopt;
+  if (!combines() && actions_.congested()) return std::nullopt;
+  incoming_ = todo_;
+  incoming_.remove(busy_);
+  // What is loaded goes first: the rest may yet be given to a worker that is about to join.
+  if (!ready_.contains(incoming_)) {
+    if (PartitionSet at_hand = incoming_ & ready_; !at_hand.empty()) {
+      incoming_ = std::move(at_hand);
+    } else if (at_hand = incoming_ & claimed_; !at_hand.empty()) {
+      incoming_ = std::move(at_hand);
+    }
+  }
+  if (incoming_.empty()) return std::nullopt;
+
+  Range run = incoming_.runs().front();
+  uint64_t most = 1;
+  if (combines() && !careful_ && answer_time_ && is_worth_a_thread(Range::of(run.begin)) &&
+      ready_.contains(run)) {
+    most = std::min<uint64_t>(kTaskLength / std::max(*answer_time_, 1us), todo_.count() / threads_);
+  }
+  run.end = run.begin + std::clamp<uint64_t>(most, 1, run.size());
+  const Range node = first_tree_node(run, shape_.partitions);
+  for (uint32_t partition = node.begin; partition < node.end && state_ != StateCopy::kHere;
+       ++partition) {
+    if (!job_.needs_state(partition)) continue;
+    if (std::exchange(state_, StateCopy::kRequested) == StateCopy::kAbsent) {
+      actions_.send(compose(Message::NEED_STATE), nullptr);
+    }
+    return std::nullopt;
+  }
+  return node;
+}
+
+std::optional<uint32_t> Worker::next_to_load() const {
+  if (leaving_ || ready_.contains(lease_)) return std::nullopt;
+  const PartitionSet missing = lease_ - ready_ - busy_ - unloadable_;
+  if (missing.empty()) return std::nullopt;
+  return missing.runs().front().begin;
+}
+
+bool Worker::is_worth_a_thread(Range node) const {
+  if (!answer_time_ || !ready_.contains(node) || round_.phase() != proto::COMPUTE) return true;
+  return *answer_time_ * todo_.count() > (threads_ == 1 ? kShortWorkOnOneThread : kShortWork);
+}
+
+void Worker::start(Range node, bool answers) {
+  const bool on_a_thread = !answers || is_worth_a_thread(node);
+  if (idle_.empty()) idle_.emplace_back();
+  const auto task = idle_.begin();
+  running_.splice(running_.end(), idle_, task);
+  task->node = node;
+  task->answers = answers;
+  task->loads = !ready_.contains(node);
+  task->cancelled.store(false, std::memory_order_relaxed);
+  busy_.add(node);
+  if (answers) {
+    ++answering_;
+    todo_.remove(node);
+  }
+  if (answers && careful_) {
+    compose(Message::STARTING).mutable_failure()->set_partition(node.begin);
+    actions_.send(out_, nullptr);
+  }
+  if (on_a_thread) {
+    actions_.run([this, task] { perform(*task); },
+                 [this, task] {
+                   finish(task);
+                   pump();
+                 });
+  } else {
+    perform(*task);
+    finish(task);
+  }
+}
+
+// On any thread: it touches only the task and the job.
+void Worker::perform(Task& task) {
+  task.at = task.node.begin;
+  try {
+    Time began = actions_.now();
+    if (task.loads) {
+      job_.prepare(task.node.begin);
+      task.load_time = actions_.now() - began;
+      began += task.load_time;
+    }
+    if (task.answers) task.answer = fold(task, task.node);
+    task.answer_time = (actions_.now() - began) / task.node.size();
+  } catch (const Error& error) {
+    task.error = error;
+  }
+}
+
+// Null once the task is cancelled.
+AnswerPtr Worker::fold(Task& task, Range node) {
+  if (task.cancelled) return nullptr;
+  if (node.size() == 1) return job_.answer(task.at = node.begin, task.cancelled);
+  AnswerPtr left = fold(task, {node.begin, tree_middle(node)});
+  AnswerPtr right = fold(task, {tree_middle(node), node.end});
+  if (task.cancelled) return nullptr;
+  job_.combine(*left, std::move(right));
+  return left;
+}
+
+void Worker::finish(Tasks::iterator task) {
+  idle_.splice(idle_.begin(), running_, task);
+  busy_.remove(task->node);
+  if (task->answers) --answering_;
+  holdings_changed_ |= task->loads || !lease_.contains(task->node);
+  AnswerPtr answer = std::move(task->answer);
+  const bool wanted = task->answers && !task->cancelled;
+
+  if (const auto error = std::exchange(task->error, std::nullopt)) {
+    unloadable_.add(task->node);
+    if (wanted) send_failure(PartitionSet(task->node), task->at, *error);
+    return;
+  }
+  if (task->loads) {
+    if (!loaded_.contains(task->node)) load_time_ = task->load_time;
+    loaded_.add(task->node);
+    ready_.add(task->node);
+  }
+  if (!wanted) return;
+  answer_time_ = task->answer_time;
+  computed_ += task->node.size();
+  try {
+    outbox_.add(task->node, std::move(answer), combines());
+  } catch (const Error& error) {
+    send_failure(outbox_.held(), task->node.begin, error);
+    return outbox_.clear();
+  }
+  if (careful_ || outbox_.bytes_encoded() >= kFullBatchBytes) send_answers();
+}
+
+void Worker::drop_unleased() {
+  (loaded_ - lease_ - busy_ - todo_).for_each([this](uint32_t partition) {
+    job_.drop(partition);
+    loaded_.remove(Range::of(partition));
+    ready_.remove(Range::of(partition));
+  });
+}
+
+}  // namespace bsp::coord

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "coordinator/control/keeper.h"
+
+namespace bsp::coord {
+
+// The Keeper on the ZooKeeper C client. It connects in the background, from its first call on.
+class ZooKeeperClient final : public Keeper {
+ public:
+  struct Options {
+    std::string servers;     // HOST:PORT,...
+    std::string credential;  // USER:PASSWORD, for digest authentication.
+    // Also sets the pause between attempts to connect, to a sixtieth.
+    Duration session_timeout = 10s;
+  };
+
+  // The pool makes and closes handles, which resolves names and so may block.
+  ZooKeeperClient(io::Loop& loop, io::Pool& pool, Options options);
+  // Ends the session, so that its ephemeral nodes go at once.
+  ~ZooKeeperClient() override;
+
+  void get(const std::string& path, io::Callback changed, Done done) override;
+  void list(const std::string& path, Done done) override;
+  void write(std::vector<Op> ops, Done done) override;
+  void on_connection_change(std::function<void(bool)> callback) override {
+    on_change_ = std::move(callback);
+  }
+  std::string servers() const override { return options_.servers; }
+
+ private:
+  class Handle;
+
+  void open();
+  void check_state();
+  void set_connected(bool connected);
+  void fire(const std::string& path);
+  void when_connected(io::Callback request);
+
+  io::Loop& loop_;
+  io::Pool& pool_;
+  Options options_;
+  bool started_ = false;
+  bool connected_ = false;
+  std::shared_ptr<Handle> handle_;
+  std::unique_ptr<io::Timer> reopen_;
+  std::vector<io::Callback> waiting_;
+  std::map<std::string, std::vector<io::Callback>> watches_;
+  std::function<void(bool)> on_change_;
+  io::Lifeline lifeline_;
+};
+
+}  // namespace bsp::coord

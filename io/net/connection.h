@@ -1,0 +1,76 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "io/net/authentication.h"
+#include "io/net/codec.h"
+#include "io/net/framing.h"
+#include "io/net/uv_loop.h"
+
+namespace bsp::io {
+
+// A TCP socket with its pipeline. It frees itself once libuv has let go of it, after close().
+class Connection final : private Transport, private MessageSink {
+ public:
+  // The one owner's handle.
+  class Handle final : public Link {
+   public:
+    explicit Handle(Connection* connection) : connection_(connection) {}
+    ~Handle() override { connection_->close(); }
+
+    void set_handlers(LinkHandlers handlers) override;
+    void send(const proto::Message& message, const Payload& payload) override;
+    bool congested() const override { return connection_->writes_pending_ > 0; }
+
+   private:
+    Connection* connection_;
+  };
+
+  static std::unique_ptr<Link> connect(UvLoop& loop, std::shared_ptr<Intake> intake,
+                                       const std::string& key, const sockaddr* address);
+  static std::unique_ptr<Link> accept(UvLoop& loop, std::shared_ptr<Intake> intake,
+                                      const std::string& key, uv_stream_t* listener,
+                                      Callback authenticated);
+
+ private:
+  struct Write {
+    uv_write_t request;
+    std::string head;
+    Payload payload;
+  };
+
+  Connection(UvLoop& loop, std::shared_ptr<Intake> intake, Authentication::Side side,
+             const std::string& key);
+  ~Connection() = default;
+
+  uv_stream_t* stream() { return reinterpret_cast<uv_stream_t*>(&socket_); }
+  void established(int status);
+  void received(ssize_t count);
+  void written(std::unique_ptr<Write> write, int status);
+  void fail(int error);
+  void close();
+
+  void transmit(std::string_view head, const Payload& payload) override;
+  void resume_reading() override;
+  void authenticated() override;
+  void deliver(const proto::Message& message, std::string_view payload) override;
+
+  UvLoop& loop_;
+  std::shared_ptr<Intake> intake_;
+  uv_tcp_t socket_{};
+  uv_connect_t connecting_{};
+  Framing framing_{*this, *intake_};
+  Authentication authentication_;
+  Codec codec_{*this};
+  // Shared, since a handler may replace the handlers while it runs.
+  std::shared_ptr<LinkHandlers> handlers_;
+  Callback on_authenticated_;
+  std::vector<std::unique_ptr<Write>> spare_writes_;
+  size_t writes_pending_ = 0;
+  bool over_ = false;
+  Lifeline lifeline_;
+};
+
+}  // namespace bsp::io

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "io/loop.h"
+
+namespace bsp::io {
+
+// The memory that all of a loop's connections together may use for large frames. A connection that
+// gets none stops reading, and TCP then holds its sender back.
+class Intake {
+ public:
+  struct Buffer {
+    std::unique_ptr<char[]> bytes;
+    size_t capacity = 0;
+  };
+
+  explicit Intake(uint64_t budget) : budget_(budget) {}
+
+  // One frame is always let in, whatever its size. Otherwise the buffer may be empty, and `retry`
+  // is called once there is more room.
+  Buffer take(size_t size, const Callback& retry);
+  void give_back(Buffer buffer);
+
+ private:
+  uint64_t budget_;
+  uint64_t lent_ = 0;
+  std::vector<Buffer> spare_;
+  std::vector<Callback> waiting_;
+};
+
+}  // namespace bsp::io

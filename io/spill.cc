@@ -1,0 +1,75 @@
+#include "io/spill.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "io/error.h"
+
+namespace bsp::io {
+
+SpillFile::Extent SpillFile::append(std::string_view bytes) {
+  const std::lock_guard lock(mutex_);
+  try {
+    if (!file_) file_ = Descriptor::open(folder_, O_TMPFILE | O_EXCL | O_RDWR, 0600);
+    file_.write_at(end_, bytes);
+  } catch (const Error& error) {
+    throw Error(
+        error.status(),
+        fmt::format("spilling failed: {}; make room, name another --scratch or raise --memory",
+                    error.what()));
+  }
+  written_ += bytes.size();
+  return {std::exchange(end_, end_ + bytes.size()), bytes.size()};
+}
+
+std::string_view SpillFile::read(Extent extent, std::string& buffer) const {
+  if (buffer.size() < extent.size) buffer.resize(extent.size);
+  BSP_CHECK(file_.read_at(extent.offset, {buffer.data(), extent.size}) == extent.size);
+  return {buffer.data(), extent.size};
+}
+
+void SpillFile::release(Extent extent) const {
+  ::fallocate(file_.fd(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, extent.offset, extent.size);
+}
+
+void SpillFile::rewind() {
+  const std::lock_guard lock(mutex_);
+  end_ = 0;
+}
+
+uint64_t SpillFile::take_bytes_written() {
+  const std::lock_guard lock(mutex_);
+  return std::exchange(written_, 0);
+}
+
+void SpillList::put(size_t key, std::string_view bytes) {
+  Entry& entry = entries_[key];
+  if (bytes.size() > entry.memory.capacity()) {
+    reserved_ -= entry.memory.capacity() - std::string().capacity();
+    std::string().swap(entry.memory);
+    if (reserved_ + bytes.size() <= budget_) entry.memory.reserve(bytes.size());
+    reserved_ += entry.memory.capacity() - std::string().capacity();
+  }
+  entry.on_disk = bytes.size() > entry.memory.capacity();
+  if (entry.on_disk) {
+    entry.extent = file_.append(bytes);
+  } else {
+    entry.memory.assign(bytes);
+  }
+  entry.generation = generation_;
+}
+
+std::optional<std::string_view> SpillList::get(size_t key) {
+  const Entry& entry = entries_[key];
+  if (entry.generation != generation_) return std::nullopt;
+  return entry.on_disk ? file_.read(entry.extent, read_buffer_) : entry.memory;
+}
+
+void SpillList::clear() {
+  ++generation_;
+  file_.rewind();
+}
+
+}  // namespace bsp::io

@@ -1,0 +1,40 @@
+#include "io/watchdog.h"
+
+#include <algorithm>
+
+namespace bsp::io {
+namespace {
+
+// A pause is noticed only when it delays a timer, so the wait is cut into slices.
+constexpr int kSlices = 4;
+
+}  // namespace
+
+Watchdog::Watchdog(Loop& loop, Duration limit, Callback bark)
+    : loop_(loop),
+      limit_(limit),
+      bark_(std::move(bark)),
+      timer_(loop.timer([this] { check(); })),
+      fed_(loop.now()) {
+  arm();
+}
+
+void Watchdog::arm() {
+  const Duration delay = std::min(limit_ / kSlices, limit_ - silence());
+  due_ = loop_.now() + delay;
+  timer_->start(delay);
+}
+
+void Watchdog::check() {
+  const Time now = loop_.now();
+  // Whatever paused us may have paused the peer, for up to a slice longer than we can tell.
+  if (now - due_ > limit_ / (4 * kSlices)) {
+    fed_ = std::min(now, fed_ + (now - due_) + limit_ / kSlices);
+  }
+  if (silence() < limit_) return arm();
+  // The callback may destroy this watchdog.
+  const Callback bark = std::move(bark_);
+  bark();
+}
+
+}  // namespace bsp::io

@@ -1,0 +1,148 @@
+#include "runtime/job/app_master.h"
+
+#include <fmt/core.h>
+
+#include "io/input/input.h"
+#include "runtime/job/collector.h"
+#include "runtime/job/staging.h"
+
+namespace bsp::runtime {
+namespace {
+
+using Kind = detail::App::Kind;
+
+proto::Progress::Stage stage_after(Next next) {
+  switch (next) {
+    case Next::kSetUp:
+      return proto::Progress::SETTING_UP;
+    case Next::kContinue:
+      return proto::Progress::RUNNING;
+    case Next::kConverged:
+      return proto::Progress::CONVERGED;
+    case Next::kLimit:
+      return proto::Progress::LIMIT;
+    case Next::kEarly:
+      return proto::Progress::EARLY;
+  }
+  throw Error(Status::kFailed, "update() returned no bsp::Next");
+}
+
+class NoteTaker final : public detail::MetricSink {
+ public:
+  explicit NoteTaker(proto::StepNote& note) : note_(note) {}
+
+  void record(std::string_view name, double value) override {
+    proto::StepNote::Metric& metric = *note_.add_metrics();
+    metric.mutable_name()->assign(name);
+    metric.set_value(value);
+  }
+
+ private:
+  proto::StepNote& note_;
+};
+
+class AppMaster final : public coord::MasterJob {
+ public:
+  AppMaster(Plugin plugin, const coord::Briefing& briefing, JobSurroundings surroundings)
+      : loaded_(std::move(plugin), briefing, std::move(surroundings)) {}
+
+  coord::JobShape shape() const override { return loaded_.shape(); }
+
+  void start(std::string_view layout, std::optional<std::string_view> state) override {
+    loaded_.adopt_layout(layout);
+    state_is_encoded_ = false;
+    call_app([&] {
+      state_ = app_.make(Kind::kState);
+      Context context = loaded_.context(0);
+      state ? state_->load(*state) : app_.init(*state_, context);
+    });
+  }
+
+  io::Payload open(const proto::Round& round) override {
+    collector_.open(shape().combines_in(round.phase()));
+    step_ = round.step();
+    if (round.phase() == proto::SURVEY) {
+      if (round.attempt() == 1) hints_.clear();
+      return std::make_shared<std::string>(hints_);
+    }
+    if (round.phase() == proto::WRITE)
+      loaded_.surroundings().storage.make_folder(loaded_.staging_folder(round.epoch()));
+    if (!loaded_.traits().has_broadcast) return state();
+    call_app([&] {
+      app_.broadcast(*state_, *broadcast_);
+      encode(*broadcast_, io::reuse(broadcast_bytes_));
+    });
+    return broadcast_bytes_;
+  }
+
+  void accept(coord::Range node, std::string_view result) override {
+    call_app([&] { collector_.accept(node, result); });
+  }
+
+  std::optional<std::string> agree() override {
+    io::Agreement agreement =
+        call_app([&] { return io::agree(loaded_.plan(), hints_, all_results()); });
+    hints_ = std::move(agreement.hints);
+    if (!agreement.layout) return std::nullopt;
+    return agreement.layout->SerializeAsString();
+  }
+
+  proto::Progress::Stage update(proto::StepNote& note) override {
+    NoteTaker metrics(note);
+    Context context = loaded_.context(step_);
+    context.metric_sink = &metrics;
+    state_is_encoded_ = false;
+    const Next next =
+        call_app([&] { return app_.update(*state_, collector_.total(), collector_, context); });
+    loaded_.audit(*state_, step_, std::nullopt);
+    return stage_after(next);
+  }
+
+  io::Payload state() override {
+    if (!std::exchange(state_is_encoded_, true))
+      call_app([&] { encode(*state_, io::reuse(state_bytes_)); });
+    return state_bytes_;
+  }
+
+  proto::Ending stage(const proto::Progress& progress, int32_t epoch) override {
+    const auto parts = shape().writes_parts ? all_results() : std::vector<std::string>();
+    return call_app([&] { return stage_output(loaded_, *state_, progress, epoch, parts); });
+  }
+
+  std::string describe(uint32_t partition) const override {
+    if (!shape().has_input) return fmt::format("partition {}", partition);
+    return fmt::format("partition {} ({})", partition,
+                       io::describe_partition(loaded_.plan(), partition));
+  }
+
+  proto::Usage take_usage() override { return usage_with(collector_.take_bytes_spilled()); }
+
+ private:
+  std::vector<std::string> all_results() {
+    std::vector<std::string> results(collector_.partitions());
+    for (uint32_t partition = 0; partition < results.size(); ++partition) {
+      results[partition] = collector_.read(partition).value();
+    }
+    return results;
+  }
+
+  LoadedApp loaded_;
+  const detail::App& app_ = loaded_.app();
+  Collector collector_{loaded_};
+  uint64_t step_ = 0;
+  std::string hints_;
+  detail::ValuePtr state_;
+  std::shared_ptr<std::string> state_bytes_;
+  bool state_is_encoded_ = false;
+  detail::ValuePtr broadcast_ = app_.make(Kind::kBroadcast);
+  std::shared_ptr<std::string> broadcast_bytes_;
+};
+
+}  // namespace
+
+std::unique_ptr<coord::MasterJob> make_master_job(Plugin plugin, const coord::Briefing& briefing,
+                                                  JobSurroundings surroundings) {
+  return std::make_unique<AppMaster>(std::move(plugin), briefing, std::move(surroundings));
+}
+
+}  // namespace bsp::runtime

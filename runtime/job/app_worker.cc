@@ -1,0 +1,169 @@
+#include "runtime/job/app_worker.h"
+
+#include <fmt/core.h>
+
+#include "bsp/output.h"
+#include "runtime/job/partition_store.h"
+#include "runtime/job/shelf.h"
+
+namespace bsp::runtime {
+namespace {
+
+using coord::AnswerPtr;
+using Kind = detail::App::Kind;
+
+// A Partial in a step; otherwise a survey's report, or the name of a staged part file.
+struct AppAnswer final : coord::Answer {
+  detail::ValuePtr partial;
+  std::string bytes;
+};
+
+std::unique_ptr<AppAnswer> own(AnswerPtr answer) {
+  return std::unique_ptr<AppAnswer>(static_cast<AppAnswer*>(answer.release()));
+}
+
+class AppWorker final : public coord::WorkerJob {
+ public:
+  AppWorker(Plugin plugin, const coord::Briefing& briefing, JobSurroundings surroundings)
+      : loaded_(std::move(plugin), briefing, std::move(surroundings)),
+        has_layout_(!shape().has_input),
+        caches_(shape().partitions) {}
+
+  coord::JobShape shape() const override { return loaded_.shape(); }
+
+  void adopt_layout(std::string_view layout) override {
+    loaded_.adopt_layout(layout);
+    has_layout_ = true;
+  }
+
+  void open(const proto::Round& round, std::string_view broadcast) override {
+    round_ = round;
+    if (round.phase() == proto::SURVEY) {
+      hints_ = broadcast;
+    } else {
+      call_app([&] { broadcast_->load(broadcast); });
+    }
+  }
+
+  bool needs_state(uint32_t partition) const override {
+    return loaded_.traits().has_broadcast && is_stale(caches_[partition]);
+  }
+
+  void adopt_state(std::string_view state) override {
+    call_app([&] { state_->load(state); });
+  }
+
+  void drop(uint32_t partition) override {
+    store_.drop(partition);
+    caches_[partition] = {};
+  }
+
+  void encode(AnswerPtr answer, std::string& bytes) override {
+    auto ours = own(std::move(answer));
+    if (round_.phase() == proto::COMPUTE) {
+      call_app([&] { runtime::encode(*ours->partial, bytes); });
+    } else {
+      bytes += ours->bytes;
+    }
+    answers_.put(std::move(ours));
+  }
+
+  proto::Usage take_usage() override { return usage_with(store_.take_bytes_spilled()); }
+
+  void prepare(uint32_t partition) override {
+    call_app([&] {
+      if (has_layout_) return store_.load(partition);
+      store_.survey(partition, {});
+    });
+  }
+
+  AnswerPtr answer(uint32_t partition, const std::atomic<bool>& cancelled) override {
+    return call_app([&] {
+      auto answer = answers_.take(std::make_unique<AppAnswer>);
+      if (round_.phase() == proto::SURVEY) {
+        answer->bytes = store_.survey(partition, hints_);
+        return answer;
+      }
+      auto desk = desks_.take(std::make_unique<PartitionStore::Desk>);
+      const detail::Value& data = store_.data(partition, *desk);
+      Context context = loaded_.context(round_.step(), partition);
+      context.cancel_flag = &cancelled;
+      if (round_.phase() == proto::COMPUTE) {
+        compute(data, context, *answer);
+      } else {
+        answer->bytes = write_part(data, context);
+      }
+      desks_.put(std::move(desk));
+      return answer;
+    });
+  }
+
+  void combine(coord::Answer& into, AnswerPtr next) override {
+    auto ours = own(std::move(next));
+    call_app([&] { app_.combine(*static_cast<AppAnswer&>(into).partial, *ours->partial); });
+    answers_.put(std::move(ours));
+  }
+
+ private:
+  struct Cache {
+    detail::ValuePtr value;
+    // The last step that it has been through. A new leader may go back, so the epoch counts.
+    int32_t epoch = 0;
+    uint64_t step = 0;
+  };
+
+  bool is_stale(const Cache& cache) const {
+    return loaded_.traits().has_cache && round_.phase() == proto::COMPUTE &&
+           (cache.epoch != round_.epoch() || cache.step + 1 != round_.step());
+  }
+
+  void compute(const detail::Value& data, Context& context, AppAnswer& answer) {
+    Cache& cache = caches_[context.partition];
+    const bool stale = is_stale(cache);
+    cache.epoch = 0;
+    if (stale) {
+      cache.value = app_.make(Kind::kCache);
+      app_.restore(data, loaded_.traits().has_broadcast ? *state_ : *broadcast_, *cache.value,
+                   context);
+    }
+    if (!answer.partial) answer.partial = app_.make(Kind::kPartial);
+    app_.compute(data, cache.value.get(), *broadcast_, *answer.partial, context);
+    if (context.cancelled()) return;
+    cache.epoch = round_.epoch();
+    cache.step = round_.step();
+    loaded_.audit(*answer.partial, round_.step(), context.partition);
+  }
+
+  // Under a name of its own, since a backup may be writing the same partition.
+  std::string write_part(const detail::Value& data, Context& context) {
+    PartFile file;
+    app_.write(data, *broadcast_, file, context);
+    std::string name = fmt::format("part-{}-{}-{}", context.partition,
+                                   loaded_.surroundings().process_id, ++parts_written_);
+    loaded_.surroundings().storage.write_all(loaded_.staging_folder(round_.epoch()) + "/" + name,
+                                             file.bytes());
+    return name;
+  }
+
+  LoadedApp loaded_;
+  const detail::App& app_ = loaded_.app();
+  PartitionStore store_{loaded_};
+  bool has_layout_;
+  std::vector<Cache> caches_;
+  proto::Round round_;
+  std::string hints_;
+  detail::ValuePtr broadcast_ = app_.make(Kind::kBroadcast);
+  detail::ValuePtr state_ = app_.make(Kind::kState);
+  Shelf<AppAnswer> answers_;
+  Shelf<PartitionStore::Desk> desks_;
+  std::atomic<uint64_t> parts_written_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<coord::WorkerJob> make_worker_job(Plugin plugin, const coord::Briefing& briefing,
+                                                  JobSurroundings surroundings) {
+  return std::make_unique<AppWorker>(std::move(plugin), briefing, std::move(surroundings));
+}
+
+}  // namespace bsp::runtime

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "coordinator/protocol/combine_tree.h"
+#include "io/spill.h"
+#include "runtime/job/loaded_app.h"
+#include "runtime/job/shelf.h"
+
+namespace bsp::runtime {
+
+// The results of one round at the master. They are combined in partition order, which takes a
+// logarithm's worth of Partials; whatever comes early, or is not combined, waits in the spill list.
+class Collector final : public detail::ResultSource {
+ public:
+  explicit Collector(const LoadedApp& app);
+
+  void open(bool combine);
+  void accept(coord::Range node, std::string_view bytes);
+  // The total of what has come. Without combining, a buffer for one result.
+  detail::Value& total();
+
+  uint32_t partitions() const override { return ends_.size(); }
+  std::optional<std::string_view> read(uint32_t partition) override {
+    return waiting_.get(partition);
+  }
+  uint64_t take_bytes_spilled() { return waiting_.take_bytes_spilled(); }
+
+ private:
+  detail::ValuePtr new_partial();
+  // Without bytes, the partitions are left out.
+  void fold(coord::Range node, std::optional<std::string_view> bytes);
+  void fold_waiting();
+
+  const detail::App& app_;
+  bool combine_ = false;
+  io::SpillList waiting_;
+  std::vector<uint32_t> ends_;  // Of the waiting nodes, by their first partition.
+  uint32_t next_ = 0;
+  coord::CombineTree<detail::ValuePtr> tree_;
+  detail::ValuePtr total_;
+  Shelf<detail::Value> spare_;
+};
+
+}  // namespace bsp::runtime

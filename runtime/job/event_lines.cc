@@ -1,0 +1,98 @@
+#include "runtime/job/event_lines.h"
+
+#include <algorithm>
+#include <chrono>
+#include <nlohmann/json.hpp>
+#include <sstream>
+
+namespace bsp::runtime {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr char kSegmentPrefix[] = "events-";
+
+template <class T>
+Json json_of(const T& value) {
+  return value;
+}
+
+Json json_of(const coord::Event::Numbers& numbers) {
+  Json object = Json::object();
+  for (const auto& [name, value] : numbers) object[name] = value;
+  return object;
+}
+
+}  // namespace
+
+double unix_seconds() {
+  const auto now = std::chrono::system_clock::now().time_since_epoch();
+  return static_cast<double>(std::chrono::duration_cast<std::chrono::microseconds>(now).count()) /
+         1e6;
+}
+
+std::string event_line(const coord::Event& event) {
+  Json line{{"time", unix_seconds()}, {"event", event.name}};
+  for (const auto& [key, value] : event.fields) {
+    line[key] = std::visit([](const auto& held) { return json_of(held); }, value);
+  }
+  return line.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+std::string outcome_name(Status status) {
+  switch (status) {
+    case Status::kDone:
+      return "done";
+    case Status::kCancelled:
+      return "cancelled";
+    case Status::kSurroundings:
+      return "stopped";
+    case Status::kInterrupted:
+      return "interrupted";
+    default:
+      return "failed";
+  }
+}
+
+coord::Event finished_event(Status status) {
+  return coord::Event("finished")
+      .with("outcome", outcome_name(status))
+      .with("status", static_cast<int>(status));
+}
+
+bool is_worth_keeping(std::string_view event_name) {
+  return event_name != "progress" && event_name != "audit" && event_name != "exiting" &&
+         event_name != "over";
+}
+
+std::string segment_path(const std::string& work_folder, const std::string& writer) {
+  return work_folder + "/" + kSegmentPrefix + writer + ".jsonl";
+}
+
+std::string merge_segments(io::Storage& storage, const std::string& work_folder) {
+  std::vector<std::pair<double, std::string>> lines;
+  for (const io::FileInfo& file : storage.list(work_folder)) {
+    if (!file.name.starts_with(kSegmentPrefix)) continue;
+    std::istringstream segment(storage.read_all(work_folder + "/" + file.name).value_or(""));
+    for (std::string line; std::getline(segment, line);) {
+      // A process that was killed may have left half a line.
+      const auto event = nlohmann::json::parse(line, nullptr, /*allow_exceptions=*/false);
+      if (event.is_object()) lines.emplace_back(event.value("time", 0.0), std::move(line));
+    }
+  }
+  std::ranges::stable_sort(lines, {}, [](const auto& line) { return line.first; });
+  std::string merged;
+  CommitFilter filter;
+  for (const auto& [time, line] : lines) {
+    if (filter.admits(nlohmann::json::parse(line))) merged.append(line).append("\n");
+  }
+  return merged;
+}
+
+bool CommitFilter::admits(const nlohmann::json& event) {
+  if (event.value("event", "") != "committed") return true;
+  const auto step = event.value<uint64_t>("step", 0);
+  return step > std::exchange(newest_, std::max(newest_, step));
+}
+
+}  // namespace bsp::runtime

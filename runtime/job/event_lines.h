@@ -1,0 +1,38 @@
+// The event log as text: one JSON object a line.
+//
+// Each master, and the launcher, appends to a segment of its own in the run's work folder, so the
+// log outlives them all. Whoever ends the job merges the segments.
+#pragma once
+
+#include <cstdint>
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+
+#include "coordinator/protocol/event.h"
+#include "io/error.h"
+#include "io/storage/storage.h"
+
+namespace bsp::runtime {
+
+double unix_seconds();
+std::string event_line(const coord::Event& event);
+std::string outcome_name(Status status);
+coord::Event finished_event(Status status);
+// False for what only the launcher wants, at that moment.
+bool is_worth_keeping(std::string_view event_name);
+
+std::string segment_path(const std::string& work_folder, const std::string& writer);
+// In order of time.
+std::string merge_segments(io::Storage& storage, const std::string& work_folder);
+
+// A successor announces the commit that it recovers, in case its writer died first. This lets
+// each step through once.
+class CommitFilter {
+ public:
+  bool admits(const nlohmann::json& event);
+
+ private:
+  uint64_t newest_ = 0;
+};
+
+}  // namespace bsp::runtime

@@ -1,0 +1,107 @@
+#include "runtime/job/loaded_app.h"
+
+#include <fmt/core.h>
+#include <sys/resource.h>
+
+#include "coordinator/control/publishing.h"
+#include "io/checksum.h"
+
+namespace bsp::runtime {
+namespace {
+
+template <class Take>
+void save_with(const detail::Value& value, Take take) {
+  struct Sink final : detail::Writer {
+    explicit Sink(Take& to) : take(to) {}
+    void write(const void* bytes, size_t size) override {
+      take({static_cast<const char*>(bytes), size});
+    }
+    Take& take;
+  } sink(take);
+  value.save(sink);
+}
+
+Column column_of(const proto::Column& column) {
+  return {
+      .name = column.name(),
+      .type = column.type() == proto::Column::TEXT ? Column::Type::kText : Column::Type::kNumber,
+      .role = column.role() == proto::Column::LABEL    ? Column::Role::kLabel
+              : column.role() == proto::Column::WEIGHT ? Column::Role::kWeight
+                                                       : Column::Role::kFeature,
+      .count = column.count(),
+      .missing = column.missing(),
+      .min = column.min(),
+      .max = column.max(),
+      .mean = column.mean(),
+      .stddev = column.stddev(),
+      .categories = {column.categories().begin(), column.categories().end()},
+      .values = {column.values().begin(), column.values().end()},
+      .too_many_values = column.too_many_values()};
+}
+
+}  // namespace
+
+LoadedApp::LoadedApp(Plugin plugin, const coord::Briefing& briefing, JobSurroundings surroundings)
+    : plugin_(std::move(plugin)),
+      traits_(plugin_.app().traits()),
+      spec_(briefing.spec),
+      surroundings_(std::move(surroundings)),
+      plan_(coord::parse<proto::InputPlan>(briefing.input_plan)) {}
+
+void LoadedApp::adopt_layout(std::string_view bytes) {
+  layout_ = coord::parse<proto::Layout>(std::string(bytes));
+  schema_ = {layout_.rows(), {}, layout_.sparse(), layout_.sparse_features(), layout_.index_base()};
+  for (const proto::Column& column : layout_.columns())
+    schema_.columns.push_back(column_of(column));
+}
+
+coord::JobShape LoadedApp::shape() const {
+  return {spec_.recipe().partitions(), traits_.input != Input::kNone, traits_.combines,
+          traits_.writes_parts};
+}
+
+Context LoadedApp::context(uint64_t step, uint32_t partition) const {
+  const proto::Recipe& recipe = spec_.recipe();
+  return {schema_, recipe.seed(), recipe.partitions(), recipe.step_limit(), step, partition};
+}
+
+std::string LoadedApp::staging_folder(int32_t epoch) const {
+  return fmt::format("{}/e{}-output", coord::work_folder(spec_), epoch);
+}
+
+void LoadedApp::audit(const detail::Value& value, uint64_t step,
+                      std::optional<uint32_t> partition) const {
+  if (!spec_.settings().audit()) return;
+  uint64_t sum = 0;
+  save_with(value, [&sum](std::string_view bytes) { sum = io::checksum(bytes, sum); });
+  coord::Event event("audit");
+  event.with("step", step).with("checksum", sum);
+  if (partition) event.with("partition", *partition);
+  surroundings_.events.emit(event);
+}
+
+void encode(const detail::Value& value, std::string& bytes) {
+  save_with(value, [&bytes](std::string_view piece) {
+    // A little over, or the small field after a large array would double the buffer.
+    const size_t needed = bytes.size() + piece.size();
+    if (needed > 2 * bytes.capacity()) bytes.reserve(needed + needed / 64);
+    bytes += piece;
+  });
+}
+
+uint64_t encoded_size(const detail::Value& value) {
+  uint64_t size = 0;
+  save_with(value, [&size](std::string_view piece) { size += piece.size(); });
+  return size;
+}
+
+proto::Usage usage_with(uint64_t spilled_bytes) {
+  rusage self{};
+  getrusage(RUSAGE_SELF, &self);
+  proto::Usage usage;
+  usage.set_rss_bytes(static_cast<uint64_t>(self.ru_maxrss) * 1024);
+  usage.set_spilled_bytes(spilled_bytes);
+  return usage;
+}
+
+}  // namespace bsp::runtime

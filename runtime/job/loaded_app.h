@@ -1,0 +1,58 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "coordinator/control/session.h"
+#include "coordinator/protocol/job.h"
+#include "proto/input.pb.h"
+#include "runtime/job/plugin.h"
+
+namespace bsp::runtime {
+
+// What a process may use, and where its traces go.
+struct JobSurroundings {
+  io::Storage& storage;
+  coord::EventSink& events;
+  std::string process_id;
+  uint64_t memory;
+  std::string scratch;
+};
+
+// An app with its job and its input: what a master's and a worker's side have in common.
+class LoadedApp {
+ public:
+  LoadedApp(Plugin plugin, const coord::Briefing& briefing, JobSurroundings surroundings);
+
+  void adopt_layout(std::string_view bytes);
+
+  const detail::App& app() const { return plugin_.app(); }
+  const detail::Traits& traits() const { return traits_; }
+  const proto::Spec& spec() const { return spec_; }
+  const proto::InputPlan& plan() const { return plan_; }
+  const proto::Layout& layout() const { return layout_; }
+  const Schema& schema() const { return schema_; }
+  const JobSurroundings& surroundings() const { return surroundings_; }
+
+  coord::JobShape shape() const;
+  Context context(uint64_t step, uint32_t partition = 0) const;
+  std::string staging_folder(int32_t epoch) const;
+  // For `bsp-run check`: logs a checksum of the value.
+  void audit(const detail::Value& value, uint64_t step, std::optional<uint32_t> partition) const;
+
+ private:
+  Plugin plugin_;
+  detail::Traits traits_;
+  proto::Spec spec_;
+  JobSurroundings surroundings_;
+  proto::InputPlan plan_;
+  proto::Layout layout_;
+  Schema schema_;
+};
+
+// Appends the value's bytes.
+void encode(const detail::Value& value, std::string& bytes);
+uint64_t encoded_size(const detail::Value& value);
+proto::Usage usage_with(uint64_t spilled_bytes);
+
+}  // namespace bsp::runtime

@@ -1,0 +1,87 @@
+#include "runtime/job/output_folder.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "coordinator/control/publishing.h"
+#include "coordinator/control/znodes.h"
+
+namespace bsp::runtime {
+namespace {
+
+using coord::kSuccessFile;
+
+constexpr uint64_t kLargestManifest = uint64_t{16} << 20;
+
+std::optional<Manifest> read_manifest(io::Storage& storage, const std::string& path) {
+  const auto info = storage.stat(path);
+  if (!info || info->is_folder || info->size > kLargestManifest) return std::nullopt;
+  return Manifest::from_json(storage.read_all(path).value_or(""));
+}
+
+// A run that was stopped while it published has left files whose manifest is in its staging folder.
+void add_half_published(io::Storage& storage, const std::string& work,
+                        std::set<std::string>& names) {
+  for (const io::FileInfo& run : storage.list(work)) {
+    for (const io::FileInfo& staging : storage.list(work + "/" + run.name)) {
+      if (!staging.is_folder) continue;
+      for (const std::string prefix : {"", coord::kRetiredPrefix}) {
+        const auto manifest = read_manifest(
+            storage, work + "/" + run.name + "/" + staging.name + "/" + prefix + kSuccessFile);
+        if (!manifest) continue;
+        for (const auto& [name, size] : manifest->sizes) names.insert(name);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+std::string Manifest::to_json() const {
+  const nlohmann::ordered_json json{{"format", coord::kStoredFormat},
+                                    {"writer", "bsp-run"},
+                                    {"fingerprint", fingerprint},
+                                    {"run", run},
+                                    {"files", sizes}};
+  return json.dump(2) + "\n";
+}
+
+std::optional<Manifest> Manifest::from_json(const std::string& text) {
+  try {
+    const auto json = nlohmann::json::parse(text);
+    if (json.at("writer") != "bsp-run") return std::nullopt;
+    coord::check_format(json.at("format"), "the output folder");
+    return Manifest{json.at("fingerprint"), json.at("run"),
+                    json.at("files").get<std::map<std::string, uint64_t>>()};
+  } catch (const nlohmann::json::exception&) {
+    return std::nullopt;
+  }
+}
+
+OutputFolder OutputFolder::examine(io::Storage& storage, const std::string& path) {
+  OutputFolder folder;
+  folder.finished = read_manifest(storage, path + "/" + kSuccessFile);
+  std::set<std::string> names;
+  if (folder.finished) {
+    folder.ours.emplace_back(kSuccessFile);
+    for (const auto& [name, size] : folder.finished->sizes) names.insert(name);
+  }
+  const std::string work = path + "/" + coord::kWorkFolder;
+  if (storage.stat(work)) names.insert(kEventsFile);
+  add_half_published(storage, work, names);
+
+  size_t whole = 0;
+  for (const io::FileInfo& file : storage.list(path)) {
+    if (file.name == coord::kWorkFolder || (file.name == kSuccessFile && folder.finished)) continue;
+    (names.contains(file.name) && !file.is_folder ? folder.ours : folder.foreign)
+        .push_back(file.name);
+    if (!folder.finished) continue;
+    const auto listed = folder.finished->sizes.find(file.name);
+    if (listed != folder.finished->sizes.end() && listed->second == file.size) ++whole;
+  }
+  folder.is_whole = folder.finished && whole == folder.finished->sizes.size();
+  return folder;
+}
+
+}  // namespace bsp::runtime

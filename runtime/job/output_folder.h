@@ -1,0 +1,36 @@
+// Which files of an output folder are ours, and whose result they are.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "io/storage/storage.h"
+
+namespace bsp::runtime {
+
+inline constexpr char kEventsFile[] = "events.jsonl";
+
+// What _SUCCESS holds.
+struct Manifest {
+  std::string fingerprint;
+  std::string run;
+  std::map<std::string, uint64_t> sizes;  // By file name.
+
+  std::string to_json() const;
+  // None for somebody else's _SUCCESS, such as Hadoop's.
+  static std::optional<Manifest> from_json(const std::string& text);
+};
+
+struct OutputFolder {
+  static OutputFolder examine(io::Storage& storage, const std::string& path);
+
+  std::optional<Manifest> finished;
+  bool is_whole = false;          // Every file of the manifest is there, with its size.
+  std::vector<std::string> ours;  // _SUCCESS first, if it is there.
+  std::vector<std::string> foreign;
+};
+
+}  // namespace bsp::runtime

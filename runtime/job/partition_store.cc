@@ -1,0 +1,96 @@
+#include "runtime/job/partition_store.h"
+
+#include <utility>
+
+namespace bsp::runtime {
+
+// The rest of the memory is for the partitions being parsed, the answers and the caches.
+PartitionStore::PartitionStore(const LoadedApp& app)
+    : app_(app),
+      budget_(app.surroundings().memory / 3 * 2),
+      slots_(app.shape().partitions),
+      spill_(app.surroundings().scratch) {}
+
+io::PartitionReader& PartitionStore::reader(uint32_t partition) {
+  auto& reader = slots_[partition].reader;
+  if (!reader)
+    reader =
+        std::make_unique<io::PartitionReader>(app_.surroundings().storage, app_.plan(), partition);
+  return *reader;
+}
+
+std::string PartitionStore::survey(uint32_t partition, std::string_view hints) {
+  Slot& slot = slots_[partition];
+  std::string report = reader(partition).survey(hints);
+  if (slot.is_loaded || !charge(slot, slot.reader->bytes_held())) slot.reader->release();
+  return report;
+}
+
+detail::ValuePtr PartitionStore::read(uint32_t partition) {
+  io::Rows rows;
+  if (app_.shape().has_input) {
+    reader(partition);
+    rows = std::exchange(slots_[partition].reader, nullptr)->finalise(app_.layout());
+  }
+  Lines lines{rows.first, {}};
+  for (io::TextPiece& piece : rows.pieces) {
+    lines.pieces.push_back({std::move(piece.path), piece.first_line, std::move(piece.text)});
+  }
+  Table table{rows.count,
+              rows.first,
+              std::move(rows.numbers),
+              std::move(rows.codes),
+              {std::move(rows.offsets), std::move(rows.indices), std::move(rows.values)}};
+  Context context = app_.context(0, partition);
+  return app_.app().load(std::move(table), std::move(lines), context);
+}
+
+void PartitionStore::load(uint32_t partition) {
+  Slot& slot = slots_[partition];
+  if (slot.is_loaded) return;
+  // Data that cannot be stored cannot be measured either: its text stands in for it.
+  const bool storable = app_.traits().data_is_storable;
+  detail::ValuePtr data = read(partition);
+  if (charge(slot, storable ? encoded_size(*data) : app_.plan().bytes() / slots_.size())) {
+    slot.data = std::move(data);
+  } else if (storable) {
+    std::string bytes;
+    bytes.reserve(encoded_size(*data));
+    encode(*data, bytes);
+    slot.spilled = spill_.append(bytes);
+  }
+  slot.is_loaded = true;
+}
+
+const detail::Value& PartitionStore::data(uint32_t partition, Desk& desk) {
+  load(partition);
+  const Slot& slot = slots_[partition];
+  if (slot.data) return *slot.data;
+  if (slot.spilled) {
+    if (!desk.data) desk.data = app_.app().make(detail::App::Kind::kData);
+    desk.data->load(spill_.read(*slot.spilled, desk.bytes));
+  } else {
+    desk.data = nullptr;
+    desk.data = read(partition);
+  }
+  return *desk.data;
+}
+
+void PartitionStore::drop(uint32_t partition) {
+  Slot& slot = slots_[partition];
+  charge(slot, 0);
+  if (slot.spilled) spill_.release(*slot.spilled);
+  slot = {};
+}
+
+bool PartitionStore::charge(Slot& slot, uint64_t bytes) {
+  charged_ -= std::exchange(slot.charged, 0);
+  if (charged_.fetch_add(bytes) + bytes > budget_) {
+    charged_ -= bytes;
+    return false;
+  }
+  slot.charged = bytes;
+  return true;
+}
+
+}  // namespace bsp::runtime

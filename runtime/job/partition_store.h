@@ -1,0 +1,54 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "io/input/input.h"
+#include "io/spill.h"
+#include "runtime/job/loaded_app.h"
+
+namespace bsp::runtime {
+
+// A worker's partitions: in memory up to its budget, and past that on its scratch disk.
+// Many threads may call at once, but never two for one partition.
+class PartitionStore {
+ public:
+  // Where a partition that does not stay in memory is put while it is used. It can be reused.
+  struct Desk {
+    detail::ValuePtr data;
+    std::string bytes;
+  };
+
+  explicit PartitionStore(const LoadedApp& app);
+
+  std::string survey(uint32_t partition, std::string_view hints);
+  // Needs the layout. Does nothing if the partition is loaded.
+  void load(uint32_t partition);
+  const detail::Value& data(uint32_t partition, Desk& desk);
+  void drop(uint32_t partition);
+  uint64_t take_bytes_spilled() { return spill_.take_bytes_written(); }
+
+ private:
+  struct Slot {
+    std::unique_ptr<io::PartitionReader> reader;
+    bool is_loaded = false;
+    detail::ValuePtr data;
+    std::optional<io::SpillFile::Extent> spilled;
+    uint64_t charged = 0;
+  };
+
+  io::PartitionReader& reader(uint32_t partition);
+  detail::ValuePtr read(uint32_t partition);
+  // Replaces what the slot counts against the budget. False, and nothing, if it does not fit.
+  bool charge(Slot& slot, uint64_t bytes);
+
+  const LoadedApp& app_;
+  const uint64_t budget_;
+  std::atomic<uint64_t> charged_ = 0;
+  std::vector<Slot> slots_;
+  io::SpillFile spill_;
+};
+
+}  // namespace bsp::runtime

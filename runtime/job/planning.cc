@@ -1,0 +1,63 @@
+#include "runtime/job/planning.h"
+
+#include <fmt/core.h>
+#include <hwy/targets.h>
+
+#include "io/input/input.h"
+#include "io/secret.h"
+
+namespace bsp::runtime {
+
+std::optional<proto::InputOptions::Use> input_use(const detail::Traits& traits) {
+  switch (traits.input) {
+    case Input::kTable:
+      return proto::InputOptions::TABLE;
+    case Input::kLabelled:
+      return proto::InputOptions::LABELLED;
+    case Input::kLines:
+      return proto::InputOptions::LINES;
+    case Input::kNone:
+      break;
+  }
+  return std::nullopt;
+}
+
+coord::Briefing plan_job(io::Storage& storage, Plugin& plugin, proto::Recipe recipe,
+                         proto::InputOptions input) {
+  coord::Briefing briefing;
+  plugin.describe(recipe);
+  if (const auto use = input_use(plugin.app().traits())) {
+    input.set_use(*use);
+    const proto::InputPlan plan = io::plan_input(storage, input, recipe.partitions());
+    recipe.set_partitions(plan.partitions());
+    briefing.input_plan = plan.SerializeAsString();
+  } else if (recipe.partitions() == 0) {
+    recipe.set_partitions(kPartitionsWithoutInput);
+  }
+  proto::Spec& spec = briefing.spec;
+  spec.set_format(coord::kStoredFormat);
+  spec.set_plugin(plugin.path());
+  spec.set_fingerprint(
+      io::to_hex(io::digest(briefing.input_plan, io::digest(recipe.SerializeAsString()))));
+  spec.set_instruction_set(best_instruction_set());
+  *spec.mutable_recipe() = std::move(recipe);
+  return briefing;
+}
+
+// Highway gives better targets lower bits.
+int64_t best_instruction_set() {
+  const int64_t supported = hwy::SupportedTargets();
+  return supported & -supported;
+}
+
+void pin_instruction_set(int64_t target) {
+  if ((hwy::SupportedTargets() & target) == 0) {
+    throw Error(Status::kBadInput,
+                fmt::format("the job computes with {}, which this processor lacks; "
+                            "start it on the oldest one",
+                            hwy::TargetName(target)));
+  }
+  hwy::DisableTargets(target - 1);
+}
+
+}  // namespace bsp::runtime

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+
+#include "coordinator/control/session.h"
+#include "proto/input.pb.h"
+#include "runtime/job/plugin.h"
+
+namespace bsp::runtime {
+
+inline constexpr uint32_t kPartitionsWithoutInput = 64;
+
+// None for an app that reads no input.
+std::optional<proto::InputOptions::Use> input_use(const detail::Traits& traits);
+
+// Completes the recipe, cuts the input and takes the fingerprint. Where the job runs and what it
+// is called are left to the caller.
+coord::Briefing plan_job(io::Storage& storage, Plugin& plugin, proto::Recipe recipe,
+                         proto::InputOptions input);
+
+// The best that this processor has.
+int64_t best_instruction_set();
+// Has every vector kernel of this process use that one. Throws Error if the processor lacks it.
+void pin_instruction_set(int64_t target);
+
+}  // namespace bsp::runtime

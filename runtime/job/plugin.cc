@@ -1,0 +1,82 @@
+#include "runtime/job/plugin.h"
+
+#include <dlfcn.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "io/checksum.h"
+#include "io/error.h"
+#include "io/storage/storage.h"
+
+namespace bsp::runtime {
+namespace {
+
+[[noreturn]] void refuse(const std::string& path, std::string_view cause) {
+  throw Error(Status::kBadInput, fmt::format("cannot load {}: {}", path, cause));
+}
+
+}  // namespace
+
+Plugin::Plugin(std::unique_ptr<detail::App> app) : app_(std::move(app)) {
+  app_->declare(flags_);
+  for (const Flag& flag : flags_) defaults_[flag.name()] = flag.get();
+}
+
+Plugin Plugin::load(const std::string& path) {
+  void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr) refuse(path, dlerror());
+  const auto* abi = static_cast<const int*>(dlsym(library, "bsp_plugin_abi"));
+  if (abi == nullptr) refuse(path, "it holds no app; end its source with BSP_APP(...)");
+  if (*abi != detail::kAbi) {
+    refuse(path, fmt::format("it was built for plugin ABI {}, but bsp-run needs {}; rebuild it "
+                             "against this release's headers",
+                             *abi, detail::kAbi));
+  }
+  const auto create = reinterpret_cast<detail::App* (*)()>(dlsym(library, "bsp_plugin_create"));
+  Plugin plugin = call_app([create] { return Plugin(std::unique_ptr<detail::App>(create())); });
+  plugin.path_ = path;
+  plugin.checksum_ = io::checksum(io::local_storage().read_all(path).value_or(""));
+  return plugin;
+}
+
+Plugin Plugin::load(const proto::Spec& spec) {
+  Plugin plugin = load(spec.plugin());
+  if (plugin.checksum_ != spec.recipe().plugin_checksum()) {
+    refuse(spec.plugin(), "it has changed since the job started");
+  }
+  for (const auto& flag : spec.recipe().flags()) plugin.set_flag(flag.name(), flag.value());
+  return plugin;
+}
+
+void Plugin::set_flag(const std::string& name, const std::string& value) {
+  const auto flag = std::ranges::find(flags_, name, &Flag::name);
+  if (flag == flags_.end()) {
+    throw Error(Status::kBadInput, fmt::format("{} has no option --{}", app_->traits().name, name));
+  }
+  call_app([&] { flag->set(value); });
+}
+
+void Plugin::describe(proto::Recipe& recipe) {
+  recipe.set_app(std::string(app_->traits().name));
+  recipe.set_plugin_checksum(checksum_);
+  for (const Flag& flag : flags_) {
+    const auto value = flag.get();
+    if (value == defaults_.at(flag.name())) continue;
+    proto::Recipe::Flag& entry = *recipe.add_flags();
+    entry.set_name(flag.name());
+    entry.set_value(*value);
+  }
+}
+
+void rethrow_from_app() {
+  try {
+    throw;
+  } catch (const InputError& error) {
+    throw Error(Status::kBadInput, error.what());
+  } catch (...) {
+    throw to_error(std::current_exception());
+  }
+}
+
+}  // namespace bsp::runtime

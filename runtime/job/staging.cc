@@ -1,0 +1,153 @@
+#include "runtime/job/staging.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+#include <nlohmann/json.hpp>
+
+#include "bsp/output.h"
+#include "coordinator/control/publishing.h"
+#include "runtime/job/event_lines.h"
+#include "runtime/job/output_folder.h"
+
+namespace bsp::runtime {
+namespace {
+
+std::string text_of(const Json& json) {
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+const char* why_stopped(proto::Progress::Stage stage) {
+  if (stage == proto::Progress::CONVERGED) return "converged";
+  return stage == proto::Progress::EARLY ? "early" : "limit";
+}
+
+Json report_of(const proto::Spec& spec, const proto::Progress& progress) {
+  const proto::Tally& tally = progress.tally();
+  const double load = to_seconds(Duration(tally.load_us()));
+  const double steps = to_seconds(Duration(tally.steps_us()));
+  // A resumed job has spent time before the command that ends it.
+  const double total = std::max(unix_seconds() - spec.started_at(), load + steps);
+  return {{"format", coord::kStoredFormat},
+          {"steps", progress.step()},
+          {"partitions", spec.recipe().partitions()},
+          {"seconds", {{"total", total}, {"load", load}, {"steps", steps}}},
+          {"failovers", tally.failovers()},
+          {"workers_lost", tally.workers_lost()},
+          {"spilled_bytes", tally.spilled_bytes()},
+          {"partitions_left_out", tally.partitions_left_out()},
+          {"peak_rss_bytes",
+           {{"master", tally.master_rss_bytes()}, {"worker", tally.worker_rss_bytes()}}}};
+}
+
+std::string some_of(const std::vector<std::string>& items, size_t most) {
+  const size_t shown = items.size() > most + 1 ? most : items.size();
+  std::string text = fmt::to_string(fmt::join(items.begin(), items.begin() + shown, ", "));
+  return shown < items.size() ? fmt::format("{} and {} more", text, items.size() - shown) : text;
+}
+
+std::string describe_input(const LoadedApp& app) {
+  if (!app.shape().has_input) return "";
+  const Schema& schema = app.schema();
+  std::vector<std::string> numbers;
+  std::vector<std::string> texts;
+  std::vector<std::string> gaps;
+  for (const Column& column : schema.columns) {
+    (column.type == Column::Type::kNumber ? numbers : texts).push_back(column.name);
+    if (column.missing > 0) gaps.push_back(fmt::format("{} ({})", column.name, column.missing));
+  }
+  std::string text = fmt::format("Read {} rows", schema.rows);
+  if (schema.sparse) text += fmt::format(" of {} sparse features", schema.sparse_features);
+  text += ".\n";
+  if (!numbers.empty() && !schema.sparse)
+    text += fmt::format("  numbers: {}\n", some_of(numbers, 12));
+  if (!texts.empty()) text += fmt::format("  text: {}\n", some_of(texts, 200));
+  if (!gaps.empty()) text += fmt::format("  missing cells: {}\n", some_of(gaps, 12));
+  for (const std::string& note : app.layout().notes()) text += fmt::format("  {}\n", note);
+  return text;
+}
+
+class Stage {
+ public:
+  Stage(io::Storage& storage, const proto::Spec& spec, const std::string& folder)
+      : storage_(storage), manifest_{spec.fingerprint(), spec.run()} {
+    storage.make_folder(folder);
+    ending_.set_folder(folder);
+    for (const std::string& name : OutputFolder::examine(storage, spec.output()).ours)
+      ending_.add_retired(name);
+  }
+
+  void write(const std::string& name, std::string_view bytes) {
+    const auto is_plain = [](unsigned char c) {
+      return std::isalnum(c) != 0 || c == '.' || c == '-' || c == '_';
+    };
+    if (name.empty() || std::isalnum(static_cast<unsigned char>(name[0])) == 0 ||
+        !std::ranges::all_of(name, is_plain) || manifest_.sizes.contains(name)) {
+      throw Error(Status::kFailed,
+                  fmt::format("'{}' is no new, plain name for an output file", name));
+    }
+    storage_.write_all(path("new-" + name), bytes);
+    add("new-" + name, name);
+  }
+
+  void add(const std::string& staged, const std::string& name) {
+    const auto info = storage_.stat(path(staged));
+    if (!info)
+      throw Error(
+          Status::kSurroundings,
+          fmt::format("{} is missing; do all processes share the output folder?", path(staged)));
+    manifest_.sizes[name] = info->size;
+    proto::Ending::File& file = *ending_.add_files();
+    file.set_staged(staged);
+    file.set_name(name);
+  }
+
+  proto::Ending seal(const std::string& summary) {
+    ending_.set_success(manifest_.to_json());
+    ending_.set_summary(summary);
+    storage_.write_all(path(coord::kSuccessFile), ending_.success());
+    return ending_;
+  }
+
+ private:
+  std::string path(const std::string& staged) const { return ending_.folder() + "/" + staged; }
+
+  io::Storage& storage_;
+  Manifest manifest_;
+  proto::Ending ending_;
+};
+
+}  // namespace
+
+proto::Ending stage_output(const LoadedApp& app, const detail::Value& state,
+                           const proto::Progress& progress, int32_t epoch,
+                           const std::vector<std::string>& parts) {
+  const proto::Spec& spec = app.spec();
+  Json result{{"format", coord::kStoredFormat},
+              {"app", spec.recipe().app()},
+              {"stopped", why_stopped(progress.stage())}};
+  Output output{app.schema(), progress.step(), result};
+  app.app().finish(state, output);
+
+  io::Storage& storage = app.surroundings().storage;
+  Stage stage(storage, spec, app.staging_folder(epoch));
+  for (size_t partition = 0; partition < parts.size(); ++partition) {
+    stage.add(parts[partition], fmt::format("part-{:05}.csv", partition));
+  }
+  stage.write("result.json", text_of(result));
+  for (const Output::File& file : output.files) stage.write(file.name, file.bytes);
+  stage.write("report.json", text_of(report_of(spec, progress)));
+  stage.write(kEventsFile, merge_segments(storage, coord::work_folder(spec)) +
+                               event_line(finished_event(Status::kDone)));
+
+  std::string summary = describe_input(app) + output.summary;
+  if (!summary.empty() && !summary.ends_with('\n')) summary += '\n';
+  if (const uint64_t left_out = progress.tally().partitions_left_out(); left_out > 0) {
+    summary +=
+        fmt::format("--min-ratio left out {} answers; {} says which.\n", left_out, kEventsFile);
+  }
+  return stage.seal(summary);
+}
+
+}  // namespace bsp::runtime

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "runtime/job/loaded_app.h"
+
+namespace bsp::runtime {
+
+// Has the app finish, and writes all of the output into this epoch's staging folder. `parts` are
+// the staged names of the part files, which the workers have written there.
+proto::Ending stage_output(const LoadedApp& app, const detail::Value& state,
+                           const proto::Progress& progress, int32_t epoch,
+                           const std::vector<std::string>& parts);
+
+}  // namespace bsp::runtime

@@ -1,0 +1,49 @@
+#include "runtime/process/event_log.h"
+
+#include <sys/socket.h>
+
+#include "runtime/job/event_lines.h"
+
+namespace bsp::runtime {
+namespace {
+
+constexpr size_t kMostUnsent = size_t{64} << 20;
+
+}  // namespace
+
+void EventLog::open_segment(io::Storage& storage, const std::string& path) {
+  const std::lock_guard lock(mutex_);
+  try {
+    segment_ = storage.create(path);
+  } catch (const Error&) {
+    // The folder is gone when the job is nearly over. Any other cause stops the job's own writes
+    // too.
+    segment_ = nullptr;
+  }
+}
+
+void EventLog::emit(const coord::Event& event) {
+  const std::lock_guard lock(mutex_);
+  const std::string line = event_line(event);
+  try {
+    if (segment_ && is_worth_keeping(event.name)) segment_->append(line);
+  } catch (const Error&) {
+    segment_ = nullptr;
+  }
+  send(line);
+}
+
+void EventLog::beat() {
+  const std::lock_guard lock(mutex_);
+  send("\n");
+}
+
+void EventLog::send(const std::string& line) {
+  if (launcher_ < 0) return;
+  if (unsent_.size() < kMostUnsent) unsent_ += line;
+  const ssize_t sent =
+      ::send(launcher_, unsent_.data(), unsent_.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+  if (sent > 0) unsent_.erase(0, sent);
+}
+
+}  // namespace bsp::runtime

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "coordinator/protocol/event.h"
+#include "io/storage/storage.h"
+
+namespace bsp::runtime {
+
+// Where one process's events go: to its launcher, if it has one, and to its segment of the run's
+// log. Neither a launcher that does not read nor a full disk holds the process up.
+class EventLog final : public coord::EventSink {
+ public:
+  explicit EventLog(int launcher_socket) : launcher_(launcher_socket) {}
+
+  void open_segment(io::Storage& storage, const std::string& path);
+  void emit(const coord::Event& event) override;
+  // An empty line, which tells the launcher that this process runs.
+  void beat();
+
+ private:
+  void send(const std::string& line);
+
+  std::mutex mutex_;
+  int launcher_;
+  std::string unsent_;
+  std::unique_ptr<io::FileWriter> segment_;
+};
+
+}  // namespace bsp::runtime

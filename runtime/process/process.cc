@@ -1,0 +1,227 @@
+#include "runtime/process/process.h"
+
+#include <fmt/core.h>
+#include <malloc.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+#include <sstream>
+#include <thread>
+
+#include "coordinator/control/master_node.h"
+#include "coordinator/control/publishing.h"
+#include "coordinator/control/worker_node.h"
+#include "coordinator/zookeeper/client.h"
+#include "io/net/tcp_network.h"
+#include "io/net/thread_pool.h"
+#include "io/secret.h"
+#include "runtime/job/app_master.h"
+#include "runtime/job/app_worker.h"
+#include "runtime/job/event_lines.h"
+#include "runtime/job/planning.h"
+#include "runtime/process/event_log.h"
+#include "runtime/process/resources.h"
+
+namespace bsp::runtime {
+namespace {
+
+// Below the 30 s after which Kubernetes kills a pod that it has asked to stop.
+constexpr Duration kHandOverLimit = 25s;
+constexpr Duration kSpin = 50us;
+
+const char* role_name(proto::Member::Role role) {
+  return role == proto::Member::MASTER ? "master" : "worker";
+}
+
+proto::Member new_member(proto::Member::Role role) {
+  std::array<char, UV_MAXHOSTNAMESIZE> host{};
+  size_t size = host.size();
+  uv_os_gethostname(host.data(), &size);
+  proto::Member member;
+  member.set_role(role);
+  member.set_id(fmt::format("{}-{}", role_name(role), io::to_hex(io::random_bytes(6))));
+  member.set_host(host.data());
+  member.set_pid(getpid());
+  return member;
+}
+
+struct RealLane {
+  RealLane(size_t threads, io::TcpOptions options)
+      : pool(loop, threads), network(loop, std::move(options)) {}
+  coord::Lane view() { return {loop, pool, network}; }
+
+  io::UvLoop loop;
+  io::ThreadPool pool;
+  io::TcpNetwork network;
+};
+
+// It is never destroyed: the only way for a process to end is the one that a crash takes too.
+class Process {
+ public:
+  Process(const ProcessOptions& options, const io::Secret& secret, const Ensemble& ensemble)
+      : options_(options),
+        control_(/*threads=*/3, tcp_options(secret)),
+        data_(options.threads, tcp_options(secret)),
+        keeper_(std::in_place, control_.loop, control_.pool,
+                coord::ZooKeeperClient::Options{ensemble.servers, secret.zookeeper_credential()}),
+        log_(options.launcher_socket),
+        host_{new_member(options.role),
+              ensemble.job_root(options.job) + "/" + options.run,
+              control_.view(),
+              data_.view(),
+              *keeper_,
+              io::local_storage(),
+              log_,
+              [this](Status status, const std::string& cause) { exit(status, cause); }} {
+    data_.loop.set_spin(kSpin);
+  }
+
+  [[noreturn]] void run_master() {
+    const auto make_job = [this](const coord::Briefing& briefing) {
+      log_.open_segment(host_.storage,
+                        segment_path(coord::work_folder(briefing.spec), host_.member.id()));
+      return make_master_job(load_plugin(briefing.spec), briefing, surroundings());
+    };
+    const auto age = [](const proto::Spec& spec) {
+      return Duration(static_cast<int64_t>((unix_seconds() - spec.started_at()) * 1e6));
+    };
+    coord::MasterNode node(host_, make_job, age);
+    run(node);
+  }
+
+  [[noreturn]] void run_worker() {
+    const auto make_job = [this](const coord::Briefing& briefing) {
+      return make_worker_job(load_plugin(briefing.spec), briefing, surroundings());
+    };
+    coord::WorkerNode node(host_, make_job, options_.threads);
+    if (options_.shares > 0) {
+      const auto read = [this](const char* name) {
+        return host_.storage.read_all(options_.job_folder + "/" + name).value_or("");
+      };
+      const coord::Briefing briefing{coord::parse<proto::Spec>(read(kSpecFile)),
+                                     read(kInputPlanFile)};
+      const auto edge = [&](uint64_t share) {
+        return static_cast<uint32_t>(briefing.spec.recipe().partitions() * share / options_.shares);
+      };
+      node.warm_up(briefing, {edge(options_.share), edge(options_.share + 1)});
+    }
+    run(node);
+  }
+
+ private:
+  io::TcpOptions tcp_options(const io::Secret& secret) const {
+    return {secret.link_key(options_.run), options_.host, options_.first_port, options_.last_port,
+            options_.memory / 4};
+  }
+
+  JobSurroundings surroundings() {
+    return {host_.storage, log_, host_.member.id(), options_.memory, options_.scratch};
+  }
+
+  static Plugin load_plugin(const proto::Spec& spec) {
+    pin_instruction_set(spec.instruction_set());
+    return Plugin::load(spec);
+  }
+
+  template <class Node>
+  [[noreturn]] void run(Node& node) {
+    const auto overdue = control_.loop.timer([this] { exit(Status::kSurroundings, ""); });
+    const auto stop = [&] {
+      overdue->start(kHandOverLimit);
+      node.stop();
+    };
+    const io::SignalWatch on_terminate(control_.loop, SIGTERM, stop);
+    const io::SignalWatch on_interrupt(control_.loop, SIGINT, stop);
+    start_ = [&node] { node.start(); };
+    if (options_.launcher_socket >= 0) {
+      attend_launcher();
+    } else {
+      control_.loop.post(start_);
+    }
+    std::thread([this] { control_.loop.run(); }).detach();
+    for (;;) data_.loop.run();
+  }
+
+  void attend_launcher() {
+    beat_ = control_.loop.timer([this] {
+      log_.beat();
+      beat_->start(kLauncherBeat);
+    });
+    beat_->start(kLauncherBeat);
+    launcher_.data = this;
+    uv_poll_init(control_.loop.uv(), &launcher_, options_.launcher_socket);
+    uv_poll_start(&launcher_, UV_READABLE, [](uv_poll_t* poll, int, int) {
+      auto& self = *static_cast<Process*>(poll->data);
+      char byte = 0;
+      if (::read(self.options_.launcher_socket, &byte, 1) != 1)
+        _exit(static_cast<int>(Status::kSurroundings));
+      if (self.start_) std::exchange(self.start_, nullptr)();
+    });
+  }
+
+  void exit(Status status, const std::string& cause) {
+    if (exiting_.exchange(true)) return;
+    log_.emit(coord::Event("exiting").with("cause", cause));
+    if (options_.launcher_socket < 0 && !cause.empty()) {
+      fmt::print(stderr, "bsp-run {}: {}\n", role_name(options_.role), cause);
+    }
+    control_.loop.post([this, status] {
+      keeper_.reset();
+      std::fflush(nullptr);
+      _exit(static_cast<int>(status));
+    });
+  }
+
+  ProcessOptions options_;
+  RealLane control_;
+  RealLane data_;
+  std::optional<coord::ZooKeeperClient> keeper_;
+  EventLog log_;
+  coord::Host host_;
+  io::Callback start_;
+  uv_poll_t launcher_{};
+  std::unique_ptr<io::Timer> beat_;
+  std::atomic<bool> exiting_ = false;
+};
+
+}  // namespace
+
+Ensemble Ensemble::parse(const std::string& text) {
+  const size_t slash = std::min(text.find('/'), text.size());
+  Ensemble ensemble{"", text.substr(slash)};
+  while (ensemble.chroot.ends_with('/')) ensemble.chroot.pop_back();
+  std::istringstream hosts(text.substr(0, slash));
+  for (std::string host; std::getline(hosts, host, ',');) {
+    std::erase(host, ' ');
+    const size_t colon = host.rfind(':');
+    const bool has_port = colon != std::string::npos && !host.ends_with(']');
+    const std::string port = has_port ? host.substr(colon + 1) : "2181";
+    if (host.empty() || colon == 0 || port.empty() ||
+        port.find_first_not_of("0123456789") != std::string::npos) {
+      ensemble.servers.clear();
+      break;
+    }
+    ensemble.servers +=
+        (ensemble.servers.empty() ? "" : ",") + (has_port ? host : host + ":" + port);
+  }
+  if (ensemble.servers.empty()) {
+    throw Error(Status::kBadInput,
+                fmt::format("--zk: '{}' is not HOST:PORT[,HOST:PORT...][/CHROOT]", text));
+  }
+  return ensemble;
+}
+
+void run_process(const ProcessOptions& options) {
+  ProcessOptions settled = options;
+  if (settled.threads == 0) settled.threads = usable_cores();
+  if (settled.memory == 0) settled.memory = usable_memory() / 4 * 3;
+  // Freed memory is used again by the next partition or step, without new page faults.
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
+  Process process(settled, io::Secret::read(options.secret_file), Ensemble::parse(options.zk));
+  if (options.role == proto::Member::MASTER) process.run_master();
+  process.run_worker();
+}
+
+}  // namespace bsp::runtime

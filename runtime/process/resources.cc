@@ -1,0 +1,61 @@
+#include "runtime/process/resources.h"
+
+#include <uv.h>
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+#include <fstream>
+#include <vector>
+
+namespace bsp::runtime {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The folders of our group and of all above it: each of them can set a limit.
+std::vector<fs::path> groups_of(const std::string& root, const std::string& controller) {
+  std::vector<fs::path> folders;
+  std::ifstream membership(root + "/proc/self/cgroup");
+  std::string number;
+  std::string controllers;
+  std::string group;
+  while (std::getline(membership, number, ':') && std::getline(membership, controllers, ':') &&
+         std::getline(membership, group)) {
+    const bool unified = controllers.empty();
+    if (!unified && ("," + controllers + ",").find("," + controller + ",") == std::string::npos)
+      continue;
+    fs::path folder = fs::path(root + "/sys/fs/cgroup") / (unified ? "" : controller);
+    folders.push_back(folder);
+    for (const fs::path& part : fs::path(group).relative_path()) folders.push_back(folder /= part);
+  }
+  return folders;
+}
+
+}  // namespace
+
+// "max" does not read as a number, and so sets no limit.
+uint32_t usable_cores(const std::string& root) {
+  double cores = uv_available_parallelism();
+  for (const fs::path& group : groups_of(root, "cpu")) {
+    double quota = 0;
+    double period = 0;
+    const bool limited = (std::ifstream(group / "cpu.max") >> quota >> period) ||
+                         ((std::ifstream(group / "cpu.cfs_quota_us") >> quota) &&
+                          (std::ifstream(group / "cpu.cfs_period_us") >> period));
+    if (limited && quota > 0) cores = std::min(cores, std::ceil(quota / period));
+  }
+  return static_cast<uint32_t>(cores);
+}
+
+uint64_t usable_memory(const std::string& root) {
+  uint64_t bytes = uv_get_total_memory();
+  for (const fs::path& group : groups_of(root, "memory")) {
+    for (const char* file : {"memory.max", "memory.limit_in_bytes"}) {
+      if (uint64_t limit = 0; std::ifstream(group / file) >> limit) bytes = std::min(bytes, limit);
+    }
+  }
+  return bytes;
+}
+
+}  // namespace bsp::runtime
