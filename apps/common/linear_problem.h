@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <limits>
 #include <span>
 #include <vector>
 
@@ -15,7 +16,8 @@ struct LinearProblem {
   size_t features = 0;
   size_t outputs = 1;
   double l2 = 0;
-  bool full_hessian = false;  // Otherwise the solver makes do with products with it.
+  // Of the whole Hessian, counted in products with it.
+  double hessian_cost = std::numeric_limits<double>::infinity();
 
   size_t stride() const { return features + 1; }
   size_t parameters() const { return outputs * stride(); }

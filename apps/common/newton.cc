@@ -16,6 +16,8 @@ constexpr double kRounding = 1e-14;
 
 constexpr double kSufficientDecrease = 1e-4;
 constexpr uint32_t kMostInnerSteps = 500;
+// Products get about half of what a whole solve with Hessians would cost.
+constexpr double kHessiansOfPatience = 4;
 
 std::span<double> temporary(size_t size) {
   thread_local Scratch<double> scratch;
@@ -42,17 +44,18 @@ void add_penalty(const LinearProblem& problem, const SumArray<T>& of_loss,
   }
 }
 
-Query::Kind with_curvature(const LinearProblem& problem) {
-  return problem.full_hessian ? Query::Kind::kHessian : Query::Kind::kDiagonal;
+Query::Kind with_curvature(bool full_hessian) {
+  return full_hessian ? Query::Kind::kHessian : Query::Kind::kDiagonal;
 }
 
 }  // namespace
 
 Newton::Newton(const LinearProblem& problem)
-    : kind_(with_curvature(problem)),
+    : full_hessian_(problem.hessian_cost == 0),
+      kind_(with_curvature(full_hessian_)),
       point_(problem.parameters()),
       gradient_(problem.parameters()),
-      origin_(problem.full_hessian ? problem.features : 0),
+      origin_(full_hessian_ ? problem.features : 0),
       direction_(problem.parameters()) {}
 
 void Newton::ask(Query& query) const {
@@ -111,9 +114,9 @@ Newton::Progress Newton::start_direction(const LinearProblem& problem, double la
   const bool may_stop = points_ > 1;
   inner_.residual.resize(point_.size());
   std::ranges::transform(gradient_, inner_.residual.begin(), std::negate());
-  if (problem.full_hessian) {
+  if (full_hessian_) {
     preconditioner_.solve(problem, inner_.residual, direction_);
-    start_line_search(problem);
+    start_line_search();
     const bool done = may_stop && -slope_ / 2 <= kFullTolerance * objective_;
     return done ? Progress::kConverged : Progress::kMoved;
   }
@@ -141,7 +144,7 @@ void Newton::refine_direction(const LinearProblem& problem, const Answer& answer
   const double curvature = dot(inner_.search, work);
   if (!(curvature > 0)) {
     if (inner_.steps == 0) direction_ = inner_.search;
-    return start_line_search(problem);
+    return start_line_search();
   }
   const double length = inner_.norm / curvature;
   const double gain = length * inner_.norm / 2;
@@ -149,28 +152,36 @@ void Newton::refine_direction(const LinearProblem& problem, const Answer& answer
   add_scaled(inner_.residual, -length, work);
   inner_.gain += gain;
   ++inner_.steps;
+  if (++products_ >= kHessiansOfPatience * problem.hessian_cost) {
+    full_hessian_ = true;
+    origin_.assign(preconditioner_.centre.data(), preconditioner_.centre.data() + problem.features);
+    slope_ = 0;  // Forgets the last step, so that the next pass does bring the Hessian.
+    return start_line_search();
+  }
 
   preconditioner_.solve(problem, inner_.residual, work);
   const double norm = dot(inner_.residual, work);
-  // Nash's rule: stop once a step gains little beside the mean of those before it. Far from the
-  // optimum the quadratic model is poor, and not worth solving well.
+  // Nash's rule: stop once a step gains little beside the mean of those before it. A residual that
+  // is still large betrays a mere plateau. Far from the optimum the quadratic model is poor, and
+  // not worth solving well.
   const double forcing = std::clamp(std::sqrt(inner_.gain / objective_), 0.1, 0.5);
-  const bool levelled_off = inner_.steps * gain <= forcing * inner_.gain;
+  const bool levelled_off =
+      inner_.steps * gain <= forcing * inner_.gain && norm <= forcing * forcing * inner_.first_norm;
   if (levelled_off || norm <= kRounding * inner_.first_norm || inner_.steps == kMostInnerSteps) {
-    return start_line_search(problem);
+    return start_line_search();
   }
   const double kept = norm / inner_.norm;
   for (size_t i = 0; i < work.size(); ++i) inner_.search[i] = work[i] + kept * inner_.search[i];
   inner_.norm = norm;
 }
 
-void Newton::start_line_search(const LinearProblem& problem) {
+void Newton::start_line_search() {
   const double last_slope = slope_;
   slope_ = dot(gradient_, direction_);
   length_ = 1;
   // While short steps converge fast, the old curvature is as good as a new one.
   const bool settled = -slope_ < 1e-3 * objective_ && -slope_ < 0.05 * -last_slope;
-  kind_ = settled ? Query::Kind::kGradient : with_curvature(problem);
+  kind_ = settled ? Query::Kind::kGradient : with_curvature(full_hessian_);
 }
 
 }  // namespace bsp::apps

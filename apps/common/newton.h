@@ -12,7 +12,8 @@
 namespace bsp::apps {
 
 // With a full Hessian an iteration takes one pass. Without, conjugate gradients find its direction,
-// at one more pass each.
+// at one more pass each. It starts without, unless the Hessian is free, and changes over once the
+// products cost more.
 class Newton {
  public:
   enum class Progress {
@@ -36,8 +37,8 @@ class Newton {
   bool wants_product() const { return kind_ == Query::Kind::kProduct; }
 
   auto fields() {
-    return std::tie(kind_, points_, point_, objective_, gradient_, preconditioner_, origin_,
-                    direction_, slope_, length_, inner_);
+    return std::tie(full_hessian_, kind_, points_, products_, point_, objective_, gradient_,
+                    preconditioner_, origin_, direction_, slope_, length_, inner_);
   }
 
  private:
@@ -56,10 +57,12 @@ class Newton {
   void learn_curvature(const LinearProblem& problem, const Answer& answer);
   Progress start_direction(const LinearProblem& problem, double last_gain);
   void refine_direction(const LinearProblem& problem, const Answer& answer);
-  void start_line_search(const LinearProblem& problem);
+  void start_line_search();
 
+  bool full_hessian_ = false;
   Query::Kind kind_ = Query::Kind::kGradient;
   uint32_t points_ = 0;
+  uint64_t products_ = 0;
   std::vector<double> point_;
   double objective_ = 0;
   std::vector<double> gradient_;

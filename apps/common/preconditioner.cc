@@ -79,13 +79,14 @@ void Preconditioner::set_diagonal(const LinearProblem& problem, std::span<const 
 void Preconditioner::solve(const LinearProblem& problem, std::span<const double> vector,
                            std::span<double> out) const {
   const size_t stride = problem.stride();
+  const bool is_diagonal = factor.size() == out.size();
   for (size_t first = 0; first < out.size(); first += stride) {
     const double intercept = vector[first + problem.features];
     for (size_t i = first; i < first + stride; ++i) {
-      out[i] = (vector[i] - centre[i] * intercept) * (problem.full_hessian ? 1 : factor[i]);
+      out[i] = (vector[i] - centre[i] * intercept) * (is_diagonal ? factor[i] : 1);
     }
   }
-  if (problem.full_hessian) substitute(factor, out);
+  if (!is_diagonal) substitute(factor, out);
   for (size_t first = 0; first < out.size(); first += stride) {
     out[first + problem.features] -=
         dot(std::span(centre).subspan(first, stride), out.subspan(first, stride));

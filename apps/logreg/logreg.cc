@@ -15,8 +15,12 @@ constexpr double kCertainLead = 20;
 
 // A full Hessian takes the fewest passes and is the least troubled by correlated features, but its
 // cost grows with the square of the parameters. A small input can afford more of them.
-bool affords_full_hessian(uint64_t parameters, uint64_t rows) {
-  return parameters <= 200 || (parameters <= 1000 && parameters * parameters * rows <= 4e9);
+double hessian_cost(const LinearProblem& problem, const Schema& schema) {
+  const auto size = static_cast<double>(problem.parameters());
+  if (size <= 200 || (size <= 1000 && size * size * schema.rows <= 4e9)) return 0;
+  if (size > 2000 || schema.sparse) return std::numeric_limits<double>::infinity();
+  // A pass, being bound by memory, takes as long over a cell as the Hessian over 16 of its own.
+  return size * size / (16.0 * problem.outputs * schema.columns.size());
 }
 
 // Writes the model for the features as given, not as stored.
@@ -79,14 +83,15 @@ struct Logreg {
     LinearProblem problem{.features = features,
                           .outputs = classes == 2 ? 1 : classes,
                           .l2 = options.l2.value_or(1.0 / schema.rows)};
-    problem.full_hessian = affords_full_hessian(problem.parameters(), schema.rows);
+    problem.hessian_cost = hessian_cost(problem, schema);
     return problem;
   }
 
   Examples load(Table table, Context& context) const {
     const Schema& schema = context.schema;
     const LinearProblem problem = pose(schema);
-    Examples examples{.features = Features::encode(table, schema, !problem.full_hessian),
+    const bool compactly = std::isinf(problem.hessian_cost);  // A Hessian needs every column.
+    Examples examples{.features = Features::encode(table, schema, compactly),
                       .outputs = problem.outputs,
                       .classes = Classes(schema, options.label).of_rows(table)};
     examples.shares.assign(table.rows, 1 / total_weight(schema));

@@ -117,9 +117,9 @@ TEST_F(Kmeans, EncodesTextAndGapsWithEmptyPartitions) {
 
 TEST_F(SharedKmeans, IsNoWorseThanTheReferencesWorstStart) {
   const std::map<std::string, std::string> labels = {{"csv/winequality-red.csv", "quality"},
-                                                     {"csv/iris.csv", "species"}};
+                                                     {"csv/iris.csv", "species"},
+                                                     {"csv/digits.csv.gz", "65"}};
   for (const auto& [key, reference] : expected_["kmeans"].items()) {
-    if (key.ends_with(".gz")) continue;  // The reader takes no compressed files.
     DriverJob job{"kmeans", paths(key), {{"k", reference["k"].dump()}}, 3};
     if (labels.contains(key)) job.flags["label"] = labels.at(key);
     for (job.seed = 0; job.seed < 10; ++job.seed) {

@@ -106,6 +106,18 @@ TEST_F(Logreg, ReachesTheOptimumOfWideAndMulticlassProblems) {
   }
 }
 
+TEST_F(Logreg, ChangesOverToTheFullHessianOnCorrelatedFeatures) {
+  Rows rows = make_rows(400, 1010);
+  for (Row& row : rows) {
+    // A random walk, in which neighbours are nearly the same.
+    std::partial_sum(row.begin(), row.end() - 1, row.begin());
+    for (size_t j = 0; j < 1010; ++j) row[j] *= std::pow(10, j % 3);
+  }
+  const Outcome outcome = run(job(rows));
+  expect_optimal(outcome.result, rows);
+  EXPECT_LE(outcome.steps, 300);  // About 250 products, and then a few Hessians.
+}
+
 TEST_F(Logreg, AnOffsetChangesOnlyTheIntercept) {
   Rows rows = make_rows(1000, 3);
   const Json plain = run(job(rows)).result;

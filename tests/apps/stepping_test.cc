@@ -1,0 +1,141 @@
+// Steps apps by hand, to do to them what the driver never does.
+#include <dlfcn.h>
+
+#include "bsp/bsp.h"
+#include "tests/apps/harness.h"
+
+namespace bsp::test {
+namespace {
+
+using detail::App;
+using detail::ValuePtr;
+
+struct Bytes final : detail::Writer {
+  void write(const void* from, size_t size) override {
+    text.append(static_cast<const char*>(from), size);
+  }
+  std::string text;
+};
+
+struct NoResults final : detail::ResultSource {
+  uint32_t partitions() const override { return 0; }
+  std::optional<std::string_view> read(uint32_t) override { return {}; }
+};
+
+std::string bytes_of(const detail::Value& value) {
+  Bytes bytes;
+  value.save(bytes);
+  return bytes.text;
+}
+
+std::unique_ptr<App> open_app(const std::string& name) {
+  void* library = dlopen(plugin_path(name).c_str(), RTLD_NOW);
+  if (library == nullptr) throw std::runtime_error(dlerror());
+  return std::unique_ptr<App>(reinterpret_cast<App* (*)()>(dlsym(library, "bsp_plugin_create"))());
+}
+
+// One partition of sparse rows with two labels.
+std::pair<Schema, Table> make_input(uint32_t features) {
+  constexpr uint64_t kRows = 700;
+  const Column label{.name = "y", .role = Column::Role::kLabel, .count = kRows, .values = {0, 1}};
+  Table table{.rows = kRows, .numbers = {{}}, .codes = {{}}, .sparse = {.offsets = {0}}};
+  Random random(5, 0, 0);
+  for (uint64_t row = 0; row < kRows; ++row) {
+    table.numbers[0].push_back(random.below(2));
+    for (uint32_t index = 0; index < features; index += 1 + random.below(features / 4)) {
+      table.sparse.indices.push_back(index);
+      table.sparse.values.push_back(random.normal());
+    }
+    table.sparse.offsets.push_back(table.sparse.indices.size());
+  }
+  return {{.rows = kRows, .columns = {label}, .sparse = true, .sparse_features = features}, table};
+}
+
+// Plays master and worker for one partition.
+class Player {
+ public:
+  Player(const std::string& name, uint32_t features) : app_(open_app(name)) {
+    std::tie(schema_, table) = make_input(features);
+    data_ = app_->load(table, {}, context_);
+    state_ = app_->make(App::Kind::kState);
+    app_->init(*state_, context_);
+    crash();
+  }
+
+  // Keeps only what is stored.
+  void crash() {
+    for (const auto& [value, kind] :
+         {std::pair(&data_, App::Kind::kData), std::pair(&state_, App::Kind::kState)}) {
+      const std::string bytes = bytes_of(**value);
+      *value = app_->make(kind);
+      (*value)->load(bytes);
+    }
+    broadcast_ = app_->make(App::Kind::kBroadcast);
+    partial_ = app_->make(App::Kind::kPartial);
+    cache_ = app_->make(App::Kind::kCache);
+    app_->restore(*data_, *state_, *cache_, context_);
+  }
+
+  void reload_table() {
+    data_ = app_->load(table, {}, context_);
+    crash();
+  }
+
+  // Returns whether the job goes on.
+  bool step() {
+    ++context_.step;
+    app_->broadcast(*state_, *broadcast_);
+    app_->compute(*data_, cache_.get(), *broadcast_, *partial_, context_);
+    NoResults none;
+    const Next next = app_->update(*state_, *partial_, none, context_);
+    return next == Next::kContinue || next == Next::kSetUp;
+  }
+
+  uint64_t steps() const { return context_.step; }
+  std::string state() const { return bytes_of(*state_); }
+  bsp::Json result() const {
+    bsp::Json result;
+    Output output{schema_, context_.step, result};
+    app_->finish(*state_, output);
+    return result;
+  }
+
+  Table table;
+
+ private:
+  std::unique_ptr<App> app_;
+  Schema schema_;
+  Context context_{.schema = schema_};
+  ValuePtr data_, state_, broadcast_, partial_, cache_;
+};
+
+TEST(Stepping, ACrashAfterEveryStepChangesNoByte) {
+  for (const char* name : {"logreg", "kmeans"}) {
+    for (const uint32_t features : {8, 1500}) {
+      Player calm(name, features);
+      Player crashing(name, features);
+      for (bool more = true; more; crashing.crash()) {
+        more = calm.step();
+        crashing.step();
+        ASSERT_TRUE(calm.state() == crashing.state()) << name << ", step " << calm.steps();
+      }
+      EXPECT_GE(calm.steps(), 3) << name;
+    }
+  }
+}
+
+// Good seeds hardly ever lose all their rows, so this moves the rows away from them.
+TEST(Stepping, KmeansRestartsEmptyClusters) {
+  Player player("kmeans", 8);
+  while (player.steps() < 6) ASSERT_TRUE(player.step());
+  for (double& value : player.table.sparse.values) value = 1e-3 * value;
+  player.reload_table();
+  player.step();
+  ASSERT_THAT(player.result()["sizes"].get<Row>(), testing::Contains(0));
+  while (player.step()) continue;
+  EXPECT_THAT(player.result()["sizes"].get<Row>(),
+              testing::AllOf(testing::SizeIs(8), testing::Each(testing::Gt(0))));
+}
+
+}  // namespace
+}  // namespace bsp::test
