@@ -1,0 +1,152 @@
+#include "deploy/cli/check.h"
+
+#include <fmt/core.h>
+
+#include <csignal>
+#include <map>
+#include <nlohmann/json.hpp>
+
+#include "deploy/launcher/launch.h"
+#include "deploy/launcher/run_client.h"
+#include "deploy/local/fleet.h"
+#include "io/secret.h"
+#include "io/storage/temporary_folder.h"
+#include "runtime/job/output_folder.h"
+
+namespace bsp::deploy {
+namespace {
+
+using Role = Fleet::Role;
+
+// The checksums of every answer and State, from both runs.
+class Audit {
+ public:
+  void add(const nlohmann::json& event) {
+    const Place place{event.at("step"), event.value("partition", kMaster)};
+    const auto [first, is_new] = checksums_.emplace(place, event.at("checksum"));
+    if (!is_new && first->second != event.at("checksum"))
+      difference_ = std::min(difference_.value_or(place), place);
+  }
+
+  uint64_t steps() const { return checksums_.empty() ? 0 : checksums_.rbegin()->first.first; }
+
+  std::optional<std::string> first_difference() const {
+    if (!difference_) return std::nullopt;
+    const auto [step, partition] = *difference_;
+    if (partition == kMaster) {
+      return fmt::format(
+          "step {}: all partitions agree, but the State after update() differs. Look in combine() "
+          "and update() for a clock, a random source, or something kept outside State",
+          step);
+    }
+    return fmt::format(
+        "step {}, partition {}: compute() gave two different answers. Look for a clock, a random "
+        "source other than Context::random, a global, or a Cache that restore() does not rebuild",
+        step, partition);
+  }
+
+ private:
+  using Place = std::pair<uint64_t, uint32_t>;
+  static constexpr uint32_t kMaster = UINT32_MAX;
+
+  std::map<Place, int64_t> checksums_;
+  std::optional<Place> difference_;
+};
+
+// Takes turns at the faults, spread evenly over the steps.
+class Saboteur {
+ public:
+  explicit Saboteur(uint64_t steps) : steps_(steps) {}
+
+  void on_event(const nlohmann::json& event, Fleet& fleet) {
+    const std::string name = event.value("event", "");
+    if (name == "leader") leader_ = event.at("pid");
+    const uint64_t step = name == "committed" ? event.value<uint64_t>("step", 0) : 0;
+    const bool is_due =
+        faults_ == 0 ? name == "joined" : step > 0 && step >= steps_ * faults_ / kFaults;
+    if (!is_due || faults_ == kFaults || step == steps_) return;
+    const std::vector<pid_t> workers = fleet.pids(Role::kWorker);
+    switch (faults_++ % 4) {
+      case 0:
+        if (!workers.empty()) fleet.signal(workers[faults_ % workers.size()], SIGKILL);
+        return;
+      case 1:
+        return fleet.signal(leader_, SIGKILL);
+      case 2:
+        return fleet.resize(Role::kWorker, 1);
+      default:
+        return fleet.resize(Role::kWorker, 3);
+    }
+  }
+
+  uint32_t faults() const { return faults_; }
+
+ private:
+  static constexpr uint32_t kFaults = 10;
+
+  uint64_t steps_;
+  uint32_t faults_ = 0;
+  pid_t leader_ = 0;
+};
+
+Verdict rehearse(JobRequest request, runtime::Plugin& plugin, const std::string& output,
+                 const Observer& observer) {
+  request.output = output;
+  request.process.job = "check-" + io::to_hex(io::random_bytes(5));
+  request.settings.set_audit(true);
+  Verdict verdict = launch(request, plugin, observer);
+  const JobFolder folder(request.process.job);
+  discard_run(folder);
+  folder.remove("");
+  return verdict;
+}
+
+std::optional<std::string> first_different_file(const std::string& calm, const std::string& rough) {
+  io::Storage& storage = io::local_storage();
+  const runtime::Manifest manifest = runtime::OutputFolder::examine(storage, calm).finished.value();
+  for (const auto& [name, size] : manifest.sizes) {
+    if (name == "report.json" || name == runtime::kEventsFile) continue;
+    if (storage.read_all(calm + "/" + name) != storage.read_all(rough + "/" + name)) {
+      return fmt::format("every step agrees, but {} differs. Look in finish() and write()", name);
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Verdict check_app(JobRequest request, runtime::Plugin& plugin) {
+  const io::TemporaryFolder outputs(request.process.scratch);
+  const std::string calm_output = outputs.path() + "/calm";
+  const std::string rough_output = outputs.path() + "/rough";
+  Audit audit;
+  const auto record = [&audit](const nlohmann::json& event, Fleet&) {
+    if (event.value("event", "") == "audit") audit.add(event);
+  };
+  request.workers = 1;
+  request.process.threads = 1;
+  if (Verdict calm = rehearse(request, plugin, calm_output, record); calm.status != Status::kDone)
+    return calm;
+
+  const uint64_t steps = audit.steps();
+  Saboteur saboteur(steps);
+  request.workers = 3;
+  request.process.threads = 2;
+  // Or a quick job would be over before the first fault.
+  request.settings.set_commit_each(true);
+  const Verdict rough =
+      rehearse(request, plugin, rough_output, [&](const nlohmann::json& event, Fleet& fleet) {
+        record(event, fleet);
+        saboteur.on_event(event, fleet);
+      });
+  auto difference = audit.first_difference();
+  if (!difference && rough.status != Status::kDone) return rough;
+  if (!difference) difference = first_different_file(calm_output, rough_output);
+  if (difference) return {Status::kFailed, "the check failed: " + *difference};
+  return {
+      Status::kDone,
+      fmt::format("The same bytes in all {} steps, calmly and through {} crashes and resizings.\n",
+                  steps, saboteur.faults())};
+}
+
+}  // namespace bsp::deploy

@@ -1,0 +1,131 @@
+#include <fmt/core.h>
+#include <sys/resource.h>
+
+#include <csignal>
+#include <filesystem>
+#include <map>
+
+#include "deploy/cli/check.h"
+#include "deploy/cli/job_commands.h"
+#include "deploy/cli/values.h"
+#include "deploy/launcher/launch.h"
+#include "deploy/local/commands.h"
+#include "io/storage/storage.h"
+
+namespace bsp::deploy {
+namespace {
+
+constexpr char kUsage[] = R"(bsp-run runs iterative jobs that survive the death of any process.
+
+Usage:
+  bsp-run APP [OPTIONS]          Run, resume or attach to a job. APP is a name or ./libmine.so
+  bsp-run apps                   List the apps; `bsp-run APP --help` gives an app's options
+  bsp-run check APP [OPTIONS]    Check that an app gives the same bytes under crashes
+  bsp-run status [JOB] [--json]  List your jobs, or show one
+  bsp-run scale JOB WORKERS      Change a running job's number of workers
+  bsp-run cancel JOB             End a job, and discard its state
+  bsp-run checkpoint JOB DIR     Save a job's newest commit, for --from DIR
+  bsp-run master|worker OPTIONS  One process of a job
+  bsp-run --version
+
+Example:
+  bsp-run logreg --input 'clicks/*.csv' --label clicked --output model --workers 4
+)";
+
+// The paths of the bundled apps, by name.
+std::map<std::string, std::string> bundled_apps() {
+  const std::string folder =
+      std::filesystem::path(own_executable()).parent_path().parent_path() / "lib/bsp";
+  std::map<std::string, std::string> apps;
+  for (const io::FileInfo& file : io::local_storage().list(folder)) {
+    if (!file.name.starts_with("lib") || !file.name.ends_with(".so")) continue;
+    apps[file.name.substr(3, file.name.size() - 6)] = folder + "/" + file.name;
+  }
+  return apps;
+}
+
+runtime::Plugin load_app(const std::string& name) {
+  if (name.find('/') != std::string::npos || name.ends_with(".so"))
+    return runtime::Plugin::load(parse_path(name));
+  const auto apps = bundled_apps();
+  if (apps.contains(name)) return runtime::Plugin::load(apps.at(name));
+  std::string names;
+  for (const auto& [known, path] : apps) names += (names.empty() ? "" : ", ") + known;
+  throw Error(Status::kBadInput,
+              fmt::format("there is no app or command '{}'; the apps are {}; see `bsp-run --help`",
+                          name, names));
+}
+
+Verdict list_apps(const Arguments&) {
+  Verdict listing;
+  for (const auto& [name, path] : bundled_apps()) {
+    listing.message +=
+        fmt::format("{:<12}{}\n", name, runtime::Plugin::load(path).app().traits().description);
+  }
+  return listing;
+}
+
+Verdict check(const Arguments& arguments) {
+  if (arguments.empty() || arguments[0].starts_with('-'))
+    throw Error(Status::kBadInput, "usage: bsp-run check APP [OPTIONS]");
+  runtime::Plugin plugin = load_app(arguments[0]);
+  const Arguments options(arguments.begin() + 1, arguments.end());
+  return check_app(parse_job("check " + arguments[0], plugin, options, /*needs_output=*/false),
+                   plugin);
+}
+
+Verdict run(const std::string& command, const Arguments& arguments) {
+  static const std::map<std::string, Verdict (*)(const Arguments&)> kCommands{
+      {"apps", list_apps},  {"check", check},       {"status", show_status},
+      {"scale", scale_job}, {"cancel", cancel_job}, {"checkpoint", checkpoint_job}};
+  if (command == "--help" || command == "-h" || command == "help") return {Status::kDone, kUsage};
+  if (command == "--version") return {Status::kDone, "bsp-run " BSP_VERSION "\n"};
+  if (command == "master") runtime::run_process(parse_process(proto::Member::MASTER, arguments));
+  if (command == "worker") runtime::run_process(parse_process(proto::Member::WORKER, arguments));
+  if (kCommands.contains(command)) return kCommands.at(command)(arguments);
+  runtime::Plugin plugin = load_app(command);
+  return launch(parse_job(command, plugin, arguments, /*needs_output=*/true), plugin);
+}
+
+Verdict run_safely(const std::string& command, const Arguments& arguments) {
+  try {
+    return run(command, arguments);
+  } catch (const Handled&) {
+    return {};
+  } catch (const std::invalid_argument& error) {
+    return {Status::kBadInput, error.what()};
+  } catch (...) {
+    const Error error = to_error(std::current_exception());
+    return {error.status(), error.what()};
+  }
+}
+
+// A leader has two sockets for each worker.
+void allow_many_descriptors() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = std::max(limit.rlim_cur, std::min<rlim_t>(limit.rlim_max, 65536));
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+}  // namespace
+}  // namespace bsp::deploy
+
+int main(int argc, char** argv) {
+  using bsp::Status;
+  if (argc < 2) {
+    std::fputs(bsp::deploy::kUsage, stderr);
+    return static_cast<int>(Status::kBadInput);
+  }
+  // A closed peer and a file past its size limit are errors to report, not reasons to die.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  bsp::deploy::allow_many_descriptors();
+  const auto [status, message] = bsp::deploy::run_safely(argv[1], {argv + 2, argv + argc});
+  if (status == Status::kDone) {
+    std::fputs(message.c_str(), stdout);
+  } else {
+    std::fprintf(stderr, "bsp-run: %s\n", message.c_str());
+  }
+  return static_cast<int>(status);
+}

@@ -1,0 +1,141 @@
+#include "deploy/launcher/job_folder.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/file.h>
+#include <unistd.h>
+#include <uv.h>
+
+#include <algorithm>
+#include <cctype>
+#include <climits>
+#include <filesystem>
+
+#include "coordinator/control/znodes.h"
+#include "io/net/uv_loop.h"
+#include "io/storage/storage.h"
+
+namespace bsp::deploy {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr char kVerdict[] = "verdict";
+constexpr size_t kLongestName = 63;
+
+std::string state_folder() {
+  if (const char* state = std::getenv("XDG_STATE_HOME"); state != nullptr && state[0] == '/') {
+    return std::string(state) + "/bsp-run";
+  }
+  std::array<char, PATH_MAX> home{};
+  size_t size = home.size();
+  io::check_uv(uv_os_homedir(home.data(), &size), "find your home folder; set XDG_STATE_HOME");
+  return std::string(home.data()) + "/.local/state/bsp-run";
+}
+
+void make_private(const std::string& folder) {
+  io::local_storage().make_folders(folder);
+  fs::permissions(folder, fs::perms::owner_all);
+}
+
+bool is_plain(const std::string& name) {
+  const auto is_allowed = [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '-' || c == '_' || c == '.';
+  };
+  return !name.empty() && name.size() <= kLongestName && name[0] != '.' && name[0] != '-' &&
+         std::ranges::all_of(name, is_allowed);
+}
+
+}  // namespace
+
+std::optional<FileLock> FileLock::take(io::Descriptor file, Wait wait) {
+  if (TEMP_FAILURE_RETRY(flock(file.fd(), LOCK_EX | (wait == Wait::kNo ? LOCK_NB : 0))) == 0) {
+    return FileLock(std::move(file));
+  }
+  if (errno != EWOULDBLOCK) io::throw_errno("lock", file.path());
+  return std::nullopt;
+}
+
+JobFolder::JobFolder(const std::string& job) : job_(job), path_(state_folder() + "/jobs/" + job) {
+  if (is_plain(job)) return;
+  throw Error(Status::kBadInput,
+              fmt::format("'{}' is no job name: use up to {} letters, digits, '-', '_' and '.'",
+                          job, kLongestName));
+}
+
+std::vector<JobFolder> JobFolder::all() {
+  std::vector<JobFolder> folders;
+  for (const io::FileInfo& file : io::local_storage().list(state_folder() + "/jobs")) {
+    if (file.is_folder && is_plain(file.name)) folders.emplace_back(file.name);
+  }
+  return folders;
+}
+
+FileLock JobFolder::lock_all() {
+  make_private(state_folder());
+  return *FileLock::take(io::Descriptor::open(state_folder() + "/lock", O_RDWR | O_CREAT, 0600),
+                         FileLock::Wait::kYes);
+}
+
+std::optional<FileLock> JobFolder::lock(FileLock::Wait wait) const {
+  make_private(path_);
+  return FileLock::take(io::Descriptor::open(path("lock"), O_RDWR | O_CREAT, 0600), wait);
+}
+
+bool JobFolder::has(const std::string& name) const {
+  return io::local_storage().stat(path(name)).has_value();
+}
+
+std::optional<std::string> JobFolder::read(const std::string& name) const {
+  return io::local_storage().read_all(path(name));
+}
+
+void JobFolder::write(const std::string& name, std::string_view bytes) const {
+  const auto file = io::Descriptor::open(path(name + ".new"), O_WRONLY | O_CREAT | O_TRUNC, 0600);
+  file.write(bytes);
+  file.sync();
+  io::local_storage().move(file.path(), path(name), io::Storage::IfPresent::kReplace);
+}
+
+void JobFolder::remove(const std::string& name) const { io::local_storage().remove(path(name)); }
+
+std::optional<proto::Spec> JobFolder::spec() const {
+  const auto bytes = read(runtime::kSpecFile);
+  if (!bytes) return std::nullopt;
+  auto spec = coord::parse<proto::Spec>(*bytes);
+  coord::check_format(spec.format(), path_);
+  return spec;
+}
+
+std::optional<Verdict> JobFolder::verdict() const {
+  const auto bytes = read(kVerdict);
+  if (!bytes) return std::nullopt;
+  const auto outcome = coord::parse<proto::Outcome>(*bytes);
+  return Verdict{static_cast<Status>(outcome.status()), outcome.message()};
+}
+
+void JobFolder::set_verdict(const std::optional<Verdict>& verdict) const {
+  if (!verdict) return remove(kVerdict);
+  proto::Outcome outcome;
+  outcome.set_status(static_cast<int32_t>(verdict->status));
+  outcome.set_message(verdict->message);
+  write(kVerdict, outcome.SerializeAsString());
+}
+
+std::optional<Duration> JobFolder::time_since_verdict() const {
+  std::error_code absent;
+  const auto written = fs::last_write_time(path(kVerdict), absent);
+  if (absent) return std::nullopt;
+  return std::chrono::duration_cast<Duration>(fs::file_time_type::clock::now() - written);
+}
+
+bool JobFolder::is_unfinished() const {
+  if (!has(runtime::kSpecFile)) return false;
+  const auto last = verdict();
+  if (!last) return true;
+  if (last->status == Status::kDone || last->status == Status::kCancelled) return false;
+  // A job that was refused before its first step has nothing to lose: mend the input and run it.
+  return has(kCommitted) || (last->status != Status::kBadInput && last->status != Status::kFailed);
+}
+
+}  // namespace bsp::deploy

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "deploy/launcher/job_request.h"
+#include "io/storage/descriptor.h"
+
+namespace bsp::deploy {
+
+// An flock, which the system releases when its holder dies.
+class FileLock {
+ public:
+  enum class Wait { kNo, kYes };
+  static std::optional<FileLock> take(io::Descriptor file, Wait wait);
+
+ private:
+  explicit FileLock(io::Descriptor file) : file_(std::move(file)) {}
+  io::Descriptor file_;
+};
+
+// What the user's machine remembers of one job, in a private folder. See docs/formats.md.
+class JobFolder {
+ public:
+  static constexpr char kSecret[] = "secret";
+  static constexpr char kEnsemble[] = "zk";
+  static constexpr char kEmbedded[] = "zookeeper";
+  static constexpr char kLiveEvents[] = "events.jsonl";
+  static constexpr char kCommitted[] = "committed";
+
+  // Throws Error for a name that is not plain.
+  explicit JobFolder(const std::string& job);
+  static std::vector<JobFolder> all();
+  // Held for moments, by whoever starts, ends or removes any of the user's jobs.
+  static FileLock lock_all();
+
+  const std::string& job() const { return job_; }
+  const std::string& path() const { return path_; }
+  std::string path(const std::string& name) const { return path_ + "/" + name; }
+
+  // Held by the job's launcher for as long as it runs. Makes the folder.
+  std::optional<FileLock> lock(FileLock::Wait wait) const;
+  bool has(const std::string& name) const;
+  std::optional<std::string> read(const std::string& name) const;
+  // Atomic and durable.
+  void write(const std::string& name, std::string_view bytes) const;
+  void remove(const std::string& name) const;
+
+  std::optional<proto::Spec> spec() const;
+  // How its last launcher ended, unless that is still running or was killed.
+  std::optional<Verdict> verdict() const;
+  void set_verdict(const std::optional<Verdict>& verdict) const;
+  std::optional<Duration> time_since_verdict() const;
+  // Whether there is work that the same command would go on with.
+  bool is_unfinished() const;
+
+ private:
+  std::string job_;
+  std::string path_;
+};
+
+}  // namespace bsp::deploy

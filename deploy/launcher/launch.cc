@@ -1,0 +1,95 @@
+#include "deploy/launcher/launch.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <csignal>
+#include <nlohmann/json.hpp>
+#include <thread>
+
+#include "deploy/launcher/admission.h"
+#include "deploy/launcher/reporter.h"
+#include "deploy/local/local_job.h"
+#include "io/net/uv_loop.h"
+#include "runtime/job/planning.h"
+
+namespace bsp::deploy {
+namespace {
+
+// Shows the events of a job that another launcher runs, until that one ends.
+class Attachment {
+ public:
+  Attachment(const JobFolder& folder, Reporter& reporter)
+      : reporter_(reporter),
+        log_(io::Descriptor::open(folder.path(JobFolder::kLiveEvents), O_RDONLY)) {
+    uv_fs_event_init(loop_.uv(), changes_.get());
+    const auto on_change = [](uv_fs_event_t* handle, const char*, int, int) {
+      static_cast<Attachment*>(handle->data)->catch_up();
+    };
+    io::check_uv(uv_fs_event_start(changes_.get(), on_change, log_.path().c_str(), 0),
+                 "follow the job's events");
+    // There is nothing to commit here, and the thread below cannot be called back.
+    const io::SignalWatch interrupt(loop_, SIGINT,
+                                    [] { _exit(static_cast<int>(Status::kInterrupted)); });
+    const io::SignalWatch terminate(loop_, SIGTERM,
+                                    [] { _exit(static_cast<int>(Status::kSurroundings)); });
+    const std::jthread waiter([&] {
+      const auto lock = folder.lock(FileLock::Wait::kYes);
+      verdict_ = folder.verdict();
+      loop_.stop();
+    });
+    catch_up();
+    loop_.run();
+    catch_up();
+  }
+
+  const std::optional<Verdict>& verdict() const { return verdict_; }
+
+ private:
+  void catch_up() {
+    std::array<char, 16384> bytes{};
+    while (const size_t count = log_.read_at(offset_, bytes)) {
+      offset_ += count;
+      lines_.add({bytes.data(), count}, [this](std::string_view line) {
+        const auto event = nlohmann::json::parse(line, nullptr, /*allow_exceptions=*/false);
+        if (event.is_object()) reporter_.show(event, line);
+      });
+    }
+  }
+
+  Reporter& reporter_;
+  io::Descriptor log_;
+  io::UvLoop loop_;
+  io::UvHandle<uv_fs_event_t> changes_{this};
+  LineBuffer lines_;
+  uint64_t offset_ = 0;
+  std::optional<Verdict> verdict_;
+};
+
+}  // namespace
+
+Verdict launch(const JobRequest& request, runtime::Plugin& plugin, const Observer& observer) {
+  const coord::Briefing briefing =
+      runtime::plan_job(io::local_storage(), plugin, request.recipe, request.input);
+  const JobFolder folder(request.process.job.empty()
+                             ? default_job_name(request, briefing.spec.recipe())
+                             : request.process.job);
+  Reporter reporter(request, briefing.spec.recipe().partitions());
+  for (JobRequest current = request;; current.fresh = false) {
+    const auto admission = admit(current, folder, briefing);
+    if (const auto* finished = std::get_if<Verdict>(&admission)) return *finished;
+    if (const auto* admitted = std::get_if<Admitted>(&admission)) {
+      reporter.say(
+          fmt::format("{} job {}", admitted->resumes ? "resuming" : "starting", folder.job()));
+      return run_locally(current, folder, reporter, observer);
+    }
+    reporter.say(fmt::format("attaching to job {}, which is running", folder.job()));
+    // If that launcher is stopped or killed, this one takes the job over.
+    const auto verdict = Attachment(folder, reporter).verdict();
+    if (verdict && verdict->status != Status::kSurroundings &&
+        verdict->status != Status::kInterrupted)
+      return *verdict;
+  }
+}
+
+}  // namespace bsp::deploy

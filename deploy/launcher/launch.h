@@ -1,0 +1,21 @@
+#pragma once
+
+#include <functional>
+#include <nlohmann/json_fwd.hpp>
+
+#include "deploy/launcher/job_request.h"
+#include "runtime/job/plugin.h"
+
+namespace bsp::deploy {
+
+class Fleet;
+
+// Sees every event of a job, and may interfere with its processes.
+using Observer = std::function<void(const nlohmann::json& event, Fleet& fleet)>;
+
+// Runs the job to its end: it starts it, resumes it, attaches to it or finds it finished.
+// Throws Error to refuse.
+Verdict launch(const JobRequest& request, runtime::Plugin& plugin,
+               const Observer& observer = nullptr);
+
+}  // namespace bsp::deploy

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "coordinator/control/session.h"
+#include "coordinator/zookeeper/client.h"
+#include "deploy/launcher/job_folder.h"
+#include "io/net/thread_pool.h"
+#include "io/net/uv_loop.h"
+
+namespace bsp::deploy {
+
+// A command's session with the ZooKeeper of the run that a job's folder describes.
+class RunClient {
+ public:
+  RunClient(io::UvLoop& loop, const JobFolder& folder);
+
+  // Runs the loop until the task ends, and throws what it throws.
+  void run(coord::Task<> task);
+  // The same, but it also throws if ZooKeeper is out of reach for `limit`.
+  void run(coord::Task<> task, Duration limit);
+
+  const proto::Spec& spec() const { return spec_; }
+  coord::Keeper& keeper() { return keeper_; }
+  io::Pool& pool() { return pool_; }
+  coord::Znodes& tree() { return tree_; }
+  coord::Znodes& znodes() { return run_; }
+  // Without the leading slash, as names under tree() are.
+  const std::string& job_name() const { return job_name_; }
+  std::string run_name() const { return job_name_ + "/" + spec_.run(); }
+
+ private:
+  io::UvLoop& loop_;
+  proto::Spec spec_;
+  runtime::Ensemble ensemble_;
+  std::string job_name_;
+  io::ThreadPool pool_;
+  coord::ZooKeeperClient keeper_;
+  coord::Znodes tree_;
+  coord::Znodes run_;
+  std::exception_ptr error_;
+};
+
+// Removes the run's znodes, files and ZooKeeper data. The caller holds the job's lock.
+void discard_run(const JobFolder& folder);
+
+// Forgets a few jobs that ended long ago. On a shared ZooKeeper that means their znodes too, so it
+// takes only those of the ensemble that the caller is using.
+void forget_old_jobs(const std::string& ensemble_in_use);
+
+}  // namespace bsp::deploy

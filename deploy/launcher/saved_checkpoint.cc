@@ -1,0 +1,85 @@
+#include "deploy/launcher/saved_checkpoint.h"
+
+#include <fmt/core.h>
+
+#include "coordinator/control/ledger.h"
+
+namespace bsp::deploy {
+namespace {
+
+constexpr char kIndex[] = "checkpoint";
+// A running job may drop a commit while it is being copied.
+constexpr int kMostAttempts = 20;
+
+coord::Task<std::optional<coord::BlobContents>> read_commit(RunClient& client, std::string name) {
+  const coord::Reply node = co_await client.znodes().get(name);
+  if (!node.ok()) co_return std::nullopt;
+  coord::BlobReader reader(client.znodes(), client.pool(), io::local_storage(),
+                           client.spec().checkpoints());
+  co_return co_await reader.read(coord::parse<proto::Blob>(node.data));
+}
+
+proto::Blob store(const std::string& folder, const std::string& name,
+                  const coord::BlobContents& contents) {
+  return coord::store_blob(io::local_storage(), folder, name, contents.head, *contents.body);
+}
+
+}  // namespace
+
+coord::Task<> save_checkpoint(RunClient& client, std::string folder, uint64_t* step) {
+  io::Storage& storage = io::local_storage();
+  if (!storage.list(folder).empty())
+    throw Error(Status::kBadInput, fmt::format("{} is not empty", folder));
+  std::optional<coord::BlobContents> state;
+  for (int attempt = 0; !state; ++attempt) {
+    const std::vector<std::string> steps = co_await coord::list_steps(client.znodes());
+    if (steps.empty() || attempt == kMostAttempts) {
+      throw Error(Status::kFailed,
+                  fmt::format("job {} has no committed step to save", client.spec().job()));
+    }
+    state = co_await read_commit(client, steps[steps.size() - 1 - attempt / 2 % steps.size()]);
+  }
+  const auto layout = co_await read_commit(client, "layout");
+
+  storage.make_folders(folder);
+  proto::SavedCheckpoint saved;
+  saved.set_format(coord::kStoredFormat);
+  saved.set_fingerprint(client.spec().fingerprint());
+  saved.set_step(*step = coord::parse<proto::Progress>(state->head).step());
+  *saved.mutable_state() = store(folder, "state", *state);
+  if (layout) *saved.mutable_layout() = store(folder, "layout", *layout);
+  storage.write_all(folder + "/" + kIndex, saved.SerializeAsString());
+}
+
+proto::SavedCheckpoint read_checkpoint(const std::string& folder, const std::string& fingerprint) {
+  auto saved = coord::parse<proto::SavedCheckpoint>(
+      io::local_storage().read_all(folder + "/" + kIndex).value_or(""));
+  if (!saved.has_state())
+    throw Error(Status::kBadInput, fmt::format("--from: {} holds no checkpoint", folder));
+  coord::check_format(saved.format(), folder);
+  if (saved.fingerprint() != fingerprint) {
+    throw Error(
+        Status::kBadInput,
+        fmt::format(
+            "--from: {} was saved by a job with another plugin, other options or other input",
+            folder));
+  }
+  return saved;
+}
+
+std::vector<coord::Seed> seeds_from(const std::string& folder, const proto::Spec& spec) {
+  const proto::SavedCheckpoint saved = read_checkpoint(folder, spec.fingerprint());
+  const auto copy = [&](const proto::Blob& blob, const std::string& file) {
+    const auto contents = coord::load_blob(io::local_storage(), folder, blob);
+    if (!contents)
+      throw Error(Status::kBadInput,
+                  fmt::format("--from: the checkpoint in {} is damaged", folder));
+    return store(spec.checkpoints(), file, *contents);
+  };
+  std::vector<coord::Seed> seeds{
+      {fmt::format("steps/{}", saved.step()), copy(saved.state(), "e0-state")}};
+  if (saved.has_layout()) seeds.push_back({"layout", copy(saved.layout(), "e0-layout")});
+  return seeds;
+}
+
+}  // namespace bsp::deploy

@@ -1,0 +1,133 @@
+#include "deploy/local/child.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <cstring>
+
+#include "io/error.h"
+
+namespace bsp::deploy {
+namespace {
+
+constexpr int kCannotExecute = 127;
+
+std::vector<char*> pointers_to(const std::vector<std::string>& texts) {
+  std::vector<char*> pointers;
+  for (const std::string& text : texts) pointers.push_back(const_cast<char*>(text.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+std::vector<std::string> environment_with(const std::vector<std::string>& defaults) {
+  std::vector<std::string> entries;
+  for (char** entry = environ; *entry != nullptr; ++entry) entries.emplace_back(*entry);
+  for (const std::string& entry : defaults) {
+    if (std::getenv(entry.substr(0, entry.find('=')).c_str()) == nullptr) entries.push_back(entry);
+  }
+  return entries;
+}
+
+// Not uv_spawn, which cannot tie a child's life to its parent's.
+pid_t spawn(const Command& command, int socket) {
+  const std::vector<std::string> environment = environment_with(command.environment);
+  const std::vector<char*> argv = pointers_to(command.arguments);
+  const std::vector<char*> envp = pointers_to(environment);
+  const auto nothing = io::Descriptor::open("/dev/null", O_RDONLY);
+  const auto log = command.log.empty()
+                       ? io::Descriptor()
+                       : io::Descriptor::open(command.log, O_WRONLY | O_CREAT | O_TRUNC, 0600);
+  const pid_t parent = getpid();
+  // Until exec, a signal to the child would run the launcher's handlers.
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  const pid_t pid = fork();
+  if (pid != 0) {
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
+    if (pid < 0) io::throw_errno("start", command.program);
+    return pid;
+  }
+  // A session of its own: Ctrl-C goes to the launcher alone, which stops the job in order.
+  setsid();
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGCHLD}) std::signal(number, SIG_DFL);
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  dup2(nothing.fd(), STDIN_FILENO);
+  dup2(log ? log.fd() : STDERR_FILENO, STDOUT_FILENO);
+  dup2(STDOUT_FILENO, STDERR_FILENO);
+  dup2(socket, Child::kSocket);
+  fcntl(Child::kSocket, F_SETFD, 0);
+  // The ZooKeeper client's descriptors lack close-on-exec.
+  closefrom(Child::kSocket + 1);
+  if (getppid() == parent && (command.folder.empty() || chdir(command.folder.c_str()) == 0)) {
+    execvpe(command.program.c_str(), argv.data(), envp.data());
+  }
+  _exit(kCannotExecute);
+}
+
+}  // namespace
+
+Child::Child(io::UvLoop& loop, const Command& command, Handlers handlers)
+    : handlers_(std::move(handlers)), exits_(loop, SIGCHLD, [this] { reap(); }) {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    io::throw_errno("start", command.program);
+  socket_ = {ends[0], "a child's socket"};
+  const io::Descriptor childs_end(ends[1], "");
+  pid_ = spawn(command, childs_end.fd());
+  readable_ = std::make_unique<io::UvHandle<uv_poll_t>>(this);
+  uv_poll_init(loop.uv(), readable_->get(), socket_.fd());
+  uv_poll_start(readable_->get(), UV_READABLE,
+                [](uv_poll_t* poll, int, int) { static_cast<Child*>(poll->data)->read(); });
+}
+
+Child::~Child() {
+  if (reaped_) return;
+  signal(SIGKILL);
+  TEMP_FAILURE_RETRY(waitpid(pid_, nullptr, 0));
+}
+
+void Child::signal(int number) const {
+  if (!reaped_) kill(pid_, number);
+}
+
+void Child::send_byte() const { send(socket_.fd(), "\n", 1, MSG_NOSIGNAL); }
+
+void Child::read() {
+  std::array<char, 65536> bytes;
+  ssize_t count = 0;
+  do {
+    count = ::read(socket_.fd(), bytes.data(), bytes.size());
+    if (count > 0 && handlers_.said) handlers_.said({bytes.data(), static_cast<size_t>(count)});
+  } while (count > 0 && reaped_);
+  if (count == 0 || (count < 0 && errno != EAGAIN)) uv_poll_stop(readable_->get());
+}
+
+void Child::reap() {
+  int status = 0;
+  if (reaped_ || waitpid(pid_, &status, WNOHANG) != pid_) return;
+  reaped_ = true;
+  read();
+  const auto exited = std::move(handlers_.exited);
+  exited(status);
+}
+
+std::string describe_exit(int wait_status) {
+  if (WIFSIGNALED(wait_status)) {
+    const char* name = sigabbrev_np(WTERMSIG(wait_status));
+    return name != nullptr ? fmt::format("was killed by SIG{}", name)
+                           : fmt::format("was killed by signal {}", WTERMSIG(wait_status));
+  }
+  if (WEXITSTATUS(wait_status) == kCannotExecute) return "could not be run";
+  return fmt::format("exited with status {}", WEXITSTATUS(wait_status));
+}
+
+}  // namespace bsp::deploy

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "io/net/uv_loop.h"
+#include "io/storage/descriptor.h"
+
+namespace bsp::deploy {
+
+struct Command {
+  std::string program;
+  std::vector<std::string> arguments;    // From argv[0].
+  std::vector<std::string> environment;  // NAME=VALUE, where the launcher's own has no such name.
+  std::string folder;                    // Empty: the launcher's.
+  std::string log;                       // For its output. Empty: the launcher's standard error.
+};
+
+// A process that cannot outlive this object, or the launcher, however that ends.
+class Child {
+ public:
+  // The descriptor of the child's end of its socket to the launcher.
+  static constexpr int kSocket = 3;
+
+  struct Handlers {
+    std::function<void(std::string_view bytes)> said;
+    // After all that it has said. It may destroy the child.
+    std::function<void(int wait_status)> exited;
+  };
+
+  // Only from the thread that lives as long as the launcher. Throws Error.
+  Child(io::UvLoop& loop, const Command& command, Handlers handlers);
+  ~Child();
+
+  pid_t pid() const { return pid_; }
+  void signal(int number) const;
+  void send_byte() const;
+
+ private:
+  void read();
+  void reap();
+
+  Handlers handlers_;
+  io::Descriptor socket_;
+  pid_t pid_ = 0;
+  bool reaped_ = false;
+  io::SignalWatch exits_;
+  std::unique_ptr<io::UvHandle<uv_poll_t>> readable_;
+};
+
+// "was killed by SIGSEGV", "exited with status 1".
+std::string describe_exit(int wait_status);
+
+}  // namespace bsp::deploy

@@ -1,0 +1,60 @@
+#include "deploy/local/commands.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "runtime/process/resources.h"
+
+namespace bsp::deploy {
+
+std::string own_executable() {
+  static const std::string path = std::filesystem::read_symlink("/proc/self/exe");
+  return path;
+}
+
+runtime::ProcessOptions local_options(const JobRequest& request, const JobFolder& folder) {
+  runtime::ProcessOptions options = request.process;
+  options.job = folder.job();
+  options.run = folder.spec().value().run();
+  options.zk = folder.read(JobFolder::kEnsemble).value();
+  options.secret_file = folder.path(JobFolder::kSecret);
+  options.job_folder = folder.path();
+  options.launcher_socket = Child::kSocket;
+  const uint32_t workers = std::max(request.workers, 1U);
+  if (options.threads == 0) options.threads = std::max(1U, runtime::usable_cores() / workers);
+  // One share is the leader's. A standby holds next to nothing.
+  if (options.memory == 0) options.memory = runtime::usable_memory() / 4 * 3 / (workers + 1);
+  return options;
+}
+
+Command command_for(const runtime::ProcessOptions& options) {
+  const bool is_master = options.role == proto::Member::MASTER;
+  // Not the path: the file there may be replaced while the job runs.
+  Command command{"/proc/self/exe", {own_executable(), is_master ? "master" : "worker"}};
+  const auto add = [&command](const char* name, const auto& value) {
+    command.arguments.push_back(fmt::format("--{}", name));
+    command.arguments.push_back(fmt::format("{}", value));
+  };
+  add("job", options.job);
+  add("run", options.run);
+  add("zk", options.zk);
+  add("secret-file", options.secret_file);
+  add("threads", options.threads);
+  add("memory", options.memory);
+  add("scratch", options.scratch);
+  if (options.first_port != 0)
+    add("ports", fmt::format("{}-{}", options.first_port, options.last_port));
+  add("launcher-socket", options.launcher_socket);
+  if (options.shares > 0) {
+    add("job-folder", options.job_folder);
+    add("share", options.share);
+    add("shares", options.shares);
+  }
+  // Huge pages: loading otherwise spends much of its time on page faults.
+  command.environment = {"GLIBC_TUNABLES=glibc.malloc.hugetlb=1"};
+  return command;
+}
+
+}  // namespace bsp::deploy

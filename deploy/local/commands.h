@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "deploy/launcher/job_folder.h"
+#include "deploy/local/child.h"
+
+namespace bsp::deploy {
+
+std::string own_executable();
+
+// The options of one of the job's processes on this machine, with its share of cores and memory.
+runtime::ProcessOptions local_options(const JobRequest& request, const JobFolder& folder);
+
+// The command line that `bsp-run master` or `bsp-run worker` reads back into these options.
+Command command_for(const runtime::ProcessOptions& options);
+
+}  // namespace bsp::deploy

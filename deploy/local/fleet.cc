@@ -1,0 +1,172 @@
+#include "deploy/local/fleet.h"
+
+#include <fmt/core.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <csignal>
+#include <nlohmann/json.hpp>
+
+namespace bsp::deploy {
+namespace {
+
+// More than the leader needs to pin repeated deaths on one partition, which is the better message.
+constexpr uint32_t kMostLosses = 8;
+constexpr uint32_t kPromptRestarts = 3;
+constexpr Duration kRestartDelay = 100ms;
+constexpr size_t kFatesKept = 1024;
+
+std::string name_of(Fleet::Role role) {
+  if (role == Fleet::Role::kZooKeeper) return "zookeeper";
+  return role == Fleet::Role::kMaster ? "master" : "worker";
+}
+
+}  // namespace
+
+Fleet::Fleet(io::UvLoop& loop, const proto::Settings& settings, Hooks hooks)
+    : loop_(loop),
+      peer_timeout_(settings.peer_timeout_us()),
+      longest_freeze_(std::max<Duration>(10 * peer_timeout_, 30s)),
+      hooks_(std::move(hooks)) {}
+
+Fleet::~Fleet() {
+  // All at once, so that they die side by side while each is waited for.
+  for (const Place& place : places_) {
+    if (place.child) place.child->signal(SIGKILL);
+  }
+}
+
+void Fleet::resize(Role role, uint32_t count) {
+  if (standing_down_) return;
+  uint32_t index = 0;
+  for (Place& place : places_) {
+    if (place.role != role || place.retiring || index++ < count) continue;
+    place.retiring = true;
+    if (place.child) place.child->signal(SIGTERM);
+  }
+  places_.remove_if([](const Place& place) { return place.retiring && !place.child; });
+  for (; index < count; ++index) start(places_.emplace_back(role, index), /*first=*/!released_);
+}
+
+void Fleet::release() {
+  released_ = true;
+  for (const Place& place : places_) {
+    if (place.child) place.child->send_byte();
+  }
+}
+
+void Fleet::progressed() {
+  for (Place& place : places_) place.losses = 0;
+}
+
+std::vector<pid_t> Fleet::pids(Role role) const {
+  std::vector<pid_t> found;
+  for (const Place& place : places_) {
+    if (place.role == role && place.child) found.push_back(place.child->pid());
+  }
+  return found;
+}
+
+void Fleet::signal(pid_t pid, int number) const {
+  for (const Place& place : places_) {
+    if (place.child && place.child->pid() == pid) place.child->signal(number);
+  }
+}
+
+std::optional<std::string> Fleet::fate_of(pid_t pid) const {
+  const auto found = fates_.find(pid);
+  return found == fates_.end() ? std::nullopt : std::optional(found->second);
+}
+
+void Fleet::start(Place& place, bool first) {
+  if (standing_down_) return;
+  place.lines = {};
+  place.last_words.clear();
+  place.saw_outcome = place.silent = false;
+  const auto said = [this, &place](std::string_view bytes) {
+    place.silent = false;
+    place.watchdog.emplace(loop_, peer_timeout_ + runtime::kLauncherBeat,
+                           [this, &place] { on_silence(place); });
+    place.lines.add(bytes, [&](std::string_view line) { on_line(place, line); });
+  };
+  try {
+    place.child = std::make_unique<Child>(
+        loop_, hooks_.command(place.role, place.index, first),
+        Child::Handlers{said, [this, &place](int status) { on_exit(place, status); }});
+  } catch (const Error& error) {
+    return hooks_.gave_up(place.role, {error.status(), error.what()});
+  }
+  hooks_.log(
+      coord::Event("started").with("role", name_of(place.role)).with("pid", place.child->pid()));
+  if (place.role == Role::kZooKeeper) return;
+  kill_if_silent_for(place, longest_freeze_);
+  if (released_) place.child->send_byte();
+}
+
+void Fleet::on_line(Place& place, std::string_view line) {
+  const auto event = nlohmann::json::parse(line, nullptr, /*allow_exceptions=*/false);
+  if (!event.is_object()) return;
+  const std::string name = event.value("event", "");
+  if (name == "exiting") place.last_words = event.value("cause", "");
+  if (name == "over") place.saw_outcome = true;
+  hooks_.heard(event, line);
+}
+
+// The job goes on without a frozen process, so it is left time to thaw, unless it is the last.
+void Fleet::on_silence(Place& place) {
+  place.silent = true;
+  const bool is_last = std::ranges::none_of(places_, [&](const Place& other) {
+    return other.role == place.role && !other.silent && !other.retiring;
+  });
+  kill_if_silent_for(place, is_last ? 1ms : longest_freeze_);
+}
+
+void Fleet::kill_if_silent_for(Place& place, Duration limit) {
+  place.watchdog.emplace(loop_, limit, [&place] {
+    place.last_words = "was frozen";
+    place.child->signal(SIGKILL);
+  });
+}
+
+void Fleet::on_exit(Place& place, int wait_status) {
+  const pid_t pid = place.child->pid();
+  place.child.reset();
+  place.watchdog.reset();
+  if (place.retiring) {
+    places_.remove_if([&place](const Place& each) { return &each == &place; });
+  } else if (!standing_down_ && !place.saw_outcome) {
+    replace(place, pid, wait_status);
+  }
+  hooks_.exited(pid);
+}
+
+void Fleet::replace(Place& place, pid_t pid, int wait_status) {
+  const auto status =
+      WIFEXITED(wait_status) ? static_cast<Status>(WEXITSTATUS(wait_status)) : Status::kFailed;
+  const bool has_cause = !place.last_words.empty();
+  const std::string fate = has_cause ? "ended: " + place.last_words : describe_exit(wait_status);
+  if (fates_.size() == kFatesKept) fates_.clear();
+  fates_[pid] = fate;
+  hooks_.log(
+      coord::Event("lost").with("role", name_of(place.role)).with("pid", pid).with("cause", fate));
+  if (status == Status::kBadInput && has_cause)
+    return hooks_.gave_up(place.role, {status, place.last_words});
+
+  if (place.losses == 0) place.first_loss = fmt::format("{} {} {}", name_of(place.role), pid, fate);
+  // One that gave up by itself has waited for long already.
+  const bool gave_up = status == Status::kSurroundings && has_cause;
+  place.losses += gave_up ? kMostLosses / 2 : 1;
+  if (place.losses >= kMostLosses) {
+    const bool surroundings = gave_up || place.role == Role::kZooKeeper;
+    return hooks_.gave_up(
+        place.role,
+        {surroundings ? Status::kSurroundings : Status::kFailed,
+         fmt::format("a {} keeps dying with no progress in between; the first cause: {}",
+                     name_of(place.role), place.first_loss)});
+  }
+  if (place.losses <= kPromptRestarts) return start(place, /*first=*/false);
+  place.restart = loop_.timer([this, &place] { start(place, /*first=*/false); });
+  place.restart->start(kRestartDelay * (place.losses - kPromptRestarts));
+}
+
+}  // namespace bsp::deploy

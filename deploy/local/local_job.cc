@@ -1,0 +1,269 @@
+#include "deploy/local/local_job.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <csignal>
+#include <nlohmann/json.hpp>
+
+#include "coordinator/control/publishing.h"
+#include "deploy/launcher/run_client.h"
+#include "deploy/launcher/saved_checkpoint.h"
+#include "deploy/local/commands.h"
+#include "deploy/local/embedded_zookeeper.h"
+#include "deploy/local/fleet.h"
+#include "io/secret.h"
+#include "runtime/job/output_folder.h"
+#include "runtime/process/event_log.h"
+
+namespace bsp::deploy {
+namespace {
+
+using coord::Task;
+using Role = Fleet::Role;
+
+constexpr Duration kLastCommitLimit = 20s;
+constexpr Duration kOrderlyExitLimit = 50ms;
+constexpr Duration kFrozenZooKeeperLimit = 20s;
+constexpr Duration kPurgeInterval = 2s;
+
+std::optional<EmbeddedZooKeeper> embed_if_needed(const JobFolder& folder) {
+  if (!folder.has(JobFolder::kEmbedded)) return std::nullopt;
+  EmbeddedZooKeeper server(folder.path(JobFolder::kEmbedded));
+  folder.write(JobFolder::kEnsemble, server.address());
+  return server;
+}
+
+class LocalJob {
+ public:
+  LocalJob(const JobRequest& request, const JobFolder& folder, Reporter& reporter,
+           const Observer& observer)
+      : request_(request), folder_(folder), reporter_(reporter), observer_(observer) {
+    reporter.also_write(folder.path(JobFolder::kLiveEvents));
+    segment_.open_segment(io::local_storage(),
+                          runtime::segment_path(coord::work_folder(client_.spec()),
+                                                "launcher-" + io::to_hex(io::random_bytes(6))));
+  }
+
+  Verdict run() {
+    const io::SignalWatch interrupt(loop_, SIGINT,
+                                    [this] { stop({Status::kInterrupted, "interrupted"}); });
+    const io::SignalWatch terminate(
+        loop_, SIGTERM, [this] { stop({Status::kSurroundings, "stopped by SIGTERM"}); });
+    const auto deadline =
+        loop_.timer([this] { stop({Status::kSurroundings, "stopped at the --deadline"}); });
+    if (request_.deadline) deadline->start(*request_.deadline);
+    watch_zookeeper();
+    client_.run(see_through());
+    return *verdict_;
+  }
+
+  void log(const coord::Event& event) {
+    segment_.emit(event);
+    const std::string line = runtime::event_line(event);
+    hear(nlohmann::json::parse(line), line);
+  }
+
+  void end_processes() { fleet_.reset(); }
+
+ private:
+  Task<> see_through() {
+    if (embedded_) fleet_->resize(Role::kZooKeeper, 1);
+    fleet_->resize(Role::kWorker, request_.workers);
+    fleet_->resize(Role::kMaster, request_.masters);
+    const auto on_error = [this](const std::exception_ptr& thrown) {
+      const Error error = to_error(thrown);
+      end({error.status(), error.what()});
+    };
+    const coord::Fiber follower(follow_run(on_error), on_error);
+    while (!verdict_) co_await wake_.wait();
+    fleet_->stand_down();
+    if (is_patient_) {
+      // The standbys first, so that none takes over.
+      for (const pid_t pid : fleet_->pids(Role::kMaster)) {
+        if (pid != leader_) fleet_->signal(pid, SIGKILL);
+      }
+      fleet_->signal(leader_, SIGTERM);
+      co_await await_exits(Role::kMaster, kLastCommitLimit);
+    } else if (!embedded_) {
+      // A process that exits by itself ends its session, and so leaves no znode behind.
+      is_patient_ = true;
+      co_await await_exits(Role::kWorker, kOrderlyExitLimit);
+      co_await await_exits(Role::kMaster, kOrderlyExitLimit);
+    }
+  }
+
+  Task<> await_exits(Role role, Duration limit) {
+    const Time until = loop_.now() + limit;
+    while (is_patient_ && !fleet_->pids(role).empty() && loop_.now() < until) {
+      co_await wake_.wait_for(until - loop_.now());
+    }
+  }
+
+  Task<> follow_run(coord::Fiber::ErrorHandler on_error) {
+    std::vector<coord::Seed> seeds;
+    if (!request_.from.empty() && !folder_.has(JobFolder::kCommitted))
+      seeds = seeds_from(request_.from, client_.spec());
+    co_await coord::open_run(client_.tree(), client_.run_name(), client_.spec(), request_.workers,
+                             std::move(seeds));
+    fleet_->release();
+    const coord::Fiber scaler(follow_scale(), std::move(on_error));
+    const proto::Outcome outcome = co_await coord::await_outcome(client_.znodes());
+    Verdict verdict{static_cast<Status>(outcome.status()), outcome.message()};
+    if (const auto fate = fleet_->fate_of(outcome.first_lost_pid());
+        fate && verdict.message.ends_with("died")) {
+      verdict.message += ": it " + *fate;
+    }
+    if (verdict.status == Status::kCancelled) co_await coord::remove_state(client_.znodes());
+    // It counts even if the job was being stopped.
+    verdict_.reset();
+    end(std::move(verdict));
+  }
+
+  Task<> follow_scale() {
+    for (;;) {
+      coord::Signal changed(loop_);
+      const auto wanted = co_await coord::read_wanted_workers(client_.znodes(), &changed);
+      if (wanted) fleet_->resize(Role::kWorker, *wanted);
+      co_await changed.wait();
+    }
+  }
+
+  void watch_zookeeper() {
+    const Duration limit =
+        embedded_ ? kFrozenZooKeeperLimit : Duration(request_.settings.give_up_us());
+    zookeeper_deadline_.emplace(loop_, client_.keeper(), limit, [this](const Error& error) {
+      if (!embedded_ || std::exchange(has_killed_zookeeper_, true))
+        return end({error.status(), error.what()});
+      for (const pid_t pid : fleet_->pids(Role::kZooKeeper)) fleet_->signal(pid, SIGKILL);
+      watch_zookeeper();
+    });
+  }
+
+  void end(Verdict verdict) {
+    if (!verdict_) verdict_ = std::move(verdict);
+    is_patient_ = false;
+    wake_.notify();
+  }
+
+  // Asked a second time, it does not wait for the commit.
+  void stop(Verdict verdict) {
+    const bool is_first = !verdict_;
+    end(std::move(verdict));
+    is_patient_ = is_first && zookeeper_deadline_->is_connected();
+  }
+
+  void hear(const nlohmann::json& event, std::string_view line) {
+    const std::string name = event.value("event", "");
+    if (name == "leader") leader_ = event.value("pid", 0);
+    if (name == "committed" && !std::exchange(has_committed_, true))
+      folder_.write(JobFolder::kCommitted, "");
+    if (name == "committed") note_progress(committed_, {event.value<uint64_t>("step", 0), 0});
+    if (name == "progress")
+      note_progress(answered_, {event.value<uint64_t>("step", 0), event.value("answered", 0U)});
+    reporter_.show(event, line);
+    if (observer_ && fleet_) observer_(event, *fleet_);
+  }
+
+  using Mark = std::pair<uint64_t, uint32_t>;
+  void note_progress(Mark& best, Mark reached) {
+    if (reached <= best) return;
+    best = reached;
+    fleet_->progressed();
+    has_killed_zookeeper_ = false;
+    if (!embedded_ || loop_.now() < next_purge_) return;
+    next_purge_ = loop_.now() + kPurgeInterval;
+    client_.pool().run([this] { embedded_->purge(); }, [] {});
+  }
+
+  Command command(Role role, uint32_t index, bool first) const {
+    if (role == Role::kZooKeeper) return embedded_->command();
+    runtime::ProcessOptions options = options_;
+    options.role = role == Role::kMaster ? proto::Member::MASTER : proto::Member::WORKER;
+    if (role == Role::kWorker && first) {
+      options.share = index;
+      options.shares = request_.workers;
+    }
+    return command_for(options);
+  }
+
+  Fleet::Hooks hooks() {
+    return {
+        .command = [this](Role role, uint32_t index,
+                          bool first) { return command(role, index, first); },
+        .log = [this](const coord::Event& event) { log(event); },
+        .heard = [this](const nlohmann::json& event, std::string_view line) { hear(event, line); },
+        .gave_up =
+            [this](Role role, Verdict verdict) {
+              if (role == Role::kZooKeeper) verdict.message += "; " + embedded_->advice();
+              end(std::move(verdict));
+            },
+        .exited = [this](pid_t) { wake_.notify(); }};
+  }
+
+  const JobRequest& request_;
+  const JobFolder& folder_;
+  Reporter& reporter_;
+  const Observer& observer_;
+  const std::optional<EmbeddedZooKeeper> embedded_ = embed_if_needed(folder_);
+  const runtime::ProcessOptions options_ = local_options(request_, folder_);
+  io::UvLoop loop_;
+  RunClient client_{loop_, folder_};
+  runtime::EventLog segment_{-1};
+  std::optional<coord::KeeperDeadline> zookeeper_deadline_;
+  coord::Signal wake_{loop_};
+  std::optional<Fleet> fleet_{std::in_place, loop_, request_.settings, hooks()};
+
+  std::optional<Verdict> verdict_;
+  bool is_patient_ = false;  // It is worth waiting for the processes to exit.
+  pid_t leader_ = 0;
+  bool has_committed_ = false;
+  bool has_killed_zookeeper_ = false;
+  Mark committed_;
+  Mark answered_;
+  Time next_purge_{};
+};
+
+// A job that leaves no result still leaves its log, unless an earlier result is in that place.
+void leave_log(const proto::Spec& spec, bool remove_state) {
+  io::Storage& storage = io::local_storage();
+  const std::string log = runtime::merge_segments(storage, coord::work_folder(spec));
+  if (remove_state) coord::remove_run_files(storage, spec);
+  const std::string path = spec.output() + "/" + runtime::kEventsFile;
+  if (log.empty() || storage.stat(spec.output() + "/" + coord::kSuccessFile)) return;
+  // The work folder is what marks the log as ours. And a log that a stopped job has published
+  // stays.
+  storage.make_folder(spec.output() + "/" + coord::kWorkFolder);
+  if (runtime::OutputFolder::examine(storage, spec.output()).ours.size() > 1) return;
+  storage.write_all(path, log);
+}
+
+}  // namespace
+
+Verdict run_locally(const JobRequest& request, const JobFolder& folder, Reporter& reporter,
+                    const Observer& observer) {
+  Verdict verdict;
+  {
+    LocalJob job(request, folder, reporter, observer);
+    verdict = job.run();
+    job.end_processes();
+    job.log(runtime::finished_event(verdict.status));
+  }
+  const bool is_over = verdict.status == Status::kDone || verdict.status == Status::kCancelled;
+  if (verdict.status == Status::kSurroundings || verdict.status == Status::kInterrupted) {
+    verdict.message += "; the same command resumes the job";
+  }
+  try {
+    folder.set_verdict(verdict);
+    if (verdict.status != Status::kDone) leave_log(folder.spec().value(), !folder.is_unfinished());
+    if (is_over && folder.has(JobFolder::kEmbedded))
+      folder.remove(std::string(JobFolder::kEmbedded) + "/data");
+    if (is_over) forget_old_jobs(request.process.zk);
+  } catch (const Error& error) {
+    // A full disk, say, must not hide why the job has ended.
+    reporter.say(error.what());
+  }
+  return verdict;
+}
+
+}  // namespace bsp::deploy

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "deploy/launcher/job_folder.h"
+#include "deploy/launcher/launch.h"
+#include "deploy/launcher/reporter.h"
+
+namespace bsp::deploy {
+
+// Runs the job that the folder describes on this machine, and leaves no process behind.
+Verdict run_locally(const JobRequest& request, const JobFolder& folder, Reporter& reporter,
+                    const Observer& observer);
+
+}  // namespace bsp::deploy
