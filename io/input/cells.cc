@@ -1,0 +1,123 @@
+#include "io/input/cells.h"
+
+#include <fast_float/fast_float.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "io/input/messages.h"
+
+namespace bsp::io {
+namespace {
+
+// Includes the infinities, which an overflow also gives.
+bool parse_double(std::string_view text, char point, double& value) {
+  if (text.size() > 1 && text[0] == '+' && text[1] != '-') text.remove_prefix(1);
+  const fast_float::parse_options options(fast_float::chars_format::general, point);
+  const auto result = fast_float::from_chars_advanced(text.begin(), text.end(), value, options);
+  return result.ec == std::errc() && result.ptr == text.end();
+}
+
+bool is_usual_missing(std::string_view cell) {
+  if (cell.size() > 4) return false;
+  return cell.empty() || cell == "NA" || cell == "?" || cell == "null" || cell == "NULL" ||
+         cell == "NaN" || cell == "nan";
+}
+
+// Digits among group marks, currency signs and typographic spaces or signs; hexadecimal; or a
+// spreadsheet's error value.
+bool looks_numeric(std::string_view cell) {
+  if (cell.starts_with('#')) return cell == "#N/A" || cell.ends_with('!') || cell.ends_with('?');
+  if (cell.starts_with('-') || cell.starts_with('+')) cell.remove_prefix(1);
+  if (cell.starts_with("0x")) return true;
+  bool has_digit = false;
+  while (!cell.empty()) {
+    const char byte = cell[0];
+    const size_t length = byte == '\xc2' ? 2 : byte == '\xe2' ? 3 : 1;
+    const bool is_mark = std::string_view(".,' ()$%").find(byte) != std::string_view::npos;
+    if (length == 1 && !is_digit(byte) && !is_mark) return false;
+    has_digit |= is_digit(byte);
+    cell.remove_prefix(std::min(length, cell.size()));
+  }
+  return has_digit;
+}
+
+}  // namespace
+
+std::string_view unquote(std::string_view cell, std::string& scratch) {
+  cell = trim(cell);
+  if (cell.size() < 2 || cell.front() != '"' || cell.back() != '"') return cell;
+  cell = cell.substr(1, cell.size() - 2);
+  size_t quote = cell.find('"');
+  if (quote == std::string_view::npos) return cell;
+  scratch.clear();
+  for (; quote != std::string_view::npos; quote = cell.find('"')) {
+    scratch += cell.substr(0, quote + 1);
+    cell.remove_prefix(std::min(quote + 2, cell.size()));
+  }
+  return scratch += cell;
+}
+
+std::optional<double> parse_number(std::string_view text, char point) {
+  double value = 0;
+  if (parse_double(text, point, value) && std::isfinite(value)) return value;
+  return std::nullopt;
+}
+
+size_t utf8_length(std::string_view text) {
+  const auto byte = [&](size_t at) { return static_cast<unsigned char>(text[at]); };
+  const unsigned lead = byte(0);
+  if (lead < 0x80) return lead == 0 ? 0 : 1;
+  const size_t length = lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
+  if (lead < 0xc2 || lead > 0xf4 || text.size() < length) return 0;
+  // The second byte's range rules out overlong forms, surrogates and what lies past U+10FFFF.
+  const unsigned low = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
+  const unsigned high = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
+  if (byte(1) < low || byte(1) > high) return 0;
+  for (size_t at = 2; at < length; ++at) {
+    if ((byte(at) & 0xc0) != 0x80) return 0;
+  }
+  return length;
+}
+
+size_t find_non_text(std::string_view text) {
+  for (size_t at = 0; at < text.size();) {
+    const size_t length = utf8_length(text.substr(at));
+    if (length == 0) return at;
+    at += length;
+  }
+  return std::string_view::npos;
+}
+
+CellReader::CellReader(const proto::Dialect& dialect)
+    : point_(dialect.decimal_comma() ? ',' : '.'),
+      missing_words_(dialect.missing().begin(), dialect.missing().end()) {
+  for (const std::string& word : missing_words_) {
+    if (const auto number = parse_number(word)) missing_numbers_.push_back(*number);
+  }
+}
+
+CellKind CellReader::read(std::string_view cell, double& value) const {
+  cell = trim(cell);
+  if (is_usual_missing(cell) || std::ranges::count(missing_words_, cell) > 0) {
+    return CellKind::kMissing;
+  }
+  double number = 0;
+  if (!parse_double(cell, point_, number)) {
+    return looks_numeric(cell) ? CellKind::kOddNumber : CellKind::kWord;
+  }
+  if (!std::isfinite(number)) return CellKind::kOddNumber;
+  if (std::ranges::count(missing_numbers_, number) > 0) return CellKind::kMissing;
+  value = number;
+  return CellKind::kNumber;
+}
+
+std::string stray_complaint(std::string_view column, std::string_view cell) {
+  const bool has_mark = parse_number(cell, ',') || parse_number(cell, '.');
+  return fmt::format(
+      "column {}: {} is not a finite number, but the column holds numbers; correct it, or use {}"
+      "--missing if it marks a missing value, or --categorical if the column is text",
+      excerpt(column), excerpt(cell), has_mark ? "--decimal if its mark is the decimal one, " : "");
+}
+
+}  // namespace bsp::io

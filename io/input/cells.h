@@ -1,0 +1,63 @@
+// What the text of one cell means.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "proto/input.pb.h"
+
+namespace bsp::io {
+
+inline bool is_blank(char byte) { return byte == ' ' || byte == '\t'; }
+inline bool is_digit(char byte) { return byte >= '0' && byte <= '9'; }
+
+inline std::string_view trim(std::string_view text) {
+  while (!text.empty() && is_blank(text.front())) text.remove_prefix(1);
+  while (!text.empty() && is_blank(text.back())) text.remove_suffix(1);
+  return text;
+}
+
+// Without the blanks and quotes around it. The result may live in `scratch`.
+std::string_view unquote(std::string_view cell, std::string& scratch);
+
+// The whole text as a finite decimal number, correctly rounded.
+std::optional<double> parse_number(std::string_view text, char point = '.');
+
+// The bytes of the first character, or 0 if it is NUL or not UTF-8.
+size_t utf8_length(std::string_view text);
+// The place of the first such byte, or npos.
+size_t find_non_text(std::string_view text);
+
+enum class CellKind : uint8_t {
+  kMissing,
+  kNumber,
+  kOddNumber,  // Meant as a number, but not one that can be used: inf, #DIV/0!, 1,234.5.
+  kWord,
+};
+
+class CellReader {
+ public:
+  explicit CellReader(const proto::Dialect& dialect);
+
+  // Takes an unquoted cell. Sets `value` only for a number.
+  CellKind read(std::string_view cell, double& value) const;
+  CellKind kind(std::string_view cell) const {
+    double unused = 0;
+    return read(cell, unused);
+  }
+
+  char point() const { return point_; }
+  bool some_numbers_are_missing() const { return !missing_numbers_.empty(); }
+
+ private:
+  char point_;
+  std::vector<std::string> missing_words_;
+  std::vector<double> missing_numbers_;
+};
+
+// Why a cell cannot stand in a column of numbers, and the flags that settle it.
+std::string stray_complaint(std::string_view column, std::string_view cell);
+
+}  // namespace bsp::io

@@ -1,0 +1,133 @@
+#include "io/input/files.h"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "io/input/messages.h"
+
+namespace bsp::io {
+namespace {
+
+// Deeper than this, a link has made a loop.
+constexpr int kMaxFolderDepth = 32;
+
+bool is_hidden(std::string_view name) { return name.starts_with('_') || name.starts_with('.'); }
+
+std::string with_slash(const std::string& folder) {
+  return folder.ends_with('/') ? folder : folder + '/';
+}
+
+class Lister {
+ public:
+  Lister(Storage& storage, proto::InputPlan& plan) : storage_(storage), plan_(plan) {}
+
+  void add_path(const std::string& path) {
+    const int before = plan_.files_size();
+    const size_t wildcard = path.find_first_of("*?[");
+    if (const auto info = storage_.stat(path)) {
+      add(path, *info, 0);
+    } else if (wildcard != std::string::npos) {
+      const size_t rest = path.rfind('/', wildcard) + 1;
+      add_matches(path.substr(0, rest), path.substr(rest));
+    } else {
+      refuse("--input {}: there is no such file or folder", path);
+    }
+    if (plan_.files_size() == before) refuse("--input {} matches no file", path);
+  }
+
+ private:
+  void add_matches(const std::string& folder, const std::string& pattern) {
+    const size_t slash = pattern.find('/');
+    const std::string head = pattern.substr(0, slash);
+    const size_t next = pattern.find_first_not_of('/', slash);
+    for (const FileInfo& entry : storage_.list(folder)) {
+      if (is_hidden(entry.name) && !is_hidden(head)) continue;
+      if (entry.name != head && fnmatch(head.c_str(), entry.name.c_str(), 0) != 0) continue;
+      if (slash != std::string::npos && !entry.is_folder) continue;
+      if (next == std::string::npos) {
+        add(folder + entry.name, entry, 0);
+      } else {
+        add_matches(folder + entry.name + '/', pattern.substr(next));
+      }
+    }
+  }
+
+  void add(const std::string& path, const FileInfo& info, int depth) {
+    if (!info.is_folder) return add_file(path, info);
+    if (depth > kMaxFolderDepth) refuse("{}: folders nest too deeply; does a link loop?", path);
+    for (const FileInfo& entry : storage_.list(path)) {
+      if (!is_hidden(entry.name)) add(with_slash(path) + entry.name, entry, depth + 1);
+    }
+  }
+
+  void add_file(const std::string& path, const FileInfo& info) {
+    if (!paths_.insert(path).second) refuse("--input names {} twice", path);
+    const size_t name = path.rfind('/') + 1;
+    const auto [folder, is_new] = folders_.try_emplace(path.substr(0, name), folders_.size());
+    if (is_new) plan_.add_folders(folder->first);
+    proto::InputFile& file = *plan_.add_files();
+    if (folder->second != 0) file.set_folder(folder->second);
+    file.set_name(path.substr(name));
+    file.set_size(info.size);
+    file.set_version(info.version);
+    plan_.set_bytes(plan_.bytes() + info.size);
+  }
+
+  Storage& storage_;
+  proto::InputPlan& plan_;
+  std::set<std::string> paths_;
+  std::map<std::string, uint32_t> folders_;
+};
+
+uint64_t data_bytes(const proto::InputFile& file) {
+  const uint64_t text_bytes = file.has_text_bytes() ? file.text_bytes() : file.size();
+  return text_bytes - std::min(text_bytes, file.data_start());
+}
+
+}  // namespace
+
+void list_files(Storage& storage, proto::InputPlan& plan) {
+  if (plan.options().paths().empty()) refuse("this app needs --input");
+  Lister lister(storage, plan);
+  for (const std::string& path : plan.options().paths()) lister.add_path(path);
+}
+
+std::string path_of(const proto::InputPlan& plan, const proto::InputFile& file) {
+  return plan.folders(file.folder()) + file.name();
+}
+
+uint64_t data_bytes(const proto::InputPlan& plan) {
+  uint64_t total = 0;
+  for (const proto::InputFile& file : plan.files()) total += data_bytes(file);
+  return total;
+}
+
+std::vector<Segment> segments_of(const proto::InputPlan& plan, uint32_t partition) {
+  BSP_CHECK(partition < plan.partitions());
+  const __uint128_t total = data_bytes(plan);
+  const uint64_t from = total * partition / plan.partitions();
+  const uint64_t to = total * (partition + 1) / plan.partitions();
+  std::vector<Segment> segments;
+  uint64_t file_from = 0;
+  for (int index = 0; index < plan.files_size() && file_from < to; ++index) {
+    const proto::InputFile& file = plan.files(index);
+    const uint64_t file_to = file_from + data_bytes(file);
+    const uint64_t first = std::max(from, file_from);
+    const uint64_t last = std::min(to, file_to);
+    if (first < last) {
+      const uint64_t begin = file.data_start() + first - file_from;
+      segments.push_back({.file = static_cast<uint32_t>(index),
+                          .begin = begin,
+                          .end = last == file_to ? kEndOfFile : begin + last - first,
+                          .bytes = last - first,
+                          .continues = first > file_from});
+    }
+    file_from = file_to;
+  }
+  return segments;
+}
+
+}  // namespace bsp::io

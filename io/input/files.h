@@ -1,0 +1,35 @@
+// The files of a plan: finding them, and sharing their bytes among partitions.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <string>
+#include <vector>
+
+#include "io/storage/storage.h"
+#include "proto/input.pb.h"
+
+namespace bsp::io {
+
+inline constexpr uint64_t kEndOfFile = std::numeric_limits<uint64_t>::max();
+
+// Fills in the files that the plan's paths name, in a fixed order.
+void list_files(Storage& storage, proto::InputPlan& plan);
+
+std::string path_of(const proto::InputPlan& plan, const proto::InputFile& file);
+
+// The text below the headers, of all files together.
+uint64_t data_bytes(const proto::InputPlan& plan);
+
+// A partition owns the records that start within its segments.
+struct Segment {
+  uint32_t file = 0;
+  uint64_t begin = 0;
+  uint64_t end = 0;        // kEndOfFile for a file's last segment, as its length may be a guess.
+  uint64_t bytes = 0;      // Expected.
+  bool continues = false;  // An earlier partition has the start of this file.
+};
+
+std::vector<Segment> segments_of(const proto::InputPlan& plan, uint32_t partition);
+
+}  // namespace bsp::io

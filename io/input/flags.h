@@ -1,0 +1,32 @@
+// The reader's flags, as the user gave them.
+#pragma once
+
+#include <initializer_list>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "proto/input.pb.h"
+
+namespace bsp::io {
+
+class ReaderFlags {
+ public:
+  // Refuses a flag that input_flags() does not list for this use.
+  explicit ReaderFlags(const proto::InputOptions& options);
+
+  // The last value, if the flag was given.
+  std::optional<std::string> text(std::string_view name) const;
+  // Empty if the flag was not given.
+  std::string choice(std::string_view name, std::initializer_list<std::string_view> choices) const;
+  // All values, cut at their commas.
+  std::vector<std::string> list(std::string_view name) const;
+  std::optional<std::string> delimiter() const;
+  uint32_t skip_lines() const;
+
+ private:
+  const proto::InputOptions& options_;
+};
+
+}  // namespace bsp::io

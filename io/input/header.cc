@@ -1,0 +1,212 @@
+#include "io/input/header.h"
+
+#include <algorithm>
+#include <set>
+#include <span>
+
+#include "io/input/messages.h"
+#include "io/input/sniff.h"
+
+namespace bsp::io {
+namespace {
+
+size_t filled_cells(const SampleRow& row) {
+  return row.cells.size() - std::ranges::count_if(row.cells, &std::string::empty);
+}
+
+// Names such as 2019,2020 or, from pandas, 0,1,2 above fractions.
+bool counts_up(const SampleRow& row, const SampleRow& below) {
+  std::vector<double> numbers;
+  for (const std::string& cell : row.cells) {
+    if (cell.empty() || !std::ranges::all_of(cell, is_digit)) continue;
+    numbers.push_back(parse_number(cell).value_or(0));
+    if (numbers.back() != numbers.front() + (numbers.size() - 1)) return false;
+  }
+  if (numbers.size() < 2 || numbers.size() + 1 < row.cells.size()) return false;
+  if (numbers.front() >= 1900 && numbers.front() <= 2100) return true;
+  const size_t fractions = std::ranges::count_if(below.cells, [](const std::string& cell) {
+    return cell.find('.') != std::string::npos && parse_number(cell);
+  });
+  return numbers.front() == 0 && fractions >= 2;
+}
+
+// Among text alone, a name does not come again in its column, whereas categories do.
+std::optional<bool> stands_out(const Sample& rows, size_t first) {
+  const Names& names = rows[first].cells;
+  bool has_categories = false;
+  for (size_t column = 0; column < names.size(); ++column) {
+    std::set<std::string_view> seen;
+    size_t cells = 0;
+    for (size_t at = first + 1; at < rows.size(); ++at) {
+      if (rows[at].cells.size() != names.size()) continue;
+      seen.insert(rows[at].cells[column]);
+      ++cells;
+    }
+    if (seen.contains(names[column])) return false;
+    has_categories |= cells > 0 && 2 * seen.size() <= cells;
+  }
+  if (has_categories || first + 1 == rows.size()) return true;
+  return std::nullopt;
+}
+
+}  // namespace
+
+HeaderFinder::HeaderFinder(const Sample& rows, const proto::Dialect& dialect)
+    : reader_(dialect), numeric_(usual_width(rows)) {
+  std::vector<const SampleRow*> regular;
+  for (const SampleRow& row : rows) {
+    if (row.cells.size() == width() && !row.line.starts_with("# ")) regular.push_back(&row);
+  }
+  // The first few may be titles and headers.
+  const auto body = std::span(regular).subspan(std::min<size_t>(regular.size() / 2, 20));
+  for (size_t column = 0; column < width(); ++column) {
+    Evidence cells;
+    for (const SampleRow* row : body) {
+      const CellKind kind = reader_.kind(row->cells[column]);
+      cells.words += kind == CellKind::kWord;
+      cells.numbers += kind == CellKind::kNumber;
+    }
+    numeric_[column] = cells.numbers > 0 && cells.numbers >= 4 * cells.words;
+  }
+}
+
+bool HeaderFinder::has_numeric_columns() const { return std::ranges::count(numeric_, true) > 0; }
+
+HeaderFinder::Evidence HeaderFinder::in_numeric_columns(const SampleRow& row) const {
+  Evidence cells;
+  for (size_t column = 0; column < std::min(width(), row.cells.size()); ++column) {
+    if (!numeric_[column]) continue;
+    const CellKind kind = reader_.kind(row.cells[column]);
+    cells.words += kind == CellKind::kWord;
+    cells.numbers += kind == CellKind::kNumber;
+  }
+  return cells;
+}
+
+bool HeaderFinder::reads_as_names(const SampleRow& row) const {
+  const Evidence cells = in_numeric_columns(row);
+  return cells.words > 0 && cells.numbers == 0;
+}
+
+bool HeaderFinder::is_comment(const SampleRow& row) const {
+  return row.starts_with_hash() && (row.cells.size() != width() || reads_as_names(row));
+}
+
+size_t HeaderFinder::skip_comments(const Sample& rows) const {
+  size_t first = 0;
+  while (first < rows.size() && is_comment(rows[first])) ++first;
+  return first;
+}
+
+// A spreadsheet pads its titles with delimiters to the table's width.
+bool HeaderFinder::could_be_title(const SampleRow& row) const {
+  if (is_comment(row) || row.cells.empty()) return true;
+  const Evidence cells = in_numeric_columns(row);
+  if (row.cells.size() != width()) return cells.numbers <= 1;
+  if (width() == 1 || filled_cells(row) == width()) return false;
+  return cells.numbers == 0 || (cells.numbers == 1 && filled_cells(row) == 2 && width() > 3 &&
+                                reader_.kind(row.cells[0]) == CellKind::kWord);
+}
+
+// The last line that reads as names, with nothing but titles above it.
+std::optional<size_t> HeaderFinder::find_below_titles(const Sample& rows, size_t first,
+                                                      bool insist) const {
+  std::optional<size_t> header;
+  for (size_t at = first; at < rows.size(); ++at) {
+    const SampleRow& row = rows[at];
+    const bool fits = row.cells.size() == width() && !is_comment(row);
+    const bool is_fuller = !header || filled_cells(row) > filled_cells(rows[*header]);
+    if (fits && is_fuller && reads_as_names(row)) header = at;
+    if (fits && insist && !header && 2 * filled_cells(row) > width()) return at;
+    if (!could_be_title(row)) break;
+  }
+  return header;
+}
+
+// Whether the first row, which does not plainly read as names, is a header; nothing if unclear.
+std::optional<bool> HeaderFinder::judge_first_row(const Sample& rows, size_t first) const {
+  const SampleRow& row = rows[first];
+  const bool all_words = std::ranges::all_of(
+      row.cells, [&](const std::string& cell) { return reader_.kind(cell) == CellKind::kWord; });
+  if (!has_numeric_columns()) return all_words ? stands_out(rows, first) : false;
+  if (row.cells.size() != width()) return all_words;
+  if (in_numeric_columns(row).words > 0) return std::nullopt;
+  if (first + 1 < rows.size() && counts_up(row, rows[first + 1])) return std::nullopt;
+  return false;
+}
+
+std::optional<size_t> HeaderFinder::find(const Sample& rows, bool insist, const Names& hints,
+                                         const std::string& path) const {
+  const size_t first = skip_comments(rows);
+  if (first == rows.size()) return std::nullopt;
+  const auto holds_hint = [&](const SampleRow& row) {
+    return std::ranges::any_of(hints, [&](const std::string& hint) {
+      return !parse_number(hint) && std::ranges::count(row.cells, hint) > 0;
+    });
+  };
+  insist |= std::ranges::any_of(rows, holds_hint) && !has_numeric_columns();
+  if (const auto header = find_below_titles(rows, first, insist && !has_numeric_columns())) {
+    const size_t below = *header + 1;
+    if (!insist && below < rows.size() && rows[below].cells.size() == width() &&
+        !is_comment(rows[below]) && rows[below].cells != rows[*header].cells &&
+        reads_as_names(rows[below]) && in_numeric_columns(rows[below]).words > 1) {
+      refuse(
+          "{}: lines {} and {} both read as a header; pass over the first with --skip-lines, or "
+          "say --header yes if the second is a row",
+          path, rows[*header].lines_before + 1, rows[below].lines_before + 1);
+    }
+    return header;
+  }
+  // NumPy and SNAP write the header as the last comment.
+  if (first > 0 && width() > 1 && rows[first - 1].cells.size() == width()) return first - 1;
+  if (insist || holds_hint(rows[first]))
+    return find_below_titles(rows, first, true).value_or(first);
+  const SampleRow& row = rows[first];
+  const std::optional<bool> is_header = judge_first_row(rows, first);
+  if (!is_header) {
+    refuse("{} line {}: {} may be a header or a row; say --header yes or --header no", path,
+           row.lines_before + 1, excerpt(row.line));
+  }
+  if (row.cells.size() == 1 && width() > 1) {
+    refuse(
+        "{} line {}: {} has 1 cell, but the rows have {}; pass over a title with --skip-lines, "
+        "or name the --delimiter",
+        path, row.lines_before + 1, excerpt(row.line), width());
+  }
+  return *is_header ? std::optional(first) : std::nullopt;
+}
+
+std::optional<size_t> HeaderFinder::find_names(const Sample& rows, const Names& names) const {
+  for (size_t at = 0; at < rows.size(); ++at) {
+    Names found = names_in(rows[at]);
+    if (found.size() == names.size() + 1 && rows[at].cells.back().empty()) found.pop_back();
+    if (found == names) return at;
+    if (found.size() == names.size() &&
+        std::multiset(found.begin(), found.end()) == std::multiset(names.begin(), names.end())) {
+      return at;
+    }
+    if (!could_be_title(rows[at])) break;
+  }
+  return std::nullopt;
+}
+
+Names HeaderFinder::names_in(const SampleRow& row) const {
+  Names names;
+  std::set<std::string> taken;
+  for (std::string_view cell : row.cells) {
+    if (names.empty() && row.starts_with_hash() && cell.size() > 1) cell.remove_prefix(1);
+    std::string name(trim(cell));
+    if (name.empty()) name = std::to_string(names.size() + 1);
+    while (!taken.insert(name).second) name += fmt::format("_{}", names.size() + 1);
+    names.push_back(std::move(name));
+  }
+  return names;
+}
+
+bool HeaderFinder::last_cells_are_empty(const Sample& rows, size_t first) const {
+  return std::all_of(rows.begin() + first, rows.end(), [&](const SampleRow& row) {
+    return row.cells.size() != width() || row.cells.back().empty();
+  });
+}
+
+}  // namespace bsp::io

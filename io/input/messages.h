@@ -1,0 +1,28 @@
+// Pieces of the messages with which input is refused.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "io/error.h"
+
+namespace bsp::io {
+
+template <typename... Args>
+[[noreturn]] void refuse(fmt::format_string<Args...> format, Args&&... args) {
+  throw Error(Status::kBadInput, fmt::format(format, std::forward<Args>(args)...));
+}
+
+// The start of some text from a file, in quotes and safe to print.
+std::string excerpt(std::string_view text);
+
+// "1 cell", "2 cells".
+std::string counted(uint64_t count, std::string_view noun);
+
+// Adds to a list that commas separate.
+void append_item(std::string& list, std::string_view item);
+
+}  // namespace bsp::io

@@ -1,0 +1,16 @@
+// Gives a plan its fields: the user's roles for them, and a guess at their types.
+#pragma once
+
+#include <span>
+
+#include "io/input/flags.h"
+#include "io/input/header.h"
+
+namespace bsp::io {
+
+void name_fields(const Names& names, const ReaderFlags& flags, proto::InputPlan& plan);
+
+// A wrong guess costs a second survey, and changes no result.
+void guess_types(std::span<const SampleRow> rows, proto::InputPlan& plan);
+
+}  // namespace bsp::io

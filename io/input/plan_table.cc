@@ -1,0 +1,232 @@
+#include "io/input/plan_table.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+
+#include "io/input/bounds.h"
+#include "io/input/files.h"
+#include "io/input/header.h"
+#include "io/input/messages.h"
+#include "io/input/plan_fields.h"
+#include "io/input/sniff.h"
+#include "io/input/splitter.h"
+
+namespace bsp::io {
+namespace {
+
+constexpr size_t kSampledRows = 2000;
+constexpr size_t kTopLines = 64;  // Titles and header must lie within them.
+
+Sample settle_dialect(const ReaderFlags& flags, const Head& head, proto::Dialect& dialect) {
+  for (const std::string& word : flags.list("missing")) dialect.add_missing(word);
+  if (const auto comment = flags.text("comment")) {
+    if (comment->empty() || comment == "none") {
+      dialect.set_rows_start_with_hash(true);
+    } else {
+      dialect.set_comment(*comment);
+    }
+  }
+  const auto delimiter = flags.delimiter();
+  dialect.set_delimiter(delimiter ? *delimiter : sniff_delimiter(head, dialect));
+  Sample rows = head.split(dialect, kSampledRows);
+  const std::string mark = flags.choice("decimal", {"point", "comma", ".", ","});
+  dialect.set_decimal_comma(mark.empty() ? has_decimal_commas(rows, dialect, head.path())
+                                         : mark == "comma" || mark == ",");
+  return rows;
+}
+
+std::string describe_dialect(const proto::Dialect& dialect) {
+  const std::string& delimiter = dialect.delimiter();
+  const std::string cells = delimiter.empty()         ? "one column"
+                            : delimiter == "\t"       ? "cells between tabs"
+                            : delimiter == kBlankRuns ? "cells between blanks"
+                                                      : "cells between " + excerpt(delimiter);
+  return cells + (dialect.decimal_comma() ? ", with decimal commas" : "");
+}
+
+class TablePlanner {
+ public:
+  TablePlanner(Storage& storage, const ReaderFlags& flags, const Head& head, proto::InputPlan& plan)
+      : storage_(storage),
+        flags_(flags),
+        plan_(plan),
+        header_flag_(flags.text("header").value_or("")),
+        rows_(settle_dialect(flags, head, *plan.mutable_dialect())),
+        finder_(rows_, plan.dialect()) {}
+
+  void run(const Head& head, int model) {
+    const size_t first_row = settle_names(head, plan_.files(model));
+    name_fields(names_, flags_, plan_);
+    for (int index = 0; index < plan_.files_size(); ++index) {
+      proto::InputFile& file = *plan_.mutable_files(index);
+      if (index == model) {
+        place_rows(file, rows_, header_);
+      } else {
+        const Head top(storage_, plan_, file, 0, kTopLines, flags_.skip_lines());
+        const Sample rows = top.split(plan_.dialect(), kTopLines);
+        place_rows(file, rows, find_same_header(file, rows));
+      }
+    }
+    const auto body = std::span(rows_).subspan(first_row);
+    guess_types(body, plan_);
+    if (std::ranges::any_of(body, [&](const SampleRow& row) { return is_hashed_row(row); })) {
+      plan_.mutable_dialect()->set_rows_start_with_hash(true);
+    }
+    if (titles_ > kMaxListedLines) {
+      plan_.add_notes(fmt::format("passed over {} above headers in all", counted(titles_, "line")));
+    }
+  }
+
+ private:
+  bool is_hashed_row(const SampleRow& row) const {
+    return row.starts_with_hash() && !row.line.starts_with("# ") &&
+           row.cells.size() == finder_.width() && !finder_.reads_as_names(row);
+  }
+
+  Names read_header_file(const std::string& path, const FileInfo& info) {
+    proto::InputPlan own;
+    own.add_folders("");
+    if (plan_.has_encoding()) own.set_encoding(plan_.encoding());
+    proto::InputFile& file = *own.add_files();
+    file.set_name(path);
+    file.set_size(info.size);
+    file.set_version(info.version);
+    const Head head(storage_, own, file, 1 << 20, kTopLines, 0);
+    proto::Dialect dialect;
+    dialect.set_delimiter(plan_.dialect().delimiter());
+    SampleRow all;  // The names may also stand one on a line, or between other delimiters.
+    for (int attempt = 0; attempt < 2 && all.cells.size() != finder_.width(); ++attempt) {
+      if (attempt == 1) dialect.set_delimiter(sniff_delimiter(head, dialect));
+      all.cells.clear();
+      for (const SampleRow& row : head.split(dialect, kMaxColumns + 1)) {
+        all.cells.insert(all.cells.end(), row.cells.begin(), row.cells.end());
+      }
+    }
+    if (all.cells.empty()) refuse("{} holds no column names", path);
+    return finder_.names_in(all);
+  }
+
+  // The names that a file of their own gives to this one's columns, if there is such a file.
+  const std::optional<Names>& outside_names(const proto::InputFile& file) {
+    const bool is_named = !header_flag_.empty() && header_flag_ != "yes" && header_flag_ != "no";
+    const auto [entry, is_new] = outside_names_.try_emplace(is_named ? 0 : file.folder());
+    if (!is_new || (!is_named && !header_flag_.empty())) return entry->second;
+    std::string path = is_named ? header_flag_ : plan_.folders(file.folder()) + ".pig_header";
+    if (path.find("://") == std::string::npos) path = std::filesystem::absolute(path);
+    const auto info = storage_.stat(path);
+    if (info && !info->is_folder) {
+      entry->second = read_header_file(path, *info);
+    } else if (is_named) {
+      refuse("--header {}: there is no such file; the other values are yes and no", header_flag_);
+    }
+    return entry->second;
+  }
+
+  // Returns the place of the sample's first row of data.
+  size_t settle_names(const Head& head, const proto::InputFile& file) {
+    std::string_view origin = "no header";
+    if (const auto& outside = outside_names(file)) {
+      names_ = *outside;
+      header_ = finder_.find_names(rows_, names_);
+      origin = "names from a header file";
+    } else if (header_flag_ != "no") {
+      Names hints = flags_.list("ignore");
+      if (const auto label = flags_.text("label")) hints.push_back(*label);
+      header_ = finder_.find(rows_, header_flag_ == "yes", hints, head.path());
+      if (header_) names_ = finder_.names_in(rows_[*header_]);
+      if (header_) origin = "a header";
+    }
+    const size_t first_row = header_ ? *header_ + 1 : 0;
+    const size_t width = finder_.width();
+    plan_.set_named_fields(!names_.empty());
+    if (names_.empty()) {
+      names_ = finder_.names_in({Names(std::max<size_t>(width, 1))});
+    } else if (width > 1 && finder_.last_cells_are_empty(rows_, first_row)) {
+      if (header_ && names_.size() == width && rows_[*header_].cells.back().empty())
+        names_.pop_back();
+      plan_.mutable_dialect()->set_trailing_delimiter(names_.size() + 1 == width);
+    }
+    plan_.add_notes(fmt::format("read as {}; {}", describe_dialect(plan_.dialect()), origin));
+    return first_row;
+  }
+
+  // A later file may lack the header, as after `split`, but may not have another.
+  std::optional<size_t> find_same_header(const proto::InputFile& file, const Sample& rows) {
+    if (header_flag_ == "no") return std::nullopt;
+    if (plan_.named_fields()) {
+      if (const auto header = finder_.find_names(rows, names_)) return header;
+    }
+    const size_t first = finder_.skip_comments(rows);
+    if (first == rows.size() || outside_names(file)) return std::nullopt;
+    const SampleRow& row = rows[first];
+    const bool shares_a_name =
+        header_ && std::ranges::any_of(row.cells, [&](const std::string& cell) {
+          return !parse_number(cell) && std::ranges::count(names_, cell) > 0;
+        });
+    if (finder_.reads_as_names(row) || shares_a_name || header_flag_ == "yes" ||
+        (header_ && !finder_.has_numeric_columns())) {
+      refuse("{} line {}: {} {}; all files must have the same columns", path_of(plan_, file),
+             row.lines_before + 1, excerpt(row.line),
+             header_ ? "is not the header of the first file, " + excerpt(rows_[*header_].line)
+                     : "reads as a header, but the first file has none");
+    }
+    return std::nullopt;
+  }
+
+  void set_order(proto::InputFile& file, Names names) {
+    if (names.size() == names_.size() + 1 && plan_.dialect().trailing_delimiter()) names.pop_back();
+    if (names == names_) return;
+    const auto [order, is_new] = orders_.try_emplace(names, orders_.size());
+    file.set_order(order->second);
+    if (!is_new) return;
+    std::map<std::string_view, uint32_t> places;
+    for (const std::string& name : names) places.emplace(name, places.size());
+    proto::InputPlan::Order& added = *plan_.add_orders();
+    for (const std::string& name : names_) {
+      if (!places.contains(name) || names.size() != names_.size()) {
+        refuse("{} has other columns than the first file", path_of(plan_, file));
+      }
+      added.add_places(places[name]);
+    }
+  }
+
+  void place_rows(proto::InputFile& file, const Sample& rows, std::optional<size_t> header) {
+    if (!header) {
+      if (const auto& outside = outside_names(file)) set_order(file, *outside);
+      return;
+    }
+    const SampleRow& names = rows[*header];
+    set_order(file, finder_.names_in(names));
+    const uint32_t first_title = file.lines_before() + 1;
+    if (names.lines_before >= first_title && titles_ < kMaxListedLines) {
+      plan_.add_notes(fmt::format("passed over {} lines {} to {}, above the header{}",
+                                  path_of(plan_, file), first_title, names.lines_before,
+                                  *header > 0 ? ": " + excerpt(rows[0].line) : ""));
+    }
+    titles_ += names.lines_before + 1 - first_title;
+    file.set_data_start(names.next_offset);
+    file.set_lines_before(names.lines_before + names.lines);
+  }
+
+  Storage& storage_;
+  const ReaderFlags& flags_;
+  proto::InputPlan& plan_;
+  const std::string header_flag_;
+  const Sample rows_;  // Of the model file.
+  const HeaderFinder finder_;
+  std::optional<size_t> header_;
+  Names names_;
+  std::map<uint32_t, std::optional<Names>> outside_names_;  // By folder.
+  std::map<Names, uint32_t> orders_;
+  uint64_t titles_ = 0;
+};
+
+}  // namespace
+
+void plan_table(Storage& storage, const ReaderFlags& flags, const Head& head, int model,
+                proto::InputPlan& plan) {
+  TablePlanner(storage, flags, head, plan).run(head, model);
+}
+
+}  // namespace bsp::io

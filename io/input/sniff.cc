@@ -1,0 +1,157 @@
+#include "io/input/sniff.h"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+#include "io/input/cells.h"
+#include "io/input/messages.h"
+#include "io/input/splitter.h"
+
+namespace bsp::io {
+namespace {
+
+constexpr size_t kSniffedRows = 64;
+
+// Lines that start with # have no say, unless there are no others.
+Sample without_comments(Sample rows) {
+  if (!std::ranges::all_of(rows, &SampleRow::starts_with_hash)) {
+    std::erase_if(rows, [](const SampleRow& row) { return row.starts_with_hash(); });
+  }
+  return rows;
+}
+
+struct Fit {
+  size_t width = 0;
+  double regular = 0;  // The share of rows with that width.
+  double numeric = 0;  // The share of their cells that are numbers.
+  bool splits_first_row = false;
+};
+
+Fit measure_fit(const Sample& rows) {
+  Fit fit{.width = usual_width(rows)};
+  if (rows.empty()) return fit;
+  fit.splits_first_row = rows.front().cells.size() > 1;
+  size_t regular = 0;
+  size_t numbers = 0;
+  for (const SampleRow& row : rows) {
+    if (row.cells.size() != fit.width) continue;
+    ++regular;
+    numbers += std::ranges::count_if(row.cells, [](const std::string& cell) {
+      return parse_number(cell) || parse_number(cell, ',');
+    });
+  }
+  fit.regular = static_cast<double>(regular) / rows.size();
+  fit.numeric = static_cast<double>(numbers) / std::max<size_t>(1, regular * fit.width);
+  return fit;
+}
+
+// As in 1,234, where the comma may as well group thousands.
+bool could_be_grouped(std::string_view cell) {
+  if (cell.starts_with('-') || cell.starts_with('+')) cell.remove_prefix(1);
+  const size_t comma = cell.find(',');
+  return comma >= 1 && comma <= 3 && cell.size() == comma + 4 && cell[0] != '0';
+}
+
+bool is_entry(std::string_view word) {
+  const size_t colon = word.find(':');
+  if (colon == std::string_view::npos || colon == 0) return false;
+  const std::string_view index = word.substr(0, colon);
+  return index == "qid" || std::ranges::all_of(index, is_digit);
+}
+
+// 09:30 or 10:05 is a time of day: no program writes a LIBSVM entry so.
+bool is_clock_time(std::string_view word) {
+  if (std::ranges::count(word, ':') > 1) return true;
+  return word.size() == 5 && word[2] == ':' && is_digit(word[4]) &&
+         (word[0] == '0' || word[3] == '0');
+}
+
+}  // namespace
+
+size_t usual_width(const Sample& rows) {
+  std::map<size_t, size_t> counts;
+  size_t usual = 0;
+  for (const SampleRow& row : rows) {
+    if (!row.cells.empty() && !row.starts_with_hash()) ++counts[row.cells.size()];
+  }
+  if (counts.empty()) return rows.empty() ? 0 : rows.back().cells.size();
+  size_t most = 0;
+  for (const auto& [width, count] : counts) {
+    if (count >= most) std::tie(usual, most) = std::pair(width, count);
+  }
+  return usual;
+}
+
+bool looks_like_libsvm(const Head& head) {
+  proto::Dialect words;
+  words.set_delimiter(std::string(kBlankRuns));
+  words.set_comment("#");
+  const Sample rows = head.split(words, 4 * kSniffedRows);
+  size_t with_entries = 0;
+  size_t unlike = 0;
+  for (const SampleRow& row : rows) {
+    if (row.cells.empty() || !parse_number(row.cells[0])) {
+      // Above rows that fit, a line of words is a header, and LIBSVM has none.
+      if (&row == &rows.front() && std::ranges::none_of(row.cells, is_entry)) return false;
+      ++unlike;
+    } else if (row.cells.size() > 1 && !row.cells[1].starts_with('#')) {
+      if (is_clock_time(row.cells[1])) return false;
+      ++(is_entry(row.cells[1]) ? with_entries : unlike);
+    }
+  }
+  return with_entries > 0 && with_entries >= unlike;
+}
+
+std::string sniff_delimiter(const Head& head, proto::Dialect dialect) {
+  const auto fit_of = [&](std::string_view delimiter) {
+    dialect.set_delimiter(std::string(delimiter));
+    return measure_fit(without_comments(head.split(dialect, kSniffedRows)));
+  };
+  std::string_view best;
+  std::string_view in_first_row;
+  double best_score = 0;
+  // Rarer marks come first and win a tie, since commas are also common inside cells.
+  for (const std::string_view candidate : {"\t", ";", "|", ",", "::"}) {
+    if (head.text().find(candidate) == std::string_view::npos) continue;
+    const Fit fit = fit_of(candidate);
+    if (fit.splits_first_row && in_first_row.empty()) in_first_row = candidate;
+    const double score = fit.regular + fit.numeric / 2;
+    if (fit.width > 1 && score > best_score)
+      std::tie(best, best_score) = std::pair(candidate, score);
+  }
+  if (best.empty() || best == "\t") {
+    // Blanks must also set numbers apart, or else a column of names would be cut into words.
+    const Fit fit = fit_of(kBlankRuns);
+    if (fit.width > 1 && fit.numeric > 0 && fit.regular > 0.6 &&
+        (best.empty() || fit.regular > fit_of(best).regular)) {
+      best = kBlankRuns;
+    }
+  }
+  return std::string(best.empty() ? in_first_row : best);
+}
+
+bool has_decimal_commas(const Sample& rows, const proto::Dialect& dialect,
+                        const std::string& path) {
+  size_t points = 0;
+  size_t commas = 0;
+  std::string doubtful;
+  for (const SampleRow& row : rows) {
+    for (const std::string& cell : row.cells) {
+      if (cell.find('.') != std::string::npos && parse_number(cell)) ++points;
+      if (cell.find(',') == std::string::npos || !parse_number(cell, ',')) continue;
+      if (!could_be_grouped(cell)) {
+        ++commas;
+      } else if (doubtful.empty()) {
+        doubtful = fmt::format("{} line {}: in {}", path, row.lines_before + 1, excerpt(cell));
+      }
+    }
+  }
+  if (points == 0 && commas == 0 && !doubtful.empty() && dialect.delimiter() != ",") {
+    refuse("{} the comma may mark decimals or thousands; if decimals, say --decimal comma",
+           doubtful);
+  }
+  return commas > points;
+}
+
+}  // namespace bsp::io

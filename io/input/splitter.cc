@@ -1,0 +1,103 @@
+#include "io/input/splitter.h"
+
+#include <algorithm>
+
+#include "io/input/cells.h"
+#include "io/input/scan.h"
+#include "io/input/text_window.h"
+
+namespace bsp::io {
+namespace {
+
+uint32_t past_line_end(std::string_view text, uint32_t at) {
+  return skip_line_end(text.data() + at, text.end()) - text.data();
+}
+
+// The next quote or line end.
+uint32_t find_stop(std::string_view text, uint32_t at) {
+  uint32_t unused[2] = {};
+  uint32_t* past_limit = unused + 1;
+  return scan_cells(text.data(), at, '"', '"', '"', past_limit, unused);
+}
+
+// From just past an opening quote to just past the closing one, or to the end of the text.
+uint32_t skip_quoted(std::string_view text, uint32_t at, uint32_t& lines) {
+  while (at < text.size()) {
+    at = find_stop(text, at);
+    if (text[at] != '"') {
+      at = past_line_end(text, at);
+      ++lines;
+    } else if (text[++at] == '"') {
+      ++at;
+    } else {
+      break;
+    }
+  }
+  return at;
+}
+
+}  // namespace
+
+uint32_t next_line(std::string_view text, uint32_t at) {
+  while (text[at = find_stop(text, at)] == '"') ++at;
+  return past_line_end(text, at);
+}
+
+size_t Splitter::room(size_t most_cells) { return most_cells + 2 + kScanSlack; }
+
+// Like scan_cells(), for any delimiter.
+uint32_t Splitter::scan(std::string_view text, uint32_t at, uint32_t*& out,
+                        const uint32_t* limit) const {
+  if (delimiter_.empty()) return find_stop(text, at);
+  const bool blank_runs = delimiter_ == kBlankRuns;
+  if (delimiter_.size() == 1 && !blank_runs) {
+    return scan_cells(text.data(), at, delimiter_[0], delimiter_[0], '"', out, limit);
+  }
+  while (text[at] != '"' && !is_line_end(text[at])) {
+    if (blank_runs && is_blank(text[at])) {
+      const bool leads = at == out[-1];
+      while (is_blank(text[at])) ++at;
+      if (!leads && !is_line_end(text[at]) && out <= limit) *out++ = at;
+    } else if (text[at] == delimiter_[0] && text.substr(at).starts_with(delimiter_)) {
+      at += delimiter_.size();
+      if (out <= limit) *out++ = at;
+    } else {
+      ++at;
+    }
+  }
+  return at;
+}
+
+bool Splitter::ends_cell(std::string_view text, uint32_t at) const {
+  for (;; ++at) {
+    if (is_line_end(text[at])) return true;
+    if (!delimiter_.empty() && text.substr(at).starts_with(delimiter_)) return true;
+    if (!is_blank(text[at])) return false;
+    if (delimiter_ == kBlankRuns) return true;
+  }
+}
+
+Record Splitter::split(std::string_view text, uint32_t at, uint32_t* starts,
+                       size_t most_cells) const {
+  Record record;
+  uint32_t* out = starts;
+  const uint32_t* limit = starts + most_cells;
+  *out++ = at;
+  while (text[at = scan(text, at, out, limit)] == '"') {
+    uint32_t before = at++;
+    while (before > out[-1] && is_blank(text[before - 1])) --before;
+    if (before != out[-1] || out > limit) continue;
+    at = skip_quoted(text, at, record.lines);
+    if (at < text.size() && ends_cell(text, at)) continue;
+    return {at < text.size() ? Record::Flaw::kTextAfterQuote : Record::Flaw::kOpenQuote,
+            static_cast<uint32_t>(out - starts), next_line(text, starts[0])};
+  }
+  record.cells = out - starts;
+  record.next = past_line_end(text, at);
+  *out = at + gap();
+  // Past the limit quotes went unseen, and where the limit fell depends on the scanner's blocks.
+  if (out > limit) return {Record::Flaw::kNone, record.cells, next_line(text, starts[0])};
+  return record;
+}
+
+}  // namespace bsp::io
