@@ -9,11 +9,14 @@
 #include "io/input/messages.h"
 #include "io/input/moments.h"
 #include "io/input/parser.h"
+#include "io/input/scan.h"
 #include "io/input/splitter.h"
 #include "io/input/text_window.h"
 
 namespace bsp::io {
 namespace {
+
+constexpr size_t kMostUsualWords = 16 << 10;
 
 std::string_view take_word(std::string_view& line) {
   line = trim(line);
@@ -38,8 +41,11 @@ class LibsvmParser final : public Parser {
     uint32_t at = 0;
     bool false_start = false;
     while (at < block.owned && !false_start) {
-      const uint32_t next = next_line(block.text, at);
-      false_start = take_line(block.text.substr(at, next - at));
+      uint32_t next = take_usual_line(block.text, at);
+      if (next == at) {
+        next = next_line(block.text, at);
+        false_start = take_line(block.text.substr(at, next - at));
+      }
       ++progress_.line;
       at = next;
     }
@@ -54,6 +60,7 @@ class LibsvmParser final : public Parser {
   }
 
   void finish() override {
+    starts_ = std::vector<uint32_t>();
     proto::ColumnReport& label = *progress_.report.add_columns();
     summarise_numbers(labels_, label);
     list_values(labels_, label);
@@ -82,6 +89,59 @@ class LibsvmParser final : public Parser {
   }
 
  private:
+  // The fast way, for a good line with single spaces and rising indices. Returns where the next
+  // line starts, or `at` to leave this one to take_line().
+  uint32_t take_usual_line(std::string_view text, uint32_t at) {
+    uint32_t* out = starts_.data();
+    const uint32_t* limit = out + kMostUsualWords;
+    *out++ = at;
+    const uint32_t end = scan_cells(text.data(), at, ' ', ':', '#', out, limit);
+    if (text[end] == '#' || out > limit || end == at) return at;
+    if (text[end - 1] == ' ') --out;
+    *out = end + (text[end - 1] != ' ');
+    const size_t words = out - starts_.data();
+    const CellRun cells{text.data(), starts_.data(), 1, 1, words};
+    const auto label = parse_number(cells[0]);
+    if (!label || words % 2 == 0 || !append_usual_entries(cells)) {
+      drop_entries();
+      return at;
+    }
+    end_row(*label);
+    return skip_line_end(text.data() + end, text.end()) - text.data();
+  }
+
+  bool append_usual_entries(const CellRun& words) {
+    const size_t count = words.count / 2;
+    const CellRun indices{words.text, words.starts + 1, 2, 1, count};
+    const CellRun values{words.text, words.starts + 2, 2, 1, count};
+    indices_.resize(indices_.size() + count);
+    values_.resize(values_.size() + count);
+    uint32_t* index_out = indices_.data() + offsets_.back();
+    double* value_out = values_.data() + offsets_.back();
+    // No word holds a colon, so with that as the point only whole numbers pass.
+    if (!parse_short_decimals(indices, ':', value_out)) return false;
+    double previous = least_index_ - 1.0;
+    for (size_t i = 0; i < count; ++i) {
+      const std::string_view word = indices[i];
+      if (word.data()[-1] != ' ' || word[0] == '-' || *word.end() != ':') return false;
+      if (value_out[i] <= previous || value_out[i] > kMaxFeatureIndex) return false;
+      index_out[i] = previous = value_out[i];
+    }
+    if (parse_short_decimals(values, '.', value_out)) return true;
+    for (size_t i = 0; i < count; ++i) {
+      if (!std::isnan(value_out[i])) continue;
+      const auto value = parse_number(values[i]);
+      if (!value) return false;
+      value_out[i] = *value;
+    }
+    return true;
+  }
+
+  void drop_entries() {
+    indices_.resize(offsets_.back());
+    values_.resize(offsets_.back());
+  }
+
   // Returns true after a false start.
   bool take_line(std::string_view line) {
     while (!line.empty() && is_line_end(line.back())) line.remove_suffix(1);
@@ -98,8 +158,7 @@ class LibsvmParser final : public Parser {
               : fmt::format("column 1: the label {} is not a finite number", excerpt(first));
     if (complaint.empty()) complaint = sort_entries();
     if (!complaint.empty()) {
-      indices_.resize(offsets_.back());
-      values_.resize(offsets_.back());
+      drop_entries();
       return progress_.bad_row(complaint);
     }
     end_row(*label);
@@ -161,6 +220,7 @@ class LibsvmParser final : public Parser {
   uint32_t min_index_ = kMaxFeatureIndex;
   uint32_t max_index_ = 0;
   std::vector<std::pair<uint32_t, double>> unsorted_;
+  std::vector<uint32_t> starts_ = std::vector<uint32_t>(Splitter::room(kMostUsualWords));
 };
 
 }  // namespace

@@ -4,6 +4,8 @@
 #include <cstring>
 #include <limits>
 
+#include "io/input/decimal_shapes.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "io/input/scan.cc"
 #include <hwy/foreach_target.h>
@@ -60,21 +62,104 @@ uint32_t scan_cells(const char* text, uint32_t at, char mark, char other_mark, c
 }
 
 bool is_plain_ascii(std::string_view text) {
-  const hn::ScalableTag<int8_t> tag;
+  const hn::CappedTag<int8_t, 64> tag;
   const auto* bytes = reinterpret_cast<const int8_t*>(text.data());
-  auto least = hn::Set(tag, 1);
+  const auto one = hn::Set(tag, 1);
+  auto least = one;
   size_t at = 0;
   for (; at + hn::Lanes(tag) <= text.size(); at += hn::Lanes(tag)) {
     least = hn::Min(least, hn::LoadU(tag, bytes + at));
   }
-  return hn::AllTrue(tag, hn::Gt(least, hn::Zero(tag))) &&
-         std::all_of(bytes + at, bytes + text.size(), [](int8_t byte) { return byte > 0; });
+  const auto in_text = hn::FirstN(tag, text.size() - at);
+  least = hn::Min(least, hn::IfThenElse(in_text, hn::LoadU(tag, bytes + at), one));
+  return hn::AllTrue(tag, hn::Eq(least, one));
 }
+
+#if HWY_TARGET == HWY_SCALAR
 
 bool parse_short_decimals(const CellRun& cells, char, double* out) {
   std::fill_n(out, cells.count, std::numeric_limits<double>::quiet_NaN());
-  return false;
+  return cells.count == 0;
 }
+
+#else
+
+constexpr size_t kGroup = 64;
+using Words = hn::CappedTag<uint64_t, 8>;
+
+// Cells as 16 digits each, without sign and point.
+struct Digits {
+  uint64_t high[kGroup + 8];
+  uint64_t low[kGroup + 8];
+  double divisors[kGroup + 8];  // Signed; NaN for a cell that is no short decimal.
+};
+
+// Has no branch that depends on the text.
+HWY_INLINE void align_digits(std::string_view cell, char point, Digits& digits, size_t at) {
+  const hn::Full128<uint8_t> tag;
+  const hn::Full64<uint8_t> half;
+  const bool negative = *cell.data() == '-';
+  const size_t length = std::min<size_t>(cell.size() - negative, kShortDecimal + 1);
+  const auto bytes = hn::LoadU(tag, reinterpret_cast<const uint8_t*>(cell.end()) - kShortDecimal);
+  const auto values = hn::Sub(bytes, hn::Set(tag, '0'));
+  const uint32_t others = to_bits(tag, hn::Gt(values, hn::Set(tag, 9))) & (0xffff0000U >> length);
+  const uint32_t points = to_bits(tag, hn::Eq(bytes, hn::Set(tag, point)));
+  const size_t place = hwy::Num0BitsBelowLS1Bit_Nonzero32(others | 1U << kShortDecimal);
+  const bool malformed = ((others & (others - 1)) | (others & ~points)) != 0;
+  const DecimalShape& shape = kDecimalShapes[length][place];
+  const auto aligned = hn::TableLookupBytesOr0(values, hn::LoadU(tag, shape.shuffle.data()));
+  hn::StoreU(hn::LowerHalf(half, aligned), half, reinterpret_cast<uint8_t*>(digits.high + at));
+  hn::StoreU(hn::UpperHalf(half, aligned), half, reinterpret_cast<uint8_t*>(digits.low + at));
+  digits.divisors[at] = shape.divisors[2 * malformed + negative];
+}
+
+// Joins neighbours into numbers of two, four and eight digits.
+HWY_INLINE auto join_digits(const uint64_t* digits) {
+  const Words words;
+  const hn::Repartition<uint16_t, Words> shorts;
+  const hn::Repartition<uint32_t, Words> ints;
+  const hn::Repartition<double, Words> doubles;
+  const auto ones = hn::BitCast(shorts, hn::LoadU(words, digits));
+  const auto twos = hn::ShiftRight<8>(hn::Mul(ones, hn::Set(shorts, 10 << 8 | 1)));
+  const auto fours =
+      hn::ShiftRight<16>(hn::Mul(hn::BitCast(ints, twos), hn::Set(ints, 100 << 16 | 1)));
+  const auto eights = hn::Add(hn::MulEven(fours, hn::Set(ints, 10'000)),
+                              hn::ShiftRight<32>(hn::BitCast(words, fours)));
+  // An integer put into the mantissa of 2^52 is that much more.
+  const auto bias = hn::Set(doubles, 0x1p52);
+  return hn::Sub(hn::Or(hn::BitCast(doubles, eights), bias), bias);
+}
+
+// With a point there are at most 15 digits, so both operands of the division are exact and it
+// rounds correctly. Without one, only the addition can round.
+bool parse_short_decimals(const CellRun& run, char point, double* out) {
+  const hn::Repartition<double, Words> tag;
+  const CellRun cells = run;  // A copy, which the stores cannot change.
+  Digits digits;
+  bool all_parsed = true;
+  for (size_t first = 0; first < cells.count; first += kGroup) {
+    const size_t count = std::min(kGroup, cells.count - first);
+    for (size_t at = 0; at < count; ++at) align_digits(cells[first + at], point, digits, at);
+    std::fill_n(digits.high + count, 8, 0);
+    std::fill_n(digits.low + count, 8, 0);
+    std::fill_n(digits.divisors + count, 8, 1.0);
+    for (size_t at = 0; at < count; at += hn::Lanes(tag)) {
+      const auto whole =
+          hn::MulAdd(join_digits(digits.high + at), hn::Set(tag, 1e8), join_digits(digits.low + at));
+      const auto value = hn::Div(whole, hn::LoadU(tag, digits.divisors + at));
+      all_parsed &= hn::AllTrue(tag, hn::Eq(value, value));
+      if (at + hn::Lanes(tag) <= count) {
+        hn::StoreU(value, tag, out + first + at);
+      } else {
+        hn::StoreU(value, tag, digits.divisors + at);
+        std::copy(digits.divisors + at, digits.divisors + count, out + first + at);
+      }
+    }
+  }
+  return all_parsed;
+}
+
+#endif
 
 }  // namespace bsp::io::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
