@@ -1,0 +1,128 @@
+"""A large superstep between hosts whose links are slow, as a real cluster's are."""
+
+import contextlib
+import json
+import secrets
+import shlex
+import shutil
+import subprocess
+import tempfile
+import time
+from functools import partial
+
+from allreduce_peers import GLOO_PACKAGES, MPI_PACKAGES, gloo, mpi
+from jobs import BSP_RUN, Job, flags, seconds_between, zookeeper
+from measure import HERE, MIB, Group, run, size_name
+from report import Row
+
+BITS_PER_SECOND = 200_000_000
+MASTERS = 2
+# These addresses exist only inside the benchmark's own network namespace.
+NETWORK = "10.99.0"
+HUB = f"{NETWORK}.254"
+ON_HOST = HERE / "on-host"
+RING = {"coll_tuned_use_dynamic_rules": 1, "coll_tuned_allreduce_algorithm": 4}
+
+
+def add_hosts(count):
+    """Returns their addresses, which also name their namespaces. All ends with the benchmark."""
+    commands = [
+        "mount -t tmpfs tmpfs /run",
+        "ip link add hub up type bridge",
+        f"ip address add {HUB}/24 dev hub",
+    ]
+    shape = f"root tbf rate {BITS_PER_SECOND} burst 128kb latency 100ms"
+    hosts = [f"{NETWORK}.{number + 1}" for number in range(count)]
+    for number, host in enumerate(hosts):
+        commands += [
+            f"ip netns add {host}",
+            f"ip link add port{number} up master hub type veth peer name eth0 netns {host}",
+            f"ip -n {host} address add {host}/24 dev eth0",
+            f"ip -n {host} link set eth0 up",
+            f"ip -n {host} link set lo up",
+            f"tc qdisc add dev port{number} {shape}",
+            f"tc -n {host} qdisc add dev eth0 {shape}",
+        ]
+    for command in commands:
+        run(*command.split())
+    return hosts
+
+
+def status(name):
+    """Empty until the launcher has made the run."""
+    answer = subprocess.run([BSP_RUN, "status", name, "--json"], capture_output=True)
+    return json.loads(answer.stdout) if answer.returncode == 0 else {}
+
+
+@contextlib.contextmanager
+def process_on(host, role, **options):
+    command = shlex.join([str(BSP_RUN), role, *flags(options | {"host": host, "threads": 1})])
+    process = subprocess.Popen([ON_HOST, host, f"exec {command}"])
+    try:
+        yield
+    finally:
+        process.kill()
+        process.wait()
+
+
+def ours(masters, workers, size, steps, zk):
+    with contextlib.ExitStack() as stack:
+        secret = stack.enter_context(tempfile.NamedTemporaryFile("w", buffering=1))
+        print(secrets.token_hex(32), file=secret)
+        name = f"links-{secrets.token_hex(4)}"
+        shared = {"job": name, "zk": zk, "secret_file": secret.name}
+        work = {"bytes": size, "partitions": len(workers), "steps": steps}
+        job = stack.enter_context(Job("allreduce", workers=0, masters=0, **work, **shared))
+        shared["run"] = job.wait_until(lambda: status(name).get("run"), "the run")
+        for host in workers:
+            stack.enter_context(process_on(host, "worker", **shared))
+        time.sleep(0.5)  # A job starts with whichever workers are there.
+        for host in masters:
+            stack.enter_context(process_on(host, "master", **shared))
+        job.finish()
+        events = map(json.loads, (job.output / "events.jsonl").read_text().splitlines())
+        commits = [event for event in events if event["event"] == "committed"]
+    # The steps up to the first commit are the warm-up.
+    return {size: seconds_between(commits[0], commits[-1])}
+
+
+def shaped_links(settings):
+    counts = settings.pick([8, 16], [3])
+    size, steps, window = settings.pick((8 * MIB, 6, 1), (MIB, 4, 0.01))
+    hosts = add_hosts(MASTERS + max(counts))
+    one_transfer = size * 8 / BITS_PER_SECOND
+    across_hosts = {
+        # mpirun cannot take a path with spaces in it.
+        "plm_rsh_agent": shutil.copy(ON_HOST, "/run"),
+        "plm_rsh_no_tree_spawn": 1,
+        "btl_tcp_if_include": f"{NETWORK}.0/24",
+        "oob_tcp_if_include": f"{NETWORK}.0/24",
+        # Each host believes that it has all cores to itself.
+        "mpi_yield_when_idle": 1,
+        "rtc": "^hwloc",
+    }
+    with zookeeper(HUB) as (zk, _):
+        for count in counts:
+            workers = hosts[MASTERS : MASTERS + count]
+            placement = ["--host", ",".join(workers), "--bind-to", "none"]
+            run_mpi = partial(mpi, count, [size], window, "allreduce", placement, **across_hosts)
+            found = settings.medians(
+                {
+                    "ours": partial(ours, hosts[:MASTERS], workers, size, steps, zk),
+                    "Open MPI": run_mpi,
+                    "Open MPI, ring": partial(run_mpi, **RING),
+                    "Gloo": partial(gloo, workers, [size], window),
+                }
+            )
+            case, seconds = f"{count} hosts, {size_name(size)}", found.pop("ours")[size]
+            yield Row(case, "seconds", seconds, "one transfer", one_transfer, 2.3)
+            for peer, figures in found.items():
+                yield Row(case, "seconds", seconds, peer, figures[size])
+
+
+GROUP = Group(
+    "a superstep over links of 200 Mbit/s, against Open MPI and Gloo",
+    [shaped_links],
+    MPI_PACKAGES,
+    GLOO_PACKAGES,
+)
