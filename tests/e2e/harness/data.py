@@ -1,0 +1,39 @@
+"""Seeded input files, and the jobs that read them."""
+
+import math
+import random
+
+from .build import plugin
+
+ROWS = 2000
+STEPS = 30
+PARTITIONS = 8
+
+
+def write_table(path, rows=ROWS):
+    """Three features of very different scale, and a label that depends on them."""
+    draw = random.Random(rows)
+    lines = ["a,b,c,label\n"]
+    for _ in range(rows):
+        a, b, c = (draw.gauss(0, 1) for _ in range(3))
+        label = int(draw.random() < 1 / (1 + math.exp(b - 2 * a)))
+        lines.append(f"{a!r},{1000 * b!r},{c / 1000!r},{label}\n")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(lines))
+    return path
+
+
+def puppet_on(table):
+    """Of an option that is given twice the last counts, so a test may append its own."""
+    return [plugin("puppet"), "--input", table, "--partitions", PARTITIONS, "--steps", STEPS]
+
+
+def apps_on(table):
+    reading = ["--input", table, "--partitions", 11]
+    return {
+        "puppet": puppet_on(table),
+        "stats": ["stats", *reading],
+        "logreg": ["logreg", *reading, "--label", "label"],
+        "kmeans": ["kmeans", *reading, "--k", 4, "--iterations", 10],
+        "allreduce": ["allreduce", "--bytes", "4KiB", "--steps", STEPS],
+    }

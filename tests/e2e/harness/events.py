@@ -1,0 +1,34 @@
+"""Following an event log while it is written."""
+
+import json
+import os
+
+
+class EventLog:
+    def __init__(self, path):
+        self.path = path
+        self._offset = 0
+        self._events = []
+
+    def all(self):
+        if os.path.exists(self.path):
+            with open(self.path, "rb") as file:
+                file.seek(self._offset)
+                fresh = file.read()
+            whole = fresh[: fresh.rfind(b"\n") + 1]
+            self._offset += len(whole)
+            self._events += map(json.loads, whole.splitlines())
+        return self._events
+
+    def named(self, name, **fields):
+        """Each field is a value to equal, or a test for the value."""
+        return [
+            event
+            for event in self.all()
+            if event["event"] == name
+            and all(key in event and _fits(event[key], wanted) for key, wanted in fields.items())
+        ]
+
+
+def _fits(value, wanted):
+    return wanted(value) if callable(wanted) else value == wanted

@@ -1,0 +1,41 @@
+"""The shape of the cluster changes nothing in the result."""
+
+import pytest
+from harness import data
+from harness.job import result_files
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize("workers", [1, 3, 7])
+@pytest.mark.parametrize("app", ["puppet", "stats", "logreg", "kmeans", "allreduce"])
+def test_workers_and_threads_change_nothing(box, table, app, workers, threads):
+    job = box.start(data.apps_on(table)[app], workers=workers, threads=threads)
+    job.ends_with_calm_bytes()
+
+
+def test_every_row_counts_once_in_every_step(box, puppet):
+    job = box.start(puppet, workers=3).exits(0)
+    assert job.read_json("result.json")["rows_counted"] == data.ROWS * data.STEPS
+
+
+@pytest.mark.parametrize("change", [["--seed", 2], ["--sample", 0.6], ["--state", "1KiB"]])
+def test_the_puppets_result_is_sensitive(box, puppet, change):
+    # Or the comparisons in all other tests would prove nothing.
+    job = box.start(puppet + change).exits(0)
+    assert result_files(job.output)["result.json"] != box.calm_result(puppet)["result.json"]
+
+
+def test_uncombined_results_give_the_same_checksum(box):
+    app = ["allreduce", "--bytes", "4KiB", "--steps", 20]
+    job = box.start([*app, "--no-combine"], workers=3).exits(0)
+    assert result_files(job.output) == box.calm_result(app)
+
+
+def test_more_workers_than_rows(box):
+    table = data.write_table(box.folder / "two.csv", rows=2)
+    job = box.start(data.puppet_on(table), workers=7).ends_with_calm_bytes()
+    assert job.read_json("result.json")["rows_counted"] == 2 * data.STEPS
+
+
+def test_more_workers_than_partitions(box, puppet):
+    box.start([*puppet, "--partitions", 1], workers=4).ends_with_calm_bytes()
