@@ -10,10 +10,12 @@ import tempfile
 import traceback
 from pathlib import Path
 
+from harness.build import BUILD
+
 import install
 import report
 from groups import faults, links, load, models, overhead, spark, step
-from measure import BUILD, Settings
+from measure import Settings
 
 GROUPS = {
     "train": models.TRAIN,
@@ -79,7 +81,7 @@ def run_group(name, settings):
                 rows.append(row)
         except Exception as error:
             traceback.print_exc()
-            failures.append(f"{section.__name__}: {error!r}")
+            failures.append(f"{section.__name__}: {error!r:.300}")
     print(report.table(f"{name}: {GROUPS[name].about}", rows, failures), flush=True)
     return {"rows": [row.as_json() for row in rows], "failures": failures}
 

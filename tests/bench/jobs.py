@@ -9,9 +9,11 @@ import tempfile
 import time
 from pathlib import Path
 
-from measure import BUILD, cpu_seconds
+from harness.build import BSP_RUN
+from harness.events import EventLog
 
-BSP_RUN = BUILD / "bin/bsp-run"
+from measure import cpu_seconds
+
 ENDLESS = 10**12
 PATIENCE = 300
 # Events carry their own times, so to look seldom costs no accuracy and leaves the cores alone.
@@ -24,10 +26,9 @@ class Job:
     def __init__(self, app, **options):
         self.folder = Path(tempfile.mkdtemp())
         self.output = self.folder / "output"
-        self.seen = []
-        self._events = (self.folder / "events").open("a+")
-        self._half_line = ""
-        options |= {"output": self.output, "events": self._events.name}
+        self._log = EventLog(self.folder / "events")
+        self.events = self._log.named
+        options |= {"output": self.output, "events": self._log.path}
         with (self.folder / "log").open("w") as log:
             self.began = time.time()
             self.launcher = subprocess.Popen(
@@ -40,13 +41,7 @@ class Job:
     def __exit__(self, *_):
         self.launcher.terminate()
         self.launcher.wait(PATIENCE)
-        self._events.close()
         shutil.rmtree(self.folder)
-
-    def events(self, name):
-        *lines, self._half_line = (self._half_line + self._events.read()).split("\n")
-        self.seen += map(json.loads, lines)
-        return [event for event in self.seen if event["event"] == name]
 
     def wait_until(self, look, what):
         """Returns the first true result of look()."""
@@ -72,7 +67,7 @@ class Job:
     def pids(self, role):
         """Of the live processes, oldest first."""
         lost = {event["pid"] for event in self.events("lost")}
-        started = [event["pid"] for event in self.events("started") if event["role"] == role]
+        started = [event["pid"] for event in self.events("started", role=role)]
         return [pid for pid in started if pid not in lost]
 
     def leader(self):
@@ -129,7 +124,7 @@ def allreduce_steps(workers, size, window, **options):
 
 @contextlib.contextmanager
 def zookeeper(host="127.0.0.1"):
-    """A server for --zk. Yields its address and its pid."""
+    """A server for --zk. Unlike the tests' own, it syncs its log. Yields its address and pid."""
     port = 2181  # The benchmark's network namespace is its own.
     with tempfile.TemporaryDirectory() as folder:
         config = Path(folder) / "zoo.cfg"

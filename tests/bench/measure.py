@@ -10,7 +10,6 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
-BUILD = Path(os.environ.get("BSP_BUILD") or ROOT / "build").resolve()
 CORES = len(os.sched_getaffinity(0))
 KIB, MIB = 1 << 10, 1 << 20
 

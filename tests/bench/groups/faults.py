@@ -1,6 +1,5 @@
 """What a crash, a freeze and a straggler cost."""
 
-import contextlib
 import os
 import random
 import signal
@@ -9,6 +8,8 @@ import tempfile
 import time
 from functools import partial
 from unittest import mock
+
+from harness import processes
 
 from install import DATA_PACKAGES, data, probe_plugin
 from jobs import ENDLESS, Job
@@ -49,8 +50,7 @@ def recovery_times(job, role, blow, count, rest):
         time.sleep(rest * random.uniform(1, 1.2))
         victim = job.leader() if role == "leader" else job.pids("worker")[0]
         times.append(seconds_to_progress(job, victim, blow))
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(victim, signal.SIGKILL)
+        processes.kill(victim)
         job.wait_for("lost", lambda event, pid=victim: event["pid"] == pid)
     return times
 

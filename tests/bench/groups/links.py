@@ -10,8 +10,11 @@ import tempfile
 import time
 from functools import partial
 
+from harness.build import BSP_RUN
+from harness.events import EventLog
+
 from allreduce_peers import GLOO_PACKAGES, MPI_PACKAGES, gloo, mpi
-from jobs import BSP_RUN, Job, flags, seconds_between, zookeeper
+from jobs import Job, flags, seconds_between, zookeeper
 from measure import HERE, MIB, Group, run, size_name
 from report import Row
 
@@ -74,14 +77,14 @@ def ours(masters, workers, size, steps, zk):
         work = {"bytes": size, "partitions": len(workers), "steps": steps}
         job = stack.enter_context(Job("allreduce", workers=0, masters=0, **work, **shared))
         shared["run"] = job.wait_until(lambda: status(name).get("run"), "the run")
+        time.sleep(0.5)  # The run has its name a moment before it has its znodes.
         for host in workers:
             stack.enter_context(process_on(host, "worker", **shared))
         time.sleep(0.5)  # A job starts with whichever workers are there.
         for host in masters:
             stack.enter_context(process_on(host, "master", **shared))
         job.finish()
-        events = map(json.loads, (job.output / "events.jsonl").read_text().splitlines())
-        commits = [event for event in events if event["event"] == "committed"]
+        commits = EventLog(job.output / "events.jsonl").named("committed")
     # The steps up to the first commit are the warm-up.
     return {size: seconds_between(commits[0], commits[-1])}
 

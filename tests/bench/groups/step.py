@@ -16,8 +16,8 @@ TARGETS = {
     4: {
         8: {MPI: 1, GLOO: 1 / 4},
         4 * KIB: {MPI: 1},
-        MIB: {MPI: 1 / 1.5, GLOO: 1.2},
-        64 * MIB: {MPI: 1 / 1.5, GLOO: 1.2},
+        MIB: {MPI: 2 / 3, GLOO: 1.2},
+        64 * MIB: {MPI: 2 / 3, GLOO: 1.2},
     },
     16: {8: {MPI: 1 / 2, GLOO: 1 / 4}, 4 * KIB: {MPI: 1 / 2}, MIB: {MPI: 1 / 2}},
 }

@@ -8,6 +8,7 @@
 
 #include "step_timer.h"
 
+// NOLINTBEGIN(bugprone-casting-through-void): MPI's constants are such casts.
 int main(int argc, char** argv) {
   MPI_Init(&argc, &argv);
   int rank = 0;
@@ -37,3 +38,4 @@ int main(int argc, char** argv) {
   }
   MPI_Finalize();
 }
+// NOLINTEND(bugprone-casting-through-void)
