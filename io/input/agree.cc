@@ -183,6 +183,13 @@ class Tally {
   void write_notes() {
     *layout_.mutable_notes() = plan_.notes();
     if (plan_.format() == proto::InputPlan::DELIMITED) note_types();
+    for (const proto::Column& column : layout_.columns()) {
+      if (const auto pair = find_lookalikes(column)) {
+        layout_.add_notes(fmt::format("column {}: {} and {} count as two categories",
+                                      excerpt(column.name()), excerpt(pair->first),
+                                      excerpt(pair->second)));
+      }
+    }
     if (layout_.sparse()) {
       layout_.add_notes(fmt::format("read as LIBSVM: {}, with indices from {}",
                                     counted(layout_.sparse_features(), "feature"),

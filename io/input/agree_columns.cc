@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 
 #include "io/input/bounds.h"
 #include "io/input/moments.h"
@@ -85,6 +86,20 @@ proto::Column ColumnTotal::describe(uint64_t rows) const {
 std::optional<std::string> ColumnTotal::doubt() const {
   if (field_.categorical() || !first_stray() || total_.numbers() <= total_.words()) return {};
   return fmt::format("{} of its {} cells are numbers", total_.numbers(), present());
+}
+
+std::optional<std::pair<std::string, std::string>> find_lookalikes(const proto::Column& column) {
+  constexpr int kMostSearched = 1000;
+  if (column.categories_size() > kMostSearched) return std::nullopt;
+  std::map<std::string, std::string> by_core;
+  for (const std::string& category : column.categories()) {
+    std::string core = category.substr(0, category.find_last_not_of(". ") + 1);
+    core.erase(0, core.find_first_not_of(' '));
+    for (char& byte : core) byte += byte >= 'A' && byte <= 'Z' ? 'a' - 'A' : 0;
+    const auto [first, is_new] = by_core.try_emplace(core, category);
+    if (!is_new) return std::pair(first->second, category);
+  }
+  return std::nullopt;
 }
 
 }  // namespace bsp::io

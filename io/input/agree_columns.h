@@ -45,4 +45,8 @@ class ColumnTotal {
   std::set<double> values_;
 };
 
+// Two categories that differ only in ASCII letter case or in marks at their ends, as typing errors
+// do. Columns with very many categories are not searched.
+std::optional<std::pair<std::string, std::string>> find_lookalikes(const proto::Column& column);
+
 }  // namespace bsp::io

@@ -67,6 +67,7 @@ void ColumnBuilder::append(const CellRun& cells, uint32_t file, std::span<const 
     }
     return;
   }
+  pages_.prepare(numbers_, cells.count);
   numbers_.resize(numbers_.size() + cells.count);
   double* out = numbers_.data() + numbers_.size() - cells.count;
   if (reader_.some_numbers_are_missing()) {

@@ -8,6 +8,7 @@
 
 #include "io/input/cells.h"
 #include "io/input/dictionary.h"
+#include "io/input/prefaulter.h"
 #include "io/input/scan.h"
 #include "proto/input.pb.h"
 
@@ -36,6 +37,7 @@ class ColumnBuilder {
   proto::ColumnMode mode_;
   bool is_label_;
   std::vector<double> numbers_;
+  Prefaulter pages_;
 
   // While it is read, a missing cell has a code like any other text.
   std::vector<int32_t> codes_;

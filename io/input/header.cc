@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <set>
-#include <span>
 
 #include "io/input/messages.h"
 #include "io/input/sniff.h"
@@ -55,19 +54,27 @@ HeaderFinder::HeaderFinder(const Sample& rows, const proto::Dialect& dialect)
     : reader_(dialect), numeric_(usual_width(rows)) {
   std::vector<const SampleRow*> regular;
   for (const SampleRow& row : rows) {
-    if (row.cells.size() == width() && !row.line.starts_with("# ")) regular.push_back(&row);
+    if (row.cells.size() != width() || row.line.starts_with("# ")) continue;
+    const bool repeats_names = !regular.empty() && row.cells == regular[0]->cells && all_words(row);
+    if (!repeats_names) regular.push_back(&row);
   }
-  // The first few may be titles and headers.
-  const auto body = std::span(regular).subspan(std::min<size_t>(regular.size() / 2, 20));
+  // The first few may be titles and headers, so they count only where the others are all missing.
+  const size_t first_sure = std::min<size_t>(regular.size() / 2, 20);
   for (size_t column = 0; column < width(); ++column) {
     Evidence cells;
-    for (const SampleRow* row : body) {
-      const CellKind kind = reader_.kind(row->cells[column]);
+    for (size_t at = regular.size(); at-- > 0;) {
+      if (at < first_sure && (at == 0 || cells.words + cells.numbers > 0)) break;
+      const CellKind kind = reader_.kind(regular[at]->cells[column]);
       cells.words += kind == CellKind::kWord;
       cells.numbers += kind == CellKind::kNumber;
     }
     numeric_[column] = cells.numbers > 0 && cells.numbers >= 4 * cells.words;
   }
+}
+
+bool HeaderFinder::all_words(const SampleRow& row) const {
+  return std::ranges::all_of(
+      row.cells, [&](const std::string& cell) { return reader_.kind(cell) == CellKind::kWord; });
 }
 
 bool HeaderFinder::has_numeric_columns() const { return std::ranges::count(numeric_, true) > 0; }
@@ -126,10 +133,8 @@ std::optional<size_t> HeaderFinder::find_below_titles(const Sample& rows, size_t
 // Whether the first row, which does not plainly read as names, is a header; nothing if unclear.
 std::optional<bool> HeaderFinder::judge_first_row(const Sample& rows, size_t first) const {
   const SampleRow& row = rows[first];
-  const bool all_words = std::ranges::all_of(
-      row.cells, [&](const std::string& cell) { return reader_.kind(cell) == CellKind::kWord; });
-  if (!has_numeric_columns()) return all_words ? stands_out(rows, first) : false;
-  if (row.cells.size() != width()) return all_words;
+  if (!has_numeric_columns()) return all_words(row) ? stands_out(rows, first) : false;
+  if (row.cells.size() != width()) return all_words(row);
   if (in_numeric_columns(row).words > 0) return std::nullopt;
   if (first + 1 < rows.size() && counts_up(row, rows[first + 1])) return std::nullopt;
   return false;

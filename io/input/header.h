@@ -43,6 +43,7 @@ class HeaderFinder {
     size_t numbers = 0;
   };
   Evidence in_numeric_columns(const SampleRow& row) const;
+  bool all_words(const SampleRow& row) const;
   bool could_be_title(const SampleRow& row) const;
   bool is_comment(const SampleRow& row) const;
   std::optional<size_t> find_below_titles(const Sample& rows, size_t first, bool insist) const;

@@ -9,6 +9,7 @@
 #include "io/input/messages.h"
 #include "io/input/moments.h"
 #include "io/input/parser.h"
+#include "io/input/prefaulter.h"
 #include "io/input/scan.h"
 #include "io/input/splitter.h"
 #include "io/input/text_window.h"
@@ -114,6 +115,8 @@ class LibsvmParser final : public Parser {
     const size_t count = words.count / 2;
     const CellRun indices{words.text, words.starts + 1, 2, 1, count};
     const CellRun values{words.text, words.starts + 2, 2, 1, count};
+    index_pages_.prepare(indices_, count);
+    value_pages_.prepare(values_, count);
     indices_.resize(indices_.size() + count);
     values_.resize(values_.size() + count);
     uint32_t* index_out = indices_.data() + offsets_.back();
@@ -217,6 +220,8 @@ class LibsvmParser final : public Parser {
   std::vector<uint64_t> offsets_ = {0};
   std::vector<uint32_t> indices_;  // As written, until the base is agreed.
   std::vector<double> values_;
+  Prefaulter index_pages_;
+  Prefaulter value_pages_;
   uint32_t min_index_ = kMaxFeatureIndex;
   uint32_t max_index_ = 0;
   std::vector<std::pair<uint32_t, double>> unsorted_;

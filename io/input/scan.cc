@@ -144,8 +144,8 @@ bool parse_short_decimals(const CellRun& run, char point, double* out) {
     std::fill_n(digits.low + count, 8, 0);
     std::fill_n(digits.divisors + count, 8, 1.0);
     for (size_t at = 0; at < count; at += hn::Lanes(tag)) {
-      const auto whole =
-          hn::MulAdd(join_digits(digits.high + at), hn::Set(tag, 1e8), join_digits(digits.low + at));
+      const auto whole = hn::MulAdd(join_digits(digits.high + at), hn::Set(tag, 1e8),
+                                    join_digits(digits.low + at));
       const auto value = hn::Div(whole, hn::LoadU(tag, digits.divisors + at));
       all_parsed &= hn::AllTrue(tag, hn::Eq(value, value));
       if (at + hn::Lanes(tag) <= count) {

@@ -1,0 +1,126 @@
+// Folders, globs, compression, encodings and files that change.
+#include <bzlib.h>
+#include <zlib.h>
+#include <zstd.h>
+
+#include "io/error.h"
+#include "io/input/bounds.h"
+#include "tests/input/harness.h"
+
+namespace bsp::io {
+namespace {
+
+using namespace std::string_literals;
+using testing::HasSubstr;
+using Files = InputTest;
+
+std::string gzip(std::string text) {
+  std::string out(text.size() + 1000, 0);
+  z_stream stream{.next_in = reinterpret_cast<Bytef*>(text.data()),
+                  .avail_in = static_cast<uInt>(text.size()),
+                  .next_out = reinterpret_cast<Bytef*>(out.data()),
+                  .avail_out = static_cast<uInt>(out.size())};
+  deflateInit2(&stream, 1, Z_DEFLATED, 16 + MAX_WBITS, 8, Z_DEFAULT_STRATEGY);
+  deflate(&stream, Z_FINISH);
+  deflateEnd(&stream);
+  return out.substr(0, stream.total_out);
+}
+
+std::string zstd(std::string text) {
+  std::string out(text.size() + 1000, 0);
+  return out.substr(0, ZSTD_compress(out.data(), out.size(), text.data(), text.size(), 1));
+}
+
+std::string bzip2(std::string text) {
+  std::string out(text.size() + 1000, 0);
+  unsigned size = out.size();
+  BZ2_bzBuffToBuffCompress(out.data(), &size, text.data(), text.size(), 1, 0, 0);
+  return out.substr(0, size);
+}
+
+TEST_F(Files, FoldersAndGlobs) {
+  write("d/0.csv", "");
+  write("d/1.csv", "a,b\n");
+  write("d/2.csv", "a,b\n1,x");
+  write("d/sub/3.csv", "b,a\ny,2\n");
+  write("d/sub/4.txt", "3,z\n");
+  write("d/_SUCCESS", "no");
+  write("d/.2.csv.crc", "no");
+  EXPECT_EQ(load(folder_ + "/d", {.partitions = 3}).rows(), (Strings{"1|x", "2|y", "3|z"}));
+  EXPECT_EQ(load(folder_ + "/d/*").layout.rows(), 3);
+  EXPECT_EQ(load(folder_ + "/?/*/[0-9].csv").rows(), Strings{"y|2"});
+  EXPECT_THAT(refusal(folder_ + "/d/*.tsv"), HasSubstr("matches no file"));
+  EXPECT_THAT(refusal(folder_ + "/d/[01].csv"), HasSubstr("no rows"));
+  write("d/sub/5.csv", "a,c\n1,x\n");
+  EXPECT_THAT(refusal(folder_ + "/d"), HasSubstr("5.csv line 1"));
+}
+
+TEST_F(Files, HeaderInAFileOfItsOwn) {
+  write("d/part-0", "1|x\n2|y\n");
+  EXPECT_EQ(load(folder_ + "/d").names(), (Strings{"1", "2"}));
+  write("d/.pig_header", "n|c\n");
+  EXPECT_EQ(load(folder_ + "/d").names(), (Strings{"n", "c"}));
+  const Loaded named = load(folder_ + "/d", {{{"header", write("names", "p\nq\n")}}});
+  EXPECT_EQ(named.names(), (Strings{"p", "q"}));
+  EXPECT_EQ(named.layout.rows(), 2);
+}
+
+TEST_F(Files, ManySmallFilesShareAPartition) {
+  for (int i = 0; i < 1000; ++i) write("part-" + std::to_string(i), "a,b\n1,2\n");
+  const Loaded loaded = load(folder_);
+  EXPECT_EQ(loaded.plan.partitions(), 1);
+  EXPECT_EQ(loaded.layout.rows(), 1000);
+  EXPECT_LT(loaded.plan.ByteSizeLong(), 50'000);
+  EXPECT_EQ(plan_for(folder_).SerializeAsString(), loaded.plan.SerializeAsString());
+}
+
+TEST_F(Files, CompressedMembers) {
+  for (const auto compress : {gzip, zstd, bzip2}) {
+    const std::string bytes = compress("a,b\n1,2\n3,") + compress("4\n");
+    EXPECT_EQ(rows_of(bytes), (Strings{"1|2", "3|4"}));
+    EXPECT_THAT(refusal_of(bytes.substr(0, bytes.size() - 3)), HasSubstr("truncated"));
+  }
+  std::string damaged = gzip("1,2\n");
+  damaged[damaged.size() - 6] ^= 1;  // The checksum.
+  EXPECT_THAT(refusal_of(damaged), HasSubstr("damaged"));
+}
+
+TEST_F(Files, ALargeCompressedFileIsSpread) {
+  std::string text;
+  for (int row = 0; row < 60'000; ++row) {
+    text += std::to_string(row * 7919 % 100'003) + "," + std::string(70, 'x') + "\n";
+  }
+  const Loaded loaded = load(write("a.gz", gzip(text)), {.partitions = 6});
+  EXPECT_EQ(loaded.rows(), load(file(text)).rows());
+  for (const Rows& part : loaded.parts) EXPECT_NEAR(part.count, 10'000, 2000);
+}
+
+TEST_F(Files, Encodings) {
+  const std::string latin = "n,t\n1,caf\xe9\n";
+  EXPECT_THAT(refusal_of(latin), HasSubstr("line 2, column \"t\": \"caf\\xe9\" is not UTF-8"));
+  EXPECT_EQ(rows_of(gzip(latin), {{{"encoding", "latin1"}}}), Strings{"1|café"});
+  const std::string wide = "\xff\xfe\x31\0,\0\x32\0\n\0"s;
+  EXPECT_THAT(refusal_of(wide), HasSubstr("--encoding UTF-16"));
+  EXPECT_EQ(rows_of(wide, {{{"encoding", "UTF-16"}}}), Strings{"1|2"});
+}
+
+TEST_F(Files, BinaryFormatsAreNamed) {
+  EXPECT_THAT(refusal_of("PAR1\x15\x04"), HasSubstr("Parquet"));
+  EXPECT_THAT(refusal_of("PK\x03\x04"), HasSubstr("Excel"));
+}
+
+TEST_F(Files, AChangedFileIsRefused) {
+  const Loaded loaded = load(file("1,2\n"));
+  file("1,2\n3,4\n");
+  PartitionReader reader(local_storage(), loaded.plan, 0);
+  EXPECT_THAT([&] { reader.finalise(loaded.layout); },
+              testing::ThrowsMessage<Error>(HasSubstr("a.txt has changed")));
+}
+
+TEST_F(Files, AnOverlongLineIsRefused) {
+  const std::string path = file(repeat("1,2\n", 100) + std::string(kMaxRecordBytes + 9, 'x'));
+  EXPECT_THAT(refusal(path), HasSubstr("line 101: the line is longer"));
+}
+
+}  // namespace
+}  // namespace bsp::io

@@ -1,0 +1,150 @@
+// How rows may be written, and what is refused.
+#include "tests/input/harness.h"
+
+namespace bsp::io {
+namespace {
+
+using testing::HasSubstr;
+using Forms = InputTest;
+constexpr auto kLabelled = proto::InputOptions::LABELLED;
+
+TEST_F(Forms, OneTableInManyHands) {
+  for (const char* text : {
+           "x,c\n1.5,a\n-2,b\n",
+           "x\tc\r\n1.5\ta\r\n-2\tb",
+           "x|c\r1.5|a\r-2|b\r",
+           "x;c\n1,5;a\n-2;b\n",
+           "x::c\n1.5::a\n-2::b\n",
+           "  x   c\n 1.5  a \n-2 \t \"b\"\n",
+           "\xef\xbb\xbf\"x\",\"c\"\n\"1.5\", \"a\" \n -2e0 , b\n",
+           "x,c,\n+1.5,a,\n-2,b,\n,,\n",
+           "x,c\n1.5,a,\n-2,b,\n",
+           "Sales report\n\nx,c\n1.5,a\n\n  \n-2,b\n",
+           "Sales report,\nx,c\n1.5,a\n-2,b\n",
+           "# by \"me\n# x,c\n1.5,a\n# so, far\n-2,b\n#end\n",
+           "x,c\n1.5,a\nx,c\n-2,b\n",
+       }) {
+    EXPECT_EQ(rows_of(text), (Strings{"1.5|a", "-2|b"})) << text;
+    EXPECT_EQ(load(file(text)).names(), (Strings{"x", "c"})) << text;
+  }
+}
+
+TEST_F(Forms, Quotes) {
+  EXPECT_EQ(rows_of("n,t\n1,\"a,\"\"b\"\"\r\n2,c\"\n3,5\" disk\n"),
+            (Strings{"1|a,\"b\"\r\n2,c", "3|5\" disk"}));
+  EXPECT_THAT(refusal_of("n,t\n1,a\n2,\"b\n3,c\n"), HasSubstr("line 3, column \"t\": its opening"));
+  EXPECT_THAT(refusal_of("n,t\n1,\"a\nb\"\n2,\"b\"c\n3,d\n"),
+              HasSubstr("line 4, column \"t\": text"));
+}
+
+TEST_F(Forms, WhatCouldBeARowIsNoTitleOrComment) {
+  EXPECT_EQ(rows_of("#f00,1\n#0f0,2\nred,3\n"), (Strings{"#f00|1", "#0f0|2", "red|3"}));
+  EXPECT_EQ(rows_of("a,,\nb,1,2\nc,3,4\n"), (Strings{"a|<>|<>", "b|1|2", "c|3|4"}));
+  EXPECT_THAT(refusal_of("1,2\n3,4,5\n6,7,8\n"), HasSubstr("line 1"));
+  EXPECT_THAT(refusal_of("x\n1,5\n2,5\n"), HasSubstr("--skip-lines"));
+}
+
+TEST_F(Forms, AmbiguityNamesTheFlagThatSettlesIt) {
+  for (const char* text : {"land,2019,2020\na,5,7\nb,6,9\n", "ann,rome\nbob,oslo\ncy,bern\n"}) {
+    EXPECT_THAT(refusal_of(text), HasSubstr("--header yes"));
+    EXPECT_EQ(rows_of(text, {{{"header", "yes"}}}).size(), 2);
+    EXPECT_EQ(rows_of(text, {{{"header", "no"}}}).size(), 3);
+  }
+  EXPECT_THAT(refusal_of("a;b\n1,234;5\n"), HasSubstr("--decimal comma"));
+  EXPECT_EQ(rows_of("a;b\n1,234;5\n", {{{"decimal", "comma"}}}), Strings{"1.234|5"});
+}
+
+TEST_F(Forms, MissingCellsAndCategories) {
+  EXPECT_EQ(rows_of("a,b\n1,x\nNA,?\n-9.0,none\nnull,y\n,z\n", {{{"missing", "-9,none"}}}),
+            (Strings{"1|x", "<>|<>", "<>|<>", "<>|y", "<>|z"}));
+  const Loaded zips =
+      load(file("zip,n\n08123,1\n007,2\n"), {{{"categorical", "zip"}, {"ignore", "n"}}});
+  EXPECT_EQ(zips.rows(), (Strings{"08123", "007"}));
+  EXPECT_THAT(zips.layout.columns(0).categories(), testing::ElementsAre("007", "08123"));
+  EXPECT_THAT(load(file("n,c\n1,Red\n2,blue\n3,red.\n")).notes(),
+              HasSubstr("\"Red\" and \"red.\""));
+}
+
+TEST_F(Forms, ATypeHoldsForTheWholeInput) {
+  const std::string numbers = "a,b\n" + repeat("1,2\n", 3000);
+  const Loaded late = load(file(numbers + repeat("1,w\n", 100)), {.partitions = 5});
+  EXPECT_EQ(late.rounds, 2);
+  EXPECT_THAT(late.layout.columns(1).categories(), testing::ElementsAre("2", "w"));
+  EXPECT_THAT(refusal_of(numbers + "1,oops\n3\n"), HasSubstr("line 3002, column \"b\": \"oops\""));
+  EXPECT_THAT(refusal_of(numbers + "3\n1,oops\n"), HasSubstr("line 3002, column \"b\": the row"));
+}
+
+TEST_F(Forms, NearNumbersAreNeverMisread) {
+  for (const std::string cell : {"inf", "-Infinity", "1e999", "0x1F", "#DIV/0!", "\"1,234.5\""}) {
+    EXPECT_THAT(refusal_of("a,b\n1,2\n3," + cell + "\n"), HasSubstr("line 3, column \"b\""))
+        << cell;
+  }
+  EXPECT_EQ(rows_of("d,t,n\n2024-01-02,12:30,1\n"), Strings{"2024-01-02|12:30|1"});
+}
+
+TEST_F(Forms, BadRowsAreSkippedAndListedWhenAsked) {
+  const std::string text = "a,b\n" + repeat("1,2\n", 200) + "7\n\n8,oops\n";
+  const Request skip{{{"bad-rows", "skip"}}, 3};
+  EXPECT_EQ(rows_of(text, skip), Strings(200, "1|2"));
+  const std::string notes = load(file(text), skip).notes();
+  EXPECT_THAT(notes, HasSubstr("2 bad rows: " + folder_ + "/a.txt line 202, 204"));
+  EXPECT_THAT(notes, HasSubstr("1 empty row: " + folder_ + "/a.txt line 203"));
+}
+
+TEST_F(Forms, LabelsAndWeights) {
+  const Request request{{{"label", "y"}, {"weight", "w"}}, 0, kLabelled};
+  const Loaded loaded = load(file("y,w\n1,2\n-1,0\n1,1\n"), request);
+  EXPECT_THAT(loaded.layout.columns(0).values(), testing::ElementsAre(-1, 1));
+  EXPECT_EQ(loaded.layout.columns(1).role(), proto::Column::WEIGHT);
+  EXPECT_THAT(refusal_of("y,w\n1,2\nNA,1\n", request),
+              HasSubstr("line 3, column \"y\": the label"));
+  EXPECT_THAT(refusal_of("y,w\n1,2\n0,-1\n", request),
+              HasSubstr("line 3, column \"w\": the weight"));
+  EXPECT_THAT(refusal_of("z,w\n1,2\n", request), HasSubstr("the columns are: z, w"));
+  EXPECT_THAT(refusal_of("1,2\n", {.use = kLabelled}), HasSubstr("named 1 to 2"));
+}
+
+TEST_F(Forms, MomentsSurviveAnOffset) {
+  const std::string path = file(repeat("1000000001,1e300\n1000000003,-1e300\nNA,NA\n", 500));
+  const proto::Layout layout = load(path, {.partitions = 7}).layout;
+  EXPECT_DOUBLE_EQ(layout.columns(0).mean(), 1000000002);
+  EXPECT_NEAR(layout.columns(0).stddev(), 1, 1e-8);
+  EXPECT_EQ(layout.columns(0).min(), 1000000001);
+  EXPECT_EQ(layout.columns(0).missing(), 500);
+  EXPECT_NEAR(layout.columns(1).stddev() / 1e300, 1, 1e-12);
+}
+
+TEST_F(Forms, ColumnsPastTheLimitsAreOnlyCounted) {
+  std::string text = "id,y,some\n";
+  for (int row = 0; row < 160'000; ++row) {
+    text += "u" + std::to_string(row) + "," + std::to_string(row) + ",c\n";
+  }
+  const Loaded loaded = load(file(text), {{{"label", "y"}}, 4});
+  EXPECT_EQ(loaded.rounds, 1);
+  EXPECT_TRUE(loaded.layout.columns(0).too_many_values());
+  EXPECT_EQ(loaded.layout.columns(0).count(), 160'000);
+  EXPECT_TRUE(loaded.parts[0].codes[0].empty());
+  EXPECT_TRUE(loaded.layout.columns(1).too_many_values());
+  EXPECT_LT(loaded.layout.ByteSizeLong(), 1000);
+}
+
+TEST_F(Forms, Libsvm) {
+  EXPECT_EQ(rows_of("# c\n+1 1:.5 3:2 \n-1 qid:4 9:1\t2:1e-3 # c\r\n\n0\n"),
+            (Strings{"1 0:0.5 2:2", "-1 1:0.001 8:1", "0"}));
+  EXPECT_EQ(rows_of("1 1:1\n1 2:1\n0 0:1\n"), (Strings{"1 1:1", "1 2:1", "0 0:1"}));
+  EXPECT_EQ(rows_of("1 1:1\n", {{{"index-base", "0"}}}), Strings{"1 1:1"});
+  EXPECT_EQ(rows_of("1,12:30\n0,9:15\n"), (Strings{"1|12:30", "0|9:15"}));
+  EXPECT_EQ(rows_of("1 12:30\n0 09:15\n"), (Strings{"1|12:30", "0|09:15"}));
+  for (const std::string line : {"1 2:x", "1 2:1 2:3", "y 1:1", "1 2.0:1", "1 -0:1", "1 2 3",
+                                 "1 2:3:4:5", "1:2 3", "1 4000000000:1", "1 2:inf", "1 2:"}) {
+    EXPECT_THAT(refusal_of("1 1:1\n0 2:1\n" + line + "\n"), HasSubstr("a.txt line 3, ")) << line;
+  }
+}
+
+TEST_F(Forms, Lines) {
+  EXPECT_EQ(rows_of("a b\r\n\n\"c\rd", {.use = proto::InputOptions::LINES}),
+            (Strings{"a.txt:1 a b", "a.txt:2 ", "a.txt:3 \"c", "a.txt:4 d"}));
+}
+
+}  // namespace
+}  // namespace bsp::io

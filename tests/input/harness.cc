@@ -1,0 +1,164 @@
+#include "tests/input/harness.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <sstream>
+
+#include "io/error.h"
+
+namespace bsp::io {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string show_cell(const proto::Layout& layout, const Rows& part, int column, size_t row) {
+  if (layout.columns(column).type() == proto::Column::NUMBER) {
+    const double value = part.numbers[column].at(row);
+    return std::isnan(value) ? "<>" : fmt::format("{}", value);
+  }
+  if (layout.columns(column).too_many_values()) return "...";
+  const int32_t code = part.codes[column].at(row);
+  return code < 0 ? "<>" : layout.columns(column).categories(code);
+}
+
+Strings show_rows(const proto::Layout& layout, const Rows& part) {
+  Strings rows;
+  for (const TextPiece& piece : part.pieces) {
+    std::istringstream lines(piece.text);
+    uint64_t number = piece.first_line;
+    for (std::string line; std::getline(lines, line);) {
+      rows.push_back(
+          fmt::format("{}:{} {}", fs::path(piece.path).filename().string(), number++, line));
+    }
+  }
+  for (size_t row = 0; row < part.count && part.pieces.empty(); ++row) {
+    std::string& text = rows.emplace_back();
+    for (int column = 0; column < layout.columns_size(); ++column) {
+      text += (column == 0 ? "" : "|") + show_cell(layout, part, column, row);
+    }
+    if (!layout.sparse()) continue;
+    for (size_t at = part.offsets.at(row); at < part.offsets.at(row + 1); ++at) {
+      text += fmt::format(" {}:{}", part.indices.at(at), part.values.at(at));
+    }
+  }
+  EXPECT_EQ(rows.size(), part.count);
+  return rows;
+}
+
+}  // namespace
+
+Strings Loaded::names() const {
+  Strings names;
+  for (const proto::Column& column : layout.columns()) names.push_back(column.name());
+  return names;
+}
+
+Strings Loaded::rows() const {
+  Strings rows;
+  for (const Rows& part : parts) {
+    EXPECT_EQ(part.first, rows.size());
+    for (std::string& row : show_rows(layout, part)) rows.push_back(std::move(row));
+  }
+  EXPECT_EQ(layout.rows(), rows.size());
+  return rows;
+}
+
+std::string Loaded::notes() const {
+  std::string text;
+  for (const std::string& note : layout.notes()) text += note + "\n";
+  return text;
+}
+
+proto::InputPlan plan_for(const std::string& path, const Request& request) {
+  proto::InputOptions options;
+  options.set_use(request.use);
+  options.add_paths(path);
+  for (const auto& [name, value] : request.flags) {
+    auto& flag = *options.add_flags();
+    flag.set_name(name);
+    flag.set_value(value);
+  }
+  return plan_input(local_storage(), options, request.partitions);
+}
+
+Loaded load(const std::string& path, const Request& request) {
+  Loaded loaded{plan_for(path, request)};
+  std::vector<std::unique_ptr<PartitionReader>> readers(loaded.plan.partitions());
+  for (uint32_t partition = 0; partition < readers.size(); ++partition) {
+    readers[partition] = std::make_unique<PartitionReader>(local_storage(), loaded.plan, partition);
+  }
+  Agreement agreement;
+  for (; !agreement.layout; ++loaded.rounds) {
+    BSP_CHECK(loaded.rounds <= static_cast<int>(readers.size()) + 3);
+    Strings reports;
+    for (const auto& reader : readers) reports.push_back(reader->survey(agreement.hints));
+    agreement = agree(loaded.plan, agreement.hints, reports);
+  }
+  loaded.layout = *agreement.layout;
+  for (uint32_t partition = 0; partition < readers.size(); ++partition) {
+    loaded.parts.push_back(readers[partition]->finalise(loaded.layout));
+    PartitionReader replacement(local_storage(), loaded.plan, partition);
+    EXPECT_EQ(show_rows(loaded.layout, replacement.finalise(loaded.layout)),
+              show_rows(loaded.layout, loaded.parts.back()));
+  }
+  return loaded;
+}
+
+std::string refusal(const std::string& path, const Request& request) {
+  try {
+    load(path, request);
+  } catch (const Error& error) {
+    EXPECT_EQ(error.status(), Status::kBadInput);
+    return error.what();
+  }
+  return "accepted";
+}
+
+InputTest::InputTest() : folder_(testing::TempDir() + "bsp-input-XXXXXX") {
+  BSP_CHECK(mkdtemp(folder_.data()) != nullptr);
+}
+
+InputTest::~InputTest() {
+  std::error_code ignored;
+  fs::remove_all(folder_, ignored);
+}
+
+std::string InputTest::write(const std::string& name, std::string_view bytes) const {
+  const fs::path path = fs::path(folder_) / name;
+  fs::create_directories(path.parent_path());
+  fs::remove(path);
+  std::ofstream(path, std::ios::binary) << bytes;
+  return path;
+}
+
+Strings InputTest::rows_of(std::string_view bytes, Request request) const {
+  const std::string path = file(bytes);
+  Strings rows = load(path, request).rows();
+  for (const uint32_t partitions : {2, 7, 61}) {
+    request.partitions = partitions;
+    EXPECT_EQ(load(path, request).rows(), rows) << partitions << " partitions";
+  }
+  return rows;
+}
+
+std::string InputTest::refusal_of(std::string_view bytes, Request request) const {
+  const std::string path = file(bytes);
+  std::string message = refusal(path, request);
+  for (const uint32_t partitions : {2, 7, 61}) {
+    request.partitions = partitions;
+    EXPECT_EQ(refusal(path, request), message) << partitions << " partitions";
+  }
+  return message;
+}
+
+std::string repeat(std::string_view text, size_t times) {
+  std::string all;
+  for (size_t i = 0; i < times; ++i) all += text;
+  return all;
+}
+
+}  // namespace bsp::io
