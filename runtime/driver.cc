@@ -47,8 +47,8 @@ class Pair final : coord::LeaderActions, coord::WorkerActions {
       : surroundings_{io::local_storage(), *this, "driver", kUnlimited, briefing.spec.output()},
         master_job_(make_master_job(Plugin::load(briefing.spec), briefing, surroundings_)),
         worker_job_(make_worker_job(Plugin::load(briefing.spec), briefing, surroundings_)),
-        leader_(briefing.spec, /*epoch=*/1, *master_job_, *this),
-        worker_(*worker_job_, *this, /*threads=*/1) {}
+        leader_(briefing.spec, /*epoch=*/1, /*own_host=*/"", *master_job_, *this),
+        worker_(*worker_job_, *this, /*threads=*/1, /*peer_timeout=*/{}) {}
 
   proto::Ending run_to_end() {
     leader_.on_start({});
@@ -64,13 +64,10 @@ class Pair final : coord::LeaderActions, coord::WorkerActions {
 
  private:
   void send(coord::WorkerId, const proto::Message& message, const io::Payload& payload) override {
-    queue_.emplace_back(
-        [=, this] { worker_.on_message(message, payload ? *payload : std::string_view()); });
+    queue_.emplace_back([=, this] { worker_.on_message(message, *payload); });
   }
   void send(const proto::Message& message, const io::Payload& payload) override {
-    queue_.emplace_back([=, this] {
-      leader_.on_message(kTheWorker, message, payload ? *payload : std::string_view());
-    });
+    queue_.emplace_back([=, this] { leader_.on_message(kTheWorker, message, *payload); });
   }
   void run(io::Callback work, io::Callback done) override {
     queue_.push_back(std::move(work));
@@ -80,7 +77,7 @@ class Pair final : coord::LeaderActions, coord::WorkerActions {
     steps_ = snapshot.progress.step();
     if (steps_ == 0)
       queue_.emplace_back([this, layout = snapshot.body] { worker_.on_layout(layout); });
-    queue_.emplace_back([this, step = steps_] { leader_.on_committed(step); });
+    queue_.emplace_back([this, step = steps_] { leader_.on_committed(step, {}); });
   }
   void publish(proto::Ending ending) override { ending_ = std::move(ending); }
   void fail(const coord::Failure& failure) override { throw Error(failure.status, failure.cause); }
@@ -91,6 +88,7 @@ class Pair final : coord::LeaderActions, coord::WorkerActions {
   void evict(coord::WorkerId) override {}
   void emit(const coord::Event&) override {}
   bool congested() override { return false; }
+  void send_to_peer(const proto::Address&, const proto::Message&, const io::Payload&) override {}
   void released() override {}
 
   JobSurroundings surroundings_;

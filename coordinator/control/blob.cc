@@ -10,7 +10,7 @@ std::optional<BlobContents> verify(const proto::Blob& blob, std::string bytes) {
   std::string head = bytes.substr(0, blob.head_size());
   bytes.erase(0, head.size());
   if (describe_blob(head, bytes).checksum() != blob.checksum()) return std::nullopt;
-  return BlobContents{std::move(head), std::make_shared<std::string>(std::move(bytes))};
+  return BlobContents{std::move(head), io::Payload::of(std::move(bytes))};
 }
 
 }  // namespace

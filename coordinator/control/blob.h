@@ -6,8 +6,9 @@
 #include <string_view>
 
 #include "coordinator/control/znodes.h"
-#include "io/net/link.h"
+#include "io/payload.h"
 #include "io/storage/storage.h"
+#include "proto/stored.pb.h"
 
 namespace bsp::coord {
 

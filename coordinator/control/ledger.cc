@@ -12,7 +12,7 @@ namespace {
 // What a shared ensemble should be asked to take, and the share of the run that files may.
 constexpr Duration kCommitInterval = 20ms;
 constexpr Duration kIntervalPerByte = 1us;
-constexpr int kFileTimeDivisor = 20;
+constexpr int kFileTimeDivisor = 25;
 
 std::optional<int32_t> epoch_of_file(const std::string& name) {
   int32_t epoch = 0;
@@ -103,7 +103,7 @@ Task<proto::Blob> Ledger::put(std::string head, io::Payload body) {
   Host& host = session_.host();
   const std::string name = fmt::format("e{}-{}", fence_.epoch(), ++blobs_written_);
   const std::string& folder = session_.spec().checkpoints();
-  const size_t size = head.size() + body->size();
+  const size_t size = head.size() + body.size();
   if (size <= kChunkBytes) co_return store_blob(host.storage, folder, name, head, *body);
   if (size > kMostBytesInZooKeeper) {
     const auto blob = std::make_shared<proto::Blob>();
@@ -114,7 +114,7 @@ Task<proto::Blob> Ledger::put(std::string head, io::Payload body) {
     co_return *blob;
   }
   proto::Blob blob = describe_blob(head, *body);
-  const std::string bytes = head + *body;
+  const std::string bytes = head.append(*body);
   for (size_t at = 0; at < size; at += kChunkBytes) {
     const std::string chunk = fmt::format("{}-{}", name, blob.chunks_size());
     const auto create = ops(Op::create("chunks/" + chunk, bytes.substr(at, kChunkBytes)));
@@ -124,15 +124,16 @@ Task<proto::Blob> Ledger::put(std::string head, io::Payload body) {
   co_return blob;
 }
 
-Task<Duration> Ledger::commit(Snapshot snapshot) {
+Task<Ledger::Cost> Ledger::commit(Snapshot snapshot) {
   io::Loop& loop = session_.host().control.loop;
   const uint64_t step = snapshot.progress.step();
   const std::string name = step == 0 ? "layout" : fmt::format("steps/{}", step);
   const Time began = loop.now();
   const std::string head = step == 0 ? "" : snapshot.progress.SerializeAsString();
   const proto::Blob blob = co_await put(head, std::move(snapshot.body));
-  const Duration cost = blob.has_file() ? (loop.now() - began) * kFileTimeDivisor
-                                        : kIntervalPerByte * static_cast<int64_t>(blob.size());
+  const Duration busy = blob.chunks().empty() ? loop.now() - began : Duration();
+  const Duration interval = blob.has_file() ? busy * kFileTimeDivisor
+                                            : kIntervalPerByte * static_cast<int64_t>(blob.size());
 
   // The oldest step goes in the same write, so that ZooKeeper never holds more than --keep.
   const bool is_full = step > 0 && steps_.size() >= session_.spec().settings().keep();
@@ -147,12 +148,11 @@ Task<Duration> Ledger::commit(Snapshot snapshot) {
   }
   co_await forget(oldest);
   while (steps_.size() > session_.spec().settings().keep()) co_await drop(steps_.front());
-  co_return std::max(kCommitInterval, cost);
+  co_return Cost{busy, std::max(kCommitInterval, interval)};
 }
 
 Task<> Ledger::commit_ending(proto::Ending ending) {
-  const proto::Blob blob =
-      co_await put(ending.SerializeAsString(), std::make_shared<std::string>());
+  const proto::Blob blob = co_await put(ending.SerializeAsString(), io::Payload());
   const auto create = ops(Op::create("ending", blob.SerializeAsString()));
   co_await fence_.write(create);
   commits_["ending"] = blob;

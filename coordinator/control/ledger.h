@@ -27,8 +27,11 @@ class Ledger {
   // Removes what earlier terms wrote and did not get to commit, or to remove.
   Task<> sweep();
 
-  // Returns how long after its start the next one should wait.
-  Task<Duration> commit(Snapshot snapshot);
+  struct Cost {
+    Duration busy;
+    Duration interval;  // How long after this one's start the next should wait.
+  };
+  Task<Cost> commit(Snapshot snapshot);
   Task<> commit_ending(proto::Ending ending);
   Task<> drop(std::string name);
   // Drops every commit but the ending.

@@ -6,10 +6,9 @@ Stepper::Stepper(Host& host, MasterJobFactory make_job)
     : host_(host),
       make_job_(std::move(make_job)),
       address_(host.data.network.listen([this](auto link) { accept(std::move(link)); })),
-      timer_(host.data.loop.timer([this] {
-        wake_at_.reset();
+      alarm_(host.data.loop, [this] {
         if (leader_) leader_->on_wake();
-      })) {}
+      }) {}
 
 void Stepper::prepare(const Briefing& briefing) {
   host_.data.loop.post([this, briefing] {
@@ -29,7 +28,7 @@ void Stepper::begin_term(int32_t epoch, Recovered recovered, Reports reports) {
         epoch_ = epoch;
         reports_ = reports;
         LeaderActions& actions = *this;
-        leader_.emplace(spec_, epoch, *job_, actions);
+        leader_.emplace(spec_, epoch, host_.member.host(), *job_, actions);
         leader_->on_start(recovered);
       });
 }
@@ -81,12 +80,6 @@ void Stepper::hang_up(WorkerId worker, const std::string& cause) {
 
 void Stepper::send(WorkerId to, const proto::Message& message, const io::Payload& payload) {
   links_.at(to)->send(message, payload);
-}
-
-void Stepper::wake_by(Time time) {
-  if (wake_at_ && *wake_at_ <= time) return;
-  wake_at_ = time;
-  timer_->start(time - now());
 }
 
 }  // namespace bsp::coord

@@ -6,6 +6,7 @@
 #include <optional>
 #include <set>
 
+#include "coordinator/control/alarm.h"
 #include "coordinator/control/session.h"
 #include "coordinator/protocol/leader.h"
 
@@ -44,7 +45,7 @@ class Stepper final : private LeaderActions {
   Time now() override { return host_.data.loop.now(); }
   void send(WorkerId to, const proto::Message& message, const io::Payload& payload) override;
   void evict(WorkerId worker) override { reports_.evict(worker); }
-  void wake_by(Time time) override;
+  void wake_by(Time time) override { alarm_.ring_by(time); }
   void emit(const Event& event) override { host_.events.emit(event); }
   void commit(Snapshot snapshot) override { reports_.commit(std::move(snapshot)); }
   void publish(proto::Ending ending) override { reports_.publish(std::move(ending)); }
@@ -63,8 +64,7 @@ class Stepper final : private LeaderActions {
   uint64_t arrivals_ = 0;
   std::map<WorkerId, std::unique_ptr<io::Link>> links_;
   std::set<WorkerId> dropped_;  // Nobody watches over these, so they may not join any more.
-  std::unique_ptr<io::Timer> timer_;
-  std::optional<Time> wake_at_;
+  Alarm alarm_;
 };
 
 }  // namespace bsp::coord

@@ -129,15 +129,15 @@ Task<> Term::keep_committing() {
     }
     const Time began = loop.now();
     const uint64_t step = snapshots_.front().progress.step();
-    const Duration interval = co_await ledger_.commit(std::move(snapshots_.front()));
+    const Ledger::Cost cost = co_await ledger_.commit(std::move(snapshots_.front()));
     snapshots_.pop_front();
     status_.set_committed_step(step);
-    stepper_.tell([step](Leader& leader) { leader.on_committed(step); });
+    stepper_.tell([step, cost](Leader& leader) { leader.on_committed(step, cost.busy); });
 
     // A commit that cannot wait comes unasked, and cuts the pause short.
     if (!snapshots_.empty() || ending_ || stepper_stopped_) continue;
     work_.reset();
-    const bool cut_short = co_await work_.wait_for(began + interval - loop.now());
+    const bool cut_short = co_await work_.wait_for(began + cost.interval - loop.now());
     if (!cut_short) stepper_.tell([](Leader& leader) { leader.on_ledger_ready(); });
   }
 }

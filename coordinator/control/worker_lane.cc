@@ -2,6 +2,14 @@
 
 namespace bsp::coord {
 
+WorkerLane::WorkerLane(Host& host, WorkerJobFactory make_job, uint32_t threads, bool listens)
+    : host_(host),
+      make_job_(std::move(make_job)),
+      threads_(threads),
+      alarm_(host.data.loop, [this] { worker_->on_wake(); }) {
+  if (listens) address_ = host.data.network.listen([this](auto link) { accept(std::move(link)); });
+}
+
 void WorkerLane::prepare(const Briefing& briefing) {
   host_.data.loop.post([this, briefing] {
     if (worker_) return;
@@ -11,25 +19,51 @@ void WorkerLane::prepare(const Briefing& briefing) {
       return host_.exit(error.status(), error.what());
     }
     WorkerActions& actions = *this;
-    worker_.emplace(*job_, actions, threads_);
+    worker_.emplace(*job_, actions, threads_, Duration(briefing.spec.settings().peer_timeout_us()));
   });
 }
 
-void WorkerLane::connect(proto::Address address, proto::Join join, io::Callback on_closed) {
+void WorkerLane::connect(proto::Address address, proto::Join join, io::Callback on_reached,
+                         std::function<void(bool)> on_closed) {
+  if (address_) *join.mutable_address() = *address_;
   tell([this, address = std::move(address), join = std::move(join),
-        on_closed = std::move(on_closed)](Worker& worker) {
+        on_reached = std::move(on_reached), on_closed = std::move(on_closed)](Worker& worker) {
+    const auto reached = std::make_shared<bool>(false);
+    const auto on_message = [&worker, reached, on_reached](const proto::Message& message,
+                                                           std::string_view payload) {
+      if (!std::exchange(*reached, true)) on_reached();
+      worker.on_message(message, payload);
+    };
+    const auto closed = [this, reached, on_closed](io::Closure closure) {
+      hang_up();
+      on_closed(!*reached && closure != io::Closure::kByPeer);
+    };
     link_ = host_.data.network.connect(address);
-    link_->set_handlers(
-        {.message = [&worker](const proto::Message& message,
-                              std::string_view payload) { worker.on_message(message, payload); },
-         .closed =
-             [this, on_closed](io::Closure) {
-               hang_up();
-               on_closed();
-             },
-         .drained = [&worker] { worker.on_drained(); }});
+    link_->set_handlers({on_message, closed, [&worker] { worker.on_drained(); }});
     worker.on_connected(join);
   });
+}
+
+void WorkerLane::accept(std::unique_ptr<io::Link> link) {
+  const auto place = from_peers_.insert(from_peers_.end(), std::move(link));
+  const auto on_message = [this](const proto::Message& message, std::string_view payload) {
+    const bool is_freight =
+        message.kind() == proto::Message::RELAY || message.kind() == proto::Message::SLICE;
+    if (worker_ && is_freight) worker_->on_message(message, payload);
+  };
+  (*place)->set_handlers({on_message, [this, place](io::Closure) { from_peers_.erase(place); }});
+}
+
+void WorkerLane::send_to_peer(const proto::Address& peer, const proto::Message& message,
+                              const io::Payload& payload) {
+  const std::pair key(peer.host(), peer.port());
+  auto& link = to_peers_[key];
+  if (!link) {
+    link = host_.data.network.connect(peer);
+    link->set_handlers({[](const proto::Message&, std::string_view) {},
+                        [this, key](io::Closure) { to_peers_.erase(key); }});
+  }
+  link->send(message, payload);
 }
 
 void WorkerLane::disconnect() {

@@ -1,9 +1,12 @@
 #pragma once
 
 #include <functional>
+#include <list>
+#include <map>
 #include <memory>
 #include <optional>
 
+#include "coordinator/control/alarm.h"
 #include "coordinator/control/session.h"
 #include "coordinator/protocol/worker.h"
 
@@ -15,24 +18,30 @@ using WorkerJobFactory = std::function<std::unique_ptr<WorkerJob>(const Briefing
 // The public methods are for the control loop, and take effect in order.
 class WorkerLane final : private WorkerActions {
  public:
-  WorkerLane(Host& host, WorkerJobFactory make_job, uint32_t threads)
-      : host_(host), make_job_(std::move(make_job)), threads_(threads) {}
+  // Before the loops run. Only a worker that other hosts can reach needs to listen.
+  WorkerLane(Host& host, WorkerJobFactory make_job, uint32_t threads, bool listens);
 
   // Only the first call counts.
   void prepare(const Briefing& briefing);
-  // `on_closed` is called on the data loop.
-  void connect(proto::Address address, proto::Join join, io::Callback on_closed);
+  // The callbacks are called on the data loop. `on_closed` says whether the leader was never
+  // reached.
+  void connect(proto::Address address, proto::Join join, io::Callback on_reached,
+               std::function<void(bool unreachable)> on_closed);
   void disconnect();
   void tell(std::function<void(Worker&)> event);
 
  private:
   void hang_up();
+  void accept(std::unique_ptr<io::Link> link);
 
   Time now() override { return host_.data.loop.now(); }
   void send(const proto::Message& message, const io::Payload& payload) override {
     if (link_) link_->send(message, payload);
   }
   bool congested() override { return link_ && link_->congested(); }
+  void send_to_peer(const proto::Address& peer, const proto::Message& message,
+                    const io::Payload& payload) override;
+  void wake_by(Time time) override { alarm_.ring_by(time); }
   void released() override { host_.exit(Status::kSurroundings, ""); }
   void run(io::Callback work, io::Callback done) override {
     host_.data.pool.run(std::move(work), std::move(done));
@@ -44,6 +53,10 @@ class WorkerLane final : private WorkerActions {
   std::unique_ptr<WorkerJob> job_;
   std::optional<Worker> worker_;
   std::unique_ptr<io::Link> link_;
+  std::optional<proto::Address> address_;
+  std::map<std::pair<std::string, uint32_t>, std::unique_ptr<io::Link>> to_peers_;
+  std::list<std::unique_ptr<io::Link>> from_peers_;
+  Alarm alarm_;
 };
 
 }  // namespace bsp::coord

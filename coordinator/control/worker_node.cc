@@ -43,7 +43,9 @@ Task<> WorkerNode::run() {
     const int32_t epoch = leader_.epoch;
     const bool was_welcomed = co_await follow(leader_);
     lane_.disconnect();
-    backoff = was_welcomed ? kFirstRedial : std::min(2 * backoff, session_.heartbeat_interval());
+    backoff = was_welcomed && !data_port_unreachable_
+                  ? kFirstRedial
+                  : std::min(2 * backoff, session_.heartbeat_interval());
     wake_.reset();
     if (leader_.epoch == epoch) co_await wake_.wait_for(backoff);
   }
@@ -95,7 +97,7 @@ Task<bool> WorkerNode::follow(Mandate leader) {
   io::Watchdog silence(loop, session_.peer_timeout(), give_up);
   const auto on_message = [&](const Message& message, std::string_view) {
     silence.feed();
-    patience_->feed();
+    if (!data_port_unreachable_) patience_->feed();
     if (message.kind() == Message::EVICT)
       host_.exit(Status::kFailed, "ran for longer than --step-timeout");
     if (message.kind() != Message::WELCOME) return;
@@ -104,7 +106,12 @@ Task<bool> WorkerNode::follow(Mandate leader) {
     join.set_epoch(leader.epoch);
     join.set_session(message.welcome().session());
     *join.mutable_member() = host_.member;
-    lane_.connect(message.welcome().data(), join, io::relay(loop, lifeline, give_up));
+    lane_.connect(message.welcome().data(), join,
+                  io::relay(loop, lifeline, [this] { data_port_unreachable_ = false; }),
+                  io::relay(loop, lifeline, [&](bool unreachable) {
+                    data_port_unreachable_ = unreachable;
+                    give_up();
+                  }));
   };
   const auto link = host_.control.network.connect(leader.record.control());
   link->set_handlers({.message = on_message, .closed = [&](io::Closure) { give_up(); }});

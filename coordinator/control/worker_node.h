@@ -11,9 +11,9 @@ namespace bsp::coord {
 // It keeps its data when the leader changes. Its methods are for the control loop.
 class WorkerNode {
  public:
-  WorkerNode(Host& host, WorkerJobFactory make_job, uint32_t threads)
+  WorkerNode(Host& host, WorkerJobFactory make_job, uint32_t threads, bool listens)
       : host_(host),
-        lane_(host, std::move(make_job), threads),
+        lane_(host, std::move(make_job), threads, listens),
         wake_(host.control.loop),
         session_(host) {}
 
@@ -32,6 +32,7 @@ class WorkerNode {
   Host& host_;
   WorkerLane lane_;
   bool prepared_ = false;
+  bool data_port_unreachable_ = false;
   Mandate leader_;
   proto::Counters counters_;
   std::optional<io::Watchdog> patience_;

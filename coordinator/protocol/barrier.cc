@@ -12,19 +12,24 @@ namespace bsp::coord {
 using proto::Message;
 
 Barrier::Barrier(const proto::Spec& spec, MasterJob& job, BarrierActions& actions,
-                 proto::Tally& tally)
+                 proto::Tally& tally, const std::string& own_host)
     : spec_(spec),
       job_(job),
       actions_(actions),
       tally_(tally),
       shape_(job.shape()),
-      placement_(shape_.partitions, spec.settings().replicas()) {}
+      placement_(shape_.partitions, spec.settings().replicas()),
+      freight_(job, actions, own_host) {}
 
 void Barrier::open(const proto::Round& round, bool may_leave_out) {
   round_ = round;
-  broadcast_ = job_.open(round);
+  round_.set_holds(shape_.combines_in(round.phase()) && spec_.recipe().min_ratio() == 1 &&
+                   freight_.is_available());
+  broadcast_ = job_.open(round_);
+  freight_.open(round_);
   open_ = true;
   covered_.clear();
+  lost_again_.clear();
   contested_ = false;
   suspects_.clear();
   stragglers_.open_round();
@@ -34,11 +39,12 @@ void Barrier::open(const proto::Round& round, bool may_leave_out) {
     actions_.wake_by(*may_leave_out_at_);
   }
   replan();
-  for (auto& [id, hand] : hands_) ask(id, hand, placement_.at(id).share);
+  for (auto& [id, hand] : hands_) ask(id, hand, placement_.at(id).share, Why::kOpening);
+  freight_.relay(broadcast_);
 }
 
 bool Barrier::is_complete() const {
-  if (!open_) return false;
+  if (!open_ || freight_.is_pending()) return false;
   if (covered_.contains(Range{0, shape_.partitions})) return true;
   if (!may_leave_out_at_ || actions_.now() < *may_leave_out_at_) return false;
   if (covered_.empty() || covered_.count() < spec_.recipe().min_ratio() * shape_.partitions)
@@ -79,7 +85,14 @@ void Barrier::on_message(WorkerId from, const Message& message, std::string_view
     case Message::FAILURE:
       return on_failure(hand, message);
     case Message::NEED_STATE:
-      return send(from, Message::STATE, {}, job_.state());
+      return send(from, compose(Message::STATE), job_.state());
+    case Message::RECEIVED:
+      return freight_.on_received(from);
+    case Message::REDUCED:
+      return freight_.on_reduced(message.piece(), payload);
+    case Message::STALLED:
+      if (freight_.is_under_way(message.piece().transfer())) on_stalled(hand);
+      return;
     case Message::STARTING:
       hand.announced = message.failure().partition() % shape_.partitions;
       return;
@@ -95,12 +108,14 @@ void Barrier::on_join(WorkerId id, const Message& message) {
   PartitionSet loaded;
   loaded.read_from(message.holdings().loaded(), shape_.partitions);
   placement_.add(id, message.join().threads(), hand.lease, loaded);
+  freight_.add(id, message.join());
   if (message.holdings().leaving()) placement_.set_duty(id, Placement::Duty::kLeaving);
   actions_.emit(Event("joined")
                     .with("pid", hand.member.pid())
                     .with("host", hand.member.host())
                     .with("epoch", message.join().epoch())
                     .with("loaded", loaded.count()));
+  if (open_ && round_.holds() && !message.join().has_address()) return restart();
   reassign();
 }
 
@@ -133,14 +148,19 @@ void Barrier::on_result(WorkerId id, Hand& hand, const proto::Result& result,
     }
     covered_.add(node);
     job_.accept(node, bytes);
-    suspects_.progressed();
+    freight_.on_accepted(id, node, result, i);
+    if (!lost_again_.contains(node)) suspects_.progressed();
     if (contested_) withdraw_duplicates(id, node);
   }
   hand.last_heard = actions_.now();
   hand.announced.reset();
   if (was_busy && hand.asked.empty()) stragglers_.finished(id, hand.last_heard);
   if (dropped_any) reassign();
-  if (!is_complete() && (stragglers_.take_pace_known() || contested_)) watch_stragglers();
+  if (covered_.contains(Range{0, shape_.partitions})) {
+    freight_.transfer();
+  } else if (stragglers_.take_pace_known() || contested_) {
+    watch_stragglers();
+  }
 }
 
 void Barrier::on_failure(Hand& hand, const Message& message) {
@@ -168,6 +188,11 @@ void Barrier::on_lost(WorkerId id, std::string_view cause) {
   hands_.erase(found);
   placement_.remove(id);
   stragglers_.remove(id);
+  const PartitionSet lost = freight_.remove(id);
+  covered_.remove(lost);
+  lost_again_.add(lost);
+  // The chain may have been cut.
+  if (open_) freight_.relay(broadcast_);
   if (!was_leaving) tally_.set_workers_lost(tally_.workers_lost() + 1);
   actions_.emit(Event("dropped")
                     .with("pid", hand.member.pid())
@@ -181,6 +206,27 @@ void Barrier::on_lost(WorkerId id, std::string_view cause) {
   if (auto first = suspects_.died(hand.asked, hand.announced, failure))
     doom(*hand.announced, *first);
   reassign();
+}
+
+void Barrier::on_stalled(const Hand& hand) {
+  actions_.emit(Event("stalled")
+                    .with("pid", hand.member.pid())
+                    .with("host", hand.member.host())
+                    .with("step", round_.step()));
+  freight_.suspend(10 * Duration(spec_.settings().peer_timeout_us()));
+  restart();
+}
+
+// The round starts again, to go through the leader this time.
+void Barrier::restart() {
+  for (auto& [id, each] : hands_) {
+    withdraw(id, each, PartitionSet(each.asked));
+    each.has_broadcast = false;
+    each.announced.reset();
+  }
+  proto::Round again = round_;
+  again.set_attempt(round_.attempt() + 1);
+  open(again, may_leave_out_at_.has_value());
 }
 
 void Barrier::on_wake() {

@@ -5,7 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "coordinator/protocol/event.h"
+#include "coordinator/protocol/barrier_actions.h"
+#include "coordinator/protocol/freight.h"
 #include "coordinator/protocol/job.h"
 #include "coordinator/protocol/placement.h"
 #include "coordinator/protocol/stragglers.h"
@@ -13,20 +14,6 @@
 #include "io/loop.h"
 
 namespace bsp::coord {
-
-// What the barrier has its surroundings do. No call comes back into the barrier.
-class BarrierActions : public EventSink {
- public:
-  virtual Time now() = 0;
-  virtual void send(WorkerId to, const proto::Message& message, const io::Payload& payload) = 0;
-  // Hang up, and have the process exit.
-  virtual void evict(WorkerId worker) = 0;
-  // Call on_wake() no later than this.
-  virtual void wake_by(Time time) = 0;
-
- protected:
-  ~BarrierActions() = default;
-};
 
 // The leader's side of the workers: it gets one answer for every partition of a round, through
 // losses, joins, failures and stragglers. Events that doom the job throw Doomed.
@@ -36,11 +23,13 @@ class Barrier {
     Failure failure;
   };
 
-  Barrier(const proto::Spec& spec, MasterJob& job, BarrierActions& actions, proto::Tally& tally);
+  Barrier(const proto::Spec& spec, MasterJob& job, BarrierActions& actions, proto::Tally& tally,
+          const std::string& own_host);
 
   // With `may_leave_out`, --min-ratio applies.
   void open(const proto::Round& round, bool may_leave_out);
   bool is_complete() const;
+  uint32_t attempt() const { return round_.attempt(); }
   uint32_t answered() const { return covered_.count(); }
   // Returns the partitions that were left out.
   PartitionSet close();
@@ -63,11 +52,14 @@ class Barrier {
   void on_holdings(WorkerId id, const proto::Holdings& holdings);
   void on_result(WorkerId id, Hand& hand, const proto::Result& result, std::string_view payload);
   void on_failure(Hand& hand, const proto::Message& message);
+  void on_stalled(const Hand& hand);
+  void restart();
   void add_usage(const proto::Usage& usage);
 
   void replan();
   void reassign();
-  void ask(WorkerId id, Hand& hand, const PartitionSet& partitions, bool is_backup = false);
+  enum class Why { kOpening, kReassigned, kBackup };
+  void ask(WorkerId id, Hand& hand, const PartitionSet& partitions, Why why);
   void withdraw(WorkerId id, Hand& hand, const PartitionSet& partitions);
   void withdraw_duplicates(WorkerId winner, Range node);
   void release_leavers();
@@ -76,8 +68,10 @@ class Barrier {
   void bench(WorkerId id);
   void evict_hung();
   [[noreturn]] void doom(uint32_t partition, Failure failure) const;
-  void send(WorkerId to, proto::Message::Kind kind, const PartitionSet& partitions = {},
-            const io::Payload& payload = nullptr);
+  proto::Message& compose(proto::Message::Kind kind, const PartitionSet& partitions = {});
+  void send(WorkerId to, const proto::Message& message, const io::Payload& payload = nullptr) {
+    actions_.send(to, message, payload);
+  }
 
   const proto::Spec& spec_;
   MasterJob& job_;
@@ -88,6 +82,7 @@ class Barrier {
   Placement placement_;
   Stragglers stragglers_;
   Suspects suspects_;
+  Freight freight_;
   Duration load_time_{};
   uint64_t spares_until_ = 0;  // A step; 0 if nobody keeps spares.
 
@@ -95,7 +90,8 @@ class Barrier {
   proto::Round round_;
   io::Payload broadcast_;
   PartitionSet covered_;
-  bool contested_ = false;  // A partition may be with more than one worker.
+  PartitionSet lost_again_;  // Answered once, by a worker that has since died with the arrays.
+  bool contested_ = false;   // A partition may be with more than one worker.
   std::optional<Time> may_leave_out_at_;
   proto::Message out_;
 };

@@ -31,7 +31,7 @@ void Barrier::replan() {
     const PartitionSet& lease = placement_.at(id).lease;
     if (lease == hand.lease) continue;
     hand.lease = lease;
-    send(id, Message::LEASE, lease);
+    send(id, compose(Message::LEASE, lease));
     actions_.emit(
         Event("leased").with("pid", hand.member.pid()).with("partitions", lease.to_string()));
   }
@@ -42,7 +42,7 @@ void Barrier::release_leavers() {
   for (const auto& [id, hand] : hands_) {
     const Placement::Holder& holder = placement_.at(id);
     if (holder.duty == Placement::Duty::kLeaving && holder.share.empty())
-      send(id, Message::RELEASE);
+      send(id, compose(Message::RELEASE));
   }
 }
 
@@ -57,21 +57,26 @@ void Barrier::reassign() {
     withdraw(id, hand, hand.asked - holder.share - holder.loaded - holder.spare);
     accounted_for.add(hand.asked);
   }
-  for (auto& [id, hand] : hands_) ask(id, hand, placement_.at(id).share - accounted_for);
+  for (auto& [id, hand] : hands_)
+    ask(id, hand, placement_.at(id).share - accounted_for, Why::kReassigned);
 }
 
-void Barrier::ask(WorkerId id, Hand& hand, const PartitionSet& partitions, bool is_backup) {
+void Barrier::ask(WorkerId id, Hand& hand, const PartitionSet& partitions, Why why) {
   if (partitions.empty()) return;
   const Time now = actions_.now();
   const Placement::Holder& holder = placement_.at(id);
   hand.asked.add(partitions);
   hand.last_heard = now;
   const bool opens = !std::exchange(hand.has_broadcast, true);
-  send(id, opens ? Message::OPEN : Message::ASK, partitions, opens ? broadcast_ : nullptr);
+  const bool relayed = why == Why::kOpening && freight_.enlist(id, broadcast_);
+  Message& message = compose(opens ? Message::OPEN : Message::ASK, partitions);
+  if (relayed) message.set_relayed(true);
+  if (suspects_.need_care(partitions)) message.set_careful(true);
+  send(id, message, opens && !relayed ? broadcast_ : nullptr);
 
   // A worker that has to load first is slow for a good reason, unless loading is the work.
-  const bool judged =
-      !is_backup && (round_.phase() == proto::SURVEY || holder.loaded.contains(hand.asked));
+  const bool judged = why != Why::kBackup &&
+                      (round_.phase() == proto::SURVEY || holder.loaded.contains(hand.asked));
   const uint32_t waves = waves_of(hand.asked, holder.threads);
   const Duration backup_cost = load_time_ * ((waves + hands_.size() - 1) / hands_.size());
   stragglers_.started(id, now, waves, judged ? std::optional(backup_cost) : std::nullopt);
@@ -85,7 +90,7 @@ void Barrier::withdraw(WorkerId id, Hand& hand, const PartitionSet& partitions) 
   // Its answer may be on the way already.
   contested_ = true;
   hand.asked.remove(partitions);
-  send(id, Message::WITHDRAW, partitions);
+  send(id, compose(Message::WITHDRAW, partitions));
 }
 
 void Barrier::withdraw_duplicates(WorkerId winner, Range node) {
@@ -146,18 +151,16 @@ void Barrier::back_up(WorkerId straggler, const PartitionSet& partitions) {
     Hand& hand = hands_.at(backup.id);
     placement_.keep_spare(backup.id, backup.partitions);
     hand.lease.add(backup.partitions);
-    ask(backup.id, hand, backup.partitions, /*is_backup=*/true);
+    ask(backup.id, hand, backup.partitions, Why::kBackup);
   }
 }
 
-void Barrier::send(WorkerId to, Message::Kind kind, const PartitionSet& partitions,
-                   const io::Payload& payload) {
+Message& Barrier::compose(Message::Kind kind, const PartitionSet& partitions) {
   out_.Clear();
   out_.set_kind(kind);
   *out_.mutable_round() = round_;
   partitions.write_to(out_.mutable_partitions());
-  if (suspects_.need_care(partitions)) out_.set_careful(true);
-  actions_.send(to, out_, payload);
+  return out_;
 }
 
 }  // namespace bsp::coord

@@ -7,9 +7,10 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "coordinator/protocol/partition_set.h"
-#include "io/net/link.h"
+#include "io/payload.h"
 #include "proto/wire.pb.h"
 
 namespace bsp::coord {
@@ -38,8 +39,11 @@ class MasterJob {
 
   // Forgets the results of the round before, and returns this one's broadcast.
   virtual io::Payload open(const proto::Round& round) = 0;
-  // Each partition is in at most one accepted node of a round.
+  // Each partition is in at most one accepted node, but in a round that holds arrays a later node
+  // may replace what a lost worker gave.
   virtual void accept(Range node, std::string_view result) = 0;
+  // Room for the total's arrays, which replace those of the accepted nodes.
+  virtual std::vector<char*> make_arrays(const std::vector<uint64_t>& sizes) = 0;
   // Ends a survey: the layout, or none if another survey is needed.
   virtual std::optional<std::string> agree() = 0;
   // Ends a step, and notes its metrics.
@@ -72,7 +76,11 @@ class WorkerJob {
   virtual bool needs_state(uint32_t partition) const = 0;
   virtual void adopt_state(std::string_view state) = 0;
   virtual void drop(uint32_t partition) = 0;
-  virtual void encode(AnswerPtr answer, std::string& bytes) = 0;
+  virtual void encode(Answer& answer, io::Buffer& bytes, bool with_arrays) = 0;
+  virtual void recycle(AnswerPtr answer) = 0;
+  virtual std::vector<std::string_view> arrays(const Answer& answer) const = 0;
+  // Does to one slice of one array what combine() does to the whole.
+  virtual void reduce(size_t array, std::string& into, const std::string& next) const = 0;
   virtual proto::Usage take_usage() = 0;
 
   // These three run on many threads at once, but never two for one partition.

@@ -6,11 +6,12 @@
 
 namespace bsp::coord {
 
-Leader::Leader(const proto::Spec& spec, int32_t epoch, MasterJob& job, LeaderActions& actions)
+Leader::Leader(const proto::Spec& spec, int32_t epoch, const std::string& own_host, MasterJob& job,
+               LeaderActions& actions)
     : spec_(spec),
       job_(job),
       actions_(actions),
-      barrier_(spec, job, actions, *progress_.mutable_tally()) {
+      barrier_(spec, job, actions, *progress_.mutable_tally(), own_host) {
   round_.set_epoch(epoch);
   progress_.set_epoch(epoch);
 }
@@ -49,7 +50,7 @@ void Leader::on_start(const Recovered& recovered) {
     }
     progress_.mutable_tally()->set_failovers(recovered.failovers);
     has_layout_ = recovered.layout || !job_.shape().has_input;
-    if (has_layout_) job_.start(recovered.layout ? *recovered.layout : std::string_view(), state);
+    if (has_layout_) job_.start(*recovered.layout, state);
     advance();
   });
 }
@@ -71,7 +72,8 @@ void Leader::on_ledger_ready() {
   react([&] { offer_snapshot(); });
 }
 
-void Leader::on_committed(uint64_t step) {
+void Leader::on_committed(uint64_t step, Duration busy) {
+  add_commit_time(busy);
   if (!awaiting_commit_ || step != progress_.step()) return;
   awaiting_commit_ = false;
   react([&] { advance(); });
@@ -98,7 +100,7 @@ void Leader::advance() {
 }
 
 void Leader::open(proto::Phase phase) {
-  round_.set_attempt(phase == proto::SURVEY ? round_.attempt() + 1 : 0);
+  round_.set_attempt(phase == proto::SURVEY ? barrier_.attempt() + 1 : 0);
   round_.set_step(phase == proto::SURVEY ? 0 : progress_.step() + 1);
   round_.set_phase(phase);
   opened_ = actions_.now();
@@ -111,7 +113,7 @@ void Leader::conclude_survey() {
   job_.start(*layout, std::nullopt);
   has_layout_ = awaiting_commit_ = true;
   progress_.mutable_tally()->set_load_us((actions_.now() - job_started_).count());
-  actions_.commit({progress_, std::make_shared<std::string>(std::move(*layout))});
+  actions_.commit({progress_, io::Payload::of(std::move(*layout))});
 }
 
 void Leader::conclude_step(const PartitionSet& left_out) {
@@ -143,9 +145,15 @@ void Leader::offer_snapshot() {
   if (progress_.step() == offered_step_) return;
   offered_step_ = progress_.step();
   ledger_ready_ = false;
+  const Time began = actions_.now();
   update_tally();
   actions_.commit({progress_, job_.state()});
   progress_.clear_notes();
+  add_commit_time(actions_.now() - began);
+}
+
+void Leader::add_commit_time(Duration busy) {
+  progress_.mutable_tally()->set_commit_us(progress_.tally().commit_us() + busy.count());
 }
 
 void Leader::update_tally() {

@@ -36,7 +36,8 @@ class LeaderActions : public BarrierActions {
 // write, and stage the output. Events go in and actions come out; it has no I/O of its own.
 class Leader {
  public:
-  Leader(const proto::Spec& spec, int32_t epoch, MasterJob& job, LeaderActions& actions);
+  Leader(const proto::Spec& spec, int32_t epoch, const std::string& own_host, MasterJob& job,
+         LeaderActions& actions);
 
   void on_start(const Recovered& recovered);
   void on_message(WorkerId from, const proto::Message& message, std::string_view payload);
@@ -44,7 +45,8 @@ class Leader {
   void on_wake();
   // The ledger would take another step.
   void on_ledger_ready();
-  void on_committed(uint64_t step);
+  // `busy` is how long that has kept a thread at work.
+  void on_committed(uint64_t step, Duration busy);
   // Commits the newest step, and takes no more.
   void on_stop();
 
@@ -59,6 +61,7 @@ class Leader {
   void conclude_survey();
   void conclude_step(const PartitionSet& left_out);
   void offer_snapshot();
+  void add_commit_time(Duration busy);
   void update_tally();
   bool has_halted() const { return progress_.stage() >= proto::Progress::CONVERGED; }
 

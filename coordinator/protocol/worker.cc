@@ -10,13 +10,15 @@ constexpr Duration kUsageInterval = 5ms;
 
 }  // namespace
 
-Worker::Worker(WorkerJob& job, WorkerActions& actions, uint32_t threads)
+Worker::Worker(WorkerJob& job, WorkerActions& actions, uint32_t threads, Duration peer_timeout)
     : job_(job),
       actions_(actions),
       shape_(job.shape()),
       threads_(threads),
       has_layout_(!shape_.has_input),
-      outbox_(job) {}
+      outbox_(job),
+      // Longer than the leader takes to notice a frozen worker, which is the cheaper remedy.
+      courier_(job, actions, outbox_, peer_timeout * 3 / 2) {}
 
 void Worker::claim(const PartitionSet& partitions) {
   lease_ = claimed_ = partitions;
@@ -67,6 +69,13 @@ void Worker::on_message(const Message& message, std::string_view payload) {
       job_.adopt_state(payload);
       state_ = StateCopy::kHere;
       break;
+    case Message::RELAY:
+      courier_.on_relay(message, payload);
+      break;
+    case Message::TRANSFER:
+      return courier_.on_transfer(message.piece(), payload);
+    case Message::SLICE:
+      return courier_.on_slice(message.piece(), payload);
     case Message::RELEASE:
       return actions_.released();
     default:
@@ -79,11 +88,12 @@ void Worker::on_open(const Message& message, std::string_view broadcast) {
   abandon_round();
   if (message.round().phase() != round_.phase()) answer_time_.reset();
   round_ = message.round();
-  if (answering_ == 0 && can_answer()) {
-    job_.open(round_, broadcast);
-  } else {
-    waiting_broadcast_ = broadcast;
-  }
+  outbox_.open(round_);
+  courier_.open(round_, message.relayed());
+  if (message.relayed()) return;
+  job_is_open_ = answering_ == 0 && can_answer();
+  if (job_is_open_) return job_.open(round_, broadcast);
+  waiting_broadcast_ = io::Payload::of(std::string(broadcast));
 }
 
 void Worker::on_ask(const Message& message) {
@@ -109,8 +119,10 @@ void Worker::on_withdraw(const Message& message) {
 void Worker::abandon_round() {
   for (Task& task : running_) task.cancelled = true;
   todo_.clear();
-  outbox_.clear();
-  waiting_broadcast_.reset();
+  courier_.open(round_, /*awaits_broadcast=*/false);
+  outbox_.discard();
+  job_is_open_ = false;
+  waiting_broadcast_ = nullptr;
   state_ = StateCopy::kAbsent;
   careful_ = false;
 }

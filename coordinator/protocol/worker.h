@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "coordinator/protocol/courier.h"
 #include "coordinator/protocol/job.h"
 #include "coordinator/protocol/outbox.h"
 #include "io/error.h"
@@ -12,30 +13,21 @@
 
 namespace bsp::coord {
 
-class WorkerActions : public io::Pool {
- public:
-  // From any thread.
-  virtual Time now() = 0;
-  // Goes nowhere while there is no leader.
-  virtual void send(const proto::Message& message, const io::Payload& payload) = 0;
-  virtual bool congested() = 0;
-  // Nobody needs this worker any more.
-  virtual void released() = 0;
-};
-
 // A worker's side of the protocol: it holds the partitions of its lease, and answers for those
 // that it is asked. Events go in and actions come out; it has no I/O or threads of its own.
 class Worker {
  public:
-  Worker(WorkerJob& job, WorkerActions& actions, uint32_t threads);
+  Worker(WorkerJob& job, WorkerActions& actions, uint32_t threads, Duration peer_timeout);
 
   // Starts on partitions that it expects to be given.
   void claim(const PartitionSet& partitions);
   void on_layout(io::Payload layout);
   void on_connected(const proto::Join& join);
   void on_disconnected();
+  // From the leader, or from another worker.
   void on_message(const proto::Message& message, std::string_view payload);
   void on_drained() { pump(); }
+  void on_wake() { courier_.on_wake(); }
   // Asks for its work to be handed over.
   void on_leave();
 
@@ -97,12 +89,14 @@ class Worker {
   bool holdings_changed_ = false;
 
   proto::Round round_;
-  std::optional<std::string> waiting_broadcast_;
+  bool job_is_open_ = false;
+  io::Payload waiting_broadcast_;
   enum class StateCopy { kAbsent, kRequested, kHere } state_ = StateCopy::kAbsent;
   bool careful_ = false;
   PartitionSet todo_;
   PartitionSet incoming_;
   Outbox outbox_;
+  Courier courier_;
 
   Tasks running_;
   Tasks idle_;

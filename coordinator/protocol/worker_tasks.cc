@@ -49,14 +49,16 @@ void Worker::adopt_what_waits() {
     ready_.clear();
     unloadable_.clear();
   }
+  if (io::Payload relayed = courier_.take_broadcast()) waiting_broadcast_ = std::move(relayed);
   if (waiting_broadcast_ && answering_ == 0 && can_answer()) {
     job_.open(round_, *waiting_broadcast_);
-    waiting_broadcast_.reset();
+    waiting_broadcast_ = nullptr;
+    job_is_open_ = true;
   }
 }
 
 std::optional<Range> Worker::next_to_answer() {
-  if (todo_.empty() || waiting_broadcast_ || waiting_layout_) return std::nullopt;
+  if (todo_.empty() || !job_is_open_ || waiting_layout_) return std::nullopt;
   if (!combines() && actions_.congested()) return std::nullopt;
   incoming_ = todo_;
   incoming_.remove(busy_);
@@ -181,10 +183,10 @@ void Worker::finish(Tasks::iterator task) {
   answer_time_ = task->answer_time;
   computed_ += task->node.size();
   try {
-    outbox_.add(task->node, std::move(answer), combines());
+    outbox_.add(task->node, std::move(answer));
   } catch (const Error& error) {
     send_failure(outbox_.held(), task->node.begin, error);
-    return outbox_.clear();
+    return outbox_.discard();
   }
   if (careful_ || outbox_.bytes_encoded() >= kFullBatchBytes) send_answers();
 }

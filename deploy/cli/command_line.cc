@@ -168,7 +168,7 @@ void add_job_options(Options& options, JobRequest& request, bool needs_output) {
               [](const std::string& value) { parse_choice(value, {"local"}); });
   options.count("workers", "Worker processes (default 2)", 0, kMostWorkers,
                 [&](uint64_t n) { request.workers = n; });
-  options.count("masters", "The leader plus standbys (default 2)", 1, 16,
+  options.count("masters", "The leader plus standbys (default 2)", 0, 16,
                 [&](uint64_t n) { request.masters = n; });
 }
 
@@ -272,7 +272,7 @@ runtime::ProcessOptions parse_process(proto::Member::Role role, Arguments argume
   options.group("Options");
   options.text("job", "NAME", "The job", process.job)->required();
   options.text("run", "ID", "Its run, as `bsp-run status` shows it", process.run)->required();
-  options.text("host", "IP", "The address at which a master listens (default 127.0.0.1)",
+  options.text("host", "IP", "The address at which other hosts reach it (default: none do)",
                process.host);
   add_process_options(options, process, /*required=*/true);
   // Between a launcher and its children.

@@ -29,7 +29,7 @@ void Connection::Handle::set_handlers(LinkHandlers handlers) {
 }
 
 void Connection::Handle::send(const proto::Message& message, const Payload& payload) {
-  connection_->codec_.send(message, payload);
+  if (!connection_->over_) connection_->codec_.send(message, payload);
 }
 
 Connection::Connection(UvLoop& loop, std::shared_ptr<Intake> intake, Authentication::Side side,
@@ -37,7 +37,7 @@ Connection::Connection(UvLoop& loop, std::shared_ptr<Intake> intake, Authenticat
     : loop_(loop), intake_(std::move(intake)), authentication_(side, key) {
   uv_tcp_init(loop.uv(), &socket_);
   socket_.data = connecting_.data = this;
-  framing_.then(authentication_).then(codec_);
+  framing_.then(authentication_).then(lending_).then(codec_);
 }
 
 std::unique_ptr<Link> Connection::connect(UvLoop& loop, std::shared_ptr<Intake> intake,
@@ -102,7 +102,7 @@ void Connection::deliver(const proto::Message& message, std::string_view payload
 
 void Connection::transmit(std::string_view head, const Payload& payload) {
   if (over_) return;
-  std::string_view body = payload ? *payload : std::string_view();
+  std::string_view body = *payload;
   std::array buffers{buffer_of(head), buffer_of(body)};
   // An error shows again in the queued write, and is reported from there.
   const size_t sent = std::max(0, uv_try_write(stream(), buffers.data(), buffers.size()));
@@ -136,8 +136,12 @@ void Connection::written(std::unique_ptr<Write> write, int status) {
   spare_writes_.push_back(std::move(write));
   --writes_pending_;
   if (status < 0) return fail(status);
+  report_drained();
+}
+
+void Connection::report_drained() {
   const auto handlers = handlers_;
-  if (writes_pending_ == 0 && !over_ && handlers && handlers->drained) handlers->drained();
+  if (!congested() && !over_ && handlers && handlers->drained) handlers->drained();
 }
 
 void Connection::fail(int error) {
@@ -148,6 +152,7 @@ void Connection::fail(int error) {
 
 void Connection::close() {
   over_ = true;
+  lending_.write_off();
   uv_close(reinterpret_cast<uv_handle_t*>(&socket_),
            [](uv_handle_t* handle) { delete &owner(handle); });
 }

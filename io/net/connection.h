@@ -7,6 +7,7 @@
 #include "io/net/authentication.h"
 #include "io/net/codec.h"
 #include "io/net/framing.h"
+#include "io/net/lending.h"
 #include "io/net/uv_loop.h"
 
 namespace bsp::io {
@@ -22,7 +23,7 @@ class Connection final : private Transport, private MessageSink {
 
     void set_handlers(LinkHandlers handlers) override;
     void send(const proto::Message& message, const Payload& payload) override;
-    bool congested() const override { return connection_->writes_pending_ > 0; }
+    bool congested() const override { return connection_->congested(); }
 
    private:
     Connection* connection_;
@@ -49,6 +50,8 @@ class Connection final : private Transport, private MessageSink {
   void established(int status);
   void received(ssize_t count);
   void written(std::unique_ptr<Write> write, int status);
+  bool congested() const { return writes_pending_ > 0 || lending_.has_loans(); }
+  void report_drained();
   void fail(int error);
   void close();
 
@@ -63,6 +66,7 @@ class Connection final : private Transport, private MessageSink {
   uv_connect_t connecting_{};
   Framing framing_{*this, *intake_};
   Authentication authentication_;
+  Lending lending_{*intake_, [this] { report_drained(); }};
   Codec codec_{*this};
   // Shared, since a handler may replace the handlers while it runs.
   std::shared_ptr<LinkHandlers> handlers_;

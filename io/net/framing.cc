@@ -79,7 +79,7 @@ void Framing::deliver(const char* frame, uint64_t size) {
 void Framing::write(std::string_view header, const Payload& payload) {
   head_.clear();
   append<uint32_t>(head_, header.size());
-  append<uint64_t>(head_, payload ? payload->size() : 0);
+  append<uint64_t>(head_, payload.size());
   head_ += header;
   transport_.transmit(head_, payload);
 }

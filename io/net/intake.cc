@@ -23,6 +23,14 @@ Intake::Buffer Intake::take(size_t size, const Callback& retry) {
   return buffer;
 }
 
+bool Intake::keep_mapped(uint64_t size) {
+  if (mapped_ + size > budget_) return false;
+  mapped_ += size;
+  // Peers that lend send no more large frames.
+  spare_.clear();
+  return true;
+}
+
 void Intake::give_back(Buffer buffer) {
   lent_ -= buffer.capacity;
   spare_.push_back(std::move(buffer));

@@ -24,9 +24,14 @@ class Intake {
   Buffer take(size_t size, const Callback& retry);
   void give_back(Buffer buffer);
 
+  // Whether a peer's lent buffer may stay mapped for next time. It counts as ours while it does.
+  bool keep_mapped(uint64_t size);
+  void unmapped(uint64_t size) { mapped_ -= size; }
+
  private:
   uint64_t budget_;
   uint64_t lent_ = 0;
+  uint64_t mapped_ = 0;
   std::vector<Buffer> spare_;
   std::vector<Callback> waiting_;
 };

@@ -7,19 +7,10 @@
 #include <string_view>
 
 #include "io/loop.h"
+#include "io/payload.h"
 #include "proto/wire.pb.h"
 
 namespace bsp::io {
-
-// Shared, so that one broadcast is encoded once and stays alive until every link has sent it.
-using Payload = std::shared_ptr<const std::string>;
-
-// An empty buffer in `slot`: the same one again, unless somebody still holds that.
-inline std::string& reuse(std::shared_ptr<std::string>& slot) {
-  if (slot.use_count() != 1) slot = std::make_shared<std::string>();
-  slot->clear();
-  return *slot;
-}
 
 enum class Closure {
   kByPeer,   // Its process has ended, or has hung up.

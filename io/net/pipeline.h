@@ -1,5 +1,5 @@
-// A connection is a pipeline of small stages: socket, framing, authentication, protobuf, handler.
-// Reads travel towards the handler, and writes towards the socket. No stage touches libuv.
+// A connection is a pipeline of small stages: socket, framing, authentication, lending, protobuf,
+// handler. Reads travel towards the handler, and writes towards the socket. No stage touches libuv.
 #pragma once
 
 #include <stdexcept>

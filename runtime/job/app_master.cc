@@ -59,24 +59,28 @@ class AppMaster final : public coord::MasterJob {
   }
 
   io::Payload open(const proto::Round& round) override {
-    collector_.open(shape().combines_in(round.phase()));
+    collector_.open(shape().combines_in(round.phase()), round.holds());
     step_ = round.step();
     if (round.phase() == proto::SURVEY) {
       if (round.attempt() == 1) hints_.clear();
-      return std::make_shared<std::string>(hints_);
+      return io::Payload::of(hints_);
     }
     if (round.phase() == proto::WRITE)
       loaded_.surroundings().storage.make_folder(loaded_.staging_folder(round.epoch()));
     if (!loaded_.traits().has_broadcast) return state();
     call_app([&] {
       app_.broadcast(*state_, *broadcast_);
-      encode(*broadcast_, io::reuse(broadcast_bytes_));
+      encode(*broadcast_, broadcast_bytes_.start());
     });
-    return broadcast_bytes_;
+    return broadcast_bytes_.payload();
   }
 
   void accept(coord::Range node, std::string_view result) override {
     call_app([&] { collector_.accept(node, result); });
+  }
+
+  std::vector<char*> make_arrays(const std::vector<uint64_t>& sizes) override {
+    return call_app([&] { return collector_.make_arrays(sizes); });
   }
 
   std::optional<std::string> agree() override {
@@ -100,8 +104,8 @@ class AppMaster final : public coord::MasterJob {
 
   io::Payload state() override {
     if (!std::exchange(state_is_encoded_, true))
-      call_app([&] { encode(*state_, io::reuse(state_bytes_)); });
-    return state_bytes_;
+      call_app([&] { encode(*state_, state_bytes_.start()); });
+    return state_bytes_.payload();
   }
 
   proto::Ending stage(const proto::Progress& progress, int32_t epoch) override {
@@ -132,10 +136,10 @@ class AppMaster final : public coord::MasterJob {
   uint64_t step_ = 0;
   std::string hints_;
   detail::ValuePtr state_;
-  std::shared_ptr<std::string> state_bytes_;
+  io::PayloadMaker state_bytes_;
   bool state_is_encoded_ = false;
   detail::ValuePtr broadcast_ = app_.make(Kind::kBroadcast);
-  std::shared_ptr<std::string> broadcast_bytes_;
+  io::PayloadMaker broadcast_bytes_;
 };
 
 }  // namespace

@@ -14,6 +14,7 @@ using Kind = detail::App::Kind;
 
 // A Partial in a step; otherwise a survey's report, or the name of a staged part file.
 struct AppAnswer final : coord::Answer {
+  bool is_partial = false;
   detail::ValuePtr partial;
   std::string bytes;
 };
@@ -58,14 +59,26 @@ class AppWorker final : public coord::WorkerJob {
     caches_[partition] = {};
   }
 
-  void encode(AnswerPtr answer, std::string& bytes) override {
-    auto ours = own(std::move(answer));
-    if (round_.phase() == proto::COMPUTE) {
-      call_app([&] { runtime::encode(*ours->partial, bytes); });
-    } else {
-      bytes += ours->bytes;
-    }
-    answers_.put(std::move(ours));
+  void encode(coord::Answer& answer, io::Buffer& bytes, bool with_arrays) override {
+    const auto& ours = static_cast<AppAnswer&>(answer);
+    call_app([&] {
+      if (!ours.is_partial) return bytes.append(ours.bytes);
+      if (with_arrays) return runtime::encode(*ours.partial, bytes);
+      const detail::ValuePtr aside = app_.make(Kind::kPartial);
+      app_.swap_arrays(*ours.partial, *aside);
+      runtime::encode(*ours.partial, bytes);
+      app_.swap_arrays(*ours.partial, *aside);
+    });
+  }
+
+  void recycle(AnswerPtr answer) override { answers_.put(own(std::move(answer))); }
+
+  std::vector<std::string_view> arrays(const coord::Answer& answer) const override {
+    return app_.arrays(*static_cast<const AppAnswer&>(answer).partial);
+  }
+
+  void reduce(size_t array, std::string& into, const std::string& next) const override {
+    app_.reduce_slice(array, into, next);
   }
 
   proto::Usage take_usage() override { return usage_with(store_.take_bytes_spilled()); }
@@ -80,6 +93,7 @@ class AppWorker final : public coord::WorkerJob {
   AnswerPtr answer(uint32_t partition, const std::atomic<bool>& cancelled) override {
     return call_app([&] {
       auto answer = answers_.take(std::make_unique<AppAnswer>);
+      answer->is_partial = round_.phase() == proto::COMPUTE;
       if (round_.phase() == proto::SURVEY) {
         answer->bytes = store_.survey(partition, hints_);
         return answer;

@@ -11,8 +11,11 @@ Collector::Collector(const LoadedApp& app)
       ends_(app.shape().partitions),
       tree_(app.shape().partitions) {}
 
-void Collector::open(bool combine) {
+void Collector::open(bool combine, bool revocable) {
+  // The large buffers go back where the next transfer needs them.
+  if (std::exchange(has_arrays_, false) && total_) app_.swap_arrays(*total_, *arrays_);
   combine_ = combine;
+  revocable_ = revocable;
   waiting_.clear();
   next_ = 0;
   tree_.drain([](Range, ValuePtr) {});
@@ -20,7 +23,7 @@ void Collector::open(bool combine) {
 }
 
 void Collector::accept(Range node, std::string_view bytes) {
-  if (combine_ && node.begin == next_) {
+  if (combine_ && !revocable_ && node.begin == next_) {
     fold(node, bytes);
     fold_waiting();
   } else {
@@ -52,13 +55,21 @@ void Collector::fold(Range node, std::optional<std::string_view> bytes) {
   next_ = node.end;
 }
 
+std::vector<char*> Collector::make_arrays(const std::vector<uint64_t>& sizes) {
+  if (!arrays_) arrays_ = app_.make(detail::App::Kind::kPartial);
+  has_arrays_ = true;
+  return app_.resize_arrays(*arrays_, sizes);
+}
+
 detail::Value& Collector::total() {
+  if (combine_) fold_waiting();
   while (combine_ && next_ < partitions()) {
     fold(Range::of(next_), std::nullopt);
     fold_waiting();
   }
   tree_.drain([this](Range, ValuePtr root) { total_ = std::move(root); });
   if (!total_) total_ = new_partial();
+  if (has_arrays_) app_.swap_arrays(*total_, *arrays_);
   return *total_;
 }
 

@@ -17,8 +17,11 @@ class Collector final : public detail::ResultSource {
  public:
   explicit Collector(const LoadedApp& app);
 
-  void open(bool combine);
+  // With `revocable`, a node may be replaced, so nothing is combined until the end.
+  void open(bool combine, bool revocable);
   void accept(coord::Range node, std::string_view bytes);
+  // Room for arrays that were reduced elsewhere, and replace the total's.
+  std::vector<char*> make_arrays(const std::vector<uint64_t>& sizes);
   // The total of what has come. Without combining, a buffer for one result.
   detail::Value& total();
 
@@ -36,11 +39,14 @@ class Collector final : public detail::ResultSource {
 
   const detail::App& app_;
   bool combine_ = false;
+  bool revocable_ = false;
   io::SpillList waiting_;
   std::vector<uint32_t> ends_;  // Of the waiting nodes, by their first partition.
   uint32_t next_ = 0;
   coord::CombineTree<detail::ValuePtr> tree_;
   detail::ValuePtr total_;
+  detail::ValuePtr arrays_;
+  bool has_arrays_ = false;
   Shelf<detail::Value> spare_;
 };
 

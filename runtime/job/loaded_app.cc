@@ -80,13 +80,13 @@ void LoadedApp::audit(const detail::Value& value, uint64_t step,
   surroundings_.events.emit(event);
 }
 
+void encode(const detail::Value& value, io::Buffer& bytes) {
+  save_with(value, [&bytes](std::string_view piece) { bytes.append(piece); });
+}
+
 void encode(const detail::Value& value, std::string& bytes) {
-  save_with(value, [&bytes](std::string_view piece) {
-    // A little over, or the small field after a large array would double the buffer.
-    const size_t needed = bytes.size() + piece.size();
-    if (needed > 2 * bytes.capacity()) bytes.reserve(needed + needed / 64);
-    bytes += piece;
-  });
+  bytes.reserve(bytes.size() + encoded_size(value));
+  save_with(value, [&bytes](std::string_view piece) { bytes += piece; });
 }
 
 uint64_t encoded_size(const detail::Value& value) {

@@ -51,6 +51,7 @@ class LoadedApp {
 };
 
 // Appends the value's bytes.
+void encode(const detail::Value& value, io::Buffer& bytes);
 void encode(const detail::Value& value, std::string& bytes);
 uint64_t encoded_size(const detail::Value& value);
 proto::Usage usage_with(uint64_t spilled_bytes);

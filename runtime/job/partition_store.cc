@@ -55,7 +55,6 @@ void PartitionStore::load(uint32_t partition) {
     slot.data = std::move(data);
   } else if (storable) {
     std::string bytes;
-    bytes.reserve(encoded_size(*data));
     encode(*data, bytes);
     slot.spilled = spill_.append(bytes);
   }

@@ -28,6 +28,7 @@ namespace {
 
 // Below the 30 s after which Kubernetes kills a pod that it has asked to stop.
 constexpr Duration kHandOverLimit = 25s;
+constexpr uint64_t kLargestIntake = uint64_t{160} << 20;
 constexpr Duration kSpin = 50us;
 
 const char* role_name(proto::Member::Role role) {
@@ -94,7 +95,7 @@ class Process {
     const auto make_job = [this](const coord::Briefing& briefing) {
       return make_worker_job(load_plugin(briefing.spec), briefing, surroundings());
     };
-    coord::WorkerNode node(host_, make_job, options_.threads);
+    coord::WorkerNode node(host_, make_job, options_.threads, /*listens=*/!options_.host.empty());
     if (options_.shares > 0) {
       const auto read = [this](const char* name) {
         return host_.storage.read_all(options_.job_folder + "/" + name).value_or("");
@@ -111,8 +112,8 @@ class Process {
 
  private:
   io::TcpOptions tcp_options(const io::Secret& secret) const {
-    return {secret.link_key(options_.run), options_.host, options_.first_port, options_.last_port,
-            options_.memory / 4};
+    return {secret.link_key(options_.run), options_.host.empty() ? "127.0.0.1" : options_.host,
+            options_.first_port, options_.last_port, std::min(options_.memory / 4, kLargestIntake)};
   }
 
   JobSurroundings surroundings() {

@@ -25,7 +25,7 @@ struct ProcessOptions {
   std::string job;
   std::string run;
   std::string secret_file;
-  std::string host = "127.0.0.1";
+  std::string host;  // Empty: a master listens on loopback, and a worker not at all.
   uint16_t first_port = 0;
   uint16_t last_port = 0;
   uint32_t threads = 0;  // 0: all usable cores.

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <limits>
 #include <memory>
+#include <string>
 #include <tuple>
 #include <type_traits>
 #include <vector>
@@ -73,7 +74,8 @@ class Reduced {
   T value_ = Op::template kIdentity<T>;
 };
 
-// An array that travels as raw bytes. The shorter of two counts as padded with the identity.
+// An array that travels as raw bytes, and between hosts in slices. The shorter of two counts as
+// padded with the identity. An app's own combine() sees it empty.
 template <class T, class Op>
 class ReducedArray {
  public:
@@ -98,14 +100,25 @@ class ReducedArray {
 
   void reduce(const ReducedArray& other) {
     if (size() < other.size()) resize(other.size());
-    T* __restrict into = data();
-    const T* __restrict from = other.data();
-    for (size_t i = 0, n = other.size(); i < n; ++i) into[i] = Op::apply(into[i], from[i]);
+    reduce(data(), other.data(), other.size());
+  }
+
+  // The same for one slice of two arrays, as bytes.
+  static void reduce_slice(std::string& into, const std::string& next) {
+    const T identity = Op::template kIdentity<T>;
+    while (into.size() < next.size())
+      into.append(reinterpret_cast<const char*>(&identity), sizeof(T));
+    reduce(reinterpret_cast<T*>(into.data()), reinterpret_cast<const T*>(next.data()),
+           next.size() / sizeof(T));
   }
 
   auto fields() { return std::tie(values_); }
 
  private:
+  static void reduce(T* __restrict into, const T* __restrict from, size_t count) {
+    for (size_t i = 0; i < count; ++i) into[i] = Op::apply(into[i], from[i]);
+  }
+
   std::vector<T, detail::UninitialisedAllocator<T>> values_;
 };
 

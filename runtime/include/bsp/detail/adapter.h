@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "bsp/detail/app.h"
+#include "bsp/detail/reductions.h"
 #include "bsp/flags.h"
 #include "bsp/output.h"
 #include "bsp/results.h"
@@ -28,30 +29,6 @@ struct Box final : Value {
     }
   }
 };
-
-template <class T>
-concept Reduction = requires(T& into, const T& next) { into.reduce(next); };
-
-// Reduces the fields that know how, in nested structs too. The type of the result says whether
-// that was all of them.
-template <class T>
-auto reduce_fields(T& into, const T& next) {
-  if constexpr (Reduction<T>) {
-    into.reduce(next);
-    return std::true_type();
-  } else if constexpr (HasFields<T> && !TupleLike<T>) {
-    return [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
-      [[maybe_unused]] auto ours = tie_fields(into);
-      [[maybe_unused]] auto theirs = tie_fields(const_cast<T&>(next));
-      (reduce_fields(std::get<kIndex>(ours), std::get<kIndex>(theirs)), ...);
-      return std::bool_constant<(
-          decltype(reduce_fields(std::get<kIndex>(ours), std::get<kIndex>(theirs)))::value &&
-          ...)>();
-    }(std::make_index_sequence<std::tuple_size_v<FieldsOf<T>>>());
-  } else {
-    return std::false_type();
-  }
-}
 
 template <class A>
 constexpr Input input_of() {
@@ -153,15 +130,50 @@ class Adapter final : public App {
 
   void combine(Value& into, const Value& next) const override {
     if constexpr (kCombines) {
-      [[maybe_unused]] auto all_reduced = reduce_fields(as<Partial>(into), as<Partial>(next));
+      Partial& total = as<Partial>(into);
+      auto& other = const_cast<Partial&>(as<Partial>(next));
+      [[maybe_unused]] auto all_reduced =
+          visit_reductions(total, other, [](auto& ours, auto& theirs) { ours.reduce(theirs); });
       if constexpr (requires { &A::combine; }) {
-        app_.combine(as<Partial>(into), as<Partial>(next));
+        // Between hosts the arrays are elsewhere at this moment, and the result must not show it.
+        const ArraysHidden hidden(total);
+        const ArraysHidden hidden_too(other);
+        app_.combine(total, std::as_const(other));
       } else {
         static_assert(decltype(all_reduced)::value,
                       "Partial has a field that is no bsp::Sum, Min or Max: write combine(), or "
                       "have update() take bsp::Results<Partial>&");
       }
     }
+  }
+
+  std::vector<std::string_view> arrays(const Value& partial) const override {
+    std::vector<std::string_view> all;
+    visit_arrays(as<Partial>(partial), [&](auto& array) {
+      all.emplace_back(reinterpret_cast<const char*>(array.data()), array.size() * sizeof array[0]);
+    });
+    return all;
+  }
+
+  std::vector<char*> resize_arrays(Value& partial,
+                                   const std::vector<uint64_t>& bytes) const override {
+    std::vector<char*> all;
+    visit_arrays(as<Partial>(partial), [&](auto& array) {
+      array.resize_for_overwrite(bytes[all.size()] / sizeof array[0]);
+      all.push_back(reinterpret_cast<char*>(array.data()));
+    });
+    return all;
+  }
+
+  void swap_arrays(Value& partial, Value& other) const override {
+    swap_array_fields(as<Partial>(partial), as<Partial>(other));
+  }
+
+  void reduce_slice(size_t array, std::string& into, const std::string& next) const override {
+    size_t index = 0;
+    visit_arrays(fresh<Partial>(), [&](auto& field) {
+      if (index++ == array) field.reduce_slice(into, next);
+    });
   }
 
   void init(Value& state, Context& context) const override {
@@ -203,11 +215,16 @@ class Adapter final : public App {
     return static_cast<const Box<T>&>(value).value;
   }
 
+  template <class T>
+  static const T& fresh() {
+    static const T kFresh{};
+    return kFresh;
+  }
+
   // Copying, unlike moving, keeps the capacity of the vectors in `value`.
   template <class T>
   static T& reset(T& value) {
-    static const T kFresh{};
-    return value = kFresh;
+    return value = fresh<T>();
   }
 
   template <class... Inputs>

@@ -71,6 +71,13 @@ class App {
                      Context& context) const = 0;
   virtual void combine(Value& into, const Value& next) const = 0;
 
+  // A Partial's arrays, numbered in the order of its fields.
+  virtual std::vector<std::string_view> arrays(const Value& partial) const = 0;
+  virtual std::vector<char*> resize_arrays(Value& partial,
+                                           const std::vector<uint64_t>& bytes) const = 0;
+  virtual void swap_arrays(Value& partial, Value& other) const = 0;
+  virtual void reduce_slice(size_t array, std::string& into, const std::string& next) const = 0;
+
   virtual void init(Value& state, Context& context) const = 0;
   virtual void broadcast(const Value& state, Value& out) const = 0;
   // `partial` is the total if the app combines, and otherwise a buffer to read `results` into.

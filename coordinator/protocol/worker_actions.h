@@ -1,0 +1,26 @@
+#pragma once
+
+#include "io/loop.h"
+#include "io/payload.h"
+#include "proto/wire.pb.h"
+
+namespace bsp::coord {
+
+// What a worker has its surroundings do. No call comes back into the worker.
+class WorkerActions : public io::Pool {
+ public:
+  // From any thread.
+  virtual Time now() = 0;
+  // To the leader. It goes nowhere while there is none.
+  virtual void send(const proto::Message& message, const io::Payload& payload) = 0;
+  virtual bool congested() = 0;
+  // To another worker. It may be lost without notice.
+  virtual void send_to_peer(const proto::Address& peer, const proto::Message& message,
+                            const io::Payload& payload) = 0;
+  // Call on_wake() no later than this.
+  virtual void wake_by(Time time) = 0;
+  // Nobody needs this worker any more.
+  virtual void released() = 0;
+};
+
+}  // namespace bsp::coord

@@ -1,0 +1,65 @@
+// Finds the bsp::Sum, Min and Max fields of a Partial, in nested structs too.
+#pragma once
+
+#include <string>
+#include <utility>
+
+#include "bsp/archive.h"
+
+namespace bsp::detail {
+
+template <class T>
+concept Reduction = requires(T& into, const T& next) { into.reduce(next); };
+template <class T>
+concept ArrayReduction = requires(std::string& bytes) { T::reduce_slice(bytes, bytes); };
+
+// Calls `visit` with each such field of `a` and its twin in `b`. The type of the result says
+// whether those were all the fields.
+template <class T, class Visit>
+auto visit_reductions(T& a, T& b, const Visit& visit) {
+  if constexpr (Reduction<T>) {
+    visit(a, b);
+    return std::true_type();
+  } else if constexpr (HasFields<T> && !TupleLike<T>) {
+    return [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
+      [[maybe_unused]] auto ours = tie_fields(a);
+      [[maybe_unused]] auto theirs = tie_fields(b);
+      (visit_reductions(std::get<kIndex>(ours), std::get<kIndex>(theirs), visit), ...);
+      return std::bool_constant<(
+          decltype(visit_reductions(std::get<kIndex>(ours), std::get<kIndex>(theirs),
+                                    visit))::value &&
+          ...)>();
+    }(std::make_index_sequence<std::tuple_size_v<FieldsOf<T>>>());
+  } else {
+    return std::false_type();
+  }
+}
+
+template <class T, class Visit>
+void visit_arrays(const T& partial, const Visit& visit) {
+  visit_reductions(const_cast<T&>(partial), const_cast<T&>(partial),
+                   [&]<class Field>(Field& field, Field&) {
+                     if constexpr (ArrayReduction<Field>) visit(field);
+                   });
+}
+
+template <class T>
+void swap_array_fields(T& a, T& b) {
+  visit_reductions(a, b, []<class Field>(Field& ours, Field& theirs) {
+    if constexpr (ArrayReduction<Field>) std::swap(ours, theirs);
+  });
+}
+
+// Empties a Partial's arrays for as long as it lives.
+template <class T>
+class ArraysHidden {
+ public:
+  explicit ArraysHidden(T& partial) : partial_(partial) { swap_array_fields(partial_, aside_); }
+  ~ArraysHidden() { swap_array_fields(partial_, aside_); }
+
+ private:
+  T& partial_;
+  T aside_{};
+};
+
+}  // namespace bsp::detail
