@@ -84,14 +84,18 @@ def ours(masters, workers, size, steps, zk):
         for host in masters:
             stack.enter_context(process_on(host, "master", **shared))
         job.finish()
-        commits = EventLog(job.output / "events.jsonl").named("committed")
-    # The steps up to the first commit are the warm-up.
+        log = EventLog(job.output / "events.jsonl")
+        # With fewer workers there would be less to send.
+        if len(log.named("joined")) != len(workers) or log.named("dropped"):
+            raise RuntimeError(f"not every worker took part throughout: {log.all()}")
+        # The steps up to the first commit with all workers are the warm-up.
+        commits = log.named("committed", time=lambda time: time > log.named("joined")[-1]["time"])
     return {size: seconds_between(commits[0], commits[-1])}
 
 
 def shaped_links(settings):
     counts = settings.pick([8, 16], [3])
-    size, steps, window = settings.pick((8 * MIB, 6, 1), (MIB, 4, 0.01))
+    size, steps, window = settings.pick((8 * MIB, 10, 1), (MIB, 4, 0.01))
     hosts = add_hosts(MASTERS + max(counts))
     one_transfer = size * 8 / BITS_PER_SECOND
     across_hosts = {
