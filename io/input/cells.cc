@@ -44,18 +44,15 @@ bool looks_numeric(std::string_view cell) {
 
 }  // namespace
 
-std::string_view unquote(std::string_view cell, std::string& scratch) {
-  cell = trim(cell);
-  if (cell.size() < 2 || cell.front() != '"' || cell.back() != '"') return cell;
-  cell = cell.substr(1, cell.size() - 2);
-  size_t quote = cell.find('"');
-  if (quote == std::string_view::npos) return cell;
+std::string_view unescape(std::string_view quoted, std::string& scratch) {
+  size_t quote = quoted.find('"');
+  if (quote == std::string_view::npos) return quoted;
   scratch.clear();
-  for (; quote != std::string_view::npos; quote = cell.find('"')) {
-    scratch += cell.substr(0, quote + 1);
-    cell.remove_prefix(std::min(quote + 2, cell.size()));
+  for (; quote != std::string_view::npos; quote = quoted.find('"')) {
+    scratch += quoted.substr(0, quote + 1);
+    quoted.remove_prefix(std::min(quote + 2, quoted.size()));
   }
-  return scratch += cell;
+  return scratch += quoted;
 }
 
 std::optional<double> parse_number(std::string_view text, char point) {

@@ -19,8 +19,15 @@ inline std::string_view trim(std::string_view text) {
   return text;
 }
 
-// Without the blanks and quotes around it. The result may live in `scratch`.
-std::string_view unquote(std::string_view cell, std::string& scratch);
+// The text between a cell's quotes, with each doubled quote as one. It may live in `scratch`.
+std::string_view unescape(std::string_view quoted, std::string& scratch);
+
+// Without the blanks and quotes around it.
+inline std::string_view unquote(std::string_view cell, std::string& scratch) {
+  cell = trim(cell);
+  if (cell.size() < 2 || cell.front() != '"' || cell.back() != '"') return cell;
+  return unescape(cell.substr(1, cell.size() - 2), scratch);
+}
 
 // The whole text as a finite decimal number, correctly rounded.
 std::optional<double> parse_number(std::string_view text, char point = '.');
@@ -46,6 +53,14 @@ class CellReader {
   CellKind kind(std::string_view cell) const {
     double unused = 0;
     return read(cell, unused);
+  }
+
+  // A quick test of a cell that still has its quotes. Only inf, NaN and the missing words start
+  // with a letter and yet are no words.
+  bool is_plainly_word(std::string_view raw) const {
+    if (raw.size() < 2 || !missing_words_.empty()) return false;
+    const char letter = raw[raw[0] == '"' ? 1 : 0] | 0x20;
+    return letter >= 'a' && letter <= 'z' && letter != 'i' && letter != 'n';
   }
 
   char point() const { return point_; }

@@ -10,9 +10,9 @@
 namespace bsp::io {
 namespace {
 
-// When sampling, the partitions together keep about twice the limit.
+// When sampling, the partitions together keep a quarter more than the limit.
 size_t allowance(size_t limit, proto::ColumnMode mode, uint32_t partitions) {
-  return mode == proto::AS_SAMPLED_TEXT ? std::min(limit, 2 * limit / partitions + 16) : limit;
+  return mode == proto::AS_SAMPLED_TEXT ? std::min(limit, limit * 5 / 4 / partitions + 16) : limit;
 }
 
 }  // namespace
@@ -62,6 +62,10 @@ CellKind ColumnBuilder::append_text(std::string_view text) {
 void ColumnBuilder::append(const CellRun& cells, uint32_t file, std::span<const uint64_t> lines) {
   if (!is_numeric()) {
     for (size_t row = 0; row < cells.count; ++row) {
+      if (truncated_ && first_stray_.has_line() && reader_.is_plainly_word(cells[row])) {
+        ++counts_[static_cast<size_t>(CellKind::kWord)];
+        continue;
+      }
       const std::string_view text = unquote(cells[row], scratch_);
       count(append_text(text), text, file, lines[row]);
     }

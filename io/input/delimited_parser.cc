@@ -93,7 +93,7 @@ class DelimitedParser final : public Parser {
   size_t most_cells() const { return 2 * width_ + 1000; }
   uint32_t place_of(uint32_t field) const { return places_ ? places_[field] : field; }
   std::string_view raw_cell(uint32_t place) const {
-    return CellRun{text_.data(), row_, 1, splitter_.gap(), width_}[place];
+    return CellRun{text_, row_, 1, splitter_.gap(), width_}[place];
   }
   std::string_view cell_of(uint32_t field) { return unquote(raw_cell(place_of(field)), scratch_); }
 
@@ -215,7 +215,7 @@ class DelimitedParser final : public Parser {
     }
     for (size_t at = 0; at < columns_.size(); ++at) {
       const uint32_t* starts = &starts_[place_of(field_of_column_[at])];
-      columns_[at].append({text_.data(), starts, width_ + 1, splitter_.gap(), lines_.size()},
+      columns_[at].append({text_, starts, width_ + 1, splitter_.gap(), lines_.size()},
                           progress_.file, lines_);
     }
   }

@@ -96,12 +96,12 @@ class LibsvmParser final : public Parser {
     uint32_t* out = starts_.data();
     const uint32_t* limit = out + kMostUsualWords;
     *out++ = at;
-    const uint32_t end = scan_cells(text.data(), at, ' ', ':', '#', out, limit);
+    const uint32_t end = scan_cells(text, at, ' ', ':', '#', out, limit);
     if (text[end] == '#' || out > limit || end == at) return at;
     if (text[end - 1] == ' ') --out;
     *out = end + (text[end - 1] != ' ');
     const size_t words = out - starts_.data();
-    const CellRun cells{text.data(), starts_.data(), 1, 1, words};
+    const CellRun cells{text, starts_.data(), 1, 1, words};
     const auto label = parse_number(cells[0]);
     if (!label || words % 2 == 0 || !append_usual_entries(cells)) {
       drop_entries();

@@ -103,7 +103,7 @@ Sample Head::split(const proto::Dialect& dialect, size_t most_rows) const {
       break;
     } else {
       SampleRow row{{}, line, offset_ + at, lines_before, offset_ + record.next, record.lines};
-      const CellRun cells{all.data(), starts.data(), 1, splitter.gap(), record.cells};
+      const CellRun cells{all, starts.data(), 1, splitter.gap(), record.cells};
       for (size_t i = 0; i < cells.count && record.flaw == Record::Flaw::kNone; ++i) {
         row.cells.emplace_back(unquote(cells[i], scratch));
       }

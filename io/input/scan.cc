@@ -27,10 +27,10 @@ HWY_INLINE uint64_t to_bits(D tag, Mask mask) {
   return bits;
 }
 
-uint32_t scan_cells(const char* text, uint32_t at, char mark, char other_mark, char stop,
+uint32_t scan_cells(std::string_view text, uint32_t at, char mark, char other_mark, char stop,
                     uint32_t*& out, const uint32_t* limit) {
   const Bytes tag;
-  const auto* bytes = reinterpret_cast<const uint8_t*>(text);
+  const auto* bytes = reinterpret_cast<const uint8_t*>(text.data());
   uint32_t* next = out;
   for (;; at += 64) {
     uint64_t marks = 0;
@@ -171,7 +171,7 @@ HWY_EXPORT(scan_cells);
 HWY_EXPORT(is_plain_ascii);
 HWY_EXPORT(parse_short_decimals);
 
-uint32_t scan_cells(const char* text, uint32_t at, char mark, char other_mark, char stop,
+uint32_t scan_cells(std::string_view text, uint32_t at, char mark, char other_mark, char stop,
                     uint32_t*& out, const uint32_t* limit) {
   return HWY_DYNAMIC_DISPATCH(scan_cells)(text, at, mark, other_mark, stop, out, limit);
 }

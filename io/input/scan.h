@@ -13,7 +13,7 @@ inline constexpr size_t kScanSlack = 80;
 
 // Returns the place of the first CR, LF or `stop` from `at` on, and appends the place after each
 // `mark` or `other_mark` before it to `out`. Once `out` passes `limit`, it stays there.
-uint32_t scan_cells(const char* text, uint32_t at, char mark, char other_mark, char stop,
+uint32_t scan_cells(std::string_view text, uint32_t at, char mark, char other_mark, char stop,
                     uint32_t*& out, const uint32_t* limit);
 
 // True if every byte is from 1 to 127.
@@ -21,7 +21,7 @@ bool is_plain_ascii(std::string_view text);
 
 // Cell i is text[starts[i * stride]] up to `gap` bytes before text[starts[i * stride + 1]].
 struct CellRun {
-  const char* text;
+  std::string_view text;
   const uint32_t* starts;
   size_t stride;
   uint32_t gap;
@@ -29,7 +29,7 @@ struct CellRun {
 
   std::string_view operator[](size_t i) const {
     const uint32_t* cell = starts + i * stride;
-    return {text + cell[0], cell[1] - gap - cell[0]};
+    return {text.data() + cell[0], cell[1] - gap - cell[0]};
   }
 };
 

@@ -17,7 +17,7 @@ uint32_t past_line_end(std::string_view text, uint32_t at) {
 uint32_t find_stop(std::string_view text, uint32_t at) {
   uint32_t unused[2] = {};
   uint32_t* past_limit = unused + 1;
-  return scan_cells(text.data(), at, '"', '"', '"', past_limit, unused);
+  return scan_cells(text, at, '"', '"', '"', past_limit, unused);
 }
 
 // From just past an opening quote to just past the closing one, or to the end of the text.
@@ -51,7 +51,7 @@ uint32_t Splitter::scan(std::string_view text, uint32_t at, uint32_t*& out,
   if (delimiter_.empty()) return find_stop(text, at);
   const bool blank_runs = delimiter_ == kBlankRuns;
   if (delimiter_.size() == 1 && !blank_runs) {
-    return scan_cells(text.data(), at, delimiter_[0], delimiter_[0], '"', out, limit);
+    return scan_cells(text, at, delimiter_[0], delimiter_[0], '"', out, limit);
   }
   while (text[at] != '"' && !is_line_end(text[at])) {
     if (blank_runs && is_blank(text[at])) {

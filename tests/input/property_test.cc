@@ -99,7 +99,7 @@ TEST_F(Property, ShortDecimalsHaveTheBitsOfTheFullParser) {
   }
   starts.push_back(text.size());
   text.append(kTextPadding, '7');
-  const CellRun cells{text.data(), starts.data(), 1, 1, starts.size() - 1};
+  const CellRun cells{text, starts.data(), 1, 1, starts.size() - 1};
   for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
     hwy::SetSupportedTargetsForTest(target);
     std::vector<double> values(cells.count);
