@@ -1,5 +1,9 @@
+import contextlib
+
 import pytest
 from harness import data
+from harness.namespaces import Namespace, why_unavailable
+from harness.proxy import Proxy
 from harness.sandbox import Sandbox
 from harness.zookeeper import Ensemble
 
@@ -29,3 +33,18 @@ def box(tmp_path, zookeeper):
     # pytest shows this only if the test has failed.
     for command in sandbox.commands:
         print(f"{command.folder}: bsp-run", *command.words[1:], f"\n{command.stderr}")
+
+
+@pytest.fixture
+def proxy(zookeeper):
+    with contextlib.closing(Proxy(zookeeper.servers[0])) as running:
+        yield running
+
+
+@pytest.fixture
+def namespace():
+    """Makes namespaces of the given kinds."""
+    if reason := why_unavailable():
+        pytest.skip(reason)
+    with contextlib.ExitStack() as made:
+        yield lambda *kinds: made.enter_context(contextlib.closing(Namespace(*kinds)))

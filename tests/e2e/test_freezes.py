@@ -40,7 +40,6 @@ def test_a_thawed_leader_neither_publishes_nor_cleans_up(box, puppet):
     # Started by hand, since a launcher would kill it as the job ends.
     app = [*puppet, "--state", "2MiB"]
     job = box.start(app, hold("finish", scope="once"), masters=0, peer_timeout=PEER_TIMEOUT)
-    job.await_event("started")
     masters = [box.join("master", job) for _ in range(2)]
     held = job.await_held("finish")
     old = next(master for master in masters if master.pid == held)

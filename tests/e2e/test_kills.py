@@ -66,12 +66,13 @@ def test_everything_at_once_with_random_sampling_on(box, puppet, options):
 
 
 @pytest.mark.parametrize("role", ["master", "worker"])
-@pytest.mark.parametrize("app", ["logreg", "kmeans", "allreduce"])
+@pytest.mark.parametrize("app", ["logreg", "kmeans", "allreduce", "large-arrays"])
 def test_a_bundled_app_in_full_flight(box, table, app, role):
     longer = {
         "logreg": ["--input", data.write_table(box.folder / "more.csv", 20_000)],
         "kmeans": ["--k", 40, "--iterations", 100],
         "allreduce": ["--steps", 500],
+        "large-arrays": ["--steps", 40],
     }
     job = box.start(data.apps_on(table)[app] + longer[app], workers=3, commit="each")
     job.await_event("committed")

@@ -36,4 +36,5 @@ def apps_on(table):
         "logreg": ["logreg", *reading, "--label", "label"],
         "kmeans": ["kmeans", *reading, "--k", 4, "--iterations", 10],
         "allreduce": ["allreduce", "--bytes", "4KiB", "--steps", STEPS],
+        "large-arrays": ["allreduce", "--bytes", "2MiB", "--partitions", 7, "--steps", 10],
     }

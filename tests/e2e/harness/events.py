@@ -1,7 +1,6 @@
 """Following an event log while it is written."""
 
 import json
-import os
 
 
 class EventLog:
@@ -10,14 +9,22 @@ class EventLog:
         self._offset = 0
         self._events = []
 
-    def all(self):
-        if os.path.exists(self.path):
+    def fresh(self):
+        """The events that no call has read yet."""
+        try:
             with open(self.path, "rb") as file:
                 file.seek(self._offset)
-                fresh = file.read()
-            whole = fresh[: fresh.rfind(b"\n") + 1]
-            self._offset += len(whole)
-            self._events += map(json.loads, whole.splitlines())
+                unread = file.read()
+        except FileNotFoundError:
+            return []
+        whole = unread[: unread.rfind(b"\n") + 1]
+        self._offset += len(whole)
+        events = [json.loads(line) for line in whole.splitlines()]
+        self._events += events
+        return events
+
+    def all(self):
+        self.fresh()
         return self._events
 
     def named(self, name, **fields):

@@ -64,7 +64,7 @@ class Job(Command):
         (folder / "cues").write_text("".join(cue.line() for cue in cues))
         for index, cue in enumerate(cues):
             if cue.action == "hold":
-                self._gates.append(open(folder / f"gate-{index}", "w"))
+                self._gates.append((folder / f"gate-{index}").open("w"))
                 fcntl.flock(self._gates[-1], fcntl.LOCK_EX)
         super().__init__(words, folder, {**environment, "PUPPET_FOLDER": str(folder)}, cwd)
 
@@ -90,6 +90,16 @@ class Job(Command):
         self.await_held("compute", step=step)
         self.await_event("committed", step=step - 1)
         return self
+
+    def await_step(self, step):
+        """Until that step or a later one is committed. Cheap even when the log is long."""
+
+        def is_reached():
+            assert self.is_running(), f"the job ended before step {step}: {self.stderr}"
+            commits = (each for each in reversed(self.events.all()) if each["event"] == "committed")
+            return next(commits, {"step": 0})["step"] >= step
+
+        until(is_reached, f"step {step} in {self.events.path}")
 
     def release(self):
         """Opens the first hold that is still closed."""

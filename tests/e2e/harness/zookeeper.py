@@ -73,14 +73,20 @@ class Server:
         if self.process:
             processes.end(self.process)
 
+    @contextlib.contextmanager
+    def frozen(self):
+        processes.freeze(self.process.pid)
+        yield
+        processes.thaw(self.process.pid)
+
     def mode(self):
         """leader, follower or standalone; None unless it is serving."""
-        with contextlib.suppress(OSError):
-            with socket.create_connection((self.host, self.port), timeout=2) as link:
-                link.sendall(b"srvr")
-                for line in link.makefile():
-                    if line.startswith("Mode: "):
-                        return line.split()[1]
+        place = (self.host, self.port)
+        with contextlib.suppress(OSError), socket.create_connection(place, timeout=2) as link:
+            link.sendall(b"srvr")
+            for line in link.makefile():
+                if line.startswith("Mode: "):
+                    return line.split()[1]
         return None
 
 
