@@ -7,6 +7,7 @@ namespace {
 
 // A pause is noticed only when it delays a timer, so the wait is cut into slices.
 constexpr int kSlices = 4;
+constexpr Duration kTimerSlack = 10ms;
 
 }  // namespace
 
@@ -28,7 +29,7 @@ void Watchdog::arm() {
 void Watchdog::check() {
   const Time now = loop_.now();
   // Whatever paused us may have paused the peer, for up to a slice longer than we can tell.
-  if (now - due_ > limit_ / (4 * kSlices)) {
+  if (now - due_ > std::max(limit_ / (4 * kSlices), kTimerSlack)) {
     fed_ = std::min(now, fed_ + (now - due_) + limit_ / kSlices);
   }
   if (silence() < limit_) return arm();

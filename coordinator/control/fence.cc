@@ -51,7 +51,7 @@ Task<> Fence::land(std::vector<Op> changes) {
       throw Deposed();
     const uint64_t landed = co_await read_sequence();
     if (landed == sequence_) break;
-    if (reply.code != Reply::Code::kLost && changes[reply.failed_op].path != "pulse") {
+    if (reply.code != Reply::Code::kLost) {
       throw Error(Status::kSurroundings, fmt::format("somebody else has changed the znode {}",
                                                      znodes_.path(changes[reply.failed_op].path)));
     }

@@ -64,7 +64,6 @@ PartitionSet Barrier::close() {
       bench(id);
     }
     hand.has_broadcast = false;
-    hand.announced.reset();
   }
   if (covered_.contains(Range{0, shape_.partitions})) return {};
   return PartitionSet({0, shape_.partitions}) - covered_;
@@ -92,9 +91,6 @@ void Barrier::on_message(WorkerId from, const Message& message, std::string_view
       return freight_.on_reduced(message.piece(), payload);
     case Message::STALLED:
       if (freight_.is_under_way(message.piece().transfer())) on_stalled(hand);
-      return;
-    case Message::STARTING:
-      hand.announced = message.failure().partition() % shape_.partitions;
       return;
     default:
       return;
@@ -153,9 +149,8 @@ void Barrier::on_result(WorkerId id, Hand& hand, const proto::Result& result,
     if (contested_) withdraw_duplicates(id, node);
   }
   hand.last_heard = actions_.now();
-  hand.announced.reset();
   if (was_busy && hand.asked.empty()) stragglers_.finished(id, hand.last_heard);
-  if (dropped_any) reassign();
+  if (dropped_any || suspects_.are_any()) reassign();
   if (covered_.contains(Range{0, shape_.partitions})) {
     freight_.transfer();
   } else if (stragglers_.take_pace_known() || contested_) {
@@ -176,7 +171,6 @@ void Barrier::on_failure(Hand& hand, const Message& message) {
   PartitionSet abandoned;
   abandoned.read_from(message.partitions(), shape_.partitions);
   hand.asked.remove(abandoned);
-  hand.announced.reset();
   reassign();
 }
 
@@ -203,8 +197,8 @@ void Barrier::on_lost(WorkerId id, std::string_view cause) {
       Status::kFailed,
       fmt::format("worker {} on {} {}", hand.member.pid(), hand.member.host(), cause),
       hand.member.pid()};
-  if (auto first = suspects_.died(hand.asked, hand.announced, failure))
-    doom(*hand.announced, *first);
+  if (auto first = suspects_.died(hand.asked, hand.is_careful, failure))
+    doom(hand.asked.runs().front().begin, *first);
   reassign();
 }
 
@@ -222,7 +216,6 @@ void Barrier::restart() {
   for (auto& [id, each] : hands_) {
     withdraw(id, each, PartitionSet(each.asked));
     each.has_broadcast = false;
-    each.announced.reset();
   }
   proto::Round again = round_;
   again.set_attempt(round_.attempt() + 1);

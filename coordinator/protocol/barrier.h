@@ -45,7 +45,7 @@ class Barrier {
     PartitionSet asked;  // And not yet answered.
     bool has_broadcast = false;
     Time last_heard{};
-    std::optional<uint32_t> announced;
+    bool is_careful = false;  // What it is asked is one suspect partition.
   };
 
   void on_join(WorkerId id, const proto::Message& message);

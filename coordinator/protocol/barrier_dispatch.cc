@@ -63,6 +63,11 @@ void Barrier::reassign() {
 
 void Barrier::ask(WorkerId id, Hand& hand, const PartitionSet& partitions, Why why) {
   if (partitions.empty()) return;
+  const bool careful = suspects_.need_care(partitions);
+  // The rest is asked for when this is answered.
+  if ((careful || hand.is_careful) && !hand.asked.empty()) return;
+  if (careful && partitions.count() > 1) return ask(id, hand, suspects_.first_of(partitions), why);
+  hand.is_careful = careful;
   const Time now = actions_.now();
   const Placement::Holder& holder = placement_.at(id);
   hand.asked.add(partitions);
@@ -71,7 +76,7 @@ void Barrier::ask(WorkerId id, Hand& hand, const PartitionSet& partitions, Why w
   const bool relayed = why == Why::kOpening && freight_.enlist(id, broadcast_);
   Message& message = compose(opens ? Message::OPEN : Message::ASK, partitions);
   if (relayed) message.set_relayed(true);
-  if (suspects_.need_care(partitions)) message.set_careful(true);
+  if (careful) message.set_careful(true);
   send(id, message, opens && !relayed ? broadcast_ : nullptr);
 
   // A worker that has to load first is slow for a good reason, unless loading is the work.

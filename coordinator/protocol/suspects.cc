@@ -4,7 +4,7 @@ namespace bsp::coord {
 namespace {
 
 constexpr uint32_t kMostThrows = 3;
-constexpr uint32_t kMostAnnouncedDeaths = 3;
+constexpr uint32_t kMostCarefulDeaths = 3;
 
 }  // namespace
 
@@ -25,13 +25,13 @@ std::optional<Failure> Suspects::threw(uint32_t partition, const Failure& failur
   return attempts.first;
 }
 
-std::optional<Failure> Suspects::died(const PartitionSet& asked, std::optional<uint32_t> announced,
+std::optional<Failure> Suspects::died(const PartitionSet& asked, bool carefully,
                                       const Failure& failure) {
   if (asked.empty()) return std::nullopt;
   if (!first_death_) first_death_ = failure;
   twice_.add(asked & once_);
   once_.add(asked);
-  if (!announced || ++deaths_[*announced] < kMostAnnouncedDeaths) return std::nullopt;
+  if (!carefully || ++deaths_[asked.runs().front().begin] < kMostCarefulDeaths) return std::nullopt;
   return first_death_;
 }
 

@@ -19,8 +19,8 @@ struct Failure {
 
 // Tells bad luck from a partition that fails wherever it goes, within one round.
 //
-// Partitions that have been on two dying workers are run carefully: one at a time, each announced
-// first. Only deaths during an announced partition count against it, and any progress clears those.
+// Partitions that have been on two dying workers are run carefully: a worker is asked for one at a
+// time. Only deaths during such a run count against a partition, and any progress clears those.
 class Suspects {
  public:
   void clear();
@@ -29,10 +29,14 @@ class Suspects {
     return !twice_.empty() && !(partitions & twice_).empty();
   }
 
+  bool are_any() const { return !twice_.empty(); }
+  PartitionSet first_of(const PartitionSet& partitions) const {
+    return PartitionSet(Range::of((partitions & twice_).runs().front().begin));
+  }
+
   // Each returns the first cause once the partition has used up its attempts.
   std::optional<Failure> threw(uint32_t partition, const Failure& failure);
-  std::optional<Failure> died(const PartitionSet& asked, std::optional<uint32_t> announced,
-                              const Failure& failure);
+  std::optional<Failure> died(const PartitionSet& asked, bool carefully, const Failure& failure);
 
  private:
   struct Attempts {

@@ -92,7 +92,7 @@ class Worker {
   bool job_is_open_ = false;
   io::Payload waiting_broadcast_;
   enum class StateCopy { kAbsent, kRequested, kHere } state_ = StateCopy::kAbsent;
-  bool careful_ = false;
+  bool careful_ = false;  // If we die now, nothing else that we did must be the cause.
   PartitionSet todo_;
   PartitionSet incoming_;
   Outbox outbox_;

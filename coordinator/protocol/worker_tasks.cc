@@ -21,7 +21,7 @@ constexpr size_t kFullBatchBytes = size_t{256} << 10;
 // Does whatever can be done now. Every event ends here.
 void Worker::pump() {
   adopt_what_waits();
-  while (running_.size() < (careful_ ? 1 : threads_)) {
+  while (running_.size() < threads_) {
     const auto node = next_to_answer();
     if (!node) break;
     start(*node, /*answers=*/true);
@@ -74,7 +74,7 @@ std::optional<Range> Worker::next_to_answer() {
 
   Range run = incoming_.runs().front();
   uint64_t most = 1;
-  if (combines() && !careful_ && answer_time_ && is_worth_a_thread(Range::of(run.begin)) &&
+  if (combines() && answer_time_ && is_worth_a_thread(Range::of(run.begin)) &&
       ready_.contains(run)) {
     most = std::min<uint64_t>(kTaskLength / std::max(*answer_time_, 1us), todo_.count() / threads_);
   }
@@ -116,10 +116,6 @@ void Worker::start(Range node, bool answers) {
   if (answers) {
     ++answering_;
     todo_.remove(node);
-  }
-  if (answers && careful_) {
-    compose(Message::STARTING).mutable_failure()->set_partition(node.begin);
-    actions_.send(out_, nullptr);
   }
   if (on_a_thread) {
     actions_.run([this, task] { perform(*task); },
@@ -188,7 +184,7 @@ void Worker::finish(Tasks::iterator task) {
     send_failure(outbox_.held(), task->node.begin, error);
     return outbox_.discard();
   }
-  if (careful_ || outbox_.bytes_encoded() >= kFullBatchBytes) send_answers();
+  if (outbox_.bytes_encoded() >= kFullBatchBytes) send_answers();
 }
 
 void Worker::drop_unleased() {

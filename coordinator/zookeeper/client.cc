@@ -140,6 +140,7 @@ class ZooKeeperClient::Handle {
   }
 
   zhandle_t* native = nullptr;
+  std::shared_ptr<int> state;
   bool authenticated = false;
 
  private:
@@ -157,12 +158,15 @@ ZooKeeperClient::ZooKeeperClient(io::Loop& loop, io::Pool& pool, Options options
 ZooKeeperClient::~ZooKeeperClient() = default;
 
 void ZooKeeperClient::open() {
-  const auto on_event = [this](int type, int state, const std::string& path) {
+  // Only events tell: zoo_state() still says "connected" when the loss is announced.
+  const auto state = std::make_shared<int>(ZOO_CONNECTING_STATE);
+  const auto on_event = [this, state](int type, int announced, const std::string& path) {
     if (type != ZOO_SESSION_EVENT) return fire(path);
-    if (state != ZOO_CONNECTED_STATE) set_connected(false);
+    *state = announced;
     check_state();
   };
   const auto handle = std::make_shared<Handle>(io::relay(loop_, lifeline_, on_event));
+  handle->state = state;
   pool_.run([handle, options = options_] { handle->open(options); },
             lifeline_.guard([this, handle] {
               if (handle->native == nullptr) return reopen_->start(kReopenDelay);
@@ -173,12 +177,13 @@ void ZooKeeperClient::open() {
 
 void ZooKeeperClient::check_state() {
   if (!handle_) return;
-  if (is_unrecoverable(handle_->native) != ZOK) {
-    set_connected(false);
+  const int state = *handle_->state;
+  if (state != ZOO_CONNECTED_STATE) set_connected(false);
+  if (state == ZOO_EXPIRED_SESSION_STATE || state == ZOO_AUTH_FAILED_STATE) {
     pool_.run([old = std::exchange(handle_, nullptr)] { old->close(); }, [] {});
     return open();
   }
-  if (zoo_state(handle_->native) != ZOO_CONNECTED_STATE) return;
+  if (state != ZOO_CONNECTED_STATE) return;
   // Between connections the client refuses credentials; once it has them, it sends them again
   // itself.
   if (!handle_->authenticated) {

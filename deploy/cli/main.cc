@@ -66,8 +66,11 @@ Verdict list_apps(const Arguments&) {
 }
 
 Verdict check(const Arguments& arguments) {
+  constexpr char kCheckUsage[] =
+      "Usage: bsp-run check APP [OPTIONS], with the options of `bsp-run APP`";
+  if (arguments == Arguments{"--help"}) return {Status::kDone, fmt::format("{}\n", kCheckUsage)};
   if (arguments.empty() || arguments[0].starts_with('-'))
-    throw Error(Status::kBadInput, "usage: bsp-run check APP [OPTIONS]");
+    throw Error(Status::kBadInput, kCheckUsage);
   runtime::Plugin plugin = load_app(arguments[0]);
   const Arguments options(arguments.begin() + 1, arguments.end());
   return check_app(parse_job("check " + arguments[0], plugin, options, /*needs_output=*/false),

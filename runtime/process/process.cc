@@ -149,7 +149,7 @@ class Process {
       log_.beat();
       beat_->start(kLauncherBeat);
     });
-    beat_->start(kLauncherBeat);
+    beat_->start({});
     launcher_.data = this;
     uv_poll_init(control_.loop.uv(), &launcher_, options_.launcher_socket);
     uv_poll_start(&launcher_, UV_READABLE, [](uv_poll_t* poll, int, int) {

@@ -1,0 +1,42 @@
+add_library(bsp_models STATIC disk_model.cc keeper_model.cc network_model.cc world.cc)
+target_link_libraries(bsp_models PUBLIC bsp_api bsp_protocol)
+
+add_library(bsp_simulation OBJECT cluster.cc promises.cc scenario.cc simulate.cc workload.cc)
+target_link_libraries(bsp_simulation PUBLIC bsp_job bsp_models)
+
+function(bsp_add_simulator name)
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE bsp_simulation)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+endfunction()
+
+bsp_add_simulator(simulate)
+add_test(NAME simulation COMMAND simulate 5000)
+
+# bsp_add_mutant(NAME FILE OLD NEW [OLD NEW]...): the simulator with one safeguard cut out
+# of a copy of FILE. The test passes only if the simulator then finds a broken promise, in seeds
+# in which the real code breaks none.
+function(bsp_add_mutant name file)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${file})
+  file(READ ${PROJECT_SOURCE_DIR}/${file} source)
+  while(ARGN)
+    list(POP_FRONT ARGN old new)
+    string(FIND "${source}" "${old}" at)
+    if(at EQUAL -1)
+      message(FATAL_ERROR "${file} no longer has '${old}', which the mutant ${name} replaces")
+    endif()
+    string(REPLACE "${old}" "${new}" source "${source}")
+  endwhile()
+  file(CONFIGURE OUTPUT ${name}.cc CONTENT "@source@" @ONLY)
+  bsp_add_simulator(simulate_${name} ${CMAKE_CURRENT_BINARY_DIR}/${name}.cc)
+  add_test(NAME simulation_${name} COMMAND simulate_${name} 5000)
+  set_tests_properties(simulation_${name} PROPERTIES PASS_REGULAR_EXPRESSION "breaks a promise")
+endfunction()
+
+bsp_add_mutant(without_fence coordinator/control/fence.cc
+  "Op::check(\"leader\", epoch_)" "Op::check(\"leader\", Op::kAnyVersion)"
+  "SerializeAsString(), pulse_version_)" "SerializeAsString())")
+bsp_add_mutant(without_read_back coordinator/control/fence.cc
+  "landed == sequence_" "landed > sequence_")
+bsp_add_mutant(without_duplicate_check coordinator/protocol/barrier.cc
+  "covered_.intersects(node)" "false")

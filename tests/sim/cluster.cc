@@ -1,0 +1,237 @@
+#include "tests/sim/cluster.h"
+
+#include <fmt/core.h>
+
+#include "coordinator/control/publishing.h"
+#include "coordinator/control/run_admin.h"
+#include "runtime/job/app_master.h"
+#include "runtime/job/app_worker.h"
+#include "runtime/job/planning.h"
+
+namespace bsp::sim {
+namespace {
+
+constexpr uint64_t kPlentyOfMemory = uint64_t{1} << 40;
+constexpr char kInput[] = "/input.csv";
+
+proto::Member member_of(Cluster::Role role, const Life& life, int32_t pid) {
+  proto::Member member;
+  member.set_role(role == Cluster::Role::kMaster ? proto::Member::MASTER : proto::Member::WORKER);
+  member.set_id(life.name);
+  member.set_host(std::to_string(life.host));
+  member.set_pid(pid);
+  return member;
+}
+
+}  // namespace
+
+Cluster::Process::Process(Cluster& owner, Role own_role, LifePtr own_life)
+    : cluster(owner),
+      role(own_role),
+      life(std::move(own_life)),
+      control(std::make_shared<SimLoop>(cluster.world_, life)),
+      data(std::make_shared<SimLoop>(cluster.world_, life)),
+      file_pool(control, 4ms),
+      compute_pool(data, 4ms),
+      control_network(cluster.network_.attach(control)),
+      data_network(cluster.network_.attach(data)),
+      keeper(cluster.keeper_.connect(control, "secret")),
+      storage(cluster.disk_.attach(life, [this] { cluster.before_disk_change(*this); })),
+      host{member_of(role, *life, static_cast<int32_t>(cluster.started_)),
+           cluster.root(),
+           {*control, file_pool, *control_network},
+           {*data, compute_pool, *data_network},
+           *keeper,
+           *storage,
+           *this,
+           [this](Status status, const std::string& cause) {
+             cluster.on_exit(*this, status, cause);
+           }} {}
+
+void Cluster::Process::emit(const coord::Event& event) {
+  if (!life->alive || event.name == "progress") return;
+  ++cluster.sightings_[event.name];
+  if (!cluster.world_.traces()) return;
+  std::string text = life->name + " " + event.name;
+  for (const auto& [key, value] : event.fields) {
+    if (const auto* number = std::get_if<int64_t>(&value))
+      text += fmt::format(" {}={}", key, *number);
+    if (const auto* words = std::get_if<std::string>(&value))
+      text += fmt::format(" {}={}", key, *words);
+  }
+  cluster.world_.trace(text);
+}
+
+Cluster::Cluster(World& world, const Workload& workload, const proto::Settings& settings, int hosts)
+    : world_(world), workload_(workload), hosts_(hosts), keeper_(world), network_(world) {
+  const auto storage = disk_.attach(std::make_shared<Life>());
+  storage->write_all(kInput, workload.input());
+  proto::Recipe recipe;
+  recipe.set_partitions(workload.partitions);
+  proto::InputOptions input;
+  input.add_paths(kInput);
+  runtime::Plugin plugin = workload.plugin(nullptr);
+  briefing_ = runtime::plan_job(*storage, plugin, recipe, input);
+  proto::Spec& spec = briefing_.spec;
+  spec.set_job("job");
+  spec.set_run("run");
+  spec.set_output("/output");
+  spec.set_checkpoints(coord::work_folder(spec));
+  *spec.mutable_settings() = settings;
+  storage->make_folders(spec.checkpoints());
+  if (workload.has_input)
+    *spec.mutable_input_plan() =
+        coord::store_blob(*storage, spec.checkpoints(), "plan", "", briefing_.input_plan);
+}
+
+Cluster::~Cluster() {
+  for (Process& process : processes_) process.life->alive = false;
+  bury();
+}
+
+Cluster::Process& Cluster::add(Role role) {
+  ++started_;
+  const std::string name =
+      role == Role::kLauncher
+          ? "launcher"
+          : fmt::format("{}-{}", role == Role::kMaster ? "master" : "worker", started_);
+  const auto life = std::make_shared<Life>(name, static_cast<int>(world_.below(hosts_)));
+  world_.trace(fmt::format("start {} on host {}", name, life->host));
+  return processes_.emplace_back(*this, role, life);
+}
+
+void Cluster::launch(int masters, int workers) {
+  ++launches_;
+  for (Process* process : living()) {
+    process->retiring = true;
+    kill(*process);
+  }
+  Process& launcher = add(Role::kLauncher);
+  launcher.retiring = true;
+  launcher.tree.emplace(*launcher.control, *launcher.keeper, "");
+  launcher.errand.emplace(
+      open_run(launcher, masters, workers),
+      [this](const std::exception_ptr& thrown) { world_.violate(to_error(thrown).what()); });
+}
+
+coord::Task<> Cluster::open_run(Process& launcher, int masters, int workers) {
+  const std::vector<coord::Seed> none;
+  co_await coord::open_run(*launcher.tree, root().substr(1), spec(), workers, none);
+  for (int i = 0; i < masters; ++i) start(Role::kMaster);
+  for (int i = 0; i < workers; ++i) start(Role::kWorker);
+  kill(launcher);
+}
+
+void Cluster::start(Role role) {
+  Process& process = add(role);
+  const runtime::JobSurroundings surroundings{*process.storage, process, process.life->name,
+                                              kPlentyOfMemory, ""};
+  const io::Callback crash = [this, &process] { kill(process); };
+  if (role == Role::kMaster) {
+    const auto make_job = [=, this](const coord::Briefing& briefing) {
+      return runtime::make_master_job(workload_.plugin(crash), briefing, surroundings);
+    };
+    process.master.emplace(process.host, make_job, [](const proto::Spec&) { return Duration(); });
+    return process.control->post([&process] { process.master->start(); });
+  }
+  const auto make_job = [=, this](const coord::Briefing& briefing) {
+    return runtime::make_worker_job(workload_.plugin(crash), briefing, surroundings);
+  };
+  process.worker.emplace(process.host, make_job, 1 + world_.below(3),
+                         /*listens=*/!world_.chance(0.03));
+  if (world_.chance(0.3)) {
+    const auto begin = static_cast<uint32_t>(world_.below(workload_.partitions));
+    process.worker->warm_up(briefing_, {begin, std::min(begin + 3, workload_.partitions)});
+  }
+  process.control->post([&process] { process.worker->start(); });
+}
+
+void Cluster::kill(Process& process) {
+  if (!std::exchange(process.life->alive, false)) return;
+  world_.trace("end " + process.life->name);
+  network_.close_all_of(*process.life);
+  world_.after({}, [this] { bury(); });
+  if (process.retiring) return;
+  world_.after(world_.between(1ms, 300ms), [this, role = process.role, launch = launches_] {
+    if (launch == launches_) start(role);
+  });
+}
+
+void Cluster::bury() {
+  processes_.remove_if(
+      [](const Process& process) { return !process.life->alive && process.in_mid_call == 0; });
+}
+
+void Cluster::freeze(Process& process, Duration length) {
+  world_.trace(fmt::format("freeze {} for {} s", process.life->name, to_seconds(length)));
+  for (const auto& loop : {process.control, process.data}) {
+    loop->pause();
+    world_.after(length, [loop] { loop->resume(); });
+  }
+}
+
+void Cluster::terminate(Process& process, bool replace) {
+  world_.trace("terminate " + process.life->name);
+  process.retiring |= !replace;
+  process.control->post(
+      [&process] { process.master ? process.master->stop() : process.worker->stop(); });
+}
+
+void Cluster::ambush_on_disk(int changes_from_now, std::optional<Duration> freeze_length) {
+  changes_until_ambush_ = changes_from_now;
+  ambush_freeze_ = freeze_length;
+}
+
+// To freeze a process between two file operations, the rest of the world runs inside its call.
+void Cluster::before_disk_change(Process& process) {
+  if (in_ambush_ || changes_until_ambush_ == 0 || --changes_until_ambush_ > 0) return;
+  ++sightings_["ambushed"];
+  if (!ambush_freeze_) return kill(process);
+  const Time until = world_.now() + *ambush_freeze_;
+  freeze(process, *ambush_freeze_ + 1us);
+  world_.after(*ambush_freeze_, [] {});
+  in_ambush_ = true;
+  ++process.in_mid_call;
+  while (world_.now() < until && world_.step()) {
+  }
+  --process.in_mid_call;
+  in_ambush_ = false;
+}
+
+// Promise 5 has two sides: a process may leave only when the job is over or it was told to.
+void Cluster::on_exit(Process& process, Status status, const std::string& cause) {
+  if (!process.life->alive) return;
+  const auto ending = outcome();
+  if (ending && ending->status() == static_cast<int>(status)) {
+    process.retiring = true;
+  } else if (!cause.empty()) {
+    world_.violate(fmt::format("{} gives up: {}", process.life->name, cause));
+  }
+  kill(process);
+}
+
+std::vector<Cluster::Process*> Cluster::living(std::optional<Role> role) {
+  std::vector<Process*> found;
+  for (Process& process : processes_) {
+    if (process.life->alive && process.role == role.value_or(process.role))
+      found.push_back(&process);
+  }
+  return found;
+}
+
+Cluster::Process* Cluster::leader() {
+  const KeeperModel::Node* node = keeper_.find(root() + "/leader");
+  const std::string id =
+      node != nullptr ? coord::parse<proto::Leadership>(node->data).holder().id() : "";
+  for (Process* master : living(Role::kMaster)) {
+    if (master->life->name == id) return master;
+  }
+  return nullptr;
+}
+
+std::optional<proto::Outcome> Cluster::outcome() const {
+  const KeeperModel::Node* node = keeper_.find(root() + "/outcome");
+  return node != nullptr ? std::optional(coord::parse<proto::Outcome>(node->data)) : std::nullopt;
+}
+
+}  // namespace bsp::sim

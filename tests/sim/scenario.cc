@@ -1,0 +1,254 @@
+#include "tests/sim/scenario.h"
+
+#include <fmt/core.h>
+
+#include "tests/sim/cluster.h"
+#include "tests/sim/promises.h"
+
+namespace bsp::sim {
+namespace {
+
+using Role = Cluster::Role;
+
+constexpr Duration kPeerTimeout = 200ms;
+constexpr Duration kLongestFault = 1200ms;
+constexpr Duration kHang = 15s;
+// Five workers must die on one partition, with no progress between, before the leader blames it.
+constexpr uint64_t kDeathsThatLookLikePoison = 5;
+
+class Faults {
+ public:
+  Faults(World& world, Cluster& cluster, Promises& promises, const Workload& workload, int hosts,
+         int masters, int workers)
+      : world_(world),
+        cluster_(cluster),
+        promises_(promises),
+        hosts_(hosts),
+        masters_(masters),
+        workers_(workers) {
+    // Each seed has its own few kinds, so that they meet more often than they would among all.
+    for (uint64_t count = 1 + world.below(5); count > 0; --count)
+      kinds_.push_back(static_cast<Kind>(world.below(kKinds)));
+    if (world.chance(0.3)) cluster.keeper().write_loss = 0.08;
+    world.after(2 * kLongestFault, [&cluster] { cluster.keeper().write_loss = 0; });
+    // These two mean nothing to most workloads, so those that they do matter to get them often.
+    if (workload.array_bytes > 0 && world.chance(0.5)) kinds_.push_back(kCutWorkers);
+    if (workload.state_bytes > coord::kMostBytesInZooKeeper) kinds_.push_back(kDamageCheckpoint);
+    schedule(static_cast<int>(2 + world.below(9)));
+  }
+
+ private:
+  enum Kind {
+    kKillLeader,
+    kKillAny,
+    kKillAll,
+    kFreezeLeader,
+    kFreezeAny,
+    kStallDataLoop,
+    kSlowWorker,
+    kTerminate,
+    kAddWorker,
+    kRemoveWorker,
+    kCutHosts,
+    kCutWorkers,
+    kIsolateHost,
+    kCutZooKeeper,
+    kZooKeeperDown,
+    kExpireSession,
+    kResetLink,
+    kKillOnDisk,
+    kFreezeOnDisk,
+    kDamageCheckpoint,
+    kKinds,
+  };
+
+  void schedule(int left) {
+    if (left == 0) return;
+    // Mostly in a burst, and now and then after the timeouts that the last fault has set going.
+    const Duration delay =
+        world_.chance(0.2) ? world_.between(100ms, 400ms) : Duration(world_.below(15000));
+    world_.after(delay, [this, left] {
+      const Kind kind = kinds_[world_.below(kinds_.size())];
+      world_.trace(fmt::format("fault {}", static_cast<int>(kind)));
+      if (!cluster_.outcome()) inject(kind);
+      schedule(left - 1);
+    });
+  }
+
+  Cluster::Process* any(std::optional<Role> role) {
+    const auto all =
+        cluster_.living(role.value_or(world_.chance(0.3) ? Role::kMaster : Role::kWorker));
+    return all.empty() ? nullptr : all[world_.below(all.size())];
+  }
+
+  int any_host() { return static_cast<int>(world_.below(hosts_)); }
+
+  void inject(Kind kind) {
+    const Duration length = world_.between(20ms, kLongestFault);
+    const int host = any_host();
+    switch (kind) {
+      case kKillAll:
+        return cluster_.launch(masters_, workers_);
+      case kAddWorker:
+        if (any(Role::kMaster) != nullptr) cluster_.start(Role::kWorker);
+        return;
+      case kCutHosts:
+        for (int other = 0; other < hosts_; ++other) {
+          if (other == host || world_.chance(0.5)) continue;
+          world_.cut(host, other, length);
+          if (world_.chance(0.5)) world_.cut(other, host, length);
+        }
+        return;
+      case kCutWorkers:
+        if (Cluster::Process* one = any(Role::kWorker); one != nullptr) {
+          const int other = any(Role::kWorker)->life->host;
+          if (other != one->life->host) world_.cut(one->life->host, other, kLongestFault);
+        }
+        return;
+      case kIsolateHost:
+        for (int other = world_.chance(0.5) ? 0 : KeeperModel::kHost; other < hosts_; ++other) {
+          if (other == host) continue;
+          world_.cut(host, other, length);
+          world_.cut(other, host, length);
+        }
+        return;
+      case kCutZooKeeper:
+        return world_.cut(host, KeeperModel::kHost, length);
+      case kZooKeeperDown:
+        for (int each = 0; each < hosts_; ++each) world_.cut(each, KeeperModel::kHost, length);
+        for (Cluster::Process* process : cluster_.living()) process->keeper->disconnect();
+        return;
+      case kResetLink:
+        return cluster_.network().reset_one();
+      case kKillOnDisk:
+        return cluster_.ambush_on_disk(static_cast<int>(1 + world_.below(45)), std::nullopt);
+      case kFreezeOnDisk:
+        return cluster_.ambush_on_disk(static_cast<int>(1 + world_.below(45)),
+                                       length + kPeerTimeout);
+      case kDamageCheckpoint:
+        promises_.damage_checkpoint();
+        return strike(kKillLeader, length);
+      default:
+        return strike(kind, length);
+    }
+  }
+
+  void strike(Kind kind, Duration length) {
+    Cluster::Process* victim = kind == kKillLeader || kind == kFreezeLeader   ? cluster_.leader()
+                               : kind == kSlowWorker || kind == kRemoveWorker ? any(Role::kWorker)
+                                                                              : any(std::nullopt);
+    if (victim == nullptr) return;
+    switch (kind) {
+      case kFreezeLeader:
+      case kFreezeAny:
+        return cluster_.freeze(*victim, length);
+      case kStallDataLoop:
+        victim->data->pause();
+        return world_.after(length, [loop = victim->data] { loop->resume(); });
+      case kSlowWorker:
+        return victim->compute_pool.slow_down_for(kLongestFault);
+      case kTerminate:
+        return cluster_.terminate(*victim, /*replace=*/true);
+      case kRemoveWorker:
+        cluster_.terminate(*victim, /*replace=*/false);
+        return world_.after(length, [this] { cluster_.start(Role::kWorker); });
+      case kExpireSession:
+        return victim->keeper->expire();
+      default:
+        return cluster_.kill(*victim);
+    }
+  }
+
+  World& world_;
+  Cluster& cluster_;
+  Promises& promises_;
+  int hosts_;
+  int masters_;
+  int workers_;
+  std::vector<Kind> kinds_;
+};
+
+proto::Settings settings_with(bool commit_each) {
+  proto::Settings settings;
+  settings.set_peer_timeout_us(kPeerTimeout.count());
+  settings.set_commit_each(commit_each);
+  return settings;
+}
+
+// Promise 5: the job gets an outcome, and then every process leaves.
+std::optional<proto::Outcome> run_to_end(World& world, Cluster& cluster) {
+  const Time limit = world.now() + kHang;
+  for (uint64_t events = 0; world.now() < limit && world.step(); ++events) {
+    if (events % 32 == 0 && cluster.outcome() && cluster.living().empty()) break;
+  }
+  if (!cluster.outcome()) world.violate("the job hangs");
+  if (!cluster.living().empty())
+    world.violate(cluster.living().front()->life->name + " stays on after the end");
+  return cluster.outcome();
+}
+
+Reference& reference_for(uint32_t index) {
+  static std::map<uint32_t, Reference> references;
+  const auto [entry, is_new] = references.try_emplace(index);
+  if (!is_new) return entry->second;
+  Workload healthy = Workload::numbered(index);
+  healthy.poisoned.reset();
+  World world(index, /*traces=*/false);
+  Cluster cluster(world, healthy, settings_with(/*commit_each=*/true), /*hosts=*/1);
+  const Promises promises(world, cluster.keeper(), cluster.disk(), cluster.spec(), entry->second,
+                          /*learns=*/true);
+  cluster.launch(1, 1);
+  run_to_end(world, cluster);
+  if (entry->second.files.empty())
+    throw std::runtime_error("a calm run fails: " + world.violation() +
+                             cluster.outcome().value_or(proto::Outcome()).message());
+  return entry->second;
+}
+
+void judge(World& world, Cluster& cluster, Promises& promises, const Workload& workload,
+           const proto::Outcome& outcome) {
+  const bool blames = outcome.message().find("keeps failing") != std::string::npos;
+  const bool may_blame_any =
+      cluster.sightings()["dropped"] >= kDeathsThatLookLikePoison && outcome.first_lost_pid() != 0;
+  if (workload.poisoned) {
+    const bool names_it =
+        outcome.message().starts_with(fmt::format("partition {} ", *workload.poisoned));
+    if (!blames || !names_it) world.violate("the poison is not named: " + outcome.message());
+    ++cluster.sightings()["blamed"];
+  } else if (outcome.status() == 0) {
+    promises.check_end_of_done_job();
+  } else if (!blames || !may_blame_any) {
+    world.violate("the job fails: " + outcome.message());
+  }
+}
+
+}  // namespace
+
+Report run_scenario(uint64_t seed, bool traces) {
+  World world(seed, traces);
+  const auto index = static_cast<uint32_t>(world.below(Workload::kCount));
+  const Workload workload = Workload::numbered(index);
+  proto::Settings settings = settings_with(/*commit_each=*/world.chance(0.5));
+  settings.set_keep(1 + world.below(3));
+  settings.set_replicas(world.chance(0.2) ? 2 : 1);
+  const int hosts = static_cast<int>(workload.array_bytes > 0 ? 6 : 1 + world.below(5));
+  const int masters = static_cast<int>(1 + world.below(3));
+  const int workers = static_cast<int>((workload.array_bytes > 0 ? 3 : 1) + world.below(4));
+  world.trace(fmt::format("workload {}: {} partitions, {} steps", index, workload.partitions,
+                          workload.steps));
+
+  world.turbulent = world.chance(0.4);
+  Cluster cluster(world, workload, settings, hosts);
+  Promises promises(world, cluster.keeper(), cluster.disk(), cluster.spec(), reference_for(index),
+                    /*learns=*/false);
+  if (world.chance(0.3)) promises.plant_old_output();
+  cluster.launch(masters, workers);
+  Faults faults(world, cluster, promises, workload, hosts, masters, workers);
+  const auto outcome = run_to_end(world, cluster);
+  if (outcome && world.violation().empty()) judge(world, cluster, promises, workload, *outcome);
+  for (const auto& [kind, count] : cluster.network().traffic())
+    cluster.sightings()[proto::Message::Kind_Name(kind)] = count;
+  return {world.violation(), world.history(), cluster.sightings()};
+}
+
+}  // namespace bsp::sim

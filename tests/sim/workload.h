@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "io/loop.h"
+#include "runtime/job/plugin.h"
+
+namespace bsp::sim {
+
+// A job for the simulator. Its result shows any lost, doubled, stale or reordered answer.
+struct Workload {
+  // Number `index` of a fixed few, so that the calm run of each is made only once.
+  static Workload numbered(uint32_t index);
+  static constexpr uint32_t kCount = 96;
+
+  uint32_t partitions = 1;
+  uint64_t steps = 1;
+  bool has_input = false;  // Then it has a Cache, a Broadcast and part files too.
+  bool combines = true;
+  size_t state_bytes = 0;
+  size_t array_bytes = 0;
+  std::optional<uint32_t> poisoned;  // This partition fails in step 2.
+  bool poison_kills = false;
+
+  std::string input() const;
+  // `crash` ends the calling process.
+  runtime::Plugin plugin(io::Callback crash) const;
+};
+
+// What a calm run of a workload gives.
+struct Reference {
+  std::map<uint64_t, uint64_t> state_checksums;  // By step.
+  std::map<std::string, std::string> files;
+};
+
+}  // namespace bsp::sim

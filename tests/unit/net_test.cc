@@ -1,0 +1,254 @@
+#include <gtest/gtest.h>
+#include <sys/socket.h>
+
+#include <cstring>
+
+#include "bsp/random.h"
+#include "io/net/authentication.h"
+#include "io/net/codec.h"
+#include "io/net/framing.h"
+#include "io/net/lending.h"
+#include "io/net/tcp_network.h"
+#include "io/secret.h"
+
+namespace bsp::io {
+namespace {
+
+using Side = Authentication::Side;
+
+proto::Message numbered(uint32_t number) {
+  proto::Message message;
+  message.set_kind(proto::Message::ASK);
+  message.add_partitions(number);
+  return message;
+}
+
+// A whole pipeline, with a string in place of the socket.
+struct Pipe final : Transport, MessageSink {
+  Pipe(Side side, const std::string& key, Intake& intake)
+      : framing(*this, intake), authentication(side, digest(key)), lending(intake, [] {}) {
+    framing.then(authentication).then(lending).then(codec);
+    framing.opened();
+  }
+
+  void transmit(std::string_view head, const Payload& payload) override {
+    wire.append(head).append(*payload);
+  }
+  void resume_reading() override { ++resumes; }
+  void authenticated() override { framing.trust(); }
+  void deliver(const proto::Message&, std::string_view payload) override {
+    payloads.emplace_back(payload);
+  }
+
+  // Takes bytes off the peer's wire, `step` at a time, for as long as there is room.
+  void read_from(Pipe& peer, size_t step = SIZE_MAX) {
+    while (!peer.wire.empty()) {
+      const std::span<char> space = framing.space();
+      const size_t count = peer.wire.copy(space.data(), std::min(step, space.size()));
+      if (count == 0) return;
+      peer.wire.erase(0, count);
+      framing.received(count);
+    }
+  }
+
+  std::string wire;
+  std::vector<std::string> payloads;
+  int resumes = 0;
+  Framing framing;
+  Authentication authentication;
+  Lending lending;
+  Codec codec{*this};
+};
+
+struct Pair {
+  explicit Pair(Intake& intake, const std::string& client_key = "key")
+      : client(Side::kClient, client_key, intake), server(Side::kServer, "key", intake) {}
+
+  void exchange() {
+    while (!client.wire.empty() || !server.wire.empty()) {
+      client.read_from(server);
+      server.read_from(client);
+    }
+  }
+
+  Pipe client;
+  Pipe server;
+};
+
+TEST(Pipeline, DeliversFramesHoweverTheBytesAreCut) {
+  for (const size_t step : {1, 13, 4096, 1 << 20}) {
+    Intake intake(1 << 20);
+    Pair pair(intake);
+    pair.exchange();
+    std::vector<std::string> sent;
+    for (const size_t size : {0, 1, 65500, 65536, 70000, 5}) {
+      pair.client.codec.send(numbered(size), Payload::of(sent.emplace_back(random_bytes(size))));
+    }
+    pair.server.read_from(pair.client, step);
+    EXPECT_EQ(pair.server.payloads, sent);
+  }
+}
+
+TEST(Pipeline, GivesAnotherKeyNothingButANonce) {
+  Intake intake(0);
+  Pair pair(intake, "another key");
+  pair.client.codec.send(numbered(1), nullptr);
+  pair.client.read_from(pair.server);
+  EXPECT_THROW(pair.server.read_from(pair.client), ProtocolError);
+  EXPECT_EQ(pair.server.wire, "");
+  EXPECT_TRUE(pair.server.payloads.empty());
+}
+
+TEST(Pipeline, RefusesAReplayedHandshake) {
+  Intake intake(0);
+  Pair recorded(intake);
+  recorded.client.read_from(recorded.server);
+  Pair fresh(intake);
+  EXPECT_THROW(fresh.server.read_from(recorded.client), ProtocolError);
+}
+
+TEST(Pipeline, HoldsBackALargeFrameUntilThereIsRoom) {
+  Intake intake(150'000);
+  Pair first(intake);
+  Pair second(intake);
+  for (Pair* pair : {&first, &second}) {
+    pair->exchange();
+    pair->client.codec.send(numbered(1), Payload::of(std::string(100'000, 'x')));
+  }
+  const char last_byte = first.client.wire.back();
+  first.client.wire.pop_back();
+  first.server.read_from(first.client);
+  second.server.read_from(second.client);
+  EXPECT_TRUE(second.server.payloads.empty());
+  first.client.wire = last_byte;
+  first.server.read_from(first.client);
+  EXPECT_EQ(second.server.resumes, 1);
+  second.server.read_from(second.client);
+  EXPECT_EQ(second.server.payloads.size(), 1);
+}
+
+TEST(Pipeline, LendsLargeBuffersAndNeverReusesOneThatWasNotReturned) {
+  Intake intake(1 << 20);
+  PayloadMaker maker;
+  const std::string bytes = random_bytes(2 * kSmallestLent);
+  maker.start().append(bytes);
+  const std::string lent = maker.current().file().path();
+  {
+    Pair pair(intake);
+    for (int turn = 0; turn < 2; ++turn) {
+      pair.client.codec.send(numbered(1), maker.payload());
+      if (turn == 1) {
+        EXPECT_LT(pair.client.wire.size(), 100);
+      }
+      pair.exchange();
+      EXPECT_EQ(pair.server.payloads.at(turn), bytes);
+    }
+    EXPECT_EQ(maker.start().file().path(), lent);
+    maker.current().append(bytes);
+    pair.client.codec.send(numbered(1), maker.payload());
+  }
+  EXPECT_NE(maker.start().file().path(), lent);
+}
+
+// Under the sanitizers this is the fuzz test of the frame decoder and of all stages behind it.
+TEST(Pipeline, DropsOrDeliversMutatedStreamsAndNothingElse) {
+  int dropped = 0;
+  for (uint64_t seed = 0; seed < 20000; ++seed) {
+    Random random(seed, 0, 0);
+    Intake intake(1 << 20);
+    Pair pair(intake);
+    const bool is_stranger = seed % 4 == 0;
+    is_stranger ? pair.client.read_from(pair.server) : pair.exchange();
+    for (uint32_t i = 0; i < 4; ++i)
+      pair.client.codec.send(numbered(i), Payload::of(std::string(random.below(40), 'x')));
+    std::string& wire = pair.client.wire;
+    const std::string before = wire;
+    // Small values too, or nearly every changed size would be refused at once.
+    for (uint64_t n = 1 + random.below(3); n > 0; --n)
+      wire[random.below(wire.size())] = static_cast<char>(random.below(seed % 2 == 0 ? 256 : 6));
+    const bool is_changed = wire != before;
+    try {
+      pair.server.read_from(pair.client, 1 + random.below(64));
+    } catch (const ProtocolError&) {
+      ++dropped;
+    }
+    if (is_stranger && is_changed) {
+      ASSERT_EQ(pair.server.wire, "") << seed;
+    }
+  }
+  EXPECT_GT(dropped, 5000);
+}
+
+class TcpTest : public testing::Test {
+ protected:
+  Descriptor connect_raw(const proto::Address& address) {
+    Descriptor raw(socket(AF_INET, SOCK_STREAM, 0), "socket");
+    sockaddr_in peer{};
+    uv_ip4_addr("127.0.0.1", static_cast<int>(address.port()), &peer);
+    EXPECT_EQ(::connect(raw.fd(), reinterpret_cast<sockaddr*>(&peer), sizeof peer), 0);
+    return raw;
+  }
+
+  // Runs the loop until the server has hung up, and returns how many bytes it had sent.
+  size_t bytes_until_hang_up(const Descriptor& raw) {
+    std::array<char, 256> bytes{};
+    for (size_t total = 0;; uv_run(loop_.uv(), UV_RUN_ONCE)) {
+      ssize_t count = 0;
+      while ((count = recv(raw.fd(), bytes.data(), bytes.size(), MSG_DONTWAIT)) > 0) total += count;
+      if (count == 0 || errno != EAGAIN) return total;
+      tick_->start(5ms);
+    }
+  }
+
+  UvLoop loop_;
+  std::unique_ptr<Timer> tick_ = loop_.timer([] {});
+};
+
+TEST_F(TcpTest, DropsIdleStrangers) {
+  TcpNetwork network(loop_, {.key = digest("key"), .handshake_limit = 20ms});
+  const Descriptor raw = connect_raw(network.listen([](auto) { FAIL(); }));
+  EXPECT_EQ(bytes_until_hang_up(raw), Framing::kPrefixBytes + kKeyBytes);
+}
+
+TEST_F(TcpTest, DropsTheOldestStrangerToLetAPeerIn) {
+  TcpNetwork network(loop_, {.key = digest("key"), .handshake_limit = 1h, .most_strangers = 1});
+  std::unique_ptr<Link> accepted;
+  std::string received;
+  const proto::Address address = network.listen([&](auto link) {
+    accepted = std::move(link);
+    accepted->set_handlers({[&](const proto::Message&, std::string_view payload) {
+      received = payload;
+      loop_.stop();
+    }});
+  });
+  const Descriptor raw = connect_raw(address);
+  const auto link = network.connect(address);
+  link->set_handlers({.closed = [](Closure) { FAIL(); }});
+  const std::string bytes = random_bytes(20 << 20);
+  link->send(numbered(1), Payload::of(bytes));
+  loop_.run();
+  EXPECT_TRUE(received == bytes);
+  EXPECT_EQ(bytes_until_hang_up(raw), Framing::kPrefixBytes + kKeyBytes);
+}
+
+TEST_F(TcpTest, TellsARefusalFromAHangUp) {
+  std::optional<TcpNetwork> server(std::in_place, loop_, TcpOptions{digest("key")});
+  const proto::Address address = server->listen([](auto) {});
+  TcpNetwork client(loop_, {digest("key")});
+  const auto closure_of_new_link = [&] {
+    Closure seen{};
+    const auto link = client.connect(address);
+    link->set_handlers({.closed = [&](Closure closure) {
+      seen = closure;
+      loop_.stop();
+    }});
+    loop_.run();
+    return seen;
+  };
+  EXPECT_EQ(closure_of_new_link(), Closure::kByPeer);
+  server.reset();
+  EXPECT_EQ(closure_of_new_link(), Closure::kRefused);
+}
+
+}  // namespace
+}  // namespace bsp::io
