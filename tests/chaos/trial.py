@@ -1,0 +1,85 @@
+"""Jobs of several kinds, one after another, until they have taken enough faults."""
+
+import contextlib
+import itertools
+import random
+import shutil
+import time
+from collections import Counter
+
+from cluster import Cluster
+from faults import Saboteur
+from harness import data
+from harness.sandbox import Sandbox
+from harness.zookeeper import Ensemble, Server
+from network import Network
+
+# So that a short trial sees every kind of job.
+LEAST_JOBS = 6
+
+
+def jobs_on(table):
+    """By name: the app's words, and --commit. They are short, so that faults meet their ends."""
+    puppet = data.puppet_on(table)
+    kmeans = ["kmeans", "--input", table, "--partitions", 13, "--k", 200, "--iterations", 60]
+    return {
+        "small state": ([*puppet, "--steps", 600], "trailing"),
+        "large arrays": (["allreduce", "--bytes", "4MiB", "--steps", 20], "each"),
+        "state in chunks": ([*puppet, "--steps", 80, "--state", "200KiB"], "each"),
+        "no input": (["allreduce", "--compute-ms", 0.5, "--steps", 150], "trailing"),
+        "state in files": ([*puppet, "--steps", 50, "--state", "2MiB"], "each"),
+        "kmeans": (kmeans, "each"),
+    }
+
+
+class Trial:
+    def __init__(self, folder, seed):
+        self._folder = folder
+        self._draw = random.Random(seed)
+        self.dealt = Counter()
+        self.jobs = 0
+
+    def run(self, faults):
+        with contextlib.ExitStack() as stack:
+            network = stack.enter_context(contextlib.closing(Network()))
+            servers = [
+                Server(self._folder / host.name, host.address, (2181, 2888, 3888), host.enter)
+                for host in network.add_hosts("zk", 3)
+            ]
+            hosts = network.add_hosts("master", 3), network.add_hosts("worker", 3)
+            ensemble = stack.enter_context(Ensemble(servers))
+            saboteur = Saboteur(self._draw, network, ensemble, self._log)
+            jobs = jobs_on(data.write_table(self._folder / "rows.csv", rows=20_000))
+            share = max(1, faults // LEAST_JOBS)
+            for name in itertools.cycle(jobs):
+                if self.dealt.total() >= faults:
+                    return
+                ensemble.await_serving()
+                box = Sandbox(self._folder / f"job-{self.jobs + 1}", ensemble)
+                self._log(f"{box.folder.name}: {name}")
+                with contextlib.closing(box):
+                    saboteur.cluster = Cluster(box, *jobs[name], *hosts)
+                    self._torment(saboteur, min(faults, self.dealt.total() + share))
+                shutil.rmtree(box.folder)
+                self.jobs += 1
+                print(
+                    f"job {self.jobs} ({name}): the same bytes after "
+                    f"{saboteur.cluster.terms()} election(s); {self.dealt.total()} faults so far"
+                )
+
+    def _torment(self, saboteur, until_total):
+        cluster = saboteur.cluster
+        # Half of the jobs take their first fault while they start and load.
+        if self._draw.random() < 0.5:
+            cluster.await_progress()
+        while self.dealt.total() < until_total and not cluster.is_over():
+            self.dealt.update(saboteur.strike())
+            cluster.await_progress()
+            self._log(f"  healed; at step {cluster.step()}")
+        cluster.await_end()
+        self._log("the launcher has ended")
+        cluster.assert_ended_well()
+
+    def _log(self, line):
+        with open(self._folder / "faults.log", "a") as log:
+            print(f"{time.time():.3f} {line}", file=log)
