@@ -21,12 +21,13 @@ LEAST_JOBS = 6
 def jobs_on(table):
     """By name: the app's words, and --commit. They are short, so that faults meet their ends."""
     puppet = data.puppet_on(table)
+    allreduce = ["allreduce", "--partitions", 11]
     kmeans = ["kmeans", "--input", table, "--partitions", 13, "--k", 200, "--iterations", 60]
     return {
         "small state": ([*puppet, "--steps", 600], "trailing"),
-        "large arrays": (["allreduce", "--bytes", "4MiB", "--steps", 20], "each"),
+        "large arrays": ([*allreduce, "--bytes", "4MiB", "--steps", 40], "each"),
         "state in chunks": ([*puppet, "--steps", 80, "--state", "200KiB"], "each"),
-        "no input": (["allreduce", "--compute-ms", 0.5, "--steps", 150], "trailing"),
+        "no input": ([*allreduce, "--compute-ms", 0.5, "--steps", 400], "trailing"),
         "state in files": ([*puppet, "--steps", 50, "--state", "2MiB"], "each"),
         "kmeans": (kmeans, "each"),
     }

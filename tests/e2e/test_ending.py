@@ -1,6 +1,7 @@
 """Whoever comes next completes the end of a job, wherever it was broken off."""
 
 import pytest
+from harness import data
 from harness.processes import freeze, kill, thaw
 from harness.waiting import until
 
@@ -41,6 +42,18 @@ def test_a_death_on_the_way(box, app, proxy, options, point, victim):
     assert "The puppet bows." in job.stdout
     with box.owner() as client:
         assert not client.get_children(f"{box.run_path()}/steps")
+
+
+def test_a_new_master_ends_a_job_whose_files_are_removed_already(box, proxy):
+    # So many files that their list is itself kept in a file.
+    for number in range(600):
+        data.write_table(box.folder / f"in/{number:0200}.csv", rows=2)
+    proxy.trap(*POINTS["cleaned-up"], hang_up=False)
+    app = ["stats", "--input", box.folder / "in"]
+    job = box.start(app, zk=proxy.address + box.chroot, masters=1, peer_timeout=1)
+    until(proxy.sprung.is_set, "the leader to have cleaned up")
+    kill(job.leader())
+    job.ends_with_calm_bytes()
 
 
 @pytest.mark.parametrize("point", ["about-to-publish", "cleaning-up"])

@@ -1,9 +1,12 @@
 """A frozen process is replaced, and does no harm when it thaws. A slow one is left alone."""
 
+import time
+
 import pytest
 from harness import data
 from harness.cues import Cue, hold, pause_before
 from harness.processes import freeze, kill, thaw
+from harness.sandbox import EMBEDDED
 from harness.waiting import until
 
 PEER_TIMEOUT = 0.5
@@ -73,7 +76,7 @@ def test_a_frozen_workers_partitions_move_and_it_may_come_back(box, puppet):
 
 
 def test_a_late_result_that_overlaps_a_backups_is_dropped(box, puppet):
-    # The backup answers for partitions 4 to 6 and sticks at 7. Then the thawed worker answers.
+    # The backups answer for all but partition 7. The thawed worker has combined 7 with 6.
     cues = pause_before(9), hold("compute", 10, 7)
     job = box.start(puppet, *cues, workers=3, threads=1, peer_timeout=60)
     job.await_events("joined", 3)
@@ -103,6 +106,21 @@ def test_a_slow_step_causes_no_failover(box, puppet, point):
     job = box.start(puppet, slow, peer_timeout=1).ends_with_calm_bytes()
     assert job.events.named("cue", action="sleep")
     assert (job.report["failovers"], job.report["workers_lost"]) == (0, 0)
+
+
+def test_a_stall_of_the_whole_machine_causes_no_failover(box, puppet):
+    job = box.start(puppet, pause_before(10), pause_before(20), zk=EMBEDDED, peer_timeout=1)
+    job.await_events("joined", 2)
+    everybody = [job.pid, *job.await_pause(10).pids()]
+    for pid in everybody:
+        freeze(pid)
+    time.sleep(2.5)  # The fault itself: well past the timeout.
+    for pid in everybody:
+        thaw(pid)
+    job.release()
+    job.await_pause(20).ends_with_calm_bytes()
+    assert (job.report["failovers"], job.report["workers_lost"]) == (0, 0)
+    assert not job.events.named("lost")
 
 
 def test_a_frozen_launcher_holds_nothing_up(box, puppet):
