@@ -5,6 +5,7 @@ from harness import data
 from harness.cues import hold, pause_before
 from harness.processes import await_death, kill
 from harness.sandbox import EMBEDDED
+from harness.waiting import until
 
 
 def test_the_leader(box, puppet):
@@ -67,16 +68,16 @@ def test_everything_at_once_with_random_sampling_on(box, puppet, options):
 
 @pytest.mark.parametrize("role", ["master", "worker"])
 @pytest.mark.parametrize("app", ["logreg", "kmeans", "allreduce", "large-arrays"])
-def test_a_bundled_app_in_full_flight(box, table, app, role):
-    longer = {
-        "logreg": ["--input", data.write_table(box.folder / "more.csv", 20_000)],
-        "kmeans": ["--k", 40, "--iterations", 100],
-        "allreduce": ["--steps", 500],
-        "large-arrays": ["--steps", 40],
-    }
-    job = box.start(data.apps_on(table)[app] + longer[app], workers=3, commit="each")
-    job.await_event("committed")
-    kill(job.leader() if role == "master" else job.await_event("joined")["pid"])
+def test_a_bundled_app_in_mid_job(box, table, proxy, app, role):
+    # These apps take no cues, so a commit that does not arrive holds them instead.
+    proxy.trap("create .*/steps/3", "request", hang_up=False)
+    job = box.start(data.apps_on(table)[app], zk=proxy.address + box.chroot, commit="each")
+    until(proxy.sprung.is_set, "the commit of step 3")
+    victim = job.leader() if role == "master" else job.await_event("joined")["pid"]
+    kill(victim)
+    job.await_event("lost", pid=victim)
+    proxy.cut()
+    proxy.mend()
     job.ends_with_calm_bytes()
 
 

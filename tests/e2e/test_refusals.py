@@ -19,7 +19,7 @@ from harness.sandbox import EMBEDDED
         (["cancel", "nonesuch"], "no job nonesuch"),
         (["scale", "job"], "usage"),
         (["checkpoint", "job"], "usage"),
-        (["check"], "usage"),
+        (["check"], "check APP"),
         (["worker"], "--job"),
     ],
 )

@@ -30,19 +30,23 @@ def test_scale_up_and_down(box, puppet):
     assert not job.events.named("lost") and job.report["workers_lost"] == 0
 
 
-def test_scale_down_to_none_and_back(box, puppet):
-    job = box.start(puppet, hold("update", 10), hold("finish"))
-    job.await_events("started", 2, role="worker")
-    job.await_held("update")
-    workers = job.pids("worker")
+def test_scale_down_to_none_and_back(box, puppet, proxy):
+    # A commit that does not arrive holds the job, and leaves the workers free to go.
+    proxy.trap("create .*/steps/10", "request", hang_up=False)
+    options = {"zk": proxy.address + box.chroot, "commit": "each", "peer_timeout": 60}
+    job = box.start(puppet, hold("compute", 20, scope="once"), **options)
+    until(proxy.sprung.is_set, "the commit of step 10")
+    workers = [event["pid"] for event in job.await_events("joined", 2)]
     scale(box, 0)
-    job.release()
     await_death(*workers)
+    proxy.cut()
+    proxy.mend()
+    job.await_event("committed", step=10)
     assert not job.pids("worker")
     scale(box, 3)
-    job.await_events("started", 5, role="worker")
+    assert job.await_held("compute") not in workers
     job.ends_with_calm_bytes()
-    assert not job.events.named("lost")
+    assert not job.events.named("lost") and job.report["workers_lost"] == 0
 
 
 def test_a_job_starts_with_whichever_worker_arrives_first(box, puppet):
