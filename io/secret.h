@@ -22,6 +22,7 @@ class Secret {
   explicit Secret(std::string_view text) : key_(digest(text)) {}
 
   std::string zookeeper_credential() const { return "bsp:" + to_hex(digest("zookeeper", key_)); }
+  std::string seal(const std::string& text) const { return digest("seal " + text, key_); }
   std::string link_key(const std::string& run) const { return digest("link " + run, key_); }
 
  private:

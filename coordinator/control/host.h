@@ -8,6 +8,7 @@
 #include "io/error.h"
 #include "io/loop.h"
 #include "io/net/link.h"
+#include "io/secret.h"
 #include "io/storage/storage.h"
 
 namespace bsp::coord {
@@ -23,6 +24,7 @@ struct Lane {
 struct Host {
   proto::Member member;
   std::string root;  // Of the run's znodes.
+  io::Secret secret;
   // ZooKeeper and heartbeats. It never runs app code, so slow code cannot make a process look dead.
   Lane control;
   // Steps.

@@ -13,7 +13,7 @@ MasterNode::MasterNode(Host& host, MasterJobFactory make_job, Age age)
 
 Task<> MasterNode::run() {
   co_await session_.join();
-  stepper_.prepare(session_.briefing());
+  if (!session_.lacks_input_plan()) stepper_.prepare(session_.briefing());
   for (Duration backoff = session_.heartbeat_interval(); !stopping_;) {
     const Mandate mandate = co_await win_election(session_, address_, last_epoch_);
     Term::End end{};

@@ -34,6 +34,7 @@ void remove_run_files(io::Storage& storage, const proto::Spec& spec) {
   for (const std::string& folder : {work_folder(spec), spec.checkpoints()}) {
     // Renamed first: while a folder is being emptied, the places of retired files would be free.
     const std::string doomed = folder + "-removed";
+    storage.remove(doomed);
     storage.move(folder, doomed, IfPresent::kReplace);
     storage.remove(doomed);
   }

@@ -21,11 +21,10 @@ Task<> make_shared_parents(Znodes& tree, std::string path) {
   }
 }
 
-std::vector<Op> creation_of(const std::string& root, const proto::Spec& spec, uint32_t workers,
+std::vector<Op> creation_of(const std::string& root, const std::string& spec, uint32_t workers,
                             const std::vector<Seed>& seeds) {
-  std::vector<Op> changes =
-      ops(Op::create(root), Op::create(root + "/spec", spec.SerializeAsString()),
-          Op::create(root + "/workers", std::to_string(workers)));
+  std::vector<Op> changes = ops(Op::create(root), Op::create(root + "/spec", spec),
+                                Op::create(root + "/workers", std::to_string(workers)));
   for (const char* name : {"leader", "pulse", "status", "members", "steps", "chunks"}) {
     changes.push_back(Op::create(root + "/" + name));
   }
@@ -34,7 +33,7 @@ std::vector<Op> creation_of(const std::string& root, const proto::Spec& spec, ui
   return changes;
 }
 
-Task<> reopen(Znodes& tree, std::string root, proto::Spec spec, uint32_t workers) {
+Task<> reopen(Znodes& tree, std::string root, std::string spec, uint32_t workers) {
   for (;;) {
     const Reply old_spec = co_await tree.get(root + "/spec");
     check_format(parse<proto::Spec>(old_spec.data).format(), tree.path(root));
@@ -49,8 +48,7 @@ Task<> reopen(Znodes& tree, std::string root, proto::Spec spec, uint32_t workers
     vacant.set_failovers(parse<proto::Leadership>(leader.data).failovers());
     std::vector<Op> changes =
         ops(Op::set(root + "/leader", vacant.SerializeAsString(), leader.version),
-            Op::set(root + "/spec", spec.SerializeAsString()),
-            Op::set(root + "/workers", std::to_string(workers)));
+            Op::set(root + "/spec", spec), Op::set(root + "/workers", std::to_string(workers)));
     if (outcome.ok()) changes.push_back(Op::remove(root + "/outcome"));
     const Reply reply = co_await tree.write(std::move(changes));
     if (reply.ok()) co_return;
@@ -59,20 +57,26 @@ Task<> reopen(Znodes& tree, std::string root, proto::Spec spec, uint32_t workers
 
 }  // namespace
 
-Task<> open_run(Znodes& tree, std::string root, proto::Spec spec, uint32_t workers,
-                std::vector<Seed> seeds) {
+Task<> open_run(Znodes& tree, std::string root, proto::Spec spec, io::Secret secret,
+                uint32_t workers, std::vector<Seed> seeds) {
   const std::string job = root.substr(0, root.rfind('/'));
-  // The job's node is made with its first run: anybody could remove it while it is empty.
-  for (bool with_job = true;;) {
-    std::vector<Op> changes = creation_of(root, spec, workers, seeds);
-    if (with_job) changes.insert(changes.begin(), Op::create(job));
-    const bool has_parents = co_await tree.exists(job.substr(0, job.rfind('/')));
-    if (!has_parents) co_await make_shared_parents(tree, job.substr(0, job.rfind('/')));
-    const Reply reply = co_await tree.insist(std::move(changes));
+  const std::string shared = job.substr(0, job.rfind('/'));
+  const std::string record = sealed(spec.SerializeAsString(), secret);
+  for (;;) {
+    const Reply found = co_await tree.get(job);
+    // Whoever made the job's node sets its ACL, so it must have been a holder of the secret.
+    if (found.ok() && found.data != secret.seal(job)) {
+      throw Error(Status::kBadInput,
+                  fmt::format("{} belongs to somebody else; choose another --job", tree.path(job)));
+    }
+    std::vector<Op> changes = creation_of(root, record, workers, seeds);
+    // It is made with its first run: anybody could remove it while it is empty.
+    if (!found.ok()) changes.insert(changes.begin(), Op::create(job, secret.seal(job)));
+    const Reply reply = co_await tree.write(std::move(changes));
     if (reply.ok()) co_return;
-    if (reply.code == Code::kNodeExists && !with_job)
-      co_return co_await reopen(tree, root, spec, workers);
-    with_job = reply.code != Code::kNodeExists;
+    if (reply.code == Code::kNoNode) co_await make_shared_parents(tree, shared);
+    if (reply.code == Code::kNodeExists && found.ok())
+      co_return co_await reopen(tree, root, record, workers);
   }
 }
 
@@ -102,7 +106,8 @@ Task<bool> cancel_run(Znodes& run) {
     // A multi cannot check that a node is absent, but it can make it and remove it again.
     changes.push_back(Op::create("ending"));
     changes.push_back(Op::remove("ending"));
-    co_await run.write(std::move(changes));
+    const Reply reply = co_await run.write(std::move(changes));
+    if (reply.ok()) co_return true;
   }
 }
 

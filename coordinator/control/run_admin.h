@@ -20,8 +20,8 @@ struct Seed {
 // Makes the run's znodes, or readies an existing run for new processes: it takes the new spec,
 // loses a failed outcome, and has no leader. `tree` is rooted at "", and `root` is the run's name
 // in it. A run that is done or cancelled stays so.
-Task<> open_run(Znodes& tree, std::string root, proto::Spec spec, uint32_t workers,
-                std::vector<Seed> seeds);
+Task<> open_run(Znodes& tree, std::string root, proto::Spec spec, io::Secret secret,
+                uint32_t workers, std::vector<Seed> seeds);
 
 // Fences the leader and sets the outcome. False if it is too late: the run has one, or has
 // committed its output.

@@ -10,6 +10,20 @@ Error no_such_run(const Znodes& run) {
           fmt::format("there is no run {}: it has ended, or was discarded", run.path(""))};
 }
 
+Task<proto::Spec> read_spec(Znodes& run, const io::Secret& secret) {
+  const Reply reply = co_await run.get("spec");
+  if (!reply.ok()) throw no_such_run(run);
+  auto spec = parse<proto::Spec>(reply.data);
+  check_format(spec.format(), run.path("spec"));
+  const size_t unsealed =
+      reply.data.size() - std::min(reply.data.size(), sealed("", secret).size());
+  if (!io::equal_in_constant_time(sealed(reply.data.substr(0, unsealed), secret), reply.data)) {
+    throw Error(Status::kBadInput,
+                fmt::format("{} was not written with this job's secret", run.path("spec")));
+  }
+  co_return spec;
+}
+
 }  // namespace
 
 KeeperDeadline::KeeperDeadline(io::Loop& loop, Keeper& keeper, Duration limit,
@@ -42,20 +56,19 @@ void Session::spawn(Task<> task) {
 
 Task<> Session::join() {
   spawn(exit_on_outcome());
-  briefing_.spec = co_await read_spec(znodes_);
+  briefing_.spec = co_await read_spec(znodes_, host_.secret);
   deadline_.set_limit(give_up_after());
   blobs_.emplace(znodes_, host_.control.pool, host_.storage, spec().checkpoints());
   if (spec().has_input_plan()) {
     const auto plan = co_await blobs_->read(spec().input_plan());
-    if (!plan) {
-      // It is removed when the job ends, a moment before the outcome is set.
-      co_await sleep(host_.control.loop, peer_timeout());
-      throw Error(Status::kSurroundings,
-                  fmt::format("cannot read the input plan in {}", spec().checkpoints()));
-    }
-    briefing_.input_plan = *plan->body;
+    if (plan) briefing_.input_plan = *plan->body;
   }
   spawn(stay_registered());
+}
+
+void Session::require_input_plan() const {
+  if (lacks_input_plan())
+    throw Error(Status::kSurroundings, "cannot read the input plan in " + spec().checkpoints());
 }
 
 Task<> Session::stay_registered() {
@@ -81,12 +94,10 @@ Task<> Session::exit_on_outcome() {
   host_.exit(static_cast<Status>(outcome.status()), outcome.status() == 0 ? "" : outcome.message());
 }
 
-Task<proto::Spec> read_spec(Znodes& run) {
-  const Reply reply = co_await run.get("spec");
-  if (!reply.ok()) throw no_such_run(run);
-  auto spec = parse<proto::Spec>(reply.data);
-  check_format(spec.format(), run.path("spec"));
-  co_return spec;
+std::string sealed(const std::string& spec_bytes, const io::Secret& secret) {
+  proto::Spec tail;
+  tail.set_seal(secret.seal(spec_bytes));
+  return spec_bytes + tail.SerializeAsString();
 }
 
 Task<proto::Outcome> await_outcome(Znodes& run) {

@@ -48,6 +48,9 @@ class Session {
   // These are valid after join().
   const Briefing& briefing() const { return briefing_; }
   const proto::Spec& spec() const { return briefing_.spec; }
+  // Its file is removed a moment before the outcome is set, and a job can be ended without it.
+  bool lacks_input_plan() const { return spec().has_input_plan() && briefing_.input_plan.empty(); }
+  void require_input_plan() const;
   BlobReader& blobs() { return *blobs_; }
   Duration peer_timeout() const { return Duration(spec().settings().peer_timeout_us()); }
   Duration heartbeat_interval() const { return peer_timeout() / 8; }
@@ -65,8 +68,10 @@ class Session {
   std::list<Fiber> fibers_;
 };
 
+// What the znode `spec` holds.
+std::string sealed(const std::string& spec_bytes, const io::Secret& secret);
+
 // Throws Error if the run is not there, or is removed.
-Task<proto::Spec> read_spec(Znodes& run);
 Task<proto::Outcome> await_outcome(Znodes& run);
 
 }  // namespace bsp::coord

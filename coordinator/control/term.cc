@@ -85,6 +85,7 @@ Task<> Term::lead() {
 }
 
 Task<> Term::begin_stepping() {
+  session_.require_input_plan();
   Recovered recovered = co_await ledger_.recover();
   recovered.failovers = mandate_.record.failovers();
   recovered.job_age = job_age_;
@@ -131,7 +132,7 @@ Task<> Term::keep_committing() {
     const uint64_t step = snapshots_.front().progress.step();
     const Ledger::Cost cost = co_await ledger_.commit(std::move(snapshots_.front()));
     snapshots_.pop_front();
-    status_.set_committed_step(step);
+    status_.set_committed_step(std::max(step, status_.committed_step()));
     stepper_.tell([step, cost](Leader& leader) { leader.on_committed(step, cost.busy); });
 
     // A commit that cannot wait comes unasked, and cuts the pause short.

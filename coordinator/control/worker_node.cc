@@ -25,6 +25,8 @@ void WorkerNode::stop() {
 
 Task<> WorkerNode::run() {
   co_await session_.join();
+  if (session_.lacks_input_plan()) co_await sleep(host_.control.loop, 2 * session_.peer_timeout());
+  session_.require_input_plan();
   lane_.prepare(session_.briefing());
   prepared_ = true;
   session_.spawn(watch_leader());

@@ -40,19 +40,23 @@ void Leader::react(Handle handle) {
 void Leader::on_start(const Recovered& recovered) {
   react([&] {
     job_started_ = actions_.now() - recovered.job_age;
-    std::optional<std::string_view> state;
     if (recovered.newest) {
       const proto::Progress& newest = recovered.newest->progress;
       progress_.set_step(offered_step_ = newest.step());
       progress_.set_stage(newest.stage());
       *progress_.mutable_tally() = newest.tally();
-      state = *recovered.newest->body;
+      recovered_state_ = recovered.newest->body;
     }
     progress_.mutable_tally()->set_failovers(recovered.failovers);
-    has_layout_ = recovered.layout || !job_.shape().has_input;
-    if (has_layout_) job_.start(*recovered.layout, state);
+    if (recovered.layout || !job_.shape().has_input) start_job(*recovered.layout);
     advance();
   });
+}
+
+void Leader::start_job(std::string_view layout) {
+  const io::Payload state = std::exchange(recovered_state_, nullptr);
+  job_.start(layout, state ? std::optional(*state) : std::nullopt);
+  has_layout_ = true;
 }
 
 void Leader::on_message(WorkerId from, const proto::Message& message, std::string_view payload) {
@@ -74,8 +78,8 @@ void Leader::on_ledger_ready() {
 
 void Leader::on_committed(uint64_t step, Duration busy) {
   add_commit_time(busy);
-  if (!awaiting_commit_ || step != progress_.step()) return;
-  awaiting_commit_ = false;
+  if (awaited_commit_ != step) return;
+  awaited_commit_.reset();
   react([&] { advance(); });
 }
 
@@ -85,7 +89,7 @@ void Leader::on_stop() {
 }
 
 void Leader::advance() {
-  if (awaiting_commit_) return;
+  if (awaited_commit_) return;
   if (!has_layout_) return open(proto::SURVEY);
   if (!has_halted()) {
     open(proto::COMPUTE);
@@ -110,10 +114,10 @@ void Leader::open(proto::Phase phase) {
 void Leader::conclude_survey() {
   auto layout = job_.agree();
   if (!layout) return;
-  job_.start(*layout, std::nullopt);
-  has_layout_ = awaiting_commit_ = true;
+  start_job(*layout);
+  awaited_commit_ = 0;
   progress_.mutable_tally()->set_load_us((actions_.now() - job_started_).count());
-  actions_.commit({progress_, io::Payload::of(std::move(*layout))});
+  actions_.commit({proto::Progress(), io::Payload::of(std::move(*layout))});
 }
 
 void Leader::conclude_step(const PartitionSet& left_out) {
@@ -137,8 +141,9 @@ void Leader::conclude_step(const PartitionSet& left_out) {
     note_.set_step(round_.step());
     *progress_.add_notes() = note_;
   }
-  awaiting_commit_ = has_halted() || spec_.settings().commit_each();
-  if (awaiting_commit_) offer_snapshot();
+  if (!has_halted() && !spec_.settings().commit_each()) return;
+  awaited_commit_ = progress_.step();
+  offer_snapshot();
 }
 
 void Leader::offer_snapshot() {

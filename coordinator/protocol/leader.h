@@ -56,6 +56,7 @@ class Leader {
  private:
   template <class Handle>
   void react(Handle handle);
+  void start_job(std::string_view layout);
   void advance();
   void open(proto::Phase phase);
   void conclude_survey();
@@ -76,8 +77,9 @@ class Leader {
   Time opened_{};
   uint64_t offered_step_ = 0;
   bool has_layout_ = false;
+  io::Payload recovered_state_;  // Until there is a layout to go with it.
   bool ledger_ready_ = true;
-  bool awaiting_commit_ = false;
+  std::optional<uint64_t> awaited_commit_;
   bool over_ = false;
 };
 

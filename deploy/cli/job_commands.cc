@@ -28,18 +28,21 @@ void expect(const Arguments& arguments, size_t least, size_t most, const char* u
     throw Error(Status::kBadInput, fmt::format("usage: bsp-run {}", usage));
 }
 
-// A job that the user has named. Unless it is running, nobody can start it while this lives.
+// A job that the user has named. If it is held and not running, nobody can start it while this
+// lives.
 struct NamedJob {
-  explicit NamedJob(const std::string& name) : folder(name) {
+  explicit NamedJob(const std::string& name, bool holds = true) : folder(name) {
     const FileLock all = JobFolder::lock_all();
     if (!folder.has(runtime::kSpecFile)) {
       throw Error(Status::kBadInput,
                   fmt::format("there is no job {}; `bsp-run status` lists yours", name));
     }
     lock = folder.lock(FileLock::Wait::kNo);
+    running = !lock;
+    if (!holds) lock.reset();
   }
 
-  bool is_running() const { return !lock; }
+  bool is_running() const { return running; }
 
   std::string state() const {
     if (is_running()) return "running";
@@ -62,6 +65,7 @@ struct NamedJob {
 
   JobFolder folder;
   std::optional<FileLock> lock;
+  bool running;
 };
 
 // A launcher that has just started may not have made the run yet.
@@ -137,12 +141,12 @@ Verdict show_status(const Arguments& arguments) {
   if (names.empty()) {
     for (const JobFolder& folder : JobFolder::all()) {
       if (!folder.has(runtime::kSpecFile)) continue;
-      const Json& job = json.emplace_back(describe(NamedJob(folder.job())));
+      const Json& job = json.emplace_back(describe(NamedJob(folder.job(), /*holds=*/false)));
       text += fmt::format("{:<28} {:<12} {}\n", folder.job(), plain(job["state"]),
                           plain(job["output"]));
     }
   } else {
-    const NamedJob job(names[0]);
+    const NamedJob job(names[0], /*holds=*/false);
     json = describe(job);
     if (job.is_running())
       job.ask([&json](RunClient& client) { return read_status(client, &json); });

@@ -2,9 +2,11 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <fnmatch.h>
 
 #include <algorithm>
 #include <cctype>
+#include <filesystem>
 
 #include "coordinator/control/publishing.h"
 #include "deploy/launcher/run_client.h"
@@ -46,11 +48,17 @@ std::optional<std::string> mismatch(const JobRequest& request, const JobFolder& 
 // A job that read its own output would never find itself finished.
 void check_output_is_no_input(const JobRequest& request) {
   for (const std::string& input : request.input.paths()) {
-    const std::string folder = input.ends_with('/') ? input : input + "/";
-    if (!(request.output + "/").starts_with(folder)) continue;
-    const std::string below = (request.output + "/").substr(folder.size() - 1);
-    if (below.find("/_") == std::string::npos && below.find("/.") == std::string::npos) {
-      refuse("--output {} is inside --input {}; put it elsewhere", request.output, input);
+    for (const char* file : {"result.json", "part-00000.csv"}) {
+      // The reader passes over names that start with _ or ., unless the user has spelt them out.
+      for (auto path = std::filesystem::path(request.output) / file; path.has_filename();
+           path = path.parent_path()) {
+        const bool is_hidden = path.filename().string().find_first_of("_.") == 0;
+        if (path == input ||
+            (!is_hidden && fnmatch(input.c_str(), path.c_str(), FNM_PATHNAME) == 0)) {
+          refuse("--output {} is inside --input {}; put it elsewhere", request.output, input);
+        }
+        if (is_hidden) break;
+      }
     }
   }
 }
@@ -98,8 +106,8 @@ void prepare(const JobRequest& request, const JobFolder& folder, coord::Briefing
       folder.write(JobFolder::kEnsemble, request.process.zk);
     }
   }
-  storage.make_folders(coord::work_folder(spec));
-  storage.make_folders(spec.checkpoints());
+  make_private_folder(coord::work_folder(spec));
+  make_private_folder(spec.checkpoints());
   if (!briefing.input_plan.empty()) {
     *spec.mutable_input_plan() = coord::store_blob(
         storage, spec.checkpoints(), runtime::kInputPlanFile, "", briefing.input_plan);
@@ -125,15 +133,16 @@ std::string default_job_name(const JobRequest& request, const proto::Recipe& rec
   return fmt::format("{}-{}", app.empty() ? "job" : app, io::to_hex(key.substr(0, 5)));
 }
 
-std::variant<Admitted, AlreadyRunning, Verdict> admit(const JobRequest& request,
-                                                      const JobFolder& folder,
-                                                      coord::Briefing briefing) {
+std::variant<Admitted, AlreadyRunning, Busy, Verdict> admit(const JobRequest& request,
+                                                            const JobFolder& folder,
+                                                            coord::Briefing briefing) {
   check_output_is_no_input(request);
   if (!request.from.empty()) read_checkpoint(request.from, briefing.spec.fingerprint());
   const FileLock all = JobFolder::lock_all();
   auto job_lock = folder.lock(FileLock::Wait::kNo);
   const auto differs = folder.spec() ? mismatch(request, folder, briefing.spec) : std::nullopt;
   if (!job_lock) {
+    if (folder.verdict() || !folder.spec()) return Busy{};
     if (differs)
       refuse("job {0} is running, with {1}; `bsp-run cancel {0}` ends it", folder.job(), *differs);
     return AlreadyRunning{};
@@ -165,6 +174,10 @@ std::variant<Admitted, AlreadyRunning, Verdict> admit(const JobRequest& request,
         "{} holds the result of a job with another plugin, other options or other input; "
         "--overwrite replaces it",
         request.output);
+  }
+  if (!output.edited.empty() && !request.overwrite) {
+    refuse("{}/{} has been changed since it was written; --overwrite replaces it", request.output,
+           output.edited);
   }
   if (!resumes) discard_run(folder);
   prepare(request, folder, std::move(briefing));

@@ -33,11 +33,6 @@ std::string state_folder() {
   return std::string(home.data()) + "/.local/state/bsp-run";
 }
 
-void make_private(const std::string& folder) {
-  io::local_storage().make_folders(folder);
-  fs::permissions(folder, fs::perms::owner_all);
-}
-
 bool is_plain(const std::string& name) {
   const auto is_allowed = [](unsigned char c) {
     return std::isalnum(c) != 0 || c == '-' || c == '_' || c == '.';
@@ -47,6 +42,13 @@ bool is_plain(const std::string& name) {
 }
 
 }  // namespace
+
+void make_private_folder(const std::string& folder) {
+  io::local_storage().make_folders(folder);
+  // Some mounted file systems have no modes to set.
+  std::error_code unsupported;
+  fs::permissions(folder, fs::perms::owner_all, unsupported);
+}
 
 std::optional<FileLock> FileLock::take(io::Descriptor file, Wait wait) {
   if (TEMP_FAILURE_RETRY(flock(file.fd(), LOCK_EX | (wait == Wait::kNo ? LOCK_NB : 0))) == 0) {
@@ -72,13 +74,13 @@ std::vector<JobFolder> JobFolder::all() {
 }
 
 FileLock JobFolder::lock_all() {
-  make_private(state_folder());
+  make_private_folder(state_folder());
   return *FileLock::take(io::Descriptor::open(state_folder() + "/lock", O_RDWR | O_CREAT, 0600),
                          FileLock::Wait::kYes);
 }
 
 std::optional<FileLock> JobFolder::lock(FileLock::Wait wait) const {
-  make_private(path_);
+  make_private_folder(path_);
   return FileLock::take(io::Descriptor::open(path("lock"), O_RDWR | O_CREAT, 0600), wait);
 }
 

@@ -9,6 +9,8 @@
 
 namespace bsp::deploy {
 
+void make_private_folder(const std::string& folder);
+
 // An flock, which the system releases when its holder dies.
 class FileLock {
  public:

@@ -11,6 +11,7 @@
 #include "deploy/launcher/reporter.h"
 #include "deploy/local/local_job.h"
 #include "io/net/uv_loop.h"
+#include "runtime/job/output_folder.h"
 #include "runtime/job/planning.h"
 
 namespace bsp::deploy {
@@ -75,15 +76,26 @@ Verdict launch(const JobRequest& request, runtime::Plugin& plugin, const Observe
                              ? default_job_name(request, briefing.spec.recipe())
                              : request.process.job);
   Reporter reporter(request, briefing.spec.recipe().partitions());
-  for (JobRequest current = request;; current.fresh = false) {
+  for (JobRequest current = request;;) {
     const auto admission = admit(current, folder, briefing);
     if (const auto* finished = std::get_if<Verdict>(&admission)) return *finished;
     if (const auto* admitted = std::get_if<Admitted>(&admission)) {
       reporter.say(
           fmt::format("{} job {}", admitted->resumes ? "resuming" : "starting", folder.job()));
-      return run_locally(current, folder, reporter, observer);
+      Verdict verdict = run_locally(current, folder, reporter, observer);
+      // A run may have been done before its launcher was killed, and its output removed since.
+      const auto output = runtime::OutputFolder::examine(io::local_storage(), request.output);
+      if (verdict.status != Status::kDone || !admitted->resumes ||
+          output.holds_result_of(briefing.spec.fingerprint()))
+        return verdict;
+      continue;
+    }
+    if (std::holds_alternative<Busy>(admission)) {
+      folder.lock(FileLock::Wait::kYes);
+      continue;
     }
     reporter.say(fmt::format("attaching to job {}, which is running", folder.job()));
+    current.fresh = false;
     // If that launcher is stopped or killed, this one takes the job over.
     const auto verdict = Attachment(folder, reporter).verdict();
     if (verdict && verdict->status != Status::kSurroundings &&

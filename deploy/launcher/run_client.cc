@@ -17,9 +17,9 @@ constexpr Duration kRememberedFor = 7 * 24h;
 constexpr int kForgottenAtOnce = 4;
 
 coord::ZooKeeperClient::Options client_options(const JobFolder& folder,
-                                               const runtime::Ensemble& ensemble) {
-  coord::ZooKeeperClient::Options options{
-      ensemble.servers, io::Secret::read(folder.path(JobFolder::kSecret)).zookeeper_credential()};
+                                               const runtime::Ensemble& ensemble,
+                                               const io::Secret& secret) {
+  coord::ZooKeeperClient::Options options{ensemble.servers, secret.zookeeper_credential()};
   if (folder.has(JobFolder::kEmbedded)) options.session_timeout = kEagerTimeout;
   return options;
 }
@@ -40,10 +40,11 @@ coord::Task<> remove_znodes(RunClient& client) {
 RunClient::RunClient(io::UvLoop& loop, const JobFolder& folder)
     : loop_(loop),
       spec_(folder.spec().value()),
+      secret_(io::Secret::read(folder.path(JobFolder::kSecret))),
       ensemble_(runtime::Ensemble::parse(folder.read(JobFolder::kEnsemble).value_or(""))),
       job_name_(ensemble_.job_root(folder.job()).substr(1)),
       pool_(loop, /*most_threads=*/2),
-      keeper_(loop, pool_, client_options(folder, ensemble_)),
+      keeper_(loop, pool_, client_options(folder, ensemble_, secret_)),
       tree_(loop, keeper_, ""),
       run_(loop, keeper_, "/" + run_name()) {}
 

@@ -22,6 +22,7 @@ class RunClient {
   void run(coord::Task<> task, Duration limit);
 
   const proto::Spec& spec() const { return spec_; }
+  const io::Secret& secret() const { return secret_; }
   coord::Keeper& keeper() { return keeper_; }
   io::Pool& pool() { return pool_; }
   coord::Znodes& tree() { return tree_; }
@@ -33,6 +34,7 @@ class RunClient {
  private:
   io::UvLoop& loop_;
   proto::Spec spec_;
+  io::Secret secret_;
   runtime::Ensemble ensemble_;
   std::string job_name_;
   io::ThreadPool pool_;

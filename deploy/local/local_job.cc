@@ -104,8 +104,8 @@ class LocalJob {
     std::vector<coord::Seed> seeds;
     if (!request_.from.empty() && !folder_.has(JobFolder::kCommitted))
       seeds = seeds_from(request_.from, client_.spec());
-    co_await coord::open_run(client_.tree(), client_.run_name(), client_.spec(), request_.workers,
-                             std::move(seeds));
+    co_await coord::open_run(client_.tree(), client_.run_name(), client_.spec(), client_.secret(),
+                             request_.workers, std::move(seeds));
     fleet_->release();
     const coord::Fiber scaler(follow_scale(), std::move(on_error));
     const proto::Outcome outcome = co_await coord::await_outcome(client_.znodes());
@@ -255,7 +255,12 @@ Verdict run_locally(const JobRequest& request, const JobFolder& folder, Reporter
   }
   try {
     folder.set_verdict(verdict);
-    if (verdict.status != Status::kDone) leave_log(folder.spec().value(), !folder.is_unfinished());
+    if (verdict.status == Status::kDone) {
+      // A resumed run may have been done already, and have had its folders made again.
+      coord::remove_run_files(io::local_storage(), folder.spec().value());
+    } else {
+      leave_log(folder.spec().value(), !folder.is_unfinished());
+    }
     if (is_over && folder.has(JobFolder::kEmbedded))
       folder.remove(std::string(JobFolder::kEmbedded) + "/data");
     if (is_over) forget_old_jobs(request.process.zk);

@@ -78,7 +78,12 @@ OutputFolder OutputFolder::examine(io::Storage& storage, const std::string& path
         .push_back(file.name);
     if (!folder.finished) continue;
     const auto listed = folder.finished->sizes.find(file.name);
-    if (listed != folder.finished->sizes.end() && listed->second == file.size) ++whole;
+    if (listed == folder.finished->sizes.end()) continue;
+    if (listed->second == file.size) {
+      ++whole;
+    } else {
+      folder.edited = file.name;
+    }
   }
   folder.is_whole = folder.finished && whole == folder.finished->sizes.size();
   return folder;

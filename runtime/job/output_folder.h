@@ -28,9 +28,14 @@ struct OutputFolder {
   static OutputFolder examine(io::Storage& storage, const std::string& path);
 
   std::optional<Manifest> finished;
-  bool is_whole = false;          // Every file of the manifest is there, with its size.
-  std::vector<std::string> ours;  // _SUCCESS first, if it is there.
-  std::vector<std::string> foreign;
+  bool is_whole = false;             // Every file of the manifest is there, with its size.
+  std::string edited;                // One that is there with another size.
+  std::vector<std::string> ours;     // _SUCCESS first, if it is there.
+  std::vector<std::string> foreign;  // Sorted.
+
+  bool holds_result_of(const std::string& fingerprint) const {
+    return is_whole && finished->fingerprint == fingerprint;
+  }
 };
 
 }  // namespace bsp::runtime

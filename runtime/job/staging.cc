@@ -75,11 +75,13 @@ std::string describe_input(const LoadedApp& app) {
 class Stage {
  public:
   Stage(io::Storage& storage, const proto::Spec& spec, const std::string& folder)
-      : storage_(storage), manifest_{spec.fingerprint(), spec.run()} {
+      : storage_(storage),
+        present_(OutputFolder::examine(storage, spec.output())),
+        manifest_{spec.fingerprint(), spec.run()} {
     storage.make_folder(folder);
     ending_.set_folder(folder);
-    for (const std::string& name : OutputFolder::examine(storage, spec.output()).ours)
-      ending_.add_retired(name);
+    for (const std::string& name : present_.ours) ending_.add_retired(name);
+    refuse_if_foreign(coord::kSuccessFile);
   }
 
   void write(const std::string& name, std::string_view bytes) {
@@ -96,6 +98,7 @@ class Stage {
   }
 
   void add(const std::string& staged, const std::string& name) {
+    refuse_if_foreign(name);
     const auto info = storage_.stat(path(staged));
     if (!info)
       throw Error(
@@ -115,9 +118,16 @@ class Stage {
   }
 
  private:
+  void refuse_if_foreign(const std::string& name) const {
+    if (!std::ranges::binary_search(present_.foreign, name)) return;
+    throw Error(Status::kSurroundings,
+                fmt::format("somebody else has put {} into the output folder; move it away", name));
+  }
+
   std::string path(const std::string& staged) const { return ending_.folder() + "/" + staged; }
 
   io::Storage& storage_;
+  OutputFolder present_;
   Manifest manifest_;
   proto::Ending ending_;
 };

@@ -69,6 +69,7 @@ class Process {
         log_(options.launcher_socket),
         host_{new_member(options.role),
               ensemble.job_root(options.job) + "/" + options.run,
+              secret,
               control_.view(),
               data_.view(),
               *keeper_,

@@ -12,6 +12,7 @@ namespace bsp::sim {
 namespace {
 
 constexpr uint64_t kPlentyOfMemory = uint64_t{1} << 40;
+const io::Secret kSecret("secret");
 constexpr char kInput[] = "/input.csv";
 
 proto::Member member_of(Cluster::Role role, const Life& life, int32_t pid) {
@@ -39,6 +40,7 @@ Cluster::Process::Process(Cluster& owner, Role own_role, LifePtr own_life)
       storage(cluster.disk_.attach(life, [this] { cluster.before_disk_change(*this); })),
       host{member_of(role, *life, static_cast<int32_t>(cluster.started_)),
            cluster.root(),
+           kSecret,
            {*control, file_pool, *control_network},
            {*data, compute_pool, *data_network},
            *keeper,
@@ -116,7 +118,7 @@ void Cluster::launch(int masters, int workers) {
 
 coord::Task<> Cluster::open_run(Process& launcher, int masters, int workers) {
   const std::vector<coord::Seed> none;
-  co_await coord::open_run(*launcher.tree, root().substr(1), spec(), workers, none);
+  co_await coord::open_run(*launcher.tree, root().substr(1), spec(), kSecret, workers, none);
   for (int i = 0; i < masters; ++i) start(Role::kMaster);
   for (int i = 0; i < workers; ++i) start(Role::kWorker);
   kill(launcher);
