@@ -11,7 +11,7 @@ add_library(bsp_io STATIC checksum.cc payload.cc secret.cc spill.cc watchdog.cc)
 target_link_libraries(bsp_io PUBLIC bsp_proto bsp_storage PRIVATE PkgConfig::sodium PkgConfig::xxhash)
 
 add_library(bsp_net STATIC net/authentication.cc net/connection.cc net/framing.cc net/intake.cc
-  net/lending.cc net/tcp_network.cc net/thread_pool.cc net/uv_loop.cc)
+  net/lending.cc net/shared_file.cc net/shortcut.cc net/tcp_network.cc net/thread_pool.cc net/uv_loop.cc)
 target_link_libraries(bsp_net PUBLIC bsp_io PkgConfig::libuv Threads::Threads)
 
 add_subdirectory(input)

@@ -10,8 +10,8 @@
 
 namespace bsp::io {
 
-// Below this, two copies through the kernel cost less than the message that hands a buffer back.
-inline constexpr size_t kSmallestLent = size_t{128} << 10;
+// Below this, to copy a payload costs less than to lend it.
+inline constexpr size_t kSmallestLent = size_t{16} << 10;
 
 // Bytes that are being put together. A large buffer lives in a memory file, so that processes on
 // the same machine can read it where it lies.
@@ -54,6 +54,9 @@ class Payload {
     const auto owner = std::make_shared<const std::string>(std::move(bytes));
     return {*owner, owner};
   }
+
+  // For a callee: these bytes last only for the call, and it converts to false.
+  static Payload passing(std::string_view bytes) { return {bytes, nullptr}; }
 
   explicit operator bool() const { return owner_ != nullptr; }
   std::string_view operator*() const { return bytes_; }

@@ -67,7 +67,7 @@ class Pair final : coord::LeaderActions, coord::WorkerActions {
     queue_.emplace_back([=, this] { worker_.on_message(message, *payload); });
   }
   void send(const proto::Message& message, const io::Payload& payload) override {
-    queue_.emplace_back([=, this] { leader_.on_message(kTheWorker, message, *payload); });
+    queue_.emplace_back([=, this] { leader_.on_message(kTheWorker, message, payload); });
   }
   void run(io::Callback work, io::Callback done) override {
     queue_.push_back(std::move(work));

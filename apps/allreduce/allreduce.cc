@@ -40,7 +40,7 @@ struct Allreduce {
 
   struct State {
     uint64_t checksum = 0;
-    std::vector<double> sum;
+    bsp::SumArray<double> sum;
   };
 
   struct Partial {
@@ -66,17 +66,17 @@ struct Allreduce {
     for (int32_t i = 0; i < count; ++i) values[i] = first + i;
   }
 
-  bsp::Next update(State& state, const Partial& total, bsp::Context& context) const {
-    state.sum.assign(total.values.begin(), total.values.end());
+  bsp::Next update(State& state, Partial& total, bsp::Context& context) const {
+    std::swap(state.sum, total.values);
     return end_step(state, total.receipt, context);
   }
 
   bsp::Next update(State& state, bsp::Results<Partial>& results, bsp::Context& context) const {
     uint64_t receipts = 0;
-    state.sum.assign(length(), 0);
+    state.sum.resize(0);
     for (const Partial& partial : results) {
       receipts += partial.receipt;
-      for (size_t i = 0; i < state.sum.size(); ++i) state.sum[i] += partial.values[i];
+      state.sum.reduce(partial.values);
     }
     return end_step(state, receipts, context);
   }

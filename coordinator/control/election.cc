@@ -27,7 +27,7 @@ class Vigil {
   void dial() {
     link_ = session_.host().control.network.connect(leader_.record.control());
     link_->set_handlers(
-        {.message = [this](const proto::Message&, std::string_view) { welcomed_ = true; },
+        {.message = [this](const proto::Message&, const io::Payload&) { welcomed_ = true; },
          .closed = [this](io::Closure closure) { on_closed(closure); }});
     proto::Message hello;
     hello.set_kind(proto::Message::HELLO);

@@ -42,7 +42,7 @@ void MasterNode::stop() {
 
 void MasterNode::accept(std::unique_ptr<io::Link> link) {
   const uint64_t arrival = ++arrivals_;
-  const auto on_hello = [this, arrival](const proto::Message& message, std::string_view) {
+  const auto on_hello = [this, arrival](const proto::Message& message, const io::Payload&) {
     if (message.has_hello()) lobby_.at(arrival).hello = message.hello();
     sort_visitors();
   };

@@ -18,7 +18,7 @@ void Roster::admit(std::unique_ptr<io::Link> link, const proto::Member& member) 
   Peer& peer = peers_[id];
   peer.member = member;
   peer.link = std::move(link);
-  const auto on_heartbeat = [this, &peer](const proto::Message& message, std::string_view) {
+  const auto on_heartbeat = [this, &peer](const proto::Message& message, const io::Payload&) {
     if (!peer.watchdog) return;
     peer.watchdog->feed();
     peer.counters = message.counters();

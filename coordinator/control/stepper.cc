@@ -54,7 +54,7 @@ void Stepper::tell(std::function<void(Leader&)> event) {
 void Stepper::accept(std::unique_ptr<io::Link> link) {
   const uint64_t arrival = ++arrivals_;
   link->set_handlers({.message = [this, arrival](const proto::Message& message,
-                                                 std::string_view) { on_join(arrival, message); },
+                                                 const io::Payload&) { on_join(arrival, message); },
                       .closed = [this, arrival](io::Closure) { unnamed_.erase(arrival); }});
   unnamed_[arrival] = std::move(link);
 }
@@ -64,10 +64,11 @@ void Stepper::on_join(uint64_t arrival, const proto::Message& message) {
   const WorkerId id = message.join().session();
   if (!leader_ || message.join().epoch() != epoch_ || dropped_.contains(id) || links_.contains(id))
     return;
-  link->set_handlers(
-      {.message = [this, id](const proto::Message& next,
-                             std::string_view payload) { leader_->on_message(id, next, payload); },
-       .closed = [this, id](io::Closure) { hang_up(id, "died"); }});
+  link->set_handlers({.message =
+                          [this, id](const proto::Message& next, const io::Payload& payload) {
+                            leader_->on_message(id, next, payload);
+                          },
+                      .closed = [this, id](io::Closure) { hang_up(id, "died"); }});
   links_[id] = std::move(link);
   leader_->on_message(id, message, {});
 }

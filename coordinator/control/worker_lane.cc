@@ -30,9 +30,9 @@ void WorkerLane::connect(proto::Address address, proto::Join join, io::Callback 
         on_reached = std::move(on_reached), on_closed = std::move(on_closed)](Worker& worker) {
     const auto reached = std::make_shared<bool>(false);
     const auto on_message = [&worker, reached, on_reached](const proto::Message& message,
-                                                           std::string_view payload) {
+                                                           const io::Payload& payload) {
       if (!std::exchange(*reached, true)) on_reached();
-      worker.on_message(message, payload);
+      worker.on_message(message, *payload);
     };
     const auto closed = [this, reached, on_closed](io::Closure closure) {
       hang_up();
@@ -46,10 +46,10 @@ void WorkerLane::connect(proto::Address address, proto::Join join, io::Callback 
 
 void WorkerLane::accept(std::unique_ptr<io::Link> link) {
   const auto place = from_peers_.insert(from_peers_.end(), std::move(link));
-  const auto on_message = [this](const proto::Message& message, std::string_view payload) {
+  const auto on_message = [this](const proto::Message& message, const io::Payload& payload) {
     const bool is_freight =
         message.kind() == proto::Message::RELAY || message.kind() == proto::Message::SLICE;
-    if (worker_ && is_freight) worker_->on_message(message, payload);
+    if (worker_ && is_freight) worker_->on_message(message, *payload);
   };
   (*place)->set_handlers({on_message, [this, place](io::Closure) { from_peers_.erase(place); }});
 }
@@ -60,7 +60,7 @@ void WorkerLane::send_to_peer(const proto::Address& peer, const proto::Message& 
   auto& link = to_peers_[key];
   if (!link) {
     link = host_.data.network.connect(peer);
-    link->set_handlers({[](const proto::Message&, std::string_view) {},
+    link->set_handlers({[](const proto::Message&, const io::Payload&) {},
                         [this, key](io::Closure) { to_peers_.erase(key); }});
   }
   link->send(message, payload);

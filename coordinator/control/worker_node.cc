@@ -97,7 +97,7 @@ Task<bool> WorkerNode::follow(Mandate leader) {
   };
   const io::Lifeline lifeline;
   io::Watchdog silence(loop, session_.peer_timeout(), give_up);
-  const auto on_message = [&](const Message& message, std::string_view) {
+  const auto on_message = [&](const Message& message, const io::Payload&) {
     silence.feed();
     if (!data_port_unreachable_) patience_->feed();
     if (message.kind() == Message::EVICT)

@@ -69,7 +69,7 @@ PartitionSet Barrier::close() {
   return PartitionSet({0, shape_.partitions}) - covered_;
 }
 
-void Barrier::on_message(WorkerId from, const Message& message, std::string_view payload) {
+void Barrier::on_message(WorkerId from, const Message& message, const io::Payload& payload) {
   if (message.kind() == Message::JOIN) return on_join(from, message);
   const auto found = hands_.find(from);
   if (found == hands_.end()) return;
@@ -88,7 +88,7 @@ void Barrier::on_message(WorkerId from, const Message& message, std::string_view
     case Message::RECEIVED:
       return freight_.on_received(from);
     case Message::REDUCED:
-      return freight_.on_reduced(message.piece(), payload);
+      return freight_.on_reduced(message.piece(), *payload);
     case Message::STALLED:
       if (freight_.is_under_way(message.piece().transfer())) on_stalled(hand);
       return;
@@ -127,15 +127,16 @@ void Barrier::on_holdings(WorkerId id, const proto::Holdings& holdings) {
 }
 
 void Barrier::on_result(WorkerId id, Hand& hand, const proto::Result& result,
-                        std::string_view payload) {
+                        const io::Payload& payload) {
   const bool was_busy = !hand.asked.empty();
   bool dropped_any = false;
+  uint64_t offset = 0;
   for (int i = 0; i < result.sizes_size(); ++i) {
-    BSP_CHECK(2 * i + 1 < result.nodes_size() && result.sizes(i) <= payload.size());
+    BSP_CHECK(2 * i + 1 < result.nodes_size() && result.sizes(i) <= payload.size() - offset);
     const Range node{result.nodes(2 * i), result.nodes(2 * i + 1)};
     BSP_CHECK(is_tree_node(node, shape_.partitions));
-    const std::string_view bytes = payload.substr(0, result.sizes(i));
-    payload.remove_prefix(bytes.size());
+    const io::Payload bytes = payload.part(offset, result.sizes(i));
+    offset += bytes.size();
     hand.asked.remove(node);
     // A combined result cannot be taken apart, so one that overlaps another is dropped whole.
     if (covered_.intersects(node)) {

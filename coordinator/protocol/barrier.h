@@ -34,7 +34,7 @@ class Barrier {
   // Returns the partitions that were left out.
   PartitionSet close();
 
-  void on_message(WorkerId from, const proto::Message& message, std::string_view payload);
+  void on_message(WorkerId from, const proto::Message& message, const io::Payload& payload);
   void on_lost(WorkerId id, std::string_view cause);
   void on_wake();
 
@@ -50,7 +50,7 @@ class Barrier {
 
   void on_join(WorkerId id, const proto::Message& message);
   void on_holdings(WorkerId id, const proto::Holdings& holdings);
-  void on_result(WorkerId id, Hand& hand, const proto::Result& result, std::string_view payload);
+  void on_result(WorkerId id, Hand& hand, const proto::Result& result, const io::Payload& payload);
   void on_failure(Hand& hand, const proto::Message& message);
   void on_stalled(const Hand& hand);
   void restart();

@@ -51,10 +51,13 @@ void Barrier::reassign() {
   replan();
   if (!open_) return;
   PartitionSet accounted_for = covered_;
+  PartitionSet at_hand;
+  for (const auto& [id, hand] : hands_)
+    at_hand.add(placement_.at(id).share & placement_.at(id).loaded);
   for (auto& [id, hand] : hands_) {
-    // Work that a worker has yet to load goes to the new owner. What it has loaded, it finishes.
+    // Work that is now another's goes there, unless only this worker has it loaded.
     const Placement::Holder& holder = placement_.at(id);
-    withdraw(id, hand, hand.asked - holder.share - holder.loaded - holder.spare);
+    withdraw(id, hand, hand.asked - holder.share - holder.spare - (holder.loaded - at_hand));
     accounted_for.add(hand.asked);
   }
   for (auto& [id, hand] : hands_)

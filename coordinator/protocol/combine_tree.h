@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -56,6 +57,16 @@ class CombineTree {
     }
     slots_[node.begin] = {node.end, std::move(value)};
     held_.add(node);
+  }
+
+  // If the node's left sibling is here: takes that out, and makes `node` their parent.
+  std::optional<Value> take_left_of(Range& node) {
+    if (node.size() == slots_.size()) return std::nullopt;
+    const Range parent = parent_of(node);
+    if (parent.begin == node.begin || slots_[parent.begin].end != node.begin) return std::nullopt;
+    held_.remove({parent.begin, node.begin});
+    node = parent;
+    return take(parent.begin);
   }
 
   // Hands every node to `visit(node, value)`, in order, and is then empty.

@@ -41,7 +41,7 @@ class MasterJob {
   virtual io::Payload open(const proto::Round& round) = 0;
   // Each partition is in at most one accepted node, but in a round that holds arrays a later node
   // may replace what a lost worker gave.
-  virtual void accept(Range node, std::string_view result) = 0;
+  virtual void accept(Range node, const io::Payload& result) = 0;
   // Room for the total's arrays, which replace those of the accepted nodes.
   virtual std::vector<char*> make_arrays(const std::vector<uint64_t>& sizes) = 0;
   // Ends a survey: the layout, or none if another survey is needed.

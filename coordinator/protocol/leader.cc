@@ -59,7 +59,7 @@ void Leader::start_job(std::string_view layout) {
   has_layout_ = true;
 }
 
-void Leader::on_message(WorkerId from, const proto::Message& message, std::string_view payload) {
+void Leader::on_message(WorkerId from, const proto::Message& message, const io::Payload& payload) {
   react([&] { barrier_.on_message(from, message, payload); });
 }
 

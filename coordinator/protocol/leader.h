@@ -40,7 +40,7 @@ class Leader {
          LeaderActions& actions);
 
   void on_start(const Recovered& recovered);
-  void on_message(WorkerId from, const proto::Message& message, std::string_view payload);
+  void on_message(WorkerId from, const proto::Message& message, const io::Payload& payload);
   void on_lost(WorkerId worker, std::string_view cause);
   void on_wake();
   // The ledger would take another step.

@@ -55,8 +55,10 @@ pid_t spawn(const Command& command, int socket) {
     if (pid < 0) io::throw_errno("start", command.program);
     return pid;
   }
-  // A session of its own: Ctrl-C goes to the launcher alone, which stops the job in order.
-  setsid();
+  // A group of its own: Ctrl-C goes to the launcher alone, which stops the job in order. Not a
+  // session: Linux schedules sessions apart, and a process could not yield its core to another.
+  setpgid(0, 0);
+  std::signal(SIGTTOU, SIG_IGN);
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGCHLD}) std::signal(number, SIG_DFL);
   pthread_sigmask(SIG_SETMASK, &before, nullptr);

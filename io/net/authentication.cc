@@ -11,7 +11,7 @@ void Authentication::opened() {
   if (side_ == Side::kServer) Stage::write(our_nonce_, nullptr);
 }
 
-void Authentication::read(std::string_view header, std::string_view payload) {
+void Authentication::read(std::string_view header, const Payload& payload) {
   if (passed_) return Stage::read(header, payload);
   if (header.size() < kKeyBytes) throw ProtocolError("a handshake is cut short");
   if (side_ == Side::kServer) {

@@ -19,7 +19,7 @@ class Authentication final : public Stage {
   Authentication(Side side, std::string key);
 
   void opened() override;
-  void read(std::string_view header, std::string_view payload) override;
+  void read(std::string_view header, const Payload& payload) override;
   void write(std::string_view header, const Payload& payload) override;
 
  private:

@@ -9,7 +9,7 @@ namespace bsp::io {
 class MessageSink {
  public:
   virtual void authenticated() = 0;
-  virtual void deliver(const proto::Message& message, std::string_view payload) = 0;
+  virtual void deliver(const proto::Message& message, const Payload& payload) = 0;
 
  protected:
   ~MessageSink() = default;
@@ -22,7 +22,7 @@ class Codec final : public Stage {
 
   void opened() override { sink_.authenticated(); }
 
-  void read(std::string_view header, std::string_view payload) override {
+  void read(std::string_view header, const Payload& payload) override {
     if (!inbound_.ParseFromArray(header.data(), static_cast<int>(header.size())) ||
         !inbound_.has_kind()) {
       throw ProtocolError("a header is no message");

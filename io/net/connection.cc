@@ -29,7 +29,9 @@ void Connection::Handle::set_handlers(LinkHandlers handlers) {
 }
 
 void Connection::Handle::send(const proto::Message& message, const Payload& payload) {
-  if (!connection_->over_) connection_->codec_.send(message, payload);
+  if (connection_->over_) return;
+  connection_->codec_.send(message, payload);
+  connection_->loop_.expect_more();
 }
 
 Connection::Connection(UvLoop& loop, std::shared_ptr<Intake> intake, Authentication::Side side,
@@ -37,7 +39,7 @@ Connection::Connection(UvLoop& loop, std::shared_ptr<Intake> intake, Authenticat
     : loop_(loop), intake_(std::move(intake)), authentication_(side, key) {
   uv_tcp_init(loop.uv(), &socket_);
   socket_.data = connecting_.data = this;
-  framing_.then(authentication_).then(lending_).then(codec_);
+  framing_.then(authentication_).then(shortcut_).then(lending_).then(codec_);
 }
 
 std::unique_ptr<Link> Connection::connect(UvLoop& loop, std::shared_ptr<Intake> intake,
@@ -81,6 +83,8 @@ void Connection::received(ssize_t count) {
   if (count == UV_ENOBUFS) {
     uv_read_stop(stream());
   } else if (count < 0) {
+    // Its last words may be in the ring.
+    poll();
     fail(static_cast<int>(count));
   } else {
     try {
@@ -91,12 +95,23 @@ void Connection::received(ssize_t count) {
   }
 }
 
+bool Connection::poll() {
+  try {
+    return !over_ && shortcut_.poll();
+  } catch (const ProtocolError&) {
+    fail(UV_EPROTO);
+    return true;
+  }
+}
+
 void Connection::authenticated() {
+  loop_.add(*this);
   framing_.trust();
   if (on_authenticated_) std::exchange(on_authenticated_, nullptr)();
 }
 
-void Connection::deliver(const proto::Message& message, std::string_view payload) {
+void Connection::deliver(const proto::Message& message, const Payload& payload) {
+  loop_.expect_more();
   if (const auto handlers = handlers_; handlers && !over_) handlers->message(message, payload);
 }
 
@@ -106,7 +121,6 @@ void Connection::transmit(std::string_view head, const Payload& payload) {
   std::array buffers{buffer_of(head), buffer_of(body)};
   // An error shows again in the queued write, and is reported from there.
   const size_t sent = std::max(0, uv_try_write(stream(), buffers.data(), buffers.size()));
-  loop_.expect_reply();
   if (sent == head.size() + body.size()) return;
 
   body.remove_prefix(sent - std::min(sent, head.size()));

@@ -8,12 +8,13 @@
 #include "io/net/codec.h"
 #include "io/net/framing.h"
 #include "io/net/lending.h"
+#include "io/net/shortcut.h"
 #include "io/net/uv_loop.h"
 
 namespace bsp::io {
 
 // A TCP socket with its pipeline. It frees itself once libuv has let go of it, after close().
-class Connection final : private Transport, private MessageSink {
+class Connection final : private Transport, private MessageSink, private UvLoop::Mailbox {
  public:
   // The one owner's handle.
   class Handle final : public Link {
@@ -44,7 +45,7 @@ class Connection final : private Transport, private MessageSink {
 
   Connection(UvLoop& loop, std::shared_ptr<Intake> intake, Authentication::Side side,
              const std::string& key);
-  ~Connection() = default;
+  ~Connection() { loop_.remove(*this); }
 
   uv_stream_t* stream() { return reinterpret_cast<uv_stream_t*>(&socket_); }
   void established(int status);
@@ -57,8 +58,11 @@ class Connection final : private Transport, private MessageSink {
 
   void transmit(std::string_view head, const Payload& payload) override;
   void resume_reading() override;
+  bool poll() override;
+  void set_awake(bool awake) override { shortcut_.set_awake(awake); }
+  bool awaits_socket() const override { return !over_ && shortcut_.awaits_socket(); }
   void authenticated() override;
-  void deliver(const proto::Message& message, std::string_view payload) override;
+  void deliver(const proto::Message& message, const Payload& payload) override;
 
   UvLoop& loop_;
   std::shared_ptr<Intake> intake_;
@@ -66,7 +70,8 @@ class Connection final : private Transport, private MessageSink {
   uv_connect_t connecting_{};
   Framing framing_{*this, *intake_};
   Authentication authentication_;
-  Lending lending_{*intake_, [this] { report_drained(); }};
+  Shortcut shortcut_{loop_.spins()};
+  Lending lending_{shortcut_, intake_, [this] { report_drained(); }};
   Codec codec_{*this};
   // Shared, since a handler may replace the handlers while it runs.
   std::shared_ptr<LinkHandlers> handlers_;

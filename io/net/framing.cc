@@ -73,7 +73,7 @@ uint64_t Framing::frame_size(const char* prefix) const {
 void Framing::deliver(const char* frame, uint64_t size) {
   const std::string_view body(frame + kPrefixBytes, size - kPrefixBytes);
   const auto header_size = peek<uint32_t>(frame);
-  read(body.substr(0, header_size), body.substr(header_size));
+  read(body.substr(0, header_size), Payload::passing(body.substr(header_size)));
 }
 
 void Framing::write(std::string_view header, const Payload& payload) {

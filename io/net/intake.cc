@@ -26,8 +26,6 @@ Intake::Buffer Intake::take(size_t size, const Callback& retry) {
 bool Intake::keep_mapped(uint64_t size) {
   if (mapped_ + size > budget_) return false;
   mapped_ += size;
-  // Peers that lend send no more large frames.
-  spare_.clear();
   return true;
 }
 

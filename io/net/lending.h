@@ -1,28 +1,24 @@
 #pragma once
 
-#include <cstdint>
-#include <deque>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "io/net/intake.h"
 #include "io/net/pipeline.h"
+#include "io/net/shortcut.h"
 
 namespace bsp::io {
 
 // Between two processes of one machine, a large payload is lent instead of sent: the frame names
-// the sender's memory file, and the peer reads it in place and hands it back.
-//
-// The first such payloads travel as usual, each with an offer. A peer that can open the offered
-// file, which has a random name, has shown that it shares the machine and the user.
+// the sender's memory file, and the peer reads it in place. It goes back when the peer lets go.
 class Lending final : public Stage {
  public:
-  Lending(Intake& intake, Callback all_returned)
-      : intake_(intake), all_returned_(std::move(all_returned)) {}
-  ~Lending() override;
+  Lending(const Shortcut& shortcut, std::shared_ptr<Intake> intake, Callback all_returned)
+      : shortcut_(shortcut), intake_(std::move(intake)), all_returned_(std::move(all_returned)) {}
+  ~Lending() override { write_off(); }
 
-  void read(std::string_view header, std::string_view payload) override;
+  void read(std::string_view header, const Payload& payload) override;
   void write(std::string_view header, const Payload& payload) override;
 
   bool has_loans() const { return !loans_.empty(); }
@@ -31,20 +27,20 @@ class Lending final : public Stage {
 
  private:
   // The last byte of every header.
-  enum class Tag : char { kInline, kOffer, kAccepted, kLoan, kReturned };
-  struct Reference;
-  class Mapping;
+  enum class Tag : char { kInline, kLoan, kReturned };
 
-  void send(Tag tag, std::string_view header, const Payload& payload,
-            const Reference* reference = nullptr);
-  void borrow(std::string_view header, const Reference& reference);
+  void send(Tag tag, std::string_view header, const Payload& payload, std::string_view file = {});
+  std::shared_ptr<Mapping> map(const SharedFile& file);
+  Payload borrow(const SharedFile& file);
+  void take_back(const SharedFile& file);
 
-  Intake& intake_;
+  const Shortcut& shortcut_;
+  std::shared_ptr<Intake> intake_;
   Callback all_returned_;
-  bool accepted_ = false;
-  std::deque<Payload> loans_;
+  std::vector<Payload> loans_;
   std::vector<std::shared_ptr<Mapping>> mappings_;  // Of the peer's buffers; newest last.
   std::string header_;
+  Lifeline lifeline_;
 };
 
 }  // namespace bsp::io

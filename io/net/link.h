@@ -19,8 +19,8 @@ enum class Closure {
 };
 
 struct LinkHandlers {
-  // Both arguments last only for the call.
-  std::function<void(const proto::Message&, std::string_view payload)> message;
+  // The message lasts only for the call, and so does the payload unless it converts to true.
+  std::function<void(const proto::Message&, const Payload& payload)> message;
   std::function<void(Closure)> closed;
   Callback drained;  // Optional: congested() has become false.
 };

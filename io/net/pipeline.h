@@ -1,5 +1,6 @@
-// A connection is a pipeline of small stages: socket, framing, authentication, lending, protobuf,
-// handler. Reads travel towards the handler, and writes towards the socket. No stage touches libuv.
+// A connection is a pipeline of small stages: socket, framing, authentication, shortcut, lending,
+// protobuf, handler. Reads travel towards the handler, and writes towards the socket. No stage
+// touches libuv.
 #pragma once
 
 #include <stdexcept>
@@ -15,13 +16,22 @@ class ProtocolError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// A stage that has frames of its own ends every header with a byte that tells them apart.
+template <class Tag>
+Tag take_tag(std::string_view& header) {
+  if (header.empty()) throw ProtocolError("a header has no tag");
+  const auto tag = static_cast<Tag>(header.back());
+  header.remove_suffix(1);
+  return tag;
+}
+
 class Stage {
  public:
   virtual ~Stage() = default;
 
   // The stages nearer the socket are ready.
   virtual void opened() { next_->opened(); }
-  virtual void read(std::string_view header, std::string_view payload) {
+  virtual void read(std::string_view header, const Payload& payload) {
     next_->read(header, payload);
   }
   virtual void write(std::string_view header, const Payload& payload) {

@@ -4,11 +4,15 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "io/error.h"
 
 namespace bsp::io {
 namespace {
+
+// Of timers and sockets, while mailboxes keep the loop busy.
+constexpr Duration kLongestNeglect = 500us;
 
 class UvTimer final : public Timer {
  public:
@@ -63,6 +67,7 @@ void UvLoop::post(Callback callback) {
   {
     const std::lock_guard lock(mutex_);
     posted_.push_back(std::move(callback));
+    has_posts_.store(true, std::memory_order_relaxed);
   }
   uv_async_send(&wake_);
 }
@@ -71,14 +76,42 @@ std::unique_ptr<Timer> UvLoop::timer(Callback callback) {
   return std::make_unique<UvTimer>(&loop_, std::move(callback));
 }
 
+void UvLoop::add(Mailbox& mailbox) {
+  if (spins()) mailboxes_.push_back(&mailbox);
+}
+
 void UvLoop::run() {
   while (!stopping_) {
-    const bool spinning = now() < spin_until_;
-    // On a shared core, the peer that we wait for may be the one that needs it.
-    if (spinning) sched_yield();
-    uv_run(&loop_, spinning ? UV_RUN_NOWAIT : UV_RUN_ONCE);
+    if (has_traffic_ && spins()) spin();
+    for (Mailbox* mailbox : mailboxes_) mailbox->set_awake(false);
+    if (!poll_mailboxes() && !stopping_) uv_run(&loop_, UV_RUN_ONCE);
   }
   stopping_ = false;
+}
+
+void UvLoop::spin() {
+  for (Mailbox* mailbox : mailboxes_) mailbox->set_awake(true);
+  Time until{};
+  for (Time next_look = now() + kLongestNeglect; !stopping_;) {
+    const Time time = now();
+    if (std::exchange(has_traffic_, false)) until = time + spin_;
+    if (time >= until) return;
+    // On a shared core, the peer that we wait for may be the one that needs it.
+    sched_yield();
+    poll_mailboxes();
+    if (time >= next_look || has_posts_.load(std::memory_order_relaxed) ||
+        std::ranges::any_of(mailboxes_, &Mailbox::awaits_socket)) {
+      uv_run(&loop_, UV_RUN_NOWAIT);
+      next_look = time + kLongestNeglect;
+    }
+  }
+}
+
+bool UvLoop::poll_mailboxes() {
+  bool any = false;
+  // They come and go only within uv_run.
+  for (Mailbox* mailbox : mailboxes_) any |= mailbox->poll();
+  return any;
 }
 
 void UvLoop::stop() {
@@ -89,6 +122,7 @@ void UvLoop::run_posted() {
   {
     const std::lock_guard lock(mutex_);
     running_.swap(posted_);
+    has_posts_.store(false, std::memory_order_relaxed);
   }
   for (const Callback& callback : running_) callback();
   running_.clear();

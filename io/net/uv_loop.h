@@ -2,6 +2,7 @@
 
 #include <uv.h>
 
+#include <atomic>
 #include <mutex>
 #include <vector>
 
@@ -34,6 +35,19 @@ class UvHandle {
 
 class UvLoop final : public Loop {
  public:
+  // Something that can bring events without the kernel's help.
+  class Mailbox {
+   public:
+    // Handles what has come. True if anything had.
+    virtual bool poll() = 0;
+    // While the loop is not awake, senders must wake it through a socket.
+    virtual void set_awake(bool awake) = 0;
+    virtual bool awaits_socket() const = 0;
+
+   protected:
+    ~Mailbox() = default;
+  };
+
   UvLoop();
   ~UvLoop() override;
 
@@ -45,13 +59,19 @@ class UvLoop final : public Loop {
   void run();
   // From any thread.
   void stop();
-  // The reply to what was just sent is expected so soon that to sleep would cost more than to look.
-  void expect_reply() { spin_until_ = now() + spin_; }
+  // After a message the next often comes so soon that to sleep would cost more than to look. So
+  // for `spin` after each expect_more(), the loop looks.
   void set_spin(Duration spin) { spin_ = spin; }
+  bool spins() const { return spin_ > Duration(); }
+  void expect_more() { has_traffic_ = true; }
+  void add(Mailbox& mailbox);
+  void remove(Mailbox& mailbox) { std::erase(mailboxes_, &mailbox); }
 
   uv_loop_t* uv() { return &loop_; }
 
  private:
+  void spin();
+  bool poll_mailboxes();
   void run_posted();
 
   uv_loop_t loop_{};
@@ -61,7 +81,9 @@ class UvLoop final : public Loop {
   std::vector<Callback> running_;
   bool stopping_ = false;
   Duration spin_{};
-  Time spin_until_{};
+  bool has_traffic_ = false;
+  std::atomic<bool> has_posts_ = false;
+  std::vector<Mailbox*> mailboxes_;
 };
 
 // Calls back on the loop for as long as it lives.

@@ -75,7 +75,7 @@ class AppMaster final : public coord::MasterJob {
     return broadcast_bytes_.payload();
   }
 
-  void accept(coord::Range node, std::string_view result) override {
+  void accept(coord::Range node, const io::Payload& result) override {
     call_app([&] { collector_.accept(node, result); });
   }
 

@@ -9,6 +9,7 @@ Collector::Collector(const LoadedApp& app)
     : app_(app.app()),
       waiting_(app.shape().partitions, app.surroundings().memory / 2, app.surroundings().scratch),
       ends_(app.shape().partitions),
+      borrowed_(app.shape().partitions),
       tree_(app.shape().partitions) {}
 
 void Collector::open(bool combine, bool revocable) {
@@ -17,32 +18,42 @@ void Collector::open(bool combine, bool revocable) {
   combine_ = combine;
   revocable_ = revocable;
   waiting_.clear();
+  if (next_ < partitions()) std::ranges::fill(borrowed_, nullptr);
   next_ = 0;
   tree_.drain([](Range, ValuePtr) {});
   if (total_) spare_.put(std::move(total_));
 }
 
-void Collector::accept(Range node, std::string_view bytes) {
-  if (combine_ && !revocable_ && node.begin == next_) {
-    fold(node, bytes);
-    fold_waiting();
+void Collector::accept(Range node, const io::Payload& bytes) {
+  const bool folds = combine_ && !revocable_;
+  if (folds && node.begin == next_) {
+    fold(node, *bytes);
+    return fold_waiting();
+  }
+  ends_[node.begin] = node.end;
+  if (folds && bytes) {
+    borrowed_[node.begin] = bytes;
   } else {
-    waiting_.put(node.begin, bytes);
-    ends_[node.begin] = node.end;
+    waiting_.put(node.begin, *bytes);
   }
 }
 
 void Collector::fold_waiting() {
   while (next_ < partitions()) {
-    const auto bytes = waiting_.get(next_);
+    const io::Payload borrowed = std::exchange(borrowed_[next_], nullptr);
+    const auto bytes = borrowed ? *borrowed : waiting_.get(next_);
     if (!bytes) return;
     fold({next_, ends_[next_]}, bytes);
   }
 }
 
 void Collector::fold(Range node, std::optional<std::string_view> bytes) {
-  ValuePtr value;
-  if (bytes) {
+  next_ = node.end;
+  ValuePtr value = tree_.take_left_of(node).value_or(nullptr);
+  if (bytes && value) {
+    if (!head_) head_ = app_.make(detail::App::Kind::kPartial);
+    app_.combine_encoded(*value, *bytes, *head_);
+  } else if (bytes) {
     value = new_partial();
     value->load(*bytes);
   }
@@ -52,7 +63,6 @@ void Collector::fold(Range node, std::optional<std::string_view> bytes) {
     app_.combine(*into, *next);
     spare_.put(std::move(next));
   });
-  next_ = node.end;
 }
 
 std::vector<char*> Collector::make_arrays(const std::vector<uint64_t>& sizes) {

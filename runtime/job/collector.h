@@ -19,7 +19,7 @@ class Collector final : public detail::ResultSource {
 
   // With `revocable`, a node may be replaced, so nothing is combined until the end.
   void open(bool combine, bool revocable);
-  void accept(coord::Range node, std::string_view bytes);
+  void accept(coord::Range node, const io::Payload& bytes);
   // Room for arrays that were reduced elsewhere, and replace the total's.
   std::vector<char*> make_arrays(const std::vector<uint64_t>& sizes);
   // The total of what has come. Without combining, a buffer for one result.
@@ -41,9 +41,11 @@ class Collector final : public detail::ResultSource {
   bool combine_ = false;
   bool revocable_ = false;
   io::SpillList waiting_;
-  std::vector<uint32_t> ends_;  // Of the waiting nodes, by their first partition.
+  std::vector<uint32_t> ends_;         // Of the waiting nodes, by their first partition.
+  std::vector<io::Payload> borrowed_;  // Early results that can stay with their worker.
   uint32_t next_ = 0;
   coord::CombineTree<detail::ValuePtr> tree_;
+  detail::ValuePtr head_;
   detail::ValuePtr total_;
   detail::ValuePtr arrays_;
   bool has_arrays_ = false;

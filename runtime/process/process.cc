@@ -28,8 +28,10 @@ namespace {
 
 // Below the 30 s after which Kubernetes kills a pod that it has asked to stop.
 constexpr Duration kHandOverLimit = 25s;
-constexpr uint64_t kLargestIntake = uint64_t{160} << 20;
-constexpr Duration kSpin = 50us;
+// A worker hears from one leader, and can keep a larger broadcast mapped.
+constexpr uint64_t kMastersIntake = uint64_t{64} << 20;
+constexpr uint64_t kWorkersIntake = uint64_t{128} << 20;
+constexpr Duration kSpin = 200us;
 
 const char* role_name(proto::Member::Role role) {
   return role == proto::Member::MASTER ? "master" : "worker";
@@ -114,7 +116,9 @@ class Process {
  private:
   io::TcpOptions tcp_options(const io::Secret& secret) const {
     return {secret.link_key(options_.run), options_.host.empty() ? "127.0.0.1" : options_.host,
-            options_.first_port, options_.last_port, std::min(options_.memory / 4, kLargestIntake)};
+            options_.first_port, options_.last_port,
+            std::min(options_.memory / 4,
+                     options_.role == proto::Member::MASTER ? kMastersIntake : kWorkersIntake)};
   }
 
   JobSurroundings surroundings() {

@@ -83,7 +83,10 @@ class NetworkModel::SimLink final : public io::Link {
     ++model_.traffic_[message.kind()];
     if (end_->loop->world().traces() && message.kind() != proto::Message::HEARTBEAT) trace(message);
     end_->transmit([sent = std::make_shared<proto::Message>(message), payload](End& peer) {
-      peer.on_loop([sent, payload](End& end) { end.handlers->message(*sent, *payload); });
+      const bool is_lent = peer.loop->world().chance(0.5);
+      peer.on_loop([sent, payload, is_lent](End& end) {
+        end.handlers->message(*sent, is_lent ? payload : io::Payload::passing(*payload));
+      });
     });
   }
 

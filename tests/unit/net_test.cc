@@ -8,6 +8,7 @@
 #include "io/net/codec.h"
 #include "io/net/framing.h"
 #include "io/net/lending.h"
+#include "io/net/shortcut.h"
 #include "io/net/tcp_network.h"
 #include "io/secret.h"
 
@@ -25,9 +26,13 @@ proto::Message numbered(uint32_t number) {
 
 // A whole pipeline, with a string in place of the socket.
 struct Pipe final : Transport, MessageSink {
-  Pipe(Side side, const std::string& key, Intake& intake)
-      : framing(*this, intake), authentication(side, digest(key)), lending(intake, [] {}) {
-    framing.then(authentication).then(lending).then(codec);
+  Pipe(Side side, const std::string& key, const std::shared_ptr<Intake>& intake,
+       bool takes_shortcut)
+      : framing(*this, *intake),
+        authentication(side, digest(key)),
+        shortcut(takes_shortcut),
+        lending(shortcut, intake, [] {}) {
+    framing.then(authentication).then(shortcut).then(lending).then(codec);
     framing.opened();
   }
 
@@ -36,8 +41,8 @@ struct Pipe final : Transport, MessageSink {
   }
   void resume_reading() override { ++resumes; }
   void authenticated() override { framing.trust(); }
-  void deliver(const proto::Message&, std::string_view payload) override {
-    payloads.emplace_back(payload);
+  void deliver(const proto::Message&, const io::Payload& payload) override {
+    payloads.emplace_back(*payload);
   }
 
   // Takes bytes off the peer's wire, `step` at a time, for as long as there is room.
@@ -56,13 +61,16 @@ struct Pipe final : Transport, MessageSink {
   int resumes = 0;
   Framing framing;
   Authentication authentication;
+  Shortcut shortcut;
   Lending lending;
   Codec codec{*this};
 };
 
 struct Pair {
-  explicit Pair(Intake& intake, const std::string& client_key = "key")
-      : client(Side::kClient, client_key, intake), server(Side::kServer, "key", intake) {}
+  explicit Pair(const std::shared_ptr<Intake>& intake, const std::string& client_key = "key",
+                bool takes_shortcut = false)
+      : client(Side::kClient, client_key, intake, takes_shortcut),
+        server(Side::kServer, "key", intake, takes_shortcut) {}
 
   void exchange() {
     while (!client.wire.empty() || !server.wire.empty()) {
@@ -77,7 +85,7 @@ struct Pair {
 
 TEST(Pipeline, DeliversFramesHoweverTheBytesAreCut) {
   for (const size_t step : {1, 13, 4096, 1 << 20}) {
-    Intake intake(1 << 20);
+    const auto intake = std::make_shared<Intake>(1 << 20);
     Pair pair(intake);
     pair.exchange();
     std::vector<std::string> sent;
@@ -90,7 +98,7 @@ TEST(Pipeline, DeliversFramesHoweverTheBytesAreCut) {
 }
 
 TEST(Pipeline, GivesAnotherKeyNothingButANonce) {
-  Intake intake(0);
+  const auto intake = std::make_shared<Intake>(0);
   Pair pair(intake, "another key");
   pair.client.codec.send(numbered(1), nullptr);
   pair.client.read_from(pair.server);
@@ -100,7 +108,7 @@ TEST(Pipeline, GivesAnotherKeyNothingButANonce) {
 }
 
 TEST(Pipeline, RefusesAReplayedHandshake) {
-  Intake intake(0);
+  const auto intake = std::make_shared<Intake>(0);
   Pair recorded(intake);
   recorded.client.read_from(recorded.server);
   Pair fresh(intake);
@@ -108,7 +116,7 @@ TEST(Pipeline, RefusesAReplayedHandshake) {
 }
 
 TEST(Pipeline, HoldsBackALargeFrameUntilThereIsRoom) {
-  Intake intake(150'000);
+  const auto intake = std::make_shared<Intake>(150'000);
   Pair first(intake);
   Pair second(intake);
   for (Pair* pair : {&first, &second}) {
@@ -128,21 +136,18 @@ TEST(Pipeline, HoldsBackALargeFrameUntilThereIsRoom) {
 }
 
 TEST(Pipeline, LendsLargeBuffersAndNeverReusesOneThatWasNotReturned) {
-  Intake intake(1 << 20);
+  const auto intake = std::make_shared<Intake>(1 << 20);
   PayloadMaker maker;
   const std::string bytes = random_bytes(2 * kSmallestLent);
   maker.start().append(bytes);
   const std::string lent = maker.current().file().path();
   {
-    Pair pair(intake);
-    for (int turn = 0; turn < 2; ++turn) {
-      pair.client.codec.send(numbered(1), maker.payload());
-      if (turn == 1) {
-        EXPECT_LT(pair.client.wire.size(), 100);
-      }
-      pair.exchange();
-      EXPECT_EQ(pair.server.payloads.at(turn), bytes);
-    }
+    Pair pair(intake, "key", /*takes_shortcut=*/true);
+    pair.exchange();
+    pair.client.codec.send(numbered(1), maker.payload());
+    EXPECT_LT(pair.client.wire.size(), 100);
+    pair.exchange();
+    EXPECT_EQ(pair.server.payloads.at(0), bytes);
     EXPECT_EQ(maker.start().file().path(), lent);
     maker.current().append(bytes);
     pair.client.codec.send(numbered(1), maker.payload());
@@ -150,12 +155,38 @@ TEST(Pipeline, LendsLargeBuffersAndNeverReusesOneThatWasNotReturned) {
   EXPECT_NE(maker.start().file().path(), lent);
 }
 
+TEST(Pipeline, KeepsFramesInOrderBetweenRingAndSocket) {
+  Pair pair(std::make_shared<Intake>(1 << 20), "key", /*takes_shortcut=*/true);
+  pair.exchange();
+  pair.server.shortcut.set_awake(true);
+  Random random(1, 0, 0);
+  std::vector<std::string> sent;
+  size_t by_ring = 0;
+  for (int turn = 0; turn < 3000; ++turn) {
+    const size_t on_wire = pair.client.wire.size();
+    sent.emplace_back(random.below(random.below(8) == 0 ? 30000 : 3000), static_cast<char>(turn));
+    pair.client.codec.send(numbered(1), Payload::of(sent.back()));
+    by_ring += pair.client.wire.size() == on_wire ? 1 : 0;
+    if (random.below(10) == 0) pair.server.shortcut.poll();
+    if (random.below(30) == 0) pair.exchange();
+  }
+  pair.exchange();
+  pair.server.shortcut.poll();
+  EXPECT_TRUE(pair.server.payloads == sent);
+  EXPECT_GT(by_ring, 1000);
+
+  pair.server.shortcut.set_awake(false);
+  pair.client.codec.send(numbered(1), Payload::of("wake up"));
+  pair.exchange();
+  EXPECT_EQ(pair.server.payloads.back(), "wake up");
+}
+
 // Under the sanitizers this is the fuzz test of the frame decoder and of all stages behind it.
 TEST(Pipeline, DropsOrDeliversMutatedStreamsAndNothingElse) {
   int dropped = 0;
   for (uint64_t seed = 0; seed < 20000; ++seed) {
     Random random(seed, 0, 0);
-    Intake intake(1 << 20);
+    const auto intake = std::make_shared<Intake>(1 << 20);
     Pair pair(intake);
     const bool is_stranger = seed % 4 == 0;
     is_stranger ? pair.client.read_from(pair.server) : pair.exchange();
@@ -216,8 +247,8 @@ TEST_F(TcpTest, DropsTheOldestStrangerToLetAPeerIn) {
   std::string received;
   const proto::Address address = network.listen([&](auto link) {
     accepted = std::move(link);
-    accepted->set_handlers({[&](const proto::Message&, std::string_view payload) {
-      received = payload;
+    accepted->set_handlers({[&](const proto::Message&, const io::Payload& payload) {
+      received = *payload;
       loop_.stop();
     }});
   });

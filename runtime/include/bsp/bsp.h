@@ -33,7 +33,7 @@
 // On the master:
 //   State init(Context&)                          Optional.
 //   void broadcast(const State&, Broadcast& out)  With a Broadcast type.
-//   Next update(State&, const Partial& total, Context&)
+//   Next update(State&, const Partial& total, Context&)   Without const, it may take the arrays.
 //   Next update(State&, Results<Partial>&, Context&)   Instead, to see each answer uncombined.
 //   bool combines()                               With both forms of update(): which to use.
 //   void finish(const State&, Output&)

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstring>
 #include <limits>
 #include <memory>
 #include <string>
@@ -99,8 +100,12 @@ class ReducedArray {
   const T& operator[](size_t index) const { return values_[index]; }
 
   void reduce(const ReducedArray& other) {
-    if (size() < other.size()) resize(other.size());
-    reduce(data(), other.data(), other.size());
+    reduce_bytes({reinterpret_cast<const char*>(other.data()), other.size() * sizeof(T)});
+  }
+
+  void reduce_bytes(std::string_view other) {
+    if (size() < other.size() / sizeof(T)) resize(other.size() / sizeof(T));
+    reduce(data(), other.data(), other.size() / sizeof(T));
   }
 
   // The same for one slice of two arrays, as bytes.
@@ -108,15 +113,19 @@ class ReducedArray {
     const T identity = Op::template kIdentity<T>;
     while (into.size() < next.size())
       into.append(reinterpret_cast<const char*>(&identity), sizeof(T));
-    reduce(reinterpret_cast<T*>(into.data()), reinterpret_cast<const T*>(next.data()),
-           next.size() / sizeof(T));
+    reduce(reinterpret_cast<T*>(into.data()), next.data(), next.size() / sizeof(T));
   }
 
   auto fields() { return std::tie(values_); }
 
  private:
-  static void reduce(T* __restrict into, const T* __restrict from, size_t count) {
-    for (size_t i = 0; i < count; ++i) into[i] = Op::apply(into[i], from[i]);
+  // `from` need not be aligned.
+  static void reduce(T* __restrict into, const char* __restrict from, size_t count) {
+    for (size_t i = 0; i < count; ++i) {
+      T next;
+      std::memcpy(&next, from + i * sizeof next, sizeof next);
+      into[i] = Op::apply(into[i], next);
+    }
   }
 
   std::vector<T, detail::UninitialisedAllocator<T>> values_;

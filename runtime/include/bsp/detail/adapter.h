@@ -147,6 +147,12 @@ class Adapter final : public App {
     }
   }
 
+  void combine_encoded(Value& into, std::string_view next, Value& scratch) const override {
+    Reader in(next);
+    reduce_arrays_and_load_rest(in, as<Partial>(into), as<Partial>(scratch));
+    combine(into, scratch);
+  }
+
   std::vector<std::string_view> arrays(const Value& partial) const override {
     std::vector<std::string_view> all;
     visit_arrays(as<Partial>(partial), [&](auto& array) {
@@ -186,8 +192,7 @@ class Adapter final : public App {
 
   Next update(Value& state, Value& partial, ResultSource& source, Context& context) const override {
     if constexpr (kCombines) {
-      if (combines())
-        return app_.update(as<State>(state), std::as_const(as<Partial>(partial)), context);
+      if (combines()) return app_.update(as<State>(state), as<Partial>(partial), context);
     }
     if constexpr (kTakesResults || kChooses) {
       Results<Partial> results(source, as<Partial>(partial));

@@ -71,6 +71,9 @@ class App {
                      Context& context) const = 0;
   virtual void combine(Value& into, const Value& next) const = 0;
 
+  // The same, without copying the arrays out of `next`. `scratch` is another Partial.
+  virtual void combine_encoded(Value& into, std::string_view next, Value& scratch) const = 0;
+
   // A Partial's arrays, numbered in the order of its fields.
   virtual std::vector<std::string_view> arrays(const Value& partial) const = 0;
   virtual std::vector<char*> resize_arrays(Value& partial,
