@@ -79,7 +79,10 @@ class Pair final : coord::LeaderActions, coord::WorkerActions {
       queue_.emplace_back([this, layout = snapshot.body] { worker_.on_layout(layout); });
     queue_.emplace_back([this, step = steps_] { leader_.on_committed(step, {}); });
   }
-  void publish(proto::Ending ending) override { ending_ = std::move(ending); }
+  void publish(proto::Ending ending, std::optional<proto::Progress> last_step) override {
+    ending_ = std::move(ending);
+    if (last_step) steps_ = last_step->step();
+  }
   void fail(const coord::Failure& failure) override { throw Error(failure.status, failure.cause); }
 
   // With time standing still, nobody is ever late.

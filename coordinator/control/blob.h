@@ -14,7 +14,6 @@ namespace bsp::coord {
 
 // The server keeps its last 500 transactions in its heap, so each must be small.
 inline constexpr size_t kChunkBytes = size_t{60} << 10;
-inline constexpr size_t kMostBytesInZooKeeper = size_t{1} << 20;
 
 struct BlobContents {
   std::string head;

@@ -6,13 +6,10 @@
 #include <charconv>
 #include <set>
 
+#include "coordinator/protocol/pacing.h"
+
 namespace bsp::coord {
 namespace {
-
-// What a shared ensemble should be asked to take, and the share of the run that files may.
-constexpr Duration kCommitInterval = 20ms;
-constexpr Duration kIntervalPerByte = 1us;
-constexpr int kFileTimeDivisor = 25;
 
 std::optional<int32_t> epoch_of_file(const std::string& name) {
   int32_t epoch = 0;
@@ -132,8 +129,6 @@ Task<Ledger::Cost> Ledger::commit(Snapshot snapshot) {
   const std::string head = step == 0 ? "" : snapshot.progress.SerializeAsString();
   const proto::Blob blob = co_await put(head, std::move(snapshot.body));
   const Duration busy = blob.chunks().empty() ? loop.now() - began : Duration();
-  const Duration interval = blob.has_file() ? busy * kFileTimeDivisor
-                                            : kIntervalPerByte * static_cast<int64_t>(blob.size());
 
   // The oldest step goes in the same write, so that ZooKeeper never holds more than --keep.
   const bool is_full = step > 0 && steps_.size() >= session_.spec().settings().keep();
@@ -148,7 +143,7 @@ Task<Ledger::Cost> Ledger::commit(Snapshot snapshot) {
   }
   co_await forget(oldest);
   while (steps_.size() > session_.spec().settings().keep()) co_await drop(steps_.front());
-  co_return Cost{busy, std::max(kCommitInterval, interval)};
+  co_return Cost{busy, commit_interval(blob.size(), busy)};
 }
 
 Task<> Ledger::commit_ending(proto::Ending ending) {
@@ -206,24 +201,7 @@ Task<> Ledger::drop_state() {
 }
 
 void Ledger::announce(const proto::Progress& progress) {
-  const auto emit = [&](const proto::StepNote& note) {
-    Event::Numbers metrics;
-    for (const auto& metric : note.metrics()) metrics.emplace_back(metric.name(), metric.value());
-    Event event("committed");
-    event.with("step", note.step())
-        .with("epoch", progress.epoch())
-        .with("metrics", std::move(metrics));
-    PartitionSet left_out;
-    left_out.read_from(note.left_out(), session_.spec().recipe().partitions());
-    if (!left_out.empty()) event.with("left_out", left_out.to_string());
-    session_.host().events.emit(event);
-  };
-  std::ranges::for_each(progress.notes(), emit);
-  if (progress.notes().empty() || progress.notes().rbegin()->step() != progress.step()) {
-    proto::StepNote bare;
-    bare.set_step(progress.step());
-    emit(bare);
-  }
+  for (const Event& event : commit_events(progress)) session_.host().events.emit(event);
 }
 
 }  // namespace bsp::coord

@@ -36,6 +36,7 @@ class Ledger {
   Task<> drop(std::string name);
   // Drops every commit but the ending.
   Task<> drop_state();
+  void announce(const proto::Progress& progress);
   // The writes that remove a commit.
   std::vector<Op> removal_of(const std::string& name) const;
 
@@ -43,7 +44,6 @@ class Ledger {
   Task<std::optional<BlobContents>> read(std::string name);
   Task<proto::Blob> put(std::string head, io::Payload body);
   Task<> forget(std::string name);
-  void announce(const proto::Progress& progress);
 
   Session& session_;
   Fence& fence_;

@@ -21,7 +21,7 @@ class Stepper final : private LeaderActions {
   // How the term hears back. Each relays to the control loop.
   struct Reports {
     std::function<void(Snapshot)> commit;
-    std::function<void(proto::Ending)> publish;
+    std::function<void(proto::Ending, std::optional<proto::Progress>)> publish;
     std::function<void(Failure)> fail;
     std::function<void(WorkerId)> evict;
   };
@@ -48,7 +48,9 @@ class Stepper final : private LeaderActions {
   void wake_by(Time time) override { alarm_.ring_by(time); }
   void emit(const Event& event) override { host_.events.emit(event); }
   void commit(Snapshot snapshot) override { reports_.commit(std::move(snapshot)); }
-  void publish(proto::Ending ending) override { reports_.publish(std::move(ending)); }
+  void publish(proto::Ending ending, std::optional<proto::Progress> last_step) override {
+    reports_.publish(std::move(ending), std::move(last_step));
+  }
   void fail(const Failure& failure) override { reports_.fail(failure); }
 
   Host& host_;

@@ -79,6 +79,7 @@ Task<> Term::lead() {
   co_await keep_committing();
   if (!ending_) co_return co_await step_down(End::kStopped);
   co_await ledger_.commit_ending(*ending_);
+  if (last_step_) ledger_.announce(*last_step_);
   const bool completed = co_await complete(*ending_);
   if (!completed)
     throw Error(Status::kSurroundings, "the staged output has vanished from " + ending_->folder());
@@ -104,8 +105,9 @@ Task<> Term::begin_stepping() {
     snapshots_.push_back(std::move(snapshot));
     work_.notify();
   });
-  reports.publish = to_us([this](proto::Ending ending) {
+  reports.publish = to_us([this](proto::Ending ending, std::optional<proto::Progress> last_step) {
     ending_ = std::move(ending);
+    last_step_ = std::move(last_step);
     work_.notify();
   });
   reports.fail = to_us([this](Failure failure) { spawn(close(std::move(failure))); });
@@ -189,7 +191,7 @@ Task<> Term::beat() {
                               .with("workers", roster_.workers()));
       });
   for (;;) {
-    co_await sleep(host_.control.loop, session_.heartbeat_interval());
+    co_await sleep(host_.control.loop, 2 * session_.heartbeat_interval());
     if (open_ && step_timeout > Duration() && !update_watchdog_) {
       update_watchdog_.emplace(host_.control.loop, step_timeout, [this, step_timeout] {
         spawn(

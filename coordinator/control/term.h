@@ -54,6 +54,7 @@ class Term {
   bool open_ = false;
   std::deque<Snapshot> snapshots_;
   std::optional<proto::Ending> ending_;
+  std::optional<proto::Progress> last_step_;
   bool stop_requested_ = false;
   bool stepper_stopped_ = false;
   Signal work_;

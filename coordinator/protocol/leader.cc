@@ -4,7 +4,26 @@
 
 #include <algorithm>
 
+#include "coordinator/protocol/pacing.h"
+
 namespace bsp::coord {
+
+std::vector<Event> commit_events(const proto::Progress& progress) {
+  std::vector<Event> events;
+  const auto add = [&](uint64_t step, const proto::StepNote& note) {
+    Event::Numbers metrics;
+    for (const auto& metric : note.metrics()) metrics.emplace_back(metric.name(), metric.value());
+    Event& event = events.emplace_back("committed");
+    event.with("step", step).with("epoch", progress.epoch()).with("metrics", std::move(metrics));
+    PartitionSet left_out;
+    left_out.read_from(note.left_out(), UINT32_MAX);
+    if (!left_out.empty()) event.with("left_out", left_out.to_string());
+  };
+  for (const proto::StepNote& note : progress.notes()) add(note.step(), note);
+  if (progress.notes().empty() || progress.notes().rbegin()->step() != progress.step())
+    add(progress.step(), {});
+  return events;
+}
 
 Leader::Leader(const proto::Spec& spec, int32_t epoch, const std::string& own_host, MasterJob& job,
                LeaderActions& actions)
@@ -39,10 +58,11 @@ void Leader::react(Handle handle) {
 
 void Leader::on_start(const Recovered& recovered) {
   react([&] {
-    job_started_ = actions_.now() - recovered.job_age;
+    term_started_ = actions_.now();
+    job_started_ = term_started_ - recovered.job_age;
     if (recovered.newest) {
       const proto::Progress& newest = recovered.newest->progress;
-      progress_.set_step(offered_step_ = newest.step());
+      progress_.set_step(committed_step_ = offered_step_ = newest.step());
       progress_.set_stage(newest.stage());
       *progress_.mutable_tally() = newest.tally();
       recovered_state_ = recovered.newest->body;
@@ -64,20 +84,25 @@ void Leader::on_message(WorkerId from, const proto::Message& message, const io::
 }
 
 void Leader::on_lost(WorkerId worker, std::string_view cause) {
+  recovering_ = true;
   react([&] { barrier_.on_lost(worker, cause); });
 }
 
 void Leader::on_wake() {
-  react([&] { barrier_.on_wake(); });
+  react([&] {
+    barrier_.on_wake();
+    offer_if_due();
+  });
 }
 
 void Leader::on_ledger_ready() {
   ledger_ready_ = true;
-  react([&] { offer_snapshot(); });
+  react([&] { offer_if_due(); });
 }
 
 void Leader::on_committed(uint64_t step, Duration busy) {
   add_commit_time(busy);
+  committed_step_ = std::max(committed_step_, step);
   if (awaited_commit_ != step) return;
   awaited_commit_.reset();
   react([&] { advance(); });
@@ -94,12 +119,13 @@ void Leader::advance() {
   if (!has_halted()) {
     open(proto::COMPUTE);
     // Only now, so that the workers compute while the state is encoded.
-    if (ledger_ready_) offer_snapshot();
-    return;
+    return offer_if_due();
   }
   if (job_.shape().writes_parts && round_.phase() != proto::WRITE) return open(proto::WRITE);
   update_tally();
-  actions_.publish(job_.stage(progress_, round_.epoch()));
+  const bool is_committed = progress_.step() == committed_step_;
+  actions_.publish(job_.stage(progress_, round_.epoch()),
+                   is_committed ? std::nullopt : std::optional(progress_));
   over_ = true;
 }
 
@@ -141,8 +167,21 @@ void Leader::conclude_step(const PartitionSet& left_out) {
     note_.set_step(round_.step());
     *progress_.add_notes() = note_;
   }
+  // One failure often follows another: what was saved from it is committed without a pause.
+  ledger_ready_ |= std::exchange(recovering_, false) && offered_step_ == committed_step_ &&
+                   state_bytes_ <= kMostBytesInZooKeeper;
   if (!has_halted() && !spec_.settings().commit_each()) return;
-  awaited_commit_ = progress_.step();
+  // A large last State that only finish() needs is not worth a file: the ending follows at once.
+  if (spec_.settings().commit_each() || job_.shape().writes_parts ||
+      job_.state().size() <= kMostBytesInZooKeeper)
+    offer_snapshot();
+  if (offered_step_ != committed_step_) awaited_commit_ = offered_step_;
+}
+
+void Leader::offer_if_due() {
+  if (!ledger_ready_ || has_halted() || progress_.step() == offered_step_) return;
+  if (!first_commit_at_) first_commit_at_ = term_started_ + first_commit_delay(job_.state().size());
+  if (actions_.now() < *first_commit_at_) return actions_.wake_by(*first_commit_at_);
   offer_snapshot();
 }
 
@@ -152,6 +191,7 @@ void Leader::offer_snapshot() {
   ledger_ready_ = false;
   const Time began = actions_.now();
   update_tally();
+  state_bytes_ = job_.state().size();
   actions_.commit({progress_, job_.state()});
   progress_.clear_notes();
   add_commit_time(actions_.now() - began);

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "coordinator/protocol/barrier.h"
 
@@ -12,6 +13,9 @@ struct Snapshot {
   proto::Progress progress;
   io::Payload body;
 };
+
+// What its commit adds to the event log.
+std::vector<Event> commit_events(const proto::Progress& progress);
 
 // What a term starts from: the newest commits.
 struct Recovered {
@@ -25,7 +29,8 @@ class LeaderActions : public BarrierActions {
  public:
   // Answered by on_committed().
   virtual void commit(Snapshot snapshot) = 0;
-  virtual void publish(proto::Ending ending) = 0;
+  // With `last_step`, the ending stands in for that step's commit.
+  virtual void publish(proto::Ending ending, std::optional<proto::Progress> last_step) = 0;
   virtual void fail(const Failure& failure) = 0;
 
  protected:
@@ -61,6 +66,7 @@ class Leader {
   void open(proto::Phase phase);
   void conclude_survey();
   void conclude_step(const PartitionSet& left_out);
+  void offer_if_due();
   void offer_snapshot();
   void add_commit_time(Duration busy);
   void update_tally();
@@ -75,11 +81,16 @@ class Leader {
   proto::StepNote note_;
   Time job_started_{};
   Time opened_{};
+  Time term_started_{};
+  std::optional<Time> first_commit_at_;
   uint64_t offered_step_ = 0;
+  uint64_t committed_step_ = 0;
+  uint64_t state_bytes_ = 0;
   bool has_layout_ = false;
   io::Payload recovered_state_;  // Until there is a layout to go with it.
   bool ledger_ready_ = true;
   std::optional<uint64_t> awaited_commit_;
+  bool recovering_ = false;
   bool over_ = false;
 };
 

@@ -14,6 +14,11 @@ namespace {
 // Of timers and sockets, while mailboxes keep the loop busy.
 constexpr Duration kLongestNeglect = 500us;
 
+// Counted in turns, which take about a microsecond of this thread each however crowded the core is.
+constexpr int kSpins = 100;
+constexpr Duration kTimeSlice = 1500us;
+constexpr Duration kLongestAbstinence = 200ms;
+
 class UvTimer final : public Timer {
  public:
   UvTimer(uv_loop_t* loop, Callback callback)
@@ -82,7 +87,7 @@ void UvLoop::add(Mailbox& mailbox) {
 
 void UvLoop::run() {
   while (!stopping_) {
-    if (has_traffic_ && spins()) spin();
+    if (std::exchange(has_traffic_, false) && spins() && now() >= no_spin_until_) spin();
     for (Mailbox* mailbox : mailboxes_) mailbox->set_awake(false);
     if (!poll_mailboxes() && !stopping_) uv_run(&loop_, UV_RUN_ONCE);
   }
@@ -91,13 +96,22 @@ void UvLoop::run() {
 
 void UvLoop::spin() {
   for (Mailbox* mailbox : mailboxes_) mailbox->set_awake(true);
-  Time until{};
-  for (Time next_look = now() + kLongestNeglect; !stopping_;) {
-    const Time time = now();
-    if (std::exchange(has_traffic_, false)) until = time + spin_;
-    if (time >= until) return;
+  Time time = now();
+  Time next_look = time + kLongestNeglect;
+  for (int turn = 0; turn < kSpins && !stopping_;
+       turn = std::exchange(has_traffic_, false) ? 0 : turn + 1) {
     // On a shared core, the peer that we wait for may be the one that needs it.
+    const Time before = now();
     sched_yield();
+    time = now();
+    // But a process that keeps the core is best dealt with by sleeping: a wake-up preempts it.
+    if (time - before > kTimeSlice) {
+      abstinence_ = before - no_spin_until_ < 4 * kTimeSlice
+                        ? std::clamp(2 * abstinence_, kTimeSlice, kLongestAbstinence)
+                        : Duration();
+      no_spin_until_ = time + abstinence_;
+      return;
+    }
     poll_mailboxes();
     if (time >= next_look || has_posts_.load(std::memory_order_relaxed) ||
         std::ranges::any_of(mailboxes_, &Mailbox::awaits_socket)) {

@@ -60,9 +60,9 @@ class UvLoop final : public Loop {
   // From any thread.
   void stop();
   // After a message the next often comes so soon that to sleep would cost more than to look. So
-  // for `spin` after each expect_more(), the loop looks.
-  void set_spin(Duration spin) { spin_ = spin; }
-  bool spins() const { return spin_ > Duration(); }
+  // after each expect_more(), a loop that spins looks a number of times first.
+  void allow_spinning() { spins_ = true; }
+  bool spins() const { return spins_; }
   void expect_more() { has_traffic_ = true; }
   void add(Mailbox& mailbox);
   void remove(Mailbox& mailbox) { std::erase(mailboxes_, &mailbox); }
@@ -80,7 +80,9 @@ class UvLoop final : public Loop {
   std::vector<Callback> posted_;
   std::vector<Callback> running_;
   bool stopping_ = false;
-  Duration spin_{};
+  bool spins_ = false;
+  Time no_spin_until_{};
+  Duration abstinence_{};
   bool has_traffic_ = false;
   std::atomic<bool> has_posts_ = false;
   std::vector<Mailbox*> mailboxes_;

@@ -69,16 +69,19 @@ std::string segment_path(const std::string& work_folder, const std::string& writ
   return work_folder + "/" + kSegmentPrefix + writer + ".jsonl";
 }
 
-std::string merge_segments(io::Storage& storage, const std::string& work_folder) {
-  std::vector<std::pair<double, std::string>> lines;
+std::string merge_segments(io::Storage& storage, const std::string& work_folder,
+                           const std::string& more) {
+  std::stringstream all;
   for (const io::FileInfo& file : storage.list(work_folder)) {
-    if (!file.name.starts_with(kSegmentPrefix)) continue;
-    std::istringstream segment(storage.read_all(work_folder + "/" + file.name).value_or(""));
-    for (std::string line; std::getline(segment, line);) {
-      // A process that was killed may have left half a line.
-      const auto event = nlohmann::json::parse(line, nullptr, /*allow_exceptions=*/false);
-      if (event.is_object()) lines.emplace_back(event.value("time", 0.0), std::move(line));
-    }
+    if (file.name.starts_with(kSegmentPrefix))
+      all << storage.read_all(work_folder + "/" + file.name).value_or("") << '\n';
+  }
+  all << more;
+  std::vector<std::pair<double, std::string>> lines;
+  for (std::string line; std::getline(all, line);) {
+    // A process that was killed may have left half a line.
+    const auto event = nlohmann::json::parse(line, nullptr, /*allow_exceptions=*/false);
+    if (event.is_object()) lines.emplace_back(event.value("time", 0.0), std::move(line));
   }
   std::ranges::stable_sort(lines, {}, [](const auto& line) { return line.first; });
   std::string merged;

@@ -22,8 +22,9 @@ coord::Event finished_event(Status status);
 bool is_worth_keeping(std::string_view event_name);
 
 std::string segment_path(const std::string& work_folder, const std::string& writer);
-// In order of time.
-std::string merge_segments(io::Storage& storage, const std::string& work_folder);
+// In order of time, with `more` as if from one more segment.
+std::string merge_segments(io::Storage& storage, const std::string& work_folder,
+                           const std::string& more = "");
 
 // A successor announces the commit that it recovers, in case its writer died first. This lets
 // each step through once.

@@ -8,6 +8,7 @@
 
 #include "bsp/output.h"
 #include "coordinator/control/publishing.h"
+#include "coordinator/protocol/leader.h"
 #include "runtime/job/event_lines.h"
 #include "runtime/job/output_folder.h"
 
@@ -152,7 +153,10 @@ proto::Ending stage_output(const LoadedApp& app, const detail::Value& state,
   stage.write("result.json", text_of(result));
   for (const Output::File& file : output.files) stage.write(file.name, file.bytes);
   stage.write("report.json", text_of(report_of(spec, progress)));
-  stage.write(kEventsFile, merge_segments(storage, coord::work_folder(spec)) +
+  // This log is published only by a commit, which may be the last step's.
+  std::string last_commit;
+  for (const coord::Event& event : coord::commit_events(progress)) last_commit += event_line(event);
+  stage.write(kEventsFile, merge_segments(storage, coord::work_folder(spec), last_commit) +
                                event_line(finished_event(Status::kDone)));
 
   std::string summary = describe_input(app) + output.summary;

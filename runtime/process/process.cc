@@ -30,8 +30,7 @@ namespace {
 constexpr Duration kHandOverLimit = 25s;
 // A worker hears from one leader, and can keep a larger broadcast mapped.
 constexpr uint64_t kMastersIntake = uint64_t{64} << 20;
-constexpr uint64_t kWorkersIntake = uint64_t{128} << 20;
-constexpr Duration kSpin = 200us;
+constexpr uint64_t kWorkersIntake = uint64_t{96} << 20;
 
 const char* role_name(proto::Member::Role role) {
   return role == proto::Member::MASTER ? "master" : "worker";
@@ -78,7 +77,7 @@ class Process {
               io::local_storage(),
               log_,
               [this](Status status, const std::string& cause) { exit(status, cause); }} {
-    data_.loop.set_spin(kSpin);
+    data_.loop.allow_spinning();
   }
 
   [[noreturn]] void run_master() {

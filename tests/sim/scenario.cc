@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "coordinator/protocol/pacing.h"
 #include "tests/sim/cluster.h"
 #include "tests/sim/promises.h"
 
