@@ -64,7 +64,9 @@ class Lifeline {
 template <class Function>
 auto relay(Loop& loop, const Lifeline& owner, Function function) {
   return [&loop, guarded = owner.guard(std::move(function))](auto... arguments) {
-    loop.post([call = guarded, arguments...]() mutable { call(std::move(arguments)...); });
+    loop.post([call = guarded, ... arguments = std::move(arguments)]() mutable {
+      call(std::move(arguments)...);
+    });
   };
 }
 

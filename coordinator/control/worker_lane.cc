@@ -47,9 +47,9 @@ void WorkerLane::connect(proto::Address address, proto::Join join, io::Callback 
 void WorkerLane::accept(std::unique_ptr<io::Link> link) {
   const auto place = from_peers_.insert(from_peers_.end(), std::move(link));
   const auto on_message = [this](const proto::Message& message, const io::Payload& payload) {
-    const bool is_freight =
-        message.kind() == proto::Message::RELAY || message.kind() == proto::Message::SLICE;
-    if (worker_ && is_freight) worker_->on_message(message, *payload);
+    const bool is_for_peers = message.kind() == proto::Message::RELAY ||
+                              message.kind() == proto::Message::SLICE || message.has_session();
+    if (worker_ && is_for_peers) worker_->on_message(message, *payload);
   };
   (*place)->set_handlers({on_message, [this, place](io::Closure) { from_peers_.erase(place); }});
 }

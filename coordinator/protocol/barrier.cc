@@ -19,7 +19,8 @@ Barrier::Barrier(const proto::Spec& spec, MasterJob& job, BarrierActions& action
       tally_(tally),
       shape_(job.shape()),
       placement_(shape_.partitions, spec.settings().replicas()),
-      freight_(job, actions, own_host) {}
+      freight_(job, actions, own_host),
+      fan_out_(actions) {}
 
 void Barrier::open(const proto::Round& round, bool may_leave_out) {
   round_ = round;
@@ -27,6 +28,7 @@ void Barrier::open(const proto::Round& round, bool may_leave_out) {
                    freight_.is_available());
   broadcast_ = job_.open(round_);
   freight_.open(round_);
+  fan_out_.open(round_, broadcast_);
   open_ = true;
   covered_.clear();
   lost_again_.clear();
@@ -40,6 +42,7 @@ void Barrier::open(const proto::Round& round, bool may_leave_out) {
   }
   replan();
   for (auto& [id, hand] : hands_) ask(id, hand, placement_.at(id).share, Why::kOpening);
+  fan_out_.send();
   freight_.relay(broadcast_);
 }
 
@@ -58,6 +61,7 @@ bool Barrier::is_complete() const {
 PartitionSet Barrier::close() {
   open_ = false;
   broadcast_ = nullptr;
+  fan_out_.open(round_, nullptr);
   for (auto& [id, hand] : hands_) {
     if (!hand.asked.empty()) {
       withdraw(id, hand, PartitionSet(hand.asked));
@@ -78,6 +82,7 @@ void Barrier::on_message(WorkerId from, const Message& message, const io::Payloa
   if (message.kind() == Message::HOLDINGS) return on_holdings(from, message.holdings());
   // Late answers are normal: backups overtake, and rounds close.
   if (!open_ || !same_round(message.round(), round_)) return;
+  fan_out_.forget(from);
   switch (message.kind()) {
     case Message::RESULT:
       return on_result(from, hand, message.result(), payload);
@@ -186,7 +191,9 @@ void Barrier::on_lost(WorkerId id, std::string_view cause) {
   const PartitionSet lost = freight_.remove(id);
   covered_.remove(lost);
   lost_again_.add(lost);
-  // The chain may have been cut.
+  // A chain or a group may have been cut off.
+  fan_out_.forget(id);
+  fan_out_.confirm_all();
   if (open_) freight_.relay(broadcast_);
   if (!was_leaving) tally_.set_workers_lost(tally_.workers_lost() + 1);
   actions_.emit(Event("dropped")
@@ -227,6 +234,7 @@ void Barrier::on_wake() {
   if (!open_) return;
   if (may_leave_out_at_ && actions_.now() < *may_leave_out_at_)
     actions_.wake_by(*may_leave_out_at_);
+  fan_out_.on_wake();
   evict_hung();
   watch_stragglers();
 }

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "coordinator/protocol/barrier_actions.h"
+#include "coordinator/protocol/fan_out.h"
 #include "coordinator/protocol/freight.h"
 #include "coordinator/protocol/job.h"
 #include "coordinator/protocol/placement.h"
@@ -60,6 +61,7 @@ class Barrier {
   void reassign();
   enum class Why { kOpening, kReassigned, kBackup };
   void ask(WorkerId id, Hand& hand, const PartitionSet& partitions, Why why);
+  void send_order(WorkerId id, Hand& hand, const PartitionSet& partitions, Why why);
   void withdraw(WorkerId id, Hand& hand, const PartitionSet& partitions);
   void withdraw_duplicates(WorkerId winner, Range node);
   void release_leavers();
@@ -70,6 +72,7 @@ class Barrier {
   [[noreturn]] void doom(uint32_t partition, Failure failure) const;
   proto::Message& compose(proto::Message::Kind kind, const PartitionSet& partitions = {});
   void send(WorkerId to, const proto::Message& message, const io::Payload& payload = nullptr) {
+    fan_out_.confirm(to);
     actions_.send(to, message, payload);
   }
 
@@ -83,6 +86,7 @@ class Barrier {
   Stragglers stragglers_;
   Suspects suspects_;
   Freight freight_;
+  FanOut fan_out_;
   Duration load_time_{};
   uint64_t spares_until_ = 0;  // A step; 0 if nobody keeps spares.
 

@@ -75,12 +75,7 @@ void Barrier::ask(WorkerId id, Hand& hand, const PartitionSet& partitions, Why w
   const Placement::Holder& holder = placement_.at(id);
   hand.asked.add(partitions);
   hand.last_heard = now;
-  const bool opens = !std::exchange(hand.has_broadcast, true);
-  const bool relayed = why == Why::kOpening && freight_.enlist(id, broadcast_);
-  Message& message = compose(opens ? Message::OPEN : Message::ASK, partitions);
-  if (relayed) message.set_relayed(true);
-  if (careful) message.set_careful(true);
-  send(id, message, opens && !relayed ? broadcast_ : nullptr);
+  send_order(id, hand, partitions, why);
 
   // A worker that has to load first is slow for a good reason, unless loading is the work.
   const bool judged = why != Why::kBackup &&
@@ -91,6 +86,19 @@ void Barrier::ask(WorkerId id, Hand& hand, const PartitionSet& partitions, Why w
   if (const Duration limit(spec_.settings().step_timeout_us()); limit > Duration()) {
     actions_.wake_by(now + limit);
   }
+}
+
+void Barrier::send_order(WorkerId id, Hand& hand, const PartitionSet& partitions, Why why) {
+  const bool opens = !std::exchange(hand.has_broadcast, true);
+  if (why == Why::kOpening && freight_.remote_workers() >= spec_.settings().fan_out_from()) {
+    const proto::Address* address = freight_.remote_address(id);
+    if (address != nullptr && fan_out_.enlist(id, *address, partitions)) return;
+  }
+  const bool relayed = why == Why::kOpening && freight_.enlist(id, broadcast_);
+  Message& message = compose(opens ? Message::OPEN : Message::ASK, partitions);
+  if (relayed) message.set_relayed(true);
+  if (hand.is_careful) message.set_careful(true);
+  send(id, message, opens && !relayed ? broadcast_ : nullptr);
 }
 
 void Barrier::withdraw(WorkerId id, Hand& hand, const PartitionSet& partitions) {

@@ -58,11 +58,13 @@ void Courier::on_relay(const Message& message, std::string_view bytes) {
       io::Payload(*relay_.bytes, relay_.bytes).part(piece.offset(), bytes.size()));
 }
 
-void Courier::on_transfer(const proto::Piece& piece, std::string_view plan) {
+void Courier::on_transfer(const Message& message, std::string_view plan) {
+  const proto::Piece& piece = message.piece();
   if (!plan.empty()) {
     BSP_CHECK(plan_.ParseFromArray(plan.data(), static_cast<int>(plan.size())));
     slices_ = slices_of(plan_);
   }
+  if (!same_round(message.round(), round_)) return;
   // Peers have moved on to a later transfer already, and its order is on the way.
   transfer_ = piece.transfer() >= gathering_for_ ? piece.transfer() : 0;
   if (transfer_ == 0) return;

@@ -32,7 +32,7 @@ class Courier {
   io::Payload take_broadcast();
 
   void on_relay(const proto::Message& message, std::string_view bytes);
-  void on_transfer(const proto::Piece& piece, std::string_view plan);
+  void on_transfer(const proto::Message& message, std::string_view plan);
   void on_slice(const proto::Piece& piece, std::string_view bytes);
   void on_wake();
 

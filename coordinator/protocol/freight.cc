@@ -44,6 +44,11 @@ bool Freight::is_available() const {
   return remote_ >= 2 && unreachable_ == 0 && actions_.now() >= suspended_until_;
 }
 
+const proto::Address* Freight::remote_address(WorkerId id) const {
+  const Peer& peer = peers_.at(id);
+  return peer.address && peer.host != own_host_ ? &*peer.address : nullptr;
+}
+
 void Freight::open(const proto::Round& round) {
   round_ = round;
   chain_.clear();
@@ -54,7 +59,7 @@ void Freight::open(const proto::Round& round) {
 }
 
 bool Freight::enlist(WorkerId id, const io::Payload& broadcast) {
-  if (broadcast.size() < kSmallestSliced || !is_available() || peers_.at(id).host == own_host_)
+  if (broadcast.size() < kSmallestSliced || !is_available() || remote_address(id) == nullptr)
     return false;
   chain_.push_back(id);
   return true;

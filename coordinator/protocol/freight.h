@@ -27,6 +27,9 @@ class Freight {
   // Workers do not reach each other: everything goes through the leader for a while.
   void suspend(Duration least);
   bool is_available() const;
+  size_t remote_workers() const { return remote_; }
+  // Null unless it is on another host, where other workers can reach it.
+  const proto::Address* remote_address(WorkerId id) const;
 
   // `round.holds()` says whether workers may keep arrays.
   void open(const proto::Round& round);

@@ -32,6 +32,8 @@ void Worker::on_layout(io::Payload layout) {
 
 void Worker::on_connected(const proto::Join& join) {
   connected_ = true;
+  session_ = {join.epoch(), join.session()};
+  newest_opened_.reset();
   *compose(Message::JOIN).mutable_join() = join;
   out_.mutable_join()->set_threads(threads_);
   send_holdings();
@@ -55,7 +57,10 @@ void Worker::on_message(const Message& message, std::string_view payload) {
       lease_.read_from(message.partitions(), shape_.partitions);
       holdings_changed_ = true;
       break;
+    case Message::FORWARD:
+      return on_forward(message, payload);
     case Message::OPEN:
+      if (!is_news(message)) return;
       on_open(message, payload);
       [[fallthrough]];
     case Message::ASK:
@@ -73,7 +78,7 @@ void Worker::on_message(const Message& message, std::string_view payload) {
       courier_.on_relay(message, payload);
       break;
     case Message::TRANSFER:
-      return courier_.on_transfer(message.piece(), payload);
+      return courier_.on_transfer(message, payload);
     case Message::SLICE:
       return courier_.on_slice(message.piece(), payload);
     case Message::RELEASE:
@@ -84,7 +89,30 @@ void Worker::on_message(const Message& message, std::string_view payload) {
   pump();
 }
 
+void Worker::on_forward(const Message& message, std::string_view broadcast) {
+  const io::Payload shared = io::Payload::of(std::string(broadcast));
+  Message open;
+  open.set_kind(Message::OPEN);
+  *open.mutable_round() = message.round();
+  // Our own comes last: the others must not wait for our answer.
+  for (int i = message.deliveries_size() - 1; i >= 0; --i) {
+    const proto::Delivery& delivery = message.deliveries(i);
+    open.set_session(delivery.session());
+    *open.mutable_partitions() = delivery.partitions();
+    i > 0 ? actions_.send_to_peer(delivery.address(), open, shared) : on_message(open, broadcast);
+  }
+}
+
+// An OPEN that another worker passes on may be second, late, or meant for an earlier connection.
+bool Worker::is_news(const Message& open) const {
+  if (open.has_session() &&
+      (!connected_ || session_ != std::pair(open.round().epoch(), open.session())))
+    return false;
+  return newest_opened_ < std::pair(open.round().step(), open.round().attempt());
+}
+
 void Worker::on_open(const Message& message, std::string_view broadcast) {
+  newest_opened_ = {message.round().step(), message.round().attempt()};
   abandon_round();
   if (message.round().phase() != round_.phase()) answer_time_.reset();
   round_ = message.round();
@@ -96,7 +124,9 @@ void Worker::on_open(const Message& message, std::string_view broadcast) {
   waiting_broadcast_ = io::Payload::of(std::string(broadcast));
 }
 
+// The next round's OPEN, passed on by another worker, may have overtaken these two.
 void Worker::on_ask(const Message& message) {
+  if (!same_round(message.round(), round_)) return;
   careful_ |= message.careful();
   incoming_.read_from(message.partitions(), shape_.partitions);
   lease_.add(incoming_);
@@ -109,6 +139,7 @@ void Worker::on_ask(const Message& message) {
 }
 
 void Worker::on_withdraw(const Message& message) {
+  if (!same_round(message.round(), round_)) return;
   incoming_.read_from(message.partitions(), shape_.partitions);
   todo_.remove(incoming_);
   for (Task& task : running_) {

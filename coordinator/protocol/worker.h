@@ -48,6 +48,8 @@ class Worker {
   };
   using Tasks = std::list<Task>;
 
+  void on_forward(const proto::Message& message, std::string_view broadcast);
+  bool is_news(const proto::Message& open) const;
   void on_open(const proto::Message& message, std::string_view broadcast);
   void on_ask(const proto::Message& message);
   void on_withdraw(const proto::Message& message);
@@ -76,6 +78,8 @@ class Worker {
   const JobShape shape_;
   const uint32_t threads_;
   bool connected_ = false;
+  std::pair<int32_t, uint64_t> session_;                        // With its epoch.
+  std::optional<std::pair<uint64_t, uint32_t>> newest_opened_;  // Step and attempt.
   bool leaving_ = false;
 
   PartitionSet claimed_;

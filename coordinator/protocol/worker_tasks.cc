@@ -64,11 +64,9 @@ std::optional<Range> Worker::next_to_answer() {
   incoming_.remove(busy_);
   // What is loaded goes first: the rest may yet be given to a worker that is about to join.
   if (!ready_.contains(incoming_)) {
-    if (PartitionSet at_hand = incoming_ & ready_; !at_hand.empty()) {
-      incoming_ = std::move(at_hand);
-    } else if (at_hand = incoming_ & claimed_; !at_hand.empty()) {
-      incoming_ = std::move(at_hand);
-    }
+    PartitionSet at_hand = incoming_ & ready_;
+    if (at_hand.empty()) at_hand = incoming_ & claimed_;
+    if (!at_hand.empty()) incoming_ = std::move(at_hand);
   }
   if (incoming_.empty()) return std::nullopt;
 

@@ -134,7 +134,7 @@ Verdict check_app(JobRequest request, runtime::Plugin& plugin) {
   request.process.threads = 2;
   // Or a quick job would be over before the first fault.
   request.settings.set_commit_each(true);
-  const Verdict rough =
+  Verdict rough =
       rehearse(request, plugin, rough_output, [&](const nlohmann::json& event, Fleet& fleet) {
         record(event, fleet);
         saboteur.on_event(event, fleet);

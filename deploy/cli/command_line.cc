@@ -210,13 +210,13 @@ void add_process_options(Options& options, runtime::ProcessOptions& process, boo
                 [&](uint64_t n) { process.threads = n; });
   options.add("memory", "SIZE", "One process's budget, such as 4GiB (default: most of its share)",
               [&](const std::string& value) { process.memory = parse_size(value, kLeastMemory); });
-  options.add(
-      "scratch", "DIR", "Where data past that budget goes (default $TMPDIR or /var/tmp)",
-      [&](const std::string& value) {
-        if (!std::filesystem::is_directory(process.scratch = parse_path(value)) && !required) {
-          throw std::invalid_argument(fmt::format("there is no folder {}", value));
-        }
-      });
+  options.add("scratch", "DIR", "Where data past that budget goes (default $TMPDIR or /var/tmp)",
+              [&](const std::string& value) {
+                process.scratch = parse_path(value);
+                if (!std::filesystem::is_directory(process.scratch) && !required) {
+                  throw std::invalid_argument(fmt::format("there is no folder {}", value));
+                }
+              });
   options.add("ports", "A-B", "Ports to listen on, two for each master (default: any)",
               [&](const std::string& value) {
                 std::tie(process.first_port, process.last_port) = parse_ports(value);

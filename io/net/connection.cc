@@ -17,6 +17,15 @@ Closure closure_of(int error) {
   return error == UV_ECONNREFUSED ? Closure::kRefused : Closure::kBroken;
 }
 
+std::string host_at(const uv_tcp_t& socket, decltype(uv_tcp_getsockname)* which_end) {
+  sockaddr_storage address{};
+  int size = sizeof address;
+  std::array<char, INET6_ADDRSTRLEN> name{};
+  which_end(&socket, reinterpret_cast<sockaddr*>(&address), &size);
+  uv_ip_name(reinterpret_cast<sockaddr*>(&address), name.data(), name.size());
+  return name.data();
+}
+
 template <class Handle>
 Connection& owner(Handle* handle) {
   return *static_cast<Connection*>(handle->data);
@@ -64,6 +73,8 @@ std::unique_ptr<Link> Connection::accept(UvLoop& loop, std::shared_ptr<Intake> i
 void Connection::established(int status) {
   if (status < 0) return fail(status);
   uv_tcp_nodelay(&socket_, 1);
+  if (loop_.spins() && host_at(socket_, uv_tcp_getsockname) == host_at(socket_, uv_tcp_getpeername))
+    shortcut_.allow();
   resume_reading();
   framing_.opened();
 }

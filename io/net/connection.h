@@ -70,7 +70,7 @@ class Connection final : private Transport, private MessageSink, private UvLoop:
   uv_connect_t connecting_{};
   Framing framing_{*this, *intake_};
   Authentication authentication_;
-  Shortcut shortcut_{loop_.spins()};
+  Shortcut shortcut_;
   Lending lending_{shortcut_, intake_, [this] { report_drained(); }};
   Codec codec_{*this};
   // Shared, since a handler may replace the handlers while it runs.

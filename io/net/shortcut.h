@@ -16,8 +16,8 @@ namespace bsp::io {
 // socket before it, which keeps all of them in order.
 class Shortcut final : public Stage {
  public:
-  // Without `offers`, it only passes frames on.
-  explicit Shortcut(bool offers) : offers_(offers) {}
+  // Before opened(). Without it, this stage only passes frames on.
+  void allow() { offers_ = true; }
 
   void opened() override;
   void read(std::string_view header, const Payload& payload) override;
@@ -40,7 +40,7 @@ class Shortcut final : public Stage {
   void send(Tag tag, std::string_view header, const Payload& payload = nullptr);
   bool put(std::string_view header, std::string_view payload);
 
-  bool offers_;
+  bool offers_ = false;
   std::string header_;
 
   Buffer own_memory_;

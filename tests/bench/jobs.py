@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import secrets
 import shutil
 import socket
 import subprocess
@@ -120,6 +121,32 @@ def steady_steps(job, workers, window):
 def allreduce_steps(workers, size, window, **options):
     with allreduce(workers, size, **options) as job:
         return steady_steps(job, workers, window)
+
+
+def allreduce_steps_over_tcp(workers, size, window):
+    """Each worker has a host name and a process table of its own, so it shares no memory."""
+    name = f"tcp-{secrets.token_hex(4)}"
+    with contextlib.ExitStack() as stack:
+        secret = stack.enter_context(tempfile.NamedTemporaryFile("w", buffering=1))
+        print(secrets.token_hex(32), file=secret)
+        shared = {"job": name, "secret_file": secret.name}
+        job = stack.enter_context(allreduce(0, size, partitions=workers, **shared))
+        job.wait_for("leader")
+        found = status(name)
+        shared |= {"run": found["run"], "zk": found["zk"], "host": "127.0.0.1", "threads": 1}
+        apart = ["unshare", "--uts", "--pid", "--mount-proc", "--kill-child", "sh", "-c"]
+        for number in range(workers):
+            script = f'hostname host-{number}; exec "$@"'
+            worker = subprocess.Popen([*apart, script, "sh", BSP_RUN, "worker", *flags(shared)])
+            stack.callback(worker.wait)
+            stack.callback(worker.kill)
+        return steady_steps(job, workers, window)
+
+
+def status(name):
+    """Empty until the launcher has made the run."""
+    answer = subprocess.run([BSP_RUN, "status", name, "--json"], capture_output=True)
+    return json.loads(answer.stdout) if answer.returncode == 0 else {}
 
 
 @contextlib.contextmanager

@@ -7,7 +7,6 @@ import subprocess
 from harness.namespaces import Namespace
 
 _CLONE_NEWNET = 0x40000000
-_FIRST_GROUP = 61000
 _SUBNET = "192.0.2"
 _RULES = """
 table ip chaos {
@@ -36,11 +35,6 @@ class Host(Namespace):
         )
         _ip(f"address add {address}/24 dev eth0\nlink set eth0 up\nlink set lo up\n", self.enter)
         self.run("nft", "-f", "-", script=_RULES)
-        # A group of its own, and no right to trace, keep the other hosts' memory out of reach.
-        # Otherwise large payloads would be shared, and never cross the links that are cut.
-        group = _FIRST_GROUP + int(address.rpartition(".")[2])
-        self.enter += ["setpriv", f"--regid={group}", "--clear-groups", "--pdeathsig=keep"]
-        self.enter += ["--bounding-set=-sys_ptrace", "--inh-caps=-sys_ptrace"]
 
     def cut_from(self, others, sets):
         """Drops packets without a word, as a failed switch does."""

@@ -153,3 +153,24 @@ def test_idle_connections_cost_little_and_are_dropped(paused):
     assert all(len(read_until_dropped(link)) <= CHALLENGE_BYTES for link in links)
     until(lambda: len(open_files(leader)) <= descriptors + 2, "the descriptors to be closed")
     assert paused.ends_with_calm_bytes().report["failovers"] == 0
+
+
+def test_checkpoints_are_private(box, puppet):
+    job = box.start(puppet, pause_before(2), checkpoints="kept").await_pause(2)
+    folders = [*(job.output / "_bsp").iterdir(), *(box.folder / "kept").iterdir()]
+    assert [stat.S_IMODE(folder.stat().st_mode) for folder in folders] == [0o700, 0o700]
+
+
+def test_a_spec_without_the_secrets_seal_is_not_run(box, puppet):
+    job = box.start(puppet, pause_before(2)).await_pause(2)
+    spec = f"{box.run_path()}/spec"
+    with box.owner() as client:
+        client.set(spec, client.get(spec)[0].replace(b"libpuppet", b"libforged"))
+    box.join("worker", job).exits(2, "not written with this job's secret")
+
+
+def test_a_job_znode_that_a_stranger_made_is_not_used(box, puppet):
+    with box.zookeeper.client(credential(OTHER_SECRET)) as stranger:
+        stranger.create(f"{box.chroot}/bsp/job", acl=OPEN_ACL_UNSAFE, makepath=True)
+        box.start(puppet).exits(2, "belongs to somebody else")
+        assert not stranger.get_children(f"{box.chroot}/bsp/job")

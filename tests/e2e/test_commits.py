@@ -147,3 +147,19 @@ def test_a_process_that_starts_after_the_end_exits(box, puppet):
     with box.owner() as client:
         assert_no_state(client, run)
         until(lambda: not client.get_children(f"{run}/members"), "the members to go")
+
+
+@pytest.mark.parametrize("keep", [1, 2])
+def test_a_damaged_layout_is_agreed_again_and_the_steps_are_kept(
+    box, puppet, stopped_after_step_9, keep
+):
+    stopped_after_step_9(puppet)
+    with box.owner() as client:
+        client.set(f"{box.run_path()}/layout", b"damaged")
+    assert box.start(puppet, keep=keep).ends_with_calm_bytes().first_step_led() == 9
+
+
+def test_a_clean_up_that_was_broken_off_is_completed(box, puppet, stopped_after_step_9):
+    (run,) = (stopped_after_step_9(puppet).output / "_bsp").iterdir()
+    (run.with_name(f"{run.name}-removed") / "left").mkdir(parents=True)
+    box.start(puppet).ends_with_calm_bytes()

@@ -1,13 +1,17 @@
 """A command may always be run again: it attaches, resumes, finds its output, or refuses."""
 
+import fcntl
 import os
+import re
 import shutil
 import signal
+from pathlib import Path
 
 import pytest
 from harness import data
 from harness.cues import Cue, hold, pause_before
 from harness.job import result_files
+from harness.processes import freeze
 from harness.sandbox import EMBEDDED
 from harness.waiting import until
 
@@ -179,3 +183,53 @@ def test_a_job_name_is_used_again_with_other_options(box, puppet):
     box.start(puppet).exits(0)
     job = box.start([*puppet, "--sample", 0.25], output="second").ends_with_calm_bytes()
     assert job.first_step_led() == 0
+
+
+def test_an_edited_result_is_replaced_only_with_overwrite(box, puppet):
+    result = box.start(puppet).exits(0).output / "result.json"
+    result.write_text("mine now")
+    box.start(puppet).exits(2, "result.json", "--overwrite")
+    assert result.read_text() == "mine now"
+    box.start(puppet, overwrite=True).ends_with_calm_bytes()
+
+
+def test_a_file_put_in_the_way_of_the_output_is_kept(box, puppet):
+    job = box.start(puppet, pause_before(10)).await_pause(10)
+    (job.output / "result.json").write_text("mine")
+    job.release()
+    job.exits(75, "result.json")
+    assert (job.output / "result.json").read_text() == "mine"
+    (job.output / "result.json").unlink()
+    box.start(puppet).ends_with_calm_bytes()
+
+
+@pytest.mark.parametrize("output_is_removed", [False, True])
+def test_a_run_that_was_done_when_its_launcher_died(box, puppet, output_is_removed):
+    job = box.start(puppet, hold("finish"))
+    job.await_held("finish")
+    outcome = f"{box.run_path()}/outcome"
+    freeze(job.pid)
+    job.release()
+    with box.owner() as client:
+        until(lambda: client.exists(outcome), "the outcome")
+    job.kill_everything()
+    if output_is_removed:
+        shutil.rmtree(job.output)
+    box.start(puppet).ends_with_calm_bytes()
+
+
+def test_a_command_that_holds_the_job_is_not_taken_for_its_launcher(box, puppet):
+    shutil.rmtree(box.start(puppet).exits(0).output)
+    with open(box.job_folder() / "lock") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        again = box.start(puppet)
+        waiter = re.compile(rf"-> FLOCK +\w+ +WRITE +{again.pid} ")
+        until(lambda: waiter.search(Path("/proc/locks").read_text()), "the launcher to wait")
+    again.ends_with_calm_bytes()
+
+
+def test_a_glob_that_would_match_the_output_is_refused(box):
+    (box.folder / "all").mkdir()
+    data.write_table(box.folder / "all/rows.csv")
+    box.start(["stats", "--input", "all/*"], output="all/out").exits(2, "inside --input")
+    box.start(["stats", "--input", "all/*.csv"], output="all/out").exits(0)

@@ -230,6 +230,7 @@ Report run_scenario(uint64_t seed, bool traces) {
   const auto index = static_cast<uint32_t>(world.below(Workload::kCount));
   const Workload workload = Workload::numbered(index);
   proto::Settings settings = settings_with(/*commit_each=*/world.chance(0.5));
+  if (world.chance(0.4)) settings.set_fan_out_from(2);
   settings.set_keep(1 + world.below(3));
   settings.set_replicas(world.chance(0.2) ? 2 : 1);
   const int hosts = static_cast<int>(workload.array_bytes > 0 ? 6 : 1 + world.below(5));

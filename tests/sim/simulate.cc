@@ -15,9 +15,9 @@ using bsp::sim::run_scenario;
 
 // A run of this many seeds that does not reach each of these paths has stopped testing them.
 constexpr uint64_t kEnoughForRarePaths = 3000;
-constexpr const char* kRarePaths[] = {"ambushed", "benched",    "blamed",     "damaged",
-                                      "resigned", "retried",    "speculated", "stalled",
-                                      "RELEASE",  "NEED_STATE", "RELAY",      "REDUCED"};
+constexpr const char* kRarePaths[] = {"ambushed",   "benched",    "blamed",  "damaged", "resigned",
+                                      "retried",    "speculated", "stalled", "RELEASE", "FORWARD",
+                                      "NEED_STATE", "RELAY",      "REDUCED"};
 
 uint64_t running_seed = 0;
 

@@ -30,9 +30,10 @@ struct Pipe final : Transport, MessageSink {
        bool takes_shortcut)
       : framing(*this, *intake),
         authentication(side, digest(key)),
-        shortcut(takes_shortcut),
+
         lending(shortcut, intake, [] {}) {
     framing.then(authentication).then(shortcut).then(lending).then(codec);
+    if (takes_shortcut) shortcut.allow();
     framing.opened();
   }
 

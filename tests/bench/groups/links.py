@@ -1,7 +1,6 @@
 """A large superstep between hosts whose links are slow, as a real cluster's are."""
 
 import contextlib
-import json
 import secrets
 import shlex
 import shutil
@@ -14,7 +13,7 @@ from harness.build import BSP_RUN
 from harness.events import EventLog
 
 from allreduce_peers import GLOO_PACKAGES, MPI_PACKAGES, gloo, mpi
-from jobs import Job, flags, seconds_between, zookeeper
+from jobs import Job, flags, seconds_between, status, zookeeper
 from measure import HERE, MIB, Group, run, size_name
 from report import Row
 
@@ -49,12 +48,6 @@ def add_hosts(count):
     for command in commands:
         run(*command.split())
     return hosts
-
-
-def status(name):
-    """Empty until the launcher has made the run."""
-    answer = subprocess.run([BSP_RUN, "status", name, "--json"], capture_output=True)
-    return json.loads(answer.stdout) if answer.returncode == 0 else {}
 
 
 @contextlib.contextmanager

@@ -3,7 +3,7 @@
 import time
 from functools import partial
 
-from jobs import allreduce, allreduce_steps, zookeeper
+from jobs import allreduce, allreduce_steps, allreduce_steps_over_tcp, zookeeper
 from measure import KIB, MIB, Group, cpu_seconds, size_name
 from report import Row
 
@@ -14,7 +14,7 @@ A_FEW_COPIES = 5
 
 def trailing_commits(settings):
     """Counts the leader's time in commits, and all of ZooKeeper's CPU time."""
-    steps_by_size = {8: 40_000, 64 * KIB: 10_000, MIB: 1500, 64 * MIB: 30, 256 * MIB: 10}
+    steps_by_size = {8: 400_000, 64 * KIB: 60_000, MIB: 5000, 64 * MIB: 30, 256 * MIB: 10}
     with zookeeper() as (zk, server):
 
         def share(size, steps):
@@ -58,18 +58,27 @@ def start_and_exit(settings):
 
 def leader_scaling(settings):
     few, workers, partitions = settings.pick((16, 256, 4096), (2, 8, 64))
-    steps = partial(allreduce_steps, size=8, window=settings.pick(1.5, 0.1))
+    window = settings.pick(1.5, 0.1)
+    local = partial(allreduce_steps, size=8, window=window)
+    over_tcp = partial(allreduce_steps_over_tcp, size=8, window=window)
     found = settings.medians(
         {
-            "few": partial(steps, few),
-            "worker": partial(steps, workers),
-            "partition": partial(steps, few, partitions=partitions),
+            "few": partial(local, few),
+            "worker": partial(local, workers),
+            "partition": partial(local, few, partitions=partitions),
+            "few over TCP": partial(over_tcp, few),
+            "worker over TCP": partial(over_tcp, workers),
         }
     )
-    baseline = found["few"]["leader_cpu"] / few
-    for unit, count in (("worker", workers), ("partition", partitions)):
-        case = f"leader's CPU in a step, per {unit}, with {count:,}"
-        yield Row(case, "seconds", found[unit]["leader_cpu"] / count, f"with {few}", baseline, FLAT)
+    cases = [
+        ("worker", workers, ""),
+        ("worker", workers, " over TCP"),
+        ("partition", partitions, ""),
+    ]
+    for unit, count, route in cases:
+        case = f"leader's CPU in a step, per {unit}{route}, with {count:,}"
+        ours, baseline = found[unit + route]["leader_cpu"], found["few" + route]["leader_cpu"]
+        yield Row(case, "seconds", ours / count, f"with {few}", baseline / few, FLAT)
 
 
 def idle_processes(settings):

@@ -3,7 +3,7 @@
 from functools import partial
 
 from allreduce_peers import GLOO_PACKAGES, MPI_METHODS, MPI_PACKAGES, bare_tcp, gloo, mpi
-from jobs import allreduce_steps
+from jobs import allreduce_steps, allreduce_steps_over_tcp
 from measure import KIB, MIB, Group, size_name
 from report import Row
 
@@ -26,14 +26,16 @@ TARGETS = {
 def compare(settings, workers, sizes):
     window = settings.pick(0.4, 0.05)
 
-    def ours():
-        return {size: allreduce_steps(workers, size, window)["step"] for size in sizes}
+    def ours(steps, among):
+        return {size: steps(workers, size, window)["step"] for size in among}
 
     small = [size for size in sizes if size < MIB]
     large = [size for size in sizes if size >= MIB]
+    over_tcp = [size for size in sizes if size <= MIB]
     found = settings.medians(
         {
-            "ours": ours,
+            "ours": partial(ours, allreduce_steps, sizes),
+            "ours, TCP": partial(ours, allreduce_steps_over_tcp, over_tcp),
             **{method: partial(mpi, workers, sizes, window, method) for method in MPI_METHODS},
             GLOO: partial(gloo, ["local"] * workers, sizes, window),
             SPINNING: partial(bare_tcp, workers, small, window, "spinning"),
@@ -46,6 +48,11 @@ def compare(settings, workers, sizes):
         for peer in (MPI, GLOO, SPINNING if size in small else BLOCKING):
             target = TARGETS[workers][size].get(peer)
             yield Row(case, "seconds", found["ours"][size], peer, found[peer][size], target)
+        # On one machine we share memory. This is what is left without that, as between hosts.
+        if size in over_tcp:
+            yield Row(
+                f"{case}, TCP only", "seconds", found["ours, TCP"][size], MPI, found[MPI][size]
+            )
 
 
 def supersteps(settings):
