@@ -68,6 +68,7 @@ void Leader::on_start(const Recovered& recovered) {
       recovered_state_ = recovered.newest->body;
     }
     progress_.mutable_tally()->set_failovers(recovered.failovers);
+    if (recovered.failovers > 0) hurried_commits_ = kHurriedCommits;
     if (recovered.layout || !job_.shape().has_input) start_job(*recovered.layout);
     advance();
   });
@@ -84,7 +85,7 @@ void Leader::on_message(WorkerId from, const proto::Message& message, const io::
 }
 
 void Leader::on_lost(WorkerId worker, std::string_view cause) {
-  recovering_ = true;
+  hurried_commits_ = kHurriedCommits;
   react([&] { barrier_.on_lost(worker, cause); });
 }
 
@@ -163,19 +164,28 @@ void Leader::conclude_step(const PartitionSet& left_out) {
   tally.set_steps_us(tally.steps_us() + (actions_.now() - opened_).count());
   tally.set_partitions_left_out(tally.partitions_left_out() + left_out.count());
   left_out.write_to(note_.mutable_left_out());
-  if (note_.metrics_size() > 0 || !left_out.empty()) {
-    note_.set_step(round_.step());
-    *progress_.add_notes() = note_;
+  if (note_.metrics_size() > 0 || !left_out.empty()) keep_note();
+  if (hurried_commits_ > 0 && offered_step_ == committed_step_ &&
+      state_bytes_ <= kMostBytesInZooKeeper) {
+    --hurried_commits_;
+    ledger_ready_ = true;
   }
-  // One failure often follows another: what was saved from it is committed without a pause.
-  ledger_ready_ |= std::exchange(recovering_, false) && offered_step_ == committed_step_ &&
-                   state_bytes_ <= kMostBytesInZooKeeper;
   if (!has_halted() && !spec_.settings().commit_each()) return;
   // A large last State that only finish() needs is not worth a file: the ending follows at once.
   if (spec_.settings().commit_each() || job_.shape().writes_parts ||
       job_.state().size() <= kMostBytesInZooKeeper)
     offer_snapshot();
   if (offered_step_ != committed_step_) awaited_commit_ = offered_step_;
+}
+
+// The newest step's is always kept, until the next one's takes its place.
+void Leader::keep_note() {
+  note_.set_step(round_.step());
+  if (newest_note_is_spare_ && progress_.notes_size() > 0) progress_.mutable_notes()->RemoveLast();
+  *progress_.add_notes() = note_;
+  newest_note_is_spare_ = progress_.notes_size() > kNotesAlwaysKept &&
+                          actions_.now() < next_note_at_ && note_.left_out().empty();
+  if (!newest_note_is_spare_) next_note_at_ = actions_.now() + kNoteInterval;
 }
 
 void Leader::offer_if_due() {

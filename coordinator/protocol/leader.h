@@ -66,6 +66,7 @@ class Leader {
   void open(proto::Phase phase);
   void conclude_survey();
   void conclude_step(const PartitionSet& left_out);
+  void keep_note();
   void offer_if_due();
   void offer_snapshot();
   void add_commit_time(Duration busy);
@@ -90,7 +91,9 @@ class Leader {
   io::Payload recovered_state_;  // Until there is a layout to go with it.
   bool ledger_ready_ = true;
   std::optional<uint64_t> awaited_commit_;
-  bool recovering_ = false;
+  int hurried_commits_ = 0;
+  bool newest_note_is_spare_ = false;
+  Time next_note_at_{};
   bool over_ = false;
 };
 

@@ -11,6 +11,14 @@ namespace bsp::coord {
 // A larger commit goes into a file.
 inline constexpr size_t kMostBytesInZooKeeper = size_t{1} << 20;
 
+// One failure often follows another, so after one this many small commits come without a pause.
+inline constexpr int kHurriedCommits = 3;
+
+// A commit carries the metrics of the steps that it skips. Past this many it takes one for each
+// interval, or steps of microseconds would spend their time on the log.
+inline constexpr int kNotesAlwaysKept = 256;
+inline constexpr Duration kNoteInterval = 2ms;
+
 // From the start of one commit to the next: what a shared ensemble should be asked to take, or
 // what keeps files below a twentieth of the run.
 inline Duration commit_interval(uint64_t bytes, Duration time_to_write) {

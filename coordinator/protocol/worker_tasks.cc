@@ -21,7 +21,7 @@ constexpr size_t kFullBatchBytes = size_t{256} << 10;
 // Does whatever can be done now. Every event ends here.
 void Worker::pump() {
   adopt_what_waits();
-  while (running_.size() < threads_) {
+  while (answering_ < threads_) {
     const auto node = next_to_answer();
     if (!node) break;
     start(*node, /*answers=*/true);
