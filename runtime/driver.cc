@@ -48,7 +48,7 @@ class Pair final : coord::LeaderActions, coord::WorkerActions {
         master_job_(make_master_job(Plugin::load(briefing.spec), briefing, surroundings_)),
         worker_job_(make_worker_job(Plugin::load(briefing.spec), briefing, surroundings_)),
         leader_(briefing.spec, /*epoch=*/1, /*own_host=*/"", *master_job_, *this),
-        worker_(*worker_job_, *this, /*threads=*/1, /*peer_timeout=*/{}) {}
+        worker_(*worker_job_, *this, /*threads=*/1, briefing.spec) {}
 
   proto::Ending run_to_end() {
     leader_.on_start({});
@@ -88,7 +88,6 @@ class Pair final : coord::LeaderActions, coord::WorkerActions {
   // With time standing still, nobody is ever late.
   Time now() override { return {}; }
   void wake_by(Time) override {}
-  void evict(coord::WorkerId) override {}
   void emit(const coord::Event&) override {}
   bool congested() override { return false; }
   void send_to_peer(const proto::Address&, const proto::Message&, const io::Payload&) override {}

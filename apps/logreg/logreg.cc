@@ -52,6 +52,8 @@ void describe_model(const LinearProblem& problem, const std::vector<double>& poi
 
 struct Logreg {
   static constexpr Input kInput = Input::kLabelled;
+  // The line search would take the loss of fewer rows for progress.
+  static constexpr bool kNeedsEveryPartition = true;
 
   struct Options {
     std::optional<double> l2;

@@ -42,11 +42,6 @@ void Roster::admit(std::unique_ptr<io::Link> link, const proto::Member& member) 
   peer.link->send(welcome);
 }
 
-void Roster::evict(WorkerId id) {
-  const auto found = peers_.find(id);
-  if (found != peers_.end()) found->second.link->send(message_of(proto::Message::EVICT));
-}
-
 void Roster::drop(WorkerId id, const std::string& cause) {
   const auto peer = peers_.extract(id);
   if (!peer || !peer.mapped().watchdog) return;

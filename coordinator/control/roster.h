@@ -22,7 +22,6 @@ class Roster {
         changed_(session.host().control.loop) {}
 
   void admit(std::unique_ptr<io::Link> link, const proto::Member& member);
-  void evict(WorkerId id);
 
   size_t workers() const { return workers_; }
   // Workers that fell silent since one last joined or spoke.

@@ -23,7 +23,6 @@ class Stepper final : private LeaderActions {
     std::function<void(Snapshot)> commit;
     std::function<void(proto::Ending, std::optional<proto::Progress>)> publish;
     std::function<void(Failure)> fail;
-    std::function<void(WorkerId)> evict;
   };
 
   // Before the loops run.
@@ -44,7 +43,6 @@ class Stepper final : private LeaderActions {
 
   Time now() override { return host_.data.loop.now(); }
   void send(WorkerId to, const proto::Message& message, const io::Payload& payload) override;
-  void evict(WorkerId worker) override { reports_.evict(worker); }
   void wake_by(Time time) override { alarm_.ring_by(time); }
   void emit(const Event& event) override { host_.events.emit(event); }
   void commit(Snapshot snapshot) override { reports_.commit(std::move(snapshot)); }

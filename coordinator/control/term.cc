@@ -111,7 +111,6 @@ Task<> Term::begin_stepping() {
     work_.notify();
   });
   reports.fail = to_us([this](Failure failure) { spawn(close(std::move(failure))); });
-  reports.evict = to_us([this](WorkerId id) { roster_.evict(id); });
   stepper_.begin_term(epoch(), std::move(recovered), std::move(reports));
 
   const io::Callback open = to_us([this] {

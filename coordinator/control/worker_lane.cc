@@ -19,7 +19,7 @@ void WorkerLane::prepare(const Briefing& briefing) {
       return host_.exit(error.status(), error.what());
     }
     WorkerActions& actions = *this;
-    worker_.emplace(*job_, actions, threads_, Duration(briefing.spec.settings().peer_timeout_us()));
+    worker_.emplace(*job_, actions, threads_, briefing.spec);
   });
 }
 

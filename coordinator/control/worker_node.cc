@@ -30,6 +30,8 @@ Task<> WorkerNode::run() {
   lane_.prepare(session_.briefing());
   prepared_ = true;
   session_.spawn(watch_leader());
+  if (const Duration limit(session_.spec().settings().step_timeout_us()); limit > Duration())
+    session_.spawn(watch_app_code(limit));
   if (session_.spec().has_input_plan()) session_.spawn(fetch_layout());
   patience_.emplace(host_.control.loop, session_.give_up_after(), [this] {
     const proto::Address& address = leader_.record.control();
@@ -86,6 +88,26 @@ Task<> WorkerNode::fetch_layout() {
   }
 }
 
+// A thread cannot be called back, so a call that hangs ends the process. That holds for one on the
+// data loop too, which then stops answering.
+Task<> WorkerNode::watch_app_code(Duration limit) {
+  const Duration interval = limit / 4;
+  io::Watchdog watchdog(host_.control.loop, limit + interval, [this, limit] {
+    host_.exit(
+        Status::kFailed,
+        fmt::format("the app's code ran for longer than --step-timeout ({} s)", to_seconds(limit)));
+  });
+  uint64_t watched = 0;
+  const io::Lifeline lifeline;
+  const auto on_answer = io::relay(host_.control.loop, lifeline, [&](uint64_t call) {
+    if (std::exchange(watched, call) != call || call == 0) watchdog.feed();
+  });
+  for (;;) {
+    lane_.tell([on_answer](Worker& worker) { on_answer(worker.oldest_call()); });
+    co_await sleep(host_.control.loop, interval);
+  }
+}
+
 // Until the leader changes, hangs up or falls silent. True if it has let us in.
 Task<bool> WorkerNode::follow(Mandate leader) {
   io::Loop& loop = host_.control.loop;
@@ -100,8 +122,6 @@ Task<bool> WorkerNode::follow(Mandate leader) {
   const auto on_message = [&](const Message& message, const io::Payload&) {
     silence.feed();
     if (!data_port_unreachable_) patience_->feed();
-    if (message.kind() == Message::EVICT)
-      host_.exit(Status::kFailed, "ran for longer than --step-timeout");
     if (message.kind() != Message::WELCOME) return;
     welcomed = true;
     proto::Join join;

@@ -27,6 +27,7 @@ class WorkerNode {
   Task<> run();
   Task<> watch_leader();
   Task<> fetch_layout();
+  Task<> watch_app_code(Duration limit);
   Task<bool> follow(Mandate leader);
 
   Host& host_;

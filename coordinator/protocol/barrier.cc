@@ -154,8 +154,7 @@ void Barrier::on_result(WorkerId id, Hand& hand, const proto::Result& result,
     if (!lost_again_.contains(node)) suspects_.progressed();
     if (contested_) withdraw_duplicates(id, node);
   }
-  hand.last_heard = actions_.now();
-  if (was_busy && hand.asked.empty()) stragglers_.finished(id, hand.last_heard);
+  if (was_busy && hand.asked.empty()) stragglers_.finished(id, actions_.now());
   if (dropped_any || suspects_.are_any()) reassign();
   if (covered_.contains(Range{0, shape_.partitions})) {
     freight_.transfer();
@@ -235,26 +234,7 @@ void Barrier::on_wake() {
   if (may_leave_out_at_ && actions_.now() < *may_leave_out_at_)
     actions_.wake_by(*may_leave_out_at_);
   fan_out_.on_wake();
-  evict_hung();
   watch_stragglers();
-}
-
-void Barrier::evict_hung() {
-  const Duration limit(spec_.settings().step_timeout_us());
-  if (limit == Duration() || round_.phase() == proto::SURVEY) return;
-  std::vector<WorkerId> hung;
-  for (const auto& [id, hand] : hands_) {
-    if (hand.asked.empty()) continue;
-    if (actions_.now() >= hand.last_heard + limit) {
-      hung.push_back(id);
-    } else {
-      actions_.wake_by(hand.last_heard + limit);
-    }
-  }
-  for (const WorkerId id : hung) {
-    actions_.evict(id);
-    on_lost(id, fmt::format("ran for longer than --step-timeout ({} s)", to_seconds(limit)));
-  }
 }
 
 void Barrier::add_usage(const proto::Usage& usage) {

@@ -45,7 +45,6 @@ class Barrier {
     PartitionSet lease;  // As last sent.
     PartitionSet asked;  // And not yet answered.
     bool has_broadcast = false;
-    Time last_heard{};
     bool is_careful = false;  // What it is asked is one suspect partition.
   };
 
@@ -68,7 +67,6 @@ class Barrier {
   void watch_stragglers();
   void back_up(WorkerId straggler, const PartitionSet& partitions);
   void bench(WorkerId id);
-  void evict_hung();
   [[noreturn]] void doom(uint32_t partition, Failure failure) const;
   proto::Message& compose(proto::Message::Kind kind, const PartitionSet& partitions = {});
   void send(WorkerId to, const proto::Message& message, const io::Payload& payload = nullptr) {

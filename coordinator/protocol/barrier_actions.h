@@ -13,8 +13,6 @@ class BarrierActions : public EventSink {
  public:
   virtual Time now() = 0;
   virtual void send(WorkerId to, const proto::Message& message, const io::Payload& payload) = 0;
-  // Hang up, and have the process exit.
-  virtual void evict(WorkerId worker) = 0;
   // Call on_wake() no later than this.
   virtual void wake_by(Time time) = 0;
 

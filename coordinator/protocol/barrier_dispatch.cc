@@ -74,7 +74,6 @@ void Barrier::ask(WorkerId id, Hand& hand, const PartitionSet& partitions, Why w
   const Time now = actions_.now();
   const Placement::Holder& holder = placement_.at(id);
   hand.asked.add(partitions);
-  hand.last_heard = now;
   send_order(id, hand, partitions, why);
 
   // A worker that has to load first is slow for a good reason, unless loading is the work.
@@ -83,9 +82,6 @@ void Barrier::ask(WorkerId id, Hand& hand, const PartitionSet& partitions, Why w
   const uint32_t waves = waves_of(hand.asked, holder.threads);
   const Duration backup_cost = load_time_ * ((waves + hands_.size() - 1) / hands_.size());
   stragglers_.started(id, now, waves, judged ? std::optional(backup_cost) : std::nullopt);
-  if (const Duration limit(spec_.settings().step_timeout_us()); limit > Duration()) {
-    actions_.wake_by(now + limit);
-  }
 }
 
 void Barrier::send_order(WorkerId id, Hand& hand, const PartitionSet& partitions, Why why) {

@@ -10,15 +10,16 @@ constexpr Duration kUsageInterval = 5ms;
 
 }  // namespace
 
-Worker::Worker(WorkerJob& job, WorkerActions& actions, uint32_t threads, Duration peer_timeout)
+Worker::Worker(WorkerJob& job, WorkerActions& actions, uint32_t threads, const proto::Spec& spec)
     : job_(job),
       actions_(actions),
       shape_(job.shape()),
       threads_(threads),
+      answers_singly_(spec.recipe().min_ratio() < 1),
       has_layout_(!shape_.has_input),
       outbox_(job),
       // Longer than the leader takes to notice a frozen worker, which is the cheaper remedy.
-      courier_(job, actions, outbox_, peer_timeout * 3 / 2) {}
+      courier_(job, actions, outbox_, Duration(spec.settings().peer_timeout_us()) * 3 / 2) {}
 
 void Worker::claim(const PartitionSet& partitions) {
   lease_ = claimed_ = partitions;

@@ -17,7 +17,7 @@ namespace bsp::coord {
 // that it is asked. Events go in and actions come out; it has no I/O or threads of its own.
 class Worker {
  public:
-  Worker(WorkerJob& job, WorkerActions& actions, uint32_t threads, Duration peer_timeout);
+  Worker(WorkerJob& job, WorkerActions& actions, uint32_t threads, const proto::Spec& spec);
 
   // Starts on partitions that it expects to be given.
   void claim(const PartitionSet& partitions);
@@ -32,6 +32,8 @@ class Worker {
   void on_leave();
 
   proto::Counters counters() const;
+  // Numbers the call of the app's code that has been running longest; 0 if none is.
+  uint64_t oldest_call() const;
 
  private:
   // One thread's piece of work: the answer for a node, or the loading of one partition.
@@ -40,6 +42,7 @@ class Worker {
     bool answers = false;
     bool loads = false;
     std::atomic<bool> cancelled = false;
+    std::atomic<uint64_t> call = 0;
     AnswerPtr answer;
     uint32_t at = 0;  // The partition that it has got to.
     std::optional<Error> error;
@@ -77,6 +80,8 @@ class Worker {
   WorkerActions& actions_;
   const JobShape shape_;
   const uint32_t threads_;
+  // With --min-ratio, a slow partition must not hold back the answers of the others.
+  const bool answers_singly_;
   bool connected_ = false;
   std::pair<int32_t, uint64_t> session_;                        // With its epoch.
   std::optional<std::pair<uint64_t, uint32_t>> newest_opened_;  // Step and attempt.
@@ -108,6 +113,7 @@ class Worker {
   std::optional<Duration> answer_time_;  // Of the latest partition.
   Duration load_time_{};
   uint64_t computed_ = 0;
+  std::atomic<uint64_t> calls_ = 0;
   Time usage_due_{};
   proto::Message out_;
 };

@@ -34,7 +34,7 @@ void Worker::pump() {
   const bool all_answered = todo_.empty() && std::ranges::none_of(running_, [](const Task& task) {
                               return task.answers && !task.cancelled;
                             });
-  if (!outbox_.held().empty() && (all_answered || !combines())) send_answers();
+  if (!outbox_.held().empty() && (all_answered || !combines() || answers_singly_)) send_answers();
   while (running_.size() < threads_ && !careful_ && !waiting_layout_) {
     const auto partition = next_to_load();
     if (!partition) break;
@@ -72,7 +72,7 @@ std::optional<Range> Worker::next_to_answer() {
 
   Range run = incoming_.runs().front();
   uint64_t most = 1;
-  if (combines() && answer_time_ && is_worth_a_thread(Range::of(run.begin)) &&
+  if (combines() && !answers_singly_ && answer_time_ && is_worth_a_thread(Range::of(run.begin)) &&
       ready_.contains(run)) {
     most = std::min<uint64_t>(kTaskLength / std::max(*answer_time_, 1us), todo_.count() / threads_);
   }
@@ -97,7 +97,9 @@ std::optional<uint32_t> Worker::next_to_load() const {
 }
 
 bool Worker::is_worth_a_thread(Range node) const {
-  if (!answer_time_ || !ready_.contains(node) || round_.phase() != proto::COMPUTE) return true;
+  if (!answer_time_ || !ready_.contains(node) || round_.phase() != proto::COMPUTE ||
+      answers_singly_)
+    return true;
   return *answer_time_ * todo_.count() > (threads_ == 1 ? kShortWorkOnOneThread : kShortWork);
 }
 
@@ -133,6 +135,7 @@ void Worker::perform(Task& task) {
   try {
     Time began = actions_.now();
     if (task.loads) {
+      task.call.store(++calls_, std::memory_order_relaxed);
       job_.prepare(task.node.begin);
       task.load_time = actions_.now() - began;
       began += task.load_time;
@@ -142,11 +145,13 @@ void Worker::perform(Task& task) {
   } catch (const Error& error) {
     task.error = error;
   }
+  task.call.store(0, std::memory_order_relaxed);
 }
 
 // Null once the task is cancelled.
 AnswerPtr Worker::fold(Task& task, Range node) {
   if (task.cancelled) return nullptr;
+  task.call.store(++calls_, std::memory_order_relaxed);
   if (node.size() == 1) return job_.answer(task.at = node.begin, task.cancelled);
   AnswerPtr left = fold(task, {node.begin, tree_middle(node)});
   AnswerPtr right = fold(task, {tree_middle(node), node.end});
@@ -183,6 +188,16 @@ void Worker::finish(Tasks::iterator task) {
     return outbox_.discard();
   }
   if (outbox_.bytes_encoded() >= kFullBatchBytes) send_answers();
+}
+
+uint64_t Worker::oldest_call() const {
+  uint64_t oldest = 0;
+  for (const Task& task : running_) {
+    const uint64_t call = task.call.load(std::memory_order_relaxed);
+    if (call != 0 && (oldest == 0 || call < oldest)) oldest = call;
+  }
+  // Until there is a layout, it is our reader that runs.
+  return has_layout_ ? oldest : 0;
 }
 
 void Worker::drop_unleased() {

@@ -189,8 +189,8 @@ void add_fault_options(Options& options, JobRequest& request) {
                [&](Duration time) { settings.set_peer_timeout_us(time.count()); });
   options.time("give-up-after", "Longest wait for ZooKeeper, a leader or a worker (default 60s)",
                1s, [&](Duration time) { settings.set_give_up_us(time.count()); });
-  options.time("step-timeout", "Time after which app code counts as hung (default: none)", 10ms,
-               [&](Duration time) { settings.set_step_timeout_us(time.count()); });
+  options.time("step-timeout", "Time after which a call of the app counts as hung (default: none)",
+               10ms, [&](Duration time) { settings.set_step_timeout_us(time.count()); });
   auto* ratio = options.add(
       "min-ratio", "R", "Close a step with this share of the partitions; results then vary",
       [&](const std::string& value) { request.recipe.set_min_ratio(parse_ratio(value)); });

@@ -76,6 +76,11 @@ Verdict launch(const JobRequest& request, runtime::Plugin& plugin, const Observe
                              ? default_job_name(request, briefing.spec.recipe())
                              : request.process.job);
   Reporter reporter(request, briefing.spec.recipe().partitions());
+  if (request.recipe.min_ratio() < briefing.spec.recipe().min_ratio()) {
+    reporter.say(
+        fmt::format("{} needs every partition in every step, so --min-ratio does not apply",
+                    briefing.spec.recipe().app()));
+  }
   for (JobRequest current = request;;) {
     const auto admission = admit(current, folder, briefing);
     if (const auto* finished = std::get_if<Verdict>(&admission)) return *finished;

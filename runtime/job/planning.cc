@@ -26,6 +26,10 @@ coord::Briefing plan_job(io::Storage& storage, Plugin& plugin, proto::Recipe rec
                          proto::InputOptions input) {
   coord::Briefing briefing;
   plugin.describe(recipe);
+  if (plugin.app().traits().needs_every_partition) {
+    recipe.clear_min_ratio();
+    recipe.clear_min_wait_us();
+  }
   if (const auto use = input_use(plugin.app().traits())) {
     input.set_use(*use);
     const proto::InputPlan plan = io::plan_input(storage, input, recipe.partitions());

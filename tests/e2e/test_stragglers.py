@@ -1,9 +1,12 @@
 """Slow and hung app code. These tests assert events and bytes; the benchmarks measure times."""
 
+import time
+
 import pytest
 from harness import data
 from harness.cues import Cue, hold, pause_before
 from harness.job import result_files
+from harness.processes import freeze, thaw
 
 
 def test_a_slow_worker_is_backed_up_and_then_benched(box, puppet):
@@ -69,3 +72,44 @@ def test_min_ratio_never_applies_to_loading_set_up_or_output(box, puppet):
     ]
     job = box.start([*app, "--min-ratio", 0.1, "--min-wait", 0], *slow, workers=3).exits(0)
     assert result_files(job.output) == box.calm_result(app)
+
+
+def test_step_timeout_is_for_one_call_and_not_for_a_workers_whole_share(box):
+    app = ["allreduce", "--compute-ms", 50, "--partitions", 32, "--steps", 1]
+    job = box.start(app, workers=1, threads=1, step_timeout=1).exits(0)
+    assert not job.events.named("lost")
+
+
+def test_step_timeout_replaces_a_hung_worker_that_a_backup_has_beaten(box, puppet):
+    cues = [pause_before(2), hold("compute", 10, 3, "once"), Cue("hold", "update", 12)]
+    job = box.start(puppet, *cues, workers=3, threads=1, step_timeout=1, peer_timeout=60)
+    job.await_events("joined", 3)
+    job.release()
+    job.await_event("lost", pid=job.await_held("compute", step=10))
+    assert job.events.named("speculated", step=10)
+    job.ends_with_calm_bytes()
+
+
+def test_step_timeout_does_not_count_the_time_of_a_suspended_machine(box, puppet):
+    job = box.start(puppet, pause_before(10), step_timeout=2).await_pause(10)
+    everybody = [job.pid, *job.pids()]
+    for pid in everybody:
+        freeze(pid)
+    time.sleep(3)  # The fault itself: well past the timeout.
+    for pid in everybody:
+        thaw(pid)
+    assert not job.ends_with_calm_bytes().events.named("lost")
+
+
+def test_min_ratio_leaves_out_only_the_slow_partition(box, puppet):
+    app = [*puppet, "--min-ratio", 0.5, "--min-wait", "1s"]
+    job = box.start(app, hold("compute", 10, 7), workers=1, threads=2)
+    assert job.await_event("committed", step=10)["left_out"] == "7"
+    job.release()
+    job.exits(0)
+
+
+def test_min_ratio_does_not_apply_to_an_app_that_needs_every_row(box, table):
+    app = ["logreg", "--input", table, "--label", "label", "--partitions", 16]
+    job = box.start([*app, "--min-ratio", 0.1, "--min-wait", 0], workers=4)
+    assert result_files(job.exits(0, "does not apply").output) == box.calm_result(app)

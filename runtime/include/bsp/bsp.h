@@ -17,6 +17,7 @@
 //   Cache      Optional: what a partition derives from step to step.
 //   Options    Optional: a member `Options options` with `void declare(bsp::Flags&)`.
 //   kInput     Optional: `static constexpr bsp::Input kInput`; the default is Input::kTable.
+//   kNeedsEveryPartition   Optional, likewise: if true, --min-ratio does not apply to this app.
 //
 // On workers, for many partitions at once on many threads. Data is what load() returns, or Table.
 //   Data load(const Table&, Context&)             Optional; takes `const Lines&` for Input::kLines.

@@ -14,7 +14,7 @@ A_FEW_COPIES = 5
 
 def trailing_commits(settings):
     """Counts the leader's time in commits, and all of ZooKeeper's CPU time."""
-    steps_by_size = {8: 400_000, 64 * KIB: 60_000, MIB: 5000, 64 * MIB: 30, 256 * MIB: 10}
+    steps_by_size = {8: 400_000, 64 * KIB: 60_000, MIB: 5000, 64 * MIB: 200, 256 * MIB: 120}
     with zookeeper() as (zk, server):
 
         def share(size, steps):
@@ -22,6 +22,9 @@ def trailing_commits(settings):
                 job.wait_for("leader")
                 cpu_before = cpu_seconds(server)
                 seconds = job.finish()["seconds"]
+                # The last is the ending, which writes no large State.
+                if len(job.events("committed")) < settings.pick(3, 2):
+                    raise RuntimeError(f"{steps} steps of {size_name(size)} saw too few commits")
             spent = seconds["commit"] + cpu_seconds(server) - cpu_before
             return {"share": spent / seconds["steps"]}
 

@@ -37,6 +37,12 @@ constexpr Input input_of() {
 }
 
 template <class A>
+constexpr bool needs_every_partition() {
+  if constexpr (requires { A::kNeedsEveryPartition; }) return A::kNeedsEveryPartition;
+  return false;
+}
+
+template <class A>
 using SourceOf = std::conditional_t<input_of<A>() == Input::kLines, Lines, Table>;
 
 template <class A>
@@ -80,8 +86,9 @@ class Adapter final : public App {
       : name_(name), description_(description) {}
 
   Traits traits() const override {
-    return {name_,         description_, input_of<A>(), combines(),
-            kHasBroadcast, kHasCache,    kWritesParts,  storable<Data>()};
+    return {name_,           description_, input_of<A>(), combines(),
+            kHasBroadcast,   kHasCache,    kWritesParts,  needs_every_partition<A>(),
+            storable<Data>()};
   }
 
   void declare([[maybe_unused]] Flags& flags) override {

@@ -48,6 +48,7 @@ struct Traits {
   bool has_broadcast;
   bool has_cache;
   bool writes_parts;
+  bool needs_every_partition;
   bool data_is_storable;  // If not, a partition that does not fit in memory is parsed again.
 };
 
