@@ -186,7 +186,8 @@ void Cluster::ambush_on_disk(int changes_from_now, std::optional<Duration> freez
 
 // To freeze a process between two file operations, the rest of the world runs inside its call.
 void Cluster::before_disk_change(Process& process) {
-  if (in_ambush_ || changes_until_ambush_ == 0 || --changes_until_ambush_ > 0) return;
+  if (in_ambush_ || changes_until_ambush_ == 0) return;
+  if (--changes_until_ambush_ > 0) return;
   ++sightings_["ambushed"];
   if (!ambush_freeze_) return kill(process);
   const Time until = world_.now() + *ambush_freeze_;

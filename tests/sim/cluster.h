@@ -19,7 +19,7 @@ class Cluster {
   enum class Role { kLauncher, kMaster, kWorker };
 
   struct Process final : coord::EventSink {
-    Process(Cluster& cluster, Role role, LifePtr life);
+    Process(Cluster& owner, Role own_role, LifePtr own_life);
     void emit(const coord::Event& event) override;
 
     Cluster& cluster;
