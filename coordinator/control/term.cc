@@ -33,6 +33,8 @@ void Term::spawn(Task<> task) {
     } catch (const Deposed&) {
       end(End::kDeposed);
     } catch (...) {
+      // Once there is a successor, it may have removed anything.
+      if (end_) return;
       const Error error = to_error(thrown);
       // What has failed may be the fence itself, and then there is no way to record an outcome.
       if (fence_.is_broken()) return host_.exit(error.status(), error.what());

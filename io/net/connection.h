@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "io/net/authentication.h"
-#include "io/net/codec.h"
 #include "io/net/framing.h"
 #include "io/net/lending.h"
+#include "io/net/message_codec.h"
 #include "io/net/shortcut.h"
 #include "io/net/uv_loop.h"
 
@@ -72,7 +72,7 @@ class Connection final : private Transport, private MessageSink, private UvLoop:
   Authentication authentication_;
   Shortcut shortcut_;
   Lending lending_{shortcut_, intake_, [this] { report_drained(); }};
-  Codec codec_{*this};
+  MessageCodec codec_{*this};
   // Shared, since a handler may replace the handlers while it runs.
   std::shared_ptr<LinkHandlers> handlers_;
   Callback on_authenticated_;

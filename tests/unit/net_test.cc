@@ -5,9 +5,9 @@
 
 #include "bsp/random.h"
 #include "io/net/authentication.h"
-#include "io/net/codec.h"
 #include "io/net/framing.h"
 #include "io/net/lending.h"
+#include "io/net/message_codec.h"
 #include "io/net/shortcut.h"
 #include "io/net/tcp_network.h"
 #include "io/secret.h"
@@ -64,7 +64,7 @@ struct Pipe final : Transport, MessageSink {
   Authentication authentication;
   Shortcut shortcut;
   Lending lending;
-  Codec codec{*this};
+  MessageCodec codec{*this};
 };
 
 struct Pair {

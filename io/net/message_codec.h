@@ -16,9 +16,9 @@ class MessageSink {
 };
 
 // The last stage: headers are protobuf messages. Its buffers are reused.
-class Codec final : public Stage {
+class MessageCodec final : public Stage {
  public:
-  explicit Codec(MessageSink& sink) : sink_(sink) {}
+  explicit MessageCodec(MessageSink& sink) : sink_(sink) {}
 
   void opened() override { sink_.authenticated(); }
 
