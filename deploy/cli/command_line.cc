@@ -211,7 +211,7 @@ void add_process_options(Options& options, runtime::ProcessOptions& process, boo
   options.add("memory", "SIZE", "One process's budget, such as 4GiB (default: most of its share)",
               [&](const std::string& value) { process.memory = parse_size(value, kLeastMemory); });
   options.add("scratch", "DIR", "Where data past that budget goes (default $TMPDIR or /var/tmp)",
-              [&](const std::string& value) {
+              [&process, required](const std::string& value) {
                 process.scratch = parse_path(value);
                 if (!std::filesystem::is_directory(process.scratch) && !required) {
                   throw std::invalid_argument(fmt::format("there is no folder {}", value));
