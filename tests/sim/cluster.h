@@ -20,6 +20,10 @@ class Cluster {
 
   struct Process final : coord::EventSink {
     Process(Cluster& owner, Role own_role, LifePtr own_life);
+    ~Process() {
+      control->abandon();
+      data->abandon();
+    }
     void emit(const coord::Event& event) override;
 
     Cluster& cluster;

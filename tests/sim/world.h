@@ -85,6 +85,8 @@ class SimLoop final : public io::Loop, public std::enable_shared_from_this<SimLo
 
   void pause() { ++pauses_; }
   void resume();
+  // What still waits may own this loop, and would keep it for ever.
+  void abandon() { ready_.clear(); }
   bool is_paused() const { return pauses_ > 0; }
   const LifePtr& life() const { return life_; }
   World& world() const { return world_; }
