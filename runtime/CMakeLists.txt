@@ -21,7 +21,7 @@ target_compile_options(bsp_watch PRIVATE -O1)
 # An app as the protocol sees it. The simulator runs this too.
 add_library(bsp_job STATIC job/accountant.cc job/app_master.cc job/app_output.cc job/app_worker.cc job/bulk.cc
   job/collector.cc job/event_lines.cc
-  job/loaded_app.cc job/output_folder.cc job/partition_store.cc job/planning.cc job/plugin.cc
+  job/loaded_app.cc job/mean_scorer.cc job/output_folder.cc job/partition_store.cc job/planning.cc job/plugin.cc
   job/remarks.cc job/shard_files.cc job/shard_store.cc job/staging.cc job/stored_model.cc
   job/checkpoint_folder.cc job/in_process.cc job/stored_parts.cc job/stores.cc)
 target_link_libraries(bsp_job PUBLIC bsp_api bsp_input bsp_protocol bsp_store

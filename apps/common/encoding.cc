@@ -42,8 +42,7 @@ void refuse_varied_text(const Schema& schema) {
 }
 
 bool is_feature(const Column& column, const Schema& schema) {
-  return column.role == Column::Role::kFeature &&
-         (schema.rows == 0 || column.missing < schema.rows);
+  return column.role == Column::Role::kFeature && (schema.rows == 0 || column.count > 0);
 }
 
 bool too_varied(uint64_t distinct, uint64_t cells) { return distinct > 20 && 2 * distinct > cells; }

@@ -121,14 +121,12 @@ class LabelColumn {
 
 void LabelOptions::declare(Flags& flags, Learns learns) {
   Flag& flag = flags.add("task", task, "What the labels are, where they leave it open");
-  flag.shapes_loading();
   if (learns == Learns::kNumbers) {
     flag.one_of({"regression"});
     return;
   }
   flag.one_of({kTaskNames.begin(), kTaskNames.end()});
-  flags.add("positive", positive, "The positive label (default: the greater of two)")
-      .shapes_loading();
+  flags.add("positive", positive, "The positive label (default: the greater of two)");
 }
 
 Target Target::choose(const Schema& schema, const LabelOptions& options, Learns learns) {

@@ -43,8 +43,7 @@ LabelledRows with_labels(Table table, const Target& target, const Schema& schema
 
 void TrainingOptions::declare(Flags& flags, std::string_view rounds) {
   flags.add("holdout", holdout, "Share of the rows to validate on, and not to train on")
-      .between(0, 0.9)
-      .shapes_loading();
+      .between(0, 0.9);
   flags.add("early-stopping", patience,
             fmt::format("Stop after so many {} with no better validation loss, and keep the best "
                         "model; 0 never does",
@@ -54,7 +53,9 @@ void TrainingOptions::declare(Flags& flags, std::string_view rounds) {
 
 void TrainingOptions::check(const Schema& schema, std::string_view app) const {
   if (holdout > 0 && schema.validation_rows > 0) {
-    throw InputError("give either --validation or --holdout, not both");
+    throw InputError(
+        "--holdout cannot go with --validation, --folds or --bags, which bring their own rows to "
+        "validate on");
   }
   if (patience > 0 && !validates(schema)) {
     throw InputError("--early-stopping needs rows to judge by: add --validation or --holdout");

@@ -11,10 +11,8 @@ namespace bsp::apps {
 void FmOptions::declare(Flags& flags) {
   flags.add("factors", factors, "Length of each feature's vector; 0 is a linear model (default: 8)")
       .between(0, kMostFactors);
-  flags
-      .add("ids", ids,
-           "Columns of whole numbers that are ids, such as user,item; any number of them")
-      .shapes_loading();
+  flags.add("ids", ids,
+            "Columns of whole numbers that are ids, such as user,item; any number of them");
   flags.add("l2", l2, "Strength of the penalty on the weights (default: by the rows)")
       .between(0, 1e6);
   flags.add("factor-l2", factor_l2, "The same for the factors (default: by the noise)")
@@ -32,6 +30,8 @@ void FmOptions::declare(Flags& flags) {
       .between(0, 1);
   labels.declare(flags, Learns::kBoth);
   training.declare(flags, "epochs");
+  flags.load_ignores({"factors", "l2", "factor-l2", "optimizer", "learning-rate", "batch",
+                      "staleness", "epochs", "tolerance"});
 }
 
 Target FmOptions::target(const Schema& schema) const {

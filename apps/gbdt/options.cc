@@ -26,8 +26,10 @@ void Options::declare(Flags& flags) {
            "for classes, and a third for numbers)")
       .between(kLeastShare, 1);
   flags.add("forest", forest, "Average independent trees, a random forest, instead of boosting");
+  for (const Flag& flag : flags) flags.load_ignores({flag.name()});
   label.declare(flags, Learns::kBoth);
   training.declare(flags, "trees");
+  flags.load_ignores({"early-stopping"});
 }
 
 void Options::check(const Schema& schema) const {

@@ -16,12 +16,13 @@ constexpr double kHeaviest = 1e15;  // Times a squared distance, it must not ove
 }  // namespace
 
 void KmeansOptions::declare(Flags& flags) {
-  flags.add("k", k, "Number of clusters (default: 8)").between(1, 1'000'000).shapes_loading();
+  flags.add("k", k, "Number of clusters (default: 8)").between(1, 1'000'000);
   flags.add("iterations", iterations, "Most rounds of Lloyd's algorithm in a run");
   flags.add("restarts", restarts, "Runs, each seeded anew; the least inertia wins").at_least(1);
   flags.add("tolerance", tolerance, "Share of the inertia that a round must gain").between(0, 1);
-  flags.add("weight", weight, "The column that holds each row's weight").shapes_loading();
+  flags.add("weight", weight, "The column that holds each row's weight");
   training.declare(flags, "rounds");
+  flags.load_ignores({"iterations", "restarts", "tolerance", "early-stopping"});
 }
 
 void KmeansOptions::check(const Schema& schema) const {

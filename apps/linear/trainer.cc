@@ -126,6 +126,9 @@ void LinearOptions::declare(Flags& flags) {
   flags.add("iterations", iterations, "Most Newton iterations").at_least(1);
   label.declare(flags, learns);
   training.declare(flags, "iterations");
+  flags.load_ignores({"l2", "iterations"});
+  // In linreg these choose the solver, and so the form of the rows.
+  if (learns == Learns::kClasses) flags.load_ignores({"l1", "early-stopping"});
 }
 
 LinearTrainer::Data LinearTrainer::load(Table training, Table validation, Context& context) const {

@@ -45,8 +45,7 @@ struct Linreg {
 
     void declare(Flags& flags) {
       flags.add("solver", solver, "Only qr gives standard errors; auto takes it for few features")
-          .one_of({"auto", "qr", "iterative"})
-          .shapes_loading();
+          .one_of({"auto", "qr", "iterative"});
       trainer.options.declare(flags);
     }
   } options;

@@ -72,8 +72,10 @@ void MlpOptions::declare(Flags& flags) {
       .between(0, 1);
   flags.add("sparse-inputs", sparse_inputs, "Most categories and LIBSVM features; the commonest")
       .at_least(1);
+  for (const Flag& flag : flags) flags.load_ignores({flag.name()});
   labels.declare(flags, Learns::kBoth);
   training.declare(flags, "epochs");
+  flags.load_ignores({"early-stopping"});
 }
 
 Network MlpOptions::network(uint32_t inputs, uint32_t outputs) const {

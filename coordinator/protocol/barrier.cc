@@ -251,7 +251,6 @@ void Barrier::on_stalled(const Hand& hand) {
   restart();
 }
 
-// The round starts again, to go through the leader this time.
 void Barrier::restart() {
   if (is_pinned_) return set_back("workers do not reach each other");
   for (auto& [id, each] : hands_) {

@@ -42,6 +42,8 @@ class Barrier {
   void describe(proto::JobStatus& status) const;
   // Returns the partitions that were left out.
   PartitionSet close();
+  // Opens the round again, as a new attempt.
+  void restart();
 
   // Starts the round's generation of stateful partitions.
   void pin(const proto::Round& round, const proto::Progress& checkpoint);
@@ -78,7 +80,6 @@ class Barrier {
   void on_result(WorkerId id, Hand& hand, const proto::Result& result, const io::Payload& payload);
   void on_failure(Hand& hand, const proto::Message& message);
   void on_stalled(const Hand& hand);
-  void restart();
   void add_usage(const proto::Usage& usage);
   void set_back(std::string cause, bool is_damage = false);
   void forward_mail(const proto::Message& message, const io::Payload& payload);

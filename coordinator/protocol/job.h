@@ -52,6 +52,8 @@ class MasterJob {
   virtual proto::Progress::Stage update(proto::StepNote& note, proto::Account& account) = 0;
   // Whether the app has asked for that step to be committed.
   virtual bool wants_commit() const = 0;
+  // The open step keeps killing its workers. True if the job has changed the step so as to go on.
+  virtual bool evade(const std::string& /*cause*/) { return false; }
   virtual io::Payload state() = 0;
   // Writes the output where nobody looks yet, with the part files of the round just ended.
   virtual proto::Ending stage(const proto::Progress& progress, int32_t epoch) = 0;

@@ -32,7 +32,21 @@ void Leader::go_on() {
   if (!barrier_.is_open()) advance();
 }
 
-// With the exception that is being handled.
+// These two work with the exception that is being handled.
+bool Leader::try_to_evade() {
+  try {
+    throw;
+  } catch (const Barrier::Doomed& doomed) {
+    if (round_.phase() != proto::COMPUTE || checkpoints_ || doomed.failure.first_lost_pid == 0 ||
+        !job_.evade(doomed.failure.cause))
+      return false;
+  } catch (...) {
+    return false;
+  }
+  react([this] { barrier_.restart(); });
+  return true;
+}
+
 void Leader::give_up() {
   Failure failure;
   try {
@@ -165,7 +179,7 @@ void Leader::conclude_step(const PartitionSet& left_out) {
   tally.set_update_us(tally.update_us() + (updated - answered).count());
   tally.set_partitions_left_out(tally.partitions_left_out() + left_out.count());
   left_out.write_to(note_.mutable_left_out());
-  if (note_.metrics_size() > 0 || note_.messages_size() > 0 || !left_out.empty()) keep_note();
+  if (note_.metrics_size() > 0 || has_news(note_)) keep_note();
   if (checkpoints_) {
     is_commit_requested_ |= job_.wants_commit();
     return;

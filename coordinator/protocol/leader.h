@@ -12,6 +12,9 @@ namespace bsp::coord {
 // What its commit adds to the event log.
 std::vector<Event> commit_events(const proto::Progress& progress);
 Event message_event(uint64_t step, const proto::StepNote::Message& message);
+std::string word_for(proto::Trial::State state);
+// Whether it holds more than metrics, which later steps outdate.
+bool has_news(const proto::StepNote& note);
 
 // What a term starts from: the newest commits.
 struct Recovered {
@@ -67,10 +70,11 @@ class Leader {
       handle();
       go_on();
     } catch (...) {
-      give_up();
+      if (!try_to_evade()) give_up();
     }
   }
   void go_on();
+  bool try_to_evade();
   void give_up();
   void stand_at(const proto::Progress& progress);
   void start_job(std::string_view layout);

@@ -1,10 +1,42 @@
 // When a leader commits, and what. The course of the job is in leader.cc.
 #include <algorithm>
+#include <array>
 
 #include "coordinator/protocol/leader.h"
 #include "coordinator/protocol/pacing.h"
 
 namespace bsp::coord {
+
+namespace {
+
+Event trial_event(uint64_t step, const proto::Trial& trial) {
+  Event::Texts options;
+  for (const auto& option : trial.options()) options.emplace_back(option.name(), option.value());
+  Event event("trial");
+  event.with("trial", trial.name()).with("of", trial.of()).with("step", step);
+  event.with("state", word_for(trial.state())).with("options", std::move(options));
+  event.with("steps", trial.steps());
+  if (trial.has_score()) event.with("score", trial.score());
+  if (trial.has_cause()) event.with("cause", trial.cause());
+  return event;
+}
+
+Event ranking_event(const proto::Ranking& ranking) {
+  return Event("ranking")
+      .with("metric", ranking.metric())
+      .with("best", std::string(ranking.maximises() ? "max" : "min"));
+}
+
+}  // namespace
+
+std::string word_for(proto::Trial::State state) {
+  return std::array{"waiting", "running", "done", "failed", "pruned"}.at(state);
+}
+
+bool has_news(const proto::StepNote& note) {
+  return !note.messages().empty() || !note.left_out().empty() || !note.trials().empty() ||
+         note.has_ranking();
+}
 
 Event message_event(uint64_t step, const proto::StepNote::Message& message) {
   Event event("message");
@@ -17,6 +49,8 @@ std::vector<Event> commit_events(const proto::Progress& progress) {
   std::vector<Event> events;
   const auto add = [&](uint64_t step, const proto::StepNote& note) {
     for (const auto& message : note.messages()) events.push_back(message_event(step, message));
+    if (note.has_ranking()) events.push_back(ranking_event(note.ranking()));
+    for (const auto& trial : note.trials()) events.push_back(trial_event(step, trial));
     Event::Numbers metrics;
     for (const auto& metric : note.metrics()) metrics.emplace_back(metric.name(), metric.value());
     Event& event = events.emplace_back("committed");
@@ -79,8 +113,7 @@ void Leader::keep_note() {
   if (newest_note_is_spare_ && progress_.notes_size() > 0) progress_.mutable_notes()->RemoveLast();
   *progress_.add_notes() = note_;
   newest_note_is_spare_ = progress_.notes_size() > kNotesAlwaysKept &&
-                          actions_.now() < next_note_at_ && note_.left_out().empty() &&
-                          note_.messages().empty();
+                          actions_.now() < next_note_at_ && !has_news(note_);
   if (!newest_note_is_spare_) next_note_at_ = actions_.now() + kNoteInterval;
 }
 

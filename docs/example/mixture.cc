@@ -13,8 +13,9 @@ struct Mixture {
     int k = 2;
 
     void declare(bsp::Flags& flags) {
-      flags.add("column", column, "The column to model").required().shapes_loading();
+      flags.add("column", column, "The column to model").required();
       flags.add("k", k, "Number of components").between(1, 1000);
+      flags.load_ignores({"k"});
     }
   } options;
 

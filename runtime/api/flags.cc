@@ -64,11 +64,6 @@ Flag& Flag::required() {
   return *this;
 }
 
-Flag& Flag::shapes_loading() {
-  shapes_loading_ = true;
-  return *this;
-}
-
 Flag& Flag::path() {
   is_path_ = true;
   value_name_ = "PATH";
@@ -78,9 +73,18 @@ Flag& Flag::path() {
 Flag& Flags::add(std::string_view name, Model& model, std::string_view help) {
   if (model_ != nullptr) throw InputError("an app may have only one bsp::Model among its options");
   model_ = &model;
-  Flag& flag = add(name, model.folder, help).path().shapes_loading();
+  Flag& flag = add(name, model.folder, help).path();
   flag.value_name_ = "DIR";
   return flag;
+}
+
+void Flags::load_ignores(std::initializer_list<std::string_view> names) {
+  for (const std::string_view name : names) {
+    const auto flag = std::ranges::find(flags_, name, &Flag::name);
+    if (flag == flags_.end())
+      throw InputError(fmt::format("load_ignores() names '{}', which is no option yet", name));
+    flag->shapes_loading_ = false;
+  }
 }
 
 std::string Flag::range() const {

@@ -15,7 +15,8 @@ Store Context::store() const {
   if (store_backend == nullptr)
     throw StoreError("this Context belongs to no job, and has no store");
   // The backend outlives every call of the app.
-  return Store({std::shared_ptr<void>(), store_backend});
+  const Store whole({std::shared_ptr<void>(), store_backend});
+  return store_prefix.empty() ? whole : whole.prefixed(store_prefix);
 }
 
 Store Store::prefixed(std::string_view prefix) const {

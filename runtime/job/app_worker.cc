@@ -162,7 +162,7 @@ class AppWorker final : public coord::WorkerJob {
   bool needs_data(uint32_t partition) const {
     const Cache& cache = caches_[partition];
     return round_.phase() != proto::COMPUTE || !cache.value || is_stale(cache) ||
-           app_.needs_data(*cache.value);
+           app_.needs_data(*cache.value, *broadcast_);
   }
 
   std::unique_ptr<AppAnswer> blank_answer() {
@@ -231,7 +231,8 @@ class AppWorker final : public coord::WorkerJob {
     if (context.cancelled()) return;
     cache.epoch = round_.epoch();
     cache.step = round_.step();
-    if (cache.value && !app_.needs_data(*cache.value)) store_.set_aside(context.partition);
+    if (cache.value && !app_.needs_data(*cache.value, *broadcast_))
+      store_.set_aside(context.partition);
   }
 
   // Under a name of its own, since a backup may be writing the same partition.

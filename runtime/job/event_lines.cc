@@ -147,8 +147,10 @@ bool CommitFilter::admits(const nlohmann::json& event) {
     const auto number = event.value<uint64_t>("number", 0);
     return number > std::exchange(newest_message_, std::max(newest_message_, number));
   }
-  if (name != "committed") return true;
   const auto step = event.value<uint64_t>("step", 0);
+  // It comes just before the `committed` of its step.
+  if (name == "trial") return step > newest_;
+  if (name != "committed") return true;
   return step > std::exchange(newest_, std::max(newest_, step));
 }
 

@@ -49,7 +49,8 @@ LoadedApp::LoadedApp(Plugin plugin, const coord::Briefing& briefing, JobSurround
       spec_(briefing.spec),
       surroundings_(std::move(surroundings)),
       plan_(coord::parse<proto::InputPlan>(briefing.input_plan)) {
-  if (plan_.has_model()) supply_model(plugin_, plan_, surroundings_.storage, surroundings_.memory);
+  if (plan_.models_size() > 0)
+    supply_model(plugin_, plan_, surroundings_.storage, surroundings_.memory);
 }
 
 void LoadedApp::adopt_layout(std::string_view bytes) {

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "bsp/detail/libraries.h"
+#include "bsp/model.h"
 #include "io/checksum.h"
 #include "io/error.h"
 #include "io/storage/storage.h"
@@ -45,7 +46,7 @@ void check_abi(const std::string& path, void* library) {
 
 }  // namespace
 
-Plugin::Plugin(std::unique_ptr<detail::App> app) : app_(std::move(app)) {
+Plugin::Plugin(Factory make) : make_(std::move(make)), app_(make_()) {
   app_->declare(flags_);
   for (const Flag& flag : flags_) defaults_[flag.name()] = flag.get();
 }
@@ -55,7 +56,8 @@ Plugin Plugin::load(const std::string& path) {
   if (library == nullptr) refuse(path, explain_loader_error(dlerror()));
   check_abi(path, library);
   const auto create = reinterpret_cast<detail::App* (*)()>(dlsym(library, "bsp_plugin_create"));
-  Plugin plugin = call_app([create] { return Plugin(std::unique_ptr<detail::App>(create())); });
+  Plugin plugin = call_app(
+      [create] { return Plugin([create] { return std::unique_ptr<detail::App>(create()); }); });
   plugin.path_ = path;
   plugin.checksum_ = io::checksum(io::local_storage().read_all(path).value_or(""));
   return plugin;
@@ -70,12 +72,23 @@ Plugin Plugin::load(const proto::Spec& spec) {
   return plugin;
 }
 
+Plugin Plugin::twin() {
+  Plugin other(make_);
+  proto::Recipe recipe;
+  describe(recipe);
+  for (const auto& given : recipe.flags()) other.set_flag(given.name(), given.value());
+  if (const Model* model = flags_.model()) other.flags_.model()->source = model->source;
+  return other;
+}
+
+Flag& Plugin::flag(const std::string& name) {
+  const auto found = std::ranges::find(flags_, name, &Flag::name);
+  if (found != flags_.end()) return *found;
+  throw Error(Status::kBadInput, fmt::format("{} has no option --{}", app_->traits().name, name));
+}
+
 void Plugin::set_flag(const std::string& name, const std::string& value) {
-  const auto flag = std::ranges::find(flags_, name, &Flag::name);
-  if (flag == flags_.end()) {
-    throw Error(Status::kBadInput, fmt::format("{} has no option --{}", app_->traits().name, name));
-  }
-  call_app([&] { flag->set(value); });
+  call_app([&] { flag(name).set(value); });
 }
 
 void Plugin::describe(proto::Recipe& recipe) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -17,18 +18,24 @@ class Plugin {
   static Plugin load(const std::string& path);
   // The plugin that `spec` names, checked against its checksum and with its flags set.
   static Plugin load(const proto::Spec& spec);
-  explicit Plugin(std::unique_ptr<detail::App> app);
+  using Factory = std::function<std::unique_ptr<detail::App>()>;
+  explicit Plugin(Factory make);
+
+  // Another object of the same app, with the same options and model.
+  Plugin twin();
 
   const detail::App& app() const { return *app_; }
   Flags& flags() { return flags_; }
   const std::string& path() const { return path_; }
   uint64_t checksum() const { return checksum_; }
 
+  Flag& flag(const std::string& name);
   void set_flag(const std::string& name, const std::string& value);
   // Fills in the app, its checksum and the flags that differ from their defaults.
   void describe(proto::Recipe& recipe);
 
  private:
+  Factory make_;
   std::unique_ptr<detail::App> app_;
   Flags flags_;
   std::map<std::string, std::optional<std::string>> defaults_;

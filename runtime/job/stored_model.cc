@@ -3,34 +3,41 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cctype>
 #include <filesystem>
 #include <mutex>
 #include <nlohmann/json.hpp>
 
 #include "bsp/model.h"
 #include "coordinator/control/session.h"
+#include "runtime/job/mean_scorer.h"
 #include "runtime/job/stored_parts.h"
 
 namespace bsp::runtime {
 namespace {
 
-std::string folder_of(const Model& model) {
+using Planned = proto::InputPlan::Model;
+
+std::string folder_of(const Model& model, const Planned& planned) {
   constexpr std::string_view kResult = "/result.json";
   const std::string& path = model.folder;
-  return path.ends_with(kResult) ? path.substr(0, path.size() - kResult.size()) : path;
+  const std::string folder =
+      path.ends_with(kResult) ? path.substr(0, path.size() - kResult.size()) : path;
+  return planned.has_trial() ? folder + "/" + planned.trial() : folder;
 }
 
 // Parses and loads on first use: most processes of a warm start never ask.
 class StoredModel final : public detail::ModelSource {
  public:
-  StoredModel(const Plugin& user, const Model& model, std::string text,
-              std::optional<uint64_t> scorer_checksum, StoredParts parts)
-      : folder_(model.folder),
+  // It takes the text out of `planned`.
+  StoredModel(const Plugin& user, const Model& model, Planned& planned,
+              std::optional<uint64_t> scorer_checksum, io::Storage& storage, uint64_t memory)
+      : folder_(folder_of(model, planned)),
         named_library_(model.plugin),
         bundled_apps_(std::filesystem::path(user.path()).parent_path()),
-        text_(std::move(text)),
+        text_(std::move(*planned.mutable_result())),
         checksum_(scorer_checksum),
-        parts_(std::move(parts)) {}
+        parts_(storage, folder_, planned, memory) {}
 
   const Json& result() override {
     const std::scoped_lock lock(mutex_);
@@ -47,11 +54,11 @@ class StoredModel final : public detail::ModelSource {
   const ModelParts& parts() const override { return parts_; }
   uint64_t scorer_checksum() const { return checksum_.value_or(0); }
 
- private:
   [[noreturn]] void refuse(std::string_view why) const {
     throw InputError(fmt::format("cannot use the model in {}: {}", folder_, why));
   }
 
+ private:
   void parse() {
     Json result = Json::parse(text_, nullptr, /*allow_exceptions=*/false);
     if (!result.contains("app") || !result["app"].is_string() || !result.contains("format")) {
@@ -105,6 +112,74 @@ class StoredModel final : public detail::ModelSource {
   std::unique_ptr<Scorer> scorer_;
 };
 
+using Members = std::vector<std::shared_ptr<StoredModel>>;
+
+// The bags or the folds of a sweep.
+class MeanModel final : public detail::ModelSource {
+ public:
+  explicit MeanModel(Members members) : members_(std::move(members)) {}
+
+  const Json& result() override { return members_.front()->result(); }
+  const ModelParts& parts() const override { return members_.front()->parts(); }
+
+  const Scorer& scorer() override {
+    const std::scoped_lock lock(mutex_);
+    if (scorer_) return *scorer_;
+    std::vector<const Scorer*> scorers;
+    for (const auto& member : members_) scorers.push_back(&member->scorer());
+    scorer_ = make_mean_scorer(std::move(scorers));
+    if (scorer_) return *scorer_;
+    throw InputError("the sweep's models cannot be averaged; name one trial's folder in --model");
+  }
+
+ private:
+  Members members_;
+  std::mutex mutex_;
+  std::unique_ptr<Scorer> scorer_;
+};
+
+std::shared_ptr<detail::ModelSource> source_of(const Members& members) {
+  if (members.size() == 1) return members.front();
+  return std::make_shared<MeanModel>(members);
+}
+
+// None unless a sweep has written the result.
+std::vector<std::string> chosen_trials(StoredModel& whole) {
+  const Json::json_pointer place("/sweep/models");
+  if (!whole.result().contains(place)) return {};
+  std::vector<std::string> names;
+  const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '-'; };
+  for (const Json& name : whole.result().at(place)) {
+    if (!name.is_string() || !std::ranges::all_of(names.emplace_back(name), is_plain))
+      whole.refuse("its result.json is damaged");
+  }
+  if (names.empty())
+    whole.refuse("that sweep has no best trial, as none was validated; name one trial's folder");
+  return names;
+}
+
+// Adds the model to the plan.
+std::shared_ptr<StoredModel> read_model(io::Storage& storage, Plugin& plugin,
+                                        const std::optional<std::string>& trial,
+                                        proto::InputPlan& plan) {
+  const Model& model = *plugin.flags().model();
+  Planned& planned = *plan.add_models();
+  if (trial) planned.set_trial(*trial);
+  const std::string folder = folder_of(model, planned);
+  const std::optional<std::string> text = storage.read_all(folder + "/result.json");
+  if (!text) {
+    throw InputError(fmt::format(
+        "there is no {}/result.json; a model is the --output of a finished job", folder));
+  }
+  planned.set_result(*text);
+  auto stored = std::make_shared<StoredModel>(plugin, model, planned, std::nullopt, storage, 0);
+  planned.set_result(*text);
+  const Json& result = stored->result();
+  if (const auto parts = result.find("parts"); parts != result.end() && parts->is_number_unsigned())
+    plan_parts(storage, folder, *parts, planned);
+  return stored;
+}
+
 proto::Column& add_column(proto::Layout& layout, const std::string& name, Column::Type type,
                           proto::Column::Role role) {
   proto::Column& column = *layout.add_columns();
@@ -156,34 +231,33 @@ proto::InputPlan plan_model(io::Storage& storage, Plugin& plugin, proto::InputOp
     if (scores) throw Error(Status::kBadInput, "name the model to score with");
     return plan;
   }
-  const std::string folder = folder_of(*model);
-  const std::string path = folder + "/result.json";
-  const std::optional<std::string> text = storage.read_all(path);
-  if (!text) {
-    throw Error(Status::kBadInput,
-                fmt::format("there is no {}; a model is the --output of a finished job", path));
-  }
-  plan.set_model(*text);
-  const auto stored = std::make_shared<StoredModel>(plugin, *model, *text, std::nullopt,
-                                                    StoredParts(storage, folder, plan, 0));
   call_app([&] {
-    const Json& result = stored->result();
-    if (scores) *input.mutable_model() = columns_to_read(stored->scorer().signature, result);
-    if (const auto parts = result.find("parts");
-        parts != result.end() && parts->is_number_unsigned()) {
-      plan_parts(storage, folder, *parts, plan);
+    Members members{read_model(storage, plugin, std::nullopt, plan)};
+    if (const auto trials = chosen_trials(*members.front()); !trials.empty()) {
+      if (trials.size() > 1 && !scores)
+        members.front()->refuse("it is the mean of several trials; name one trial's folder");
+      members.clear();
+      plan.clear_models();
+      for (const auto& trial : trials) members.push_back(read_model(storage, plugin, trial, plan));
     }
+    if (!scores) return;
+    const auto source = source_of(members);
+    *input.mutable_model() = columns_to_read(source->scorer().signature, source->result());
+    plan.set_scorer_checksum(members.front()->scorer_checksum());
   });
-  if (scores) plan.set_scorer_checksum(stored->scorer_checksum());
   return plan;
 }
 
 void supply_model(Plugin& plugin, proto::InputPlan& plan, io::Storage& storage, uint64_t memory) {
   Model& model = *plugin.flags().model();
-  model.source = std::make_shared<StoredModel>(
-      plugin, model, std::move(*plan.mutable_model()),
-      plan.has_scorer_checksum() ? std::optional(plan.scorer_checksum()) : std::nullopt,
-      StoredParts(storage, folder_of(model), plan, memory));
+  const auto checksum =
+      plan.has_scorer_checksum() ? std::optional(plan.scorer_checksum()) : std::nullopt;
+  Members members;
+  for (Planned& planned : *plan.mutable_models()) {
+    members.push_back(std::make_shared<StoredModel>(plugin, model, planned, checksum, storage,
+                                                    memory / plan.models_size()));
+  }
+  model.source = source_of(members);
 }
 
 void record_reading(const proto::Layout& layout, Json& result) {

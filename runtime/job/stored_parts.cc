@@ -9,7 +9,7 @@
 namespace bsp::runtime {
 
 void plan_parts(io::Storage& storage, const std::string& folder, uint64_t count,
-                proto::InputPlan& plan) {
+                proto::InputPlan::Model& plan) {
   const std::vector<io::FileInfo> files = storage.list(folder);
   for (uint64_t part = 0; part < count; ++part) {
     const std::string name = fmt::format("part-{:05}.csv", part);
@@ -19,18 +19,18 @@ void plan_parts(io::Storage& storage, const std::string& folder, uint64_t count,
                   fmt::format("cannot use the model in {}: it has {} part files, but {} is missing",
                               folder, count, name));
     }
-    proto::InputFile& planned = *plan.add_model_parts();
+    proto::InputFile& planned = *plan.add_parts();
     planned.set_name(name);
     planned.set_size(file->size);
     planned.set_version(file->version);
   }
 }
 
-StoredParts::StoredParts(io::Storage& storage, std::string folder, const proto::InputPlan& plan,
-                         uint64_t memory)
+StoredParts::StoredParts(io::Storage& storage, std::string folder,
+                         const proto::InputPlan::Model& plan, uint64_t memory)
     : storage_(storage), folder_(std::move(folder)) {
   uint64_t bytes = 0;
-  for (const proto::InputFile& file : plan.model_parts()) {
+  for (const proto::InputFile& file : plan.parts()) {
     files_.push_back({.name = file.name(), .size = file.size(), .version = file.version()});
     bytes += file.size();
   }

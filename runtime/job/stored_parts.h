@@ -12,11 +12,11 @@ namespace bsp::runtime {
 
 // Notes the first `count` in the plan, and so in the job's fingerprint. Refuses a missing one.
 void plan_parts(io::Storage& storage, const std::string& folder, uint64_t count,
-                proto::InputPlan& plan);
+                proto::InputPlan::Model& plan);
 
 class StoredParts final : public ModelParts {
  public:
-  StoredParts(io::Storage& storage, std::string folder, const proto::InputPlan& plan,
+  StoredParts(io::Storage& storage, std::string folder, const proto::InputPlan::Model& plan,
               uint64_t memory);
 
   uint32_t size() const override { return files_.size(); }

@@ -238,9 +238,11 @@ std::string Workload::input() const {
 
 runtime::Plugin Workload::plugin(io::Callback crash) const {
   next_setting = {*this, std::move(crash)};
-  if (is_stateful) return runtime::Plugin(std::make_unique<detail::Adapter<WithShards>>("sim", ""));
-  if (has_input) return runtime::Plugin(std::make_unique<detail::Adapter<WithInput>>("sim", ""));
-  return runtime::Plugin(std::make_unique<detail::Adapter<WithoutInput>>("sim", ""));
+  if (is_stateful)
+    return runtime::Plugin([] { return std::make_unique<detail::Adapter<WithShards>>("sim", ""); });
+  if (has_input)
+    return runtime::Plugin([] { return std::make_unique<detail::Adapter<WithInput>>("sim", ""); });
+  return runtime::Plugin([] { return std::make_unique<detail::Adapter<WithoutInput>>("sim", ""); });
 }
 
 }  // namespace bsp::sim

@@ -190,14 +190,14 @@ class PieceReader {
 void GraphOptions::declare(Flags& flags) {
   if (traits.from_source)
     flags.add("source", source, "The id of the vertex to start at").required();
+  // Those are the vertex program's, and --source.
+  for (const Flag& flag : flags) flags.load_ignores({flag.name()});
   flags.add("undirected", undirected,
             traits.undirected ? "Changes nothing: here every edge leads both ways"
                               : "Every edge leads both ways");
-  flags
-      .add("columns", columns,
-           traits.weighted ? "The columns of source, target and perhaps weight (default 1,2,3)"
-                           : "The columns of source and target (default 1,2)")
-      .shapes_loading();
+  flags.add("columns", columns,
+            traits.weighted ? "The columns of source, target and perhaps weight (default 1,2,3)"
+                            : "The columns of source and target (default 1,2)");
 }
 
 std::optional<uint64_t> GraphOptions::source_id() const {

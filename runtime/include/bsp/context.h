@@ -85,6 +85,7 @@ struct Context {
   detail::RemarkSink* remarks = nullptr;
   const std::atomic<bool>* cancel_flag = nullptr;
   detail::StoreBackend* store_backend = nullptr;
+  std::string_view store_prefix;  // Each trial of a sweep has keys of its own.
 };
 
 }  // namespace bsp

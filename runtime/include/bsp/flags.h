@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <initializer_list>
 #include <limits>
 #include <optional>
 #include <string>
@@ -33,8 +34,6 @@ class Flag {
   Flag& between(double least, double most);
   Flag& one_of(std::vector<std::string> choices);
   Flag& required();
-  // The option shapes what load() returns, and not only the steps.
-  Flag& shapes_loading();
   // The command line makes it absolute.
   Flag& path();
 
@@ -112,7 +111,7 @@ class Flag {
   double most_ = std::numeric_limits<double>::infinity();
   std::vector<std::string> choices_;
   bool required_ = false;
-  bool shapes_loading_ = false;
+  bool shapes_loading_ = true;
   bool is_path_ = false;
 };
 
@@ -135,6 +134,10 @@ class Flags {
   }
 
   Flag& add(std::string_view name, Model& model, std::string_view help);
+
+  // Names options, already added, that load() does not read. In a sweep, trials that differ only in
+  // these share one call of it.
+  void load_ignores(std::initializer_list<std::string_view> names);
 
   Model* model() const { return model_; }
   auto begin() { return flags_.begin(); }

@@ -53,6 +53,8 @@ struct Schema {
   uint32_t index_base = 0;  // What the files call sparse feature 0.
   uint64_t validation_rows = 0;
   std::vector<std::string> carried;  // Input::kScored: the columns of --carry.
+  // In a fold or a bag, the two numbers of rows are its own. `columns` is still of the whole input.
+  bool is_sample = false;
 
   // A column's place. Throws an InputError that lists the real names.
   size_t find(std::string_view name) const;

@@ -22,7 +22,7 @@ struct Output;
 namespace bsp::detail {
 
 // Rises with every change to a type in the public headers.
-inline constexpr int kAbi = 3;
+inline constexpr int kAbi = 4;
 
 // One of the app's values.
 class Value {
@@ -69,6 +69,7 @@ struct Traits {
   bool has_scorer;
   bool observes_workers;
   bool is_stateful;
+  bool has_load;
 };
 
 class App {
@@ -88,7 +89,7 @@ class App {
   virtual ValuePtr load(Table table, Table validation, Lines lines, Context& context) const = 0;
   virtual void restore(const Value& data, const Value& state, Value& cache,
                        Context& context) const = 0;
-  virtual bool needs_data(const Value& cache) const = 0;
+  virtual bool needs_data(const Value& cache, const Value& broadcast) const = 0;
   virtual bool accumulates(const Value& broadcast) const = 0;
   virtual void clear(Value& partial) const = 0;
   // Into a cleared Partial or, if the app accumulates, any of this step.
