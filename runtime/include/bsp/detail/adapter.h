@@ -84,6 +84,7 @@ class Adapter final : public App {
   using Data = DataOf<A>;
 
   static constexpr bool kHasBroadcast = requires { typename A::Broadcast; };
+  static constexpr bool kHasLoad = TakesValidation<A> || requires { &A::load; };
   static constexpr bool kHasCache = requires { typename A::Cache; };
   static constexpr bool kIsStateful = requires { typename A::Shard; };
   static constexpr bool kHasScorer = requires { typename A::Scorer; };
@@ -106,238 +107,248 @@ class Adapter final : public App {
       : name_(name), description_(description) {}
 
   Traits traits() const override {
-    return {name_, description_, input_of<A>(), combines(), kHasBroadcast, kHasCache, kWritesParts,
-            needs_every_partition<A>() || kIsStateful, storable<Data>(), TakesValidation<A>,
-            kHasScorer, ObservesWorkers<A>, kIsStateful, TakesValidation<A> || requires {&A::load;
+    return {name_,
+            description_,
+            input_of<A>(),
+            combines(),
+            kHasBroadcast,
+            kHasCache,
+            kWritesParts,
+            needs_every_partition<A>() || kIsStateful,
+            storable<Data>(),
+            TakesValidation<A>,
+            kHasScorer,
+            ObservesWorkers<A>,
+            kIsStateful,
+            kHasLoad};
   }
-};
-}  // namespace bsp::detail
 
-void declare([[maybe_unused]] Flags& flags) override {
-  if constexpr (requires { typename A::Options; }) app_.options.declare(flags);
-}
-
-ValuePtr make(Kind kind) const override {
-  if (kind == Kind::kState) return std::make_unique<Box<State>>();
-  if (kind == Kind::kBroadcast) return std::make_unique<Box<Broadcast>>();
-  if (kind == Kind::kPartial) return std::make_unique<Box<Partial>>();
-  if constexpr (storable<Data>()) {
-    if (kind == Kind::kData) return std::make_unique<Box<Data>>();
+  void declare([[maybe_unused]] Flags& flags) override {
+    if constexpr (requires { typename A::Options; }) app_.options.declare(flags);
   }
-  if constexpr (kHasCache) {
-    if (kind == Kind::kCache) return std::make_unique<Box<typename A::Cache>>();
+
+  ValuePtr make(Kind kind) const override {
+    if (kind == Kind::kState) return std::make_unique<Box<State>>();
+    if (kind == Kind::kBroadcast) return std::make_unique<Box<Broadcast>>();
+    if (kind == Kind::kPartial) return std::make_unique<Box<Partial>>();
+    if constexpr (storable<Data>()) {
+      if (kind == Kind::kData) return std::make_unique<Box<Data>>();
+    }
+    if constexpr (kHasCache) {
+      if (kind == Kind::kCache) return std::make_unique<Box<typename A::Cache>>();
+    }
+    if constexpr (kIsStateful) {
+      static_assert(storable<typename A::Shard>(), "Shard cannot be stored: see bsp/archive.h");
+      if (kind == Kind::kShard) return std::make_unique<Box<typename A::Shard>>();
+    }
+    if constexpr (kIsStateful && requires { typename A::Base; }) {
+      static_assert(storable<typename A::Base>(), "Base cannot be stored: see bsp/archive.h");
+      if (kind == Kind::kBase) return std::make_unique<Box<typename A::Base>>();
+    }
+    return nullptr;
   }
-  if constexpr (kIsStateful) {
-    static_assert(storable<typename A::Shard>(), "Shard cannot be stored: see bsp/archive.h");
-    if (kind == Kind::kShard) return std::make_unique<Box<typename A::Shard>>();
+
+  std::unique_ptr<Scorer> scorer([[maybe_unused]] const Json& result) const override {
+    if constexpr (kHasScorer) {
+      return std::make_unique<typename A::Scorer>(result);
+    }
+    return nullptr;
   }
-  if constexpr (kIsStateful && requires { typename A::Base; }) {
-    static_assert(storable<typename A::Base>(), "Base cannot be stored: see bsp/archive.h");
-    if (kind == Kind::kBase) return std::make_unique<Box<typename A::Base>>();
+
+  ValuePtr load(Table table, Table validation, Lines lines, Context& context) const override {
+    auto& source = std::get<SourceOf<A>&>(std::tie(table, lines));
+    return std::make_unique<Box<Data>>(
+        load_data(app_, std::move(source), std::move(validation), context));
   }
-  return nullptr;
-}
 
-std::unique_ptr<Scorer> scorer([[maybe_unused]] const Json& result) const override {
-  if constexpr (kHasScorer) {
-    return std::make_unique<typename A::Scorer>(result);
-  }
-  return nullptr;
-}
-
-ValuePtr load(Table table, Table validation, Lines lines, Context& context) const override {
-  auto& source = std::get<SourceOf<A>&>(std::tie(table, lines));
-  return std::make_unique<Box<Data>>(
-      load_data(app_, std::move(source), std::move(validation), context));
-}
-
-void restore(const Value& data, const Value& state, Value& cache, Context& context) const override {
-  if constexpr (kHasCache) {
-    app_.restore(as<Data>(data), as<State>(state), as<typename A::Cache>(cache), context);
-  }
-}
-
-bool needs_data(const Value& cache, const Value&) const override {
-  if constexpr (requires { &A::needs_data; }) {
-    static_assert(storable<Data>(), "with needs_data(), Data must be storable");
-    return app_.needs_data(as<typename A::Cache>(cache));
-  }
-  return true;
-}
-
-bool accumulates(const Value& broadcast) const override {
-  if constexpr (kAccumulates) return combines() && app_.accumulates(as<Broadcast>(broadcast));
-  return false;
-}
-
-void clear(Value& partial) const override { reset(as<Partial>(partial)); }
-
-void compute(const Value& data, Value* cache, const Value& broadcast, Value& partial,
-             Context& context) const override {
-  if constexpr (kHasCache) {
-    compute_with(as<Partial>(partial), context, as<Data>(data), as<typename A::Cache>(*cache),
-                 as<Broadcast>(broadcast));
-  } else if constexpr (!kIsStateful) {
-    compute_with(as<Partial>(partial), context, as<Data>(data), as<Broadcast>(broadcast));
-  }
-}
-
-void write(const Value& data, const Value& broadcast, PartFile& file,
-           Context& context) const override {
-  if constexpr (kWritesParts && !kIsStateful)
-    app_.write(as<Data>(data), as<Broadcast>(broadcast), file, context);
-}
-
-void compute_at(Site& site, const Value& broadcast, Value& partial,
-                Context& context) const override {
-  if constexpr (kIsStateful) {
-    Partition<A> here(app_, site, context);
-    compute_with(as<Partial>(partial), context, here, as<Broadcast>(broadcast));
-    here.seal_letters();
-  }
-}
-
-void write_at(Site& site, const Value& broadcast, PartFile& file, Context& context) const override {
-  if constexpr (kWritesParts && kIsStateful) {
-    Partition<A> here(app_, site, context);
-    app_.write(here, as<Broadcast>(broadcast), file, context);
-  }
-}
-
-void combine(Value& into, const Value& next) const override {
-  if constexpr (kCombines) {
-    Partial& total = as<Partial>(into);
-    auto& other = const_cast<Partial&>(as<Partial>(next));
-    [[maybe_unused]] auto all_reduced =
-        visit_reductions(total, other, [](auto& ours, auto& theirs) { ours.reduce(theirs); });
-    if constexpr (requires { &A::combine; }) {
-      // Between hosts the arrays are elsewhere at this moment, and the result must not show it.
-      const ArraysHidden hidden(total);
-      const ArraysHidden hidden_too(other);
-      app_.combine(total, std::as_const(other));
-    } else {
-      static_assert(decltype(all_reduced)::value,
-                    "Partial has a field that is no bsp::Sum, Min or Max: write combine(), or "
-                    "have update() take bsp::Results<Partial>&");
+  void restore(const Value& data, const Value& state, Value& cache,
+               Context& context) const override {
+    if constexpr (kHasCache) {
+      app_.restore(as<Data>(data), as<State>(state), as<typename A::Cache>(cache), context);
     }
   }
-}
 
-void combine_encoded(Value& into, std::string_view next, Value& scratch) const override {
-  Reader in(next);
-  load_all_but_arrays(in, as<Partial>(scratch), as<Partial>(into),
-                      [](auto& array, std::string_view bytes) { array.reduce_bytes(bytes); });
-  combine(into, scratch);
-}
-
-void load_head(Value& head, std::string_view encoded,
-               std::vector<std::string_view>& arrays) const override {
-  Reader in(encoded);
-  load_all_but_arrays(in, as<Partial>(head), as<Partial>(head),
-                      [&](auto&, std::string_view bytes) { arrays.push_back(bytes); });
-}
-
-std::vector<std::string_view> arrays(const Value& partial) const override {
-  std::vector<std::string_view> all;
-  visit_arrays(as<Partial>(partial), [&](auto& array) {
-    all.emplace_back(reinterpret_cast<const char*>(array.data()), array.size() * sizeof array[0]);
-  });
-  return all;
-}
-
-std::vector<char*> resize_arrays(Value& partial,
-                                 const std::vector<uint64_t>& bytes) const override {
-  std::vector<char*> all;
-  visit_arrays(as<Partial>(partial), [&](auto& array) {
-    array.resize_for_overwrite(bytes[all.size()] / sizeof array[0]);
-    all.push_back(reinterpret_cast<char*>(array.data()));
-  });
-  return all;
-}
-
-void swap_arrays(Value& partial, Value& other) const override {
-  swap_array_fields(as<Partial>(partial), as<Partial>(other));
-}
-
-void reduce_slice(size_t array, std::string& into, std::string_view next) const override {
-  size_t index = 0;
-  visit_arrays(fresh<Partial>(), [&](auto& field) {
-    if (index++ == array) field.reduce_slice(into, next);
-  });
-}
-
-void init(Value& state, Context& context) const override {
-  if constexpr (requires { &A::init; }) as<State>(state) = app_.init(context);
-}
-
-void broadcast(const Value& state, Value& out) const override {
-  if constexpr (kHasBroadcast) app_.broadcast(as<State>(state), reset(as<Broadcast>(out)));
-}
-
-Next update(Value& state, Value& partial, ResultSource& source, Context& context) const override {
-  if constexpr (kCombines) {
-    if (combines()) return app_.update(as<State>(state), as<Partial>(partial), context);
+  bool needs_data(const Value& cache, const Value&) const override {
+    if constexpr (requires { &A::needs_data; }) {
+      static_assert(storable<Data>(), "with needs_data(), Data must be storable");
+      return app_.needs_data(as<typename A::Cache>(cache));
+    }
+    return true;
   }
-  if constexpr (kTakesResults || kChooses) {
-    Results<Partial> results(source, as<Partial>(partial));
-    return app_.update(as<State>(state), results, context);
+
+  bool accumulates(const Value& broadcast) const override {
+    if constexpr (kAccumulates) return combines() && app_.accumulates(as<Broadcast>(broadcast));
+    return false;
   }
-  __builtin_unreachable();
-}
 
-void finish(const Value& state, Output& output) const override {
-  app_.finish(as<State>(state), output);
-}
+  void clear(Value& partial) const override { reset(as<Partial>(partial)); }
 
-std::unique_ptr<Observers> observers(Side side) const override {
-  return observers_of<Box<State>>(app_, side);
-}
-
-void completed([[maybe_unused]] const Completion& completion) const override {
-  if constexpr (requires { &A::completed; }) app_.completed(completion);
-}
-
-private:
-bool combines() const {
-  if constexpr (kChooses) return app_.combines();
-  return kCombines;
-}
-
-template <class T>
-static T& as(Value& value) {
-  return static_cast<Box<T>&>(value).value;
-}
-template <class T>
-static const T& as(const Value& value) {
-  return static_cast<const Box<T>&>(value).value;
-}
-
-template <class T>
-static const T& fresh() {
-  static const T kFresh{};
-  return kFresh;
-}
-
-// Copying, unlike moving, keeps the capacity of the vectors in `value`.
-template <class T>
-static T& reset(T& value) {
-  return value = fresh<T>();
-}
-
-template <class... Inputs>
-void compute_with(Partial& partial, Context& context, Inputs&... inputs) const {
-  if constexpr (requires(A app) { app.compute(inputs..., partial, context); }) {
-    app_.compute(inputs..., partial, context);
-  } else {
-    static_assert(!kAccumulates, "with accumulates(), compute() takes the Partial to add to");
-    partial = app_.compute(inputs..., context);
+  void compute(const Value& data, Value* cache, const Value& broadcast, Value& partial,
+               Context& context) const override {
+    if constexpr (kHasCache) {
+      compute_with(as<Partial>(partial), context, as<Data>(data), as<typename A::Cache>(*cache),
+                   as<Broadcast>(broadcast));
+    } else if constexpr (!kIsStateful) {
+      compute_with(as<Partial>(partial), context, as<Data>(data), as<Broadcast>(broadcast));
+    }
   }
-}
 
-std::string_view name_;
-std::string_view description_;
-A app_{};
-}
-;
+  void write(const Value& data, const Value& broadcast, PartFile& file,
+             Context& context) const override {
+    if constexpr (kWritesParts && !kIsStateful)
+      app_.write(as<Data>(data), as<Broadcast>(broadcast), file, context);
+  }
+
+  void compute_at(Site& site, const Value& broadcast, Value& partial,
+                  Context& context) const override {
+    if constexpr (kIsStateful) {
+      Partition<A> here(app_, site, context);
+      compute_with(as<Partial>(partial), context, here, as<Broadcast>(broadcast));
+      here.seal_letters();
+    }
+  }
+
+  void write_at(Site& site, const Value& broadcast, PartFile& file,
+                Context& context) const override {
+    if constexpr (kWritesParts && kIsStateful) {
+      Partition<A> here(app_, site, context);
+      app_.write(here, as<Broadcast>(broadcast), file, context);
+    }
+  }
+
+  void combine(Value& into, const Value& next) const override {
+    if constexpr (kCombines) {
+      Partial& total = as<Partial>(into);
+      auto& other = const_cast<Partial&>(as<Partial>(next));
+      [[maybe_unused]] auto all_reduced =
+          visit_reductions(total, other, [](auto& ours, auto& theirs) { ours.reduce(theirs); });
+      if constexpr (requires { &A::combine; }) {
+        // Between hosts the arrays are elsewhere at this moment, and the result must not show it.
+        const ArraysHidden hidden(total);
+        const ArraysHidden hidden_too(other);
+        app_.combine(total, std::as_const(other));
+      } else {
+        static_assert(decltype(all_reduced)::value,
+                      "Partial has a field that is no bsp::Sum, Min or Max: write combine(), or "
+                      "have update() take bsp::Results<Partial>&");
+      }
+    }
+  }
+
+  void combine_encoded(Value& into, std::string_view next, Value& scratch) const override {
+    Reader in(next);
+    load_all_but_arrays(in, as<Partial>(scratch), as<Partial>(into),
+                        [](auto& array, std::string_view bytes) { array.reduce_bytes(bytes); });
+    combine(into, scratch);
+  }
+
+  void load_head(Value& head, std::string_view encoded,
+                 std::vector<std::string_view>& arrays) const override {
+    Reader in(encoded);
+    load_all_but_arrays(in, as<Partial>(head), as<Partial>(head),
+                        [&](auto&, std::string_view bytes) { arrays.push_back(bytes); });
+  }
+
+  std::vector<std::string_view> arrays(const Value& partial) const override {
+    std::vector<std::string_view> all;
+    visit_arrays(as<Partial>(partial), [&](auto& array) {
+      all.emplace_back(reinterpret_cast<const char*>(array.data()), array.size() * sizeof array[0]);
+    });
+    return all;
+  }
+
+  std::vector<char*> resize_arrays(Value& partial,
+                                   const std::vector<uint64_t>& bytes) const override {
+    std::vector<char*> all;
+    visit_arrays(as<Partial>(partial), [&](auto& array) {
+      array.resize_for_overwrite(bytes[all.size()] / sizeof array[0]);
+      all.push_back(reinterpret_cast<char*>(array.data()));
+    });
+    return all;
+  }
+
+  void swap_arrays(Value& partial, Value& other) const override {
+    swap_array_fields(as<Partial>(partial), as<Partial>(other));
+  }
+
+  void reduce_slice(size_t array, std::string& into, std::string_view next) const override {
+    size_t index = 0;
+    visit_arrays(fresh<Partial>(), [&](auto& field) {
+      if (index++ == array) field.reduce_slice(into, next);
+    });
+  }
+
+  void init(Value& state, Context& context) const override {
+    if constexpr (requires { &A::init; }) as<State>(state) = app_.init(context);
+  }
+
+  void broadcast(const Value& state, Value& out) const override {
+    if constexpr (kHasBroadcast) app_.broadcast(as<State>(state), reset(as<Broadcast>(out)));
+  }
+
+  Next update(Value& state, Value& partial, ResultSource& source, Context& context) const override {
+    if constexpr (kCombines) {
+      if (combines()) return app_.update(as<State>(state), as<Partial>(partial), context);
+    }
+    if constexpr (kTakesResults || kChooses) {
+      Results<Partial> results(source, as<Partial>(partial));
+      return app_.update(as<State>(state), results, context);
+    }
+    __builtin_unreachable();
+  }
+
+  void finish(const Value& state, Output& output) const override {
+    app_.finish(as<State>(state), output);
+  }
+
+  std::unique_ptr<Observers> observers(Side side) const override {
+    return observers_of<Box<State>>(app_, side);
+  }
+
+  void completed([[maybe_unused]] const Completion& completion) const override {
+    if constexpr (requires { &A::completed; }) app_.completed(completion);
+  }
+
+ private:
+  bool combines() const {
+    if constexpr (kChooses) return app_.combines();
+    return kCombines;
+  }
+
+  template <class T>
+  static T& as(Value& value) {
+    return static_cast<Box<T>&>(value).value;
+  }
+  template <class T>
+  static const T& as(const Value& value) {
+    return static_cast<const Box<T>&>(value).value;
+  }
+
+  template <class T>
+  static const T& fresh() {
+    static const T kFresh{};
+    return kFresh;
+  }
+
+  // Copying, unlike moving, keeps the capacity of the vectors in `value`.
+  template <class T>
+  static T& reset(T& value) {
+    return value = fresh<T>();
+  }
+
+  template <class... Inputs>
+  void compute_with(Partial& partial, Context& context, Inputs&... inputs) const {
+    if constexpr (requires(A app) { app.compute(inputs..., partial, context); }) {
+      app_.compute(inputs..., partial, context);
+    } else {
+      static_assert(!kAccumulates, "with accumulates(), compute() takes the Partial to add to");
+      partial = app_.compute(inputs..., context);
+    }
+  }
+
+  std::string_view name_;
+  std::string_view description_;
+  A app_{};
+};
 
 }  // namespace bsp::detail
