@@ -41,7 +41,7 @@ target_link_libraries(bsp_cluster PUBLIC bsp_launcher)
 
 add_executable(bsp-run cli/backends.cc cli/check.cc cli/command_line.cc cli/commands.cc
   cli/completion.cc cli/effective_options.cc cli/help.cc cli/job_commands.cc cli/main.cc cli/options.cc cli/process_line.cc
-  cli/debug.cc cli/named_job.cc cli/status.cc cli/store_command.cc)
+  cli/debug.cc cli/search_space.cc cli/sweep_options.cc cli/named_job.cc cli/status.cc cli/store_command.cc)
 target_compile_definitions(bsp-run PRIVATE BSP_VERSION="${PROJECT_VERSION}")
 target_link_libraries(bsp-run PRIVATE bsp_cluster CLI11::CLI11)
 add_dependencies(bsp-run bsp_remote_storage bsp_web)

@@ -105,10 +105,20 @@ struct Stats {
   struct State {
     std::vector<Moments> columns;
     SparseMoments sparse;
+    SumArray<uint64_t> missing_texts;  // Only in a fold or a bag: otherwise the schema has them.
   };
   using Partial = State;
 
   State init(Context& context) const {
+    for (const Column& column : context.schema.columns) {
+      if (!context.schema.is_sample || column.type != Column::Type::kText ||
+          !column.too_many_values || column.missing == 0)
+        continue;
+      throw InputError(fmt::format(
+          "in a fold or a bag, the gaps of '{}' cannot be counted among so many distinct values; "
+          "--ignore it",
+          column.name));
+    }
     const uint32_t features = context.schema.sparse_features;
     if (features <= kMostFeatures) return {};
     throw InputError(
@@ -119,6 +129,10 @@ struct Stats {
     for (const std::vector<double>& cells : table.numbers)
       out.columns.push_back(Moments::of(cells));
     out.sparse.measure(table.sparse, context.schema.sparse_features);
+    if (!context.schema.is_sample) return;
+    out.missing_texts.resize(table.codes.size());
+    for (size_t i = 0; i < table.codes.size(); ++i)
+      out.missing_texts[i] = std::ranges::count(table.codes[i], kMissing);
   }
 
   void combine(Partial& into, const Partial& next) const {
@@ -137,7 +151,8 @@ struct Stats {
     for (size_t i = 0; i < schema.columns.size(); ++i) {
       const Column& column = schema.columns[i];
       const bool is_text = column.type == Column::Type::kText;
-      list.add(column.name, is_text ? column.count : state.columns[i].count,
+      const uint64_t texts = schema.is_sample ? schema.rows - state.missing_texts[i] : column.count;
+      list.add(column.name, is_text ? texts : state.columns[i].count,
                is_text ? nullptr : &state.columns[i]);
     }
     const auto& [features, moments] = state.sparse;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <set>
 
 #include "io/storage/location.h"
 #include "io/storage/object_store.h"
@@ -15,6 +16,18 @@ using IfPresent = io::Storage::IfPresent;
 
 constexpr char kRetiredFolder[] = "old";
 constexpr char kTicketPrefix[] = "retiring-";
+
+// Those of a sweep's trials.
+template <class Files, class Name = std::identity>
+std::set<std::string> folders_of(const Files& files, Name name_of = {}) {
+  std::set<std::string> folders;
+  for (const auto& file : files) {
+    const std::string& name = std::invoke(name_of, file);
+    if (const size_t slash = name.find('/'); slash != std::string::npos)
+      folders.insert(name.substr(0, slash));
+  }
+  return folders;
+}
 
 // The first file, which may be _SUCCESS, and then the others in any order.
 void for_each_retired(const proto::Ending& ending,
@@ -29,8 +42,12 @@ void for_each_retired(const proto::Ending& ending,
 void move_old_output(io::Storage& storage, const std::string& output, const proto::Ending& ending) {
   const std::string bin = ending.folder() + "/" + kRetiredFolder;
   for_each_retired(ending, [&](const std::string& name) {
-    storage.move(output + "/" + name, bin + "/" + name, IfPresent::kReplace);
+    std::string flat = name;
+    std::ranges::replace(flat, '/', '+');
+    storage.move(output + "/" + name, bin + "/" + flat, IfPresent::kReplace);
   });
+  for (const std::string& folder : folders_of(ending.retired()))
+    storage.remove_if_empty(output + "/" + folder);
   // A removal that meets another master's may stop half way.
   while (storage.stat(bin)) storage.remove(bin);
 }
@@ -71,11 +88,15 @@ bool publish(io::Storage& storage, const std::string& output, const proto::Endin
   const auto staged = [&](const std::string& name) { return ending.folder() + "/" + name; };
   const auto published = [&](const std::string& name) { return output + "/" + name; };
   if (storage.stat(staged(kSuccessFile))) {
+    io::ObjectStore* objects = storage.object_store(output);
     if (!ending.retired().empty()) {
-      io::ObjectStore* objects = storage.object_store(output);
       objects != nullptr ? erase_old_output(storage, *objects, output, ending, epoch)
                          : move_old_output(storage, output, ending);
     }
+    const auto folders = objects != nullptr
+                             ? std::set<std::string>()
+                             : folders_of(ending.files(), &proto::Ending::File::name);
+    for (const std::string& folder : folders) storage.make_folder(published(folder));
     std::atomic<bool> has_vanished = false;
     io::for_each_file(output, ending.files_size(), [&](size_t index) {
       const auto& file = ending.files(static_cast<int>(index));
@@ -84,6 +105,7 @@ bool publish(io::Storage& storage, const std::string& output, const proto::Endin
       if (!moved && !storage.stat(published(file.name()))) has_vanished = true;
     });
     if (has_vanished) return false;
+    for (const std::string& folder : folders) storage.sync_folder(published(folder));
     storage.sync_folder(output);
     storage.move(staged(kSuccessFile), published(kSuccessFile), IfPresent::kReplace);
   }

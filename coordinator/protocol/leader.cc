@@ -1,11 +1,10 @@
 #include "coordinator/protocol/leader.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "coordinator/protocol/pacing.h"
 #include "coordinator/protocol/status_event.h"
+#include "coordinator/protocol/step_limit.h"
 
 namespace bsp::coord {
 
@@ -163,14 +162,8 @@ void Leader::conclude_step(const PartitionSet& left_out) {
   auto stage = job_.update(note_, *progress_.mutable_account());
   if (checkpoints_ && stage == proto::Progress::RUNNING && !barrier_.is_active())
     stage = proto::Progress::CONVERGED;
-  if (round_.step() == spec_.recipe().step_limit()) {
-    if (stage == proto::Progress::SETTING_UP) {
-      throw Error(Status::kFailed,
-                  fmt::format("--steps {} ran out while {} was still setting up; raise it",
-                              round_.step(), spec_.recipe().app()));
-    }
-    if (stage == proto::Progress::RUNNING) stage = proto::Progress::LIMIT;
-  }
+  stage =
+      within_step_limit(stage, round_.step(), spec_.recipe().step_limit(), spec_.recipe().app());
   progress_.set_step(round_.step());
   progress_.set_stage(stage);
   proto::Tally& tally = *progress_.mutable_tally();

@@ -9,6 +9,7 @@
 
 #include "deploy/cli/backends.h"
 #include "deploy/cli/effective_options.h"
+#include "deploy/cli/sweep_options.h"
 #include "io/input/input.h"
 #include "runtime/job/planning.h"
 
@@ -17,21 +18,21 @@ namespace {
 
 constexpr uint32_t kMostPartitions = 65536;
 
-void add_app_options(Options& options, runtime::Plugin& plugin) {
+std::map<std::string, Options::Option> add_app_options(Options& options, runtime::Plugin& plugin) {
+  std::map<std::string, Options::Option> added;
   options.group(fmt::format("Options of {}", plugin.app().traits().name));
   for (const Flag& flag : plugin.flags()) {
     const auto set = [&plugin, &flag](const std::string& value) {
       plugin.set_flag(flag.name(), value);
     };
-    if (flag.value_name().empty()) {
-      options.toggle(flag.name(), flag.help(), [set](bool on) { set(on ? "true" : "false"); });
-    } else if (flag.is_path()) {
-      options.location(flag.name(), flag.value_name(), flag.help(), set)
-          .required(flag.is_required());
-    } else {
-      options.add(flag.name(), flag.value_name(), flag.help(), set).required(flag.is_required());
-    }
+    const auto option =
+        flag.value_name().empty() ? options.toggle(flag.name(), flag.help(),
+                                                   [set](bool on) { set(on ? "true" : "false"); })
+        : flag.is_path() ? options.location(flag.name(), flag.value_name(), flag.help(), set)
+                         : options.add(flag.name(), flag.value_name(), flag.help(), set);
+    added.emplace(flag.name(), option.required(flag.is_required() && !flag.value_name().empty()));
   }
+  return added;
 }
 
 void add_input_options(Options& options, proto::InputOptions::Use use, proto::InputOptions& input) {
@@ -216,14 +217,16 @@ JobRequest parse_job(const std::string& name, runtime::Plugin& plugin, Arguments
   const detail::Traits traits = plugin.app().traits();
   Options options(name, std::string(traits.description));
   options.record_in(&request.cluster.arguments);
-  add_app_options(options, plugin);
+  auto app_options = add_app_options(options, plugin);
   if (const auto use = runtime::input_use(traits)) add_input_options(options, *use, request.input);
   if (traits.takes_validation) add_validation_option(options, request.input);
   add_job_options(options, request, needs_output);
+  SweepOptions sweep(options, plugin, std::move(app_options));
   add_fault_options(options, request);
   options.record_in(nullptr);
   add_launcher_options(options, request);
   options.parse(std::move(arguments));
+  sweep.apply(request);
   check_placement(request);
   if (request.cluster.backend.empty() && request.process.scratch.empty())
     request.process.scratch = default_scratch();

@@ -131,7 +131,9 @@ Verdict debug_app(const Arguments& arguments) {
   if (request.instruction_set != 0) runtime::pin_instruction_set(request.instruction_set);
   coord::Recovered start;
   if (!scope.from_start && !plugin.app().traits().is_stateful) {
-    start = recover_job(request, briefing, scope.step == 0 ? UINT64_MAX : scope.step);
+    // The files of its finished trials are with the job.
+    if (!request.recipe.has_sweep())
+      start = recover_job(request, briefing, scope.step == 0 ? UINT64_MAX : scope.step);
     if (!start.newest && !request.from.empty())
       start = runtime::recover_checkpoint(request.from, briefing);
   }
@@ -152,9 +154,11 @@ Verdict debug_app(const Arguments& arguments) {
   }
   const runtime::DriverResult result = job.run_to_end(scope.calls_completed);
   if (!scope.into.empty()) {
-    io::local_storage().make_folders(scope.into);
-    for (const auto& [name, bytes] : result.files)
-      io::local_storage().write_all(scope.into + "/" + name, bytes);
+    for (const auto& [name, bytes] : result.files) {
+      const auto path = std::filesystem::path(scope.into) / name;
+      io::local_storage().make_folders(path.parent_path());
+      io::local_storage().write_all(path, bytes);
+    }
   }
   return {Status::kDone, result.summary};
 }

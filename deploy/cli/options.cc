@@ -119,15 +119,15 @@ Option Options::time(const std::string& name, const std::string& help, Duration 
   return add(name, "TIME", help, [=](const std::string& value) { set(parse_time(value, least)); });
 }
 
-void Options::toggle(const std::string& name, const std::string& help,
-                     const std::function<void(bool)>& set) {
+Option Options::toggle(const std::string& name, const std::string& help,
+                       const std::function<void(bool)>& set) {
   const auto counted_set = [name, set, record = record_](int64_t count) {
     set(count > 0);
     if (record != nullptr) record->push_back(fmt::format("--{}={}", name, count > 0));
   };
-  checked(*app_, [&] {
-    return app_->add_flag_function("--" + name, counted_set, help);
-  })->group(group_);
+  CLI::Option* option =
+      checked(*app_, [&] { return app_->add_flag_function("--" + name, counted_set, help); });
+  return Option(option->group(group_));
 }
 
 void Options::positional(const std::string& name, const std::string& help, Arguments& words) {

@@ -74,8 +74,8 @@ class Options {
                const std::function<void(uint64_t)>& set);
   Option time(const std::string& name, const std::string& help, Duration least,
               const std::function<void(Duration)>& set);
-  void toggle(const std::string& name, const std::string& help,
-              const std::function<void(bool)>& set);
+  Option toggle(const std::string& name, const std::string& help,
+                const std::function<void(bool)>& set);
   void positional(const std::string& name, const std::string& help, Arguments& words);
   void config_file();
 

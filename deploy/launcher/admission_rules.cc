@@ -203,7 +203,11 @@ void discard_files(const proto::Spec& spec) {
     // ours.
     const auto output = runtime::OutputFolder::examine(storage, spec.output());
     if (!output.finished) {
-      for (const std::string& name : output.ours) storage.remove(spec.output() + "/" + name);
+      for (const std::string& name : output.ours) {
+        storage.remove(spec.output() + "/" + name);
+        if (const size_t slash = name.find('/'); slash != std::string::npos)
+          storage.remove_if_empty(spec.output() + "/" + name.substr(0, slash));
+      }
     }
   }
   coord::remove_run_files(storage, spec);

@@ -7,6 +7,7 @@
 #include "deploy/launcher/job_feed.h"
 #include "runtime/job/shard_files.h"
 #include "runtime/process/event_log.h"
+#include "runtime/sweep/trial_files.h"
 
 namespace bsp::deploy {
 namespace {
@@ -52,6 +53,7 @@ coord::Task<> save_checkpoint(RunClient& client, std::string folder, uint64_t* s
     storage.make_folders(folder);
     if (!copy_shards(client.spec().checkpoints(), folder, progress)) state.reset();
   }
+  runtime::TrialFiles(storage, client.spec().checkpoints()).copy_to(folder);
   const auto layout = co_await read_commit(client, "layout");
 
   proto::SavedCheckpoint saved;
@@ -94,6 +96,7 @@ std::vector<coord::Seed> seeds_from(const std::string& folder, const proto::Spec
     coord::name_shard_files(progress, copied);
     return copied;
   };
+  runtime::TrialFiles(io::any_storage(), folder).copy_to(spec.checkpoints());
   std::vector<coord::Seed> seeds{
       {fmt::format("steps/{}", saved.step()), copy(saved.state(), "e0-state")}};
   if (saved.has_layout()) seeds.push_back({"layout", copy(saved.layout(), "e0-layout")});

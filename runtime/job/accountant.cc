@@ -78,6 +78,11 @@ void Accountant::close_round(const proto::Account& account) {
   if (const Remarks* total = total_of({0, partitions_}, nodes)) own_.add(*total);
 }
 
+void Accountant::close_round(const proto::Account& account, const Remarks& total) {
+  account_ = &account;
+  own_.add(total);
+}
+
 void Accountant::metric(std::string_view name, double value) {
   check_name(name);
   add_metric(measured_, name, value);

@@ -25,6 +25,8 @@ class Accountant final : public detail::RemarkSink {
   io::Payload take(coord::Range node, const io::Payload& answer);
   // Once a round's answers are all here, and before the app's code that ends it.
   void close_round(const proto::Account& account);
+  // The same where the answers' remarks have been added up elsewhere.
+  void close_round(const proto::Account& account, const Remarks& total);
   // After that code.
   void enter(proto::StepNote& note, proto::Account& account);
 

@@ -7,30 +7,16 @@
 #include "io/input/input.h"
 #include "io/trace.h"
 #include "runtime/job/accountant.h"
+#include "runtime/job/app_output.h"
 #include "runtime/job/collector.h"
 #include "runtime/job/staging.h"
+#include "runtime/sweep/sweep.h"
 
 namespace bsp::runtime {
 namespace {
 
 using detail::Moment;
 using Kind = detail::App::Kind;
-
-proto::Progress::Stage stage_after(Next next) {
-  switch (next) {
-    case Next::kSetUp:
-      return proto::Progress::SETTING_UP;
-    case Next::kContinue:
-      return proto::Progress::RUNNING;
-    case Next::kConverged:
-      return proto::Progress::CONVERGED;
-    case Next::kLimit:
-      return proto::Progress::LIMIT;
-    case Next::kEarly:
-      return proto::Progress::EARLY;
-  }
-  throw Error(Status::kFailed, "update() returned no bsp::Next");
-}
 
 class AppMaster final : public coord::MasterJob {
  public:
@@ -103,11 +89,17 @@ class AppMaster final : public coord::MasterJob {
     wants_commit_ = context.wants_checkpoint;
     notify(Moment::kAfterStep, step_);
     accountant_.enter(note, account);
+    if (const Sweep* sweep = loaded_.sweep()) sweep->tell(*state_, note);
     loaded_.audit(*state_, step_, std::nullopt);
     return stage_after(next);
   }
 
   bool wants_commit() const override { return wants_commit_; }
+
+  bool evade(const std::string& cause) override {
+    state_is_encoded_ = false;
+    return loaded_.sweep() != nullptr && loaded_.sweep()->evade(*state_, cause);
+  }
 
   io::Payload state() override {
     if (!std::exchange(state_is_encoded_, true))

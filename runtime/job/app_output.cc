@@ -1,5 +1,7 @@
 #include "runtime/job/app_output.h"
 
+#include <fmt/core.h>
+
 #include <nlohmann/json.hpp>
 
 #include "runtime/job/stored_model.h"
@@ -27,21 +29,51 @@ std::string result_text(const Output& output) {
   return text;
 }
 
+void add_figures(const Json& object, const std::string& prefix,
+                 std::map<std::string, double>& figures) {
+  if (!object.is_object()) return;
+  for (const auto& [name, value] : object.items()) {
+    if (value.is_number()) figures[prefix + name] = value;
+  }
+}
+
 }  // namespace
 
-AppOutput finish_app(const LoadedApp& app, const detail::Value& state,
-                     const proto::Progress& progress) {
-  const proto::Recipe& recipe = app.spec().recipe();
-  const auto [stopped, word] = why_stopped(progress.stage());
-  Json result{{"format", coord::kStoredFormat}, {"app", recipe.app()}, {"stopped", word}};
-  Output output{.schema = app.schema(),
-                .steps = progress.step(),
+std::string part_file_name(uint64_t partition) { return fmt::format("part-{:05}.csv", partition); }
+
+proto::Progress::Stage stage_after(Next next) {
+  switch (next) {
+    case Next::kSetUp:
+      return proto::Progress::SETTING_UP;
+    case Next::kContinue:
+      return proto::Progress::RUNNING;
+    case Next::kConverged:
+      return proto::Progress::CONVERGED;
+    case Next::kLimit:
+      return proto::Progress::LIMIT;
+    case Next::kEarly:
+      return proto::Progress::EARLY;
+  }
+  throw Error(Status::kFailed, "update() returned no bsp::Next");
+}
+
+AppOutput finish_app(const LoadedApp& job, const detail::App& app, const detail::Value& state,
+                     const Context& last, proto::Progress::Stage stage) {
+  const auto [stopped, word] = why_stopped(stage);
+  Json result{
+      {"format", coord::kStoredFormat}, {"app", job.spec().recipe().app()}, {"stopped", word}};
+  Output output{.schema = last.schema,
+                .steps = last.step,
                 .result = result,
                 .stopped = stopped,
-                .seed = recipe.seed()};
-  if (app.traits().has_scorer) record_reading(app.layout(), result);
-  app.app().finish(state, output);
-  return {result_text(output), std::move(output.summary), std::move(output.files)};
+                .seed = last.seed};
+  if (app.traits().has_scorer) record_reading(job.layout(), result);
+  app.finish(state, output);
+  AppOutput finished{result_text(output), std::move(output.summary), std::move(output.files)};
+  add_figures(result, "", finished.figures);
+  if (result.contains("validation"))
+    add_figures(result["validation"], "validation_", finished.figures);
+  return finished;
 }
 
 }  // namespace bsp::runtime

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -8,14 +9,21 @@
 
 namespace bsp::runtime {
 
+inline constexpr char kResultFile[] = "result.json";
+std::string part_file_name(uint64_t partition);
+
 struct AppOutput {
   std::string result;  // The text of result.json.
   std::string summary;
   std::vector<Output::File> files;
+  // The result's own numbers, and those in its `validation` as validation_NAME.
+  std::map<std::string, double> figures;
 };
 
-// Calls the app's finish().
-AppOutput finish_app(const LoadedApp& app, const detail::Value& state,
-                     const proto::Progress& progress);
+proto::Progress::Stage stage_after(Next next);
+
+// Calls finish() of the job's app, or of one of its trials. `last` is that of the last step.
+AppOutput finish_app(const LoadedApp& job, const detail::App& app, const detail::Value& state,
+                     const Context& last, proto::Progress::Stage stage);
 
 }  // namespace bsp::runtime

@@ -40,6 +40,8 @@ coord::BlobContents read_saved_blob(const std::string& folder, const proto::Blob
 coord::Recovered recover_checkpoint(const std::string& folder, const coord::Briefing& briefing) {
   const proto::SavedCheckpoint saved =
       read_checkpoint(folder, fingerprint_with(briefing, read_index(folder).plugin_checksum()));
+  if (briefing.spec.recipe().has_sweep())
+    throw Error(Status::kBadInput, "--from: in one process, a sweep starts from the first step");
   coord::Recovered recovered;
   if (saved.has_layout()) recovered.layout = read_saved_blob(folder, saved.layout()).body;
   const coord::BlobContents state = read_saved_blob(folder, saved.state());

@@ -7,6 +7,7 @@
 #include "io/checksum.h"
 #include "runtime/job/bulk.h"
 #include "runtime/job/stored_model.h"
+#include "runtime/sweep/sweep.h"
 
 namespace bsp::runtime {
 namespace {
@@ -45,13 +46,20 @@ Column column_of(const proto::Column& column) {
 
 LoadedApp::LoadedApp(Plugin plugin, const coord::Briefing& briefing, JobSurroundings surroundings)
     : plugin_(std::move(plugin)),
-      traits_(plugin_.app().traits()),
       spec_(briefing.spec),
       surroundings_(std::move(surroundings)),
-      plan_(coord::parse<proto::InputPlan>(briefing.input_plan)) {
+      plan_(coord::parse<proto::InputPlan>(briefing.input_plan)),
+      // The rest is for the partitions being parsed, the answers and the caches.
+      budget_(surroundings_.memory / 3 * 2) {
   if (plan_.models_size() > 0)
     supply_model(plugin_, plan_, surroundings_.storage, surroundings_.memory);
+  if (spec_.recipe().has_sweep()) sweep_ = make_sweep(plugin_, *this);
+  traits_ = app().traits();
 }
+
+LoadedApp::~LoadedApp() = default;
+
+const detail::App& LoadedApp::app() const { return sweep_ ? *sweep_ : plugin_.app(); }
 
 void LoadedApp::adopt_layout(std::string_view bytes) {
   layout_ = coord::parse<proto::Layout>(std::string(bytes));
@@ -60,6 +68,13 @@ void LoadedApp::adopt_layout(std::string_view bytes) {
   schema_.carried.assign(layout_.carried().begin(), layout_.carried().end());
   for (const proto::Column& column : layout_.columns())
     schema_.columns.push_back(column_of(column));
+  const proto::Recipe& recipe = spec_.recipe();
+  if (sweep_) {
+    sweep_->adopt_layout();
+  } else if (recipe.has_sample()) {
+    sampler_.emplace(recipe.sample(), recipe.seed(), schema_, traits_.takes_validation);
+    sampler_->describe(schema_);
+  }
 }
 
 coord::JobShape LoadedApp::shape() const {
@@ -83,10 +98,8 @@ std::string LoadedApp::staging_folder(int32_t epoch) const {
 void LoadedApp::audit(const detail::Value& value, uint64_t step,
                       std::optional<uint32_t> partition) const {
   if (!spec_.settings().audit()) return;
-  uint64_t sum = 0;
-  save_with(value, [&sum](std::string_view bytes) { sum = io::checksum(bytes, sum); });
   coord::Event event("audit");
-  event.with("step", step).with("checksum", sum);
+  event.with("step", step).with("checksum", checksum_of(value));
   if (partition) event.with("partition", *partition);
   surroundings_.events.emit(event);
 }
@@ -106,6 +119,12 @@ uint64_t encoded_size(const detail::Value& value) {
   uint64_t size = 0;
   save_with(value, [&size](std::string_view piece) { size += piece.size(); });
   return size;
+}
+
+uint64_t checksum_of(const detail::Value& value) {
+  uint64_t sum = 0;
+  save_with(value, [&sum](std::string_view bytes) { sum = io::checksum(bytes, sum); });
+  return sum;
 }
 
 proto::Usage usage_with(uint64_t spilled_bytes) {

@@ -5,11 +5,15 @@
 
 #include "coordinator/control/session.h"
 #include "coordinator/protocol/job.h"
+#include "io/budget.h"
 #include "proto/input.pb.h"
 #include "runtime/job/plugin.h"
 #include "runtime/job/report_page.h"
+#include "runtime/job/row_sampler.h"
 
 namespace bsp::runtime {
+
+class Sweep;
 
 // What a process may use, and where its traces go.
 struct JobSurroundings {
@@ -27,16 +31,23 @@ struct JobSurroundings {
 class LoadedApp {
  public:
   LoadedApp(Plugin plugin, const coord::Briefing& briefing, JobSurroundings surroundings);
+  ~LoadedApp();
 
   void adopt_layout(std::string_view bytes);
 
-  const detail::App& app() const { return plugin_.app(); }
+  // In a sweep, that is the app.
+  const detail::App& app() const;
+  const Sweep* sweep() const { return sweep_.get(); }
   const detail::Traits& traits() const { return traits_; }
   const proto::Spec& spec() const { return spec_; }
   const proto::InputPlan& plan() const { return plan_; }
   const proto::Layout& layout() const { return layout_; }
   const Schema& schema() const { return schema_; }
   const JobSurroundings& surroundings() const { return surroundings_; }
+  // If the whole job is on one fold or bag. schema() is then that sample's.
+  const std::optional<RowSampler>& sampler() const { return sampler_; }
+  // What a worker's partitions may take.
+  io::Budget& budget() const { return budget_; }
 
   coord::JobShape shape() const;
   Context context(uint64_t step, uint32_t partition = 0,
@@ -47,18 +58,22 @@ class LoadedApp {
 
  private:
   Plugin plugin_;
-  detail::Traits traits_;
   proto::Spec spec_;
   JobSurroundings surroundings_;
   proto::InputPlan plan_;
   proto::Layout layout_;
   Schema schema_;
+  std::optional<RowSampler> sampler_;
+  mutable io::Budget budget_;
+  std::unique_ptr<Sweep> sweep_;
+  detail::Traits traits_;
 };
 
 // Appends the value's bytes.
 void encode(const detail::Value& value, io::Buffer& bytes, uint32_t threads = 1);
 void encode(const detail::Value& value, std::string& bytes);
 uint64_t encoded_size(const detail::Value& value);
+uint64_t checksum_of(const detail::Value& value);
 proto::Usage usage_with(uint64_t spilled_bytes);
 
 }  // namespace bsp::runtime

@@ -45,6 +45,23 @@ void add_half_published(io::Storage& storage, const std::string& work,
   }
 }
 
+// An empty folder of a trial is nobody's: a stale master may have made it.
+std::vector<io::FileInfo> list_with_trials(io::Storage& storage, const std::string& path) {
+  std::vector<io::FileInfo> files;
+  for (io::FileInfo& file : storage.list(path)) {
+    if (!file.is_folder || !file.name.starts_with(kTrialFolderPrefix)) {
+      files.push_back(std::move(file));
+      continue;
+    }
+    for (io::FileInfo& inside : storage.list(path + "/" + file.name)) {
+      inside.name.insert(0, file.name + "/");
+      files.push_back(std::move(inside));
+    }
+  }
+  std::ranges::sort(files, {}, &io::FileInfo::name);
+  return files;
+}
+
 }  // namespace
 
 std::string Manifest::to_json() const {
@@ -82,7 +99,7 @@ OutputFolder OutputFolder::examine(io::Storage& storage, const std::string& path
   add_half_published(storage, work, names);
 
   size_t whole = 0;
-  for (const io::FileInfo& file : storage.list(path)) {
+  for (const io::FileInfo& file : list_with_trials(storage, path)) {
     if (file.name == coord::kWorkFolder || (file.name == kSuccessFile && folder.finished)) continue;
     if (file.name == kPageFile && !file.is_folder && has_run_here && !names.contains(file.name) &&
         is_our_page(storage, path + "/" + kPageFile))

@@ -12,6 +12,7 @@
 namespace bsp::runtime {
 
 inline constexpr char kEventsFile[] = "events.jsonl";
+inline constexpr char kTrialFolderPrefix[] = "trial-";
 // In the work folder of a run that was given --overwrite, if its output is at a URL.
 inline constexpr char kOverwriteFile[] = "overwrite";
 
@@ -26,6 +27,7 @@ struct Manifest {
   static std::optional<Manifest> from_json(const std::string& text);
 };
 
+// The files in the folders of trials count as its own, with names like trial-000/result.json.
 struct OutputFolder {
   static OutputFolder examine(io::Storage& storage, const std::string& path);
 

@@ -21,12 +21,8 @@ Table table_of(io::Rows& rows) {
 
 }  // namespace
 
-// The rest of the memory is for the partitions being parsed, the answers and the caches.
 PartitionStore::PartitionStore(const LoadedApp& app)
-    : app_(app),
-      budget_(app.surroundings().memory / 3 * 2),
-      slots_(app.shape().partitions),
-      spill_(app.surroundings().scratch) {}
+    : app_(app), slots_(app.shape().partitions), spill_(app.surroundings().scratch) {}
 
 io::PartitionReader& PartitionStore::reader(uint32_t partition) {
   auto& reader = slots_[partition].reader;
@@ -54,8 +50,10 @@ detail::ValuePtr PartitionStore::read(uint32_t partition, Remarks* remarks) {
     lines.pieces.push_back({std::move(piece.path), piece.first_line, std::move(piece.text)});
   }
   Table validation = rows.validation ? table_of(*rows.validation) : empty_table(app_.schema());
+  Table table = table_of(rows);
+  if (app_.sampler()) std::tie(table, validation) = app_.sampler()->take(table, validation);
   Context context = app_.context(0, partition, remarks);
-  return app_.app().load(table_of(rows), std::move(validation), std::move(lines), context);
+  return app_.app().load(std::move(table), std::move(validation), std::move(lines), context);
 }
 
 void PartitionStore::observe(uint32_t partition) {

@@ -4,7 +4,6 @@
 #include <optional>
 #include <vector>
 
-#include "io/budget.h"
 #include "io/input/input.h"
 #include "io/spill.h"
 #include "runtime/job/loaded_app.h"
@@ -38,7 +37,7 @@ class PartitionStore {
   // Frees its data alone.
   void unload(uint32_t partition);
   void drop(uint32_t partition);
-  io::Budget& budget() { return budget_; }
+  io::Budget& budget() { return app_.budget(); }
   uint64_t take_bytes_spilled() { return spill_.take_bytes_written(); }
 
  private:
@@ -58,10 +57,9 @@ class PartitionStore {
   io::PartitionReader& reader(uint32_t partition);
   detail::ValuePtr read(uint32_t partition, Remarks* remarks);
   void spill(Slot& slot, const detail::Value& data);
-  bool charge(Slot& slot, uint64_t bytes) { return budget_.charge(slot.charged, bytes); }
+  bool charge(Slot& slot, uint64_t bytes) { return budget().charge(slot.charged, bytes); }
 
   const LoadedApp& app_;
-  io::Budget budget_;
   std::vector<Slot> slots_;
   io::SpillFile spill_;
   const detail::ValuePtr no_data_ = app_.app().make(detail::App::Kind::kData);

@@ -22,6 +22,19 @@ uint32_t stateful_partitions(const proto::InputPlan& plan) {
   return std::min<uint64_t>(usual, std::max(by_root, std::bit_ceil(plan.bytes() / kMostBytes)));
 }
 
+// _SUCCESS names every file.
+void check_part_files(const proto::Recipe& recipe) {
+  constexpr uint64_t kMostFiles = 200'000;
+  const proto::Sweep& sweep = recipe.sweep();
+  const uint64_t files = uint64_t{recipe.partitions()} * sweep.settings_size() *
+                         std::max(sweep.folds() + sweep.bags(), 1U);
+  if (files <= kMostFiles) return;
+  throw Error(Status::kBadInput,
+              fmt::format("the trials would write {} part files, over the limit of {}; use fewer "
+                          "--partitions",
+                          files, kMostFiles));
+}
+
 }  // namespace
 
 std::optional<proto::InputOptions::Use> input_use(const detail::Traits& traits) {
@@ -44,7 +57,7 @@ coord::Briefing plan_job(io::Storage& storage, Plugin& plugin, proto::Recipe rec
                          proto::InputOptions input) {
   coord::Briefing briefing;
   plugin.describe(recipe);
-  if (plugin.app().traits().needs_every_partition) {
+  if (plugin.app().traits().needs_every_partition || recipe.has_sweep()) {
     recipe.clear_min_ratio();
     recipe.clear_min_wait_us();
   }
@@ -62,6 +75,7 @@ coord::Briefing plan_job(io::Storage& storage, Plugin& plugin, proto::Recipe rec
   } else if (recipe.partitions() == 0) {
     recipe.set_partitions(kPartitionsWithoutInput);
   }
+  if (plugin.app().traits().writes_parts) check_part_files(recipe);
   proto::Spec& spec = briefing.spec;
   spec.set_format(coord::kStoredFormat);
   spec.set_plugin(plugin.path());

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "bsp/archive.h"
 #include "io/error.h"
 
 namespace bsp::runtime {
@@ -145,9 +144,7 @@ void Remarks::append_to(io::Buffer& answer) const {
   BufferWriter out(answer);
   const size_t start = answer.size();
   if (!empty()) {
-    save_used(out, counters_);
-    save_used(out, metrics_);
-    detail::save(out, std::tie(messages_, dropped_));
+    save(out);
     // The arrays of the next answer stay aligned.
     while ((answer.size() - start) % sizeof(uint64_t) != 0) detail::save(out, '\0');
   }
@@ -164,10 +161,20 @@ std::pair<size_t, std::string_view> Remarks::split(std::string_view answer) {
   return {end - size, answer.substr(end - size, size)};
 }
 
+void Remarks::save(detail::Writer& out) const {
+  save_used(out, counters_);
+  save_used(out, metrics_);
+  detail::save(out, std::tie(messages_, dropped_));
+}
+
 void Remarks::load(std::string_view bytes) {
+  detail::Reader in(bytes);
+  load(in);
+}
+
+void Remarks::load(detail::Reader& in) {
   clear();
   is_empty_ = false;
-  detail::Reader in(bytes);
   load_used(in, counters_);
   load_used(in, metrics_);
   detail::load(in, messages_);

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "bsp/archive.h"
 #include "bsp/context.h"
 #include "io/payload.h"
 
@@ -54,6 +55,9 @@ class Remarks final : public detail::RemarkSink {
   // Divides what append_to() has ended into the answer's size, and bytes for load().
   static std::pair<size_t, std::string_view> split(std::string_view answer);
   void load(std::string_view bytes);
+  // The same among other values.
+  void save(detail::Writer& out) const;
+  void load(detail::Reader& in);
 
   // In order of name, with those that are not used.
   const std::vector<Entry<int64_t>>& counters() const { return counters_; }

@@ -14,6 +14,8 @@
 #include "runtime/job/app_output.h"
 #include "runtime/job/event_lines.h"
 #include "runtime/job/output_folder.h"
+#include "runtime/sweep/sweep.h"
+#include "runtime/sweep/trial_files.h"
 
 namespace bsp::runtime {
 namespace {
@@ -63,8 +65,9 @@ std::string describe_input(const LoadedApp& app) {
     if (column.type == Column::Type::kNumber) numbers.push_back(column.name);
     if (column.missing > 0) gaps.push_back(fmt::format("{} ({})", column.name, column.missing));
   }
-  std::string text = fmt::format("Read {} rows", schema.rows);
+  std::string text = fmt::format("Read {} rows", app.layout().rows());
   if (schema.sparse) text += fmt::format(" of {} sparse features", schema.sparse_features);
+  if (schema.is_sample) text += fmt::format(", and took a sample of {}", schema.rows);
   text += ".\n";
   if (!numbers.empty() && !schema.sparse)
     text += fmt::format("  numbers: {}\n", some_of(numbers, 12));
@@ -92,17 +95,28 @@ class Stage {
   }
 
   void write(const std::string& name, std::string bytes) {
-    const auto is_plain = [](unsigned char c) {
-      return std::isalnum(c) != 0 || c == '.' || c == '-' || c == '_';
-    };
-    if (name.empty() || std::isalnum(static_cast<unsigned char>(name[0])) == 0 ||
-        !std::ranges::all_of(name, is_plain) || manifest_.sizes.contains(name)) {
-      throw Error(Status::kFailed,
-                  fmt::format("'{}' is no new, plain name for an output file", name));
-    }
+    check_name("", name);
     staged_sizes_["new-" + name] = bytes.size();
     unwritten_.emplace_back(path("new-" + name), std::move(bytes));
     add("new-" + name, name);
+  }
+
+  // The checkpoints may be in another store, and must outlast a master that dies here.
+  void copy(const TrialFiles& from, const std::vector<Sweep::File>& files) {
+    const auto staged = [](size_t index) { return fmt::format("trial-file-{}", index); };
+    std::vector<uint64_t> sizes(files.size());
+    io::for_each_file(ending_.folder(), files.size(), [&](size_t index) {
+      const std::string bytes = from.read(files[index].checksum);
+      storage_.write_all(path(staged(index)), bytes);
+      sizes[index] = bytes.size();
+    });
+    for (size_t index = 0; index < files.size(); ++index) {
+      const Sweep::File& file = files[index];
+      refuse_if_foreign(file.trial);
+      check_name(file.trial + "/", file.name);
+      staged_sizes_[staged(index)] = sizes[index];
+      add(staged(index), file.trial + "/" + file.name);
+    }
   }
 
   void add(const std::string& staged, const std::string& name) {
@@ -138,6 +152,17 @@ class Stage {
   }
 
  private:
+  void check_name(const std::string& folder, const std::string& name) const {
+    const auto is_plain = [](unsigned char c) {
+      return std::isalnum(c) != 0 || c == '.' || c == '-' || c == '_';
+    };
+    if (name.empty() || std::isalnum(static_cast<unsigned char>(name[0])) == 0 ||
+        !std::ranges::all_of(name, is_plain) || manifest_.sizes.contains(folder + name)) {
+      throw Error(Status::kFailed,
+                  fmt::format("'{}' is no new, plain name for an output file", name));
+    }
+  }
+
   // A URL has no lock that would have kept out a job from another machine.
   void refuse_if_overtaken(const proto::Spec& spec) const {
     if (!io::is_url(spec.output()) || !present_.finished ||
@@ -189,14 +214,17 @@ proto::Ending stage_output(const LoadedApp& app, const detail::Value& state,
                            const proto::Progress& progress, int32_t epoch,
                            const std::vector<std::string>& parts) {
   const proto::Spec& spec = app.spec();
-  AppOutput output = finish_app(app, state, progress);
+  AppOutput output =
+      finish_app(app, app.app(), state, app.context(progress.step()), progress.stage());
 
   io::Storage& storage = app.surroundings().storage;
   Stage stage(storage, spec, app.staging_folder(epoch));
   for (size_t partition = 0; partition < parts.size(); ++partition) {
-    stage.add(parts[partition], fmt::format("part-{:05}.csv", partition));
+    stage.add(parts[partition], part_file_name(partition));
   }
-  stage.write("result.json", std::move(output.result));
+  if (const Sweep* sweep = app.sweep())
+    stage.copy(TrialFiles(storage, spec.checkpoints()), sweep->files(state));
+  stage.write(kResultFile, std::move(output.result));
   for (Output::File& file : output.files) stage.write(file.name, std::move(file.bytes));
   stage.write("report.json", text_of(report_of(spec, progress)));
 

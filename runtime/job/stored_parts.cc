@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "io/error.h"
+#include "runtime/job/app_output.h"
 
 namespace bsp::runtime {
 
@@ -12,7 +13,7 @@ void plan_parts(io::Storage& storage, const std::string& folder, uint64_t count,
                 proto::InputPlan::Model& plan) {
   const std::vector<io::FileInfo> files = storage.list(folder);
   for (uint64_t part = 0; part < count; ++part) {
-    const std::string name = fmt::format("part-{:05}.csv", part);
+    const std::string name = part_file_name(part);
     const auto file = std::ranges::lower_bound(files, name, {}, &io::FileInfo::name);
     if (file == files.end() || file->name != name) {
       throw Error(Status::kBadInput,

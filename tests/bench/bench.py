@@ -28,6 +28,7 @@ from groups import (
     spark,
     step,
     stores,
+    sweeps,
     tables,
     trees,
 )
@@ -39,6 +40,8 @@ GROUPS = {
     "sparse": models.SPARSE,
     "mllib": models.MLLIB,
     "train-links": models.LINKS,
+    "sweep": sweeps.GRID,
+    "sweep-shapes": sweeps.SHAPES,
     "kmeans": kmeans.TRAIN,
     "kmeans-shapes": kmeans.SHAPES,
     "kmeans-mllib": kmeans.MLLIB,

@@ -74,6 +74,12 @@ Cluster::Cluster(World& world, const Workload& workload, const proto::Settings& 
   storage->write_all(kInput, workload.input());
   proto::Recipe recipe;
   recipe.set_partitions(workload.partitions);
+  for (int seed = 0; workload.is_sweep && seed < 3; ++seed) {
+    proto::Recipe::Flag& flag = *recipe.mutable_sweep()->add_settings()->add_flags();
+    flag.set_name("seed");
+    flag.set_value(std::to_string(seed));
+    recipe.mutable_sweep()->set_at_once(2);
+  }
   proto::InputOptions input;
   input.add_paths(kInput);
   runtime::Plugin plugin = workload.plugin(nullptr);

@@ -15,8 +15,11 @@ namespace {
 using coord::Op;
 using coord::parse;
 
-const std::map<std::string, std::string> kOldFiles{
-    {"result.json", "old"}, {"part-00000.csv", "old"}, {"part-00099.csv", "old"}};
+const std::map<std::string, std::string> kOldFiles{{"result.json", "old"},
+                                                   {"part-00000.csv", "old"},
+                                                   {"part-00099.csv", "old"},
+                                                   {"trial-000/result.json", "old"},
+                                                   {"trial-007/result.json", "old"}};
 
 std::string old_manifest() {
   runtime::Manifest manifest{"another", "earlier"};
@@ -49,6 +52,9 @@ Promises::Promises(World& world, KeeperModel& keeper, DiskModel& disk, const pro
 }
 
 void Promises::plant_old_output() {
+  for (const char* folder : {"/trial-000", "/trial-007"}) {
+    if (!disk_.is_bucket) disk_.files[spec_.output() + folder];
+  }
   for (const auto& [name, bytes] : kOldFiles)
     disk_.files[spec_.output() + "/" + name] = std::make_shared<DiskModel::File>(bytes, true);
   disk_.files[spec_.output() + "/" + coord::kSuccessFile] =
@@ -178,7 +184,8 @@ void Promises::check_end_of_done_job() {
     if (!file.starts_with(prefix)) continue;
     const std::string name = file.substr(prefix.size());
     const bool belongs = reference_.files.contains(name) || name == "report.json" ||
-                         name == runtime::kEventsFile || name == coord::kSuccessFile;
+                         name == runtime::kEventsFile || name == coord::kSuccessFile ||
+                         (!contents && reference_.files.contains(name + "/result.json"));
     const bool is_orphan =
         name.starts_with(coord::kWorkFolder) && contents && contents->was_last_of_the_dead;
     if (!belongs && !is_orphan) world_.violate(file + " is left behind");

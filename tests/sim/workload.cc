@@ -204,6 +204,12 @@ struct WithShards : Common {
 }  // namespace
 
 Workload Workload::numbered(uint32_t index) {
+  if (index >= kAlone) {
+    Workload swept = numbered((index - kAlone) * 8 + (index - kAlone + 1) % 7);
+    swept.poisoned.reset();
+    swept.is_sweep = true;
+    return swept;
+  }
   Random random(index, 0, 0);
   Workload workload;
   workload.partitions = 1 + random.below(random.below(4) == 0 ? 19 : 7);

@@ -15,7 +15,8 @@ struct Workload {
   // Number `index` of a fixed few, so that the calm run of each is made only once.
   static Workload numbered(uint32_t index);
   static constexpr uint32_t kStateless = 96;
-  static constexpr uint32_t kCount = 128;
+  static constexpr uint32_t kAlone = 128;
+  static constexpr uint32_t kCount = 144;
 
   uint32_t partitions = 1;
   uint64_t steps = 1;
@@ -28,6 +29,7 @@ struct Workload {
   size_t array_bytes = 0;
   std::optional<uint32_t> poisoned;  // This partition fails in step 2.
   bool poison_kills = false;
+  bool is_sweep = false;  // Of three seeds, two at a time.
 
   std::string input() const;
   // `crash` ends the calling process.

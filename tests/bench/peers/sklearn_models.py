@@ -36,6 +36,25 @@ def logreg(path, model_path):
     fit(LogisticRegression(C=1, max_iter=1000), path, model_path)
 
 
+def grid_search(path, strengths, holdout, jobs):
+    """One split and no refit, as in our sweep. C is 1 / (l2 * rows)."""
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.model_selection import GridSearchCV, ShuffleSplit
+
+    points, labels = read_csv(path)
+    rows = len(labels) * (1 - float(holdout))
+    search = GridSearchCV(
+        LogisticRegression(max_iter=1000),
+        {"C": [1 / (float(l2) * rows) for l2 in strengths.split(",")]},
+        scoring="neg_log_loss",
+        cv=ShuffleSplit(1, test_size=float(holdout), random_state=1),
+        refit=False,
+        n_jobs=int(jobs),
+    )
+    search.fit(points, labels)
+    print(json.dumps({"quality": -search.best_score_}))
+
+
 def linreg(path, model_path):
     from sklearn.linear_model import LinearRegression
 
@@ -64,5 +83,6 @@ def objective(app, path, model_path):
 
 
 if __name__ == "__main__":
-    commands = {command.__name__: command for command in (logreg, linreg, stats, objective)}
+    known = (logreg, grid_search, linreg, stats, objective)
+    commands = {command.__name__: command for command in known}
     commands[sys.argv[1]](*sys.argv[2:])

@@ -12,7 +12,12 @@ _VARYING_FILES = {"report.json", "report.html", "events.jsonl", "_SUCCESS", "_bs
 
 def result_files(output):
     """The files whose bytes nothing may change."""
-    return {f.name: f.read_bytes() for f in output.iterdir() if f.name not in _VARYING_FILES}
+    files = [*output.iterdir(), *output.glob("trial-*/*")]
+    return {
+        str(file.relative_to(output)): file.read_bytes()
+        for file in files
+        if file.name not in _VARYING_FILES and not file.match("trial-???")
+    }
 
 
 class Command:

@@ -18,11 +18,13 @@ struct Puppet {
     bsp::ByteSize state_size{8};
     bsp::ByteSize array_size{0};
     double sample = 0.5;
+    uint64_t rest = 0;
 
     void declare(bsp::Flags& flags) {
       flags.add("state", state_size, "Size of the ballast in State");
       flags.add("array", array_size, "Size of the array in a Partial");
       flags.add("sample", sample, "Share of the rows that a step draws").between(0, 1);
+      flags.add("rest", rest, "The step in which it converges");
     }
   } options;
   puppet::Cues cues;
@@ -103,6 +105,7 @@ struct Puppet {
       state.hash = state.hash * 31 + std::bit_cast<uint64_t>(element);
     for (uint64_t& word : state.ballast) state.hash = word += state.hash * 31 + 1;
     context.metric("pull", state.pulls.back());
+    if (context.step == options.rest) return bsp::Next::kConverged;
     return context.step <= kSetUpSteps ? bsp::Next::kSetUp : bsp::Next::kContinue;
   }
 

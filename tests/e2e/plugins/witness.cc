@@ -88,7 +88,8 @@ struct Witness {
 
   void completed(const bsp::Completion& completion) const {
     cues.play("completed", 0, 0);
-    const bool is_whole = access((completion.output + "/_SUCCESS").c_str(), F_OK) == 0;
+    const std::string job_output = completion.output.substr(0, completion.output.find("/trial-"));
+    const bool is_whole = access((job_output + "/_SUCCESS").c_str(), F_OK) == 0;
     testify(options.log, std::string(is_whole ? "completed " : "too early ") +
                              bsp::Json::parse(completion.read("result.json"))["total"].dump());
   }

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "runtime/sweep/answers.h"
+#include "runtime/sweep/course.h"
+#include "runtime/sweep/ranking.h"
+#include "runtime/sweep/trial_files.h"
+
+namespace bsp::runtime::sweep {
+
+// The master's side of a sweep, for one call: which trials start, step, wait and end.
+class Conductor {
+ public:
+  Conductor(const Plan& plan, const TrialFiles& files, Course& course, Context& context)
+      : plan_(plan), files_(files), course_(course), context_(context) {}
+
+  void begin();
+  Next conclude_step(Answers& total, detail::ResultSource& results);
+  // Empties the open step, which keeps killing workers. The trials in it then move one at a time,
+  // and one that kills them alone fails. False if no trial can be to blame.
+  bool evade(const std::string& cause);
+
+ private:
+  void conclude(size_t number, Answers::Answer& answer, detail::ResultSource& results);
+  void finish(Lane& lane, const Envelope& envelope);
+  void retry_or_fail(Lane& lane, const Trouble& trouble);
+  void fail(Lane& lane, const Trouble& trouble);
+  void renew_ticket(Lane& lane);
+  void start(Lane& lane, uint32_t trial);
+
+  // True once every trial has ended.
+  bool settle();
+  void pass_verdicts();
+  void close(uint32_t trial, proto::Trial::State state);
+  // False if a trial has failed on the way, which leaves its lane empty.
+  bool fill_lanes();
+  void choose_actions();
+
+  const Plan& plan_;
+  const TrialFiles& files_;
+  Course& course_;
+  Context& context_;
+};
+
+void give_orders(const Plan& plan, const Course& course, Orders& orders);
+// Enters the trials that have started or ended since the last call.
+void tell_news(const Plan& plan, Course& course, proto::StepNote& note);
+
+}  // namespace bsp::runtime::sweep

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <vector>
+
+#include "runtime/sweep/plan.h"
+
+namespace bsp::runtime::sweep {
+
+// What the workers do for one lane in a step.
+struct Task {
+  enum class Action : uint8_t { kWait, kCompute, kWrite };
+
+  // Names what workers keep for the trial: under a new one they start afresh. 0 in an empty lane.
+  uint64_t ticket = 0;
+  uint32_t trial = 0;
+  uint64_t step = 0;  // The trial's own.
+  Action action = Action::kWait;
+  bool is_fresh = false;  // No step has been made under this ticket.
+  bool has_halted = false;
+};
+
+// A sweep's Broadcast.
+class Orders final : public detail::Value {
+ public:
+  // On the master, the two point into State.
+  struct Order {
+    Task task;
+    const detail::Value* broadcast = nullptr;  // Unless it waits.
+    const detail::Value* state = nullptr;      // If a fresh Cache needs it.
+  };
+
+  explicit Orders(const Plan& plan);
+  void save(detail::Writer& out) const override;
+  void load(std::string_view bytes) override;
+
+  std::vector<Order> lanes;
+  bool accumulates = false;
+  bool has_trials_to_start = false;
+
+ private:
+  std::vector<ValuePtr> broadcasts_;
+  std::vector<ValuePtr> states_;
+};
+
+// One value among others: its size, and then its bytes.
+void save_sized(detail::Writer& out, const detail::Value& value);
+std::string_view take_sized(detail::Reader& in);
+
+}  // namespace bsp::runtime::sweep

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/job/loaded_app.h"
+#include "runtime/job/row_sampler.h"
+
+namespace bsp::runtime::sweep {
+
+using Kind = detail::App::Kind;
+using detail::ValuePtr;
+
+// What is known of a trial before it runs.
+struct Trial {
+  std::string name;
+  const detail::App* app = nullptr;
+  uint64_t seed = 0;
+  std::optional<proto::RowSample> sample;
+  uint32_t load = 0;  // Trials with the same number get the same from load().
+  std::string store_prefix;
+  std::optional<RowSampler> sampler;  // Once there is a layout.
+  const Schema* schema = nullptr;
+};
+
+// The trials of a sweep: every setting on the first fold or bag, then on the second, and so on.
+class Plan {
+ public:
+  Plan(Plugin& plugin, const LoadedApp& job);
+  void adopt_layout();
+
+  const LoadedApp& job() const { return job_; }
+  const proto::Sweep& sweep() const { return job_.spec().recipe().sweep(); }
+  const std::vector<Trial>& trials() const { return trials_; }
+  size_t settings() const { return settings_.size(); }
+  size_t lanes() const { return std::min<size_t>(sweep().at_once(), trials_.size()); }
+  // For what the options do not change.
+  const detail::App& any_app() const { return settings_.front().app(); }
+  // The app's own, but it `combines` only if it does in every trial.
+  const detail::Traits& traits() const { return traits_; }
+  bool has_one_load() const { return has_one_load_; }
+
+  // What the trial has beyond the job's options, and with which it would run alone.
+  std::vector<proto::Recipe::Flag> options_of(size_t trial) const;
+  // For a call of the trial's, within the job's call that was given `outer`.
+  Context context(const Trial& trial, uint64_t step, const Context& outer,
+                  detail::RemarkSink* remarks) const;
+
+ private:
+  const LoadedApp& job_;
+  std::deque<Plugin> settings_;
+  detail::Traits traits_;
+  std::vector<Trial> trials_;
+  bool has_one_load_;
+  std::map<std::pair<uint64_t, uint64_t>, Schema> schemas_;  // By their numbers of rows.
+};
+
+}  // namespace bsp::runtime::sweep

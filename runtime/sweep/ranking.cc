@@ -1,0 +1,111 @@
+#include "runtime/sweep/ranking.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <vector>
+
+namespace bsp::runtime::sweep {
+namespace {
+
+constexpr char kValidation[] = "validation_";
+constexpr size_t kFewestPeers = 2;
+
+struct KnownFigure {
+  const char* name;
+  bool is_more_better;
+};
+// The first that a trial has validated is the default.
+constexpr std::array<KnownFigure, 11> kKnown{{{"logloss", false},
+                                              {"rmse", false},
+                                              {"inertia", false},
+                                              {"loss", false},
+                                              {"error", false},
+                                              {"mse", false},
+                                              {"mae", false},
+                                              {"objective", false},
+                                              {"log_likelihood", true},
+                                              {"auc", true},
+                                              {"accuracy", true}}};
+
+// None while an earlier trial has yet to show how it does there.
+std::optional<std::vector<double>> scores_at(uint32_t rung, std::span<const Record> earlier) {
+  std::vector<double> scores;
+  for (const Record& peer : earlier) {
+    const bool has_rung = rung < static_cast<uint32_t>(peer.trial.rungs_size());
+    if (peer.is_open() && (!has_rung || peer.rungs_passed < rung)) return std::nullopt;
+    if (has_rung) {
+      scores.push_back(peer.trial.rungs(static_cast<int>(rung)));
+    } else if (peer.trial.state() == proto::Trial::DONE && peer.trial.has_score()) {
+      scores.push_back(peer.trial.score());
+    }
+  }
+  return scores;
+}
+
+double median_of(std::vector<double> scores) {
+  std::ranges::sort(scores);
+  return (scores[(scores.size() - 1) / 2] + scores[scores.size() / 2]) / 2;
+}
+
+}  // namespace
+
+std::optional<bool> is_more_better(std::string_view name) {
+  for (const auto& [known, is_more] : kKnown) {
+    if (name == known || name == std::string(kValidation) + known) return is_more;
+  }
+  return std::nullopt;
+}
+
+bool is_better(double score, double other, const proto::Ranking& ranking) {
+  return ranking.maximises() ? score > other : score < other;
+}
+
+std::optional<double> score_in(const Figures& figures, proto::Ranking& ranking) {
+  for (const auto& [known, is_more] : kKnown) {
+    if (ranking.has_metric() || !figures.contains(std::string(kValidation) + known)) continue;
+    ranking.set_metric(known);
+    ranking.set_maximises(is_more);
+  }
+  if (!ranking.has_metric()) return std::nullopt;
+  if (std::string validated = kValidation + ranking.metric(); figures.contains(validated))
+    ranking.set_metric(std::move(validated));
+  const auto figure = figures.find(ranking.metric());
+  if (figure == figures.end() || !std::isfinite(figure->second)) return std::nullopt;
+  return figure->second;
+}
+
+void note_validation(proto::Trial& trial, double score, const proto::Ranking& ranking,
+                     uint32_t prune_after) {
+  if (!trial.has_best_score() || is_better(score, trial.best_score(), ranking))
+    trial.set_best_score(score);
+  trial.set_validations(trial.validations() + 1);
+  if (trial.validations() == uint64_t{prune_after} << trial.rungs_size())
+    trial.add_rungs(trial.best_score());
+}
+
+Verdict judge(std::span<Record> records, size_t trial, size_t settings,
+              const proto::Ranking& ranking) {
+  Record& record = records[trial];
+  if (trial >= settings) {
+    const Record& first = records[trial % settings];
+    if (first.is_open()) return Verdict::kOpen;
+    if (first.trial.state() != proto::Trial::PRUNED) return Verdict::kKeepsUp;
+    record.trial.clear_score();
+    return Verdict::kLags;
+  }
+  for (; std::cmp_less(record.rungs_passed, record.trial.rungs_size()); ++record.rungs_passed) {
+    const auto scores = scores_at(record.rungs_passed, records.first(trial));
+    if (!scores) return Verdict::kOpen;
+    const int rung = static_cast<int>(record.rungs_passed);
+    const double score = record.trial.rungs(rung);
+    if (scores->size() < kFewestPeers || !is_better(median_of(*scores), score, ranking)) continue;
+    // How much further it has come meanwhile must not show.
+    record.trial.mutable_rungs()->Truncate(rung + 1);
+    record.trial.set_score(score);
+    return Verdict::kLags;
+  }
+  return Verdict::kKeepsUp;
+}
+
+}  // namespace bsp::runtime::sweep

@@ -1,0 +1,83 @@
+// Stateful partitions in a sweep: one Shard, one Base and one letter hold those of all lanes.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <vector>
+
+#include "bsp/detail/site.h"
+#include "runtime/sweep/bench.h"
+
+namespace bsp::runtime::sweep {
+
+// A sweep's Shard or Base.
+class Holdings final : public detail::Value {
+ public:
+  Holdings(const Plan& plan, Kind kind);
+  void save(detail::Writer& out) const override;
+  void load(std::string_view bytes) override;
+
+  // Null if nothing is held under that ticket.
+  const detail::Value* find(uint64_t ticket) const;
+  detail::Value& at(uint64_t ticket);
+  bool holds_more_than(const Orders& orders) const;
+  void keep_only(const Orders& orders);
+  // In the Shard.
+  Bench& bench();
+
+ private:
+  const Plan& plan_;
+  const Kind kind_;
+  std::map<uint64_t, ValuePtr> values_;  // By ticket.
+  std::unique_ptr<Bench> bench_;
+};
+
+// One stateful partition, for one step of the sweep.
+class SharedSite {
+  struct Section {
+    size_t letter;
+    size_t offset;
+    size_t size;
+  };
+
+ public:
+  // The partition as one trial sees it.
+  class Turn final : public detail::Site {
+   public:
+    Turn(SharedSite& shared, size_t lane, std::function<const detail::Value&()> input,
+         bool& has_dropped_input);
+    // Sends its letters. True unless it has voted to halt and sent none.
+    bool end();
+
+   private:
+    const detail::Value& input() override;
+    void drop_input() override { has_dropped_input_ = true; }
+    detail::Value& shard() override { return shared_.shards_.at(task_.ticket); }
+    const detail::Value& base() override;
+    detail::Value& edit_base() override;
+    size_t letters() const override { return task_.has_halted ? 0 : sections_.size(); }
+    Letter letter(size_t index) override;
+    std::string& letter_to(uint32_t partition) override;
+    void vote_to_halt() override { has_voted_ = true; }
+
+    SharedSite& shared_;
+    const Task& task_;
+    const std::vector<Section>& sections_;
+    const std::function<const detail::Value&()> input_;
+    bool& has_dropped_input_;
+    bool has_voted_ = false;
+    std::map<uint32_t, std::string> drafts_;
+  };
+
+  SharedSite(detail::Site& site, const Orders& orders);
+  Bench& bench() { return shards_.bench(); }
+  void drop_input() { site_.drop_input(); }
+
+ private:
+  detail::Site& site_;
+  const Orders& orders_;
+  Holdings& shards_;
+  std::map<uint64_t, std::vector<Section>> mail_;  // By ticket.
+};
+
+}  // namespace bsp::runtime::sweep

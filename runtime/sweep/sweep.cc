@@ -1,0 +1,170 @@
+#include "runtime/sweep/sweep.h"
+
+#include "bsp/model.h"
+#include "bsp/observers.h"
+#include "runtime/job/app_output.h"
+#include "runtime/sweep/conductor.h"
+#include "runtime/sweep/report.h"
+#include "runtime/sweep/shared_site.h"
+
+namespace bsp::runtime {
+namespace sweep {
+namespace {
+
+using detail::Value;
+
+template <class T>
+T& as(Value& value) {
+  return static_cast<T&>(value);
+}
+template <class T>
+const T& as(const Value& value) {
+  return static_cast<const T&>(value);
+}
+
+class SweepApp final : public Sweep {
+ public:
+  SweepApp(Plugin& plugin, const LoadedApp& job)
+      : plan_(plugin, job),
+        files_(job.surroundings().storage, job.spec().checkpoints(), job.surroundings().process_id),
+        arrays_in_lane_(Answers(plan_).arrays().size() / plan_.lanes()) {}
+
+  void adopt_layout() override { plan_.adopt_layout(); }
+
+  // A trial's last pass, and its observers, are within the sweep's steps.
+  detail::Traits traits() const override {
+    detail::Traits traits = plan_.traits();
+    traits.has_broadcast = traits.needs_every_partition = true;
+    traits.has_cache = !traits.is_stateful;
+    traits.data_is_storable |= !plan_.has_one_load();
+    traits.writes_parts = traits.observes_workers = traits.has_scorer = false;
+    return traits;
+  }
+  void declare(Flags&) override {}
+  std::unique_ptr<Scorer> scorer(const Json&) const override { return nullptr; }
+  std::unique_ptr<detail::Observers> observers(detail::Side) const override { return nullptr; }
+  void write(const Value&, const Value&, PartFile&, Context&) const override {}
+  void write_at(detail::Site&, const Value&, PartFile&, Context&) const override {}
+
+  ValuePtr make(Kind kind) const override {
+    switch (kind) {
+      case Kind::kState:
+        return std::make_unique<Course>(plan_);
+      case Kind::kBroadcast:
+        return std::make_unique<Orders>(plan_);
+      case Kind::kPartial:
+        return std::make_unique<Answers>(plan_);
+      case Kind::kData:
+        return std::make_unique<Source>(plan_);
+      case Kind::kCache:
+        return std::make_unique<Bench>(plan_);
+      default:
+        return std::make_unique<Holdings>(plan_, kind);
+    }
+  }
+
+  ValuePtr load(Table table, Table validation, Lines lines, Context& context) const override {
+    return std::make_unique<Source>(plan_, std::move(table), std::move(validation),
+                                    std::move(lines), context);
+  }
+  void restore(const Value&, const Value& state, Value& cache, Context&) const override {
+    as<Bench>(cache).restore_from(as<Course>(state));
+  }
+  bool needs_data(const Value& cache, const Value& orders) const override {
+    return as<Bench>(cache).needs_source(as<Orders>(orders));
+  }
+  bool accumulates(const Value& orders) const override { return as<Orders>(orders).accumulates; }
+
+  void compute(const Value& data, Value* cache, const Value& orders, Value& partial,
+               Context& context) const override {
+    const auto source = [&data]() -> const Source& { return as<Source>(data); };
+    as<Bench>(*cache).step({as<Orders>(orders), context, files_, source}, as<Answers>(partial));
+  }
+  void compute_at(detail::Site& site, const Value& orders, Value& partial,
+                  Context& context) const override {
+    const auto source = [&site]() -> const Source& { return as<Source>(site.input()); };
+    SharedSite shared(site, as<Orders>(orders));
+    shared.bench().step({as<Orders>(orders), context, files_, source, &shared},
+                        as<Answers>(partial));
+  }
+
+  void clear(Value& partial) const override { as<Answers>(partial).clear(); }
+  void combine(Value& into, const Value& next) const override {
+    as<Answers>(into).combine(as<Answers>(next));
+  }
+  void combine_encoded(Value& into, std::string_view next, Value& scratch) const override {
+    as<Answers>(into).combine_encoded(next, as<Answers>(scratch));
+  }
+  void load_head(Value& head, std::string_view encoded,
+                 std::vector<std::string_view>& arrays) const override {
+    as<Answers>(head).load_head(encoded, arrays);
+  }
+  std::vector<std::string_view> arrays(const Value& partial) const override {
+    return as<Answers>(partial).arrays();
+  }
+  std::vector<char*> resize_arrays(Value& partial,
+                                   const std::vector<uint64_t>& bytes) const override {
+    return as<Answers>(partial).resize_arrays(bytes);
+  }
+  void swap_arrays(Value& partial, Value& other) const override {
+    as<Answers>(partial).swap_arrays(as<Answers>(other));
+  }
+  void reduce_slice(size_t array, std::string& into, std::string_view next) const override {
+    plan_.any_app().reduce_slice(array % arrays_in_lane_, into, next);
+  }
+
+  void init(Value& state, Context& context) const override {
+    Conductor(plan_, files_, as<Course>(state), context).begin();
+  }
+  void broadcast(const Value& state, Value& out) const override {
+    give_orders(plan_, as<Course>(state), as<Orders>(out));
+  }
+  Next update(Value& state, Value& partial, detail::ResultSource& results,
+              Context& context) const override {
+    return Conductor(plan_, files_, as<Course>(state), context)
+        .conclude_step(as<Answers>(partial), results);
+  }
+  void tell(Value& state, proto::StepNote& note) const override {
+    tell_news(plan_, as<Course>(state), note);
+  }
+  bool evade(Value& state, const std::string& cause) const override {
+    Context context = plan_.job().context(0);
+    return Conductor(plan_, files_, as<Course>(state), context).evade(cause);
+  }
+  void finish(const Value& state, Output& output) const override {
+    report(plan_, as<Course>(state), output);
+  }
+
+  std::vector<File> files(const Value& state) const override {
+    std::vector<File> files;
+    for (size_t trial = 0; trial < plan_.trials().size(); ++trial) {
+      for (const auto& file : as<Course>(state).records[trial].trial.files())
+        files.push_back({plan_.trials()[trial].name, file.name(), file.checksum()});
+    }
+    return files;
+  }
+
+  void completed(const Completion& whole) const override {
+    for (const size_t number : finished_trials(whole.read(kResultFile))) {
+      const Trial& trial = plan_.trials().at(number);
+      const auto read = [&](const std::string& name) {
+        return whole.read(trial.name + "/" + name);
+      };
+      trial.app->completed({whole.job, whole.output + "/" + trial.name, whole.summary, read});
+    }
+  }
+
+ private:
+  Plan plan_;
+  const TrialFiles files_;
+  const size_t arrays_in_lane_;
+};
+
+}  // namespace
+}  // namespace sweep
+
+std::unique_ptr<Sweep> make_sweep(Plugin& plugin, const LoadedApp& job) {
+  return std::make_unique<sweep::SweepApp>(plugin, job);
+}
+
+}  // namespace bsp::runtime

@@ -1,0 +1,35 @@
+// Many trials of one app, as one app. Each step of the job is a step of every running trial, so
+// they share the loaded partitions and the barrier, and the protocol knows nothing of them.
+//
+// A running trial has one of a few lanes. conductor.h is the master's side, and bench.h a worker's.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "runtime/job/loaded_app.h"
+
+namespace bsp::runtime {
+
+class Sweep : public detail::App {
+ public:
+  struct File {
+    std::string trial;
+    std::string name;
+    uint64_t checksum;  // By which TrialFiles has it.
+  };
+
+  // Once the job has.
+  virtual void adopt_layout() = 0;
+  // Enters the trials that have started or ended since the last call.
+  virtual void tell(detail::Value& state, proto::StepNote& note) const = 0;
+  // See MasterJob::evade().
+  virtual bool evade(detail::Value& state, const std::string& cause) const = 0;
+  virtual std::vector<File> files(const detail::Value& state) const = 0;
+};
+
+// `job` has its spec and surroundings, and outlives it.
+std::unique_ptr<Sweep> make_sweep(Plugin& plugin, const LoadedApp& job);
+
+}  // namespace bsp::runtime

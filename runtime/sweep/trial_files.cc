@@ -1,0 +1,59 @@
+#include "runtime/sweep/trial_files.h"
+
+#include <fmt/core.h>
+
+#include "io/checksum.h"
+#include "io/error.h"
+#include "io/storage/location.h"
+
+namespace bsp::runtime {
+namespace {
+
+constexpr char kFolder[] = "/trials";
+constexpr char kDraft[] = "draft-";
+
+[[noreturn]] void report_loss(const std::string& path) {
+  throw Error(Status::kSurroundings,
+              fmt::format("{} is damaged or gone; --fresh starts the sweep over", path));
+}
+
+}  // namespace
+
+TrialFiles::TrialFiles(io::Storage& storage, const std::string& checkpoints, std::string writer)
+    : storage_(storage), folder_(checkpoints + kFolder), writer_(std::move(writer)) {}
+
+std::string TrialFiles::path_of(uint64_t checksum) const {
+  return fmt::format("{}/{:016x}", folder_, checksum);
+}
+
+uint64_t TrialFiles::keep(std::string_view bytes) const {
+  const uint64_t checksum = io::checksum(bytes);
+  const std::string draft = fmt::format("{}/{}{}-{}", folder_, kDraft, writer_, ++drafts_);
+  storage_.write_all(draft, bytes);
+  if (!storage_.move(draft, path_of(checksum), io::Storage::IfPresent::kReplace))
+    report_loss(folder_);
+  storage_.sync_folder(folder_);
+  return checksum;
+}
+
+std::string TrialFiles::read(uint64_t checksum) const {
+  auto bytes = storage_.read_all(path_of(checksum));
+  if (!bytes || io::checksum(*bytes) != checksum) report_loss(path_of(checksum));
+  return std::move(*bytes);
+}
+
+void TrialFiles::copy_to(const std::string& checkpoints) const {
+  if (!storage_.stat(folder_)) return;
+  const std::string to = checkpoints + kFolder;
+  storage_.make_folders(to);
+  const std::vector<io::FileInfo> files = storage_.list(folder_);
+  io::for_each_file(to, files.size(), [&](size_t index) {
+    const std::string& name = files[index].name;
+    if (name.starts_with(kDraft)) return;
+    const auto bytes = storage_.read_all(folder_ + "/" + name);
+    if (!bytes) report_loss(folder_ + "/" + name);
+    storage_.write_all(to + "/" + name, *bytes);
+  });
+}
+
+}  // namespace bsp::runtime
