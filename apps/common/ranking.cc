@@ -36,15 +36,19 @@ void Ranking::merge(const std::vector<Run>& sorted) {
   if (sorted.empty()) return;
   std::vector<Run> all(runs_.size() + sorted.size());
   std::ranges::merge(runs_, sorted, all.begin(), {}, &Run::score, &Run::score);
-  runs_.clear();
-  for (const Run& run : all) {
-    if (!runs_.empty() && runs_.back().score == run.score) {
-      absorb(runs_.back(), run);
+  size_t last = 0;
+  for (const Run& run : std::span(all).subspan(1)) {
+    if (all[last].score == run.score) {
+      absorb(all[last], run);
     } else {
-      runs_.push_back(run);
+      all[++last] = run;
     }
   }
-  if (runs_.size() > kMostRuns) pool();
+  all.resize(last + 1);
+  runs_ = std::move(all);
+  if (runs_.size() <= kMostRuns) return;
+  pool();
+  runs_.shrink_to_fit();  // Answers are kept between steps, and a sweep has many.
 }
 
 void Ranking::pool() {

@@ -176,10 +176,12 @@ void evaluate(const Examples& examples, const Frame& frame, const Query& query,
   const Workspace local(map, std::span(query.point),
                         (diagonal ? 3 : 1) * map.size() + grams * map.columns() * map.columns());
   double* curvature = local.sums + map.size();
-  predictions.resize(examples.labels.size() * examples.outputs);
+  thread_local Scratch<double> scratch;
+  double* passing = scratch.take(kTileRows * examples.outputs);
+  if (query.precedes_products) predictions.resize(examples.labels.size() * examples.outputs);
   for (size_t first = 0; first < examples.features.rows; first += kTileRows) {
     const Batch batch(examples, first);
-    double* predicted = &predictions[first * examples.outputs];
+    double* predicted = query.precedes_products ? &predictions[first * examples.outputs] : passing;
     out.loss += frame.share * batch.predict(local.vector, predicted, leads);
     batch.add_gradient(predicted, local.sums);
     if (diagonal) batch.add_diagonal(predicted, curvature, curvature + map.size());
@@ -207,7 +209,7 @@ void multiply_hessian(const Examples& examples, const Frame& frame, const Predic
 }
 
 void measure(const Examples& examples, const Frame& frame, std::span<const double> point,
-             Measures& out) {
+             Measures::Extent extent, Measures& out) {
   const size_t rows = examples.features.rows;
   if (rows == 0) return;
   const Workspace local(ColumnMap(examples, frame), point, examples.outputs * (rows + kTileRows));
@@ -221,7 +223,7 @@ void measure(const Examples& examples, const Frame& frame, std::span<const doubl
   }
   out.add_scores<double>(
       {examples.task, examples.outputs, rows, examples.labels.data(), examples.weights.data()},
-      local.sums, Measures::Extent::kAll);
+      local.sums, extent);
 }
 
 }  // namespace bsp::apps

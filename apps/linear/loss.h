@@ -43,6 +43,6 @@ void evaluate(const Examples& examples, const Frame& frame, const Query& query,
 void multiply_hessian(const Examples& examples, const Frame& frame, const Predictions& predictions,
                       std::span<const float> direction, SparseSum<float>& out);
 void measure(const Examples& examples, const Frame& frame, std::span<const double> point,
-             Measures& out);
+             Measures::Extent extent, Measures& out);
 
 }  // namespace bsp::apps

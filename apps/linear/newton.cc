@@ -55,6 +55,7 @@ Newton::Newton(const LinearProblem& problem, std::vector<double> start)
 void Newton::ask(const LinearProblem& problem, Query& query) const {
   query.kind = kind_;
   query.sample_every = sample_every_;
+  query.precedes_products = !has_hessian();
   if (wants_product()) {
     query.direction = inner_.search;
   } else {

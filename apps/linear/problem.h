@@ -44,7 +44,8 @@ struct Query {
   Kind kind = Kind::kGradient;
   std::vector<double> point;
   std::vector<float> direction;
-  uint32_t sample_every = 1;  // kHessian may take one in so many tiles of rows.
+  uint32_t sample_every = 1;      // kHessian may take one in so many tiles of rows.
+  bool precedes_products = true;  // They need each row's predictions at `point`.
 };
 
 // Where row i of a symmetric matrix starts, if only its lower triangle is kept.

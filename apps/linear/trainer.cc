@@ -79,9 +79,13 @@ bool may_be_separable(const LinearProblem& problem) {
   return !problem.quadratic && problem.l2 == 0 && problem.l1 == 0;
 }
 
+const std::vector<double>& kept_point(const State& state) {
+  return state.kept.point.empty() ? state.solver.point() : state.kept.point;
+}
+
 LinearModel model_of(const State& state, const Schema& schema) {
   const LinearProblem& problem = state.problem;
-  const auto& point = state.kept.point.empty() ? state.solver.point() : state.kept.point;
+  const auto& point = kept_point(state);
   LinearModel model;
   double mean = 0;
   for (size_t first = 0; first < point.size(); first += problem.stride()) {
@@ -146,14 +150,17 @@ void LinearTrainer::restore(const Data& data, const State& state, Cache& cache, 
 }
 
 void LinearTrainer::compute(const Data& data, Cache& cache, const Broadcast& broadcast,
-                            Partial& out, Context&) const {
-  const auto& [counts, watches_leads, frame, query] = broadcast;
+                            Partial& out, Context& context) const {
+  const auto& [counts, only_validates, watches_leads, frame, query] = broadcast;
   if (counts) return out.census.count(data.training);
   if (query.kind == Query::Kind::kProduct) {
     return multiply_hessian(data.training, frame, cache, query.direction, out.answer.product);
   }
-  evaluate(data.training, frame, query, cache, out.answer, watches_leads ? &out.leads : nullptr);
-  measure(data.validation, frame, query.point, out.validation);
+  if (!only_validates)
+    evaluate(data.training, frame, query, cache, out.answer, watches_leads ? &out.leads : nullptr);
+  const bool is_last = only_validates || context.step == context.step_limit;
+  measure(data.validation, frame, query.point,
+          is_last ? Measures::Extent::kAll : Measures::Extent::kLoss, out.validation);
 }
 
 State LinearTrainer::init(Context& context) const {
@@ -167,7 +174,12 @@ void LinearTrainer::broadcast(const State& state, Broadcast& out) const {
   if (out.counts) return;
   out.watches_leads = may_be_separable(state.problem);
   out.frame = state.frame;
-  state.solver.ask(state.problem, out.query);
+  out.only_validates = state.ending.has_value();
+  if (out.only_validates) {
+    out.query.point = kept_point(state);
+  } else {
+    state.solver.ask(state.problem, out.query);
+  }
 }
 
 Next LinearTrainer::update(State& state, const Partial& total, Context& context) const {
@@ -175,6 +187,20 @@ Next LinearTrainer::update(State& state, const Partial& total, Context& context)
     start(options, total.census, context, state);
     return Next::kSetUp;
   }
+  if (state.ending) {
+    state.kept.validation = total.validation.metrics(state.task);
+    state.kept.validation.record(context, "validation_");
+    return *state.ending;
+  }
+  const Next next = advance(state, total, context);
+  const bool goes_on = next == Next::kContinue && context.step + 1 != context.step_limit;
+  const bool has_auc = state.task == Task::kBinary && options.training.validates(context.schema);
+  if (goes_on || !has_auc || context.step == context.step_limit) return next;
+  state.ending = next == Next::kContinue ? Next::kLimit : next;
+  return Next::kContinue;
+}
+
+Next LinearTrainer::advance(State& state, const Partial& total, Context& context) const {
   Newton& solver = state.solver;
   const Progress progress = solver.tell(state.problem, total.answer);
   if (!std::isfinite(solver.objective())) throw InputError("the loss overflows; rescale the input");

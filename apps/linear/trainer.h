@@ -61,10 +61,12 @@ struct LinearTrainer {
     Kept kept;
     Trouble trouble = Trouble::kNone;
     uint64_t warm_features = 0;
+    std::optional<Next> ending;  // Put off for one step, which takes the kept model's AUC.
   };
 
   struct Broadcast {
     bool counts = false;
+    bool only_validates = false;
     bool watches_leads = false;
     Frame frame;
     Query query;
@@ -88,6 +90,9 @@ struct LinearTrainer {
   void finish(const State& state, Output& output) const;
 
   Options options;
+
+ private:
+  Next advance(State& state, const Partial& total, Context& context) const;
 };
 
 }  // namespace bsp::apps

@@ -16,6 +16,20 @@ constexpr uint32_t kMostFailures = 3;
 bool is_waiting(const Record& record) { return record.trial.state() == proto::Trial::WAITING; }
 bool moves(const Lane& lane) { return lane.standing.task.action != Action::kWait; }
 
+// No other is shown, and State is to stay small.
+void keep_best_summary(Course& course) {
+  proto::Trial* best = nullptr;
+  for (Record& record : course.records) {
+    proto::Trial* trial = &record.trial;
+    if (trial->state() != proto::Trial::DONE || !trial->has_summary()) continue;
+    if (best == nullptr ||
+        (trial->has_score() &&
+         (!best->has_score() || is_better(trial->score(), best->score(), course.ranking))))
+      std::swap(best, trial);
+    if (trial != nullptr) trial->clear_summary();
+  }
+}
+
 [[noreturn]] void refuse_ranking(const std::string& metric, const Figures& figures) {
   std::vector<std::string> names;
   for (const auto& [name, value] : figures) names.push_back(name);
@@ -77,7 +91,6 @@ void Conductor::finish(Lane& lane, const Envelope& envelope) {
     refuse_ranking(course_.ranking.metric(), figures);
   record.ending = proto::Trial::DONE;
   lane = {};
-  context_.request_checkpoint();
 }
 
 void Conductor::retry_or_fail(Lane& lane, const Trouble& trouble) {
@@ -100,7 +113,6 @@ void Conductor::fail(Lane& lane, const Trouble& trouble) {
   record.trial.set_status(static_cast<int>(trouble.status));
   record.trial.set_cause(trouble.cause.substr(0, kLongestMessage));
   lane = {};
-  context_.request_checkpoint();
 }
 
 void Conductor::renew_ticket(Lane& lane) {
@@ -168,6 +180,7 @@ void Conductor::close(uint32_t trial, proto::Trial::State state) {
   if (state == proto::Trial::DONE) {
     for (const auto& counter : record.account.counters())
       context_.count(counter.name(), counter.value());
+    keep_best_summary(course_);
   } else {
     record.trial.clear_files();
     record.trial.clear_summary();

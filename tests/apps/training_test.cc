@@ -113,6 +113,16 @@ class Training : public LinearTest {
   }
 };
 
+TEST_F(Training, TheAucIsThePublishedModelsWhereverStepsEndIt) {
+  const std::string rows = file("a,b,y\n1,9,0\n2,1,1\n3,4,1\n0,3,0\n4,8,0\n1,2,0\n2,7,1\n");
+  for (const uint64_t steps : {2, 3, 4, 0}) {
+    const Outcome model = run({"logreg", {rows}, {{"label", "y"}}, 2, steps, 1, {rows}});
+    const Json scored = run({"predict", {rows}, {{"model", saved(model)}}}).result;
+    EXPECT_NEAR(model.result["validation"]["auc"], scored["auc"], 1e-9) << steps;
+    EXPECT_NEAR(model.result["validation"]["logloss"], scored["logloss"], 1e-6) << steps;
+  }
+}
+
 TEST_F(Training, ValidationRowsShapeNothing) {
   DriverJob job{"logreg", {file("x,town,y\n1,a,0\n2,b,1\n3,a,1\n0,b,0\n")}, {{"label", "y"}}, 2};
   const Json alone = run(job).result;
@@ -192,7 +202,7 @@ TEST_F(Training, RefusesOptionsThatContradictEachOther) {
               HasSubstr("predicts 1 against 0"));
   DriverJob both = job(rows, {{"holdout", "0.5"}});
   both.validation = both.inputs;
-  EXPECT_THAT(refusal(both), HasSubstr("not both"));
+  EXPECT_THAT(refusal(both), HasSubstr("--holdout cannot go with"));
 }
 
 }  // namespace

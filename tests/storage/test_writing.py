@@ -173,3 +173,13 @@ def test_a_data_node_carries_out_an_abandoned_write(box, hdfs, puppet):
     publishing.release()
     job.exits(0)
     hdfs.holds_result(box.calm_result(puppet))
+
+
+def test_a_sweep_has_folders_for_its_trials(box, place, puppet):
+    out = f"{place.url}/out"
+    three, two = ([*puppet, "--partitions", 2, "--bags", bags] for bags in (3, 2))
+    box.start(three, Cue("crash", "write", scope="once"), output=out).exits(0)
+    place.holds_result(box.calm_result(three))
+    assert "finished already" in box.start(three, output=out).exits(0).stdout
+    box.start(two, output=out, overwrite=True).exits(0)
+    place.holds_result(box.calm_result(two))
