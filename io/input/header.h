@@ -12,6 +12,8 @@ namespace bsp::io {
 
 using Names = std::vector<std::string>;
 
+inline constexpr size_t kTopLines = 64;  // Titles and header must lie within them.
+
 class HeaderFinder {
  public:
   // Learns from the rows of one file how wide the table is and which columns hold numbers.

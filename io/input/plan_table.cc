@@ -1,84 +1,20 @@
 #include "io/input/plan_table.h"
 
 #include <algorithm>
-#include <map>
 #include <utility>
 
 #include "io/input/bounds.h"
-#include "io/input/decimal_mark.h"
+#include "io/input/column_orders.h"
 #include "io/input/files.h"
-#include "io/input/header.h"
+#include "io/input/header_files.h"
 #include "io/input/messages.h"
+#include "io/input/plan_dialect.h"
 #include "io/input/plan_fields.h"
-#include "io/input/sniff.h"
 #include "io/input/splitter.h"
 #include "io/input/text_window.h"
-#include "io/storage/location.h"
 
 namespace bsp::io {
 namespace {
-
-constexpr char kPigHeader[] = ".pig_header";
-constexpr size_t kSampledRows = 2000;
-constexpr size_t kTopLines = 64;  // Titles and header must lie within them.
-
-// MATLAB and graph collections start comments with %, but so does the name "% change". True if the
-// file starts with such lines, and they cannot be its header or its rows.
-bool has_percent_comments(const Planning& planning, const Head& head, proto::Dialect dialect) {
-  const size_t start = head.text().find_first_not_of("\r\n");
-  if (start == std::string_view::npos || head.text()[start] != '%') return false;
-  dialect.set_comment("%");
-  const auto delimiter = planning.flags.delimiter();
-  dialect.set_delimiter(delimiter ? *delimiter : sniff_delimiter(head, dialect));
-  const Sample body = head.split(dialect, kSampledRows);
-  const bool has_blanks = dialect.delimiter() == kBlankRuns;
-  // LIBSVM has no such comments, and must not pass for a table.
-  if (body.empty() || (has_blanks && body[0].line.find(':') != std::string_view::npos))
-    return false;
-  const HeaderFinder finder(body, dialect);
-  const bool has_header = finder.reads_as_names(body[0]);
-  dialect.clear_comment();
-  return std::ranges::all_of(head.split(dialect, kSampledRows), [&](const SampleRow& row) {
-    if (!row.line.starts_with('%') || row.cells.empty()) return true;
-    if (has_blanks && row.cells[0].find_first_not_of('%') == std::string::npos) return true;
-    const bool fits = row.cells.size() == finder.width() ||
-                      (row.cells.size() == finder.width() + 1 && row.cells.back().empty());
-    return !fits || (has_header && finder.reads_as_names(row));
-  });
-}
-
-Sample settle_dialect(Planning& planning) {
-  const ReaderFlags& flags = planning.flags;
-  const Head& head = planning.head();
-  proto::Dialect& dialect = *planning.plan.mutable_dialect();
-  if (planning.model) *dialect.mutable_missing() = planning.model->missing_words();
-  for (const std::string& word : flags.list("missing")) dialect.add_missing(word);
-  if (const auto comment = flags.text("comment")) {
-    if (comment->empty() || comment == "none") {
-      dialect.set_rows_start_with_hash(true);
-    } else {
-      dialect.set_comment(*comment);
-    }
-  } else if (has_percent_comments(planning, head, dialect)) {
-    dialect.set_comment("%");
-  }
-  const auto delimiter = flags.delimiter();
-  dialect.set_delimiter(delimiter ? *delimiter : sniff_delimiter(head, dialect));
-  Sample rows = head.split(dialect, kSampledRows);
-  const std::string mark = flags.choice("decimal", {"point", "comma", ".", ","});
-  dialect.set_decimal_comma(mark.empty() ? has_decimal_commas(rows, dialect, head.path())
-                                         : mark == "comma" || mark == ",");
-  return rows;
-}
-
-std::string describe_dialect(const proto::Dialect& dialect) {
-  const std::string& delimiter = dialect.delimiter();
-  const std::string cells = delimiter.empty()         ? "one column"
-                            : delimiter == "\t"       ? "cells between tabs"
-                            : delimiter == kBlankRuns ? "cells between blanks"
-                                                      : "cells between " + excerpt(delimiter);
-  return cells + (dialect.decimal_comma() ? ", with decimal commas" : "");
-}
 
 class TablePlanner {
  public:
@@ -89,7 +25,9 @@ class TablePlanner {
         plan_(planning.plan),
         header_flag_(flags_.text("header").value_or("")),
         rows_(settle_dialect(planning)),
-        finder_(rows_, plan_.dialect()) {}
+        finder_(rows_, plan_.dialect()),
+        header_files_(planning, finder_),
+        orders_(plan_, names_) {}
 
   void run() {
     const int head_file = planning_.head_file();
@@ -101,7 +39,7 @@ class TablePlanner {
     });
     const auto body = std::span(rows_).subspan(first_row);
     guess_types(body, planning_.model, plan_);
-    check_orders_of_bare_files();
+    orders_.check_bare_files();
     if (std::ranges::any_of(body, [&](const SampleRow& row) { return is_hashed_row(row); })) {
       plan_.mutable_dialect()->set_rows_start_with_hash(true);
     }
@@ -111,56 +49,9 @@ class TablePlanner {
   }
 
  private:
-  // A file with rows, and no names for them.
-  struct BareFile {
-    const proto::InputFile* file = nullptr;
-    std::vector<bool> words;  // Which cells of its first row are.
-  };
-
   bool is_hashed_row(const SampleRow& row) const {
     return row.starts_with_hash() && !row.line.starts_with("# ") &&
            row.cells.size() == finder_.width() && !finder_.reads_as_names(row);
-  }
-
-  Names read_header_file(const std::string& path, const FileInfo& info) {
-    proto::InputPlan own;
-    own.add_folders("");
-    if (plan_.has_encoding()) own.set_encoding(plan_.encoding());
-    proto::InputFile& file = *own.add_files();
-    file.set_name(path);
-    file.set_size(info.size);
-    file.set_version(info.version);
-    const Head head(storage_, own, file, 1 << 20, kTopLines, 0);
-    proto::Dialect dialect;
-    dialect.set_delimiter(plan_.dialect().delimiter());
-    SampleRow all;  // The names may also stand one on a line, or between other delimiters.
-    for (int attempt = 0; attempt < 2 && all.cells.size() != finder_.width(); ++attempt) {
-      if (attempt == 1) dialect.set_delimiter(sniff_delimiter(head, dialect));
-      all.cells.clear();
-      for (const SampleRow& row : head.split(dialect, kMaxColumns + 1)) {
-        all.cells.insert(all.cells.end(), row.cells.begin(), row.cells.end());
-      }
-    }
-    if (all.cells.empty()) refuse("{} holds no column names", path);
-    return finder_.names_in(all);
-  }
-
-  // The names that a file of their own gives to this one's columns, if there is such a file.
-  const std::optional<Names>& outside_names(const proto::InputFile& file) {
-    const bool is_named = !header_flag_.empty() && header_flag_ != "yes" && header_flag_ != "no";
-    const auto [entry, is_new] = outside_names_.try_emplace(is_named ? 0 : file.folder());
-    if (!is_new || (!is_named && !header_flag_.empty())) return entry->second;
-    if (!is_named && pig_headers_.empty())
-      pig_headers_ = find_in_folders(storage_, plan_, kPigHeader);
-    const std::string path =
-        is_named ? absolute_location(header_flag_) : plan_.folders(file.folder()) + kPigHeader;
-    const auto info = is_named ? storage_.stat(path) : pig_headers_[file.folder()];
-    if (info && !info->is_folder) {
-      entry->second = read_header_file(path, *info);
-    } else if (is_named) {
-      refuse("--header {}: there is no such file; the other values are yes and no", header_flag_);
-    }
-    return entry->second;
   }
 
   Names names_in_header(SampleRow row) const {
@@ -205,7 +96,7 @@ class TablePlanner {
   // Returns the place of the sample's first row of data.
   size_t settle_names(const Head& head, const proto::InputFile& file) {
     std::string origin = "no header";
-    if (const auto& outside = outside_names(file)) {
+    if (const auto& outside = header_files_.names_for(file)) {
       names_ = *outside;
       header_ = finder_.find_names(rows_, names_);
       origin = "names from a header file";
@@ -242,7 +133,7 @@ class TablePlanner {
       if (const auto header = finder_.find_names(rows, names_)) return header;
     }
     const size_t first = finder_.skip_comments(rows);
-    if (first == rows.size() || outside_names(file)) return std::nullopt;
+    if (first == rows.size() || header_files_.names_for(file)) return std::nullopt;
     const SampleRow& row = rows[first];
     const bool shares_a_name =
         header_ && std::ranges::any_of(row.cells, [&](const std::string& cell) {
@@ -258,60 +149,10 @@ class TablePlanner {
     return std::nullopt;
   }
 
-  void set_order(proto::InputFile& file, Names names) {
-    if (names.size() == names_.size() + 1 && plan_.dialect().trailing_delimiter()) names.pop_back();
-    if (names == names_) return;
-    const auto [order, is_new] = orders_.try_emplace(names, orders_.size());
-    file.set_order(order->second);
-    if (!is_new) return;
-    std::map<std::string_view, uint32_t> places;
-    for (const std::string& name : names) places.emplace(name, places.size());
-    proto::InputPlan::Order& added = *plan_.add_orders();
-    for (const std::string& name : names_) {
-      if (!places.contains(name) || names.size() != names_.size()) {
-        refuse("{} has other columns than the first file", path_of(plan_, file));
-      }
-      added.add_places(places[name]);
-    }
-  }
-
-  void note_bare_file(const proto::InputFile& file, const Sample& rows) {
-    const size_t first = finder_.skip_comments(rows);
-    if (first == rows.size() || !plan_.named_fields()) return;
-    const CellReader reader(plan_.dialect());
-    BareFile& bare = bare_files_.emplace_back();
-    bare.file = &file;
-    for (const std::string& cell : rows[first].cells) {
-      bare.words.push_back(reader.kind(cell) == CellKind::kWord);
-    }
-    bare.words.resize(names_.size());
-  }
-
-  // Such a file takes the first file's order only if its words rule out every other one.
-  void check_orders_of_bare_files() const {
-    for (const BareFile& bare : bare_files_) {
-      for (const proto::InputPlan::Order& order : plan_.orders()) {
-        bool fits_first = true;
-        bool fits_other = true;
-        for (int field = 0; field < plan_.fields_size(); ++field) {
-          if (plan_.fields(field).guess() != proto::AS_NUMBER) continue;
-          fits_first &= !bare.words[field];
-          fits_other &= !bare.words[order.places(field)];
-        }
-        if (fits_first && !fits_other) continue;
-        refuse(
-            "{} has no header, and the other files order their columns in different ways; give it "
-            "a header line or a .pig_header, or name the columns of every file that has no header "
-            "line with --header FILE",
-            path_of(plan_, *bare.file));
-      }
-    }
-  }
-
   void place_rows_of_other(proto::InputFile& file, const Head& top) {
     // The usual case, which must be quick for many wide files.
     if (header_ && rows_[*header_].lines == 1 &&
-        !outside_names(plan_.files(planning_.head_file()))) {
+        !header_files_.names_for(plan_.files(planning_.head_file()))) {
       const std::string_view names = rows_[*header_].line;
       if (top.text().starts_with(names) && is_line_end(top.text()[names.size()])) {
         file.set_data_start(file.data_start() + next_line(top.text(), 0));
@@ -330,11 +171,14 @@ class TablePlanner {
 
   void place_rows(proto::InputFile& file, const Sample& rows, std::optional<size_t> header) {
     if (!header) {
-      const auto& outside = outside_names(file);
-      return outside ? set_order(file, *outside) : note_bare_file(file, rows);
+      if (const auto& outside = header_files_.names_for(file))
+        return orders_.add_named_file(file, *outside);
+      const size_t first = finder_.skip_comments(rows);
+      if (first < rows.size() && plan_.named_fields()) orders_.add_bare_file(file, rows[first]);
+      return;
     }
     const SampleRow& names = rows[*header];
-    set_order(file, names_in_header(names));
+    orders_.add_named_file(file, names_in_header(names));
     const uint32_t first_title = file.lines_before() + 1;
     if (names.lines_before >= first_title && titles_ < kMaxListedLines) {
       const std::string lines =
@@ -358,10 +202,8 @@ class TablePlanner {
   const HeaderFinder finder_;
   std::optional<size_t> header_;
   Names names_;
-  std::map<uint32_t, std::optional<Names>> outside_names_;  // By folder.
-  std::vector<std::optional<FileInfo>> pig_headers_;
-  std::map<Names, uint32_t> orders_;
-  std::vector<BareFile> bare_files_;
+  HeaderFiles header_files_;
+  ColumnOrders orders_;
   bool has_row_names_ = false;
   uint64_t titles_ = 0;
 };
