@@ -14,8 +14,8 @@ add_library(bsp_protocol STATIC
   control/monitor.cc control/znodes.cc)
 target_link_libraries(bsp_protocol PUBLIC bsp_io)
 
-add_library(bsp_store STATIC store/layout.cc store/memory_store.cc store/reads.cc store/rules.cc
-  store/transaction.cc store/writer.cc store/zookeeper_store.cc)
+add_library(bsp_store STATIC store/gauge.cc store/key_table.cc store/layout.cc store/memory_store.cc
+  store/reads.cc store/rules.cc store/transaction.cc store/writer.cc store/zookeeper_store.cc)
 target_link_libraries(bsp_store PUBLIC bsp_protocol bsp_store_proto)
 
 add_library(bsp_zookeeper STATIC zookeeper/client.cc)

@@ -17,8 +17,9 @@ std::vector<Op> creation_of(const std::string& root, const std::string& spec, ui
                             const std::vector<Seed>& seeds) {
   std::vector<Op> changes = ops(Op::create(root), Op::create(root + "/spec", spec),
                                 Op::create(root + "/workers", std::to_string(workers)));
-  for (const char* name : {"leader", "pulse", "status", "members", "steps", "chunks",
-                           store::kKeysNode, store::kWritersNode}) {
+  for (const char* name :
+       {"leader", "pulse", "status", "members", "steps", "chunks", store::kKeysNode,
+        store::kWritersNode, store::kGrownNode, store::kShrunkNode}) {
     changes.push_back(Op::create(root + "/" + name));
   }
   for (const Seed& seed : seeds)
@@ -137,12 +138,15 @@ Task<> remove_tree(Znodes& znodes, std::string name) {
 }
 
 Task<> remove_store(Znodes& run) {
-  const auto remove_if_unused = ops(Op::remove(store::kWritersNode), Op::remove(store::kKeysNode));
+  const auto remove_if_unused = ops(Op::remove(store::kWritersNode), Op::remove(store::kKeysNode),
+                                    Op::remove(store::kGrownNode), Op::remove(store::kShrunkNode));
   const Reply reply = co_await run.write(remove_if_unused);
   if (reply.ok()) co_return;
   // Without its receipt, no writer can add another key.
   co_await remove_tree(run, store::kWritersNode);
   co_await remove_tree(run, store::kKeysNode);
+  co_await remove_tree(run, store::kGrownNode);
+  co_await remove_tree(run, store::kShrunkNode);
 }
 
 Task<> remove_state(Znodes& run) {

@@ -2,10 +2,10 @@
 
 #include <atomic>
 #include <condition_variable>
-#include <optional>
 #include <string>
 #include <vector>
 
+#include "coordinator/store/key_table.h"
 #include "coordinator/store/rules.h"
 
 namespace bsp::coord::store {
@@ -13,12 +13,15 @@ namespace bsp::coord::store {
 // The store of a job that runs in one process. Any thread may call. It throws Error to refuse.
 class MemoryStore {
  public:
+  void set(std::string_view key, std::string_view value);
   void set(Views keys, Views values);
   int64_t add(std::string_view key, int64_t amount);
   void append(std::string_view key, std::string_view more);
-  void compare_set(std::string_view key, std::string_view expected, std::string_view desired,
-                   std::string& result);
+  std::string compare_set(std::string_view key, std::string_view expected,
+                          std::string_view desired);
   bool remove(std::string_view key);
+  // It does not wait. An optional would cost a second copy.
+  std::string look_up(std::string_view key, bool& is_there);
   // Waits for all the keys, and copies their values unless `values` is null. Returns null, or a key
   // that has not come in time.
   const std::string_view* get(Views keys, std::string* values, Duration timeout);
@@ -37,22 +40,13 @@ class MemoryStore {
   };
   class Change;
 
-  struct Slot {
-    uint64_t hash = 0;  // 0: empty.
-    std::string key;
-    std::string value;
-  };
-
-  // The key's slot, or the empty one where it would go.
-  Slot& slot_of(std::string_view key, uint64_t hash);
-  std::string* find(std::string_view key);
-  std::string& find_or_add(std::string_view key);
-  void grow();
+  std::string& find_or_add(std::string_view key, uint32_t hash);
+  void overwrite(std::string& held, std::string_view value);
   const std::string_view* first_absent(Views keys, std::string* values);
 
   Latch latch_;
-  std::vector<Slot> slots_{16};  // Open addressing: a power of two, at most half full.
-  size_t count_ = 0;
+  KeyTable table_;
+  size_t bytes_ = 0;
   size_t waiters_ = 0;
   std::condition_variable_any changed_;
 };

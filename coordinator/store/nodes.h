@@ -7,5 +7,8 @@ namespace bsp::coord::store {
 inline constexpr char kKeysNode[] = "store";
 // Its children are the writers' receipts.
 inline constexpr char kWritersNode[] = "store-writers";
+// Their versions count the notches by which the store has grown and shrunk.
+inline constexpr char kGrownNode[] = "store-grown";
+inline constexpr char kShrunkNode[] = "store-shrunk";
 
 }  // namespace bsp::coord::store

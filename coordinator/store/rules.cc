@@ -41,6 +41,12 @@ void check_size(std::string_view what, size_t size, size_t most) {
               fmt::format("the store takes at most {} {}, and not {}", most, what, size));
 }
 
+void refuse_as_full() {
+  throw Error(Status::kBadInput,
+              fmt::format("the store is full, as it holds over {} MiB; delete keys to make room",
+                          kMostBytes >> 20));
+}
+
 void check_keys(Views keys) {
   for (const std::string_view key : keys) check_key(key);
   if (keys.size() == 1) return;

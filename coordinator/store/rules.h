@@ -15,6 +15,13 @@ inline constexpr size_t kLongestKey = 512;
 inline constexpr size_t kLargestValue = size_t{64} << 10;
 inline constexpr size_t kMostKeysInCall = 256;
 inline constexpr size_t kMostKeyBytesInCall = size_t{16} << 10;
+// A store that holds more takes no change but a deletion. The embedded ZooKeeper has four times
+// that.
+inline constexpr size_t kMostBytes = size_t{64} << 20;
+
+// What counts against it: a znode has its name twice, in hexadecimal.
+constexpr size_t footprint(size_t key, size_t value) { return 256 + 4 * key + value; }
+[[noreturn]] void refuse_as_full();
 
 using Views = std::span<const std::string_view>;
 

@@ -14,15 +14,18 @@ using Request = proto::StoreRequest;
 // The run's path, the operation's header and perhaps an ACL.
 constexpr size_t kBytesForEachNode = 128;
 
+int64_t footprint_of(const std::string& name, const Beliefs::Key& key) {
+  return key.value ? static_cast<int64_t>(footprint(name.size(), key.value->size())) : 0;
+}
+
 }  // namespace
 
-Transaction::Use& Transaction::use(const std::string& key, bool reads) {
+Transaction::Use& Transaction::use(const std::string& key) {
   Beliefs::Key& believed = beliefs_.keys.at(key);
-  const auto [found, is_new] = uses_.try_emplace(key, Use{&believed, believed.value.has_value()});
+  const auto [found, is_new] = uses_.try_emplace(
+      key, Use{&believed, believed.value.has_value(), footprint_of(key, believed)});
   if (is_new) bytes_ += kBytesForEachNode + 2 * key.size();
-  Use& use = found->second;
-  use.is_read |= reads && !use.is_changed;
-  return use;
+  return found->second;
 }
 
 void Transaction::note_change(Use& use) {
@@ -43,15 +46,16 @@ proto::StoreAnswer Transaction::apply(const Request& request) {
 }
 
 void Transaction::change(const Request& request, proto::StoreAnswer& answer) {
+  if (is_full_ && request.kind() != Request::DELETE) refuse_as_full();
   if (request.kind() == Request::SET) {
     for (int i = 0; i < request.keys_size(); ++i) {
-      Use& each = use(request.keys(i), /*reads=*/false);
+      Use& each = use(request.keys(i));
       each.key->value = request.values(i);
       note_change(each);
     }
     return;
   }
-  Use& only = use(request.keys(0), /*reads=*/true);
+  Use& only = use(request.keys(0));
   std::optional<std::string>& value = only.key->value;
   // Neither of these fails on an empty value.
   if (!value && (request.kind() == Request::ADD || request.kind() == Request::APPEND)) value = "";
@@ -71,6 +75,14 @@ void Transaction::change(const Request& request, proto::StoreAnswer& answer) {
   note_change(only);
 }
 
+int64_t Transaction::growth() const {
+  int64_t growth = 0;
+  for (const auto& [name, use] : uses_)
+    growth += footprint_of(name, *use.key) - use.footprint_before;
+  return growth;
+}
+
+// Even a plain set checks its version, or the growth could be wrong.
 void Transaction::append_ops(std::vector<Op>& ops) {
   const size_t generation_at = ops.size();
   ops.push_back(Op::check(kKeysNode, beliefs_.generation));
@@ -78,7 +90,7 @@ void Transaction::append_ops(std::vector<Op>& ops) {
   for (const auto& [name, use] : uses_) {
     const std::string node = node_of_key(name);
     Beliefs::Key& key = *use.key;
-    const int32_t version = use.is_read ? key.version : Op::kAnyVersion;
+    const int32_t version = key.version;
     if (!use.was_present) {
       // A multi cannot check that a node is absent, but it can make it and remove it again.
       ops.push_back(Op::create(node, key.value.value_or("")));

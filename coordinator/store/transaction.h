@@ -26,27 +26,30 @@ struct Beliefs {
 class Transaction {
  public:
   // It changes the beliefs to what holds if it succeeds. They must cover every key.
-  explicit Transaction(Beliefs& beliefs) : beliefs_(beliefs) {}
+  Transaction(Beliefs& beliefs, bool is_full) : beliefs_(beliefs), is_full_(is_full) {}
 
   proto::StoreAnswer apply(const proto::StoreRequest& request);
   // Roughly, of the `multi`.
   size_t bytes() const { return bytes_; }
+  // Of the store's footprint.
+  int64_t growth() const;
   void append_ops(std::vector<Op>& ops);
 
  private:
   struct Use {
     Beliefs::Key* key;
     bool was_present;
-    bool is_read = false;  // An answer or a new value depends on what it held before.
+    int64_t footprint_before;
     bool is_changed = false;
     size_t bytes = 0;
   };
 
-  Use& use(const std::string& key, bool reads);
+  Use& use(const std::string& key);
   void note_change(Use& use);
   void change(const proto::StoreRequest& request, proto::StoreAnswer& answer);
 
   Beliefs& beliefs_;
+  const bool is_full_;
   std::map<std::string, Use> uses_;
   size_t bytes_ = 0;
 };

@@ -25,8 +25,11 @@ Writer::Writer(Run& run, const std::string& name)
 
 Task<Answers> Writer::write(std::vector<const Request*> requests) {
   if (!version_) co_await enrol();
-  if (unsettled_ > 0) co_await settle(unsettled_);
-  unsettled_ = 0;
+  if (unsettled_ > 0) {
+    const size_t landed = co_await settle(unsettled_);
+    gauge_.keep(landed);
+    unsettled_ = 0;
+  }
   if (conflicts_ > 1) {
     co_await sleep(run_.loop(), backoff());
     // The fewer keys a transaction has, the likelier it is to get through.
@@ -36,6 +39,7 @@ Task<Answers> Writer::write(std::vector<const Request*> requests) {
   if (beliefs_.keys.empty()) bytes_believed_ = 0;
   if (!knows_keys_of(*requests.front())) co_await learn(requests);
   if (!knows_keys_of(*requests.front())) co_return Answers();
+  if (gauge_.is_full()) co_await look_for_room();
   Answers answers = co_await attempt(requests, conflicts_ == 0 ? kMostTransactionsAtOnce : 1);
   conflicts_ = answers.empty() ? std::min(conflicts_ + 1, kMostConflictsCounted) : 0;
   co_return answers;
@@ -53,6 +57,17 @@ Task<> Writer::enrol() {
   version_ = 0;
 }
 
+// Others may have made some. The write has the server catch up with them.
+Task<> Writer::look_for_room() {
+  for (bool is_whole = false; !is_whole;) {
+    Burst burst(run_);
+    burst.write(ops(Op::check(kKeysNode, Op::kAnyVersion)));
+    const size_t place = Gauge::ask(burst);
+    is_whole = co_await burst.await_replies();
+    gauge_.read(burst, place);
+  }
+}
+
 Task<> Writer::retire() {
   const auto remove = ops(Op::remove(receipt_));
   if (version_) co_await run_.insist(remove);
@@ -66,6 +81,7 @@ bool Writer::knows_keys_of(const Request& request) const {
 Task<> Writer::learn(const std::vector<const Request*>& requests) {
   Burst burst(run_);
   burst.get(kKeysNode);
+  const size_t gauge_place = Gauge::ask(burst);
   std::map<std::string, size_t> places;
   for (size_t i = 0; i < requests.size() && places.size() < kMostKeysLearnedAtOnce; ++i) {
     for (const std::string& key : requests[i]->keys()) {
@@ -76,6 +92,7 @@ Task<> Writer::learn(const std::vector<const Request*>& requests) {
   const bool is_whole = co_await burst.await_replies();
   if (!is_whole) co_return;
   if (!burst[0].ok()) throw_store_is_gone();
+  gauge_.read(burst, gauge_place);
   if (std::exchange(beliefs_.generation, burst[0].version) != burst[0].version &&
       !beliefs_.keys.empty()) {
     beliefs_.keys.clear();
@@ -107,18 +124,22 @@ Task<Answers> Writer::attempt(const std::vector<const Request*>& requests,
     }
     Beliefs* beliefs;
   } doubt{&beliefs_};
-  while (ends.size() < most_transactions && has_next()) {
-    Transaction transaction(beliefs_);
+  const bool is_full = gauge_.is_full();
+  while (ends.size() < most_transactions && has_next() && gauge_.is_full() == is_full) {
+    Transaction transaction(beliefs_, is_full);
     while (transaction.bytes() < kTransactionBytes && has_next())
       answers.push_back(transaction.apply(*requests[answers.size()]));
     const auto version = static_cast<int32_t>(*version_ + ends.size());
     std::vector<Op> changes = ops(Op::set(receipt_, std::to_string(++transactions_), version));
     transaction.append_ops(changes);
+    gauge_.enter(transaction.growth(), changes);
     bytes_believed_ += transaction.bytes();
     burst.write(std::move(changes));
     ends.push_back(answers.size());
   }
 
+  std::optional<size_t> gauge_place;
+  if (gauge_.has_entered_notches()) gauge_place = Gauge::ask(burst);
   size_t landed = 0;
   unsettled_ = ends.size();
   const bool is_whole = co_await burst.await_replies();
@@ -130,6 +151,8 @@ Task<Answers> Writer::attempt(const std::vector<const Request*>& requests,
     landed = co_await settle(ends.size());
   }
   unsettled_ = 0;
+  gauge_.keep(landed);
+  if (gauge_place) gauge_.read(burst, *gauge_place);
   if (landed == ends.size()) doubt.beliefs = nullptr;
   answers.resize(landed == 0 ? 0 : ends[landed - 1]);
   co_return answers;

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "coordinator/store/gauge.h"
 #include "coordinator/store/layout.h"
 #include "coordinator/store/transaction.h"
 
@@ -27,6 +28,7 @@ class Writer {
 
  private:
   Task<> enrol();
+  Task<> look_for_room();
   Task<> learn(const std::vector<const proto::StoreRequest*>& requests);
   bool knows_keys_of(const proto::StoreRequest& request) const;
   Task<std::vector<proto::StoreAnswer>> attempt(
@@ -43,6 +45,7 @@ class Writer {
   size_t bytes_believed_ = 0;
   int conflicts_ = 0;  // In a row.
   uint64_t dice_;
+  Gauge gauge_{dice_};
 };
 
 }  // namespace bsp::coord::store

@@ -11,6 +11,48 @@ namespace bsp {
 using detail::StoreCall;
 using Kind = StoreCall::Kind;
 
+namespace {
+
+[[gnu::noinline]] std::string_view with_prefix(const std::string& prefix, std::string_view key) {
+  thread_local std::string whole;
+  return whole.assign(prefix).append(key);
+}
+
+// Valid until this thread's next call.
+std::string_view joined(const std::string& prefix, std::string_view key) {
+  return prefix.empty() ? key : with_prefix(prefix, key);
+}
+
+}  // namespace
+
+void detail::StoreBackend::set(std::string_view key, std::string_view value) {
+  StoreCall call{Kind::kSet, {&key, 1}, {&value, 1}};
+  run(call);
+}
+
+int64_t detail::StoreBackend::add(std::string_view key, int64_t amount) {
+  StoreCall call{.kind = Kind::kAdd, .keys = {&key, 1}, .number = amount};
+  run(call);
+  return call.number;
+}
+
+std::string detail::StoreBackend::compare_set(std::string_view key, std::string_view expected,
+                                              std::string_view desired) {
+  const std::array values{expected, desired};
+  std::string result;
+  StoreCall call{
+      .kind = Kind::kCompareSet, .keys = {&key, 1}, .values = values, .results = &result};
+  run(call);
+  return result;
+}
+
+std::string detail::StoreBackend::get(std::string_view key, std::chrono::milliseconds timeout) {
+  std::string result;
+  StoreCall call{.kind = Kind::kGet, .keys = {&key, 1}, .results = &result, .timeout = timeout};
+  run(call);
+  return result;
+}
+
 Store Context::store() const {
   if (store_backend == nullptr)
     throw StoreError("this Context belongs to no job, and has no store");
@@ -33,12 +75,10 @@ Store Store::with_timeout(Timeout timeout) const {
   return view;
 }
 
-inline void Store::call_one(StoreCall& call, std::string_view key) const {
+void Store::call_one(StoreCall& call, std::string_view key) const {
+  key = joined(prefix_, key);
   call.keys = {&key, 1};
   call.timeout = timeout_;
-  if (prefix_.empty()) return backend_->run(call);
-  thread_local std::string whole;
-  key = whole.assign(prefix_).append(key);
   backend_->run(call);
 }
 
@@ -54,8 +94,7 @@ void Store::call_many(StoreCall& call, const Strings& keys) const {
 }
 
 void Store::set(std::string_view key, std::string_view value) const {
-  StoreCall call{.kind = Kind::kSet, .values = {&value, 1}};
-  call_one(call, key);
+  backend_->set(joined(prefix_, key), value);
 }
 
 void Store::multi_set(const Strings& keys, const Strings& values) const {
@@ -65,9 +104,7 @@ void Store::multi_set(const Strings& keys, const Strings& values) const {
 }
 
 int64_t Store::add(std::string_view key, int64_t amount) const {
-  StoreCall call{.kind = Kind::kAdd, .number = amount};
-  call_one(call, key);
-  return call.number;
+  return backend_->add(joined(prefix_, key), amount);
 }
 
 void Store::append(std::string_view key, std::string_view more) const {
@@ -77,11 +114,7 @@ void Store::append(std::string_view key, std::string_view more) const {
 
 std::string Store::compare_set(std::string_view key, std::string_view expected,
                                std::string_view desired) const {
-  const std::array values{expected, desired};
-  std::string result;
-  StoreCall call{.kind = Kind::kCompareSet, .values = values, .results = &result};
-  call_one(call, key);
-  return result;
+  return backend_->compare_set(joined(prefix_, key), expected, desired);
 }
 
 bool Store::delete_key(std::string_view key) const {
@@ -91,10 +124,7 @@ bool Store::delete_key(std::string_view key) const {
 }
 
 std::string Store::get(std::string_view key) const {
-  std::string result;
-  StoreCall call{.kind = Kind::kGet, .results = &result};
-  call_one(call, key);
-  return result;
+  return backend_->get(joined(prefix_, key), timeout_);
 }
 
 Store::Strings Store::multi_get(const Strings& keys) const {

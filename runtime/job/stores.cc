@@ -28,6 +28,24 @@ constexpr size_t kMostKeysPeekedAt = 1024;
 
 class MemoryBackend final : public detail::StoreBackend {
  public:
+  void set(std::string_view key, std::string_view value) override {
+    refusing([&] { store_.set(key, value); });
+  }
+  int64_t add(std::string_view key, int64_t amount) override {
+    return refusing([&] { return store_.add(key, amount); });
+  }
+  std::string compare_set(std::string_view key, std::string_view expected,
+                          std::string_view desired) override {
+    return refusing([&] { return store_.compare_set(key, expected, desired); });
+  }
+  std::string get(std::string_view key, std::chrono::milliseconds timeout) override {
+    bool is_there = false;
+    std::string value = store_.look_up(key, is_there);
+    if (!is_there) [[unlikely]]
+      value = StoreBackend::get(key, timeout);
+    return value;
+  }
+
   void run(StoreCall& call) override try {
     switch (call.kind) {
       case Kind::kSet:
@@ -38,7 +56,8 @@ class MemoryBackend final : public detail::StoreBackend {
       case Kind::kAppend:
         return store_.append(call.keys[0], call.values[0]);
       case Kind::kCompareSet:
-        return store_.compare_set(call.keys[0], call.values[0], call.values[1], *call.results);
+        *call.results = store_.compare_set(call.keys[0], call.values[0], call.values[1]);
+        return;
       case Kind::kDelete:
         call.number = store_.remove(call.keys[0]) ? 1 : 0;
         return;
@@ -73,6 +92,13 @@ class MemoryBackend final : public detail::StoreBackend {
   }
 
  private:
+  template <class Call>
+  static std::invoke_result_t<Call> refusing(Call call) try {
+    return call();
+  } catch (const Error& error) {
+    throw StoreError(error.what());
+  }
+
   store::MemoryStore store_;
 };
 

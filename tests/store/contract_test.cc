@@ -149,6 +149,26 @@ TEST_P(StoreContract, WhatIsPastALimitIsRefusedAndChangesNothing) {
   EXPECT_EQ(b_.get(longest), largest);
 }
 
+TEST_P(StoreContract, AFullStoreTakesOnlyDeletionsUntilThereIsRoom) {
+  const std::string largest(Store::kLargestValue, 'v');
+  const auto fill = [&](const Store& store, int first, int end) {
+    Store::Pipeline sets = store.pipeline();
+    for (int i = first; i < end; ++i) sets.set(std::to_string(i), largest);
+    sets.run();
+  };
+  fill(a_, 0, 600);
+  expect_refusal([&] { fill(b_, 600, 1100); }, "the store is full, as it holds over 64 MiB");
+  EXPECT_NEAR(a_.num_keys(), 1020, 4);
+  expect_refusal([&] { a_.add("n", 1); }, "full");
+  expect_refusal([&] { client().append("log", "x"); }, "full");
+  expect_refusal([&] { b_.compare_set("k", "", "x"); }, "full");
+  EXPECT_EQ(b_.get("0"), largest);
+  for (int i = 0; i < 5; ++i) EXPECT_TRUE(a_.delete_key(std::to_string(i)));
+  EXPECT_EQ(b_.add("n", 1), 1);
+  // To replace a value takes no more room.
+  for (const Store& store : {a_, b_}) fill(store, 5, 25);
+}
+
 TEST_P(StoreContract, APipelineKeepsItsOrderAndGoesOnAfterAnError) {
   Store::Pipeline calls = a_.prefixed("p").pipeline();
   EXPECT_THAT(calls.set("k", "1").append("k", "0").get("k").add("k", 5).get("k").run(),

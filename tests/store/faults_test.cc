@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include "coordinator/control/run_admin.h"
+#include "coordinator/store/rules.h"
 #include "tests/sim/keeper_model.h"
 #include "tests/store/history.h"
 #include "tests/store/real_store.h"
@@ -103,6 +104,28 @@ TEST(StoreFaults, ALongPipelineAppliesEachChangeOnceAndInOrder) {
     // Whatever was lost has had its time to land.
     while (simulation.world.step()) continue;
     EXPECT_EQ(simulation.call(1, {request(Request::GET, "log")})[0].values(0), expected);
+  }
+}
+
+TEST(StoreFaults, TheGaugeCountsEachChangeOfSizeOnce) {
+  for (uint64_t seed = 0; seed < 20; ++seed) {
+    Simulation simulation(seed);
+    simulation.server.write_loss = 0.1;
+    for (int i = 0; i < 200; ++i) {
+      sim::World& world = simulation.world;
+      const std::string key = std::to_string(world.below(8));
+      const std::string value(1 + world.below(65000), 'x');
+      simulation.call(world.below(3), {world.chance(0.2) ? request(Request::DELETE, key)
+                                                         : request(Request::SET, key, value)});
+    }
+    const auto node = [&](const std::string& name) {
+      return *simulation.server.find(kRoot + ("/" + name));
+    };
+    double held = 0;
+    for (const std::string& child : simulation.server.children(kRoot + std::string("/store")))
+      held += coord::store::footprint(1, node("store/" + child).data.size());
+    // Each of the three writers may be up to a notch off.
+    EXPECT_NEAR(node("store-grown").version - node("store-shrunk").version, held / 65536, 3);
   }
 }
 

@@ -17,8 +17,12 @@ namespace bsp::test {
 using coord::Op;
 
 std::vector<Op> creation_of_store(const std::string& root) {
-  return {Op::create(root), Op::create(root + "/" + coord::store::kKeysNode),
-          Op::create(root + "/" + coord::store::kWritersNode)};
+  namespace store = coord::store;
+  std::vector<Op> changes{Op::create(root)};
+  for (const char* name :
+       {store::kKeysNode, store::kWritersNode, store::kGrownNode, store::kShrunkNode})
+    changes.push_back(Op::create(root + "/" + name));
+  return changes;
 }
 
 struct RealStores::Parts {

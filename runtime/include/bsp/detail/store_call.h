@@ -29,6 +29,13 @@ class StoreBackend {
   // In order. It throws the first error, once all have run.
   virtual void run_all(std::span<StoreCall> calls) = 0;
 
+  // The commonest calls, for a backend in which to fill in a StoreCall would be much of the cost.
+  virtual void set(std::string_view key, std::string_view value);
+  virtual int64_t add(std::string_view key, int64_t amount);
+  virtual std::string compare_set(std::string_view key, std::string_view expected,
+                                  std::string_view desired);
+  virtual std::string get(std::string_view key, std::chrono::milliseconds timeout);
+
  protected:
   ~StoreBackend() = default;
 };
