@@ -79,6 +79,23 @@ TEST_F(EdgeLists, AHeaderThatShowsOtherColumnsIsRefused) {
   expect_read("id1,id2,w\n1,2,0.5\n2,30,2\n", kWeighted);
 }
 
+TEST_F(EdgeLists, TheNumbersThatPandasGivesColumnsAreNeverTakenForAnEdgeInSilence) {
+  const std::string rows = "1,2,0.5\n2,30,2\n";
+  Cells with_zero = kWeighted;
+  with_zero[0] = "Infinity";
+  for (const char* text : {"0,1\n1,2\n", "0;1;2\n1;2;3\n", "\"0\",\"1\"\r\n1,2\r\n"})
+    expect_refused(text, "say --header no or --header yes");
+  expect_read("0,1,2\n" + rows, kWeighted, {{"header", "yes"}});
+  expect_read("0,1,2\n" + rows, with_zero, {{"header", "no"}});
+  expect_read("0,1,3\n" + rows, with_zero);
+  expect_refused("a,b,c\n" + rows, "\"a\" is no vertex id", {{"header", "no"}});
+
+  const std::string indexed = ",0,1,2\n0,1,2,0.5\n1,2,30,2\n";
+  expect_refused(indexed, "line 1: by the header");
+  expect_read(indexed, kWeighted, {{"columns", "2,3,4"}});
+  EXPECT_THAT(run(sssp({file("0\t1\n1\t2\n")}, {}, 2)).summary, HasSubstr("say --header yes"));
+}
+
 TEST_F(EdgeLists, ListsOfVerticesAddThoseWithoutEdges) {
   const std::vector<std::string> inputs = {file("1 2\n", ".v.e"), file("1 a\n2 b\n7 c\n", ".v"),
                                            file("id\n9\n7\n")};

@@ -6,6 +6,7 @@
 #include <charconv>
 #include <cmath>
 #include <filesystem>
+#include <span>
 
 #include "cells.h"
 
@@ -47,6 +48,15 @@ bool is_vertex_file(const std::filesystem::path& path) {
   const std::filesystem::path ending = path.extension();
   const bool is_compressed = ending == ".gz" || ending == ".zst" || ending == ".bz2";
   return (is_compressed ? path.stem().extension() : ending) == ".v";
+}
+
+// pandas calls the columns that have no names 0, 1 and so on, and leaves a gap above its index.
+bool numbers_the_columns(std::span<const std::string_view> cells) {
+  if (cells[0].empty()) cells = cells.subspan(1);
+  for (size_t column = 0; column < cells.size(); ++column) {
+    if (cells[column] != std::to_string(column)) return false;
+  }
+  return cells.size() > 1;
 }
 
 class PieceReader {
@@ -124,6 +134,7 @@ class PieceReader {
         stretch_.headings.push_back({line_, std::string(line)});
       return;
     }
+    if (could_be_header()) doubt(line);
     if (is_vertex_file_) cells_.resize(1);
     if (cells_.size() == 1) {
       edges_.vertices.push_back(id_in(0));
@@ -137,8 +148,24 @@ class PieceReader {
     if (cells_.size() != stretch_.columns) fail(other_columns(cells_.size(), stretch_));
   }
 
+  bool could_be_header() const {
+    return line_ == 1 && !options_.header && !is_vertex_file_ && numbers_the_columns(cells_);
+  }
+
+  // With blanks or tabs, this is how published graphs begin.
+  void doubt(std::string_view line) {
+    stretch_.could_have_header = true;
+    if (line.find_first_of(",;|") == std::string_view::npos) return;
+    fail(fmt::format(
+        "{} could be an edge, or the header that pandas writes; say --header no or --header yes",
+        excerpt(line)));
+  }
+
   // A line with a number in the place of either id is a row, however bad.
   bool is_heading() const {
+    if (options_.header == "no") return false;
+    if (line_ == 1 && options_.header == "yes") return true;
+    if (could_be_header() && cells_[0].empty()) return true;
     const auto is_number = [&](uint32_t column) {
       return column < cells_.size() && cells_[column].find_first_of("+-.0123456789") == 0;
     };
@@ -198,6 +225,8 @@ void GraphOptions::declare(Flags& flags) {
   flags.add("columns", columns,
             traits.weighted ? "The columns of source, target and perhaps weight (default 1,2,3)"
                             : "The columns of source and target (default 1,2)");
+  flags.add("header", header, "Whether each file's first line is one (default: if it has words)")
+      .one_of({"yes", "no"});
 }
 
 std::optional<uint64_t> GraphOptions::source_id() const {

@@ -24,6 +24,7 @@ std::vector<Stretch> join(const std::vector<Stretch>& stretches, const Columns& 
       refuse(file.path, heading.line,
              no_id(cells[columns.source < cells.size() ? columns.source : 0]));
     }
+    file.could_have_header |= next.could_have_header;
     if (next.first_row == 0) continue;
     if (file.first_row == 0) {
       file.first_row = next.first_row;
@@ -130,6 +131,8 @@ std::string check_stretches(const std::vector<Stretch>& stretches, const GraphOp
     notes += fmt::format("passed over at the top of a file: {}", excerpt(*headings.begin()));
     notes += headings.size() > 1 ? fmt::format(" and {} more\n", headings.size() - 1) : "\n";
   }
+  if (std::ranges::any_of(files, &Stretch::could_have_header))
+    notes += "a first line from 0 to 1 was read as an edge; if it is a header, say --header yes\n";
   if (vertex_files > 0) {
     notes += fmt::format("files read as lists of vertices: {}\n", vertex_files);
   } else if (first->path.ends_with(".e")) {

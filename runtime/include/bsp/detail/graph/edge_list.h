@@ -17,6 +17,7 @@ struct GraphOptions {
   GraphTraits traits;
   bool undirected = false;
   std::optional<std::string> columns;
+  std::optional<std::string> header;
   std::string source;
 
   void declare(Flags& flags);
@@ -43,9 +44,10 @@ struct Stretch {
   };
 
   std::string path;
-  std::vector<Heading> headings;  // Lines of words before the first row.
-  uint64_t first_row = 0;         // Its line, or 0 if there is none.
-  uint32_t columns = 0;           // Of every row.
+  std::vector<Heading> headings;   // Lines of words before the first row.
+  uint64_t first_row = 0;          // Its line, or 0 if there is none.
+  uint32_t columns = 0;            // Of every row.
+  bool could_have_header = false;  // Its first line was read as an edge, but numbers the columns.
 };
 
 struct EdgeList {
