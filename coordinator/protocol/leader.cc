@@ -29,6 +29,7 @@ void Leader::go_on() {
   if (checkpoints_) go_back_if_due();
   if (on_granted_ && committed_step_ >= requested_step_) std::exchange(on_granted_, nullptr)();
   if (!barrier_.is_open()) advance();
+  if (step_awaited_until_ && !over_) keep_stopping();
 }
 
 // These two work with the exception that is being handled.

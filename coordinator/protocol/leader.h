@@ -102,6 +102,8 @@ class Leader {
   bool take_turn_to_save();
   void begin_checkpoint();
   void on_saved(const proto::Message& message);
+  void save_and_stop();
+  void keep_stopping();
 
   const proto::Spec& spec_;
   const proto::Member self_;
@@ -136,6 +138,8 @@ class Leader {
   bool is_commit_requested_ = false;
   bool is_falling_back_ = false;
   io::Callback on_stopped_;
+  std::optional<Time> step_awaited_until_;  // Once it has been told to stop.
+  Time next_saving_event_at_{};
 };
 
 }  // namespace bsp::coord

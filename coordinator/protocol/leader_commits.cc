@@ -93,8 +93,8 @@ void Leader::on_commit_requested(io::Callback on_granted) {
 
 void Leader::on_stop(io::Callback on_stopped) {
   on_stopped_ = std::move(on_stopped);
-  // Stateful partitions can be saved only between two steps.
-  if (!over_ && checkpoints_ && !has_halted() && progress_.step() > checkpoints_->step()) return;
+  if (!over_ && checkpoints_ && !has_halted() && progress_.step() > checkpoints_->step())
+    return save_and_stop();
   react([&] {
     offer_snapshot();
     end();

@@ -84,4 +84,30 @@ void Leader::on_saved(const proto::Message& message) {
   offer(checkpoints_->newest());
 }
 
+// Partitions can be saved only between two steps. The one under way is worth waiting for only as
+// long as it would take to do the unsaved ones again.
+void Leader::save_and_stop() {
+  if (step_awaited_until_) return;
+  const Duration unsaved(progress_.tally().steps_us() -
+                         checkpoints_->newest().progress.tally().steps_us());
+  step_awaited_until_ =
+      actions_.now() + std::max(unsaved, Duration(spec_.settings().peer_timeout_us()));
+  keep_stopping();
+}
+
+// A checkpoint that has begun is seen through. Whoever waits for us goes on while events come.
+void Leader::keep_stopping() {
+  constexpr Duration kEventInterval = 5s;
+  const Time now = actions_.now();
+  if (barrier_.is_open() && !checkpoints_->pending_step()) {
+    if (now >= *step_awaited_until_) return stop_now();
+    actions_.wake_by(*step_awaited_until_);
+  }
+  if (now >= next_saving_event_at_) {
+    actions_.emit(Event("saving").with("step", progress_.step()));
+    next_saving_event_at_ = now + kEventInterval;
+  }
+  actions_.wake_by(next_saving_event_at_);
+}
+
 }  // namespace bsp::coord

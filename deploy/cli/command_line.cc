@@ -119,8 +119,8 @@ void add_fault_options(Options& options, JobRequest& request) {
                 [&](uint64_t n) { settings.set_replicas(n); });
   options.time("peer-timeout", "Silence after which a process counts as dead (default 3s)", 100ms,
                [&](Duration time) { settings.set_peer_timeout_us(time.count()); });
-  options.time("give-up-after", "Longest wait for ZooKeeper, a leader or a worker (default 60s)",
-               1s, [&](Duration time) { settings.set_give_up_us(time.count()); });
+  options.time("give-up-after", "Longest wait for ZooKeeper, a disk or a process (default 60s)", 1s,
+               [&](Duration time) { settings.set_give_up_us(time.count()); });
   options.time("step-timeout", "Time after which a call of the app counts as hung (default: none)",
                10ms, [&](Duration time) { settings.set_step_timeout_us(time.count()); });
   const auto ratio = options.add(

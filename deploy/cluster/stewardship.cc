@@ -118,8 +118,9 @@ Task<> Stewardship::expect_a_leader() {
 Task<> Stewardship::await_exits(Member::Role role, Duration limit) {
   coord::Signal left(loop_);
   const auto place = awaiting_exits_.insert(awaiting_exits_.end(), &left);
-  for (const Time until = loop_.now() + limit; audience_.count(role) > 0 && loop_.now() < until;)
-    co_await left.wait_for(until - loop_.now());
+  const Time began = loop_.now();
+  const auto rest = [&] { return std::max(began, last_saving_) + limit - loop_.now(); };
+  while (audience_.count(role) > 0 && rest() > Duration()) co_await left.wait_for(rest());
   awaiting_exits_.erase(place);
 }
 
@@ -168,6 +169,7 @@ void Stewardship::hear(const nlohmann::json& event, std::string_view line) {
                    .with("host", event.value("host", ""))
                    .with("address", event.value("address", "")));
   }
+  if (name == "saving") last_saving_ = loop_.now();
   const std::pair reached(event.value<uint64_t>("step", 0), event.value("answered", 0U));
   // After a rollback, new commits lie behind the furthest step.
   auto& furthest = name == "committed" ? committed_ : progress_;

@@ -54,6 +54,7 @@ class Stewardship {
   runtime::EventLog segment_{-1};
   Audience audience_;
   std::list<coord::Signal*> awaiting_exits_;
+  Time last_saving_{};
   std::set<std::string> obeyed_;
   uint32_t wanted_workers_ = 0;
   std::pair<uint64_t, uint32_t> progress_;  // A step, and the partitions that have answered.

@@ -102,9 +102,10 @@ class LocalJob {
   }
 
   Task<> await_exits(Role role, Duration limit) {
-    const Time until = loop_.now() + limit;
-    while (is_patient_ && !fleet_->pids(role).empty() && loop_.now() < until) {
-      co_await wake_.wait_for(until - loop_.now());
+    const Time began = loop_.now();
+    const auto left = [&] { return std::max(began, last_saving_) + limit - loop_.now(); };
+    while (is_patient_ && !fleet_->pids(role).empty() && left() > Duration()) {
+      co_await wake_.wait_for(left());
     }
   }
 
@@ -187,6 +188,7 @@ class LocalJob {
 
   void hear(const nlohmann::json& event, std::string_view line) {
     const std::string name = event.value("event", "");
+    if (name == "saving") last_saving_ = loop_.now();
     if (name == "leader") leader_ = event.value("pid", 0);
     if (name == "committed" && !std::exchange(has_committed_, true))
       folder_.write(JobFolder::kCommitted, "");
@@ -260,6 +262,7 @@ class LocalJob {
   Mark committed_;
   Mark answered_;
   Time next_purge_{};
+  Time last_saving_{};
 };
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include <filesystem>
 
 #include "io/storage/descriptor.h"
+#include "io/storage/disk_watch.h"
 #include "io/storage/storage.h"
 
 namespace bsp::io {
@@ -33,6 +34,7 @@ class LocalReader final : public FileReader {
   explicit LocalReader(Descriptor file) : file_(std::move(file)) {}
 
   FileInfo info() override {
+    const DiskCall call("examine", file_.path());
     struct stat status{};
     if (::fstat(file_.fd(), &status) != 0) throw_errno("examine", file_.path());
     return describe(file_.path(), status);
@@ -63,6 +65,7 @@ class LocalWriter final : public FileWriter {
 class LocalStorage final : public Storage {
  public:
   std::optional<FileInfo> stat(const std::string& path) override {
+    const DiskCall call("examine", path);
     struct stat status{};
     if (::stat(path.c_str(), &status) == 0) return describe(path, status);
     if (!is_absence(errno)) throw_errno("examine", path);
@@ -70,6 +73,7 @@ class LocalStorage final : public Storage {
   }
 
   std::vector<FileInfo> list(const std::string& folder) override {
+    const DiskCall call("list", folder);
     std::vector<FileInfo> files;
     std::error_code error;
     for (fs::directory_iterator at(folder, error), end; !error && at != end; at.increment(error)) {
@@ -82,6 +86,7 @@ class LocalStorage final : public Storage {
   }
 
   std::unique_ptr<FileReader> open(const std::string& path) override {
+    const DiskCall call("open", path);
     const int fd = ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd >= 0) return std::make_unique<LocalReader>(Descriptor(fd, path));
     if (!is_absence(errno)) throw_errno("open", path);
@@ -93,6 +98,7 @@ class LocalStorage final : public Storage {
   }
 
   void make_folder(const std::string& path) override {
+    const DiskCall call("make the folder", path);
     std::error_code error;
     fs::create_directory(path, error);
     check(error, "make the folder", path);
@@ -104,6 +110,7 @@ class LocalStorage final : public Storage {
   }
 
   bool move(const std::string& from, const std::string& to, IfPresent if_present) override {
+    const DiskCall call("move", from);
     const unsigned flags = if_present == IfPresent::kKeep ? RENAME_NOREPLACE : 0;
     int result = ::renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), flags);
     // NFS has no RENAME_NOREPLACE; there, link(2) is the call that refuses to replace.
@@ -119,6 +126,7 @@ class LocalStorage final : public Storage {
   }
 
   void remove(const std::string& path) override {
+    const DiskCall call("remove", path);
     std::error_code error;
     fs::remove_all(path, error);
     if (!is_absence(error.value())) check(error, "remove", path);

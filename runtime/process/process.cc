@@ -16,6 +16,7 @@
 #include "io/net/tcp_network.h"
 #include "io/net/thread_pool.h"
 #include "io/secret.h"
+#include "io/storage/disk_watch.h"
 #include "io/storage/remote_module.h"
 #include "runtime/job/app_master.h"
 #include "runtime/job/app_worker.h"
@@ -85,8 +86,10 @@ class Process {
               [this](Status status, const std::string& cause) { exit(status, cause); },
               resident_bytes} {
     data_.loop.allow_spinning();
-    log_.also_tell(
-        [this](const std::string& name, const std::string& line) { own_log_.add(name, line); });
+    log_.also_tell([this](const std::string& name, const std::string& line) {
+      own_log_.add(name, line);
+      if (name == "saving") control_.loop.post([this] { overdue_->start(kHandOverLimit); });
+    });
     own_log_.write(fmt::format("on {}, with {} threads and --memory {}", host_.member.host(),
                                options.threads, watch::size_text(options.memory)));
     if (options.has_steward) report_to_steward();
@@ -140,16 +143,23 @@ class Process {
   Plugin load_plugin(proto::Spec spec) {
     if (spec.settings().trace()) io::span_sink = &spans_;
     io::set_storage_patience(Duration(spec.settings().give_up_us()));
+    watch_disks(Duration(spec.settings().give_up_us()));
     pin_instruction_set(spec.instruction_set());
     if (options_.fetch_plugin) spec.set_plugin(options_.fetch_plugin(spec));
     return Plugin::load(spec);
   }
 
+  void watch_disks(Duration limit) {
+    control_.loop.post([this, limit] {
+      disk_watch_.emplace(control_.loop, limit,
+                          [this](const std::string& cause) { exit(Status::kSurroundings, cause); });
+    });
+  }
+
   template <class Node>
   [[noreturn]] void run(Node& node) {
-    const auto overdue = control_.loop.timer([this] { exit(Status::kSurroundings, ""); });
     stop_ = [&] {
-      overdue->start(kHandOverLimit);
+      overdue_->start(kHandOverLimit);
       node.stop();
     };
     const io::SignalWatch on_terminate(control_.loop, SIGTERM, stop_);
@@ -240,6 +250,9 @@ class Process {
   io::Callback stop_;
   uv_poll_t launcher_{};
   std::unique_ptr<io::Timer> beat_;
+  std::unique_ptr<io::Timer> overdue_ =
+      control_.loop.timer([this] { exit(Status::kSurroundings, ""); });
+  std::optional<io::DiskWatch> disk_watch_;
   std::atomic<bool> exiting_ = false;
 };
 

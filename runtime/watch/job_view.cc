@@ -104,6 +104,7 @@ std::string news_of(const std::string& name, const Json& event, const std::strin
   if (name == "damaged")
     return fmt::format("the commit {} is damaged; going back further", event.value("commit", ""));
   if (name == "resigned") return fmt::format("the leader {}, and resigns", cause);
+  if (name == "saving") return "saving the partitions; a second signal stops without that";
   if (name == "rolled_back") return fmt::format("going back to step {}: {}", step, cause);
   if (name == "leader" && (count(event, "epoch") > 1 || step > 0))
     return fmt::format("{} leads from step {}: {}", who, step, event.value("reason", ""));
