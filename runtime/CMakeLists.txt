@@ -1,6 +1,6 @@
 # All that a plugin links: no libuv, no ZooKeeper.
 add_library(bsp_api STATIC api/flags.cc api/json_text.cc api/part_file.cc api/schema.cc
-  api/sparse_table.cc api/store.cc api/table.cc api/table_shard.cc)
+  api/paged_vector.cc api/sparse_table.cc api/store.cc api/table.cc api/table_shard.cc)
 # Rows, and the optimisers' square roots, then go a vector at a time.
 set_source_files_properties(api/sparse_table.cc api/table_shard.cc PROPERTIES
   COMPILE_OPTIONS "-O3;-fno-math-errno;-ffp-contract=off")
@@ -23,7 +23,8 @@ add_library(bsp_job STATIC job/accountant.cc job/app_master.cc job/app_output.cc
   job/collector.cc job/event_lines.cc
   job/loaded_app.cc job/mean_scorer.cc job/output_folder.cc job/partition_store.cc job/planning.cc job/plugin.cc
   job/remarks.cc job/shard_files.cc job/shard_store.cc job/staging.cc job/stored_model.cc
-  job/checkpoint_folder.cc job/in_process.cc job/stored_parts.cc job/stores.cc job/row_sampler.cc)
+  job/checkpoint_folder.cc job/in_process.cc job/stored_parts.cc job/stores.cc job/row_sampler.cc
+  job/pager.cc)
 target_sources(bsp_job PRIVATE sweep/answers.cc sweep/bench.cc sweep/conductor.cc sweep/course.cc
   sweep/loads.cc sweep/orders.cc sweep/plan.cc sweep/ranking.cc sweep/report.cc
   sweep/shared_site.cc sweep/sweep.cc sweep/trial_files.cc sweep/trial_master.cc)

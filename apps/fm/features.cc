@@ -16,8 +16,8 @@ constexpr int kSlotBits = 47;
 constexpr uint64_t kNumber = 0;
 constexpr uint64_t kGap = 1;
 constexpr uint64_t kFirstCategory = 2;
+// The reader makes a whole number of every id, nearer to 0 than this.
 constexpr int64_t kIdZero = int64_t{1} << (kSlotBits - 1);
-constexpr double kIdBound = 1e13;
 constexpr double kValueBound = 1e15;  // Sums of their squares stay floats.
 
 uint64_t key_of(size_t place, uint64_t slot) { return uint64_t{place} << kSlotBits | slot; }
@@ -67,10 +67,10 @@ Features Features::of(const Schema& input, const std::string& ids, const Model& 
   }
   for (const Column& column : features.schema_.columns) {
     if (!column.too_many_values || !is_text(column)) continue;
-    throw InputError(fmt::format(
-        "'{}' has too many distinct values for categories; leave it out with --ignore, or if they "
-        "are whole numbers name it in --ids and not in --categorical",
-        column.name));
+    throw InputError(
+        fmt::format("'{}' has too many distinct values for categories; name it in --ids and not in "
+                    "--categorical, or leave it out with --ignore",
+                    column.name));
   }
   if (features.schema_.columns.empty() && features.schema_.sparse_features == 0) {
     throw InputError("the input has no column to use as a feature");
@@ -141,7 +141,7 @@ std::string Features::summary() const {
          listing("Gaps filled with the mean, plus an indicator", gaps);
 }
 
-Entries Features::encode(const Table& table, std::span<const uint32_t> rows, bool learns) const {
+Entries Features::encode(const Table& table, std::span<const uint32_t> rows) const {
   Entries out;
   const SparseRows& sparse = table.sparse;
   out.offsets.reserve(rows.size() + 1);
@@ -154,15 +154,14 @@ Entries Features::encode(const Table& table, std::span<const uint32_t> rows, boo
       }
     }
     for (size_t place = 0; place < is_id_.size(); ++place) {
-      encode_cell(table, place, row, learns, out);
+      encode_cell(table, place, row, out);
     }
     out.offsets.push_back(out.keys.size());
   }
   return out;
 }
 
-void Features::encode_cell(const Table& table, size_t place, uint32_t row, bool learns,
-                           Entries& out) const {
+void Features::encode_cell(const Table& table, size_t place, uint32_t row, Entries& out) const {
   const Column& column = schema_.columns[place];
   if (is_text(column)) {
     const int32_t code = table.codes[place][row];
@@ -175,12 +174,8 @@ void Features::encode_cell(const Table& table, size_t place, uint32_t row, bool 
   } else if (!is_id_[place]) {
     if (column.stddev > 0)
       append(key_of(place, kNumber), (cell - column.mean) / column.stddev, out);
-  } else if (cell == std::trunc(cell) && std::abs(cell) < kIdBound) {
+  } else {
     append(key_of(place, kIdZero + static_cast<int64_t>(cell)), 1, out);
-  } else if (learns) {
-    throw InputError(fmt::format(
-        "--ids takes whole numbers of up to 13 digits, but '{}' has {}; name it in --categorical",
-        column.name, cell));
   }
 }
 

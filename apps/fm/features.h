@@ -6,14 +6,15 @@
 #include <vector>
 
 #include "bsp/model.h"
+#include "bsp/paged_vector.h"
 
 namespace bsp::apps {
 
 // Row r has the entries from offsets[r] to offsets[r + 1].
 struct Entries {
-  std::vector<uint64_t> offsets{0};
-  std::vector<uint64_t> keys;
-  std::vector<float> values;
+  PagedVector<uint64_t> offsets{0};
+  PagedVector<uint64_t> keys;
+  PagedVector<float> values;
 
   size_t rows() const { return offsets.size() - 1; }
 };
@@ -30,8 +31,8 @@ class Features {
   std::string summary() const;
 
   const Schema& schema() const { return schema_; }
-  // The table follows schema(). A cell that can be no id is unseen, unless it is to be learnt.
-  Entries encode(const Table& table, std::span<const uint32_t> rows, bool learns) const;
+  // The table follows schema().
+  Entries encode(const Table& table, std::span<const uint32_t> rows) const;
   std::string name(uint64_t key) const;
   // The key that a feature of `earlier` has here.
   uint64_t inherit(uint64_t key, const Features& earlier) const;
@@ -40,7 +41,7 @@ class Features {
   void mark_ids(const std::vector<std::string>& names);
   std::vector<std::string> id_names() const;
   void widen(const Schema& input);
-  void encode_cell(const Table& table, size_t place, uint32_t row, bool learns, Entries& out) const;
+  void encode_cell(const Table& table, size_t place, uint32_t row, Entries& out) const;
 
   Schema schema_;  // The feature columns alone.
   std::vector<bool> is_id_;

@@ -38,8 +38,8 @@ struct Fm {
     TableShard features;
     TableShard bias;
     uint64_t inherited = 0;     // The rows of `features` that a warm start has brought.
-    std::vector<float> kept;    // All its rows, as they were after the best epoch.
-    std::vector<float> scores;  // Of the validation rows, so far in this pass.
+    PagedVector<float> kept;    // All its rows, as they were after the best epoch.
+    PagedVector<float> scores;  // Of the validation rows, so far in this pass.
   };
 
   struct Parameters {
@@ -78,6 +78,12 @@ struct Fm {
   void inherit(const Course& course, SparseTable& table, Tally& out, const Context& context) const;
 };
 
+Fm::Parameters open_tables(Fm::Here& here, const Course& course, const Context& context) {
+  Fm::Shard& shard = here.shard();
+  return {{here, shard.features, table_spec(course), context},
+          {here, shard.bias, {"bias", 1, course.optimizer}, context}};
+}
+
 void survey(const Fm::Data& data, const Course& course, Tally& out) {
   const Examples& rows = data.training;
   out.labels.add(rows.outcomes(course.design.task, 0, rows.labels.size()));
@@ -113,7 +119,7 @@ void validate(Fm::Here& here, const Course& course, Fm::Parameters& parameters, 
   const Pass& pass = course.pass;
   auto& [table, bias] = parameters;
   const Examples& rows = here.input().validation;
-  std::vector<float>& scores = here.shard().scores;
+  PagedVector<float>& scores = here.shard().scores;
   if (const auto batch = pass.batch_to_use()) {
     score_slice({rows, *batch, pass.batches}, course.design, table, bias.values()[0], scores);
   }
@@ -135,8 +141,7 @@ void Fm::compute(Here& here, const Course& course, Tally& out, Context& context)
   const Pass& pass = course.pass;
   if (pass.kind == Kind::kSurvey) return survey(here.input(), course, out);
   Shard& shard = here.shard();
-  Parameters parameters{{here, shard.features, table_spec(course), context},
-                        {here, shard.bias, {"bias", 1, course.optimizer}, context}};
+  Parameters parameters = open_tables(here, course, context);
   if (course.settles) settle(shard.features, shard.inherited, course.units);
   if (course.keeps) keep(shard, course.design.width());
 
@@ -170,6 +175,7 @@ void Fm::inherit(const Course& course, SparseTable& table, Tally& out,
 }
 
 void Fm::write(Here& here, const Course& course, PartFile& file, Context& context) const {
+  open_tables(here, course, context);
   const Shard& shard = here.shard();
   write_part(shard.features, course.table_is_best ? std::span<const float>() : shard.kept,
              course.design, features(context.schema), course.units, file);

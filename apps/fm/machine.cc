@@ -66,7 +66,7 @@ Examples Examples::make(LabelledRows rows, const Features& features, LabelUnits 
   if (order.empty()) return {};
   const Schema& schema = context.schema;
   const Table table = conform(std::move(rows.table), schema, features.schema());
-  Examples examples{features.encode(table, order, learns)};
+  Examples examples{features.encode(table, order)};
   for (const uint32_t row : order) {
     examples.labels.push_back(static_cast<float>((rows.labels[row] - units.center) / units.scale));
   }
@@ -105,7 +105,7 @@ void settle(TableShard& shard, size_t inherited, LabelUnits units) {
 }
 
 void score_slice(const Slice& slice, const Design& design, const SparseTable& table, float bias,
-                 std::vector<float>& scores) {
+                 PagedVector<float>& scores) {
   std::vector<float> work(size_t{2} * design.factors);
   scores.resize(slice.end);
   score_rows(slice, design.factors, table, bias, scores.data() + slice.first, work.data(), false);

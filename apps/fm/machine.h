@@ -32,8 +32,8 @@ struct LabelUnits {
 
 struct Examples {
   Entries entries;
-  std::vector<float> labels;
-  std::vector<float> weights;  // About 1 on average; or none.
+  PagedVector<float> labels;
+  PagedVector<float> weights;  // About 1 on average; or none.
 
   // Rows to learn from are shuffled, and those without weight left out.
   static Examples make(LabelledRows rows, const Features& features, LabelUnits units, bool learns,
@@ -99,7 +99,7 @@ void settle(TableShard& shard, size_t inherited, LabelUnits units);
 
 // For these two, the table has the slice's rows pulled.
 void score_slice(const Slice& slice, const Design& design, const SparseTable& table, float bias,
-                 std::vector<float>& scores);
+                 PagedVector<float>& scores);
 
 // Sums over some rows.
 struct Descent {

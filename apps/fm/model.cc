@@ -151,7 +151,7 @@ MachineScorer::Parameters MachineScorer::read_only(std::span<const uint64_t> key
 void MachineScorer::score(Table table, std::span<double> out) const {
   std::vector<uint32_t> rows(table.rows);
   std::iota(rows.begin(), rows.end(), 0);
-  const Entries entries = features_.encode(std::exchange(table, {}), rows, false);
+  const Entries entries = features_.encode(std::exchange(table, {}), rows);
 
   std::optional<Parameters> some;
   if (!parts->fit_in_memory()) {

@@ -12,7 +12,7 @@ void FmOptions::declare(Flags& flags) {
   flags.add("factors", factors, "Length of each feature's vector; 0 is a linear model (default: 8)")
       .between(0, kMostFactors);
   flags.add("ids", ids,
-            "Columns of whole numbers that are ids, such as user,item; any number of them");
+            "Columns of ids, such as user,item: numbers or text, with any number of values");
   flags.add("l2", l2, "Strength of the penalty on the weights (default: by the rows)")
       .between(0, 1e6);
   flags.add("factor-l2", factor_l2, "The same for the factors (default: by the noise)")

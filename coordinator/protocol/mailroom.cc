@@ -83,6 +83,10 @@ void Mailroom::post(Range node) {
       own_bag.letters.push_back(std::move(letter));
       continue;
     }
+    if (letter.bytes->size() > window()) {
+      send_in_pieces(peer, letter);
+      continue;
+    }
     peer.bytes += letter.bytes->size();
     peer.letters.push_back(std::move(letter));
     if (peer.bytes >= batch_bytes_) send_batch(peer, /*is_last=*/false);
@@ -96,7 +100,33 @@ void Mailroom::post(Range node) {
   }
 }
 
+// Or a letter that is long on its way would look like mail that has stopped coming.
+void Mailroom::send_in_pieces(Peer& peer, const Letter& letter) {
+  const auto owner = std::make_shared<std::pair<io::Stash::Kept, std::string>>(letter.bytes, "");
+  const io::Payload whole(letter.bytes->read(owner->second), owner);
+  for (uint64_t offset = 0; offset < whole.size(); offset += window()) {
+    const io::Payload piece = whole.part(offset, window());
+    start_batch(peer, piece.size(), /*is_last=*/false);
+    list_in_batch(letter, piece.size());
+    dispatch(peer.address, piece);
+  }
+}
+
 void Mailroom::send_batch(Peer& peer, bool is_last) {
+  const uint64_t size = std::exchange(peer.bytes, 0);
+  start_batch(peer, size, is_last);
+  if (size == 0) return dispatch(peer.address, nullptr);
+  io::Buffer& bytes = batch_.start();
+  bytes.reserve(size);
+  for (const Letter& letter : peer.letters) {
+    list_in_batch(letter, letter.bytes->size());
+    bytes.append(letter.bytes->read(read_buffer_));
+  }
+  peer.letters.clear();
+  dispatch(peer.address, batch_.payload());
+}
+
+void Mailroom::start_batch(Peer& peer, uint64_t size, bool is_last) {
   out_.Clear();
   out_.set_kind(Message::MAIL);
   *out_.mutable_round() = round_;
@@ -108,22 +138,17 @@ void Mailroom::send_batch(Peer& peer, bool is_last) {
     ours_.write_to(out_.mutable_partitions());
   } else {
     if (!is_congested()) heard();
-    mail.set_owed(peer.bytes);
-    unreceipted_ += peer.bytes;
+    mail.set_owed(size);
+    unreceipted_ += size;
     *out_.mutable_head() = own_address_;
   }
-  const uint64_t size = std::exchange(peer.bytes, 0);
-  if (size == 0) return dispatch(peer.address, nullptr);
-  io::Buffer& bytes = batch_.start();
-  bytes.reserve(size);
-  for (const Letter& letter : peer.letters) {
-    mail.add_senders(letter.from);
-    mail.add_receivers(letter.to);
-    mail.add_sizes(letter.bytes->size());
-    bytes.append(letter.bytes->read(read_buffer_));
-  }
-  peer.letters.clear();
-  dispatch(peer.address, batch_.payload());
+}
+
+void Mailroom::list_in_batch(const Letter& letter, uint64_t size) {
+  proto::Mail& mail = *out_.mutable_mail();
+  mail.add_senders(letter.from);
+  mail.add_receivers(letter.to);
+  mail.add_sizes(size);
 }
 
 void Mailroom::dispatch(const proto::Address& address, const io::Payload& payload) {
@@ -132,7 +157,7 @@ void Mailroom::dispatch(const proto::Address& address, const io::Payload& payloa
 }
 
 // It waits in our links' queues, or in the leader's.
-bool Mailroom::is_congested() const { return unreceipted_ > 8 * batch_bytes_; }
+bool Mailroom::is_congested() const { return unreceipted_ > window(); }
 
 // Mail may overtake its generation's directory.
 bool Mailroom::is_for_us(const Message& message) const {
@@ -144,7 +169,7 @@ void Mailroom::on_mail(const Message& message, std::string_view bytes) {
   if (!is_for_us(message)) return;
   const proto::Mail& mail = message.mail();
   Bag& bag = bags_[{message.round().generation(), message.round().step()}];
-  unpack(mail, bytes, bag);
+  unpack(message, bytes, bag);
   // A link that broke and was made again may have lost a batch, or may bring it after the last.
   Consignment& consignment = bag.consignments[mail.from()];
   if (!message.partitions().empty()) {
@@ -163,12 +188,14 @@ void Mailroom::on_mail(const Message& message, std::string_view bytes) {
 }
 
 // A full disk is reported by the round that needs the letters, which may not be open yet.
-void Mailroom::unpack(const proto::Mail& mail, std::string_view bytes, Bag& bag) {
+void Mailroom::unpack(const Message& message, std::string_view bytes, Bag& bag) {
+  const proto::Mail& mail = message.mail();
   try {
     for (int i = 0; i < mail.sizes_size() && !bag.error; ++i) {
       BSP_CHECK(mail.sizes(i) <= bytes.size());
       bag.letters.push_back({mail.senders(i), mail.receivers(i),
-                             job_.stash().keep(std::string(bytes.substr(0, mail.sizes(i))))});
+                             job_.stash().keep(std::string(bytes.substr(0, mail.sizes(i)))),
+                             message.piece().index()});
       bytes.remove_prefix(mail.sizes(i));
     }
   } catch (const Error& error) {

@@ -65,9 +65,13 @@ class Mailroom {
   };
   using BagKey = std::pair<uint32_t, uint64_t>;  // A generation, and the step that wrote the mail.
 
+  void send_in_pieces(Peer& peer, const Letter& letter);
   void send_batch(Peer& peer, bool is_last);
+  void start_batch(Peer& peer, uint64_t size, bool is_last);
+  void list_in_batch(const Letter& letter, uint64_t size);
+  uint64_t window() const { return 8 * batch_bytes_; }
   void dispatch(const proto::Address& address, const io::Payload& payload);
-  void unpack(const proto::Mail& mail, std::string_view bytes, Bag& bag);
+  void unpack(const proto::Message& message, std::string_view bytes, Bag& bag);
   bool is_for_us(const proto::Message& message) const;
   bool has_directory() const { return generation_ == round_.generation(); }
   void heard();

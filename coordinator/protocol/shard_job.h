@@ -11,11 +11,12 @@
 
 namespace bsp::coord {
 
-// All that one partition has sent to another in one step.
+// All that one partition has sent to another in one step, or a piece of that.
 struct Letter {
   uint32_t from = 0;
   uint32_t to = 0;
   io::Stash::Kept bytes;
+  uint32_t batch = 0;  // That it came in, which puts pieces in order.
 };
 
 using ShardFiles = google::protobuf::RepeatedPtrField<proto::ShardFile>;

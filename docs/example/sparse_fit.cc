@@ -11,9 +11,11 @@ struct SparseFit {
   struct State {};
   struct Partial {};
 
+  static bsp::TableSpec spec() { return {"weights", 1, {.rate = 0.5F}}; }
+
   // A batch takes two steps. It is every tenth row of each partition.
   Partial compute(bsp::Partition<SparseFit>& here, const State&, bsp::Context& context) const {
-    bsp::SparseTable weights(here, here.shard().weights, {"weights", 1, {.rate = 0.5F}}, context);
+    bsp::SparseTable weights(here, here.shard().weights, spec(), context);
     if (context.step % 2 == 0) return {};
     const bsp::Table& table = here.input();
     const auto& [offsets, indices, values] = table.sparse;
@@ -40,7 +42,8 @@ struct SparseFit {
 
   void write(bsp::Partition<SparseFit>& here, const State&, bsp::PartFile& file,
              bsp::Context& context) const {
-    const bsp::TableShard& own = here.shard().weights;
+    bsp::TableShard& own = here.shard().weights;
+    const bsp::SparseTable with_last_pushes(here, own, spec(), context);
     file.row("feature", "weight");
     for (size_t i = 0; i < own.size(); ++i)
       file.row(own.key(i) + context.schema.index_base, own.row(i)[0]);

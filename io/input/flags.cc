@@ -5,6 +5,7 @@
 
 #include "io/input/cells.h"
 #include "io/input/format.h"
+#include "io/input/ids.h"
 #include "io/input/input.h"
 #include "io/input/messages.h"
 
@@ -48,7 +49,7 @@ std::vector<InputFlag> input_flags(proto::InputOptions::Use use) {
 ReaderFlags::ReaderFlags(const proto::InputOptions& options) : options_(options) {
   const std::vector<InputFlag> known = input_flags(options.use());
   for (const auto& flag : options.flags()) {
-    if (std::ranges::count(known, flag.name(), &InputFlag::name) == 0) {
+    if (flag.name() != kIdsFlag && std::ranges::count(known, flag.name(), &InputFlag::name) == 0) {
       refuse("this app has no option --{}", flag.name());
     }
   }

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "io/input/decimals.h"
+#include "io/input/ids.h"
 #include "io/input/moments.h"
 
 namespace bsp::io {
@@ -18,6 +19,7 @@ void NumberColumn::append(const CellRun& cells, const Origins& origins) {
   for (const double missing : reader_.missing_numbers()) {
     std::replace(out, out + cells.count, missing, std::numeric_limits<double>::quiet_NaN());
   }
+  if (holds_ids_) return read_ids(cells, reader_, out);
   if (all_parsed && reader_.missing_numbers().empty()) return;
   std::string scratch;
   for (size_t row = 0; row < cells.count; ++row) {

@@ -11,7 +11,8 @@ namespace bsp::io {
 
 class NumberColumn {
  public:
-  NumberColumn(bool is_label, const CellReader& reader) : reader_(reader), is_label_(is_label) {}
+  NumberColumn(bool is_label, bool holds_ids, const CellReader& reader)
+      : reader_(reader), is_label_(is_label), holds_ids_(holds_ids) {}
 
   void reserve(size_t rows) { numbers_.reserve(rows); }
   void append(const CellRun& cells, const Origins& origins);
@@ -27,6 +28,7 @@ class NumberColumn {
  private:
   const CellReader& reader_;
   bool is_label_;
+  bool holds_ids_;
   std::vector<double> numbers_;
   std::optional<PackedNumbers> packed_;  // Instead of those.
   Prefaulter pages_;

@@ -5,6 +5,7 @@
 
 #include "io/input/files.h"
 #include "io/input/format.h"
+#include "io/input/ids.h"
 #include "io/input/input.h"
 #include "io/input/messages.h"
 #include "io/input/model.h"
@@ -58,6 +59,9 @@ proto::InputPlan plan_validation(Storage& storage, const ReaderFlags& flags,
   proto::InputPlan plan;
   plan.mutable_options()->set_use(training.options().use());
   *plan.mutable_options()->mutable_paths() = training.options().validation_paths();
+  for (const auto& flag : training.options().flags()) {
+    if (flag.name() == kIdsFlag) *plan.mutable_options()->add_flags() = flag;
+  }
   plan.set_partitions(training.partitions());
   const proto::Layout columns = foreseen_layout(training);
   Planning planning(storage, flags, plan);

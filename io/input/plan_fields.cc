@@ -8,6 +8,7 @@
 
 #include "io/input/bounds.h"
 #include "io/input/files.h"
+#include "io/input/ids.h"
 #include "io/input/messages.h"
 #include "io/input/model.h"
 
@@ -191,7 +192,7 @@ void guess_types(std::span<const SampleRow> rows, const proto::Layout* model,
       other_bytes += row.cells[column].size();
       distinct.insert(row.cells[column]);
     }
-    if (field.role() == proto::Column::WEIGHT) continue;
+    if (field.role() == proto::Column::WEIGHT || holds_ids(plan, field)) continue;
     if (!field.categorical() && others * 99 <= numbers) continue;
     const bool overflows =
         others * scale > 1.5 * kMaxCategories || other_bytes * scale > 1.5 * kMaxCategoryBytes;

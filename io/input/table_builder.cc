@@ -1,5 +1,6 @@
 #include "io/input/table_builder.h"
 
+#include "io/input/ids.h"
 #include "io/input/messages.h"
 
 namespace bsp::io {
@@ -21,8 +22,10 @@ TableBuilder::TableBuilder(const ParserSetup& setup, const CellReader& reader) {
     const proto::ColumnMode mode = setup.modes[in_report];
     const int in_layout = setup.model ? static_cast<int>(field.model_column()) : in_report;
     if (mode == proto::AS_NUMBER || mode == proto::AS_STRICT_NUMBER) {
-      numbers_.push_back(
-          {index, in_report, in_layout, {field.role() == proto::Column::LABEL, reader}});
+      numbers_.push_back({index,
+                          in_report,
+                          in_layout,
+                          {field.role() == proto::Column::LABEL, holds_ids(plan, field), reader}});
     } else {
       const proto::Column* known = setup.model ? &setup.model->columns(in_layout) : nullptr;
       Dictionary warm;

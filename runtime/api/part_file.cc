@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "bsp/output.h"
+#include "growth.h"
 
 namespace bsp {
 namespace {
@@ -51,6 +52,7 @@ void PartFile::end_row() {
 }
 
 void PartFile::append(std::string_view cell) {
+  detail::grow_gently(bytes_, cell.size() + 2);
   if (in_row_) bytes_ += ',';
   in_row_ = true;
   bytes_ += cell;

@@ -119,6 +119,17 @@ TableSpec in_pieces(TableSpec spec) {
 
 }  // namespace
 
+void detail::TableLedger::check(bool has_unread_letters) const {
+  const auto is_open = [&](uint64_t table) { return std::ranges::count(opened, table) > 0; };
+  if (has_unread_letters || !std::ranges::all_of(addressed, is_open)) {
+    throw std::logic_error(
+        "a table has mail but was not opened: every partition must open it once in every step, and "
+        "in write()");
+  }
+  if (!unpushed.empty())
+    throw std::logic_error("the gradients of '" + unpushed[0] + "' are lost without a push()");
+}
+
 SparseTable::SparseTable(TableShard& shard, TableSpec spec, const Context& context,
                          detail::Mail mail)
     : shard_(shard),
@@ -130,9 +141,11 @@ SparseTable::SparseTable(TableShard& shard, TableSpec spec, const Context& conte
       partitions_(context.partitions),
       pulled_(std::exchange(shard.pulls_[step_ % 2], {})) {
   shard_.adopt(spec_);
-  if (std::exchange(shard_.served_, step_) == step_) {
+  if (std::exchange(shard_.served_, step_) == step_ ||
+      std::ranges::count(mail_.ledger->opened, id_) > 0) {
     throw std::logic_error("'" + spec_.name + "' is opened twice in one step");
   }
+  mail_.ledger->opened.push_back(id_);
   rows_.reserve(pulled_.keys.size() * spec_.width);
   serve();
   if (rows_.size() != pulled_.keys.size() * spec_.width) {
@@ -141,20 +154,31 @@ SparseTable::SparseTable(TableShard& shard, TableSpec spec, const Context& conte
   }
 }
 
+void SparseTable::start_gradients() {
+  gradients_.resize(rows_.size());
+  mail_.ledger->unpushed.push_back(spec_.name);
+}
+
 void SparseTable::serve() {
+  std::vector<uint64_t>& addressed = mail_.ledger->addressed;
   thread_local Orders own_orders;
   Orders& orders = own_orders;
   orders.clear();
   mail_.for_each_letter([&](uint32_t from, std::string_view bytes) {
     for (detail::Reader in(bytes); !in.is_done();) {
       const Section section = Section::read(in);
-      if (section.head.table == id_) take(from, section, orders);
+      if (section.head.table == id_) {
+        take(from, section, orders);
+      } else if (std::ranges::count(addressed, section.head.table) == 0) {
+        addressed.push_back(section.head.table);
+      }
     }
   });
 
   const TableShard::Maker makes = maker();
   shard_.find(orders.pushed.keys(), &makes, orders.numbers);
   shard_.descend(orders.numbers, orders.sums.data(), spec_.optimizer);
+  if (mail_.ledger->is_last) return;
 
   for (const Orders::Requests* requests : {&orders.pulls, &orders.peeks}) {
     shard_.find(requests->keys, requests == &orders.pulls ? &makes : nullptr, orders.numbers);
@@ -215,6 +239,7 @@ void SparseTable::ask(Kind kind, std::span<const uint64_t> keys) {
 void SparseTable::push() {
   if (!gradients_.empty()) send(Kind::kPush, pulled_, gradients_.data(), spec_.width);
   gradients_.clear();
+  std::erase(mail_.ledger->unpushed, spec_.name);
 }
 
 void SparseTable::push(std::span<const uint64_t> keys, std::span<const float> rows) {

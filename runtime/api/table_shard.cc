@@ -1,23 +1,15 @@
 #include "bsp/table_shard.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <cmath>
+
+#include "growth.h"
 
 namespace bsp {
 namespace {
 
 // A large table's rows are all cache misses, so each loop asks for them this many keys ahead.
 constexpr size_t kAhead = 12;
-
-constexpr size_t kLeastMapped = 128 << 10;
-constexpr size_t kHugePage = 2 << 20;
-
-// Linux aligns a mapping for huge pages if its size is a multiple of theirs.
-size_t mapped_size(size_t bytes) {
-  return bytes < kHugePage ? bytes : (bytes + kHugePage - 1) / kHugePage * kHugePage;
-}
 
 // GCC drops a call that only prefetches.
 [[gnu::always_inline]] inline void prefetch(const float* cells, size_t count) {
@@ -41,21 +33,6 @@ void adagrad(float* __restrict values, float* __restrict squares, const float* _
 }
 
 }  // namespace
-
-void* detail::allocate_pages(size_t bytes) {
-  if (bytes < kLeastMapped) return ::operator new(bytes);
-  void* start =
-      mmap(nullptr, mapped_size(bytes), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (start == MAP_FAILED) throw std::bad_alloc();
-  // A vector's second half may stay empty, and a small one cannot spare a huge page for that.
-  madvise(start, bytes < 16 * kHugePage ? bytes / 2 : bytes, MADV_HUGEPAGE);
-  return start;
-}
-
-void detail::free_pages(void* start, size_t bytes) {
-  if (bytes < kLeastMapped) return ::operator delete(start);
-  munmap(start, mapped_size(bytes));
-}
 
 void TableShard::adopt(const TableSpec& spec) {
   constexpr uint32_t kWidest = 1 << 20;
@@ -85,6 +62,7 @@ void TableShard::find(std::span<const uint64_t> keys, const Maker* maker,
 }
 
 void TableShard::make_row(uint64_t key, const Maker& maker) {
+  detail::grow_gently(cells_, stride_);
   cells_.resize(cells_.size() + width_);
   cells_.resize(size() * stride_, maker.spec.optimizer.first_squares);
   if (!maker.spec.initialize) return;

@@ -205,6 +205,7 @@ class AppWorker final : public coord::WorkerJob {
     visit(
         context, answer, [&] { compute(data, context, answer); },
         [&](PartFile& file) { app_.write(data, *broadcast_, file, context); });
+    store_.put_away(context.partition);
     desks_.put(std::move(desk));
   }
 

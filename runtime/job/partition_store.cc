@@ -22,7 +22,10 @@ Table table_of(io::Rows& rows) {
 }  // namespace
 
 PartitionStore::PartitionStore(const LoadedApp& app)
-    : app_(app), slots_(app.shape().partitions), spill_(app.surroundings().scratch) {}
+    : app_(app),
+      slots_(app.shape().partitions),
+      spill_(app.surroundings().scratch),
+      pager_(app.surroundings().memory / 12, app.surroundings().scratch) {}
 
 io::PartitionReader& PartitionStore::reader(uint32_t partition) {
   auto& reader = slots_[partition].reader;
@@ -74,7 +77,8 @@ void PartitionStore::load(uint32_t partition) {
   // Data that cannot be stored cannot be measured either: its text stands in for it.
   const bool storable = app_.traits().data_is_storable;
   detail::ValuePtr data = read(partition, slot.has_remarked ? nullptr : &slot.remarks);
-  if (charge(slot, storable ? encoded_size(*data) : app_.plan().bytes() / slots_.size())) {
+  if (charge(slot, storable ? encoded_size(*data) : app_.plan().bytes() / slots_.size()) ||
+      pager_.page_out(*data, slot.paged)) {
     slot.data = std::move(data);
   } else if (storable) {
     spill(slot, *data);
@@ -94,6 +98,11 @@ const detail::Value& PartitionStore::data(uint32_t partition, Desk& desk) {
     desk.data = read(partition, nullptr);
   }
   return *desk.data;
+}
+
+void PartitionStore::put_away(uint32_t partition) {
+  Slot& slot = slots_[partition];
+  if (slot.paged > 0) pager_.page_out(*slot.data, slot.paged);
 }
 
 void PartitionStore::set_aside(uint32_t partition) {
@@ -118,6 +127,7 @@ void PartitionStore::spill(Slot& slot, const detail::Value& data) {
 void PartitionStore::unload(uint32_t partition) {
   Slot& slot = slots_[partition];
   charge(slot, 0);
+  pager_.release(slot.paged);
   if (const auto spilled = std::exchange(slot.spilled, std::nullopt)) spill_.release(*spilled);
   slot.reader = nullptr;
   slot.data = nullptr;

@@ -7,6 +7,7 @@
 #include "io/input/input.h"
 #include "io/spill.h"
 #include "runtime/job/loaded_app.h"
+#include "runtime/job/pager.h"
 #include "runtime/job/remarks.h"
 
 namespace bsp::runtime {
@@ -28,6 +29,8 @@ class PartitionStore {
   void observe(uint32_t partition);
   void load(uint32_t partition);
   const detail::Value& data(uint32_t partition, Desk& desk);
+  // After each use of data().
+  void put_away(uint32_t partition);
   const detail::Value& no_data() const { return *no_data_; }
   // Moves a partition that will seldom be used to the disk, if that has room.
   void set_aside(uint32_t partition);
@@ -38,7 +41,10 @@ class PartitionStore {
   void unload(uint32_t partition);
   void drop(uint32_t partition);
   io::Budget& budget() { return app_.budget(); }
-  uint64_t take_bytes_spilled() { return spill_.take_bytes_written(); }
+  Pager& pager() { return pager_; }
+  uint64_t take_bytes_spilled() {
+    return spill_.take_bytes_written() + pager_.take_bytes_written();
+  }
 
  private:
   struct Slot {
@@ -48,6 +54,7 @@ class PartitionStore {
     detail::ValuePtr data;
     std::optional<io::SpillFile::Extent> spilled;
     uint64_t charged = 0;
+    uint64_t paged = 0;  // What the pager has charged.
     bool is_observed = false;
     bool has_remarked = false;  // In load().
     Remarks remarks;
@@ -62,6 +69,7 @@ class PartitionStore {
   const LoadedApp& app_;
   std::vector<Slot> slots_;
   io::SpillFile spill_;
+  Pager pager_;
   const detail::ValuePtr no_data_ = app_.app().make(detail::App::Kind::kData);
 };
 

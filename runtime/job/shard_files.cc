@@ -123,7 +123,8 @@ void ShardFolder::write_file(const std::string& name, const std::vector<Section*
       section->checksum = pack_letters(std::exchange(section->letters, {}), out);
       section->size = out.size() - section->offset;
     } else {
-      out.append(std::exchange(section->bytes, nullptr)->read(buffer));
+      for (io::Stash::Kept& piece : section->pieces)
+        out.append(std::exchange(piece, nullptr)->read(buffer));
     }
   }
   out.flush();

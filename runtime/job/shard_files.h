@@ -23,7 +23,7 @@ struct Section {
   std::string file;
   uint64_t offset = 0;
   // Until it is written.
-  io::Stash::Kept bytes;
+  std::vector<io::Stash::Kept> pieces;
   std::vector<coord::Letter> letters;
 };
 using SectionPtr = std::shared_ptr<Section>;

@@ -14,6 +14,40 @@ using Stored = proto::ShardFile::Section;
 // To measure a value can cost as much as a pass over it.
 constexpr uint64_t kStepsBetweenMeasures = 8;
 
+// Copies a value in pieces, so that it is never in memory twice beyond the stash's budget.
+class Copier final : public detail::Writer {
+ public:
+  Copier(io::Stash& stash, Section& section, uint64_t expected)
+      : stash_(stash), section_(section), expected_(expected) {}
+
+  void write(const void* start, size_t size) override {
+    for (std::string_view rest(static_cast<const char*>(start), size); !rest.empty();) {
+      if (piece_.empty()) piece_.reserve(std::min(kPieceBytes, expected_));
+      const std::string_view some = rest.substr(0, kPieceBytes - piece_.size());
+      piece_ += some;
+      rest.remove_prefix(some.size());
+      if (piece_.size() == kPieceBytes) flush();
+    }
+  }
+
+  void flush() {
+    sum_.add(piece_);
+    section_.checksum = sum_.value();
+    section_.size += piece_.size();
+    expected_ -= std::min<uint64_t>(expected_, piece_.size());
+    section_.pieces.push_back(stash_.keep(std::exchange(piece_, {})));
+  }
+
+ private:
+  static constexpr uint64_t kPieceBytes = 1 << 20;
+
+  io::Stash& stash_;
+  Section& section_;
+  uint64_t expected_;
+  std::string piece_;
+  io::RunningChecksum sum_;
+};
+
 }  // namespace
 
 // Half of what the input and the values leave of the memory is for letters and copies.
@@ -45,13 +79,36 @@ void ShardStore::restart(const proto::Directory& directory, const coord::Partiti
     (slot.*which).bytes = section->size;
   }
   for (Slot& slot : before) {
-    for (Part* part : {&slot.shard, &slot.base}) input_.budget().charge(part->charged, 0);
+    for (Part* part : {&slot.shard, &slot.base}) {
+      input_.budget().charge(part->charged, 0);
+      input_.pager().release(part->paged);
+    }
   }
 }
 
 void ShardStore::deliver(std::vector<coord::Letter> letters) {
-  std::ranges::sort(letters, {}, &coord::Letter::from);
   for (coord::Letter& letter : letters) slots_.at(letter.to).inbox.push_back(std::move(letter));
+  const auto order = [](const coord::Letter& letter) {
+    return std::pair(letter.from, letter.batch);
+  };
+  for (Slot& slot : slots_) std::ranges::sort(slot.inbox, {}, order);
+}
+
+void ShardStore::join_pieces(std::vector<coord::Letter>& letters) {
+  for (size_t first = 0; first + 1 < letters.size(); ++first) {
+    size_t end = first;
+    uint64_t size = 0;
+    for (; end < letters.size() && letters[end].from == letters[first].from; ++end)
+      size += letters[end].bytes->size();
+    if (end == first + 1) continue;
+    std::string whole;
+    std::string buffer;
+    whole.reserve(size);
+    for (size_t i = first; i < end; ++i)
+      whole += std::exchange(letters[i].bytes, nullptr)->read(buffer);
+    letters[first].bytes = stash_.keep(std::move(whole));
+    letters.erase(letters.begin() + first + 1, letters.begin() + end);
+  }
 }
 
 bool ShardStore::take_letters(uint32_t partition, std::vector<coord::Letter>& letters) {
@@ -64,19 +121,30 @@ bool ShardStore::take_letters(uint32_t partition, std::vector<coord::Letter>& le
 void ShardStore::copy(uint32_t partition) {
   Slot& slot = slots_[partition];
   for (auto [part, kind] : {std::pair(&slot.shard, Stored::SHARD), {&slot.base, Stored::BASE}}) {
-    if (part->saved || (!part->value && !part->spilled)) continue;
-    std::string bytes;
-    if (part->value) encode(*part->value, bytes);
-    const std::string_view view = part->value ? bytes : part->spilled->read(bytes);
-    Section section{partition, kind, view.size(), io::checksum(view)};
-    section.bytes = part->value ? stash_.keep(std::move(bytes)) : part->spilled;
-    part->saved = std::make_shared<Section>(std::move(section));
+    if (!part->saved && (part->value || part->spilled))
+      part->saved = copy_of(*part, partition, kind);
   }
   if (!slot.inbox.empty()) {
     slot.saved_letters = std::make_shared<Section>(Section{partition, Stored::MAIL});
     slot.saved_letters->letters = slot.inbox;
   }
   set_unsaved(slot, 0);
+}
+
+SectionPtr ShardStore::copy_of(Part& part, uint32_t partition, Section::Kind kind) {
+  auto section = std::make_shared<Section>(Section{partition, kind});
+  if (!part.value) {
+    std::string buffer;
+    section->size = part.spilled->size();
+    section->checksum = io::checksum(part.spilled->read(buffer));
+    section->pieces = {part.spilled};
+    return section;
+  }
+  Copier copier(stash_, *section, part.bytes);
+  part.value->save(copier);
+  copier.flush();
+  if (part.paged > 0) input_.pager().page_out(*part.value, part.paged);
+  return section;
 }
 
 std::function<coord::ShardFiles()> ShardStore::take_copies(const std::string& stem) {
@@ -107,6 +175,7 @@ ShardStore::Visit::Visit(ShardStore& store, uint32_t partition, const proto::Rou
       is_step_(round.phase() == proto::COMPUTE) {
   if (const SectionPtr saved = std::exchange(slot_.saved_letters, nullptr))
     slot_.inbox = unpack_letters(store.read(*saved), partition, store.stash_);
+  store.join_pieces(slot_.inbox);
 }
 
 const detail::Value& ShardStore::Visit::input() {
@@ -154,7 +223,9 @@ detail::Value& ShardStore::Visit::use(Part& part, detail::App::Kind kind, bool c
 void ShardStore::Visit::put_away(Part& part, bool measures) {
   if (!part.value) return;
   if (measures || part.charged == 0) part.bytes = encoded_size(*part.value);
-  if (store_.input_.budget().charge(part.charged, part.bytes)) return;
+  Pager& pager = store_.input_.pager();
+  if (store_.input_.budget().charge(part.charged, part.bytes)) return pager.release(part.paged);
+  if (pager.page_out(*part.value, part.paged)) return;
   if (!part.spilled) {
     std::string bytes;
     encode(*part.value, bytes);
@@ -167,6 +238,7 @@ void ShardStore::Visit::end() {
   // The app may have caught the exception.
   if (store_.has_met_damage_) throw Error(Status::kSurroundings, "a checkpoint is damaged");
   slot_.inbox.clear();
+  if (input_ != nullptr) store_.input_.put_away(partition_);
   put_away(slot_.shard, step_ < kStepsBetweenMeasures || step_ % kStepsBetweenMeasures == 0);
   put_away(slot_.base, has_changed_base_);
   uint64_t unsaved = 0;

@@ -22,6 +22,7 @@ class ShardStore final : public coord::ShardJob {
     SectionPtr saved;  // Null once the value has changed.
     uint64_t bytes = 0;
     uint64_t charged = 0;
+    uint64_t paged = 0;  // What the pager has charged.
   };
   struct Slot {
     Part shard;
@@ -37,7 +38,7 @@ class ShardStore final : public coord::ShardJob {
   // One call of the app's on one partition.
   class Visit final : public detail::Site {
    public:
-    // Only in a step does the app get its letters, and keep its changes.
+    // Only in a step does the app send letters, and keep its changes.
     Visit(ShardStore& store, uint32_t partition, const proto::Round& round);
     // Once the call has returned.
     void end();
@@ -50,7 +51,7 @@ class ShardStore final : public coord::ShardJob {
       return use(slot_.base, detail::App::Kind::kBase, false);
     }
     detail::Value& edit_base() override { return use(slot_.base, detail::App::Kind::kBase, true); }
-    size_t letters() const override { return is_step_ ? slot_.inbox.size() : 0; }
+    size_t letters() const override { return slot_.inbox.size(); }
     Letter letter(size_t index) override;
     std::string& letter_to(uint32_t partition) override;
     void vote_to_halt() override { slot_.has_voted = true; }
@@ -85,6 +86,8 @@ class ShardStore final : public coord::ShardJob {
   bool has_met_damage() const override { return has_met_damage_; }
 
  private:
+  SectionPtr copy_of(Part& part, uint32_t partition, Section::Kind kind);
+  void join_pieces(std::vector<coord::Letter>& letters);
   std::string read(const Section& section);
   void set_unsaved(Slot& slot, uint64_t bytes) {
     unsaved_bytes_ += bytes - std::exchange(slot.unsaved_bytes, bytes);

@@ -10,6 +10,7 @@
 
 #include "bsp/model.h"
 #include "coordinator/control/session.h"
+#include "io/input/ids.h"
 #include "runtime/job/mean_scorer.h"
 #include "runtime/job/stored_parts.h"
 
@@ -221,10 +222,20 @@ proto::Layout columns_to_read(const Signature& signature, const Json& result) {
   return layout;
 }
 
+void read_as_ids(const std::string& names, proto::InputOptions& input) {
+  if (names.empty() || input.use() == proto::InputOptions::LINES) return;
+  proto::InputOptions::Flag& flag = *input.add_flags();
+  flag.set_name(std::string(io::kIdsFlag));
+  flag.set_value(names);
+}
+
 }  // namespace
 
 proto::InputPlan plan_model(io::Storage& storage, Plugin& plugin, proto::InputOptions& input) {
   proto::InputPlan plan;
+  for (const Flag& flag : plugin.flags()) {
+    if (flag.name() == io::kIdsFlag) read_as_ids(flag.get().value_or(""), input);
+  }
   Model* model = plugin.flags().model();
   const bool scores = input.use() == proto::InputOptions::SCORED;
   if (model == nullptr || !*model) {
@@ -240,6 +251,8 @@ proto::InputPlan plan_model(io::Storage& storage, Plugin& plugin, proto::InputOp
       plan.clear_models();
       for (const auto& trial : trials) members.push_back(read_model(storage, plugin, trial, plan));
     }
+    for (const Json& name : members.front()->result().value("ids", Json::array()))
+      read_as_ids(name.get<std::string>(), input);
     if (!scores) return;
     const auto source = source_of(members);
     *input.mutable_model() = columns_to_read(source->scorer().signature, source->result());

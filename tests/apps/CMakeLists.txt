@@ -27,9 +27,10 @@ bsp_add_test(gbdt SOURCES harness.cc gbdt_test.cc gbdt_input_test.cc
   LIBRARIES bsp_driver bsp::api fmt::fmt)
 add_dependencies(gbdt_test gbdt predict)
 
+bsp_add_app(table_misuse table_misuse.cc)
 bsp_add_test(tables SOURCES harness.cc fm_test.cc sparse_table_test.cc
   LIBRARIES bsp_driver bsp::api fmt::fmt)
-add_dependencies(tables_test fm predict sparse_fit)
+add_dependencies(tables_test fm predict sparse_fit table_misuse)
 
 bsp_add_test(authoring SOURCES harness.cc authoring_test.cc LIBRARIES bsp_driver bsp::api fmt::fmt)
 add_dependencies(authoring_test witness pi)

@@ -185,6 +185,39 @@ TEST_F(Fm, TheScaleOfAFeatureOrOfTheLabelIsOfNoAccount) {
   EXPECT_NEAR(fit(1e6, 1e-4), fit(1, 1), 1e-3);
 }
 
+TEST_F(Fm, IdsMayBeHashesOfAnyLength) {
+  // As doubles, those of the first form would all be one.
+  for (const char* form : {"184467440737095516{:02}", "{:02}e9f{:02}"}) {
+    const auto renamed = [&](Lines lines) {
+      for (std::string& line : lines) {
+        const int user = std::stoi(line);
+        line.replace(0, line.find(','), fmt::format(fmt::runtime(form), user, user));
+      }
+      return lines;
+    };
+    DriverJob own = job({}, renamed(ratings(1, 6000)));
+    own.validation = {table(renamed(ratings(2, 1000)))};
+    const Outcome outcome = run(own);
+    EXPECT_EQ(outcome.result["feature_count"], 70);
+    EXPECT_LT(rmse(outcome), 1.5 * kNoise);
+    EXPECT_NEAR(predict(outcome, own.validation[0]).result["rmse"], rmse(outcome), 1e-5);
+    own.flags.erase("ids");
+    own.flags.insert({{"model", saved(outcome)}, {"epochs", "0"}});
+    EXPECT_NEAR(rmse(run(own)), rmse(outcome), 1e-4);
+  }
+}
+
+TEST_F(Fm, IdsMayBeMoreThanCategoriesCan) {
+  std::string text = "y,user\n1,\n0,7\n1,7.0\n";
+  for (int i = 0; i < 120'000; ++i) text += fmt::format("{},u{:x}\n", i % 2, i);
+  DriverJob own{"fm", {file(text)}, {{"label", "y"}, {"factors", "0"}, {"epochs", "1"}}, 2};
+  EXPECT_THAT(refusal(own), HasSubstr("name it in --ids"));
+  own.flags["ids"] = "user";
+  const auto features = features_of(run(own));
+  EXPECT_EQ(features.size(), 120'002U);
+  EXPECT_TRUE(features.contains("user=7") && features.contains("user:missing"));
+}
+
 TEST_F(Fm, NamesWithQuotesAndLineBreaksComeBackFromTheParts) {
   std::string text = "y,name\n";
   for (int i = 0; i < 100; ++i) text += "0.5,\"a,\"\"\nb\"\n2.5,=c\n4.5,\n";
@@ -218,8 +251,6 @@ TEST_F(Fm, RefusesWhatItCannotLearn) {
   EXPECT_THAT(refusal(job({{"label", "item"}})), HasSubstr("set one against the rest"));
   EXPECT_THAT(refusal(job({{"ids", "rating"}})), HasSubstr("no feature"));
   EXPECT_THAT(refusal(job({{"ids", "usr"}})), HasSubstr("user"));
-  EXPECT_THAT(refusal(job({}, {"1.5,i1,3,0\n", "2,i2,4.5,1\n", "3,i2,4,1\n"})),
-              HasSubstr("'user' has 1.5"));
   EXPECT_THAT(refusal(job({{"optimizer", "sgd"}, {"learning-rate", "10"}})), HasSubstr("diverged"));
   EXPECT_THAT(refusal({"fm", {file("0 1:1e20\n1 2:1\n", ".libsvm")}}), HasSubstr("scale it down"));
 }
@@ -240,6 +271,27 @@ TEST_F(Fm, TheManualsExampleFitsALine) {
   }
   EXPECT_THAT(weights, testing::ElementsAre(testing::Pair(1, testing::DoubleNear(2, 1e-3)),
                                             testing::Pair(3, testing::DoubleNear(-3, 1e-3))));
+}
+
+using Pushes = AppTest;
+
+TEST_F(Pushes, ThoseOfTheLastStepAreInWhatIsWritten) {
+  std::string rows;
+  for (const auto& [name, text] : run({"table_misuse", {}, {}, 3, 5}).files)
+    rows += name.starts_with("part-") ? text : "";
+  EXPECT_THAT(rows, testing::MatchesRegex("(7,15(.0)?\n){2}"));
+}
+
+TEST_F(Pushes, NoneIsLostInSilence) {
+  const auto expect_failure = [&](const char* slip, const char* step, const char* cause) {
+    const DriverJob job{"table_misuse", {}, {{"slip", slip}, {"at", step}}, 3, 5};
+    EXPECT_THAT([&] { run(job); }, testing::ThrowsMessage<std::exception>(HasSubstr(cause)));
+  };
+  for (const char* step : {"2", "6"}) {
+    for (const char* slip : {"all", "second"})
+      expect_failure(slip, step, "has mail but was not opened");
+  }
+  expect_failure("push", "3", "the gradients of '0' are lost without a push()");
 }
 
 using FmOnSharedData = SharedDataTest;

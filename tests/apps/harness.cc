@@ -12,7 +12,7 @@ namespace bsp::test {
 
 std::string plugin_path(const std::string& app) {
   const bool is_example = app == "mean" || app == "mixture" || app == "sparse_fit" ||
-                          app == "influence" || app == "vertex_probe";
+                          app == "influence" || app == "vertex_probe" || app == "table_misuse";
   return fmt::format("{}/{}/lib{}.so", BSP_BUILD_DIR, is_example ? "tests" : "lib/bsp", app);
 }
 

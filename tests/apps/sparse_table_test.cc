@@ -24,6 +24,9 @@ struct Place {
     for (const auto& [from, bytes] : received) take(Letter{from, bytes});
   }
 
+  detail::TableLedger& table_ledger() { return ledger; }
+
+  detail::TableLedger ledger;
   TableShard shard;
   TableShard other_shard;
   std::map<uint32_t, std::string> received;
@@ -35,7 +38,10 @@ struct World {
   size_t step(const std::function<void(Place&, const Context&)>& compute) {
     ++steps;
     const auto size = static_cast<uint32_t>(places.size());
-    for (uint32_t p = 0; p < size; ++p) compute(places[p], {schema, seed, size, 0, steps, p});
+    for (uint32_t p = 0; p < size; ++p) {
+      places[p].ledger = {};
+      compute(places[p], {schema, seed, size, 0, steps, p});
+    }
     for (Place& place : places) place.received.clear();
     size_t bytes = 0;
     for (uint32_t from = 0; from < size; ++from) {

@@ -15,6 +15,7 @@ from harness.build import BUILD
 import install
 import report
 from groups import (
+    checkpoints,
     faults,
     graphs,
     job_store,
@@ -55,6 +56,7 @@ GROUPS = {
     **trees.GROUPS,
     "tables": tables.GROUP,
     **graphs.GROUPS,
+    "checkpoints": checkpoints.GROUP,
     "step": step.GROUP,
     "spark": spark.GROUP,
     "links": links.GROUP,

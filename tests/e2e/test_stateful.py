@@ -109,11 +109,31 @@ def test_partitions_move_without_losing_a_step(box, table):
 
 def test_a_signal_to_the_launcher_saves_the_step_under_way(box, courtiers):
     slow = Cue("sleep", "compute", step=9, milliseconds=300)
-    job = box.start(courtiers, slow, zk=EMBEDDED, workers=1, threads=2)
+    job = box.start(courtiers, slow, zk=EMBEDDED, workers=1, threads=2, peer_timeout=20)
     job.await_event("cue", step=9)
     os.killpg(job.pid, signal.SIGINT)
     job.exits(130, "resumes")
     assert box.start(courtiers, zk=EMBEDDED).ends_with_calm_bytes().first_step_led() == 9
+
+
+def test_a_stop_does_not_sit_out_a_step_that_would_save_little(box, courtiers):
+    job = held_after_the_checkpoint(box, courtiers, workers=1, peer_timeout=1)
+    os.killpg(job.pid, signal.SIGINT)
+    job.exits(130, "saving the partitions")
+    assert box.start(courtiers).ends_with_calm_bytes().first_step_led() == 6
+
+
+def test_a_worker_whose_write_hangs_names_the_file_and_is_replaced(box, table):
+    options = {"workers": 1, "commit": "each", "peer_timeout": 0.5, "give_up_after": 2}
+    job = box.start(data.courtiers_on(table), hold("compute", 5), **options)
+    job.await_held("compute")
+    newest = shard_files(job, "shards")[-1]
+    # To open a pipe that nobody reads takes for ever.
+    pipe = newest.with_name(newest.name.replace("-s4-", "-s5-"))
+    os.mkfifo(pipe)
+    job.ends_with_calm_bytes()
+    cause = job.await_event("lost", role="worker")["cause"]
+    assert f"cannot open {pipe}: its file system has not answered for 2 s" in cause
 
 
 def test_a_checkpoint_on_request_starts_another_job(box, table):
@@ -151,3 +171,11 @@ def test_mail_and_shards_past_the_budget_spill(box, table):
     report = box.start(app, threads=1, memory="48MiB").ends_with_calm_bytes().report
     assert report["spilled_bytes"] > 512 * MIB
     assert report["peak_rss_bytes"]["worker"] < 96 * MIB
+
+
+def test_letters_that_travel_in_pieces_arrive_whole_and_are_saved(box, table):
+    # With this budget a piece has 1 MiB.
+    app = [*data.courtiers_on(table), "--partitions", 3, "--letter", "3500KiB", "--steps", 10]
+    job = held_after_the_checkpoint(box, [*app, "--checkpoint-at", 6], memory="16MiB")
+    kill(job.await_held("compute", step=9))
+    assert job.ends_with_calm_bytes().await_event("rolled_back")["step"] >= 6

@@ -31,8 +31,10 @@ def test_a_table_of_three_times_the_memory_trains_through_a_loss_and_scores(box)
     app = ["fm", "--input", clicks, "--factors", FACTORS, "--partitions", 64, "--epochs", 1]
     app += ["--batch", 3000]
     job = box.start(app, workers=8, threads=1, memory=MEMORY)
+    # Only a worker that the leader knows of counts as lost, and only one with rows is missed.
+    job.await_events("joined", 8)
     job.await_event("sample", step=lambda step: step > 5)
-    processes.kill(job.pids("worker")[3])
+    processes.kill(job.events.named("leased", partitions=bool)[-1]["pid"])
     report = job.exits(0).report
     calm = box.start(app, job="calm", output="calm").exits(0)
     names = ["result.json", *(f"part-{part:05}.csv" for part in range(64))]
@@ -53,3 +55,13 @@ def test_a_table_of_three_times_the_memory_trains_through_a_loss_and_scores(box)
     assert max(scored.report["peak_rss_bytes"].values()) < MEMORY
     for part in box.folder.glob("*/part-*.csv"):
         part.unlink()
+
+
+def test_rows_and_shards_past_the_budget_go_to_disk_once_and_not_in_every_step(box):
+    clicks = write_clicks(box.folder / "clicks.libsvm")
+    app = ["fm", "--input", clicks, "--factors", 5, "--partitions", 2, "--epochs", 1]
+    job = box.start([*app, "--batch", 300], workers=1, threads=1, memory="4MiB")
+    report = job.ends_with_calm_bytes().report
+    table, rows = FEATURES * (2 * 4 * (3 + 5) + 24), FEATURES * 14
+    assert report["steps"] > 200
+    assert table / 2 < report["spilled_bytes"] < 10 * (table + rows)

@@ -4,11 +4,12 @@
 //   Base     Optional: what it builds once and then only reads. It is saved only after a change.
 //   Message  Optional: what send() takes.
 //
-//   Partial compute(bsp::Partition<App>& here, const Broadcast&, Context&)    Or with `Partial&
-//   out`. void write(bsp::Partition<App>& here, const Broadcast&, PartFile&, Context&)   Optional;
-//   it
-//                                                         must change nothing, and cannot send.
-//   void combine_messages(Message& into, const Message& next)   Optional.
+//   Partial compute(bsp::Partition<App>& here, const Broadcast&, Context&)
+//       Or with `Partial& out`.
+//   void write(bsp::Partition<App>& here, const Broadcast&, PartFile&, Context&)
+//       Optional. It gets what the last step has sent, and cannot send.
+//   void combine_messages(Message& into, const Message& next)
+//       Optional.
 //
 // The rest is as in bsp.h, without Cache. What is sent in one step arrives in the next, in the
 // order of the sending partitions, and is gone after it.
@@ -21,6 +22,7 @@
 
 #include "bsp/bsp.h"
 #include "bsp/detail/site.h"
+#include "bsp/detail/table_ledger.h"
 #include "bsp/key_index.h"
 
 namespace bsp {
@@ -105,12 +107,16 @@ class Partition {
   }
   template <class Take>
   void for_each_letter(Take take) {
+    has_read_letters_ = true;
     for (size_t index = 0; index < site_.letters(); ++index) {
       Letter letter = site_.letter(index);
       letter.bytes = split(letter.bytes).first;
       if (!letter.bytes.empty()) take(std::as_const(letter));
     }
   }
+
+  // For bsp::SparseTable.
+  detail::TableLedger& table_ledger() { return table_ledger_; }
 
  private:
   friend class detail::Adapter<App>;
@@ -158,7 +164,16 @@ class Partition {
     return {letter.substr(0, posted), letter.substr(posted)};
   }
 
+  void check_tables() {
+    if constexpr (detail::holds_table<typename App::Shard>()) {
+      bool has_unread = false;
+      if (!has_read_letters_) for_each_letter([&](const Letter&) { has_unread = true; });
+      table_ledger_.check(has_unread);
+    }
+  }
+
   void seal_letters() {
+    check_tables();
     if constexpr (kHasMessages) {
       for (auto& [to, posted] : written_to_) posted = site_.letter_to(to).size();
       const std::vector<uint64_t>& keys = kCombines ? sent_.index.keys() : sent_.keys;
@@ -181,6 +196,8 @@ class Partition {
   detail::Site& site_;
   uint32_t partitions_;
   Batch sent_;
+  bool has_read_letters_ = false;
+  detail::TableLedger table_ledger_;
   std::map<uint32_t, uint64_t> written_to_;  // With the bytes that were posted there.
 };
 

@@ -4,16 +4,17 @@
 //   ...
 //   bsp::SparseTable weights(here, here.shard().weights, {.name = "weights", .width = 8}, context);
 //
-// Every partition opens the table like this once in each step, which does its work as a shard.
-// No call waits. What is sent in step N takes effect at the barrier behind it: first set() and
-// add() in the order of the senders, then the optimiser on the sum of the pushes. A pull of step N
-// sees the table as it then stands, and its rows are there in step N + 2.
+// Every partition opens the table like this once in each step and in write(), which does its work
+// as a shard. No call waits. What is sent in step N takes effect at the barrier behind it: first
+// set() and add() in the order of the senders, then the optimiser on the sum of the pushes. A pull
+// of step N sees the table as it then stands, and its rows are there in step N + 2.
 //
 // Tables travel in the partition's letters, so a step that opens one cannot also post() or
 // collect(). It can send() and receive().
 #pragma once
 
 #include "bsp/context.h"
+#include "bsp/detail/table_ledger.h"
 #include "bsp/table_shard.h"
 
 namespace bsp {
@@ -28,11 +29,13 @@ struct Mail {
     return {[&here](uint32_t to) -> std::string& { return here.letter_to(to); },
             [&here](const Take& take) {
               here.for_each_letter([&](const auto& letter) { take(letter.from, letter.bytes); });
-            }};
+            },
+            &here.table_ledger()};
   }
 
   std::function<std::string&(uint32_t)> letter_to;
   std::function<void(const Take&)> for_each_letter;
+  TableLedger* ledger;
 };
 
 }  // namespace detail
@@ -54,7 +57,7 @@ class SparseTable {
   std::span<const float> row(size_t index) const { return {&rows_[offset(index)], spec_.width}; }
   // To add to: it starts as zeros, and the repeats of a key share it.
   std::span<float> gradient(size_t index) {
-    if (gradients_.empty()) gradients_.resize(rows_.size());
+    if (gradients_.empty()) start_gradients();
     return {&gradients_[offset(index)], spec_.width};
   }
   // Sends what gradient() holds.
@@ -79,6 +82,7 @@ class SparseTable {
 
   size_t offset(size_t index) const { return size_t{pulled_.places[index]} * spec_.width; }
   TableShard::Maker maker() const { return {spec_, seed_, id_}; }
+  void start_gradients();
   void serve();
   void take(uint32_t from, const Section& section, Orders& orders);
   void ask(Kind kind, std::span<const uint64_t> keys);

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "bsp/key_index.h"
+#include "bsp/paged_vector.h"
 #include "bsp/random.h"
 
 namespace bsp {
@@ -35,20 +36,6 @@ struct TableSpec {
 };
 
 namespace detail {
-
-void* allocate_pages(size_t bytes);
-void free_pages(void* start, size_t bytes);
-
-// Large arrays get huge pages, since at random rows the page tables cost more than the rows do. And
-// what a growing one leaves behind goes back to the system.
-template <class T>
-struct PageAllocator {
-  using value_type = T;
-
-  T* allocate(size_t count) { return static_cast<T*>(allocate_pages(count * sizeof(T))); }
-  void deallocate(T* start, size_t count) { free_pages(start, count * sizeof(T)); }
-  bool operator==(const PageAllocator&) const = default;
-};
 
 // Keys without their repeats, in the order of the partitions that own them.
 struct Route {
@@ -93,7 +80,7 @@ class TableShard {
   uint32_t stride_ = 0;  // The optimiser's state follows each row's values.
   uint64_t served_ = 0;  // The last step that has opened it.
   BasicKeyIndex<detail::PageAllocator> index_;
-  std::vector<float, detail::PageAllocator<float>> cells_;
+  PagedVector<float> cells_;
   std::array<detail::Route, 2> pulls_;  // Those under way, by the parity of their step.
 };
 

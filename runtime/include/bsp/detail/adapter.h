@@ -212,7 +212,9 @@ class Adapter final : public App {
                 Context& context) const override {
     if constexpr (kWritesParts && kIsStateful) {
       Partition<A> here(app_, site, context);
+      here.table_ledger().is_last = true;
       app_.write(here, as<Broadcast>(broadcast), file, context);
+      here.check_tables();
     }
   }
 
