@@ -58,7 +58,8 @@ void TrainingOptions::check(const Schema& schema, std::string_view app) const {
         "validate on");
   }
   if (patience > 0 && !validates(schema)) {
-    throw InputError("--early-stopping needs rows to judge by: add --validation or --holdout");
+    throw InputError(
+        "--early-stopping needs rows to judge by: add --validation, --holdout or --folds");
   }
   if (model && model.result().at("app") != app) {
     throw InputError(fmt::format("--model: {} cannot start from a model of {}", app,

@@ -54,6 +54,7 @@ std::string default_job_name(const JobRequest& request, const proto::Recipe& rec
   // Not what changes when the plugin is rebuilt or the input grows: those must find the old state.
   proto::Recipe named = recipe;
   named.clear_plugin_checksum();
+  if (named.has_sweep()) named.mutable_sweep()->clear_at_once();
   named.set_partitions(request.recipe.partitions());
   const std::string key =
       io::digest(named.SerializeAsString(),

@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <cctype>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "runtime/job/stored_model.h"
 
@@ -29,6 +32,18 @@ std::string result_text(const Output& output) {
   return text;
 }
 
+void check_file_names(const std::vector<Output::File>& files) {
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '.' || c == '-' || c == '_';
+  };
+  std::set<std::string> taken{kResultFile};
+  for (const auto& [name, bytes] : files) {
+    if (name.empty() || std::isalnum(static_cast<unsigned char>(name[0])) == 0 ||
+        !std::ranges::all_of(name, is_plain) || !taken.insert(name).second)
+      refuse_file_name(name);
+  }
+}
+
 void add_figures(const Json& object, const std::string& prefix,
                  std::map<std::string, double>& figures) {
   if (!object.is_object()) return;
@@ -40,6 +55,10 @@ void add_figures(const Json& object, const std::string& prefix,
 }  // namespace
 
 std::string part_file_name(uint64_t partition) { return fmt::format("part-{:05}.csv", partition); }
+
+void refuse_file_name(const std::string& name) {
+  throw Error(Status::kFailed, fmt::format("'{}' is no new, plain name for an output file", name));
+}
 
 proto::Progress::Stage stage_after(Next next) {
   switch (next) {
@@ -69,6 +88,7 @@ AppOutput finish_app(const LoadedApp& job, const detail::App& app, const detail:
                 .seed = last.seed};
   if (app.traits().has_scorer) record_reading(job.layout(), result);
   app.finish(state, output);
+  check_file_names(output.files);
   AppOutput finished{result_text(output), std::move(output.summary), std::move(output.files)};
   add_figures(result, "", finished.figures);
   if (result.contains("validation"))

@@ -11,6 +11,7 @@ namespace bsp::runtime {
 
 inline constexpr char kResultFile[] = "result.json";
 std::string part_file_name(uint64_t partition);
+[[noreturn]] void refuse_file_name(const std::string& name);
 
 struct AppOutput {
   std::string result;  // The text of result.json.

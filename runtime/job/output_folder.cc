@@ -1,6 +1,7 @@
 #include "runtime/job/output_folder.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <nlohmann/json.hpp>
 #include <set>
 
@@ -45,11 +46,13 @@ void add_half_published(io::Storage& storage, const std::string& work,
   }
 }
 
-// An empty folder of a trial is nobody's: a stale master may have made it.
+// An empty folder of a trial is nobody's: a stale master may have made it. A link leads to files
+// that are not ours to replace.
 std::vector<io::FileInfo> list_with_trials(io::Storage& storage, const std::string& path) {
   std::vector<io::FileInfo> files;
   for (io::FileInfo& file : storage.list(path)) {
-    if (!file.is_folder || !file.name.starts_with(kTrialFolderPrefix)) {
+    if (!file.is_folder || !file.name.starts_with(kTrialFolderPrefix) ||
+        std::filesystem::is_symlink(path + "/" + file.name)) {
       files.push_back(std::move(file));
       continue;
     }

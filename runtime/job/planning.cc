@@ -88,6 +88,7 @@ coord::Briefing plan_job(io::Storage& storage, Plugin& plugin, proto::Recipe rec
 std::string fingerprint_with(const coord::Briefing& briefing, uint64_t plugin_checksum) {
   proto::Recipe recipe = briefing.spec.recipe();
   recipe.set_plugin_checksum(plugin_checksum);
+  if (recipe.has_sweep()) recipe.mutable_sweep()->clear_at_once();
   return io::to_hex(io::digest(briefing.input_plan, io::digest(recipe.SerializeAsString())));
 }
 

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cctype>
 #include <nlohmann/json.hpp>
 
 #include "bsp/output.h"
@@ -95,7 +94,6 @@ class Stage {
   }
 
   void write(const std::string& name, std::string bytes) {
-    check_name("", name);
     staged_sizes_["new-" + name] = bytes.size();
     unwritten_.emplace_back(path("new-" + name), std::move(bytes));
     add("new-" + name, name);
@@ -113,13 +111,13 @@ class Stage {
     for (size_t index = 0; index < files.size(); ++index) {
       const Sweep::File& file = files[index];
       refuse_if_foreign(file.trial);
-      check_name(file.trial + "/", file.name);
       staged_sizes_[staged(index)] = sizes[index];
       add(staged(index), file.trial + "/" + file.name);
     }
   }
 
   void add(const std::string& staged, const std::string& name) {
+    if (manifest_.sizes.contains(name)) refuse_file_name(name);
     refuse_if_foreign(name);
     // NFS may list a folder from its cache.
     const auto listed = staged_sizes_.find(staged);
@@ -152,17 +150,6 @@ class Stage {
   }
 
  private:
-  void check_name(const std::string& folder, const std::string& name) const {
-    const auto is_plain = [](unsigned char c) {
-      return std::isalnum(c) != 0 || c == '.' || c == '-' || c == '_';
-    };
-    if (name.empty() || std::isalnum(static_cast<unsigned char>(name[0])) == 0 ||
-        !std::ranges::all_of(name, is_plain) || manifest_.sizes.contains(folder + name)) {
-      throw Error(Status::kFailed,
-                  fmt::format("'{}' is no new, plain name for an output file", name));
-    }
-  }
-
   // A URL has no lock that would have kept out a job from another machine.
   void refuse_if_overtaken(const proto::Spec& spec) const {
     if (!io::is_url(spec.output()) || !present_.finished ||

@@ -154,8 +154,7 @@ std::vector<std::string> chosen_trials(StoredModel& whole) {
     if (!name.is_string() || !std::ranges::all_of(names.emplace_back(name), is_plain))
       whole.refuse("its result.json is damaged");
   }
-  if (names.empty())
-    whole.refuse("that sweep has no best trial, as none was validated; name one trial's folder");
+  if (names.empty()) whole.refuse("that sweep has no best trial; name one trial's folder");
   return names;
 }
 

@@ -18,14 +18,13 @@ bool moves(const Lane& lane) { return lane.standing.task.action != Action::kWait
 
 // No other is shown, and State is to stay small.
 void keep_best_summary(Course& course) {
-  proto::Trial* best = nullptr;
+  std::map<std::string, proto::Trial*> best;  // By metric.
   for (Record& record : course.records) {
     proto::Trial* trial = &record.trial;
     if (trial->state() != proto::Trial::DONE || !trial->has_summary()) continue;
-    if (best == nullptr ||
-        (trial->has_score() &&
-         (!best->has_score() || is_better(trial->score(), best->score(), course.ranking))))
-      std::swap(best, trial);
+    proto::Trial*& leader = best[trial->has_score() ? record.ranking.metric() : ""];
+    if (leader == nullptr || is_better(trial->score(), leader->score(), record.ranking))
+      std::swap(leader, trial);
     if (trial != nullptr) trial->clear_summary();
   }
 }
@@ -33,8 +32,10 @@ void keep_best_summary(Course& course) {
 [[noreturn]] void refuse_ranking(const std::string& metric, const Figures& figures) {
   std::vector<std::string> names;
   for (const auto& [name, value] : figures) names.push_back(name);
-  throw Error(Status::kBadInput, fmt::format("--rank-by: a trial has ended without '{}'; it has {}",
-                                             metric, fmt::join(names, ", ")));
+  throw Error(Status::kBadInput,
+              fmt::format("--rank-by: a trial has ended without '{}'; it has {}{}", metric,
+                          fmt::join(names, ", "),
+                          figures.contains("validation_rows") ? "" : ", and no validation"));
 }
 
 }  // namespace
@@ -84,11 +85,12 @@ void Conductor::conclude(size_t number, Answers::Answer& answer, detail::ResultS
 void Conductor::finish(Lane& lane, const Envelope& envelope) {
   Record& record = course_.records[lane.standing.task.trial];
   const Figures figures = TrialMaster(plan_, course_, lane, context_).finish(envelope, files_);
-  if (const auto score = score_in(figures, course_.ranking)) record.trial.set_score(*score);
-  // Better now than after all the trials.
-  if (plan_.sweep().ranking().has_metric() && !figures.contains(course_.ranking.metric()) &&
-      std::ranges::none_of(course_.records, [](auto& each) { return each.trial.has_score(); }))
-    refuse_ranking(course_.ranking.metric(), figures);
+  // Better now than after all the trials. One that we know may only be absent from this fold.
+  const std::string& asked = plan_.sweep().ranking().metric();
+  if (!take_score(record, figures) && !asked.empty() && !record.trial.has_score() &&
+      lane.standing.task.trial == 0 &&
+      !(is_more_better(asked) && figures.contains("validation_rows")))
+    refuse_ranking(asked, figures);
   record.ending = proto::Trial::DONE;
   lane = {};
 }
@@ -122,6 +124,7 @@ void Conductor::renew_ticket(Lane& lane) {
 
 void Conductor::start(Lane& lane, uint32_t trial) {
   course_.records[trial] = {};
+  course_.records[trial].ranking = plan_.sweep().ranking();
   course_.records[trial].trial.set_state(proto::Trial::RUNNING);
   course_.changed.insert(trial);
   lane = {{.task = {.trial = trial, .step = 1}}};
@@ -166,7 +169,7 @@ void Conductor::pass_verdicts() {
     if (!record.is_open()) continue;
     const Verdict verdict = plan_.sweep().prune_after() == 0
                                 ? Verdict::kKeepsUp
-                                : judge(course_.records, trial, plan_.settings(), course_.ranking);
+                                : judge(course_.records, trial, plan_.settings());
     if (verdict == Verdict::kLags) close(trial, proto::Trial::PRUNED);
     if (verdict == Verdict::kKeepsUp && record.ending != proto::Trial::RUNNING)
       close(trial, record.ending);
@@ -245,10 +248,10 @@ void give_orders(const Plan& plan, const Course& course, Orders& orders) {
 }
 
 void tell_news(const Plan& plan, Course& course, proto::StepNote& note) {
-  if (course.ranking_told != course.ranking.metric()) {
-    course.ranking_told = course.ranking.metric();
-    *note.mutable_ranking() = course.ranking;
-  }
+  const proto::Ranking ranking = common_ranking(course.records, /*only_done=*/false);
+  if (ranking.has_metric() &&
+      std::exchange(course.ranking_told, ranking.metric()) != ranking.metric())
+    *note.mutable_ranking() = ranking;
   for (const uint32_t number : std::exchange(course.changed, {})) {
     const proto::Trial& known = course.records[number].trial;
     proto::Trial& told = *note.add_trials();
@@ -256,7 +259,7 @@ void tell_news(const Plan& plan, Course& course, proto::StepNote& note) {
     told.set_of(course.records.size());
     told.set_state(known.state());
     told.set_steps(known.steps());
-    if (known.has_score()) told.set_score(known.score());
+    if (course.records[number].has_score_for(ranking)) told.set_score(known.score());
     if (known.state() == proto::Trial::FAILED) told.set_cause(known.cause());
     for (const proto::Recipe::Flag& option : plan.options_of(number)) *told.add_options() = option;
   }

@@ -3,13 +3,11 @@
 namespace bsp::runtime::sweep {
 
 Course::Course(const Plan& plan)
-    : records(plan.trials().size()),
-      ranking(plan.sweep().ranking()),
-      lanes(plan.lanes()),
-      app_(plan.any_app()) {}
+    : records(plan.trials().size()), lanes(plan.lanes()), app_(plan.any_app()) {}
 
 void Course::save(detail::Writer& out) const {
-  detail::save(out, std::tie(records, ranking, tickets));
+  detail::save(out, std::tie(records, tickets));
+  detail::save<uint64_t>(out, lanes.size());
   for (const Lane& lane : lanes) {
     detail::save(out, lane.standing);
     if (!lane.is_empty()) save_sized(out, *lane.state);
@@ -18,17 +16,24 @@ void Course::save(detail::Writer& out) const {
 
 void Course::load(std::string_view bytes) {
   detail::Reader in(bytes);
-  auto fields = std::tie(records, ranking, tickets);
+  auto fields = std::tie(records, tickets);
   detail::load(in, fields);
-  // A resumed job has new onlookers.
-  for (uint32_t trial = 0; trial < records.size(); ++trial) {
-    if (records[trial].trial.state() != proto::Trial::WAITING) changed.insert(trial);
-  }
-  for (Lane& lane : lanes) {
-    lane = {detail::load_new<Lane::Standing>(in)};
+  for (Lane& lane : lanes) lane = {};
+  const auto stored = detail::load_new<uint64_t>(in);
+  for (size_t number = 0; number < stored; ++number) {
+    Lane lane{detail::load_new<Lane::Standing>(in)};
     if (lane.is_empty()) continue;
     lane.state = app_.make(Kind::kState);
     lane.state->load(take_sized(in));
+    if (number < lanes.size()) {
+      lanes[number] = std::move(lane);
+    } else {
+      records[lane.standing.task.trial] = {};  // The job has been resumed with fewer lanes.
+    }
+  }
+  // And it has new onlookers.
+  for (uint32_t trial = 0; trial < records.size(); ++trial) {
+    if (records[trial].trial.state() != proto::Trial::WAITING) changed.insert(trial);
   }
 }
 

@@ -43,7 +43,6 @@ class Course final : public detail::Value {
   void load(std::string_view bytes) override;
 
   std::vector<Record> records;
-  proto::Ranking ranking;
   uint64_t tickets = 0;
   std::vector<Lane> lanes;
 

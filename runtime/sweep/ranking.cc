@@ -29,11 +29,13 @@ constexpr std::array<KnownFigure, 11> kKnown{{{"logloss", false},
                                               {"accuracy", true}}};
 
 // None while an earlier trial has yet to show how it does there.
-std::optional<std::vector<double>> scores_at(uint32_t rung, std::span<const Record> earlier) {
+std::optional<std::vector<double>> scores_at(uint32_t rung, const std::string& metric,
+                                             std::span<const Record> earlier) {
   std::vector<double> scores;
   for (const Record& peer : earlier) {
     const bool has_rung = rung < static_cast<uint32_t>(peer.trial.rungs_size());
     if (peer.is_open() && (!has_rung || peer.rungs_passed < rung)) return std::nullopt;
+    if ((has_rung ? peer.rung_metric : peer.ranking.metric()) != metric) continue;
     if (has_rung) {
       scores.push_back(peer.trial.rungs(static_cast<int>(rung)));
     } else if (peer.trial.state() == proto::Trial::DONE && peer.trial.has_score()) {
@@ -61,31 +63,48 @@ bool is_better(double score, double other, const proto::Ranking& ranking) {
   return ranking.maximises() ? score > other : score < other;
 }
 
-std::optional<double> score_in(const Figures& figures, proto::Ranking& ranking) {
+bool take_score(Record& record, const Figures& figures) {
+  proto::Ranking& ranking = record.ranking;
   for (const auto& [known, is_more] : kKnown) {
     if (ranking.has_metric() || !figures.contains(std::string(kValidation) + known)) continue;
     ranking.set_metric(known);
     ranking.set_maximises(is_more);
   }
-  if (!ranking.has_metric()) return std::nullopt;
-  if (std::string validated = kValidation + ranking.metric(); figures.contains(validated))
+  if (!ranking.has_metric()) return false;
+  if (std::string validated = kValidation + ranking.metric(); figures.contains(validated)) {
     ranking.set_metric(std::move(validated));
+    record.trial.clear_score();
+  }
   const auto figure = figures.find(ranking.metric());
-  if (figure == figures.end() || !std::isfinite(figure->second)) return std::nullopt;
-  return figure->second;
+  if (figure == figures.end() || !std::isfinite(figure->second)) return false;
+  record.trial.set_score(figure->second);
+  return true;
 }
 
-void note_validation(proto::Trial& trial, double score, const proto::Ranking& ranking,
-                     uint32_t prune_after) {
-  if (!trial.has_best_score() || is_better(score, trial.best_score(), ranking))
-    trial.set_best_score(score);
+proto::Ranking common_ranking(std::span<const Record> records, bool only_done) {
+  const proto::Ranking* first = nullptr;
+  for (const Record& record : records) {
+    if (!record.trial.has_score() || (only_done && record.trial.state() != proto::Trial::DONE))
+      continue;
+    if (record.ranking.metric().starts_with(kValidation)) return record.ranking;
+    if (first == nullptr) first = &record.ranking;
+  }
+  return first != nullptr ? *first : proto::Ranking();
+}
+
+void note_validation(Record& record, uint32_t prune_after) {
+  proto::Trial& trial = record.trial;
+  if (prune_after == 0) return;
+  if (record.rung_metric.empty()) record.rung_metric = record.ranking.metric();
+  if (record.rung_metric != record.ranking.metric()) return;
+  if (!trial.has_best_score() || is_better(trial.score(), trial.best_score(), record.ranking))
+    trial.set_best_score(trial.score());
   trial.set_validations(trial.validations() + 1);
   if (trial.validations() == uint64_t{prune_after} << trial.rungs_size())
     trial.add_rungs(trial.best_score());
 }
 
-Verdict judge(std::span<Record> records, size_t trial, size_t settings,
-              const proto::Ranking& ranking) {
+Verdict judge(std::span<Record> records, size_t trial, size_t settings) {
   Record& record = records[trial];
   if (trial >= settings) {
     const Record& first = records[trial % settings];
@@ -95,14 +114,16 @@ Verdict judge(std::span<Record> records, size_t trial, size_t settings,
     return Verdict::kLags;
   }
   for (; std::cmp_less(record.rungs_passed, record.trial.rungs_size()); ++record.rungs_passed) {
-    const auto scores = scores_at(record.rungs_passed, records.first(trial));
+    const auto scores = scores_at(record.rungs_passed, record.rung_metric, records.first(trial));
     if (!scores) return Verdict::kOpen;
     const int rung = static_cast<int>(record.rungs_passed);
     const double score = record.trial.rungs(rung);
-    if (scores->size() < kFewestPeers || !is_better(median_of(*scores), score, ranking)) continue;
+    if (scores->size() < kFewestPeers || !is_better(median_of(*scores), score, record.ranking))
+      continue;
     // How much further it has come meanwhile must not show.
     record.trial.mutable_rungs()->Truncate(rung + 1);
     record.trial.set_score(score);
+    record.ranking.set_metric(record.rung_metric);
     return Verdict::kLags;
   }
   return Verdict::kKeepsUp;

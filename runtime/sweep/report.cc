@@ -19,11 +19,12 @@ struct Setting {
   size_t number = 0;
   std::vector<size_t> done;  // Its trials that are.
   proto::Trial::State state = proto::Trial::DONE;
-  std::optional<double> score;  // The mean, if each of its trials is done and has one.
+  std::optional<double> score;  // The mean of its trials', if all are done.
   std::optional<double> stddev;
 };
 
-Setting assess(const Plan& plan, const Course& course, size_t number) {
+Setting assess(const Plan& plan, const Course& course, const proto::Ranking& ranking,
+               size_t number) {
   Setting setting{number};
   std::vector<double> scores;
   for (size_t index = number; index < course.records.size(); index += plan.settings()) {
@@ -31,9 +32,9 @@ Setting assess(const Plan& plan, const Course& course, size_t number) {
     setting.state = std::max(setting.state, trial.state());
     if (trial.state() != proto::Trial::DONE) continue;
     setting.done.push_back(index);
-    if (trial.has_score()) scores.push_back(trial.score());
+    if (course.records[index].has_score_for(ranking)) scores.push_back(trial.score());
   }
-  if (scores.size() < course.records.size() / plan.settings()) return setting;
+  if (scores.empty() || setting.state != proto::Trial::DONE) return setting;
   const auto count = static_cast<double>(scores.size());
   double sum = 0;
   for (const double score : scores) sum += score;
@@ -46,19 +47,20 @@ Setting assess(const Plan& plan, const Course& course, size_t number) {
 
 class Report {
  public:
-  Report(const Plan& plan, const Course& course) : plan_(plan), course_(course) {
+  Report(const Plan& plan, const Course& course)
+      : plan_(plan), course_(course), ranking_(common_ranking(course.records, /*only_done=*/true)) {
     for (size_t number = 0; number < plan.settings(); ++number)
-      ranked_.push_back(assess(plan, course, number));
+      ranked_.push_back(assess(plan, course, ranking_, number));
     std::ranges::stable_sort(ranked_, [&](const Setting& a, const Setting& b) {
-      return a.score && (!b.score || is_better(*a.score, *b.score, course.ranking));
+      return a.score && (!b.score || is_better(*a.score, *b.score, ranking_));
     });
   }
 
   Json json() const {
     Json json{{"ranked_by", nullptr}, {"best", nullptr}, {"models", Json::array()}};
     if (is_ranked()) {
-      json["ranked_by"] = {{"metric", course_.ranking.metric()},
-                           {"best", course_.ranking.maximises() ? "max" : "min"}};
+      json["ranked_by"] = {{"metric", ranking_.metric()},
+                           {"best", ranking_.maximises() ? "max" : "min"}};
       json["best"] = json_of(ranked_.front());
     }
     if (has_choice()) json["models"] = names_of(ranked_.front().done);
@@ -69,13 +71,13 @@ class Report {
                  {"options", object_of(plan_.options_of(index))},
                  {"state", coord::word_for(trial.state())}};
       if (trial.state() == proto::Trial::DONE) entry["steps"] = trial.steps();
-      if (trial.has_score()) entry["score"] = trial.score();
+      if (course_.records[index].has_score_for(ranking_)) entry["score"] = trial.score();
       json["trials"].push_back(std::move(entry));
     }
     return json;
   }
 
-  std::string summary() const { return heading() + table() + failures() + choice(); }
+  std::string summary() const { return heading() + table() + failures() + cautions() + choice(); }
 
  private:
   bool is_ranked() const { return ranked_.front().score.has_value(); }
@@ -123,7 +125,8 @@ class Report {
 
   std::vector<std::string> row_of(const Setting& setting) const {
     std::vector<std::string> row{plan_.trials()[setting.number].name};
-    if (samples() > 1) row[0] += fmt::format(" +{}", samples() - 1);
+    if (samples() > 1) row[0] += fmt::format(", {:03}", setting.number + plan_.settings());
+    if (samples() > 2) row[0] += ", ...";
     for (const auto& flag : flags_of(setting.number)) row.push_back(flag.value());
     row.push_back(setting.score ? fmt::format("{:.6g}", *setting.score)
                                 : coord::word_for(setting.state));
@@ -134,7 +137,7 @@ class Report {
   std::string table() const {
     std::vector<std::vector<std::string>> rows{{samples() > 1 ? "trials" : "trial"}};
     for (const auto& flag : flags_of(0)) rows[0].push_back(flag.name());
-    rows[0].push_back(is_ranked() ? course_.ranking.metric() : "state");
+    rows[0].push_back(is_ranked() ? ranking_.metric() : "state");
     const size_t shown = std::min(ranked_.size(), kMostRowsShown);
     for (size_t rank = 0; rank < shown; ++rank) rows.push_back(row_of(ranked_[rank]));
     std::vector<size_t> widths(rows[0].size());
@@ -166,12 +169,40 @@ class Report {
            fmt::format("So have {} more; events.jsonl says why.\n", failed - kMostFailuresShown);
   }
 
-  std::string choice() const {
-    if (!has_choice()) {
-      return plan_.traits().takes_validation && !course_.ranking.has_metric()
-                 ? "To rank them, give them rows to validate on, such as with --folds.\n"
-                 : "";
+  bool is_swept(std::string_view name) const {
+    return std::ranges::count(flags_of(0), name, &proto::Recipe::Flag::name) > 0;
+  }
+
+  std::string cautions() const {
+    const auto& records = course_.records;
+    const std::string& asked = plan_.sweep().ranking().metric();
+    const auto unscored = std::ranges::count_if(records, [&](const Record& record) {
+      return record.trial.state() == proto::Trial::DONE && !record.has_score_for(ranking_);
+    });
+    std::string text;
+    if (ranking_.has_metric() && unscored > 0) {
+      text += fmt::format("{} of the finished trials have no {}, and do not count.\n", unscored,
+                          ranking_.metric());
+    } else if (!ranking_.has_metric() && !asked.empty()) {
+      text += fmt::format("No trial has {} to be ranked by.\n", asked);
+    } else if (!has_choice() && !ranking_.has_metric() && plan_.traits().takes_validation) {
+      text += "To rank them, give them rows to validate on, such as with --folds.\n";
     }
+    if (ranking_.metric().starts_with("validation_") && plan_.job().schema().validation_rows == 0 &&
+        (is_swept("seed") || is_swept("holdout"))) {
+      text +=
+          "These settings validate on different rows, so luck shares in their ranks; "
+          "--validation gives all the same.\n";
+    }
+    const auto has_rungs = [](const Record& record) { return record.trial.rungs_size() > 0; };
+    if (plan_.sweep().prune_after() > 0 && std::ranges::none_of(records, has_rungs)) {
+      text += "No trial could be pruned: none has reported its score so often while it trained.\n";
+    }
+    return text;
+  }
+
+  std::string choice() const {
+    if (!has_choice()) return "";
     const Setting& best = ranked_.front();
     const bool is_one = best.done.size() == 1;
     const std::string which = is_one ? plan_.trials()[best.done[0]].name
@@ -181,13 +212,16 @@ class Report {
       text = fmt::format("Best: {}, with {}\n", which, words_of(flags_of(best.number)));
     if (is_one) text += course_.records[best.done[0]].trial.summary();
     if (!text.empty() && !text.ends_with('\n')) text += '\n';
-    if (!plan_.traits().has_scorer) return text;
+    // Only predictions of a label have a mean.
+    if (!plan_.traits().has_scorer || (!is_one && plan_.traits().input != Input::kLabelled))
+      return text;
     return text + fmt::format("As --model, this output stands for {}{}.\n",
                               is_one ? "" : "the mean of ", which);
   }
 
   const Plan& plan_;
   const Course& course_;
+  const proto::Ranking ranking_;
   std::vector<Setting> ranked_;
 };
 

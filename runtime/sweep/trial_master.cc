@@ -24,7 +24,6 @@ void notify_in(const Plan& plan, const Lane& lane, Moment moment, uint64_t step,
 
 TrialMaster::TrialMaster(const Plan& plan, Course& course, Lane& lane, Context& outer)
     : plan_(plan),
-      course_(course),
       lane_(lane),
       outer_(outer),
       task_(lane.standing.task),
@@ -83,11 +82,8 @@ void TrialMaster::update(const Envelope& envelope, detail::Value& partial,
   record_.trial.set_steps(task_.step++);
   if (const auto progress = figures.find("progress"); progress != figures.end())
     lane_.live->progress = std::clamp(progress->second, 0.0, 1.0);
-  if (const auto score = score_in(figures, course_.ranking)) {
-    record_.trial.set_score(*score);
-    if (!task_.has_halted)
-      note_validation(record_.trial, *score, course_.ranking, plan_.sweep().prune_after());
-  }
+  if (take_score(record_, figures) && !task_.has_halted)
+    note_validation(record_, plan_.sweep().prune_after());
 }
 
 Figures TrialMaster::finish(const Envelope& envelope, const TrialFiles& files) {

@@ -26,7 +26,6 @@ class TrialMaster {
   Figures pass_on_remarks();
 
   const Plan& plan_;
-  Course& course_;
   Lane& lane_;
   Context& outer_;
   Task& task_;

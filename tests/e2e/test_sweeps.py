@@ -122,7 +122,7 @@ def test_a_resumed_sweep_repeats_no_finished_trial(box, table):
     first.await_pause(10)
     box.command("checkpoint", "job", "saved").exits(0)
     first.kill_everything()
-    for options in ({}, {"job": "copy", "output": "copy", "from": "saved"}):
+    for options in ({"trials_at_once": 1}, {"job": "copy", "output": "copy", "from": "saved"}):
         job = box.start(sweep, Cue("sleep", "finish"), **options).ends_with_calm_bytes()
         assert len(job.events.named("cue")) == 1
 
@@ -134,6 +134,10 @@ def test_a_sweep_replaces_only_its_own_files(box, logreg):
     (output / "trial-002/notes.txt").write_text("mine")
     box.start(two, overwrite=True).exits(2, "did not write", "trial-002/notes.txt")
     (output / "trial-002/notes.txt").unlink()
+    (output / "trial-002").rename(box.folder / "kept")
+    (output / "trial-002").symlink_to(box.folder / "kept")
+    box.start(two, overwrite=True).exits(2, "did not write", "trial-002")
+    (output / "trial-002").unlink()
     box.start(two, overwrite=True).ends_with_calm_bytes()
     assert not (output / "trial-002").exists()
     box.start(logreg, overwrite=True).ends_with_calm_bytes()
@@ -179,6 +183,22 @@ def test_the_best_is_named_and_predicts(box, table, logreg):
     worst = [*logreg, "--holdout", 0.3, "--sweep", "l2=10,1e-4", "--rank-by", "max:logloss"]
     assert sweep_of(in_one_process(box, worst))["models"] == ["trial-000"]
     box.command("debug", *worst, "--rank-by", "min:gain").exits(2, "'gain'", "validation_auc")
+
+
+@pytest.mark.parametrize("lanes", [1, 2])
+def test_only_like_scores_are_ranked(box, table, lanes):
+    words = ["linreg", "--input", table, "--label", "a", "--rank-by", "rmse"]
+    output = in_one_process(box, [*words, "--sweep", "holdout=0,0.3", "--trials-at-once", lanes])
+    assert sweep_of(output)["ranked_by"]["metric"] == "validation_rmse"
+    assert ["score" in trial for trial in sweep_of(output)["trials"]] == [False, True]
+
+
+def test_a_fold_of_one_class_does_not_count_for_the_auc(box):
+    (box.folder / "rare.csv").write_text("x,y\n" + "1,0\n2,0\n3,0\n" * 20 + "4,1\n5,1\n3,0\n")
+    words = ["logreg", "--input", "rare.csv", "--label", "y", "--folds", 3, "--rank-by", "auc"]
+    job = box.command("debug", *words, "--sweep", "l2=0.01,1").exits(0)
+    assert "2 of the finished trials have no validation_auc" in job.stdout
+    assert "Best: the 3 folds" in job.stdout
 
 
 def test_bags_predict_their_mean(box, table, logreg):
