@@ -11,7 +11,7 @@ add_library(bsp_protocol STATIC
   control/blob.cc control/election.cc control/fence.cc control/ledger.cc control/master_node.cc
   control/publishing.cc control/roster.cc control/run_admin.cc control/session.cc
   control/stepper.cc control/task.cc control/term.cc control/worker_lane.cc control/worker_node.cc
-  control/monitor.cc control/znodes.cc)
+  control/monitor.cc control/term_ending.cc control/term_vigil.cc control/znodes.cc)
 target_link_libraries(bsp_protocol PUBLIC bsp_io)
 
 add_library(bsp_store STATIC store/gauge.cc store/key_table.cc store/layout.cc store/memory_store.cc

@@ -86,6 +86,7 @@ struct Allreduce {
 
   static bsp::Next end_step(State& state, uint64_t receipts, const bsp::Context& context) {
     state.checksum = fold_sample(fold(state.checksum, receipts), state.sum, context.step);
+    if (context.step_limit == 0) context.metric("progress", 1.0 * context.step / kDefaultSteps);
     const bool done = context.step_limit == 0 && context.step >= kDefaultSteps;
     return done ? bsp::Next::kLimit : bsp::Next::kContinue;
   }

@@ -80,6 +80,7 @@ void end_epoch(Course& course, const FmOptions& options, const Context& context)
   if (course.is_cut_short) return;
   context.metric("epoch", course.epochs);
   context.metric("objective", objective);
+  if (options.tolerance == 0) context.metric("progress", 1.0 * course.epochs / options.epochs);
   const bool is_calm = std::abs(objective - course.objective) < options.tolerance * objective;
   course.calm_epochs = is_calm ? course.calm_epochs + 1 : 0;
   course.objective = objective;

@@ -141,6 +141,10 @@ struct Kmeans {
                                 : run.seed(total, options, context);
       return state.finished_runs == 0 ? Next::kSetUp : Next::kContinue;
     }
+    const double share = (run.rounds + 1.0) / (options.iterations + 1.0);
+    // Only without a tolerance is it known how many rounds a run takes.
+    if (options.tolerance == 0 || options.restarts > 1)
+      context.metric("progress", (state.finished_runs + share) / options.restarts);
     const Next ending = run.end_round(total, options, context);
     if (ending == Next::kContinue) return ending;
     run.kept.ending = ending;

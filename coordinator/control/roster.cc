@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <numeric>
+#include <set>
 
 namespace bsp::coord {
 namespace {
@@ -56,6 +57,15 @@ void Roster::complete(proto::JobStatus& status) const {
   const auto clock_of = [](const proto::Counters& counters) {
     return std::reduce(counters.spent_us().begin(), counters.spent_us().end());
   };
+  std::set<WorkerId> joined;
+  for (const proto::JobStatus::Worker& worker : status.workers()) joined.insert(worker.session());
+  // A short call runs on the data loop. One that turns out long keeps its worker from joining.
+  for (const auto& [id, peer] : peers_) {
+    if (peer.counters.running().empty() || joined.contains(id)) continue;
+    proto::JobStatus::Worker& worker = *status.add_workers();
+    worker.set_session(id);
+    *worker.mutable_member() = peer.member;
+  }
   for (proto::JobStatus::Worker& worker : *status.mutable_workers()) {
     const auto peer = peers_.find(worker.session());
     if (peer == peers_.end() || !peer->second.watchdog) continue;

@@ -10,20 +10,6 @@ Error no_such_run(const Znodes& run) {
           fmt::format("there is no run {}: it has ended, or was discarded", run.path(""))};
 }
 
-Task<proto::Spec> read_spec(Znodes& run, const io::Secret& secret, Signal* changed) {
-  const Reply reply = co_await run.get("spec", changed);
-  if (!reply.ok()) throw no_such_run(run);
-  auto spec = parse<proto::Spec>(reply.data);
-  check_format(spec.format(), run.path("spec"));
-  const size_t unsealed =
-      reply.data.size() - std::min(reply.data.size(), sealed("", secret).size());
-  if (!io::equal_in_constant_time(sealed(reply.data.substr(0, unsealed), secret), reply.data)) {
-    throw Error(Status::kBadInput,
-                fmt::format("{} was not written with this job's secret", run.path("spec")));
-  }
-  co_return spec;
-}
-
 }  // namespace
 
 KeeperDeadline::KeeperDeadline(io::Loop& loop, Keeper& keeper, Duration limit,
@@ -44,6 +30,7 @@ KeeperDeadline::KeeperDeadline(io::Loop& loop, Keeper& keeper, Duration limit,
 Session::Session(Host& host)
     : host_(host),
       znodes_(host.control.loop, host.keeper, host.root),
+      spec_changed_(host.control.loop),
       deadline_(host.control.loop, host.keeper, give_up_after(),
                 [&host](const Error& error) { host.exit(error.status(), error.what()); }) {}
 
@@ -56,7 +43,7 @@ void Session::spawn(Task<> task) {
 
 Task<> Session::join() {
   spawn(exit_on_outcome());
-  briefing_.spec = co_await read_spec(znodes_, host_.secret, nullptr);
+  briefing_.spec = co_await read_spec();
   deadline_.set_limit(give_up_after());
   blobs_.emplace(znodes_, host_.control.pool, host_.storage, spec().checkpoints());
   if (spec().has_input_plan()) {
@@ -67,14 +54,28 @@ Task<> Session::join() {
   spawn(follow_settings());
 }
 
+Task<proto::Spec> Session::read_spec() {
+  const Reply reply = co_await znodes_.get("spec", &spec_changed_);
+  if (!reply.ok()) throw no_such_run(znodes_);
+  auto spec = parse<proto::Spec>(reply.data);
+  check_format(spec.format(), znodes_.path("spec"));
+  const io::Secret& secret = host_.secret;
+  const size_t unsealed =
+      reply.data.size() - std::min(reply.data.size(), sealed("", secret).size());
+  if (!io::equal_in_constant_time(sealed(reply.data.substr(0, unsealed), secret), reply.data)) {
+    throw Error(Status::kBadInput,
+                fmt::format("{} was not written with this job's secret", znodes_.path("spec")));
+  }
+  co_return spec;
+}
+
 // A process that was started by hand outlives its launcher, and the next may bring other timeouts.
 Task<> Session::follow_settings() {
   for (;;) {
-    Signal changed(host_.control.loop);
-    const proto::Spec spec = co_await read_spec(znodes_, host_.secret, &changed);
+    co_await spec_changed_.wait();
+    const proto::Spec spec = co_await read_spec();
     *briefing_.spec.mutable_settings() = spec.settings();
     deadline_.set_limit(give_up_after());
-    co_await changed.wait();
   }
 }
 

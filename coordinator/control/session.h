@@ -60,6 +60,7 @@ class Session {
   Duration give_up_after() const { return Duration(spec().settings().give_up_us()); }
 
  private:
+  Task<proto::Spec> read_spec();
   Task<> stay_registered();
   Task<> follow_settings();
   Task<> exit_on_outcome();
@@ -67,6 +68,7 @@ class Session {
   Host& host_;
   Znodes znodes_;
   Briefing briefing_;
+  Signal spec_changed_;
   KeeperDeadline deadline_;
   std::optional<BlobReader> blobs_;
   std::list<Fiber> fibers_;

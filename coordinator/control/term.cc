@@ -1,10 +1,9 @@
+// The course of a term, and its commits. term_vigil.cc has what runs beside that, and
+// term_ending.cc the end of the job.
 #include "coordinator/control/term.h"
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
-#include "coordinator/control/publishing.h"
 #include "coordinator/control/run_admin.h"
 
 namespace bsp::coord {
@@ -187,131 +186,12 @@ Task<> Term::watch_commit_requests() {
   }
 }
 
-// The end of a job, which any successor can take up again at any point. The outcome comes last, so
-// whoever sees it knows that nothing is left to do.
-Task<bool> Term::complete(proto::Ending ending) {
-  const auto published = std::make_shared<bool>();
-  const io::Callback move_files = [published, &storage = host_.storage,
-                                   output = session_.spec().output(), ending, epoch = epoch()] {
-    *published = publish(storage, output, ending, epoch);
-  };
-  co_await offload(host_.control.loop, host_.control.pool, move_files);
-  if (!*published) co_return false;
-  co_await run_completion_hook(ending);
-  co_await ledger_.drop_state();
-  // It needs no fence: once the steps are gone, no master goes back to them.
-  co_await remove_store(session_.znodes());
-  const io::Callback remove_files = [&storage = host_.storage, spec = session_.spec()] {
-    remove_run_files(storage, spec);
-  };
-  co_await offload(host_.control.loop, host_.control.pool, remove_files);
-  const Failure none{Status::kDone, ending.summary()};
-  co_await close(none);
-  co_return true;
-}
-
-Task<> Term::run_completion_hook(proto::Ending ending) {
-  if (session_.lacks_input_plan()) {
-    // The layout is dropped after the hook has returned, and the plan's file after that.
-    const bool is_due = co_await session_.znodes().exists("layout");
-    if (!is_due) co_return;
-    session_.require_input_plan();
-  }
-  Signal returned(host_.control.loop);
-  std::optional<Error> failure;
-  const io::Lifeline lifeline;
-  stepper_.complete(std::move(ending),
-                    io::relay(host_.control.loop, lifeline, [&](std::optional<Error> error) {
-                      failure = std::move(error);
-                      returned.notify();
-                    }));
-  const Duration limit(session_.spec().settings().step_timeout_us());
-  if (limit == Duration()) {
-    co_await returned.wait();
-  } else if (const bool in_time = co_await returned.wait_for(limit); !in_time) {
-    failure.emplace(Status::kFailed, "it has run for longer than --step-timeout");
-  }
-  if (!failure) co_return;
-  throw Error(
-      Status::kFailed,
-      fmt::format("the output is complete, but the app's completed() failed: {}", failure->what()));
-}
-
-Task<> Term::close(Failure outcome) {
-  std::vector<Op> changes = closing_of(mandate_, outcome);
-  if (outcome.status == Status::kDone)
-    std::ranges::move(ledger_.removal_of("ending"), std::back_inserter(changes));
-  co_await fence_.write(std::move(changes));
-}
-
 Task<> Term::step_down(End why) {
   proto::Leadership vacant;
   vacant.set_failovers(mandate_.record.failovers() + (why == End::kResigned ? 1 : 0));
   const auto vacate = ops(Op::set("leader", vacant.SerializeAsString()));
   co_await fence_.write(vacate);
   end(why);
-}
-
-Task<> Term::beat() {
-  const Duration step_timeout(session_.spec().settings().step_timeout_us());
-  const auto on_pong =
-      io::relay(host_.control.loop, lifeline_, [this] { update_watchdog_.reset(); });
-  for (;;) {
-    co_await sleep(host_.control.loop, session_.peer_timeout() / 3);
-    if (open_ && step_timeout > Duration() && !update_watchdog_) {
-      update_watchdog_.emplace(host_.control.loop, step_timeout, [this, step_timeout] {
-        spawn(
-            close({Status::kFailed,
-                   fmt::format(
-                       "the app's code on the master has run for longer than --step-timeout ({} s)",
-                       to_seconds(step_timeout))}));
-      });
-    }
-    stepper_.tell([on_pong](Leader&) { on_pong(); });
-    const auto report = ops(Op::set("status", monitor_.brief().SerializeAsString()));
-    co_await fence_.write(report);
-  }
-}
-
-// Whether there are workers that we do not reach, and another master that might.
-Task<bool> Term::is_cut_off() {
-  const std::vector<std::string> members = co_await session_.znodes().list("members");
-  const auto count = [&](std::string_view role) {
-    return std::ranges::count_if(members,
-                                 [role](const std::string& id) { return id.starts_with(role); });
-  };
-  co_return count("worker") > 0 && count("master") > 1 && roster_.workers() == 0;
-}
-
-Task<> Term::watch_workers() {
-  // One sign may be a worker that is just connecting, or the one worker's own freeze.
-  int signs = 0;
-  Duration alone{};
-  while (!ending_) {
-    if (roster_.workers() > 0) {
-      signs = 0;
-      alone = {};
-      co_await roster_.changed().wait();
-      continue;
-    }
-    if (alone == Duration() && roster_.recent_silences() > 1) signs = 1;
-    const bool cut_off = co_await is_cut_off();
-    signs = cut_off ? signs + 1 : 0;
-    if (signs > (roster_.recent_silences() > 1 ? 1 : 2)) {
-      host_.events.emit(
-          Event("resigned").with("epoch", epoch()).with("cause", std::string("reaches no worker")));
-      co_return co_await step_down(End::kResigned);
-    }
-    const std::optional<uint32_t> wanted = co_await read_wanted_workers(session_.znodes(), nullptr);
-    if (wanted == 0) alone = {};
-    if (alone >= session_.give_up_after()) {
-      throw Error(Status::kSurroundings,
-                  fmt::format("no worker has reached the leader for {} s", to_seconds(alone)));
-    }
-    const Duration pause = session_.peer_timeout() / 2;
-    const bool changed = co_await roster_.changed().wait_for(pause);
-    if (!changed) alone += pause;
-  }
 }
 
 }  // namespace bsp::coord

@@ -52,6 +52,12 @@ Event row_of(const JobStatus::Worker& worker) {
   return row;
 }
 
+void add_culprit(Event& event, const JobStatus::Worker& worker, uint32_t partition) {
+  event.with("waiting_partition", partition)
+      .with("waiting_pid", worker.member().pid())
+      .with("waiting_host", worker.member().host());
+}
+
 // Of the workers that owe an answer, the likeliest culprit: one that has missed heartbeats, or else
 // the first, since a backup holds more than it was leased at the start.
 void add_awaited_partition(Event& event, const JobStatus& status) {
@@ -66,9 +72,13 @@ void add_awaited_partition(Event& event, const JobStatus& status) {
   const PartitionSet owed = owed_by(*culprit);
   const auto& running = culprit->counters().running();
   const auto at = std::ranges::find_if(running, [&](uint32_t each) { return owed.contains(each); });
-  event.with("waiting_partition", at == running.end() ? culprit->owes(0) : *at)
-      .with("waiting_pid", culprit->member().pid())
-      .with("waiting_host", culprit->member().host());
+  add_culprit(event, *culprit, at == running.end() ? culprit->owes(0) : *at);
+}
+
+// With none that has joined, any that is listed is held up by a call of an earlier epoch.
+void add_awaited_worker(Event& event, const JobStatus& status) {
+  if (status.workers().empty() || status.workers(0).counters().running().empty()) return;
+  add_culprit(event, status.workers(0), status.workers(0).counters().running(0));
 }
 
 void add_partitions(Event& event, const JobStatus& status) {
@@ -118,6 +128,7 @@ Event status_event(std::string_view name, const JobStatus& status) {
       .with("waiting_for", std::string(kWaits.at(status.wait())))
       .with("waiting_seconds", seconds(status.waited_us()));
   if (status.wait() == JobStatus::PARTITIONS) add_awaited_partition(event, status);
+  if (status.wait() == JobStatus::WORKERS) add_awaited_worker(event, status);
   Event::Rows workers;
   for (const JobStatus::Worker& worker : status.workers()) workers.push_back(row_of(worker));
   event.with("workers", std::move(workers));

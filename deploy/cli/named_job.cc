@@ -63,6 +63,7 @@ void NamedJob::ask(const std::function<coord::Task<>(RunClient&)>& question) con
     server.emplace(loop, embedded->command(), Child::Handlers{.exited = [](int) {}});
   }
   RunClient client(loop, folder);
+  if (embedded) client.run(embedded->await_database(loop));
   client.run(question(client), kConnectLimit);
 }
 

@@ -7,6 +7,7 @@
 
 #include "deploy/cluster/cluster_commands.h"
 #include "deploy/launcher/admission_rules.h"
+#include "deploy/launcher/run_client.h"
 
 namespace bsp::deploy {
 namespace {
@@ -87,8 +88,9 @@ Verdict Attendance::conclude() {
   follower_.await_end();
   try {
     if (is_over) {
-      forget_job(scheduler_, record_);
+      forget_job(scheduler_, record_, verdict);
       forget_old_successes(scheduler_);
+      forget_old_jobs(/*ensemble_in_use=*/"");
     } else {
       reporter_.say("the logs stay: " + scheduler_.log_advice(record_.job));
     }

@@ -113,7 +113,7 @@ bool ClusterJob::cancel() {
   if (has_state && !is_done) {
     discard_state();
   } else {
-    forget_job(*scheduler_, record_);
+    forget_job(*scheduler_, record_, verdict);
   }
   return !is_done;
 }
@@ -131,7 +131,7 @@ void ClusterJob::discard_state() {
   follower.await(never, 2 * kAnswerLimit);
   const Verdict verdict = follower.verdict().value_or(follower.why_silent());
   if (follower.verdict()) follower.await_end();
-  if (verdict.status == Status::kCancelled) return forget_job(*scheduler, errand);
+  if (verdict.status == Status::kCancelled) return forget_job(*scheduler, errand, verdict);
   scheduler->remove(errand.job, errand.id);
   throw Error(
       verdict.status,
@@ -140,12 +140,12 @@ void ClusterJob::discard_state() {
                   errand.job, verdict.message));
 }
 
-void forget_job(Scheduler& scheduler, const Record& record) {
+void forget_job(Scheduler& scheduler, const Record& record, const std::optional<Verdict>& end) {
   scheduler.remove(record.job, record.id);
   // Another launcher may have submitted it again by now.
   if (scheduler.find(record.job)) return;
   scheduler.remove_secret(record.job);
-  Record::forget(record.job);
+  Record::forget(record.job, end);
 }
 
 void forget_old_successes(Scheduler& scheduler) {

@@ -38,8 +38,9 @@ class ClusterJob {
   std::optional<Deployed::State> state_;  // None if it has no submission now.
 };
 
-// Removes a job that is over from the cluster, and from this machine.
-void forget_job(Scheduler& scheduler, const Record& record);
+// Removes a job that is over from the cluster. With an `end`, this machine still shows its past.
+void forget_job(Scheduler& scheduler, const Record& record,
+                const std::optional<Verdict>& end = std::nullopt);
 // And a few that succeeded long ago, with no launcher to see it.
 void forget_old_successes(Scheduler& scheduler);
 

@@ -69,6 +69,10 @@ void Record::remember() const {
     const FileLock all = JobFolder::lock_all();
     const JobFolder folder(job);
     make_private_folder(folder.path());
+    if (!folder.has(runtime::kSpecFile) && folder.verdict()) {
+      folder.set_verdict(std::nullopt);
+      FeedWriter::clear(folder);
+    }
     folder.write(JobFolder::kCluster, to_text());
   } catch (const Error&) {
     // Without a home to write to, later commands need --on, as they do on any other machine.
@@ -76,12 +80,14 @@ void Record::remember() const {
   }
 }
 
-void Record::forget(const std::string& job) {
+void Record::forget(const std::string& job, const std::optional<Verdict>& end) {
   const JobFolder folder(job);
   if (!folder.has(JobFolder::kCluster)) return;
   const FileLock all = JobFolder::lock_all();
   folder.remove(JobFolder::kCluster);
-  if (!folder.has(runtime::kSpecFile)) FeedWriter::clear(folder);
+  if (folder.has(runtime::kSpecFile)) return;
+  if (end) return folder.set_verdict(end);
+  FeedWriter::clear(folder);
   io::local_storage().remove_if_empty(folder.path());
 }
 

@@ -66,6 +66,7 @@ void Chronicle::add(const Json& event) try {
   const double time = event.at("time");
   if (name == "job" && !view_.run.empty() && event.at("run") != view_.run) *this = {};
   const uint64_t incidents = view_.incident_count;
+  follow_steps(name, event);
   view_.add(event);
   const bool is_resumed = name == "job" && !view_.run.empty() && !course_.points().empty();
   if (origin_ == 0 || is_resumed) origin_ = time - clock_;
@@ -81,6 +82,20 @@ void Chronicle::add(const Json& event) try {
 } catch (const Json::exception&) {
   // A line that was damaged or edited must not cost the page.
   return;
+}
+
+// Whoever notices a loss first knows no step, and the last sample may be many steps old.
+void Chronicle::follow_steps(const std::string& name, const Json& event) {
+  const uint64_t step = event.value<uint64_t>("step", 0);
+  const bool goes_back = name == "leader" || name == "rolled_back";
+  step_ = goes_back ? step : std::max(step_, step);
+  if (name != "dropped" && name != "leader") return;
+  const watch::Process lost = name == "leader" ? view_.leader : process_in(event);
+  const auto mark =
+      std::ranges::find_if(marks_, [&](const Mark& each) { return each.lost.is(lost); });
+  if (lost.pid == 0 || mark == marks_.end()) return;
+  mark->step = name == "dropped" ? step : std::max(mark->step, step);
+  mark->lost = {};
 }
 
 void Chronicle::on_sample() {
@@ -102,7 +117,7 @@ void Chronicle::on_committed(const Json& event) {
   }
   counters_ = event.value("counters", counters_);
   for (const auto& [name, value] : event.at("metrics").items()) {
-    if (curves_.size() == kMostCurves && !curves_.contains(name)) continue;
+    if (name == "progress" || (curves_.size() == kMostCurves && !curves_.contains(name))) continue;
     Curve& curve = curves_[name];
     if (value.is_number()) {
       curve.readings.add({static_cast<double>(step), value.get<double>()});
@@ -139,7 +154,8 @@ void Chronicle::on_other(const std::string& name, const Json& event) {
 
 // The first marks hold the first cause, and a loss matters more than the moves that follow it.
 void Chronicle::mark(const Json& event, const std::string& tone, const std::string& text) {
-  marks_.push_back({clock_, event.value("step", view_.sample.step), tone, text});
+  marks_.push_back({clock_, event.value("step", step_), tone, text,
+                    event.at("event") == "lost" ? process_in(event) : watch::Process()});
   if (marks_.size() <= kMostMarks) return;
   const auto later = marks_.begin() + kFirstMarksKept;
   const auto minor = std::ranges::find(later, marks_.end(), kMinor, &Mark::tone);

@@ -54,12 +54,14 @@ class Chronicle {
     uint64_t step;
     std::string tone;  // A class of page/page.css.
     std::string text;
+    watch::Process lost;  // Until a leader has told in which step that process was lost.
   };
 
   void on_sample();
   void on_committed(const nlohmann::json& event);
   void on_other(const std::string& name, const nlohmann::json& event);
   void mark(const nlohmann::json& event, const std::string& tone, const std::string& text);
+  void follow_steps(const std::string& name, const nlohmann::json& event);
   nlohmann::json curves_json() const;
 
   watch::JobView view_;
@@ -67,6 +69,7 @@ class Chronicle {
   double clock_ = 0;
   double sampled_at_ = 0;
   uint64_t charted_step_ = 0;
+  uint64_t step_ = 0;  // The open one, as far as events tell.
   Lanes lanes_;
   std::map<std::string, Curve> curves_;
   Folded<Moment> course_{kMostPoints};

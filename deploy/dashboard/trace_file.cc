@@ -42,6 +42,7 @@ Label label_of(Kind kind, uint32_t subject, uint64_t bytes) {
   switch (kind) {
     case Kind::kRound:
       if (subject == proto::COMPUTE) return {"step", "step"};
+      if (subject == proto::SAVE) return {"step", "saving"};
       return {"step", subject == proto::SURVEY ? "loading" : "part files"};
     case Kind::kUpdate:
       return {"master", "update"};
@@ -55,6 +56,8 @@ Label label_of(Kind kind, uint32_t subject, uint64_t bytes) {
       return partition("compute");
     case Kind::kWrite:
       return partition("write");
+    case Kind::kSave:
+      return partition("save");
     case Kind::kSend:
       return message("send");
     case Kind::kReceive:

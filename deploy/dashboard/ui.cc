@@ -59,10 +59,12 @@ std::shared_ptr<WatchedJob> Ui::job_named(const std::string& name) {
   const auto record = Record::recall(name);
   const std::lock_guard lock(mutex_);
   if (!record && !folder.has(runtime::kSpecFile)) {
-    // This machine forgets a cluster's job as soon as it is done, but a page may be open on it.
-    if (jobs_.contains(name) && jobs_.at(name)->record()) return jobs_.at(name);
-    throw Error(Status::kBadInput,
-                fmt::format("there is no job {}; `bsp-run status` lists yours", name));
+    // Of a cluster's job that is over, the folder has only what a launcher has seen.
+    if (jobs_.contains(name) && jobs_.at(name)->follows_journal()) return jobs_.at(name);
+    if (!folder.verdict()) {
+      throw Error(Status::kBadInput,
+                  fmt::format("there is no job {}; `bsp-run status` lists yours", name));
+    }
   }
   std::shared_ptr<WatchedJob>& job = jobs_[name];
   const auto id_of = [](const std::optional<Record>& of) { return of ? of->id : ""; };
@@ -82,9 +84,7 @@ std::vector<watch::JobView> Ui::views() {
     }
   }
   const std::lock_guard lock(mutex_);
-  std::erase_if(jobs_, [](const auto& job) {
-    return !job.second->record() && !JobFolder(job.first).has(runtime::kSpecFile);
-  });
+  std::erase_if(jobs_, [](const auto& job) { return !JobFolder(job.first).has(""); });
   return views;
 }
 

@@ -16,7 +16,7 @@ constexpr Duration kRedialDelay = 15s;
 void WatchedJob::follow_on(const Backend& backend) {
   const std::lock_guard lock(mutex_);
   catch_up();
-  if (chronicle_.view().is_over() || std::exchange(follows_journal_, true)) return;
+  if (chronicle_.view().is_over() || follows_journal_.exchange(true)) return;
   std::thread([self = shared_from_this(), &backend, since = chronicle_.view().heard_at]() mutable {
     // The cluster may be out of reach for a while.
     for (;; std::this_thread::sleep_for(kRedialDelay)) {
@@ -67,9 +67,11 @@ Chronicle WatchedJob::chronicle() {
 }
 
 void WatchedJob::catch_up() {
-  if (follows_journal_) return;
   // Before the lines, so that a launcher that ends meanwhile has written its last.
-  if (!record_) unlogged_end_ = folder_.verdict();
+  const bool has_left_cluster = record_ && !folder_.has(JobFolder::kCluster);
+  if (auto end = folder_.verdict(); !record_ || (has_left_cluster && end))
+    unlogged_end_ = std::move(end);
+  if (follows_journal_) return;
   if (!record_ && !unlogged_end_ && !has_launcher(folder_))
     unlogged_end_ = with_advice({Status::kSurroundings, "its launcher was killed"});
   feed_.catch_up([this](const nlohmann::json& event, std::string_view) {
@@ -83,13 +85,15 @@ std::vector<nlohmann::json> WatchedJob::missing_events() const {
   double time = view.heard_at;
   if (time == 0) time = record_ ? record_->submitted_at : runtime::unix_seconds();
   std::vector<nlohmann::json> events;
-  if (view.job.empty() && !view.is_over()) {
+  const bool is_nameless = view.job.empty() && (!view.is_over() || unlogged_end_);
+  if (is_nameless) {
     events.push_back({{"time", time},
                       {"event", "job"},
                       {"job", folder_.job()},
                       {"app", record_ ? record_->app : ""}});
   }
-  if (unlogged_end_ && (!view.is_over() || unlogged_end_->status == Status::kCancelled)) {
+  if (unlogged_end_ &&
+      (is_nameless || !view.is_over() || unlogged_end_->status == Status::kCancelled)) {
     events.push_back({{"time", time},
                       {"event", "finished"},
                       {"outcome", runtime::outcome_name(unlogged_end_->status)},

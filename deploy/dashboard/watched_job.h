@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -17,11 +18,12 @@ class WatchedJob : public std::enable_shared_from_this<WatchedJob> {
   WatchedJob(const JobFolder& folder, std::optional<Record> record)
       : folder_(folder), record_(std::move(record)) {}
 
-  // None for a job on this machine.
+  // None for a job on this machine, or one that has left its cluster.
   const std::optional<Record>& record() const { return record_; }
   // Its folder has a cluster's job only while a launcher is attached. From now on, the steward's
   // journal is read instead, on a thread that ends with the job.
   void follow_on(const Backend& backend);
+  bool follows_journal() const { return follows_journal_; }
 
   // Each has read all that is new.
   watch::JobView view();
@@ -38,7 +40,7 @@ class WatchedJob : public std::enable_shared_from_this<WatchedJob> {
   std::mutex mutex_;
   JobFeed feed_{folder_};
   Chronicle chronicle_;
-  bool follows_journal_ = false;
+  std::atomic<bool> follows_journal_ = false;
   std::optional<Verdict> unlogged_end_;
 };
 

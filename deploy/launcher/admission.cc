@@ -74,7 +74,7 @@ std::variant<Admitted, AlreadyRunning, Busy, Verdict> admit(const JobRequest& re
   const bool resumes = resumes_work(request, folder.job(), folder.is_unfinished(), differs);
   FileLock output_lock = lock_output(request.output);
   if (is_finished_already(request, briefing.spec.fingerprint(), resumes))
-    return finished_already(request, differs ? std::nullopt : folder.verdict());
+    return finished_already(request, differs || !folder.spec() ? std::nullopt : folder.verdict());
   if (!resumes) discard_run(folder);
   prepare(request, folder, briefing);
   return Admitted{std::move(*job_lock), std::move(output_lock), resumes};

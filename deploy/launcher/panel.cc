@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <fstream>
+#include <set>
 #include <tuple>
 
 #include "runtime/process/process_log.h"
@@ -45,10 +46,13 @@ std::vector<std::string> stack_in(const std::string& log) {
   std::ifstream file(log);
   std::vector<std::string> frames;
   bool has_crashed = false;
-  for (std::string line; std::getline(file, line) && frames.size() < kMostFrames;) {
+  for (std::string line; std::getline(file, line);) {
     if (has_crashed) frames.push_back(line.substr(line.rfind('/') + 1));
     has_crashed |= line.ends_with(runtime::kStackFollows);
   }
+  const bool recurses = 3 * std::set(frames.begin(), frames.end()).size() < frames.size();
+  frames.resize(std::min(frames.size(), kMostFrames));
+  if (recurses) frames.emplace_back("and so on: a recursion has probably overflowed the stack");
   return frames;
 }
 

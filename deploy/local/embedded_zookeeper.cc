@@ -91,8 +91,7 @@ Command EmbeddedZooKeeper::command() const {
 }
 
 // The first thing that it does with its database is to write a snapshot.
-coord::Task<> EmbeddedZooKeeper::await_database(io::UvLoop& loop) const {
-  constexpr Duration kUsuallyEnough = 600ms;
+coord::Task<> EmbeddedZooKeeper::await_database(io::UvLoop& loop, Duration limit) const {
   coord::Signal written(loop);
   const io::UvHandle<uv_fs_event_t> changes(&written);
   uv_fs_event_init(loop.uv(), changes.get());
@@ -100,7 +99,7 @@ coord::Task<> EmbeddedZooKeeper::await_database(io::UvLoop& loop) const {
     static_cast<coord::Signal*>(handle->data)->notify();
   };
   if (uv_fs_event_start(changes.get(), on_change, (folder_ + kData).c_str(), 0) != 0) co_return;
-  co_await written.wait_for(kUsuallyEnough);
+  co_await written.wait_for(limit);
 }
 
 std::string EmbeddedZooKeeper::advice() const {

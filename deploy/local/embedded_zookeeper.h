@@ -18,8 +18,8 @@ class EmbeddedZooKeeper {
   // Each time it is run, the server has the same address and data.
   Command command() const;
   // Call it once the server is started. It listens before it has its database, and never answers a
-  // client that comes in between.
-  coord::Task<> await_database(io::UvLoop& loop) const;
+  // client that comes in between. After `limit`, a client must take that chance.
+  coord::Task<> await_database(io::UvLoop& loop, Duration limit = 600ms) const;
   // For a server that does not start.
   std::string advice() const;
   // Removes the logs and snapshots that it no longer needs. Its own purge runs hourly at best.

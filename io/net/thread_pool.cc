@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "io/signal_stack.h"
+
 namespace bsp::io {
 
 void ThreadPool::run(Callback work, Callback done) {
@@ -16,6 +18,7 @@ void ThreadPool::run(Callback work, Callback done) {
 }
 
 void ThreadPool::serve(const std::stop_token& stop) {
+  const SignalStack signal_stack;
   std::unique_lock lock(mutex_);
   while (ready_.wait(lock, stop, [this] { return !queue_.empty(); })) {
     Item item = std::move(queue_.front());

@@ -29,6 +29,7 @@ std::unique_ptr<AppAnswer> own(AnswerPtr answer) {
 
 io::Span::Kind span_of(proto::Phase phase) {
   if (phase == proto::SURVEY) return io::Span::Kind::kSurvey;
+  if (phase == proto::SAVE) return io::Span::Kind::kSave;
   return phase == proto::WRITE ? io::Span::Kind::kWrite : io::Span::Kind::kCompute;
 }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <malloc.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -307,6 +308,8 @@ void run_process(const ProcessOptions& options) {
     settled.host = choose_address(options.host, Ensemble::parse(options.zk));
     fmt::print(stderr, "bsp-run {}: listening on {}\n", role_name(options.role), settled.host);
   }
+  // Or `top` would call it "exe", after the link that it was started by.
+  prctl(PR_SET_NAME, fmt::format("bsp-run-{}", role_name(options.role)).c_str());
   // What an app prints is seen at once, and is not lost when its process is killed.
   std::setvbuf(stdout, nullptr, _IOLBF, 0);
   // Freed memory is used again by the next partition or step, without new page faults.

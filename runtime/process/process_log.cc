@@ -9,6 +9,7 @@
 #include <csignal>
 #include <nlohmann/json.hpp>
 
+#include "io/signal_stack.h"
 #include "runtime/job/event_lines.h"
 #include "runtime/watch/words.h"
 
@@ -45,6 +46,7 @@ ProcessLog::ProcessLog(const std::string& folder, const std::string& job, const 
                           : ::open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600),
            path};
   crash_log = this;
+  static const io::SignalStack kMainThreads;
   // The first call loads a library, which a signal handler must not do.
   void* frame = nullptr;
   backtrace(&frame, 1);
@@ -53,7 +55,7 @@ ProcessLog::ProcessLog(const std::string& folder, const std::string& job, const 
     // A sanitizer's report says more.
     if (sigaction(number, nullptr, &action) != 0 || action.sa_handler != SIG_DFL) continue;
     action.sa_handler = on_crash;
-    action.sa_flags = SA_RESETHAND;
+    action.sa_flags = SA_RESETHAND | SA_ONSTACK;
     sigaction(number, &action, nullptr);
   }
 }

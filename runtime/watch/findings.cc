@@ -84,6 +84,10 @@ std::string JobView::describe_wait() const {
   if (waiting.what == "partition")
     what = fmt::format("partition {} on {}", waiting.partition, name_of("worker", waiting.worker));
   if (waiting.what == "worker") what = "a worker to join";
+  if (waiting.what == "worker" && waiting.worker.pid != 0) {
+    what = fmt::format("{}, which cannot join until the app's call for partition {} returns",
+                       name_of("worker", waiting.worker), waiting.partition);
+  }
   if (waiting.what == "commit") what = "its commit";
   if (waiting.what == "master") what = name_of("master", leader);
   return fmt::format(
@@ -105,10 +109,13 @@ std::vector<Finding> JobView::findings(double now) const {
 Finding JobView::failure() const {
   Finding failure{Severity::kFailed, "failure", message, remedy_for(message), message};
   const auto is_quoted = [&](const Finding& each) {
-    const std::string quote = each.kind == "retried"
-                                  ? "cause: " + each.cause
-                                  : fmt::format("cause: {} {} ", each.role, each.process.pid);
-    return !each.cause.empty() && message.find(quote) != message.npos;
+    if (each.cause.empty()) return false;
+    if (each.kind == "retried") return message.find("cause: " + each.cause) != message.npos;
+    const std::string who = fmt::format("cause: {} {} ", each.role, each.process.pid);
+    const bool is_elsewhere =
+        !each.process.host.empty() && message.find(who + "on ") != message.npos &&
+        message.find(fmt::format("{}on {} ", who, each.process.host)) == message.npos;
+    return message.find(who) != message.npos && !is_elsewhere;
   };
   const auto found = std::find_if(incidents.rbegin(), incidents.rend(), is_quoted);
   if (found != incidents.rend()) {
@@ -160,7 +167,7 @@ void JobView::find_stuck(double now, std::vector<Finding>& found) const {
   // A long step is not stuck while it gets further.
   if (sample.time - last_advance_ < kNoticeableWait / 2) return;
   Finding wait{.severity = Severity::kStuck, .kind = "waiting", .text = describe_wait()};
-  if (waiting.what == "partition") {
+  if (waiting.worker.pid != 0) {
     wait.role = "worker";
     wait.process = waiting.worker;
     wait.partition = waiting.partition;
@@ -168,7 +175,7 @@ void JobView::find_stuck(double now, std::vector<Finding>& found) const {
     if (!seconds_per_step() && found.size() == before) wait.severity = Severity::kSlow;
   }
   if (sample.phase == "stepping" && found.size() == before &&
-      (waiting.what == "partition" || waiting.what == "master"))
+      (waiting.worker.pid != 0 || waiting.what == "master"))
     wait.advice = "That process is alive. If the app's code hangs, --step-timeout ends it.";
   if (waiting.what == "commit") wait.advice = "ZooKeeper or the checkpoint folder is slow.";
   found.push_back(std::move(wait));

@@ -150,7 +150,7 @@ void JobView::fold(const std::string& name, const Json& event) {
     leaderless_since_ = 0;
     sample.time = sample.time == 0 ? 0 : time;
   } else if (name == "resigned" || (name == "lost" && event.value("role", "") == "master" &&
-                                    event.value("pid", 0) == leader.pid)) {
+                                    process_in(event).is(leader))) {
     leaderless_since_ = time;
   }
   on_incident(name, event);

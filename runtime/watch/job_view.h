@@ -18,6 +18,10 @@ struct Process {
   int pid = 0;  // 0: none.
   std::string host;
   bool operator==(const Process&) const = default;
+  // Containers often share a pid, and a launcher names no host for its own children.
+  bool is(const Process& other) const {
+    return pid == other.pid && (host == other.host || host.empty() || other.host.empty());
+  }
 };
 
 // Seconds on a worker's clock.

@@ -42,7 +42,7 @@ Json json_of(const SlowPartition& slow) {
 
 Json json_of(const Waiting& waiting) {
   Json json{{"for", waiting.what}, {"seconds", waiting.seconds}};
-  if (waiting.what != "partition") return json;
+  if (waiting.worker.pid == 0) return json;
   json["partition"] = waiting.partition;
   json.update(json_of(waiting.worker));
   return json;

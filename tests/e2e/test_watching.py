@@ -74,6 +74,20 @@ def test_a_waiting_step_names_its_partition_and_worker(box, puppet, terminal):
     assert status["options"]["threads"] == "1" and status["options"]["sample"] == "0.5"
 
 
+def test_a_worker_whose_call_keeps_it_from_a_new_leader_is_named(box, puppet):
+    # Steps this short are computed on the loop that would have to join.
+    cue = hold("compute", step=10, partition=0)
+    job = box.start([*puppet, "--partitions", 1], cue, workers=1, threads=1, **PATIENT)
+    worker = job.await_held("compute")
+    processes.kill(job.leader())
+    job.await_events("leader", 2)
+    # Unless the machine has held up step 9, and the call has a thread: then the worker joins.
+    await_said(job, rf"for (worker {worker}, which cannot join until|partition 0 on worker {worker})")
+    waiting = box.status()["waiting"]
+    assert (waiting["pid"], waiting["partition"]) == (worker, 0)
+    job.ends_with_calm_bytes()
+
+
 def test_a_master_that_is_held_or_frozen_is_named(box, puppet):
     job = box.start(puppet, hold("update", step=10), **PATIENT)
     leader = job.await_held("update")
@@ -108,6 +122,12 @@ def test_a_crash_is_reported_with_its_process_stack_and_remedy(box, puppet, term
     log = Path(re.search(r"its log +(\S+)", report)[1]).read_text()
     assert f"job {JOB} worker {pid} step 10: crashed" in log and "the strings are tangled" in log
     assert "SIGABRT" in box.status()["cause"]
+
+
+@pytest.mark.parametrize("point", ["load", "update"])  # On a pool's thread, and on the main one.
+def test_a_stack_that_overflows_is_shown(box, puppet, point):
+    report = box.start(puppet, Cue("overflow", point), workers=1).exits(1, "SIGSEGV").stderr
+    assert re.search(r"its stack +libpuppet.so", report) and "overflowed the stack" in report
 
 
 def test_the_log_gives_reasons_and_survives_a_failover(box, puppet):

@@ -57,6 +57,26 @@ class Model {
       std::make_shared<sim::SimLoop>(world_, std::make_shared<sim::Life>());
 };
 
+TEST(EmbeddedZooKeeper, IsAwaitedUntilItHasWrittenItsDatabase) {
+  const io::TemporaryFolder folder;
+  io::UvLoop loop;
+  const deploy::EmbeddedZooKeeper server(folder.path());
+  bool is_over = false;
+  const auto await = [&]() -> Task<> {
+    co_await server.await_database(loop, /*limit=*/1h);
+    is_over = true;
+  };
+  const Fiber fiber(await(), [](const std::exception_ptr&) { FAIL(); });
+  for (int turn = 0; turn < 10; ++turn) uv_run(loop.uv(), UV_RUN_NOWAIT);
+  EXPECT_FALSE(is_over);
+
+  const deploy::Child process(loop, server.command(), {.exited = [](int) { FAIL(); }});
+  while (!is_over && !HasFailure()) uv_run(loop.uv(), UV_RUN_ONCE);
+  const auto files = io::local_storage().list(folder.path() + "/data/version-2");
+  ASSERT_FALSE(files.empty());
+  EXPECT_TRUE(files.back().name.starts_with("snapshot."));
+}
+
 template <class Backend>
 class KeeperContract : public testing::Test {
  protected:

@@ -7,7 +7,7 @@ ANY = -1
 
 @dataclass(frozen=True)
 class Cue:
-    action: str  # hold, sleep, abort, crash, oom-kill, bad-alloc, throw or wobble
+    action: str  # hold, sleep, abort, crash, overflow, oom-kill, bad-alloc, throw or wobble
     point: str  # load, compute, update, write or finish
     step: int = ANY
     partition: int = ANY

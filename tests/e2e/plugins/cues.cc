@@ -42,6 +42,12 @@ void crash() {
   std::raise(SIGSEGV);
 }
 
+// NOLINTNEXTLINE(misc-no-recursion)
+size_t overflow(const volatile size_t& depth) {
+  const volatile size_t deeper = depth + 1;
+  return deeper == 0 ? 0 : overflow(deeper) + deeper;
+}
+
 }  // namespace
 
 Cues::Cues() {
@@ -67,6 +73,10 @@ double Cues::play(std::string_view point, uint64_t step, uint32_t partition) con
     if (cue.action == "hold") pass_gate(cue.path);
     if (cue.action == "abort") abort_loudly();
     if (cue.action == "crash") crash();
+    if (cue.action == "overflow") {
+      leave_no_core();
+      overflow(0);
+    }
     if (cue.action == "oom-kill") std::raise(SIGKILL);
     if (cue.action == "bad-alloc") throw std::bad_alloc();
     if (cue.action == "throw") throw std::runtime_error("a string has snapped");
