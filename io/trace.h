@@ -8,7 +8,18 @@
 namespace bsp::io {
 
 struct Span {
-  enum class Kind { kRound, kUpdate, kStage, kLoad, kSurvey, kCompute, kWrite, kSave, kSend, kReceive };
+  enum class Kind {
+    kRound,
+    kUpdate,
+    kStage,
+    kLoad,
+    kSurvey,
+    kCompute,
+    kWrite,
+    kSave,
+    kSend,
+    kReceive
+  };
 
   Kind kind = Kind::kRound;
   uint64_t step = 0;

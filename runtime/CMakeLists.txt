@@ -13,7 +13,8 @@ target_link_libraries(bsp_api PUBLIC nlohmann_json::nlohmann_json PRIVATE fmt::f
 include(bsp_add_app.cmake)
 
 # A job as its events show it.
-add_library(bsp_watch STATIC watch/findings.cc watch/job_view.cc watch/view_json.cc watch/words.cc)
+add_library(bsp_watch STATIC watch/findings.cc watch/job_view.cc watch/trials.cc watch/view_json.cc
+  watch/words.cc)
 target_include_directories(bsp_watch PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(bsp_watch PUBLIC nlohmann_json::nlohmann_json fmt::fmt)
 target_compile_options(bsp_watch PRIVATE -O1)

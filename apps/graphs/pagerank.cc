@@ -24,7 +24,8 @@ struct PageRank {
   bsp::Next update(const Aggregate& total, uint64_t round, bsp::Context& context) const {
     context.metric("change", total.change);
     // The change falls geometrically, from about 1.
-    const double closeness = std::log(std::max<double>(total.change, tolerance)) / std::log(tolerance);
+    const double closeness =
+        std::log(std::max<double>(total.change, tolerance)) / std::log(tolerance);
     context.metric("progress", iterations ? (round + 1.0) / (*iterations + 1.0) : closeness);
     if (!iterations && total.change < tolerance) return bsp::Next::kConverged;
     return round == iterations.value_or(10'000) ? bsp::Next::kLimit : bsp::Next::kContinue;

@@ -9,6 +9,7 @@
 #include "deploy/cli/named_job.h"
 #include "deploy/launcher/job_feed.h"
 #include "deploy/launcher/panel.h"
+#include "deploy/launcher/trial_table.h"
 #include "runtime/watch/words.h"
 
 namespace bsp::deploy {
@@ -29,6 +30,7 @@ struct Standing {
 
 void settle_state(watch::JobView& view, const std::string& state) {
   view.state = state;
+  view.trials.set_job_is_over(view.is_over());
   if (!view.is_over()) return;
   // Their pids may be other processes' by now.
   view.sample.workers.clear();
@@ -39,7 +41,7 @@ Standing standing_of(const NamedJob& job) {
   Standing standing{.zk = job.folder.read(JobFolder::kEnsemble).value_or(""),
                     .logs = job.folder.path(runtime::kLogFolder)};
   watch::JobView& view = standing.view;
-  JobFeed(job.folder).catch_up([&](const auto& event, std::string_view) { view.add(event); });
+  JobFeed(job.folder).skim([&](const auto& event, std::string_view) { view.add(event); });
   const proto::Spec spec = job.folder.spec().value_or(proto::Spec());
   view.job = job.folder.job();
   view.app = spec.recipe().app();
@@ -141,6 +143,7 @@ Lines describe(const Standing& job) {
   add("elapsed", {watch::time_text(view.elapsed(job.now))});
   add("progress", {view.is_over() ? fmt::format("step {}", step_of(view)) : progress_text(view)});
   add("metrics", {metrics_text(view)});
+  add("sweep", {trials_text(view.trials)});
   if (!view.is_over() && view.leader.pid != 0)
     add("leader", {fmt::format("{}, epoch {}", view.name_of("master", view.leader), view.epoch)});
   if (const auto& commit = view.last_commit) {
@@ -168,9 +171,15 @@ Lines describe(const Standing& job) {
       add(watch::severity_name(finding.severity), finding_line(finding));
     }
   }
-  const Lines table = worker_table(view, view.sample.workers.size());
-  if (!table.empty()) lines.emplace_back();
-  lines.insert(lines.end(), table.begin(), table.end());
+  Lines failures;
+  for (const watch::Standing& each : view.trials.standings()) {
+    if (each.state == "failed") failures.push_back(trial_failure(*each.trial));
+  }
+  for (const Lines& table : {worker_table(view, SIZE_MAX),
+                             trial_table(view.trials, SIZE_MAX, Screen::columns()), failures}) {
+    if (!table.empty()) lines.emplace_back();
+    lines.insert(lines.end(), table.begin(), table.end());
+  }
   return lines;
 }
 

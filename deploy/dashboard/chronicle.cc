@@ -38,6 +38,7 @@ nlohmann::ordered_json status_of(const watch::JobView& view, double now) {
   nlohmann::ordered_json status = view.to_json(now);
   status["started_at"] = view.started_at;
   status["message"] = view.message;
+  if (const std::string best = view.trials.best_text(); !best.empty()) status["best_trial"] = best;
   status["step_limit"] = view.step_limit;
   status["answered"] = view.sample.answered;
   status["partition_seconds"] = view.sample.partition_seconds;
@@ -63,7 +64,7 @@ void Chronicle::Commit::absorb(const Commit& later) {
 
 void Chronicle::add(const Json& event) try {
   const std::string name = event.at("event");
-  const double time = event.at("time");
+  const double time = name == "skimmed" ? view_.heard_at : event.at("time").get<double>();
   if (name == "job" && !view_.run.empty() && event.at("run") != view_.run) *this = {};
   const uint64_t incidents = view_.incident_count;
   follow_steps(name, event);
@@ -117,6 +118,7 @@ void Chronicle::on_committed(const Json& event) {
   }
   counters_ = event.value("counters", counters_);
   for (const auto& [name, value] : event.at("metrics").items()) {
+    if (trial_curves_.add(view_.trials, name, value)) continue;
     if (name == "progress" || (curves_.size() == kMostCurves && !curves_.contains(name))) continue;
     Curve& curve = curves_[name];
     if (value.is_number()) {
@@ -142,6 +144,9 @@ void Chronicle::on_other(const std::string& name, const Json& event) {
          fmt::format("partitions {} moved from {} to {}: {}", event.value("partitions", ""),
                      view_.name_of("worker", process_in(event, "from_")),
                      view_.name_of("worker", process_in(event)), reason));
+  } else if (name == "skimmed") {
+    for (const char* kind : {"moved", "speculated", "benched"})
+      marks_left_out_ += event.at("counts").value<uint64_t>(kind, 0);
   } else if (name == "command") {
     mark(event, kMinor, fmt::format("{}: {}", event.value("verb", ""), reason));
   } else if (name == "message" && messages_.size() < kMostMessages) {
@@ -188,6 +193,7 @@ std::string Chronicle::to_json(double now) const {
       {"seconds", view_.is_over() || origin_ == 0 ? clock_ : std::max(clock_, now - origin_)},
       {"lanes", lanes_.to_json(view_)},
       {"curves", curves_json()},
+      {"trial_curves", trial_curves_.to_json()},
       {"course", rows_of(course_.points(), moment)},
       {"commits", rows_of(commits_.points(), commit)},
       {"commit_count", commit_count_},

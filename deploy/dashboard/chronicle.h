@@ -7,6 +7,7 @@
 
 #include "deploy/dashboard/folded.h"
 #include "deploy/dashboard/lanes.h"
+#include "deploy/dashboard/trial_curves.h"
 #include "runtime/watch/job_view.h"
 
 namespace bsp::deploy {
@@ -72,6 +73,7 @@ class Chronicle {
   uint64_t step_ = 0;  // The open one, as far as events tell.
   Lanes lanes_;
   std::map<std::string, Curve> curves_;
+  TrialCurves trial_curves_;
   Folded<Moment> course_{kMostPoints};
   Folded<Commit> commits_{kMostPoints};
   uint64_t commit_count_ = 0;

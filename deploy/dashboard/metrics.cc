@@ -5,6 +5,11 @@
 #include "deploy/dashboard/listen.h"
 
 namespace bsp::deploy {
+namespace {
+
+constexpr char kAppMetricHelp[] = "The app's metrics and counters at the newest commit";
+
+}  // namespace
 
 void Metrics::add(const watch::JobView& view, double now) {
   job_ = view.job;
@@ -22,8 +27,8 @@ void Metrics::add(const watch::JobView& view, double now) {
   add_progress(view, now);
   add_costs(view);
   for (const auto& [name, value] : view.metrics)
-    put("app_metric", "The app's metrics and counters at the newest commit", value,
-        {{"name", name}});
+    put("app_metric", kAppMetricHelp, value, {{"name", name}});
+  if (!view.trials.empty()) add_trials(view.trials);
   if (view.is_over()) return;
   put("workers", "Workers that the leader has", view.sample.workers.size());
   for (const watch::WorkerView& worker : view.sample.workers) add_worker(worker);
@@ -73,6 +78,25 @@ void Metrics::add_costs(const watch::JobView& view) {
       sample.median_partition_seconds);
   put("partition_slowest_seconds", "Compute time of the slowest partition in a step",
       sample.slowest.front().seconds);
+}
+
+void Metrics::add_trials(const watch::Trials& trials) {
+  for (const auto& [state, count] : trials.counts())
+    put("trials", "Trials of the sweep in each state", count, {{"state", std::string(state)}});
+  for (const watch::Standing& each : trials.standings()) {
+    const watch::Trial& trial = *each.trial;
+    const std::pair<std::string, std::string> which("trial", trial.name);
+    put("trial_info", "Always 1", 1,
+        {which, {"state", std::string(each.state)}, {"options", trial.options_text()}});
+    put("trial_steps", "Steps that the trial has taken", each.steps, {which});
+    if (each.score) {
+      put("trial_score", "The trial's value of the metric that trials are ranked by", *each.score,
+          {which, {"name", trials.metric()}});
+    }
+    if (each.rank > 0) put("trial_rank", "1 for the best", each.rank, {which});
+    for (const auto& [name, value] : trial.metrics)
+      put("app_metric", kAppMetricHelp, value, {{"name", name}, which});
+  }
 }
 
 void Metrics::add_worker(const watch::WorkerView& worker) {

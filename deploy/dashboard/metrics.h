@@ -17,6 +17,7 @@ class Metrics {
  private:
   void add_progress(const watch::JobView& view, double now);
   void add_costs(const watch::JobView& view);
+  void add_trials(const watch::Trials& trials);
   void add_worker(const watch::WorkerView& worker);
   void put(const std::string& name, const char* help, double value,
            MetricFamily::Labels labels = {});

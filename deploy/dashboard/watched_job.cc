@@ -1,5 +1,6 @@
 #include "deploy/dashboard/watched_job.h"
 
+#include <cmath>
 #include <nlohmann/json.hpp>
 #include <thread>
 
@@ -74,9 +75,9 @@ void WatchedJob::catch_up() {
   if (follows_journal_) return;
   if (!record_ && !unlogged_end_ && !has_launcher(folder_))
     unlogged_end_ = with_advice({Status::kSurroundings, "its launcher was killed"});
-  feed_.catch_up([this](const nlohmann::json& event, std::string_view) {
+  feed_.skim([this](const nlohmann::json& event, std::string_view) {
     // The folder may still hold an earlier submission's lines.
-    if (!record_ || event.value("time", 0.0) >= record_->submitted_at) chronicle_.add(event);
+    if (!record_ || event.value("time", HUGE_VAL) >= record_->submitted_at) chronicle_.add(event);
   });
 }
 

@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "coordinator/control/znodes.h"
+#include "deploy/launcher/skimmer.h"
 
 namespace bsp::deploy {
 namespace {
@@ -17,6 +18,11 @@ constexpr char kPresent[] = "present.jsonl";
 bool is_removed(const io::Descriptor& file) {
   struct stat facts{};
   return fstat(file.fd(), &facts) != 0 || facts.st_nlink == 0;
+}
+
+uint64_t size_of(const io::Descriptor& file) {
+  struct stat facts{};
+  return fstat(file.fd(), &facts) == 0 ? facts.st_size : 0;
 }
 
 }  // namespace
@@ -45,7 +51,7 @@ void FeedWriter::add(const nlohmann::json& event, std::string_view line) {
   if (std::rename(draft.path().c_str(), present_.c_str()) != 0) io::throw_errno("write", present_);
 }
 
-void JobFeed::catch_up(const Take& take) {
+void JobFeed::read(const Take& take, bool skims) {
   const auto parse = [&take](std::string_view line) {
     const auto event = nlohmann::json::parse(line, nullptr, /*allow_exceptions=*/false);
     if (event.is_object()) take(event, line);
@@ -57,11 +63,15 @@ void JobFeed::catch_up(const Take& take) {
     offset_ = 0;
     if (!log_) return;
   }
-  std::array<char, 16384> bytes{};
+  Skimmer skimmer(skims ? std::max(size_of(log_), offset_) - offset_ : 0);
+  std::array<char, 65536> bytes{};
   while (const size_t count = log_.read_at(offset_, bytes)) {
     offset_ += count;
-    lines_.add({bytes.data(), count}, parse);
+    lines_.add({bytes.data(), count}, [&](std::string_view line) {
+      if (skimmer.takes(line)) parse(line);
+    });
   }
+  if (const nlohmann::json summary = skimmer.summary(); !summary.is_null()) take(summary, "");
   // After the log, or its commit would make the log's earlier ones look like repeats.
   std::string present = folder_.read(kPresent).value_or("");
   if (present != present_) LineBuffer().add(present, parse);

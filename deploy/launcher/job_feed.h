@@ -32,9 +32,13 @@ class JobFeed {
 
   explicit JobFeed(JobFolder folder) : folder_(std::move(folder)) {}
   // Gives each line that is new since the last call. A later launch is read from its start.
-  void catch_up(const Take& take);
+  void catch_up(const Take& take) { read(take, /*skims=*/false); }
+  // The same, but of very many only those that a Skimmer takes, and then its summary.
+  void skim(const Take& take) { read(take, /*skims=*/true); }
 
  private:
+  void read(const Take& take, bool skims);
+
   JobFolder folder_;
   io::Descriptor log_;
   LineBuffer lines_;

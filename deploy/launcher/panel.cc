@@ -8,6 +8,7 @@
 #include <set>
 #include <tuple>
 
+#include "deploy/launcher/trial_table.h"
 #include "runtime/process/process_log.h"
 #include "runtime/watch/words.h"
 
@@ -26,6 +27,7 @@ using Tone = Line::Tone;
 
 constexpr size_t kBarWidth = 20;
 constexpr size_t kMostLiveWorkers = 8;
+constexpr size_t kMostLiveTrials = 12;
 constexpr size_t kMostMetrics = 8;
 constexpr size_t kMostFrames = 6;
 
@@ -82,9 +84,7 @@ std::string metrics_text(const JobView& view) {
   std::vector<std::string> shown;
   for (const auto& [name, value] : view.metrics) {
     if (name == "progress" || shown.size() == kMostMetrics) continue;
-    const bool is_count = std::abs(value) < 1e15 && value == std::round(value);
-    shown.push_back(is_count ? fmt::format("{} {:.0f}", name, value)
-                             : fmt::format("{} {:.7g}", name, value));
+    shown.push_back(name + " " + watch::metric_text(value));
   }
   return fmt::to_string(fmt::join(shown, ", "));
 }
@@ -153,15 +153,22 @@ Lines time_lines(const JobView& view) {
   return lines;
 }
 
-Lines live_panel(const JobView& view, double now, size_t rows) {
+Lines live_panel(const JobView& view, double now, size_t rows, size_t columns) {
   const auto done = view.fraction_done();
   Lines lines{{fmt::format("{}{} [{}]", done ? bar(*done) : "", progress_text(view),
                            time_text(std::max(1.0, std::floor(view.elapsed(now))))),
                Tone::kStrong}};
   if (std::string metrics = metrics_text(view); !metrics.empty()) lines.push_back({metrics});
   for (const Finding& finding : view.findings(now)) lines.push_back(finding_line(finding));
-  for (Line& line : worker_table(view, std::clamp<size_t>(rows / 3, 1, kMostLiveWorkers)))
-    lines.push_back(std::move(line));
+  const auto add = [&lines](const Lines& more) {
+    lines.insert(lines.end(), more.begin(), more.end());
+  };
+  const bool is_sweep = !view.trials.empty();
+  if (is_sweep) {
+    lines.push_back({view.trials.counts_text()});
+    add(trial_table(view.trials, std::clamp<size_t>(rows / 2, 1, kMostLiveTrials), columns));
+  }
+  add(worker_table(view, std::clamp<size_t>(rows / (is_sweep ? 6 : 3), 1, kMostLiveWorkers)));
   return lines;
 }
 

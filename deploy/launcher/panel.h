@@ -18,7 +18,7 @@ Lines worker_table(const watch::JobView& view, size_t most);
 // "loading 0.6 s, 30 steps 1.4 s (47 ms each)", and where the workers' time went.
 Lines time_lines(const watch::JobView& view);
 
-Lines live_panel(const watch::JobView& view, double now, size_t rows);
+Lines live_panel(const watch::JobView& view, double now, size_t rows, size_t columns);
 // The first cause, its process, and what to do. `logs` is the folder of the processes' logs, if
 // they are on this machine.
 Lines failure_report(const watch::JobView& view, const std::string& logs);

@@ -8,6 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "deploy/launcher/panel.h"
+#include "deploy/launcher/trial_table.h"
 #include "runtime/watch/words.h"
 
 namespace bsp::deploy {
@@ -19,6 +20,7 @@ constexpr Duration kTick = 200ms;
 // Off a terminal, lines come a tenth of the job's age apart, within these bounds.
 constexpr double kShortestPause = 2;
 constexpr double kLongestPause = 60;
+constexpr size_t kMostFailuresTold = 10;
 
 double steady_seconds() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
@@ -73,6 +75,8 @@ void Reporter::show(const nlohmann::json& event, std::string_view line) {
   const std::string name = event.value("event", "");
   if (view_.is_over() && !was_over) return conclude();
   if (name == "message") return say(message_text(event));
+  if (name == "trial" && event.value("state", "") == "failed")
+    return tell_of_failure(event.value("trial", ""));
   if (view_.incident_count > incidents) return say({view_.incidents.back().text, Tone::kWarning});
   const bool is_routine = name == "sample" || (name == "committed" && !event.contains("bytes"));
   if (verbose_ && runtime::is_worth_keeping(name) && !is_routine)
@@ -107,7 +111,7 @@ void Reporter::tick() {
   ticker_->start(kTick);
   const bool is_shown = !view_.is_over() && view_.started_at > 0;
   const bool is_live = is_shown && Screen::is_live();
-  screen_.show(is_live ? live_panel(view_, now(), Screen::rows()) : Lines());
+  screen_.show(is_live ? live_panel(view_, now(), Screen::rows(), Screen::columns()) : Lines());
   if (is_shown && !is_live) log_progress();
 }
 
@@ -123,8 +127,18 @@ void Reporter::log_progress() {
   }
   if (time < next_line_at_) return;
   next_line_at_ = time + pause;
-  const std::string metrics = metrics_text(view_);
-  say(progress_text(view_) + (metrics.empty() ? "" : "; " + metrics));
+  std::string text = progress_text(view_);
+  for (const std::string& more : {metrics_text(view_), trials_text(view_.trials)})
+    text += more.empty() ? "" : "; " + more;
+  say(text);
+}
+
+void Reporter::tell_of_failure(const std::string& name) {
+  const watch::Trial* trial = view_.trials.named(name);
+  if (trial == nullptr || !failed_trials_.insert(name).second) return;
+  if (failed_trials_.size() <= kMostFailuresTold) say(trial_failure(*trial));
+  if (failed_trials_.size() == kMostFailuresTold + 1)
+    say({"more trials fail; `bsp-run status " + view_.job + "` has them all", Tone::kWarning});
 }
 
 void Reporter::conclude() {

@@ -5,6 +5,7 @@
 #include <memory>
 #include <nlohmann/json_fwd.hpp>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -45,6 +46,7 @@ class Reporter {
   void store(const nlohmann::json& event, std::string_view line);
   void tick();
   void log_progress();
+  void tell_of_failure(const std::string& name);
   void conclude();
   // By the clock of the events, which may be another machine's.
   double now() const;
@@ -63,6 +65,7 @@ class Reporter {
   double began_at_;
   double next_line_at_;
   std::map<std::string, double> quiet_until_;  // For each kind of finding.
+  std::set<std::string> failed_trials_;
 };
 
 }  // namespace bsp::deploy

@@ -64,6 +64,8 @@ bool Screen::is_live() {
 
 size_t Screen::rows() { return window().ws_row; }
 
+size_t Screen::columns() { return window().ws_col; }
+
 void Screen::say(const Line& line) { draw(render({line}, STDERR_FILENO)); }
 
 void Screen::show(Lines block) {
@@ -74,7 +76,7 @@ void Screen::show(Lines block) {
 // The cursor rests at the top of the block, so what others print there is never erased.
 void Screen::draw(const std::string& above) {
   std::string text = (is_drawn_ ? "\r\x1b[J" : "") + above;
-  Lines block = block_.empty() ? Lines() : wrapped(block_, window().ws_col);
+  Lines block = block_.empty() ? Lines() : wrapped(block_, columns());
   if (!block.empty()) block.resize(std::min(block.size(), rows() - 1));
   is_drawn_ = !block.empty();
   // Without the terminal's own wrapping, which would upset the count of lines.

@@ -21,6 +21,7 @@ class Screen {
   // Whether it is a terminal, with this process in the foreground.
   static bool is_live();
   static size_t rows();
+  static size_t columns();
 
   void say(const Line& line);
   void show(Lines block);

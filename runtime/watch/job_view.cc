@@ -140,7 +140,13 @@ void JobView::fold(const std::string& name, const Json& event) {
   if (is_sample) return on_sample(event);
   if (name == "committed") return on_committed(event);
   if (name == "job") return on_job(event);
-  if (name == "finished") {
+  if (name == "trial") return trials.on_trial(event);
+  if (name == "ranking") return trials.on_ranking(event);
+  if (name == "skimmed") {
+    for (const auto& [kind, left_out] : part(event, "counts").items())
+      counts[kind] += left_out.get<uint64_t>();
+  } else if (name == "finished") {
+    trials.set_job_is_over(true);
     state = event.value("outcome", "failed");
     status = event.value("status", 0);
     message = event.value("message", "");
@@ -165,6 +171,7 @@ void JobView::on_job(const Json& event) {
   partitions = event.value("partitions", 0U);
   step_limit = count(event, "step_limit");
   state = "running";
+  trials.set_job_is_over(false);
   message.clear();
   started_at = leaderless_since_ = heard_at;
   steps_.clear();
@@ -212,11 +219,13 @@ void JobView::on_sample(const Json& event) {
 void JobView::on_committed(const Json& event) {
   const uint64_t step = count(event, "step");
   committed_step = std::max(committed_step, step);
+  trials.on_committed(step);
   for (const char* key : {"metrics", "counters"}) {
     for (const auto& [name, value] : part(event, key).items()) {
       // JSON has only null for a loss that has diverged.
-      if (metrics.size() < kMostNames || metrics.contains(name))
-        metrics[name] = value.is_number() ? value.get<double>() : std::nan("");
+      const double number = value.is_number() ? value.get<double>() : std::nan("");
+      if (trials.measure(name, number)) continue;
+      if (metrics.size() < kMostNames || metrics.contains(name)) metrics[name] = number;
     }
   }
   if (event.contains("bytes"))

@@ -12,6 +12,8 @@
 #include <string>
 #include <vector>
 
+#include "runtime/watch/trials.h"
+
 namespace bsp::watch {
 
 struct Process {
@@ -155,6 +157,7 @@ class JobView {
   Sample sample;
   uint64_t committed_step = 0;
   std::map<std::string, double> metrics;  // And counters: the newest value of each.
+  Trials trials;                          // With their metrics, which are not above.
   std::optional<Commit> last_commit;
   std::map<std::string, uint64_t> counts;  // Of events, by name.
   // The newest losses and recoveries, oldest first.

@@ -60,11 +60,36 @@ Json json_of(const Finding& finding) {
   return json;
 }
 
+Json json_of(const Standing& standing) {
+  const Trial& trial = *standing.trial;
+  Json json{{"trial", trial.name}, {"state", standing.state}};
+  if (standing.rank > 0) json["rank"] = standing.rank;
+  if (standing.score) json["score"] = *standing.score;
+  if (trial.is_fold_or_bag()) {
+    json["setting"] = standing.first_of_setting->name;
+    if (standing.mean_score) json["mean_score"] = *standing.mean_score;
+  }
+  json["steps"] = standing.steps;
+  json["options"] = trial.options;
+  json["metrics"] = trial.metrics;
+  if (!trial.cause.empty()) json["cause"] = trial.cause;
+  return json;
+}
+
 template <class Items>
 Json list_of(const Items& items) {
   Json list = Json::array();
   for (const auto& item : items) list.push_back(json_of(item));
   return list;
+}
+
+void add_trials(const Trials& trials, Json& json) {
+  if (trials.empty()) return;
+  for (const auto& [state, count] : trials.counts())
+    json["trial_counts"][std::string(state)] = count;
+  if (!trials.metric().empty())
+    json["ranking"] = {{"metric", trials.metric()}, {"best", trials.maximises() ? "max" : "min"}};
+  json["trials"] = list_of(trials.standings());
 }
 
 }  // namespace
@@ -105,6 +130,7 @@ Json JobView::to_json(double now) const {
   json["slowest_partitions"] = list_of(sample.slowest);
   json["findings"] = list_of(findings(now));
   json["incidents"] = list_of(incidents);
+  add_trials(trials, json);
   json["options"] = options;
   return json;
 }

@@ -32,6 +32,11 @@ std::string size_text(uint64_t bytes) {
   return round_text(size) + " TiB";
 }
 
+std::string metric_text(double value) {
+  const bool is_count = std::abs(value) < 1e15 && value == std::round(value);
+  return is_count ? fmt::format("{:.0f}", value) : fmt::format("{:.7g}", value);
+}
+
 std::string percent_text(double part, double whole) {
   return fmt::format("{:.0f}%", whole > 0 ? 100 * part / whole : 0.0);
 }

@@ -14,6 +14,8 @@ std::string time_text(double seconds);
 std::string size_text(uint64_t bytes);
 // "0.25", "4.2", "1200".
 std::string round_text(double number);
+// "12000", "0.4312877".
+std::string metric_text(double value);
 std::string percent_text(double part, double whole);
 // "1 failover", "2 failovers".
 std::string count_text(uint64_t count, std::string_view noun);

@@ -32,6 +32,7 @@ from groups import (
     sweeps,
     tables,
     trees,
+    watching,
 )
 from measure import Settings
 
@@ -61,6 +62,7 @@ GROUPS = {
     "spark": spark.GROUP,
     "links": links.GROUP,
     "overhead": overhead.GROUP,
+    "watching": watching.GROUP,
     "faults": faults.GROUP,
     "load": load.GROUP,
     "stores": stores.GROUP,

@@ -82,7 +82,9 @@ def test_a_worker_whose_call_keeps_it_from_a_new_leader_is_named(box, puppet):
     processes.kill(job.leader())
     job.await_events("leader", 2)
     # Unless the machine has held up step 9, and the call has a thread: then the worker joins.
-    await_said(job, rf"for (worker {worker}, which cannot join until|partition 0 on worker {worker})")
+    await_said(
+        job, rf"for (worker {worker}, which cannot join until|partition 0 on worker {worker})"
+    )
     waiting = box.status()["waiting"]
     assert (waiting["pid"], waiting["partition"]) == (worker, 0)
     job.ends_with_calm_bytes()

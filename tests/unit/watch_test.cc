@@ -6,6 +6,8 @@
 #include "coordinator/protocol/meter.h"
 #include "coordinator/protocol/status_event.h"
 #include "coordinator/protocol/timesheet.h"
+#include "deploy/launcher/skimmer.h"
+#include "deploy/launcher/trial_table.h"
 #include "runtime/job/event_lines.h"
 #include "runtime/watch/job_view.h"
 #include "runtime/watch/words.h"
@@ -116,6 +118,124 @@ TEST_F(Watched, DamagedLinesAreLeftOut) {
                            R"({"event":"sample","epoch":1,"step":9,"workers":[1]})"})
     view.add(Json::parse(line));
   EXPECT_EQ(view.to_json(1).at("step"), 7);
+}
+
+TEST_F(Watched, OfPodsWithOnePidTheRightOneIsBlamed) {
+  for (const char* host : {"pod-1", "pod-10"}) {
+    view.add(
+        {{"event", "lost"}, {"role", "worker"}, {"pid", 1}, {"host", host}, {"cause", "died"}});
+  }
+  view.add({{"event", "finished"}, {"message", "the first cause: worker 1 on pod-1 died"}});
+  EXPECT_EQ(view.findings(0).at(0).process.host, "pod-1");
+}
+
+class Swept : public testing::Test {
+ protected:
+  void tell(int number, const char* state, const Json& options, const Json& score = {}) {
+    view.add({{"event", "trial"},
+              {"trial", "trial-00" + std::to_string(number)},
+              {"of", 7},
+              {"step", step},
+              {"state", state},
+              {"options", options},
+              {"steps", 1},
+              {"score", score}});
+  }
+  void rank_by(const char* best) {
+    view.add({{"event", "ranking"}, {"metric", "loss"}, {"best", best}});
+  }
+  void commit(const Json& metrics) {
+    view.add({{"event", "committed"}, {"step", step++}, {"metrics", metrics}});
+  }
+  // "2:1" is trial-002 with rank 1.
+  std::string order() const {
+    std::string text;
+    for (const watch::Standing& each : view.trials.standings())
+      text += each.trial->name.substr(8) + ":" + std::to_string(each.rank) + " ";
+    return text;
+  }
+  std::string table(size_t rows, size_t columns) const {
+    return deploy::render(deploy::trial_table(view.trials, rows, columns), /*fd=*/-1);
+  }
+
+  watch::JobView view;
+  uint64_t step = 1;
+};
+
+TEST_F(Swept, OnlyTrialsThatAreDoneHaveARank) {
+  tell(0, "failed", {{"k", "0"}});
+  tell(1, "pruned", {{"k", "1"}}, 0.1);
+  tell(2, "done", {{"k", "2"}}, 0.5);
+  tell(3, "done", {{"k", "3"}}, 0.4);
+  tell(4, "running", {{"k", "4"}});
+  tell(5, "done", {{"k", "5"}});
+  EXPECT_EQ(order(), "0:0 1:0 2:0 3:0 4:0 5:0 ");
+  EXPECT_EQ(deploy::trials_text(view.trials),
+            "7 trials: 3 done, 1 running, 1 pruned, 1 failed, 1 waiting");
+  rank_by("max");
+  EXPECT_EQ(order(), "2:1 3:2 5:0 4:0 1:0 0:0 ");
+  rank_by("min");
+  EXPECT_EQ(view.trials.best_text(), "trial-003 (k=3) with loss 0.4");
+}
+
+TEST_F(Swept, ALuckyFoldDoesNotWin) {
+  rank_by("min");
+  for (int number = 0; const double score : {0.1, 0.9, 0.5, 0.25, 0.05}) {
+    tell(number, "done", {{"k", std::to_string(number / 2)}, {"fold", std::to_string(number % 2)}},
+         score);
+    ++number;
+  }
+  tell(5, "failed", {{"k", "2"}, {"fold", "1"}});
+  EXPECT_EQ(order(), "2:1 3:1 0:2 1:2 4:0 5:0 ");
+  EXPECT_EQ(view.trials.best_text(), "k=1 with a mean loss 0.375 over 2 folds");
+}
+
+TEST_F(Swept, ARunningTrialHasItsOwnStepsAndMetricsUntilTheJobEnds) {
+  rank_by("min");
+  step = 40;
+  tell(0, "running", {{"k", "8"}});
+  commit({{"trial-000/loss", 0.5}, {"progress", 0.1}});
+  commit({{"trial-000/loss", 0.25}, {"trial-000/epoch", 2}, {"a/b", 1}});
+  EXPECT_EQ(view.metrics, (std::map<std::string, double>{{"a/b", 1}, {"progress", 0.1}}));
+  EXPECT_EQ(table(9, 80),
+            "rank  trial      options  state    steps  loss  epoch\n"
+            "      trial-000  k=8      running      2  0.25      2\n");
+  EXPECT_EQ(table(9, 52).find("epoch"), std::string::npos);
+  view.add({{"event", "finished"}, {"outcome", "interrupted"}});
+  EXPECT_EQ(view.to_json(0)["trials"][0]["state"], "stopped");
+}
+
+TEST_F(Swept, AShortTableHasTheBestAndThoseThatRun) {
+  rank_by("min");
+  for (int number = 0; number < 5; ++number) tell(number, "done", {{"k", "x"}}, 9 - number);
+  for (const int number : {5, 6}) tell(number, "running", {{"k", "\x1b"}});
+  EXPECT_EQ(table(3, 80),
+            "rank  trial      options  state    steps  loss\n"
+            "   1  trial-004  k=x      done         1     5\n"
+            "      trial-005  k=       running      1\n"
+            "      trial-006  k=       running      1\n");
+}
+
+TEST(Skimmer, TakesABoundedShareOfTheRoutineAndAllThatIsRare) {
+  const std::string padding(1000, ' ');
+  const std::string routine = R"({"time":1.5,"event":"speculated"})" + padding;
+  const std::string rare = R"({"time":1.5,"event":"lost"})" + padding;
+  for (const uint64_t lines : {20'000, 200'000}) {
+    deploy::Skimmer skimmer(lines * routine.size() + rare.size());
+    uint64_t taken = 0;
+    for (uint64_t line = 0; line < lines; ++line) {
+      const bool takes = skimmer.takes(routine);
+      taken += takes ? 1 : 0;
+      ASSERT_TRUE(takes || (line > 1000 && line < lines - 1000));
+      ASSERT_TRUE(line != lines / 2 || skimmer.takes(rare));
+    }
+    if (lines == 20'000) {
+      EXPECT_TRUE(taken == lines && skimmer.summary().is_null());
+    } else {
+      EXPECT_LT(taken, 5000);
+      EXPECT_EQ(skimmer.summary()["counts"]["speculated"], lines - taken);
+    }
+  }
 }
 
 TEST(Meter, CountsTheForemostOfWhatThreadsDo) {

@@ -19,28 +19,19 @@ function timelineCard(status, past, changed) {
     html("div.timeline", timeline({ ...past, lanes }, changed)));
 }
 
-// The titles of the charts whose scale the user has turned from its default.
-const rescaled = new Set();
-
 // A metric shares its chart with the same one on the validation rows.
 function metricChart(title, curves, marks, changed) {
   const series = curves.filter(({ points }) => points.length)
     .map(({ name, points }, index) => ({ name, points, tone: index ? "second" : "first" }));
   const points = series.flatMap((each) => each.points);
-  const values = points.flatMap((point) => point.slice(1));
-  const canBeLog = least(values) > 0 && most(values) > 3 * least(values);
-  const isLog = canBeLog && most(values) > 1000 * least(values) !== rescaled.has(title);
-  const turn = () => {
-    rescaled.delete(title) || rescaled.add(title);
-    changed();
-  };
+  const { isLog, button } = logSwitch(title, points.flatMap((point) => point.slice(1)), changed);
   const span = [least(points.map(([step]) => step)), most(points.map(([step]) => step))];
   if (span[0] === span[1]) span[0] -= 1;
   return html("div.metric",
     html("div.row", html("h3", title),
       series.map(({ name, points, tone }) => key(tone, `${name === title ? "" : "validation "}${number(points.at(-1)[1])}`)),
       curves.map(({ name, not_finite_at: step }) => step > 0 && html("span.small.toned.failed", `${name} is not a number at step ${count(step)}`)),
-      canBeLog && html("button.small.push", { onclick: turn }, isLog ? "linear" : "log scale")),
+      button),
     points.length > 0 && chart({ title, series, span, marks, isLog, across: AXES.step, up: AXES.number, markAt: (mark) => clamp(mark.step, ...span) }));
 }
 
@@ -97,7 +88,7 @@ const column = (rows, index, name, tone = "first") => ({ name, tone, points: row
 
 function commitsCard(past) {
   const { commits, commit_count: total } = past;
-  return total > 0 && card("Commits", note(`${count(total)} in the log${total > commits.length ? "; each bar is the largest of its time" : ""}`),
+  return total > 0 && card("Commits", note(`${count(total)} seen${total > commits.length ? "; each bar is the largest of its time" : ""}`),
     html("div.charts.pair",
       overTime("Size", AXES.size, [column(commits, 1, "size")], past, { barWidth: 4 }),
       overTime("Duration", AXES.time, [column(commits, 2, "duration")], past, { barWidth: 4 })));

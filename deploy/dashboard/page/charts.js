@@ -104,13 +104,34 @@ function drawSeries({ points, tone }, x, y, width) {
     points.length <= 24 && points.map(([at, value]) => svg("circle.fill", { cx: x(at), cy: y(value), r: 2.5 })));
 }
 
-function rangeOf(series, fromZero, isLog) {
-  const values = series.flatMap(({ points }) => points.flatMap((point) => point.slice(1)));
+function rangeOf(values, fromZero, isLog) {
   const [low, high] = [least(values), most(values)];
   if (fromZero) return [0, 1.08 * high || 1];
   if (isLog) return [low / 1.05, high * 1.05];
   const margin = (high - low) / 20 || Math.abs(high) / 20 || 1;
   return [low >= 0 ? Math.max(0, low - margin) : low - margin, high + margin];
+}
+
+function frameOf({ width, height, span, range: [low, high], isLog, across, up }) {
+  const ticks = isLog ? logTicks(low, high) : ticksOf(up, low, high, 4);
+  const left = 12 + 6.4 * most([2, ...ticks.map((tick) => up.tick(tick).length)]);
+  const x = scale(span[0], span[1], left, width - 12);
+  const y = scale(low, high, height - 20, 16, isLog);
+  const rule = (tick) => [line("grid", left, y(tick), x.to, y(tick)), label("", left - 8, y(tick) + 4, "end", up.tick(tick))];
+  return { x, y, axes: [ticks.map(rule), bottomAxis(across, x, y.from)] };
+}
+
+// The titles of the charts whose scale the user has turned from its default.
+const rescaled = new Set();
+
+function logSwitch(title, values, changed) {
+  const canBeLog = least(values) > 0 && most(values) > 3 * least(values);
+  const isLog = canBeLog && most(values) > 1000 * least(values) !== rescaled.has(title);
+  const turn = () => {
+    rescaled.delete(title) || rescaled.add(title);
+    changed();
+  };
+  return { isLog, button: canBeLog && html("button.small.push", { onclick: turn }, isLog ? "linear" : "log scale") };
 }
 
 const nearest = (points, at) =>
@@ -119,13 +140,10 @@ const nearest = (points, at) =>
 // With a `barWidth`, the widest that they may be, the points are bars.
 function chart({ title, series, across, up, span, marks = [], markAt, height = 170, fromZero, isLog, barWidth }) {
   return responsive(height, title, (width) => {
-    const [low, high] = rangeOf(series, fromZero, isLog);
-    const ticks = isLog ? logTicks(low, high) : ticksOf(up, low, high, 4);
-    const left = 12 + 6.4 * most([2, ...ticks.map((tick) => up.tick(tick).length)]);
-    const [top, bottom] = [16, height - 20];
-    const x = scale(span[0], span[1], left, width - 12);
-    const y = scale(low, high, bottom, top, isLog);
     const all = series.flatMap(({ points }) => points);
+    const range = rangeOf(all.flatMap((point) => point.slice(1)), fromZero, isLog);
+    const { x, y, axes } = frameOf({ width, height, span, range, isLog, across, up });
+    const [left, top, bottom] = [x.from, y.to, y.from];
     const cursor = line("cursor", 0, top, 0, top);
     const values = (event) => {
       const [at] = nearest(all, x.valueAt(pointerIn(event)[0]));
@@ -137,8 +155,7 @@ function chart({ title, series, across, up, span, marks = [], markAt, height = 1
       return [capital(across.say(at)), ...series.map(valueOf)];
     };
     return [
-      ticks.map((tick) => [line("grid", left, y(tick), x.to, y(tick)), label("", left - 8, y(tick) + 4, "end", up.tick(tick))]),
-      bottomAxis(across, x, bottom),
+      axes,
       series.map((each) => drawSeries(each, x, y, barWidth && clamp((0.7 * (x.to - x.from)) / all.length, 1, barWidth))),
       cursor,
       svg("rect.plot", { x: left, y: top, width: Math.max(0, x.to - left), height: bottom - top },

@@ -33,12 +33,12 @@ const bar = (parts) =>
   html("div.bar", parts.map(([tone, share]) => html(`span.${tone}`, { style: `width:${100 * share}%` })));
 
 // A column is its title, the classes of its cells, and what it shows of a row.
-function table(columns, rows) {
+function table(columns, rows, attributesOf = () => null) {
   const head = columns.map(([title, classes]) => html(`th${classes}`, title));
   const cells = (row) => columns.map(([, classes, show]) => html(`td${classes}`, show(row)));
   return html("div.scroll", html("table",
     columns[0][0] && html("thead", html("tr", head)),
-    html("tbody", rows.map((row) => html("tr", cells(row))))));
+    html("tbody", rows.map((row) => html("tr", attributesOf(row), cells(row))))));
 }
 
 function showTip(event, lines) {

@@ -37,6 +37,7 @@ function showJob(data, links) {
     [heading(status, links)],
     [verdict(status, past)],
     [tiles(status, past)],
+    [trialsCard(status, past, again)],
     [timelineCard(status, past, again)],
     [metricsCard(past, again)],
     [eventsCard(past)],

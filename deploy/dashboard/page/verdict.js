@@ -15,12 +15,30 @@ function heading(status, links) {
       [status.app, status.started_at > 0 && `started ${date(status.started_at)}`, status.output].filter(Boolean).join("  ·  ")));
 }
 
+const trialCounts = ({ trial_counts: counts }) => `${counted(sum(Object.values(counts)), "trial")}: ${
+  Object.entries(counts).filter(([, trials]) => trials > 0).map(([state, trials]) => `${count(trials)} ${state}`).join(", ")}`;
+
+function sweepVerdict(status) {
+  const { state, best_trial: best, trial_counts: counts, trials } = status;
+  const hasRivals = trials.some((trial) => settingOf(trial) !== settingOf(trials[0])) || !trials[0].setting;
+  const lead = !hasRivals ? "The trials have" : state === "done" ? "The best is" : "The best so far is";
+  return { tone: counts.failed && !counts.done && state === "done" ? "failed" : "fine", word: state,
+    text: best ? `${lead} ${best}` : trialCounts(status), advice: best && `${trialCounts(status)}.` };
+}
+
+function failedTrials({ trials = [] }) {
+  const [first, ...more] = trials.filter(({ state }) => state === "failed");
+  return first && html("p.also.failed", html("span.word", "failed"), `${first.trial} (${optionsText(first)}): ${first.cause}`,
+    more.length > 0 && html("span.soft", ` And ${counted(more.length, "more trial")}.`));
+}
+
 // With nothing wrong now, a job's past troubles lead, and otherwise its state.
 function calmVerdict(status, { marks, lanes }) {
   const steps = counted(status.committed_step, "step");
   const took = duration(status.seconds.elapsed);
   if (status.state !== "done" && status.state !== "running")
     return { tone: "idle", word: status.state, text: status.message || `The job was ${status.state}`, advice: `${steps} committed in ${took}.` };
+  if (status.trials) return sweepVerdict(status);
   const [first] = status.incidents;
   if (first) {
     return { tone: "recovered", word: status.state === "done" ? "Done, after a recovery" : "Recovered", text: first.text,
@@ -44,6 +62,7 @@ function verdict(status, past) {
   const shown = others.slice(0, 3);
   return html(`section.verdict.${lead.tone}`, { role: "status" },
     html("div.word", lead.word), html("h2", sentence(lead.text)), lead.advice && html("p", sentence(lead.advice)),
+    failedTrials(status),
     shown.map((each) => html(`p.also.${each.severity}`, html("span.word", each.severity), sentence(each.text),
       each.advice && html("span.soft", ` ${sentence(each.advice)}`))),
     others.length > shown.length && html("p.also.soft", `${count(others.length - shown.length)} more under “What happened”.`));

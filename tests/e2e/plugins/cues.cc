@@ -75,7 +75,8 @@ double Cues::play(std::string_view point, uint64_t step, uint32_t partition) con
     if (cue.action == "crash") crash();
     if (cue.action == "overflow") {
       leave_no_core();
-      overflow(0);
+      const volatile size_t depth = 0;
+      overflow(depth);
     }
     if (cue.action == "oom-kill") std::raise(SIGKILL);
     if (cue.action == "bad-alloc") throw std::bad_alloc();
