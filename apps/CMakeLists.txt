@@ -20,9 +20,9 @@ target_compile_definitions(bsp_numerics PUBLIC
 
 # What logreg and linreg share.
 bsp_add_app_library(bsp_linear
-  linear/census.cc linear/cholesky.cc linear/conjugate_gradients.cc linear/features.cc
-  linear/kernels.cc linear/lasso.cc linear/loss.cc linear/model.cc linear/newton.cc
-  linear/preconditioner.cc linear/trainer.cc linear/warm_start.cc)
+  linear/census.cc linear/cholesky.cc linear/class_kernels.cc linear/conjugate_gradients.cc
+  linear/features.cc linear/kernels.cc linear/lasso.cc linear/loss.cc linear/model.cc
+  linear/newton.cc linear/preconditioner.cc linear/trainer.cc linear/warm_start.cc)
 target_link_libraries(bsp_linear PUBLIC bsp_numerics)
 
 bsp_add_app(allreduce allreduce/allreduce.cc)

@@ -9,13 +9,15 @@
 namespace bsp::apps {
 
 // Between the model's parameters and one partition's columns, which are fewer, in another order,
-// and perhaps shifted by other amounts. Arrays on either side hold one output after the other.
+// and perhaps shifted by other amounts. The parameters come output after output, whereas a column
+// has its outputs side by side.
 class ColumnMap {
  public:
   ColumnMap(const Examples& examples, const Frame& frame)
       : features_(examples.features),
         frame_(frame),
         outputs_(examples.outputs),
+        width_(padded_outputs(outputs_)),
         stride_(features_.used.back() + size_t{1}),
         ones_(features_.shifts.size() - 1),
         offsets_(features_.shifts) {
@@ -31,37 +33,47 @@ class ColumnMap {
   }
 
   size_t columns() const { return features_.columns.size(); }
-  size_t size() const { return outputs_ * columns(); }
+  size_t size() const { return width_ * columns(); }
   // What each dense column lacks to be the feature that the parameters apply to.
   std::span<const double> offsets() const { return offsets_; }
 
   template <class T>
   void gather(std::span<const T> parameters, double* out) const {
-    for (size_t k = 0; k < outputs_; ++k, out += columns()) {
+    const uint32_t* used = features_.used.data();
+    const uint32_t* column_of = features_.columns.data();
+    for_each_run([&](size_t k, size_t first, size_t last) {
       const T* in = &parameters[k * stride_];
-      for (size_t i = 0; i < columns(); ++i) out[features_.columns[i]] = in[features_.used[i]];
-      for (size_t j = 0; j < ones_; ++j) out[ones_] += offsets_[j] * out[j];
+      for (size_t i = first; i < last; ++i) out[column_of[i] * width_ + k] = in[used[i]];
+    });
+    for (size_t k = 0; k < outputs_; ++k) {
+      double& intercept = out[ones_ * width_ + k];
+      for (size_t j = 0; j < ones_; ++j) intercept += offsets_[j] * out[j * width_ + k];
       for (const size_t i : unshifted_) {
-        out[ones_] -= frame_.shifts.amounts[i] * in[frame_.shifts.features[i]];
+        intercept -= frame_.shifts.amounts[i] * parameters[k * stride_ + frame_.shifts.features[i]];
       }
+    }
+    // Whatever was there could be slow to multiply.
+    for (size_t k = outputs_; k < width_; ++k) {
+      for (size_t at = k; at < size(); at += width_) out[at] = 0;
     }
   }
 
   // For sums over the rows of a factor times each column. They are changed on the way.
   template <class T>
   void scatter_sums(double* sums, SparseSum<T>& out) const {
-    for (double* own = sums; own < sums + size(); own += columns()) {
-      for (size_t j = 0; j < ones_; ++j) own[j] += offsets_[j] * own[ones_];
+    const double* of_ones = sums + ones_ * width_;
+    for (size_t j = 0; j < ones_; ++j) {
+      for (size_t k = 0; k < outputs_; ++k) sums[j * width_ + k] += offsets_[j] * of_ones[k];
     }
     scatter(sums, out);
   }
 
   // For those of each column's square. `sums` have the same factors, and are not yet scattered.
   void scatter_squares(double* squares, const double* sums, SparseSum<float>& out) const {
-    for (size_t first = 0; first < size(); first += columns()) {
-      for (size_t j = 0; j < ones_; ++j) {
-        squares[first + j] +=
-            offsets_[j] * (2 * sums[first + j] + offsets_[j] * sums[first + ones_]);
+    const double* of_ones = sums + ones_ * width_;
+    for (size_t j = 0; j < ones_; ++j) {
+      for (size_t k = 0, at = j * width_; k < outputs_; ++k, ++at) {
+        squares[at] += offsets_[j] * (2 * sums[at] + offsets_[j] * of_ones[k]);
       }
     }
     scatter(squares, out);
@@ -82,21 +94,38 @@ class ColumnMap {
   }
 
  private:
+  // Calls visit(output, first, last) for runs of the used features, so short that their columns
+  // stay in the cache from one output to the next.
+  template <class Visit>
+  void for_each_run(const Visit& visit) const {
+    constexpr size_t kRun = 128;
+    for (size_t first = 0; first < columns(); first += kRun) {
+      for (size_t k = 0; k < outputs_; ++k) visit(k, first, std::min(first + kRun, columns()));
+    }
+  }
+
   template <class T>
   void scatter(const double* sums, SparseSum<T>& out) const {
-    auto [places, values] = out.assign(outputs_ * stride_, size());
+    const size_t count = columns();
+    const auto room = out.assign(outputs_ * stride_, outputs_ * count);
     const double share = frame_.share;
-    for (size_t k = 0; k < outputs_; ++k, sums += columns()) {
-      const auto first = static_cast<uint32_t>(k * stride_);
-      for (const uint32_t feature : features_.used) *places++ = first + feature;
-      for (const uint32_t column : features_.columns)
-        *values++ = static_cast<T>(share * sums[column]);
-    }
+    const uint32_t* used = features_.used.data();
+    const uint32_t* column_of = features_.columns.data();
+    for_each_run([&](size_t k, size_t first, size_t last) {
+      uint32_t* places = room.first + k * count;
+      T* values = room.second + k * count;
+      const auto start = static_cast<uint32_t>(k * stride_);
+      for (size_t i = first; i < last; ++i) places[i] = start + used[i];
+      for (size_t i = first; i < last; ++i) {
+        values[i] = static_cast<T>(share * sums[column_of[i] * width_ + k]);
+      }
+    });
   }
 
   const Features& features_;
   const Frame& frame_;
   size_t outputs_;
+  size_t width_;
   size_t stride_;
   size_t ones_;
   std::vector<double> offsets_;

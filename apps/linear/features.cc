@@ -149,7 +149,12 @@ Tile::Tile(const Features& features, size_t first_row)
     offsets_ = std::span(features.offsets).subspan(first_row, rows_ + 1);
 }
 
-void Tile::multiply(const double* weights, double* out) const {
+TileCells Tile::cells() const {
+  return {dense_, offsets_, features_.indices.data(), features_.values.data()};
+}
+
+void Tile::multiply(const double* weights, size_t outputs, double* out) const {
+  if (outputs > 1) return multiply_classes(cells(), weights, outputs, out);
   apps::multiply(dense_, weights, out);
   const uint32_t* indices = features_.indices.data();
   const float* values = features_.values.data();
@@ -179,12 +184,14 @@ void Tile::add_sparse(const double* factors, double* out) const {
   }
 }
 
-void Tile::add_transposed_product(const double* factors, double* out) const {
+void Tile::add_transposed_product(const double* factors, size_t outputs, double* out) const {
+  if (outputs > 1) return add_class_products(cells(), factors, outputs, out);
   apps::add_transposed_product(dense_, factors, out);
   add_sparse<false>(factors, out);
 }
 
-void Tile::add_transposed_squares(const double* factors, double* out) const {
+void Tile::add_transposed_squares(const double* factors, size_t outputs, double* out) const {
+  if (outputs > 1) return add_class_squares(cells(), factors, outputs, out);
   apps::add_transposed_squares(dense_, factors, out);
   add_sparse<true>(factors, out);
 }

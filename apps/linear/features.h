@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "apps/common/encoding.h"
-#include "apps/linear/kernels.h"
+#include "apps/linear/class_kernels.h"
 #include "bsp/table.h"
 
 namespace bsp::apps {
@@ -39,7 +39,7 @@ struct Features {
 };
 
 // Up to kTileRows rows of Features. Arrays over rows have padded_rows() elements, and factors are 0
-// in the padding. The other arrays are over the columns.
+// in the padding. The other arrays are over the columns. class_kernels.h lays out several outputs.
 class Tile {
  public:
   Tile(const Features& features, size_t first_row);
@@ -48,11 +48,11 @@ class Tile {
   size_t padded_rows() const { return dense_.rows; }
 
   // out = tile * weights
-  void multiply(const double* weights, double* out) const;
+  void multiply(const double* weights, size_t outputs, double* out) const;
   // out += transpose(tile) * factors
-  void add_transposed_product(const double* factors, double* out) const;
+  void add_transposed_product(const double* factors, size_t outputs, double* out) const;
   // The same with each cell squared.
-  void add_transposed_squares(const double* factors, double* out) const;
+  void add_transposed_squares(const double* factors, size_t outputs, double* out) const;
 
   // The dense columns in doubles, each plus its element of `offsets`.
   Columns<double> widen(std::span<const double> offsets, double* out) const;
@@ -62,6 +62,7 @@ class Tile {
  private:
   template <bool kSquared>
   void add_sparse(const double* factors, double* out) const;
+  TileCells cells() const;
 
   const Features& features_;
   size_t rows_;

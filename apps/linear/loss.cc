@@ -30,9 +30,7 @@ class Batch {
     return std::accumulate(outcomes_.weights, outcomes_.weights + rows_, 0.0);
   }
 
-  void multiply(const double* vector, double* out) const {
-    for (size_t k = 0; k < outputs_; ++k) tile_.multiply(vector + k * columns_, out + k * rows_);
-  }
+  void multiply(const double* vector, double* out) const { tile_.multiply(vector, outputs_, out); }
 
   // Returns the loss.
   double predict(const double* point, double* predictions, Leads* leads) const {
@@ -44,17 +42,16 @@ class Batch {
   void add_gradient(const double* predictions, double* out) const {
     double* slopes = per_score();
     differentiate<double>(outcomes_, predictions, slopes, nullptr);
-    for (size_t k = 0; k < outputs_; ++k) {
-      tile_.add_transposed_product(slopes + k * rows_, out + k * columns_);
-    }
+    tile_.add_transposed_product(slopes, outputs_, out);
   }
 
   void add_diagonal(const double* predictions, double* squares, double* sums) const {
+    double* factors = per_score();
     for (size_t k = 0; k < outputs_; ++k) {
-      const PerRow factors = curvatures(predictions, k, k);
-      tile_.add_transposed_squares(factors.data(), squares + k * columns_);
-      tile_.add_transposed_product(factors.data(), sums + k * columns_);
+      std::copy_n(curvatures(predictions, k, k).data(), rows_, factors + k * rows_);
     }
+    tile_.add_transposed_squares(factors, outputs_, squares);
+    tile_.add_transposed_product(factors, outputs_, sums);
   }
 
   void add_block(const double* predictions, const ColumnMap& map, double* out) const {
@@ -78,20 +75,12 @@ class Batch {
   void add_product(const double* predictions, const double* vector, double* out) const {
     double* changes = per_score();
     multiply(vector, changes);
-    PerRow mean{};
-    const bool is_linear = outcomes_.task == Task::kRegression;
-    for (size_t k = 0; k < outputs_ && !is_linear; ++k) {
-      const size_t first = k * rows_;
-      for (size_t r = 0; r < rows_; ++r) mean[r] += predictions[first + r] * changes[first + r];
+    if (outcomes_.task == Task::kRegression) {
+      for (size_t r = 0; r < rows_; ++r) changes[r] *= outcomes_.weights[r];
+    } else {
+      bend_by_softmax(predictions, outcomes_.weights, rows_, outputs_, changes);
     }
-    for (size_t k = 0; k < outputs_; ++k) {
-      double* factors = changes + k * rows_;
-      for (size_t r = 0; r < rows_; ++r) {
-        const double rate = is_linear ? 1 : predictions[k * rows_ + r];
-        factors[r] = outcomes_.weights[r] * rate * (factors[r] - mean[r]);
-      }
-      tile_.add_transposed_product(factors, out + k * columns_);
-    }
+    tile_.add_transposed_product(changes, outputs_, out);
   }
 
  private:

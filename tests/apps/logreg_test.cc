@@ -41,7 +41,7 @@ TEST_F(Logreg, ReachesTheOptimumOnBadlyScaledFeaturesInFewPasses) {
 }
 
 TEST_F(Logreg, ReachesTheOptimumOfWideAndMulticlassProblems) {
-  for (const size_t classes : {2, 4}) {
+  for (const size_t classes : {2, 4, 5}) {
     SCOPED_TRACE(classes);
     const Rows narrow = make_rows(900, 6, classes);
     expect_optimal(run(job(narrow)).result, narrow);
