@@ -9,24 +9,36 @@
 namespace bsp::apps {
 
 void SparseIndex::assign(const Points& points, size_t first, size_t last) {
-  // Each count stands two places late, so that filling in leaves the starts where they belong.
+  constexpr size_t kWorthFilling = 3;  // A full list is so much faster for each center.
+  const size_t count = last - first;
+  // Each length stands two places late, so that filling in leaves the starts where they belong.
   starts.assign(points.width - points.dense_width + 2, 0);
   for (size_t row = first; row < last; ++row) {
     for (const uint32_t index : points.entries(row).indices) ++starts[index + 2];
   }
+  std::vector<uint32_t> full;
+  for (size_t at = 2; at < starts.size(); ++at) {
+    if (kWorthFilling * starts[at] < count) continue;
+    starts[at] = count;
+    full.push_back(at - 2);
+  }
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
-  centers.resize(starts.back());
-  values.resize(starts.back());
+  centers.assign(starts.back(), 0);
+  values.assign(starts.back(), 0);
+  std::vector<bool> is_full(starts.size());
+  for (const uint32_t index : full) is_full[index] = true;
   norms.clear();
-  for (size_t row = first; row < last; ++row) {
-    const Points::Entries own = points.entries(row);
+  for (size_t c = 0; c < count; ++c) {
+    const Points::Entries own = points.entries(first + c);
     for (size_t i = 0; i < own.indices.size(); ++i) {
-      const uint32_t at = starts[own.indices[i] + 1]++;
-      centers[at] = row - first;
+      uint32_t& next = starts[own.indices[i] + 1];
+      const size_t at = is_full[own.indices[i]] ? next + c : next++;
+      centers[at] = c;
       values[at] = own.values[i];
     }
     norms.push_back(squared_norm(own.values));
   }
+  for (const uint32_t index : full) starts[index + 1] += count;
   starts.pop_back();
 }
 

@@ -11,6 +11,7 @@
 namespace bsp::apps {
 
 // The centers' sparse entries, feature after feature, so that a point meets only those of its own.
+// A feature that many centers have gets a value for each, so that no `centers` need be read.
 struct SparseIndex {
   std::vector<uint32_t> starts;   // Of each feature's entries, and then their end.
   std::vector<uint32_t> centers;  // Rising within a feature.
@@ -39,6 +40,7 @@ struct SparseIndex {
     // The lengths of the lists are hard to foresee, and would hold up the loads behind them.
     for (const uint32_t index : point.indices) {
       __builtin_prefetch(values.data() + starts[index]);
+      __builtin_prefetch(values.data() + starts[index] + 8);
       __builtin_prefetch(centers.data() + starts[index]);
     }
     for (size_t i = 0; i < point.indices.size(); ++i) {

@@ -11,6 +11,8 @@ namespace bsp::apps {
 namespace {
 
 constexpr uint64_t kLeastDrawnInPass = 64;
+// Of a candidate. All its rows could have as many distinct entries as the input has.
+constexpr size_t kRowsInSparseMean = 256;
 
 struct Kmeans {
   // Without its rows, a cluster would be taken for empty.
@@ -107,6 +109,10 @@ struct Kmeans {
     if (in.phase == Phase::kWeigh) {
       const size_t count = in.known_candidates + in.centers.count;
       add_up(points, nearest, out.clusters.tally(count, in.candidate_cells, weights));
+      if (points.has_sparse()) {
+        out.clusters.sparse.assign(points, weights, nearest, count,
+                                   kRowsInSparseMean / context.partitions + 1);
+      }
       std::ranges::fill(nearest, Nearest{});
     }
     if (in.rows_wanted > 0) draw(data, nearest, in.rows_wanted, out.sample, context);

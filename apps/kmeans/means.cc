@@ -9,13 +9,26 @@
 namespace bsp::apps {
 
 void SparseSums::assign(const Points& points, std::span<const double> point_weights,
-                        std::span<const Nearest> nearest, size_t centers) {
-  std::vector<std::vector<uint32_t>> members(centers);
-  for (uint32_t row = 0; row < points.rows; ++row) members[nearest[row].center].push_back(row);
+                        std::span<const Nearest> nearest, size_t centers, size_t most_points) {
+  const auto weight_of = [&](uint32_t row) {
+    return point_weights.empty() ? 1 : point_weights[row];
+  };
+  struct Members {
+    std::vector<uint32_t> rows;
+    double weight = 0;
+    double left_out = 0;  // The weight of the others.
+  };
+  std::vector<Members> members(centers);
+  for (uint32_t row = 0; row < points.rows; ++row) {
+    Members& own = members[nearest[row].center];
+    const bool is_taken = own.rows.size() < most_points && weight_of(row) > 0;
+    if (is_taken) own.rows.push_back(row);
+    (is_taken ? own.weight : own.left_out) += weight_of(row);
+  }
   rows = {.offsets = {0}};
   std::vector<uint32_t> numbers;
   std::vector<double> sums;
-  for (const std::vector<uint32_t>& own : members) {
+  for (const auto& [own, own_weight, left_out] : members) {
     numbers.clear();
     for (const uint32_t row : own) {
       numbers.insert(numbers.end(), points.entries(row).indices.begin(),
@@ -26,7 +39,7 @@ void SparseSums::assign(const Points& points, std::span<const double> point_weig
     sums.assign(used.features.size(), 0);
     const uint32_t* number = numbers.data();
     for (const uint32_t row : own) {
-      const double weight = point_weights.empty() ? 1 : point_weights[row];
+      const double weight = weight_of(row) + left_out * (weight_of(row) / own_weight);
       for (const double value : points.entries(row).values) sums[*number++] += weight * value;
     }
     rows.indices.insert(rows.indices.end(), used.features.begin(), used.features.end());
@@ -67,7 +80,7 @@ double ClusterSums::add(const Points& points, std::span<const double> point_weig
 }
 
 Move move_to_means(const ClusterSums& sums, Points& centers) {
-  const bool moves_sparse = !sums.sparse.rows.offsets.empty();
+  const bool moves_sparse = centers.has_sparse();
   SparseRows moved{.offsets = {0}};
   moved.indices.reserve(sums.sparse.rows.indices.size());
   moved.values.reserve(sums.sparse.rows.indices.size());

@@ -13,8 +13,9 @@ namespace bsp::apps {
 struct SparseSums {
   SparseRows rows;
 
+  // If a center has more than `most_points`, so many of them stand for all.
   void assign(const Points& points, std::span<const double> point_weights,
-              std::span<const Nearest> nearest, size_t centers);
+              std::span<const Nearest> nearest, size_t centers, size_t most_points = SIZE_MAX);
   void reduce(const SparseSums& other);
 };
 
@@ -36,7 +37,7 @@ struct Move {
   double drift = 0;  // The longest distance that a center went.
 };
 
-// Moves each center that has points to their mean. Without sparse sums, those features stay.
+// Moves each center that has points to their mean.
 Move move_to_means(const ClusterSums& sums, Points& centers);
 
 }  // namespace bsp::apps

@@ -100,6 +100,27 @@ void Points::narrow_if_harmless(size_t clusters) {
   dense = std::vector<double>();
 }
 
+void Points::keep_largest_entries(size_t most) {
+  if (sparse.values.size() <= most) return;
+  SparseRows kept{.offsets = {0}};
+  std::vector<uint32_t> places;
+  for (size_t row = 0; row < rows; ++row) {
+    const Entries own = entries(row);
+    places.resize(own.values.size());
+    std::iota(places.begin(), places.end(), 0);
+    std::ranges::stable_sort(places, std::greater(),
+                             [&](uint32_t place) { return std::abs(own.values[place]); });
+    places.resize(std::min<size_t>(places.size(), most / rows + 1));
+    std::ranges::sort(places);
+    for (const uint32_t place : places) {
+      kept.indices.push_back(own.indices[place]);
+      kept.values.push_back(own.values[place]);
+    }
+    kept.offsets.push_back(kept.indices.size());
+  }
+  sparse = std::move(kept);
+}
+
 std::vector<uint32_t> Points::compact() {
   std::vector<uint32_t> used = sparse.indices;
   std::ranges::sort(used);

@@ -48,6 +48,8 @@ struct Points {
   bool is_narrow() const { return !narrow.empty(); }
   bool has_sparse() const { return dense_width < width; }
 
+  // Each row keeps as many of its largest sparse entries as leaves about `most` in all.
+  void keep_largest_entries(size_t most);
   // Renumbers the sparse features that occur from 0. Returns the old index of each.
   std::vector<uint32_t> compact();
 

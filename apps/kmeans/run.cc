@@ -8,6 +8,8 @@ namespace bsp::apps {
 namespace {
 
 constexpr uint64_t kDrawingPasses = 4;
+// The candidates' sparse entries times k, which the time to choose the seeds follows.
+constexpr size_t kSeedingBudget = 10'000'000;
 constexpr size_t kMostEntries = 100'000'000;  // Of all centers. Each process holds a few copies.
 
 Points refilled(const Points& centers, std::span<const double> weights, const Points& drawn) {
@@ -33,8 +35,12 @@ void Run::add_candidates(const Points& drawn, const KmeansOptions& options) {
 }
 
 void Run::seed(const Sums& total, const KmeansOptions& options, const Context& context) {
-  // The mean of its rows stands for them better than the candidate itself.
+  // The mean of its rows stands for them better than the candidate itself. A seed that is a lone
+  // sparse row would even lose all other rows to one that is a mean, whose norm is far smaller.
+  const size_t drawn_entries = candidates.sparse.values.size();
   move_to_means(total.clusters, candidates);
+  candidates.keep_largest_entries(
+      std::max<size_t>(drawn_entries, kSeedingBudget / options.clusters()));
   next_centers = choose_seeds(candidates, total.clusters.weights, options.clusters(), context);
   phase = Phase::kLloyd;
   known_candidates = 0;

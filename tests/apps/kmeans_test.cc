@@ -149,6 +149,27 @@ TEST_F(Kmeans, CentersOfSparseAndOfMixedRowsAreTheMeansOfTheNearest) {
   }
 }
 
+// Any two rows are nearly as far apart as any others, and each is far from its topic's mean.
+TEST_F(Kmeans, FindsTheTopicsOfDocumentsAndLeavesNoRowOnItsOwn) {
+  constexpr size_t kTopics = 5;
+  constexpr size_t kEach = 800;
+  Random random(6, 0, 0);
+  std::string text;
+  for (size_t r = 0; r < kTopics * kEach; ++r) {
+    text += "0";
+    for (size_t word = 0; word < 40; ++word) {
+      const size_t choice = word < 10 ? r % kTopics * 10 + random.below(10) : random.below(500);
+      text += " " + std::to_string(1 + 500 * word + choice) + ":1";
+    }
+    text += "\n";
+  }
+  const std::string path = file(text, ".libsvm");
+  for (const uint32_t partitions : {1, 100}) {
+    const Json result = run({"kmeans", {path}, {{"k", "5"}}, partitions}).result;
+    EXPECT_THAT(result["sizes"].get<Row>(), testing::Each(testing::DoubleNear(kEach, 8)));
+  }
+}
+
 TEST_F(Kmeans, SparseCentersAreNoLargerThanTheirRows) {
   std::string text = "0\n";
   for (int i = 1; i < 300; ++i) text += "0 " + std::to_string(1000 * i) + ":2\n";
