@@ -84,7 +84,7 @@ def probe_plugin():
 def data(kind, rows, columns):
     """An input file of a kind that make_data.py knows, in the page cache."""
     maker = HERE / "make_data.py"
-    name = f"{kind}-{rows}x{columns}.{'libsvm' if kind == 'sparse' else 'csv'}"
+    name = f"{kind}-{rows}x{columns}.{'libsvm' if kind in ('sparse', 'documents') else 'csv'}"
     return in_page_cache(
         cached(name, [maker], lambda path: run(PYTHON, maker, kind, rows, columns, path))
     )

@@ -10,6 +10,9 @@ CELLS_AT_ONCE = 2_000_000
 CLUSTERS = 64
 SPARSE_FEATURES = 1_000_000
 WORDS = 5000
+CLASSES = 100
+TOPICS = 20
+VOCABULARY = 50_000
 
 
 def text(values):
@@ -78,10 +81,57 @@ def words(random, columns):
     return [f"text_{column}" for column in range(columns)], lines
 
 
+def classes(random, columns):
+    """One of many classes, and numbers around its center."""
+    centers = 0.4 * random.normal(size=(CLASSES, columns))
+
+    def lines(rows):
+        labels = random.integers(CLASSES, size=rows)
+        points = centers[labels] + random.normal(size=(rows, columns))
+        cells = join_rows(six_digits(points), columns, ",")
+        return pc.binary_join_element_wise(text(labels), cells, ",")
+
+    return ["label", *(f"x{column}" for column in range(columns))], lines
+
+
+def documents(random, columns):
+    """LIBSVM rows of unit length. A few of the words are likelier in the row's topic."""
+    places = np.arange(columns)
+    vocabulary = VOCABULARY - columns
+
+    def lines(rows):
+        topics = random.integers(TOPICS, size=(rows, 1))
+        common = zipf(random, vocabulary, (rows, columns))
+        own = 1 + (common * (2 * topics + 3) + 97 * topics) % vocabulary
+        drawn = np.sort(np.where(random.random(common.shape) < 0.1, own, common))
+        features = np.maximum.accumulate(drawn - places, axis=1) + places
+        values = random.uniform(0.5, 1, features.shape)
+        values /= np.linalg.norm(values, axis=1, keepdims=True)
+        entries = pc.binary_join_element_wise(text(features), six_digits(values), ":")
+        return pc.binary_join_element_wise(text(topics), join_rows(entries, columns, " "), " ")
+
+    return None, lines
+
+
+def clicks(random, columns):
+    """A label, and text columns of 3 to 50,000 Zipf-distributed categories."""
+    counts = np.geomspace(3, 50_000, columns).astype(np.int64)
+    names = pa.array(f"v{name:08x}" for name in random.integers(1 << 32, size=counts.sum()))
+    weights = 0.4 * random.normal(size=len(names))
+
+    def lines(rows):
+        codes = zipf(random, counts + 1, (rows, columns)) - 1 + np.cumsum(counts) - counts
+        cells = join_rows(names.take(codes.ravel()), columns, ",")
+        labels = draw_labels(random, weights[codes].sum(axis=1))
+        return pc.binary_join_element_wise(labels, cells, ",")
+
+    return ["label", *(f"c{column}" for column in range(columns))], lines
+
+
 def main(kind, rows, columns, path):
     rows, columns = int(rows), int(columns)
-    make = {"dense": dense, "sparse": sparse, "words": words}[kind]
-    header, lines = make(np.random.default_rng(1), columns)
+    makers = {make.__name__: make for make in (dense, sparse, words, classes, documents, clicks)}
+    header, lines = makers[kind](np.random.default_rng(1), columns)
     batch = CELLS_AT_ONCE // columns
     with open(path, "w") as file:
         if header:
