@@ -154,9 +154,10 @@ class Round {
   // with the round, R rounds send about log R messages along each edge, and not R.
   uint64_t allowance() const {
     constexpr uint64_t kRoundsWithoutLimit = 16;
-    constexpr uint64_t kWorthALetter = 32;
+    constexpr uint64_t kWorthALetter = 16;
+    constexpr uint64_t kFirstShare = 4;
     if (state.rounds <= kRoundsWithoutLimit) return UINT64_MAX;
-    return std::max(subgraph.slots.size() / (state.rounds - kRoundsWithoutLimit),
+    return std::max(subgraph.slots.size() / kFirstShare / (state.rounds - kRoundsWithoutLimit),
                     kWorthALetter * state.ranges.partitions());
   }
 

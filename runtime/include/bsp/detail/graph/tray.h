@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
 #include <span>
 #include <utility>
@@ -30,7 +31,7 @@ class Tray {
   Message* use(std::span<const uint32_t> places) {
     if (is_listing_) {
       is_listing_ = used_.size() + places.size() <= size_ / kPlacesScannedForOneSorted;
-      if (is_listing_) used_.insert(used_.end(), places.begin(), places.end());
+      for (size_t i = 0; is_listing_ && i < places.size(); ++i) used_.push_back(places[i]);
     }
     return messages_.data();
   }
@@ -46,9 +47,19 @@ class Tray {
   // The places that hold a message, rising. Valid until the next call.
   std::span<const uint32_t> filled() {
     if (!is_listing_) return filled_in(0, size_);
-    std::erase_if(used_, [this](uint32_t place) { return is_none(messages_[place]); });
-    std::ranges::sort(used_);
-    used_.erase(std::unique(used_.begin(), used_.end()), used_.end());
+    // Two levels of bits sort them several times as fast as comparisons do.
+    words_.resize(std::max(words_.size(), size_ / 64 + 1));
+    used_words_.resize(size_ / 64 / 64 + 1);
+    for (const uint32_t place : used_) {
+      words_[place / 64] |= uint64_t{!is_none(messages_[place])} << place % 64;
+      used_words_[place / 64 / 64] |= uint64_t{1} << place / 64 % 64;
+    }
+    used_.clear();
+    for (size_t at = 0; at < used_words_.size(); ++at) {
+      take_bits(used_words_, at, [this](size_t word) {
+        take_bits(words_, word, [this](size_t place) { used_.push_back(place); });
+      });
+    }
     return used_;
   }
   std::span<const uint32_t> filled_in(uint32_t first, uint32_t end) {
@@ -62,11 +73,19 @@ class Tray {
   }
 
  private:
-  static constexpr size_t kPlacesScannedForOneSorted = 32;
+  static constexpr size_t kPlacesScannedForOneSorted = 16;
+
+  template <class Take>
+  static void take_bits(std::vector<uint64_t>& words, size_t at, Take take) {
+    for (uint64_t bits = std::exchange(words[at], 0); bits != 0; bits &= bits - 1)
+      take(64 * at + std::countr_zero(bits));
+  }
 
   std::vector<Message> messages_;
   std::vector<uint32_t> used_;
   std::vector<uint32_t> found_;
+  std::vector<uint64_t> words_;  // These two are all zeros between calls.
+  std::vector<uint64_t> used_words_;
   size_t size_ = 0;
   bool is_listing_ = true;
   bool is_open_ = false;
