@@ -25,9 +25,10 @@ class BinnedRows {
   // Moves the rows that go left to the front, and counts them. Both sides keep their order.
   size_t divide(const Route& route, std::span<uint32_t> rows) const;
 
-  // Adds the gradients of each list of rows. The input has so many partitions like this one.
-  void add_nodes(std::span<const std::span<const uint32_t>> nodes, const Cell* gradients,
-                 uint32_t partitions, NodeSums& out) const;
+  // Adds the gradients of each list of rows. `places` are those of Wanted, and the input has so
+  // many partitions like this one.
+  void add_nodes(std::span<const std::span<const uint32_t>> nodes, std::span<const uint32_t> places,
+                 const Cell* gradients, uint32_t partitions, NodeSums& out) const;
 
  private:
   void bin_table(const Rows& rows, const Binning& binning);
@@ -37,6 +38,10 @@ class BinnedRows {
   void add_histograms(std::span<const std::span<const uint32_t>> nodes, const Cell* gradients,
                       Cell* histograms) const;
   void list_row(uint32_t row, uint32_t node, Cell gradient, NodeSums& out) const;
+  void add_drawn(std::span<const uint32_t> rows, std::span<const uint32_t> places,
+                 const Cell* gradients, Cell* histogram) const;
+  void list_drawn(uint32_t row, std::span<const uint32_t> places, uint32_t node, Cell gradient,
+                  NodeSums& out) const;
 
   size_t padded_ = 0;
   size_t cells_ = 0;

@@ -51,6 +51,10 @@ struct Binning {
   static Binning from(const SurveyPlan& plan, Sample sample, const Schema& features, uint64_t rows);
 
   size_t cells() const { return least_keys.size(); }
+  // Where the cells of feature i start, in a histogram of only a few dense ones.
+  static size_t drawn_cell(std::span<const Group> groups, size_t i) {
+    return kTotalCell + 1 + i * groups[0].stride;
+  }
   uint32_t bin_of(const BinnedFeature& feature, Key key) const;
   // For a feature with exact cuts: a number's bin, from that of its key.
   uint32_t refine(const BinnedFeature& feature, uint32_t bin, double number) const;

@@ -100,7 +100,7 @@ void Booster::take_histograms(const Options& options, NodeSums& sums, uint64_t s
   grower->take(binning, sums);
   const auto fresh = std::span(grower->routes()).subspan(known);
   news = {.routes = {fresh.begin(), fresh.end()}};
-  if (!grower->wanted().empty()) return;
+  if (!grower->is_grown()) return;
 
   news.finished = grower->tree();
   news.finished_output = ensemble.trees.size() % ensemble.outputs();

@@ -36,7 +36,7 @@ struct Gbdt {
     std::vector<Tree> trees;
     Link link;
     News news;
-    std::vector<uint32_t> wanted;
+    Wanted wanted;
   };
   struct Partial {
     Census census;

@@ -11,6 +11,9 @@ namespace {
 
 // The histograms of one step. They stay in the L3 cache, and bound the memory of a deep tree.
 constexpr size_t kStepBytes = size_t{4} << 20;
+// Up to this share of the features, it is faster to sum only those of each node, although no
+// histogram then follows from its parent's.
+constexpr double kFewFeatures = 0.25;
 
 size_t share_of(double share, size_t count) {
   return std::min<size_t>(std::max(std::round(share * count), 1.0), count);
@@ -43,50 +46,60 @@ Grower::Grower(const Binning& binning, const TreeRules& rules, const Quantiser& 
       waiting_(1),
       asked_(1) {
   std::iota(places_.begin(), places_.end(), 0);
-  if (rules.tree_columns >= 1) return;
-  Random random(rules.seed, 0, 0);
-  const size_t count = share_of(rules.tree_columns, places_.size());
-  for (size_t i = 0; i < count; ++i) draw_into(places_, i, random);
-  places_.resize(count);
-  std::ranges::sort(places_);
+  if (rules.tree_columns < 1) {
+    Random random(rules.seed, 0, 0);
+    const size_t count = share_of(rules.tree_columns, places_.size());
+    for (size_t i = 0; i < count; ++i) draw_into(places_, i, random);
+    places_.resize(count);
+    std::ranges::sort(places_);
+  }
+  const size_t in_node = share_of(rules.node_columns, places_.size());
+  const bool are_few = in_node <= kFewFeatures * binning.dense && in_node < places_.size();
+  if (are_few && binning.dense == binning.features.size()) drawn_ = in_node;
 }
 
-std::vector<uint32_t> Grower::wanted() const {
-  std::vector<uint32_t> nodes;
-  for (const Siblings& pair : std::span(waiting_).last(asked_)) nodes.push_back(pair.lighter);
-  return nodes;
+Wanted Grower::wanted() const {
+  Wanted wanted;
+  for (const Waiting& waiting : std::span(waiting_).last(asked_)) {
+    wanted.nodes.push_back(waiting.node);
+    if (drawn_ > 0) std::ranges::copy(draw(waiting), std::back_inserter(wanted.places));
+  }
+  return wanted;
 }
 
 void Grower::take(const Binning& binning, NodeSums& sums) {
   const auto first = waiting_.end() - static_cast<ptrdiff_t>(asked_);
-  std::vector<Siblings> answered(std::make_move_iterator(first),
-                                 std::make_move_iterator(waiting_.end()));
+  std::vector<Waiting> answered(std::make_move_iterator(first),
+                                std::make_move_iterator(waiting_.end()));
   waiting_.erase(first, waiting_.end());
-  const size_t cells = binning.cells();
+  const size_t cells = drawn_ > 0 ? Binning::drawn_cell(binning.groups, drawn_) : binning.cells();
   const ListedRows listed(sums, answered.size());
   std::vector<Cell> zeros;  // For the nodes that have only listed rows.
   for (size_t n = 0; n < answered.size(); ++n) {
-    Siblings& pair = answered[n];
+    Waiting& own = answered[n];
     const bool is_summed = n * cells < sums.histograms.size();
     if (!is_summed) zeros.resize(cells);
-    Cell* const lighter = is_summed ? &sums.histograms[n * cells] : zeros.data();
-    listed.add(n, lighter);
-    if (pair.parent.empty()) {
-      tree_[0] = leaf(lighter[kTotalCell]);
-    } else if (is_summed) {
-      std::transform(pair.parent.begin(), pair.parent.end(), lighter, pair.parent.begin(),
+    Cell* const histogram = is_summed ? &sums.histograms[n * cells] : zeros.data();
+    listed.add(n, histogram);
+    if (own.node == 0) tree_[0] = leaf(histogram[kTotalCell]);
+    if (is_summed) {
+      std::transform(own.parent.begin(), own.parent.end(), histogram, own.parent.begin(),
                      std::minus());
-    } else {
-      listed.subtract(n, pair.parent.data());
+    } else if (!own.parent.empty()) {
+      listed.subtract(n, own.parent.data());
     }
-    split(binning, pair.lighter, pair.depth, lighter, is_summed ? nullptr : &zeros);
+    if (drawn_ > 0) {
+      search_drawn(binning, own, histogram);
+    } else {
+      search_whole(binning, own.node, own.depth, histogram, is_summed ? nullptr : &zeros);
+    }
     if (!zeros.empty()) listed.subtract(n, zeros.data());
-    if (!pair.parent.empty())
-      split(binning, pair.heavier, pair.depth, pair.parent.data(), &pair.parent);
+    if (!own.parent.empty())
+      search_whole(binning, own.sibling, own.depth, own.parent.data(), &own.parent);
   }
   asked_ = std::min(waiting_.size(), std::max<size_t>(kStepBytes / (cells * sizeof(Cell)), 1));
   std::ranges::stable_sort(std::span(waiting_).last(asked_), std::greater(),
-                           [this](const Siblings& pair) { return tree_[pair.lighter].cover; });
+                           [this](const Waiting& own) { return tree_[own.node].cover; });
 }
 
 Restraints Grower::restraints() const {
@@ -124,34 +137,18 @@ Node Grower::leaf(Cell sum) const {
   return {.value = narrow(rules_.learning_rate * value), .cover = narrow(hessian)};
 }
 
-// If its share of the features cannot split the node, it draws on until one can.
-void Grower::search(uint32_t node, SplitFinder& finder) const {
-  Random random(rules_.seed, 1, node);
-  if (rules_.node_columns >= 1) {
-    // Few rows are often split alike by several features. If the first always won, the model would
-    // lean on it alone.
-    const size_t start = random.below(places_.size());
-    for (const uint32_t place : std::span(places_).subspan(start)) finder.offer(place);
-    for (const uint32_t place : std::span(places_).first(start)) finder.offer(place);
-    return;
-  }
-  std::vector<uint32_t> places = places_;
-  const size_t count = share_of(rules_.node_columns, places.size());
-  for (size_t i = 0; i < places.size() && (i < count || !finder.has_split()); ++i) {
-    draw_into(places, i, random);
-    finder.offer(places[i]);
-  }
+bool Grower::may_split(Cell sum, uint32_t depth) const {
+  if (depth == rules_.depth || hessian_of(sum) < 2 * restraints().least_hessian) return false;
+  if (!rules_.prior) return true;
+  // With one class to within rounding, every feature would be tried in vain.
+  const double unit = 1.0 / quantiser_.gradient_scale;
+  const double weight = hessian_of(sum) / static_cast<double>(quantiser_.hessian_scale);
+  const double of_class = *rules_.prior * weight - gradient_of(sum) * unit;
+  return std::min(of_class, weight - of_class) > std::min(weight * (unit + 1e-6), 0.5);
 }
 
-void Grower::split(const Binning& binning, uint32_t node, uint32_t depth, const Cell* histogram,
-                   std::vector<Cell>* spare) {
-  const Restraints limits = restraints();
-  const auto may_split = [&](Cell sum) { return hessian_of(sum) >= 2 * limits.least_hessian; };
-  if (!may_split(histogram[kTotalCell])) return;
-  SplitFinder finder(binning, limits, histogram);
-  search(node, finder);
-  if (!finder.has_split()) return;
-
+std::array<Cell, 2> Grower::split(const Binning& binning, uint32_t node,
+                                  const SplitFinder& finder) {
   const Choice& best = finder.best();
   const BinnedFeature& feature = binning.features[best.place];
   const auto left = static_cast<uint32_t>(tree_.size());
@@ -167,14 +164,71 @@ void Grower::split(const Binning& binning, uint32_t node, uint32_t depth, const 
   for (const uint32_t bin : best.right_bins) parent.categories.push_back(bin - 1);
 
   routes_.push_back(route_of(node, best, feature));
-  const Cell left_sum = histogram[kTotalCell] - best.right;
-  tree_.push_back(leaf(left_sum));
-  tree_.push_back(leaf(best.right));
-  if (depth + 1 == rules_.depth || !(may_split(left_sum) || may_split(best.right))) return;
-  const bool right_is_lighter = hessian_of(best.right) < hessian_of(left_sum);
-  waiting_.push_back({left + right_is_lighter, left + !right_is_lighter, depth + 1,
+  const std::array sums{finder.total() - best.right, best.right};
+  for (const Cell sum : sums) tree_.push_back(leaf(sum));
+  return sums;
+}
+
+// Here and below: if its share of the features cannot split a node, it draws on until one can.
+void Grower::search_whole(const Binning& binning, uint32_t node, uint32_t depth,
+                          const Cell* histogram, std::vector<Cell>* spare) {
+  if (!may_split(histogram[kTotalCell], depth)) return;
+  SplitFinder finder(binning, restraints(), histogram[kTotalCell]);
+  const auto offer = [&](uint32_t place) {
+    finder.offer(place, histogram + binning.features[place].first_cell);
+  };
+  Random random(rules_.seed, 1, node);
+  if (rules_.node_columns >= 1) {
+    // Few rows are often split alike by several features. If the first always won, the model would
+    // lean on it alone.
+    const size_t start = random.below(places_.size());
+    std::ranges::for_each(std::span(places_).subspan(start), offer);
+    std::ranges::for_each(std::span(places_).first(start), offer);
+  } else {
+    std::vector<uint32_t> places = places_;
+    const size_t count = share_of(rules_.node_columns, places.size());
+    for (size_t i = 0; i < places.size() && (i < count || !finder.has_split()); ++i) {
+      draw_into(places, i, random);
+      offer(places[i]);
+    }
+  }
+  if (!finder.has_split()) return;
+
+  const auto [left_sum, right_sum] = split(binning, node, finder);
+  if (!may_split(left_sum, depth + 1) && !may_split(right_sum, depth + 1)) return;
+  const uint32_t left = tree_[node].left;
+  const bool right_is_lighter = hessian_of(right_sum) < hessian_of(left_sum);
+  waiting_.push_back({left + right_is_lighter, depth + 1, left + !right_is_lighter,
                       spare != nullptr ? std::exchange(*spare, {})
                                        : std::vector(histogram, histogram + binning.cells())});
+}
+
+// The last draw is filled up with features that have been tried.
+std::vector<uint32_t> Grower::draw(const Waiting& waiting) const {
+  Random random(rules_.seed, 1, waiting.node);
+  std::vector<uint32_t> places = places_;
+  const size_t end = std::min<size_t>(waiting.features_tried + drawn_, places.size());
+  for (size_t i = 0; i < end; ++i) draw_into(places, i, random);
+  return {places.data() + end - drawn_, places.data() + end};
+}
+
+void Grower::search_drawn(const Binning& binning, const Waiting& waiting, const Cell* histogram) {
+  if (!may_split(histogram[kTotalCell], waiting.depth)) return;
+  SplitFinder finder(binning, restraints(), histogram[kTotalCell]);
+  const std::vector<uint32_t> places = draw(waiting);
+  for (size_t i = 0; i < drawn_ && (waiting.features_tried == 0 || !finder.has_split()); ++i) {
+    finder.offer(places[i], histogram + Binning::drawn_cell(binning.groups, i));
+  }
+  if (!finder.has_split()) {
+    if (waiting.features_tried + drawn_ < places_.size())
+      waiting_.emplace_back(waiting).features_tried += drawn_;
+    return;
+  }
+  const std::array<Cell, 2> sums = split(binning, waiting.node, finder);
+  for (const uint32_t side : {0, 1}) {
+    if (may_split(sums[side], waiting.depth + 1))
+      waiting_.push_back({tree_[waiting.node].left + side, waiting.depth + 1});
+  }
 }
 
 }  // namespace bsp::apps::gbdt

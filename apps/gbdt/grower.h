@@ -1,6 +1,7 @@
 // Grows one tree on the master, from the histograms that it asks the workers for.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <tuple>
@@ -34,39 +35,50 @@ class Grower {
   Grower() = default;
   Grower(const Binning& binning, const TreeRules& rules, const Quantiser& quantiser);
 
-  // The nodes whose histograms it needs next, heaviest first. None once the tree is grown.
-  std::vector<uint32_t> wanted() const;
+  bool is_grown() const { return waiting_.empty(); }
+  Wanted wanted() const;
   void take(const Binning& binning, NodeSums& sums);
 
   const Quantiser& quantiser() const { return quantiser_; }
   const std::vector<Route>& routes() const { return routes_; }  // Parents before children.
   const Tree& tree() const { return tree_; }
 
-  auto fields() { return std::tie(rules_, quantiser_, places_, tree_, routes_, waiting_, asked_); }
+  auto fields() {
+    return std::tie(rules_, quantiser_, places_, drawn_, tree_, routes_, waiting_, asked_);
+  }
 
  private:
-  // Only the lighter of two children is summed: the other is its parent less it.
-  struct Siblings {
-    uint32_t lighter = 0;
-    uint32_t heavier = 0;
+  // Of whole histograms, only the lighter of two children is summed: the other is its parent less
+  // it.
+  struct Waiting {
+    uint32_t node = 0;
     uint32_t depth = 0;
-    std::vector<Cell> parent;  // Empty for the root, which is alone.
+    uint32_t sibling = 0;
+    std::vector<Cell> parent;  // Empty if the node is alone.
+    uint32_t features_tried = 0;
   };
 
   Restraints restraints() const;
   Node leaf(Cell sum) const;
-  void search(uint32_t node, SplitFinder& finder) const;
+  bool may_split(Cell sum, uint32_t depth) const;
+  // Adds the children of the best split, and returns their sums.
+  std::array<Cell, 2> split(const Binning& binning, uint32_t node, const SplitFinder& finder);
+
   // `spare` is `histogram` if that may be taken.
-  void split(const Binning& binning, uint32_t node, uint32_t depth, const Cell* histogram,
-             std::vector<Cell>* spare);
+  void search_whole(const Binning& binning, uint32_t node, uint32_t depth, const Cell* histogram,
+                    std::vector<Cell>* spare);
+  // The features that the node is to try next.
+  std::vector<uint32_t> draw(const Waiting& waiting) const;
+  void search_drawn(const Binning& binning, const Waiting& waiting, const Cell* histogram);
 
   TreeRules rules_;
   Quantiser quantiser_;
   std::vector<uint32_t> places_;  // The features of this tree, in Binning::features.
+  uint32_t drawn_ = 0;            // How many of them a histogram has; 0 if it is whole.
   Tree tree_;
   std::vector<Route> routes_;
   // The last `asked_` are wanted. Newest first is depth first, which keeps the list short.
-  std::vector<Siblings> waiting_;
+  std::vector<Waiting> waiting_;
   uint64_t asked_ = 0;
 };
 

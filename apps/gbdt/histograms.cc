@@ -189,20 +189,66 @@ void BinnedRows::list_row(uint32_t row, uint32_t node, Cell gradient, NodeSums& 
   out.rows.push_back({node, static_cast<uint32_t>(out.cells.size() - start), gradient});
 }
 
-void BinnedRows::add_nodes(std::span<const std::span<const uint32_t>> nodes, const Cell* gradients,
+void BinnedRows::add_drawn(std::span<const uint32_t> rows, std::span<const uint32_t> places,
+                           const Cell* gradients, Cell* histogram) const {
+  thread_local Scratch<uint32_t> row_scratch;
+  thread_local Scratch<Cell> gradient_scratch;
+  uint32_t* const live = row_scratch.take(rows.size());
+  Cell* const picked = gradient_scratch.take(rows.size());
+  size_t count = 0;
+  Cell total = 0;
+  for (const uint32_t row : rows) {
+    live[count] = row;
+    total += picked[count] = gradients[row];
+    count += gradients[row] != 0;
+  }
+  histogram[kTotalCell] += total;
+  for (size_t j = 0; j < places.size(); ++j) {
+    const uint8_t* bins = &columns_[places[j] * padded_];
+    const uint8_t* next_bins = &columns_[places[std::min(j + 1, places.size() - 1)] * padded_];
+    Cell* cells = histogram + Binning::drawn_cell(groups_, j);
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; ++i) {
+      fetch_to_l1(next_bins + live[i]);
+      cells[bins[live[i]]] += picked[i];
+    }
+  }
+}
+
+void BinnedRows::list_drawn(uint32_t row, std::span<const uint32_t> places, uint32_t node,
+                            Cell gradient, NodeSums& out) const {
+  for (size_t j = 0; j < places.size(); ++j) {
+    out.cells.push_back(Binning::drawn_cell(groups_, j) + columns_[places[j] * padded_ + row]);
+  }
+  out.rows.push_back({node, static_cast<uint32_t>(places.size()), gradient});
+}
+
+void BinnedRows::add_nodes(std::span<const std::span<const uint32_t>> nodes,
+                           std::span<const uint32_t> places, const Cell* gradients,
                            uint32_t partitions, NodeSums& out) const {
   if (padded_ == 0) return;
+  const size_t drawn = places.size() / nodes.size();
+  const auto places_of = [&](size_t node) { return places.subspan(node * drawn, drawn); };
+  const size_t cells = drawn > 0 ? Binning::drawn_cell(groups_, drawn) : cells_;
+  const size_t in_row = drawn > 0 ? drawn : dense_ + entries_.size() / padded_;
   // So all partitions together list a node in at most a quarter of the bytes of its histogram.
-  const size_t row_bytes =
-      sizeof(NodeSums::Row) + sizeof(uint32_t) * (dense_ + entries_.size() / padded_);
-  const size_t most_listed = cells_ * sizeof(Cell) / 4 / row_bytes / partitions;
+  const size_t row_bytes = sizeof(NodeSums::Row) + sizeof(uint32_t) * in_row;
+  const size_t most_listed = cells * sizeof(Cell) / 4 / row_bytes / partitions;
   size_t summed = nodes.size();
   while (summed > 0 && nodes[summed - 1].size() <= most_listed) --summed;
-  out.histograms.resize(std::max(summed * cells_, out.histograms.size()));
-  if (summed > 0) add_histograms(nodes.first(summed), gradients, out.histograms.data());
+  out.histograms.resize(std::max(summed * cells, out.histograms.size()));
+  if (drawn > 0) {
+    for (size_t node = 0; node < summed; ++node) {
+      add_drawn(nodes[node], places_of(node), gradients, &out.histograms[node * cells]);
+    }
+  } else if (summed > 0) {
+    add_histograms(nodes.first(summed), gradients, out.histograms.data());
+  }
   for (size_t node = summed; node < nodes.size(); ++node) {
     for (const uint32_t row : nodes[node]) {
-      if (gradients[row] != 0) list_row(row, node, gradients[row], out);
+      if (gradients[row] == 0) continue;
+      drawn > 0 ? list_drawn(row, places_of(node), node, gradients[row], out)
+                : list_row(row, node, gradients[row], out);
     }
   }
 }

@@ -1,4 +1,5 @@
-// The answer to a step that grows a tree: what some nodes' rows add to their histograms.
+// A step that grows a tree: the nodes that it asks about, and what their rows add to their
+// histograms.
 #pragma once
 
 #include <cstdint>
@@ -10,8 +11,15 @@
 
 namespace bsp::apps::gbdt {
 
+struct Wanted {
+  std::vector<uint32_t> nodes;  // Heaviest first.
+  // Empty for whole histograms. Otherwise each node has equally many of these dense features, and
+  // its histogram only their cells: see Binning::drawn_cell().
+  std::vector<uint32_t> places;
+};
+
 // A node with few rows would have a histogram of nearly all zeros, so its rows are listed instead.
-// Nodes come heaviest first, and each partition decides for itself where the list takes over.
+// Each partition decides for itself where the list takes over.
 struct NodeSums {
   struct Row {
     uint32_t node = 0;  // Its place among the nodes of the step.

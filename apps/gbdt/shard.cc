@@ -141,10 +141,10 @@ void Shard::add_leaves(const Tree& tree, size_t output) {
   add_trees(held, {&tree, 1}, 1, validation_sums_.data() + output * held.padded());
 }
 
-void Shard::add_nodes(std::span<const uint32_t> nodes, uint32_t partitions, NodeSums& out) const {
+void Shard::add_nodes(const Wanted& wanted, uint32_t partitions, NodeSums& out) const {
   std::vector<std::span<const uint32_t>> rows;
-  for (const uint32_t node : nodes) rows.emplace_back(nodes_[node]);
-  bins_.add_nodes(rows, quantised_.data(), partitions, out);
+  for (const uint32_t node : wanted.nodes) rows.emplace_back(nodes_[node]);
+  bins_.add_nodes(rows, wanted.places, quantised_.data(), partitions, out);
 }
 
 }  // namespace bsp::apps::gbdt

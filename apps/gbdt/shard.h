@@ -57,7 +57,7 @@ class Shard {
 
   // Also finds the gradients for the next round.
   void assess(const Link& link, Assessment& out);
-  void add_nodes(std::span<const uint32_t> nodes, uint32_t partitions, NodeSums& out) const;
+  void add_nodes(const Wanted& wanted, uint32_t partitions, NodeSums& out) const;
 
  private:
   double find_gradients(const Link& link);

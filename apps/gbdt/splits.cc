@@ -61,12 +61,8 @@ namespace bsp::apps::gbdt {
 
 HWY_EXPORT(may_beat);
 
-SplitFinder::SplitFinder(const Binning& binning, const Restraints& restraints,
-                         const Cell* histogram)
-    : binning_(binning),
-      restraints_(restraints),
-      histogram_(histogram),
-      total_(histogram[kTotalCell]) {
+SplitFinder::SplitFinder(const Binning& binning, const Restraints& restraints, Cell total)
+    : binning_(binning), restraints_(restraints), total_(total) {
   constexpr double kAboveRounding = 1 + 1e-10;
   best_.score = score(total_) * kAboveRounding + restraints.least_gain;
 }
@@ -88,9 +84,8 @@ bool SplitFinder::offer_sides(Cell right, uint32_t place, double handicap) {
   return true;
 }
 
-void SplitFinder::offer(uint32_t place) {
+void SplitFinder::offer(uint32_t place, const Cell* cells) {
   const BinnedFeature& feature = binning_.features[place];
-  const Cell* cells = histogram_ + feature.first_cell;
   if (place >= binning_.dense) {
     const Cell entries = std::accumulate(cells, cells + feature.bins, Cell{0});
     // Numbers then have too few rows on any side that lacks the zeros.

@@ -29,11 +29,12 @@ struct Choice {
 
 class SplitFinder {
  public:
-  SplitFinder(const Binning& binning, const Restraints& restraints, const Cell* histogram);
+  SplitFinder(const Binning& binning, const Restraints& restraints, Cell total);
 
   // Of two equally good features, the one that was offered first is kept.
-  void offer(uint32_t place);
+  void offer(uint32_t place, const Cell* cells);
 
+  Cell total() const { return total_; }
   bool has_split() const { return best_.right != 0; }
   const Choice& best() const { return best_; }
   double gain() const { return best_.score - score(total_); }
@@ -46,7 +47,6 @@ class SplitFinder {
 
   const Binning& binning_;
   Restraints restraints_;
-  const Cell* histogram_;
   Cell total_;
   Choice best_;
 };

@@ -204,6 +204,39 @@ TEST_F(Gbdt, ListedRowsGrowTheTreesThatHistogramsDo) {
   }
 }
 
+TEST_F(Gbdt, AWideForestTakesAStepALevelAndIsTheSameInAnyPartitions) {
+  Rows rows;
+  for (size_t r = 0; r < 1500; ++r) {
+    Random random(16, 0, r);
+    Row& row = rows.emplace_back();
+    for (size_t j = 0; j < 400; ++j) row.push_back(random.below(j % 2 == 0 ? 100 : 5));
+    row[4] = row[0] + row[2] + 20 * row[1] > 140;
+    if (r % 7 == 0) row[0] = NAN;
+  }
+  DriverJob forest = job(csv(rows), {{"forest", "true"}, {"trees", "3"}});
+  forest.partitions = 1;
+  const Outcome outcome = run(forest);
+  EXPECT_GT(outcome.result["trees"][0]["left"].size(), 100);
+  EXPECT_LE(outcome.steps, 3 + 3 * (12 + 1));
+  EXPECT_NEAR(predict(outcome.result, forest.inputs[0])["logloss"],
+              outcome.result["training"]["logloss"], 1e-5);
+  forest.partitions = 64;
+  EXPECT_EQ(run(forest).result["trees"], outcome.result["trees"]);
+}
+
+// Only its own flag parts a row from the others, so ever fewer features can split.
+TEST_F(Gbdt, ANodeTriesEveryFeatureBeforeItGivesUp) {
+  Rows rows(24, Row(23));
+  for (size_t r = 0; r < rows.size(); ++r) {
+    if (r < 23) rows[r][r] = 1;
+    rows[r].push_back(r * r + 0.5);
+  }
+  const Flags flags{{"label", "x23"}, {"forest", "true"},        {"trees", "1"},
+                    {"depth", "30"},  {"colsample-node", "0.2"}, {"subsample", "1"}};
+  const Json model = train(rows, flags);
+  for (const Row& row : rows) EXPECT_NEAR(margin(model, row), row.back(), 1e-3);
+}
+
 TEST_F(Gbdt, RefusesWhatCannotWork) {
   const std::string path = csv(make_rows(200, 14));
   EXPECT_THAT(refusal(job(path, {{"forest", "true"}, {"learning-rate", "0.5"}})),

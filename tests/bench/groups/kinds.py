@@ -1,4 +1,4 @@
-"""logreg and kmeans on many classes, on documents and on categories."""
+"""logreg and kmeans on many classes, on documents and on categories; and random forests."""
 
 import tempfile
 from functools import partial
@@ -53,8 +53,23 @@ def clusters(settings):
     return compare(case, found["ours"], "scikit-learn", found["peer"], quality=SAME_OBJECTIVE)
 
 
+def forests(settings):
+    """A tree of the peer serves all classes, whereas we grow one for each."""
+    wide, narrow = settings.rows(30_000), settings.rows(20_000)
+    for case, path, task, trees in (
+        (f"{wide:,} x 400", data("dense", wide, 400), "binary", 20),
+        (f"{narrow:,} x 64, 100 classes", data("classes", narrow, 64), "multiclass", 5),
+    ):
+        options = {"input": path, "label": "label", "trees": trees, "forest": "true", "task": task}
+        us = partial(ours, "gbdt", lambda result: result["training"]["logloss"], **options)
+        theirs = partial(peer, *SKLEARN, "forest", path, trees)
+        found = settings.medians({"ours": us, "peer": theirs})
+        case = f"a forest of {trees} trees, {case}"
+        yield from compare(case, found["ours"], "scikit-learn", found["peer"])
+
+
 GROUP = Group(
-    "logreg and kmeans on many classes, documents and categories",
-    [many_classes, topics, categories, clusters],
+    "many classes, documents, categories and forests, against scikit-learn",
+    [many_classes, topics, categories, clusters, forests],
     pypi=(*DATA_PACKAGES, "scikit-learn"),
 )

@@ -64,6 +64,13 @@ def kmeans(path, clusters, rounds):
     print(json.dumps(fit(model, path) | {"quality": model.inertia_}))
 
 
+def forest(path, trees):
+    from sklearn.ensemble import RandomForestClassifier
+
+    model = RandomForestClassifier(int(trees), max_depth=12, n_jobs=-1, random_state=1)
+    print(json.dumps(fit(model, path)))
+
+
 if __name__ == "__main__":
-    commands = {command.__name__: command for command in (logreg, objective, kmeans)}
+    commands = {command.__name__: command for command in (logreg, objective, kmeans, forest)}
     commands[sys.argv[1]](*sys.argv[2:])
