@@ -14,6 +14,7 @@ using Answers = std::vector<proto::StoreAnswer>;
 constexpr size_t kTransactionBytes = size_t{48} << 10;
 constexpr size_t kMostTransactionsAtOnce = 64;
 constexpr size_t kMostKeysLearnedAtOnce = 1024;
+constexpr size_t kKeysSampled = 64;
 constexpr size_t kMostBytesBelieved = size_t{16} << 20;
 constexpr size_t kBytesForEachBelief = 128;
 constexpr int kMostConflictsCounted = 10;
@@ -37,7 +38,7 @@ Task<Answers> Writer::write(std::vector<const Request*> requests) {
   }
   if (bytes_believed_ > kMostBytesBelieved) beliefs_.keys.clear();
   if (beliefs_.keys.empty()) bytes_believed_ = 0;
-  if (!knows_keys_of(*requests.front())) co_await learn(requests);
+  if (!knows_keys_of(*requests.front())) co_await form_beliefs(requests);
   if (!knows_keys_of(*requests.front())) co_return Answers();
   if (gauge_.is_full()) co_await look_for_room();
   Answers answers = co_await attempt(requests, conflicts_ == 0 ? kMostTransactionsAtOnce : 1);
@@ -78,35 +79,55 @@ bool Writer::knows_keys_of(const Request& request) const {
                              [this](const auto& key) { return beliefs_.keys.contains(key); });
 }
 
-Task<> Writer::learn(const std::vector<const Request*>& requests) {
+// A long run that starts with new keys is taken to have only such. A wrong guess is a conflict.
+Task<> Writer::form_beliefs(const std::vector<const Request*>& requests) {
+  bool are_new = false;
+  if (conflicts_ == 0 && requests.size() > 2 * kKeysSampled)
+    are_new = co_await learn(requests, kKeysSampled);
+  if (!are_new) {
+    co_await learn(requests, kMostKeysLearnedAtOnce);
+    co_return;
+  }
+  for (const Request* request : requests) {
+    for (const std::string& key : request->keys()) {
+      if (beliefs_.keys.try_emplace(key).second)
+        bytes_believed_ += kBytesForEachBelief + key.size();
+    }
+  }
+}
+
+Task<bool> Writer::learn(const std::vector<const Request*>& requests, size_t most_keys) {
   Burst burst(run_);
   burst.get(kKeysNode);
   const size_t gauge_place = Gauge::ask(burst);
   std::map<std::string, size_t> places;
-  for (size_t i = 0; i < requests.size() && places.size() < kMostKeysLearnedAtOnce; ++i) {
+  for (size_t i = 0; i < requests.size() && places.size() < most_keys; ++i) {
     for (const std::string& key : requests[i]->keys()) {
       if (!beliefs_.keys.contains(key) && !places.contains(key))
         places[key] = burst.get(node_of_key(key));
     }
   }
   const bool is_whole = co_await burst.await_replies();
-  if (!is_whole) co_return;
+  if (!is_whole) co_return false;
   if (!burst[0].ok()) throw_store_is_gone();
   gauge_.read(burst, gauge_place);
   if (std::exchange(beliefs_.generation, burst[0].version) != burst[0].version &&
       !beliefs_.keys.empty()) {
     beliefs_.keys.clear();
-    co_return;
+    co_return false;
   }
+  bool are_new = places.size() >= most_keys;
   for (const auto& [key, place] : places) {
     Reply& node = burst[place];
     bytes_believed_ += kBytesForEachBelief + key.size() + node.data.size();
     if (node.ok()) {
       beliefs_.keys[key] = {std::move(node.data), node.version};
+      are_new = false;
     } else {
       beliefs_.keys[key] = {};
     }
   }
+  co_return are_new;
 }
 
 Task<Answers> Writer::attempt(const std::vector<const Request*>& requests,

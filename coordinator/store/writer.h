@@ -29,7 +29,9 @@ class Writer {
  private:
   Task<> enrol();
   Task<> look_for_room();
-  Task<> learn(const std::vector<const proto::StoreRequest*>& requests);
+  Task<> form_beliefs(const std::vector<const proto::StoreRequest*>& requests);
+  // True if it has looked for that many keys, and found none.
+  Task<bool> learn(const std::vector<const proto::StoreRequest*>& requests, size_t most_keys);
   bool knows_keys_of(const proto::StoreRequest& request) const;
   Task<std::vector<proto::StoreAnswer>> attempt(
       const std::vector<const proto::StoreRequest*>& requests, size_t most_transactions);

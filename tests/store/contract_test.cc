@@ -177,6 +177,16 @@ TEST_P(StoreContract, APipelineKeepsItsOrderAndGoesOnAfterAnError) {
   EXPECT_EQ(b_.get("p/k"), "16");
 }
 
+TEST_P(StoreContract, AnOldKeyAmongManyNewOnesKeepsItsValue) {
+  b_.multi_set({"100", "900"}, {"10", "20"});
+  Store::Pipeline adds = a_.pipeline();
+  for (int i = 0; i < 1000; ++i) adds.add(std::to_string(i), 1);
+  Store::Strings totals(1000, "1");
+  totals[100] = "11";
+  totals[900] = "21";
+  EXPECT_EQ(adds.run(), totals);
+}
+
 TEST_P(StoreContract, ManyKeysAndLargeValuesComeAndGo) {
   const auto value = [](int i) { return std::string(i % 100 == 0 ? 60000 : 3, 'a' + i % 26); };
   Store::Pipeline sets = a_.pipeline(), gets = b_.pipeline();
