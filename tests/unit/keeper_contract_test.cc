@@ -8,6 +8,7 @@
 #include "deploy/local/embedded_zookeeper.h"
 #include "io/error.h"
 #include "io/net/thread_pool.h"
+#include "io/storage/storage.h"
 #include "io/storage/temporary_folder.h"
 #include "tests/sim/keeper_model.h"
 
