@@ -9,7 +9,8 @@
 
 namespace bsp::apps {
 
-// Numbers a few features among the billions that sparse rows may have.
+// Numbers a few features among the billions that sparse rows may have. Unlike a KeyIndex it
+// cannot grow, and so finds a feature with one load instead of two, in the apps' inner loops.
 class FeatureIndex {
  public:
   static constexpr uint32_t kAbsent = std::numeric_limits<uint32_t>::max();

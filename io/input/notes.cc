@@ -1,5 +1,8 @@
 #include "io/input/notes.h"
 
+#include <algorithm>
+#include <array>
+#include <cmath>
 #include <map>
 
 #include "io/input/bounds.h"
@@ -23,6 +26,41 @@ std::optional<std::pair<std::string, std::string>> find_lookalikes(const proto::
     if (!is_new) return std::pair(first->second, category);
   }
   return std::nullopt;
+}
+
+// Its greatest number is the sum of the others, of which no one makes up nearly all.
+bool holds_own_total(const proto::Column& column) {
+  const auto count = static_cast<double>(column.count());
+  if (count < 4 || column.max() <= 0) return false;
+  const double mean = column.mean() / column.max();
+  const double spread = column.stddev() / column.max();
+  return std::abs(mean * count - 2) < 1e-4 && (mean * mean + spread * spread) * count < 1.8;
+}
+
+// A spreadsheet's row of totals outweighs all others. It could be true data, so it is not refused.
+void note_totals(proto::Layout& layout) {
+  std::string names;
+  size_t numeric = 0;
+  size_t summed = 0;
+  for (const proto::Column& column : layout.columns()) {
+    if (column.type() != proto::Column::NUMBER) continue;
+    ++numeric;
+    if (!holds_own_total(column)) continue;
+    ++summed;
+    append_item(names, column.name());
+  }
+  const auto says_total = [](const proto::Column& column) {
+    return std::ranges::any_of(
+        std::array{"Total", "TOTAL", "total", "Grand Total"}, [&](auto word) {
+          return std::binary_search(column.categories().begin(), column.categories().end(), word);
+        });
+  };
+  if (summed == 0 || (2 * summed <= numeric && std::ranges::none_of(layout.columns(), says_total)))
+    return;
+  layout.add_notes(fmt::format(
+      "a row seems to hold the totals of {}, and counts like any other; if so, remove it or pass "
+      "over it as in --comment Total",
+      names));
 }
 
 void note_types(proto::Layout& layout) {
@@ -61,6 +99,7 @@ void note_columns(const proto::InputPlan& plan, std::span<const ColumnTotal> col
                   proto::Layout& layout) {
   if (columns.empty() || layout.sparse()) return;
   note_types(layout);
+  note_totals(layout);
   for (size_t at = 0; at < columns.size(); ++at) {
     const ColumnTotal& column = columns[at];
     const std::string name = excerpt(column.name());

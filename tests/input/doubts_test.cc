@@ -35,6 +35,18 @@ TEST_F(Doubts, APointBetweenSemicolonsMayGroupThousands) {
   EXPECT_EQ(rows_of("a;b\n1.234;2,5\n"), Strings{"1.234|2.5"});  // The first is text.
 }
 
+TEST_F(Doubts, ARowOfTotalsIsPointedOut) {
+  const std::string rows = "town,size,price,flag\na,3,1.5,1\nb,4,2.25,0\nc,5,7,0\nd,9,3,1\n";
+  const auto notes = [&](const std::string& last, const Request& request = {}) {
+    return load(file(rows + last), request).notes();
+  };
+  EXPECT_THAT(notes("Summe,21,13.75,2\n"), HasSubstr("the totals of size, price, flag,"));
+  EXPECT_THAT(notes("Total,,13.75,\n"), HasSubstr("the totals of price,"));
+  EXPECT_THAT(notes("Total,21,13.75,2\n", {{{"comment", "Total"}}}), Not(HasSubstr("totals")));
+  EXPECT_THAT(notes("e,21,1,0\n"), Not(HasSubstr("totals")));
+  EXPECT_THAT(notes("Total,2,1,0\n"), Not(HasSubstr("totals")));
+}
+
 TEST_F(Doubts, NoMissingLabelPassesForPresent) {
   const CellReader reader{proto::Dialect()};
   for (const std::string cell : {"", "NA", "NaN", "NAN", "nan", "-nan", "null", "NULL", "?"}) {
