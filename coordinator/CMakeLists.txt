@@ -21,3 +21,6 @@ target_link_libraries(bsp_store PUBLIC bsp_protocol bsp_store_proto)
 add_library(bsp_zookeeper STATIC zookeeper/client.cc)
 target_compile_definitions(bsp_zookeeper PRIVATE THREADED)
 target_link_libraries(bsp_zookeeper PUBLIC bsp_protocol PRIVATE ${ZOOKEEPER_LIBRARY})
+
+add_library(bsp_scheduling STATIC pool/prober.cc pool/slot_queue.cc)
+target_include_directories(bsp_scheduling PUBLIC ${PROJECT_SOURCE_DIR})

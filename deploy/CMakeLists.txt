@@ -31,7 +31,7 @@ target_link_libraries(bsp_launcher PUBLIC bsp_dashboard)
 
 add_library(bsp_cluster STATIC
   cluster/attendance.cc cluster/audience.cc cluster/cluster_admission.cc cluster/cluster_commands.cc
-  cluster/cluster_launch.cc cluster/follower.cc cluster/journal.cc cluster/kit.cc cluster/mailbox.cc
+  cluster/cluster_launch.cc cluster/environment.cc cluster/follower.cc cluster/journal.cc cluster/kit.cc cluster/mailbox.cc
   cluster/member.cc cluster/record.cc cluster/steward.cc cluster/stewardship.cc
   cluster/stewardship_orders.cc cluster/submission.cc cluster/ticket.cc cluster/tool.cc
   kubernetes/kubectl.cc kubernetes/kubernetes.cc kubernetes/manifest.cc kubernetes/obstacles.cc
@@ -39,17 +39,25 @@ add_library(bsp_cluster STATIC
   yarn/backend.cc yarn/client.cc yarn/following.cc yarn/job_home.cc yarn/options.cc yarn/yarnfile.cc)
 target_link_libraries(bsp_cluster PUBLIC bsp_launcher)
 
+add_library(bsp_pool STATIC
+  pool/agent.cc pool/agent_options.cc pool/census.cc pool/channel.cc pool/contacts.cc
+  pool/directory.cc pool/front_desk.cc pool/job_options.cc pool/pool_launch.cc pool/slot_process.cc
+  pool/slot_wait.cc pool/slot_worker.cc pool/tenant.cc)
+target_link_libraries(bsp_pool PUBLIC bsp_cluster bsp_pool_proto bsp_scheduling)
+
 add_executable(bsp-run cli/backends.cc cli/check.cc cli/command_line.cc cli/commands.cc
   cli/completion.cc cli/effective_options.cc cli/help.cc cli/job_commands.cc cli/main.cc cli/options.cc cli/process_line.cc
-  cli/debug.cc cli/search_space.cc cli/sweep_options.cc cli/named_job.cc cli/status.cc cli/store_command.cc)
+  cli/debug.cc cli/search_space.cc cli/sweep_options.cc
+  cli/named_job.cc cli/pool_command.cc cli/status.cc cli/store_command.cc)
 target_compile_definitions(bsp-run PRIVATE BSP_VERSION="${PROJECT_VERSION}")
-target_link_libraries(bsp-run PRIVATE bsp_cluster CLI11::CLI11)
+target_link_libraries(bsp-run PRIVATE bsp_pool CLI11::CLI11)
 add_dependencies(bsp-run bsp_remote_storage bsp_web)
 
 # Nothing here is on the path of a step, and optimising it fully would double the build's time. With
 # none at all, the linker could pick its copies of inline functions for everybody.
 target_compile_options(bsp_launcher PRIVATE -O1)
 target_compile_options(bsp_cluster PRIVATE -O1)
+target_compile_options(bsp_pool PRIVATE -O1)
 target_compile_options(bsp-run PRIVATE -O1)
 
 add_subdirectory(dashboard)

@@ -239,7 +239,9 @@ void Barrier::on_lost(WorkerId id, std::string_view cause) {
       Status::kFailed,
       fmt::format("worker {} on {} {}", hand.member.pid(), hand.member.host(), cause),
       hand.member.pid()};
-  if (auto first = suspects_.died(hand.asked, hand.is_careful, failure))
+  // One that was told to leave may have been killed for being slow about it.
+  if (auto first =
+          suspects_.died(was_leaving ? PartitionSet() : hand.asked, hand.is_careful, failure))
     doom(hand.asked.runs().front().begin, *first);
   if (!hand.pinned.empty()) set_back(failure.cause);
   reassign();

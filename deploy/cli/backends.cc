@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "deploy/kubernetes/kubernetes.h"
+#include "deploy/pool/backend.h"
 #include "deploy/yarn/backend.h"
 
 namespace bsp::deploy {
@@ -11,6 +12,7 @@ const std::vector<Backend>& backends() {
   static const std::vector<Backend> all{
       kubernetes_backend(),
       yarn_backend(),
+      pool_backend(),
   };
   return all;
 }

@@ -10,6 +10,7 @@
 #include "deploy/cli/backends.h"
 #include "deploy/cli/effective_options.h"
 #include "deploy/cli/sweep_options.h"
+#include "deploy/pool/backend.h"
 #include "io/input/input.h"
 #include "runtime/job/planning.h"
 
@@ -191,7 +192,11 @@ void check_placement(const JobRequest& request) {
   const runtime::ProcessOptions& process = request.process;
   const ClusterRequest& cluster = request.cluster;
   check_backend_options(cluster);
-  if (!cluster.backend.empty()) {
+  if (cluster.backend == kPool) {
+    refuse_if(cluster.detach || cluster.dry_run || cluster.scratch_size != 0,
+              "--detach, --dry-run and --scratch-size are not for a pool");
+    refuse_if(request.masters == 0, "--masters: a job on a pool needs one");
+  } else if (!cluster.backend.empty()) {
     refuse_if(
         process.zk.empty(),
         fmt::format("--on {} needs --zk, a ZooKeeper that the cluster reaches", cluster.backend));

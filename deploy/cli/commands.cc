@@ -11,6 +11,7 @@
 #include "deploy/cli/debug.h"
 #include "deploy/cli/help.h"
 #include "deploy/cli/job_commands.h"
+#include "deploy/cli/pool_command.h"
 #include "deploy/cli/store_command.h"
 #include "deploy/cli/ui_command.h"
 #include "deploy/cluster/cluster_launch.h"
@@ -18,6 +19,7 @@
 #include "deploy/launcher/apps.h"
 #include "deploy/launcher/launch.h"
 #include "deploy/new/new_app.h"
+#include "deploy/pool/backend.h"
 
 namespace bsp::deploy {
 namespace {
@@ -84,6 +86,8 @@ constexpr Subcommand kSubcommands[] = {
      checkpoint_job},
     {"store", "JOB get|set|add|append|compare-set|delete|check|wait|count|list",
      "Read or change a job's key-value store", "clicks set stop now", use_store},
+    {"pool", "", "Be an agent of a pool, and offer this machine to jobs that say --on pool",
+     "--zk zk:2181 --secret-file pool.secret --policy priority --label ssd", serve_pool},
     {"master", "", "Be one master of a job, in a manifest or a hand-made cluster",
      "--job clicks --submission first --zk zk:2181 --secret-file secret",
      run_as<proto::Member::MASTER>},
@@ -99,6 +103,7 @@ constexpr Subcommand kSubcommands[] = {
     {"help", "[COMMAND]", "Show the options of a command or an app, with an example", "logreg",
      help},
     {"complete", "WORD...", "", "sta", complete},
+    {"slot", "", "", "", fill_slot},
     {"post", "MAILBOX NAME", "", "mailbox order < order.json", post},
 };
 
@@ -115,10 +120,10 @@ Verdict run_command(const std::string& word, const Arguments& arguments) {
   if (const Subcommand* command = subcommand_named(word)) return command->run(arguments);
   runtime::Plugin plugin = load_app(word);
   const JobRequest request = parse_job(word, plugin, arguments, /*needs_output=*/true);
-  Verdict verdict =
-      request.cluster.backend.empty()
-          ? launch(request, plugin)
-          : launch_on_cluster(request, word, plugin, backend_named(request.cluster.backend));
+  const std::string& on = request.cluster.backend;
+  Verdict verdict = on.empty()    ? launch(request, plugin)
+                    : on == kPool ? launch_on_pool(request, word, plugin)
+                                  : launch_on_cluster(request, word, plugin, backend_named(on));
   return with_debugging_advice(std::move(verdict), plugin, word, arguments);
 }
 

@@ -8,6 +8,7 @@
 #include "deploy/cli/options.h"
 #include "deploy/cluster/cluster_commands.h"
 #include "deploy/launcher/run_client.h"
+#include "deploy/pool/backend.h"
 
 namespace bsp::deploy {
 
@@ -17,7 +18,8 @@ struct Call {
   Call(const Arguments& arguments, const std::string& name, size_t least, size_t most,
        const std::function<void(Options&)>& add_own_options = nullptr);
 
-  bool is_on_cluster() const { return !cluster.backend.empty(); }
+  // A job on a pool is kept by its launcher, like a local one.
+  bool is_on_cluster() const { return !cluster.backend.empty() && cluster.backend != kPool; }
   ClusterJob cluster_job() const;
 
   Arguments words;

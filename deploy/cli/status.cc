@@ -7,6 +7,7 @@
 #include "deploy/cli/backends.h"
 #include "deploy/cli/job_commands.h"
 #include "deploy/cli/named_job.h"
+#include "deploy/cli/pool_command.h"
 #include "deploy/launcher/job_feed.h"
 #include "deploy/launcher/panel.h"
 #include "deploy/launcher/trial_table.h"
@@ -49,6 +50,7 @@ Standing standing_of(const NamedJob& job) {
   view.output = spec.output();
   view.message = job.folder.verdict().value_or(Verdict{{}, "its launcher was killed"}).message;
   settle_state(view, job.state());
+  if (view.options.contains("on")) standing.on = view.options.at("on");
   return standing;
 }
 
@@ -187,9 +189,13 @@ Lines describe(const Standing& job) {
 
 Verdict show_status(const Arguments& arguments) {
   bool as_json = false;
+  std::string zk;
   const Call call(arguments, "status", 0, 1, [&](Options& options) {
     options.toggle("json", "Print JSON", [&](bool on) { as_json = on; });
+    options.text("zk", "HOSTS[/CHROOT]", "With --on pool: its ZooKeeper", zk);
   });
+  if (call.words.empty() && call.cluster.backend == kPool)
+    return show_pool(call.cluster, zk, as_json);
   if (call.words.empty()) return {Status::kDone, listing(list_jobs(call), as_json)};
   const Standing job = find_job(call);
   if (!as_json) return {Status::kDone, render(describe(job), STDOUT_FILENO)};

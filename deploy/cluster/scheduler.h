@@ -132,6 +132,7 @@ struct Backend {
   std::string name;
   std::vector<Option> options;
   // Checks the values, but does not need the cluster. `status`, `scale` and `cancel` may give none.
+  // Empty for a pool.
   std::function<std::unique_ptr<Scheduler>(const Scheduler::Settings&)> make;
 };
 

@@ -61,7 +61,8 @@ class Attachment {
 
 }  // namespace
 
-Verdict launch(const JobRequest& request, runtime::Plugin& plugin, const Observer& observer) {
+Verdict launch(const JobRequest& request, runtime::Plugin& plugin, const Observer& observer,
+               const Outposts::Factory& outposts) {
   const coord::Briefing briefing =
       runtime::plan_job(io::any_storage(), plugin, request.recipe, request.input);
   const JobFolder folder(request.process.job.empty()
@@ -81,7 +82,7 @@ Verdict launch(const JobRequest& request, runtime::Plugin& plugin, const Observe
     if (const auto* admitted = std::get_if<Admitted>(&admission)) {
       reporter.say(
           fmt::format("{} job {}", admitted->resumes ? "resuming" : "starting", folder.job()));
-      Verdict verdict = run_locally(current, folder, reporter, observer);
+      Verdict verdict = run_locally(current, folder, reporter, observer, outposts);
       // A run may have been done before its launcher was killed, and its output removed since.
       const auto output = runtime::OutputFolder::examine(io::any_storage(), request.output);
       if (verdict.status != Status::kDone || !admitted->resumes ||

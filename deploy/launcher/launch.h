@@ -4,6 +4,7 @@
 #include <nlohmann/json_fwd.hpp>
 
 #include "deploy/launcher/job_request.h"
+#include "deploy/local/outposts.h"
 #include "runtime/job/plugin.h"
 
 namespace bsp::deploy {
@@ -16,6 +17,6 @@ using Observer = std::function<void(const nlohmann::json& event, Fleet& fleet)>;
 // Runs the job to its end: it starts it, resumes it, attaches to it or finds it finished.
 // Throws Error to refuse.
 Verdict launch(const JobRequest& request, runtime::Plugin& plugin,
-               const Observer& observer = nullptr);
+               const Observer& observer = nullptr, const Outposts::Factory& outposts = nullptr);
 
 }  // namespace bsp::deploy

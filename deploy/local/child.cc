@@ -40,7 +40,7 @@ std::vector<std::string> environment_with(const std::vector<std::string>& defaul
 }
 
 // Not uv_spawn, which cannot tie a child's life to its parent's.
-pid_t spawn(const Command& command, int socket, int output) {
+pid_t spawn(const Command& command, int socket, int output, int own_log) {
   const std::vector<std::string> environment = environment_with(command.environment);
   const std::vector<char*> argv = pointers_to(command.arguments);
   const std::vector<char*> envp = pointers_to(environment);
@@ -73,8 +73,9 @@ pid_t spawn(const Command& command, int socket, int output) {
   if (command.output_is_heard) dup2(socket, STDOUT_FILENO);
   dup2(socket, Child::kSocket);
   fcntl(Child::kSocket, F_SETFD, 0);
+  if (own_log >= 0) dup2(own_log, Child::kLog);
   // The ZooKeeper client's descriptors lack close-on-exec.
-  closefrom(Child::kSocket + 1);
+  closefrom((own_log >= 0 ? Child::kLog : Child::kSocket) + 1);
   if (getppid() == parent && (command.folder.empty() || chdir(command.folder.c_str()) == 0)) {
     execvpe(command.program.c_str(), argv.data(), envp.data());
   }
@@ -87,7 +88,8 @@ Child::Child(io::UvLoop& loop, const Command& command, Handlers handlers)
     : handlers_(std::move(handlers)), exits_(loop, SIGCHLD, [this] { reap(); }) {
   const io::Descriptor socket = connect(loop, said_);
   const io::Descriptor output = printed_.take ? connect(loop, printed_) : io::Descriptor();
-  pid_ = spawn(command, socket.fd(), output ? output.fd() : STDERR_FILENO);
+  const io::Descriptor log = logged_.take ? connect(loop, logged_) : io::Descriptor();
+  pid_ = spawn(command, socket.fd(), output ? output.fd() : STDERR_FILENO, log.fd());
 }
 
 io::Descriptor Child::connect(io::UvLoop& loop, Channel& channel) {
@@ -111,11 +113,11 @@ Child::~Child() {
   TEMP_FAILURE_RETRY(waitpid(pid_, nullptr, 0));
 }
 
-void Child::signal(int number) const {
+void Child::signal(int number) {
   if (!reaped_) kill(pid_, number);
 }
 
-void Child::send_byte() const { send(said_.ours.fd(), "\n", 1, MSG_NOSIGNAL); }
+void Child::send_byte() { send(said_.ours.fd(), "\n", 1, MSG_NOSIGNAL); }
 
 void Child::Channel::read() const {
   if (!ours) return;
@@ -132,6 +134,7 @@ void Child::reap() {
   int status = 0;
   if (reaped_ || waitpid(pid_, &status, WNOHANG) != pid_) return;
   reaped_ = true;
+  logged_.read();
   printed_.read();
   said_.read();
   const auto exited = std::move(handlers_.exited);

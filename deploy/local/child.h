@@ -22,11 +22,22 @@ struct Command {
   bool output_is_heard = false;  // Its standard output goes to the socket, and not to the log.
 };
 
+// A process that ends with this object, on this machine or another.
+class Process {
+ public:
+  virtual ~Process() = default;
+  // 0 until it has started.
+  virtual pid_t pid() const = 0;
+  virtual void signal(int number) = 0;
+  virtual void send_byte() = 0;
+};
+
 // A process that cannot outlive this object, or the launcher, however that ends.
-class Child {
+class Child final : public Process {
  public:
   // The descriptor of the child's end of its socket to the launcher.
   static constexpr int kSocket = 3;
+  static constexpr int kLog = 4;
 
   struct Handlers {
     std::function<void(std::string_view bytes)> said;
@@ -34,15 +45,17 @@ class Child {
     std::function<void(int wait_status)> exited;
     // Optional. It gets what would go to the launcher's standard error.
     std::function<void(std::string_view bytes)> printed;
+    // Optional. It gets what the child writes to kLog.
+    std::function<void(std::string_view bytes)> logged;
   };
 
   // Only from the thread that lives as long as the launcher. Throws Error.
   Child(io::UvLoop& loop, const Command& command, Handlers handlers);
-  ~Child();
+  ~Child() override;
 
-  pid_t pid() const { return pid_; }
-  void signal(int number) const;
-  void send_byte() const;
+  pid_t pid() const override { return pid_; }
+  void signal(int number) override;
+  void send_byte() override;
 
  private:
   // What comes from the child.
@@ -62,6 +75,7 @@ class Child {
   Handlers handlers_;
   Channel said_{*this, handlers_.said};
   Channel printed_{*this, handlers_.printed};
+  Channel logged_{*this, handlers_.logged};
   pid_t pid_ = 0;
   bool reaped_ = false;
   io::SignalWatch exits_;

@@ -25,20 +25,26 @@ runtime::ProcessOptions local_options(const JobRequest& request, const JobFolder
   options.secret_file = folder.path(JobFolder::kSecret);
   options.job_folder = folder.path();
   options.launcher_socket = Child::kSocket;
-  if (!options.host.empty())
+  const bool is_alone = request.cluster.backend.empty();
+  if (!options.host.empty() || !is_alone)
     options.host = runtime::choose_address(options.host, runtime::Ensemble::parse(options.zk));
-  const uint32_t workers = std::max(request.workers, 1U);
+  const uint32_t workers = is_alone ? std::max(request.workers, 1U) : 1;
   if (options.threads == 0) options.threads = std::max(1U, runtime::usable_cores() / workers);
   // One share is the leader's. A standby holds next to nothing.
   if (options.memory == 0) options.memory = runtime::usable_memory() / 4 * 3 / (workers + 1);
   return options;
 }
 
-Command command_for(const runtime::ProcessOptions& options) {
-  const bool is_master = options.role == proto::Member::MASTER;
+Command own_command(const std::string& word) {
   // Not the path: the file there may be replaced while the job runs.
-  Command command{io::is_run_by_loader() ? own_executable() : "/proc/self/exe",
-                  {own_executable(), is_master ? "master" : "worker"}};
+  return {io::is_run_by_loader() ? own_executable() : "/proc/self/exe",
+          {own_executable(), word},
+          // Huge pages: loading otherwise spends much of its time on page faults.
+          {"GLIBC_TUNABLES=glibc.malloc.hugetlb=1"}};
+}
+
+Command command_for(const runtime::ProcessOptions& options) {
+  Command command = own_command(runtime::role_name(options.role));
   const auto add = [&command](const char* name, const auto& value) {
     command.arguments.push_back(fmt::format("--{}", name));
     command.arguments.push_back(fmt::format("{}", value));
@@ -49,7 +55,7 @@ Command command_for(const runtime::ProcessOptions& options) {
   add("secret-file", options.secret_file);
   add("threads", options.threads);
   add("memory", options.memory);
-  add("scratch", options.scratch);
+  if (!options.scratch.empty()) add("scratch", options.scratch);
   if (options.first_port != 0)
     add("ports", fmt::format("{}-{}", options.first_port, options.last_port));
   if (!options.host.empty()) add("host", options.host);
@@ -59,8 +65,6 @@ Command command_for(const runtime::ProcessOptions& options) {
     add("share", options.share);
     add("shares", options.shares);
   }
-  // Huge pages: loading otherwise spends much of its time on page faults.
-  command.environment = {"GLIBC_TUNABLES=glibc.malloc.hugetlb=1"};
   return command;
 }
 

@@ -24,11 +24,12 @@ std::string name_of(Fleet::Role role) {
 
 }  // namespace
 
-Fleet::Fleet(io::UvLoop& loop, const proto::Settings& settings, Hooks hooks)
+Fleet::Fleet(io::UvLoop& loop, const proto::Settings& settings, Hooks hooks, Outposts* outposts)
     : loop_(loop),
       peer_timeout_(settings.peer_timeout_us()),
       longest_freeze_(std::max<Duration>(10 * peer_timeout_, 30s)),
-      hooks_(std::move(hooks)) {}
+      hooks_(std::move(hooks)),
+      outposts_(outposts) {}
 
 Fleet::~Fleet() {
   // All at once, so that they die side by side while each is waited for.
@@ -39,10 +40,12 @@ Fleet::~Fleet() {
 
 void Fleet::resize(Role role, uint32_t count) {
   if (standing_down_) return;
+  places_.sort([](const Place& a, const Place& b) { return !a.is_waiting() && b.is_waiting(); });
   uint32_t index = 0;
   for (Place& place : places_) {
     if (place.role != role || place.retiring || index++ < count) continue;
     place.retiring = true;
+    if (place.is_waiting()) place.child.reset();
     if (place.child) place.child->signal(SIGTERM);
   }
   places_.remove_if([](const Place& place) { return place.retiring && !place.child; });
@@ -60,17 +63,23 @@ void Fleet::progressed() {
   for (Place& place : places_) place.losses = 0;
 }
 
+void Fleet::stand_down() {
+  standing_down_ = true;
+  places_.remove_if([](const Place& place) { return place.is_waiting(); });
+}
+
 std::vector<pid_t> Fleet::pids(Role role) const {
   std::vector<pid_t> found;
   for (const Place& place : places_) {
-    if (place.role == role && place.child) found.push_back(place.child->pid());
+    if (place.role == role && place.child && !place.is_waiting())
+      found.push_back(place.child->pid());
   }
   return found;
 }
 
 void Fleet::signal(pid_t pid, int number) const {
   for (const Place& place : places_) {
-    if (place.child && place.child->pid() == pid) place.child->signal(number);
+    if (place.child && place.host.empty() && place.child->pid() == pid) place.child->signal(number);
   }
 }
 
@@ -90,19 +99,55 @@ void Fleet::start(Place& place, bool first) {
                            [this, &place] { on_silence(place); });
     place.lines.add(bytes, [&](std::string_view line) { on_line(place, line); });
   };
-  try {
-    place.child = std::make_unique<Child>(
-        loop_, hooks_.command(place.role, place.index, first),
-        Child::Handlers{said, [this, &place](int status) { on_exit(place, status); },
-                        [this, &place](std::string_view bytes) { on_output(place, bytes); }});
-  } catch (const Error& error) {
-    return hooks_.gave_up(place.role, {error.status(), error.what()});
+  const Child::Handlers handlers{
+      said, [this, &place](int status) { on_exit(place, status); },
+      [this, &place](std::string_view bytes) { on_output(place, bytes); }};
+  if (outposts_ != nullptr && place.role == Role::kWorker) {
+    place.child = start_at_outpost(place, handlers);
+  } else {
+    try {
+      place.child =
+          std::make_unique<Child>(loop_, hooks_.command(place.role, place.index, first), handlers);
+    } catch (const Error& error) {
+      return hooks_.gave_up(place.role, {error.status(), error.what()});
+    }
+    on_start(place);
   }
-  hooks_.log(
-      coord::Event("started").with("role", name_of(place.role)).with("pid", place.child->pid()));
-  if (place.role == Role::kZooKeeper) return;
-  kill_if_silent_for(place, longest_freeze_);
-  if (released_) place.child->send_byte();
+  if (released_ && place.role != Role::kZooKeeper) place.child->send_byte();
+}
+
+std::unique_ptr<Process> Fleet::start_at_outpost(Place& place, Child::Handlers handlers) {
+  place.log = {};
+  handlers.logged = [this, &place](std::string_view bytes) {
+    place.log.add(bytes, [&](std::string_view line) {
+      hooks_.logged(place.child->pid(), line.substr(0, line.size() - 1));
+    });
+  };
+  const auto started = [this, &place](const std::string& host) {
+    place.host = host;
+    on_start(place);
+  };
+  const auto displaced = [this, &place] {
+    if (std::exchange(place.retiring, true) || standing_down_) return;
+    start(places_.emplace_back(place.role, place.index), /*first=*/false);
+  };
+  const auto vanished = [this, &place](const std::string& cause) {
+    place.last_words = cause;
+    on_exit(place, SIGKILL);
+  };
+  return outposts_->start({std::move(handlers), started, displaced, vanished});
+}
+
+void Fleet::on_start(Place& place) {
+  hooks_.log(event_about("started", place, place.child->pid()));
+  if (place.role != Role::kZooKeeper) kill_if_silent_for(place, longest_freeze_);
+}
+
+coord::Event Fleet::event_about(const char* name, const Place& place, pid_t pid) {
+  coord::Event event(name);
+  event.with("role", name_of(place.role)).with("pid", pid);
+  if (!place.host.empty()) event.with("host", place.host);
+  return event;
 }
 
 void Fleet::on_line(Place& place, std::string_view line) {
@@ -125,7 +170,7 @@ void Fleet::on_output(Place& place, std::string_view bytes) const {
 void Fleet::on_silence(Place& place) {
   place.silent = true;
   const bool is_last = std::ranges::none_of(places_, [&](const Place& other) {
-    return other.role == place.role && !other.silent && !other.retiring;
+    return other.role == place.role && !other.silent && !other.retiring && !other.is_waiting();
   });
   kill_if_silent_for(place, is_last ? 1ms : longest_freeze_);
 }
@@ -157,8 +202,7 @@ void Fleet::replace(Place& place, pid_t pid, int wait_status) {
   const std::string fate = has_cause ? "ended: " + place.last_words : describe_exit(wait_status);
   if (fates_.size() == kFatesKept) fates_.clear();
   fates_[pid] = fate;
-  hooks_.log(
-      coord::Event("lost").with("role", name_of(place.role)).with("pid", pid).with("cause", fate));
+  hooks_.log(event_about("lost", place, pid).with("cause", fate));
   if (status == Status::kBadInput && has_cause)
     return hooks_.gave_up(place.role, {status, place.last_words});
 

@@ -12,12 +12,13 @@
 #include "deploy/launcher/job_request.h"
 #include "deploy/launcher/line_buffer.h"
 #include "deploy/local/child.h"
+#include "deploy/local/outposts.h"
 #include "io/watchdog.h"
 
 namespace bsp::deploy {
 
-// A job's processes on this machine. Every exit that it did not order is replaced, and so is a
-// process that is frozen, until one place has had too many losses with no progress between them.
+// A launcher's processes. Every exit that it did not order is replaced, and so is a process that is
+// frozen, until one place has had too many losses with no progress between them.
 class Fleet {
  public:
   enum class Role { kZooKeeper, kMaster, kWorker };
@@ -31,9 +32,12 @@ class Fleet {
     std::function<void(pid_t)> exited;
     // One line of a process's standard output or error.
     std::function<void(const std::string& role, pid_t, std::string_view line)> printed;
+    // One line of the log of a worker on another machine.
+    std::function<void(pid_t, std::string_view line)> logged;
   };
 
-  Fleet(io::UvLoop& loop, const proto::Settings& settings, Hooks hooks);
+  // Without `outposts`, the workers too are on this machine.
+  Fleet(io::UvLoop& loop, const proto::Settings& settings, Hooks hooks, Outposts* outposts);
   ~Fleet();
 
   // Workers beyond `count` hand their work over and exit.
@@ -42,15 +46,18 @@ class Fleet {
   void release();
   void progressed();
   // From now on, nothing is started or replaced.
-  void stand_down() { standing_down_ = true; }
+  void stand_down();
 
   std::vector<pid_t> pids(Role role) const;
+  // To a process of this machine.
   void signal(pid_t pid, int number) const;
   // How a process that was lost has ended.
   std::optional<std::string> fate_of(pid_t pid) const;
 
  private:
   struct Place {
+    bool is_waiting() const { return child && child->pid() == 0; }
+
     Role role;
     uint32_t index;
     bool retiring = false;
@@ -58,9 +65,11 @@ class Fleet {
     std::string first_loss;
     std::unique_ptr<io::Timer> restart;
 
-    std::unique_ptr<Child> child;
+    std::unique_ptr<Process> child;
+    std::string host;  // Empty: this one.
     LineBuffer lines;
     LineBuffer output;
+    LineBuffer log;
     std::string last_words;
     bool saw_outcome = false;
     bool silent = false;
@@ -68,6 +77,9 @@ class Fleet {
   };
 
   void start(Place& place, bool first);
+  std::unique_ptr<Process> start_at_outpost(Place& place, Child::Handlers handlers);
+  void on_start(Place& place);
+  static coord::Event event_about(const char* name, const Place& place, pid_t pid);
   void on_line(Place& place, std::string_view line);
   void on_output(Place& place, std::string_view bytes) const;
   void on_silence(Place& place);
@@ -79,6 +91,7 @@ class Fleet {
   const Duration peer_timeout_;
   const Duration longest_freeze_;
   Hooks hooks_;
+  Outposts* outposts_;
   std::list<Place> places_;
   std::map<pid_t, std::string> fates_;
   bool released_ = false;

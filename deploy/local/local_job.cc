@@ -40,8 +40,12 @@ std::optional<EmbeddedZooKeeper> embed_if_needed(const JobFolder& folder) {
 class LocalJob {
  public:
   LocalJob(const JobRequest& request, const JobFolder& folder, Reporter& reporter,
-           const Observer& observer)
-      : request_(request), folder_(folder), reporter_(reporter), observer_(observer) {
+           const Observer& observer, const Outposts::Factory& make_outposts)
+      : request_(request),
+        folder_(folder),
+        reporter_(reporter),
+        observer_(observer),
+        outposts_(make_outposts ? make_outposts(loop_, folder, outposts_hooks()) : nullptr) {
     reporter.feed(folder);
     segment_.open_segment(io::any_storage(),
                           runtime::segment_path(coord::work_folder(client_.spec()),
@@ -57,10 +61,12 @@ class LocalJob {
         loop_.timer([this] { stop({Status::kSurroundings, "stopped at the --deadline"}); });
     if (request_.deadline) deadline->start(*request_.deadline);
     const auto ticker = reporter_.keep_showing(loop_);
-    log(job_event(request_, client_.spec(),
-                  {{"threads", std::to_string(options_.threads)},
-                   {"memory", watch::size_text(options_.memory)},
-                   {"zk", embedded_ ? "embedded" : options_.zk}}));
+    // A slot decides what the user leaves open.
+    const runtime::ProcessOptions& workers = outposts_ ? request_.process : options_;
+    coord::Event::Texts settled{{"zk", embedded_ ? "embedded" : options_.zk}};
+    if (workers.threads != 0) settled.emplace_back("threads", std::to_string(workers.threads));
+    if (workers.memory != 0) settled.emplace_back("memory", watch::size_text(workers.memory));
+    log(job_event(request_, client_.spec(), settled));
     watch_zookeeper();
     client_.run(see_through());
     return *verdict_;
@@ -78,7 +84,7 @@ class LocalJob {
   Task<> see_through() {
     if (embedded_) fleet_->resize(Role::kZooKeeper, 1);
     fleet_->resize(Role::kWorker, request_.workers);
-    fleet_->resize(Role::kMaster, request_.masters);
+    if (!outposts_ || request_.workers == 0) fleet_->resize(Role::kMaster, request_.masters);
     const auto on_error = [this](const std::exception_ptr& thrown) {
       const Error error = to_error(thrown);
       end({error.status(), error.what()});
@@ -236,9 +242,22 @@ class LocalJob {
         .printed =
             [this](const std::string& role, pid_t pid, std::string_view line) {
               reporter_.pass_on(fmt::format("{} {}", role, pid), line);
-              runtime::add_to_log(runtime::log_path(folder_.path(runtime::kLogFolder), role, pid),
-                                  line);
-            }};
+              add_to_log(role, pid, line);
+            },
+        .logged = [this](pid_t pid, std::string_view line) { add_to_log("worker", pid, line); }};
+  }
+
+  Outposts::Hooks outposts_hooks() {
+    return {.log = [this](const coord::Event& event) { log(event); },
+            .staffed =
+                [this](bool is_staffed) {
+                  fleet_->resize(Role::kMaster, is_staffed ? request_.masters : 0);
+                },
+            .gave_up = [this](Verdict verdict) { end(std::move(verdict)); }};
+  }
+
+  void add_to_log(const std::string& role, pid_t pid, std::string_view line) const {
+    runtime::add_to_log(runtime::log_path(folder_.path(runtime::kLogFolder), role, pid), line);
   }
 
   const JobRequest& request_;
@@ -252,7 +271,8 @@ class LocalJob {
   runtime::EventLog segment_{-1};
   std::optional<coord::KeeperDeadline> zookeeper_deadline_;
   coord::Signal wake_{loop_};
-  std::optional<Fleet> fleet_{std::in_place, loop_, request_.settings, hooks()};
+  std::unique_ptr<Outposts> outposts_;
+  std::optional<Fleet> fleet_{std::in_place, loop_, request_.settings, hooks(), outposts_.get()};
 
   std::optional<Verdict> verdict_;
   bool is_patient_ = false;  // It is worth waiting for the processes to exit.
@@ -268,10 +288,10 @@ class LocalJob {
 }  // namespace
 
 Verdict run_locally(const JobRequest& request, const JobFolder& folder, Reporter& reporter,
-                    const Observer& observer) {
+                    const Observer& observer, const Outposts::Factory& outposts) {
   Verdict verdict;
   {
-    LocalJob job(request, folder, reporter, observer);
+    LocalJob job(request, folder, reporter, observer, outposts);
     verdict = job.run();
     job.end_processes();
     job.log(runtime::finished_event(verdict.status).with("message", verdict.message));

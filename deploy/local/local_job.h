@@ -6,8 +6,8 @@
 
 namespace bsp::deploy {
 
-// Runs the job that the folder describes on this machine, and leaves no process behind.
+// Runs the job that the folder describes from this machine, and leaves no process behind.
 Verdict run_locally(const JobRequest& request, const JobFolder& folder, Reporter& reporter,
-                    const Observer& observer);
+                    const Observer& observer, const Outposts::Factory& outposts);
 
 }  // namespace bsp::deploy

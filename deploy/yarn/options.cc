@@ -1,13 +1,10 @@
 #include "deploy/yarn/options.h"
 
 #include <fmt/core.h>
-#include <pwd.h>
-#include <unistd.h>
 
-#include <algorithm>
-#include <cctype>
 #include <cstdlib>
 
+#include "deploy/cluster/environment.h"
 #include "io/error.h"
 #include "io/storage/location.h"
 
@@ -21,8 +18,7 @@ namespace {
 std::string hadoop_user() {
   const char* given = std::getenv("HADOOP_USER_NAME");
   if (given != nullptr && given[0] != '\0') return given;
-  const passwd* entry = getpwuid(geteuid());
-  return entry != nullptr ? entry->pw_name : std::to_string(geteuid());
+  return user_name();
 }
 
 // YARN fetches a service's files from the cluster's default file system, and from no other.
@@ -31,20 +27,6 @@ std::string hdfs_url(const std::string& option, const std::string& text) {
     refuse(option,
            fmt::format("'{}' is no URL of the cluster's HDFS, such as hdfs:///tmp/x", text));
   return io::normal_url(text);
-}
-
-std::pair<std::string, std::string> parse_variable(const std::string& text) {
-  const size_t equals = text.find('=');
-  const std::string name = text.substr(0, equals);
-  const auto is_plain = [](unsigned char c) { return std::isalnum(c) || c == '_'; };
-  if (name.empty() || std::isdigit(static_cast<unsigned char>(name[0])) ||
-      !std::ranges::all_of(name, is_plain)) {
-    refuse("env", fmt::format("'{}' is not the name of a variable", name));
-  }
-  if (equals != std::string::npos) return {name, text.substr(equals + 1)};
-  const char* own = std::getenv(name.c_str());
-  if (own == nullptr) refuse("env", fmt::format("{} is not set here; write {}=VALUE", name, name));
-  return {name, own};
 }
 
 }  // namespace

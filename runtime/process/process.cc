@@ -243,7 +243,7 @@ class Process {
   std::shared_ptr<detail::StoreBackend> store_ =
       make_zookeeper_backend(control_.loop, *keeper_, host_.root, host_.member.id());
   ProcessLog own_log_{options_.job_folder.empty() ? "" : options_.job_folder + "/" + kLogFolder,
-                      options_.job, role_name(options_.role), host_.step};
+                      options_.log_descriptor, options_.job, role_name(options_.role), host_.step};
   SpanLog spans_{log_, host_.member};
   std::optional<StewardLink> steward_;
   std::atomic<bool> is_over_ = false;

@@ -39,15 +39,17 @@ struct ProcessOptions {
 
   // With a launcher, the process reports on this socket, and joins the job when it reads a byte.
   int launcher_socket = -1;
-  std::string job_folder;  // The log goes there.
+  std::string job_folder;  // The log goes there, or else to this descriptor.
+  int log_descriptor = 2;
   // Until it joins, a worker parses its likely share of the job that the folder describes.
   uint32_t share = 0;
   uint32_t shares = 0;
 
   // On a cluster it reports to the run's steward, and its exit status is for the scheduler.
   bool has_steward = false;
-  // Where the plugin is, if that may not be the path in the spec.
-  std::function<std::string(const proto::Spec&)> fetch_plugin;
+  // Where the plugin is, if that may not be the path in the spec. It may correct the paths in the
+  // app's options too.
+  std::function<std::string(proto::Spec&)> fetch_plugin;
   ReportPage::Factory make_page = nullptr;
 };
 

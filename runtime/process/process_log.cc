@@ -34,15 +34,16 @@ std::string log_path(const std::string& folder, const std::string& role, int pid
 
 void add_to_log(const std::string& path, std::string_view line) {
   constexpr off_t kLargest = off_t{16} << 20;
-  const io::Descriptor file(::open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC), path);
+  const io::Descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600),
+                            path);
   if (lseek(file.fd(), 0, SEEK_END) < kLargest) write_all(file.fd(), fmt::format("{}\n", line));
 }
 
-ProcessLog::ProcessLog(const std::string& folder, const std::string& job, const std::string& role,
-                       const std::atomic<uint64_t>& step)
+ProcessLog::ProcessLog(const std::string& folder, int descriptor, const std::string& job,
+                       const std::string& role, const std::atomic<uint64_t>& step)
     : prefix_(fmt::format("job {} {} {} step", job, role, getpid())), step_(step) {
-  const std::string path = folder.empty() ? "/dev/stderr" : log_path(folder, role, getpid());
-  file_ = {folder.empty() ? fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0)
+  const std::string path = folder.empty() ? "the log" : log_path(folder, role, getpid());
+  file_ = {folder.empty() ? fcntl(descriptor, F_DUPFD_CLOEXEC, 0)
                           : ::open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600),
            path};
   crash_log = this;

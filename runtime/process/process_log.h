@@ -17,10 +17,10 @@ void add_to_log(const std::string& path, std::string_view line);
 // One process's events for people to read. Every line names the time, job, role and step.
 class ProcessLog {
  public:
-  // With a folder it is a file there, and otherwise standard error. There is one in a process,
+  // With a folder it is a file there, and otherwise that descriptor. There is one in a process,
   // which also gets the stack if that crashes.
-  ProcessLog(const std::string& folder, const std::string& job, const std::string& role,
-             const std::atomic<uint64_t>& step);
+  ProcessLog(const std::string& folder, int descriptor, const std::string& job,
+             const std::string& role, const std::atomic<uint64_t>& step);
 
   // `line` is the text of an event. One call at a time.
   void add(const std::string& name, const std::string& line);

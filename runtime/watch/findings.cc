@@ -132,6 +132,11 @@ Finding JobView::failure() const {
 }
 
 void JobView::find_stuck(double now, std::vector<Finding>& found) const {
+  if (!queued.empty()) {
+    found.push_back({Severity::kStuck, "queued", "waiting for a slot: " + queued,
+                     "`bsp-run status --on pool` shows the queues."});
+    return;
+  }
   if (leaderless_since_ > 0 || sample.time == 0) {
     if (leaderless_since_ == 0 || now - leaderless_since_ < kUnusual * kNoticeableWait) return;
     found.push_back({Severity::kStuck, "no_leader",

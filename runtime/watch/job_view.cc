@@ -142,6 +142,8 @@ void JobView::fold(const std::string& name, const Json& event) {
   if (name == "job") return on_job(event);
   if (name == "trial") return trials.on_trial(event);
   if (name == "ranking") return trials.on_ranking(event);
+  if (name == "queued") queued = event.value("cause", "");
+  if (name == "started" && !std::exchange(queued, "").empty()) leaderless_since_ = time;
   if (name == "skimmed") {
     for (const auto& [kind, left_out] : part(event, "counts").items())
       counts[kind] += left_out.get<uint64_t>();
@@ -173,6 +175,7 @@ void JobView::on_job(const Json& event) {
   state = "running";
   trials.set_job_is_over(false);
   message.clear();
+  queued.clear();
   started_at = leaderless_since_ = heard_at;
   steps_.clear();
   fractions_.clear();

@@ -152,6 +152,7 @@ class JobView {
   std::string message;    // With an outcome: the summary, or the cause.
   double started_at = 0;  // Of the last launch.
   double heard_at = 0;    // The time of the event that came last.
+  std::string queued;     // Why a job on a pool has no slot, while it has none.
   int32_t epoch = 0;
   Process leader;
   Sample sample;

@@ -1,0 +1,76 @@
+// A job's half of Sparrow's scheduling; slot_queue.h is the agent's.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <random>
+
+#include "io/loop.h"
+
+namespace bsp::coord {
+
+// Leaves reservations at twice as many agents as the job lacks workers, binds a worker to each that
+// comes up, and cancels the rest. If too many of those agents are busy it tries a few others at
+// once. And since a slot may be held for hours, a job that goes on waiting asks ever more agents,
+// and then insists where it outranks others.
+class Prober {
+ public:
+  using Agent = uint32_t;
+  using Id = uint64_t;
+
+  // No call comes back into the prober.
+  class Actions {
+   public:
+    virtual void reserve(Agent agent, Id id) = 0;
+    virtual void cancel(Agent agent, Id id) = 0;
+    virtual void insist(Agent agent, Id id) = 0;
+    // Call on_alarm() after this long. It replaces an earlier alarm.
+    virtual void set_alarm(Duration delay) = 0;
+
+   protected:
+    ~Actions() = default;
+  };
+
+  Prober(Actions& actions, uint32_t seed) : actions_(actions), random_(seed) {}
+
+  // Those to ask from now on, and how many of this job's workers each has room for.
+  void set_agents(const std::map<Agent, uint32_t>& places);
+  // How many workers are without a slot.
+  void set_lacking(uint32_t workers);
+  // An agent has a slot for that reservation. True if a worker is to be launched in it.
+  bool on_asked(Id id);
+  // Its agent has no slot for it now.
+  void on_queued(Id id);
+  void on_outranks(Id id, bool does);
+  // Its worker has ended, or its agent has dropped it or is lost.
+  void on_gone(Id id);
+  void on_alarm();
+
+ private:
+  struct Reservation {
+    Agent agent;
+    bool is_queued = false;
+    bool outranks = false;
+    bool insists = false;
+  };
+  struct Room {
+    uint32_t places = 0;
+    uint32_t ours = 0;  // Reservations and workers.
+  };
+
+  void settle();
+  void probe(size_t wanted);
+  void insist();
+
+  Actions& actions_;
+  std::minstd_rand random_;
+  std::map<Agent, Room> agents_;
+  std::map<Id, Reservation> waiting_;
+  std::map<Id, Agent> bound_;
+  Id last_id_ = 0;
+  uint32_t lacking_ = 0;
+  size_t second_tries_ = 0;  // That are left.
+  uint32_t alarms_ = 0;      // Since the job began to lack workers.
+};
+
+}  // namespace bsp::coord

@@ -1,0 +1,130 @@
+#include "coordinator/pool/slot_queue.h"
+
+#include <algorithm>
+#include <tuple>
+#include <vector>
+
+namespace bsp::coord {
+namespace {
+
+// Users are remembered while away, or one who sent a job at a time would always be next.
+constexpr size_t kUsersRemembered = 4096;
+
+}  // namespace
+
+bool SlotQueue::enqueue(Id id, Claim claim) {
+  if (users_.size() >= kUsersRemembered) {
+    std::erase_if(users_, [](const auto& each) {
+      return each.second.queued.empty() && each.second.asked == 0;
+    });
+  }
+  users_[claim.user].queued.insert(id);
+  const Entry& entry = entries_[id] = {id, std::move(claim)};
+  queue_.insert(rank_of(entry));
+  settle();
+  return entry.state != State::kQueued;
+}
+
+bool SlotQueue::launch(Id id) {
+  Entry& entry = entries_.at(id);
+  if (entry.state != State::kAsked) return false;
+  entry.state = State::kRunning;
+  User& user = users_.at(entry.claim.user);
+  --user.asked;
+  user.last_turn = entry.turn = ++turns_;
+  settle();
+  return true;
+}
+
+void SlotQueue::insist(Id id) {
+  entries_.at(id).insists = outranking_.contains(id);
+  settle();
+}
+
+void SlotQueue::remove(std::span<const Id> ids) {
+  for (const Id id : ids) {
+    const Entry& entry = entries_.at(id);
+    if (entry.state == State::kQueued) dequeue(entry);
+    if (entry.state == State::kAsked) --users_.at(entry.claim.user).asked;
+    if (holders_.erase(id) > 0) free_ += entry.claim.slots;
+    entries_.erase(id);
+  }
+  settle();
+}
+
+SlotQueue::Rank SlotQueue::rank_of(const Entry& entry) const {
+  return {policy_ == Policy::kPriority ? -int64_t{entry.claim.priority} : 0, entry.id};
+}
+
+SlotQueue::Entry& SlotQueue::next() {
+  if (policy_ != Policy::kRoundRobin) return entries_.at(queue_.begin()->second);
+  // Only a launch uses up a turn: the job may have found its slots elsewhere.
+  std::tuple<uint32_t, uint64_t, Id> best{UINT32_MAX, 0, 0};
+  for (const auto& [name, user] : users_) {
+    if (!user.queued.empty())
+      best = std::min(best, std::tuple(user.asked, user.last_turn, *user.queued.begin()));
+  }
+  return entries_.at(std::get<2>(best));
+}
+
+void SlotQueue::dequeue(const Entry& entry) {
+  queue_.erase(rank_of(entry));
+  users_.at(entry.claim.user).queued.erase(entry.id);
+  outranking_.erase(entry.id);
+}
+
+void SlotQueue::settle() {
+  while (!queue_.empty()) {
+    Entry& entry = next();
+    // Nobody passes a wide reservation, which could otherwise wait for ever.
+    if (entry.claim.slots > free_) break;
+    dequeue(entry);
+    entry.state = State::kAsked;
+    holders_.insert(entry.id);
+    free_ -= entry.claim.slots;
+    ++users_.at(entry.claim.user).asked;
+    actions_.ask(entry.id);
+  }
+  if (policy_ == Policy::kPriority && !queue_.empty()) preempt();
+}
+
+// Gives each reservation, in order, the slots that are coming free, and then those of victims.
+void SlotQueue::preempt() {
+  uint32_t room = free_;
+  std::vector<Entry*> victims;
+  for (const Id id : holders_) {
+    Entry& holder = entries_.at(id);
+    if (holder.state == State::kRunning) victims.push_back(&holder);
+    if (holder.state == State::kLeaving) room += holder.claim.slots;
+  }
+  // The least urgent first, and of those the one that has loaded and computed least.
+  std::ranges::sort(victims, [](const Entry* a, const Entry* b) {
+    return std::pair(a->claim.priority, b->turn) < std::pair(b->claim.priority, a->turn);
+  });
+
+  std::set<Id> before = std::exchange(outranking_, {});
+  auto spared = victims.begin();
+  for (const auto& [urgency, id] : queue_) {
+    const Entry& entry = entries_.at(id);
+    const auto first = spared;
+    while (room < entry.claim.slots && spared != victims.end() &&
+           (*spared)->claim.priority < entry.claim.priority) {
+      room += (*spared++)->claim.slots;
+    }
+    if (room < entry.claim.slots) break;
+    room -= entry.claim.slots;
+    outranking_.insert(id);
+    if (before.erase(id) == 0) actions_.outranks(id, true);
+    if (!entry.insists) continue;
+    for (Entry* victim : std::span(first, spared)) {
+      victim->state = State::kLeaving;
+      actions_.evict(victim->id, id);
+    }
+  }
+  for (const Id id : before) {
+    entries_.at(id).insists = false;
+    actions_.outranks(id, false);
+  }
+}
+
+}  // namespace bsp::coord

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "deploy/cluster/scheduler.h"
+#include "deploy/launcher/job_request.h"
+
+namespace bsp::runtime {
+class Plugin;
+}
+
+namespace bsp::deploy {
+
+inline constexpr char kPool[] = "pool";
+
+// It makes no Scheduler: the launcher itself schedules its job, and keeps it as it keeps a local
+// one.
+Backend pool_backend();
+
+// `app` is how the user has called it. Throws Error to refuse.
+Verdict launch_on_pool(const JobRequest& request, const std::string& app, runtime::Plugin& plugin);
+
+}  // namespace bsp::deploy

@@ -1,0 +1,243 @@
+#include "deploy/pool/tenant.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <csignal>
+#include <list>
+
+#include "deploy/pool/audit.h"
+#include "deploy/pool/contacts.h"
+#include "deploy/pool/slot_wait.h"
+
+namespace bsp::deploy::pool {
+namespace {
+
+using wire::Note;
+using Agent = coord::Prober::Agent;
+using Id = coord::Prober::Id;
+
+class Tenant final : public Outposts, coord::Prober::Actions {
+ public:
+  Tenant(io::UvLoop& loop, const JobRequest& request, const JobOptions& options,
+         const wire::Assignment& assignment, Hooks hooks)
+      : options_(options),
+        hooks_(std::move(hooks)),
+        alarm_(loop.timer([this] { prober_.on_alarm(); })),
+        wait_(loop, request, options, hooks_, [this] { return explain_wait(); }),
+        contacts_(loop, request, options, assignment, contact_hooks()) {}
+
+  std::unique_ptr<Process> start(Handlers handlers) override {
+    auto worker = std::make_unique<Worker>(*this, std::move(handlers));
+    await_slot(*worker);
+    return worker;
+  }
+
+ private:
+  // It is bound to a reservation only when that has come up.
+  struct Worker final : Process {
+    Worker(Tenant& owner, Handlers given) : tenant(owner), handlers(std::move(given)) {}
+    ~Worker() override { tenant.abandon(*this); }
+
+    pid_t pid() const override { return started_pid; }
+    void signal(int number) override {
+      tenant.tell(id, number == SIGKILL ? Note::KILL : Note::DISMISS);
+    }
+    void send_byte() override {
+      is_released = true;
+      tenant.tell(id, Note::RELEASE);
+    }
+
+    Tenant& tenant;
+    Handlers handlers;
+    Id id = 0;
+    pid_t started_pid = 0;
+    bool is_released = false;
+  };
+
+  struct Reservation {
+    bool has_started() const { return worker != nullptr && worker->pid() != 0; }
+
+    Agent agent;
+    Worker* worker = nullptr;
+  };
+
+  void reserve(Agent agent, Id id) override {
+    reservations_.emplace(id, Reservation{agent});
+    tell(id, Note::RESERVE);
+    audit("enqueue", id);
+  }
+
+  void cancel(Agent, Id id) override { give_back(id, "the job lacks no more workers"); }
+  void insist(Agent, Id id) override { tell(id, Note::INSIST); }
+  void set_alarm(Duration delay) override { alarm_->start(delay); }
+
+  Contacts::Hooks contact_hooks() {
+    return {
+        .changed =
+            [this] {
+              prober_.set_agents(contacts_.places());
+              review();
+            },
+        .heard = [this](Agent agent, const Note& note) { hear(agent, note); },
+        .lost = [this](Agent agent, const std::string& fate) { on_lost(agent, fate, true); },
+        .is_in_use = [this](Agent agent) { return !reservations_at(agent).empty(); },
+        .failed = [this](const Error& error) { hooks_.gave_up({error.status(), error.what()}); }};
+  }
+
+  void hear(Agent agent, const Note& note) {
+    if (note.kind() == Note::CLOSING) return on_lost(agent, "is leaving", /*with_workers=*/false);
+    const Id id = note.reservation();
+    const auto found = reservations_.find(id);
+    // Our cancellation is on the way.
+    if (found == reservations_.end() || found->second.agent != agent) return;
+    if (note.kind() == Note::ASK) return on_asked(id);
+    if (note.kind() == Note::QUEUED) return prober_.on_queued(id);
+    if (note.kind() == Note::OUTRANKS) return prober_.on_outranks(id, note.number() != 0);
+    if (found->second.worker != nullptr) hear_of(*found->second.worker, note);
+  }
+
+  void on_asked(Id id) {
+    if (!prober_.on_asked(id)) return;
+    Worker& worker = *unplaced_.front();
+    unplaced_.pop_front();
+    reservations_.at(id).worker = &worker;
+    worker.id = id;
+    tell(id, Note::LAUNCH);
+    if (worker.is_released) tell(id, Note::RELEASE);
+    // So that they start side by side with the worker.
+    hooks_.staffed(true);
+  }
+
+  void hear_of(Worker& worker, const Note& note) {
+    const Child::Handlers& child = worker.handlers.child;
+    const auto number = static_cast<int>(note.number());
+    if (note.kind() == Note::STARTED) {
+      worker.started_pid = number;
+      audit("launch", worker.id);
+      worker.handlers.started(contacts_.facts(reservations_.at(worker.id).agent).host());
+      hooks_.staffed(true);
+      review();
+    } else if (note.kind() == Note::SAID) {
+      child.said(note.bytes());
+    } else if (note.kind() == Note::PRINTED) {
+      child.printed(note.bytes());
+    } else if (note.kind() == Note::LOGGED) {
+      child.logged(note.bytes());
+    } else if (note.kind() == Note::EVICTING) {
+      audit("evict", worker.id, note.bytes());
+      worker.handlers.displaced();
+    } else if (note.kind() == Note::ENDED) {
+      const auto exited = child.exited;
+      strike(worker.id, "its worker " + describe_exit(number));
+      exited(number);
+    }
+  }
+
+  void on_lost(Agent agent, const std::string& fate, bool with_workers) {
+    const std::string cause = fmt::format("its agent {} {}", name_of(contacts_.facts(agent)), fate);
+    for (const Id id : reservations_at(agent)) {
+      // Dealing with one may have ended another.
+      if (!reservations_.contains(id)) continue;
+      Worker* worker = reservations_.at(id).worker;
+      const bool has_started = reservations_.at(id).has_started();
+      if (has_started && !with_workers) continue;
+      strike(id, cause);
+      if (has_started) {
+        const auto vanished = worker->handlers.vanished;
+        vanished(cause);
+      } else if (worker != nullptr) {
+        await_slot(*worker);
+      }
+    }
+  }
+
+  void await_slot(Worker& worker) {
+    unplaced_.push_back(&worker);
+    prober_.set_lacking(unplaced_.size());
+    review();
+  }
+
+  void abandon(Worker& worker) {
+    const Id id = worker.id;
+    if (id != 0) give_back(id, "the job no longer needs it");
+    unplaced_.remove(&worker);
+    prober_.set_lacking(unplaced_.size());
+    prober_.on_gone(id);
+    review();
+  }
+
+  void give_back(Id id, const std::string& reason) {
+    tell(id, Note::CANCEL, reason);
+    close(id, reason);
+  }
+
+  // For one that its agent no longer has.
+  void strike(Id id, const std::string& reason) {
+    close(id, reason);
+    prober_.on_gone(id);
+    review();
+  }
+
+  void close(Id id, const std::string& reason) {
+    const Reservation& reservation = reservations_.at(id);
+    audit(reservation.has_started() ? "end" : "cancel", id, reason);
+    if (reservation.worker != nullptr) reservation.worker->id = 0;
+    reservations_.erase(id);
+  }
+
+  SlotWait::Standing standing() const {
+    auto standing = unplaced_.empty() ? SlotWait::Standing::kServed : SlotWait::Standing::kUnheard;
+    for (const auto& [id, reservation] : reservations_) {
+      if (reservation.has_started()) return SlotWait::Standing::kServed;
+      if (contacts_.has_answered(reservation.agent)) standing = SlotWait::Standing::kQueued;
+    }
+    return standing;
+  }
+
+  void review() { wait_.update(standing()); }
+
+  std::string explain_wait() const {
+    if (standing() != SlotWait::Standing::kQueued) return contacts_.why_none();
+    return fmt::format("other jobs hold the slots of pool {}", options_.access.name);
+  }
+
+  std::vector<Id> reservations_at(Agent agent) const {
+    std::vector<Id> ids;
+    for (const auto& [id, reservation] : reservations_) {
+      if (reservation.agent == agent) ids.push_back(id);
+    }
+    return ids;
+  }
+
+  void tell(Id id, Note::Kind kind, std::string_view bytes = {}) {
+    if (id != 0) contacts_.send(reservations_.at(id).agent, note_of(kind, id, 0, bytes));
+  }
+
+  void audit(const char* action, Id id, const std::string& reason = "") const {
+    const Reservation& reservation = reservations_.at(id);
+    coord::Event event =
+        reservation_event(action, name_of(contacts_.facts(reservation.agent)), id, reason);
+    if (reservation.has_started()) event.with("pid", reservation.worker->pid());
+    hooks_.log(event);
+  }
+
+  const JobOptions& options_;
+  Hooks hooks_;
+  coord::Prober prober_{*this, std::random_device()()};
+  std::unique_ptr<io::Timer> alarm_;
+  std::list<Worker*> unplaced_;
+  std::map<Id, Reservation> reservations_;
+  SlotWait wait_;
+  Contacts contacts_;
+};
+
+}  // namespace
+
+std::unique_ptr<Outposts> make_tenant(io::UvLoop& loop, const JobRequest& request,
+                                      const JobOptions& options, const wire::Assignment& assignment,
+                                      Outposts::Hooks hooks) {
+  return std::make_unique<Tenant>(loop, request, options, assignment, std::move(hooks));
+}
+
+}  // namespace bsp::deploy::pool
