@@ -5,29 +5,23 @@ import json
 import random
 import re
 import subprocess
-from pathlib import Path
 
 import pytest
-from harness.outside import python_with
-
-DOCS = Path(__file__).parents[2] / "docs"
+from harness.outside import python_blocks, python_with
 
 
 def write_table(path, seed, towns, rows=600):
     draw = random.Random(seed)
     with path.open("w", newline="") as file:
         out = csv.writer(file)
-        out.writerow(["size", "age", "town", "price", "sold", "grade"])
+        out.writerow(["size", "age", "town", "new", "price", "sold", "grade"])
         for _ in range(rows):
             size, town = draw.gauss(0, 1), draw.choice([*towns, ""])
             age = draw.choice(["", 1e9 + draw.random()])
-            price = size**2 + (age == "") + (town == towns[0])
-            out.writerow([size, age, town, price, price > 1.5, "abc"[min(int(price), 2)]])
+            new = draw.choice(["true", "false"])
+            price = size**2 + (age == "") + (town == towns[0]) + (new == "true") / 2
+            out.writerow([size, age, town, new, price, price > 1.5, "abc"[min(int(price), 2)]])
     return path
-
-
-def python_blocks(page):
-    return re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
 
 
 def run_python(box, code):
@@ -61,9 +55,10 @@ def test_the_python_in_the_docs(box, app, options, columns):
     with (scored.output / "part-00000.csv").open() as file:
         ours = [float(cell) for row in list(csv.reader(file))[1:] for cell in row[columns]]
 
-    encode = next(block for block in python_blocks("apps.md") if "def encode" in block)
+    (shared,) = python_blocks("apps.md")
     (example,) = python_blocks(f"apps/{app}.md")
-    code = f"{encode}frame = pd.read_csv('new.csv')\n{example}print(predictions.ravel().tolist())"
+    frame = f"frame = read('new.csv', json.load(open('{model.output}/result.json')))\n"
+    code = f"{shared}{frame}{example}print(predictions.ravel().tolist())"
     assert len(set(ours)) > 5
     assert json.loads(run_python(box, code)) == pytest.approx(ours, abs=1e-5)
 

@@ -3,17 +3,15 @@
 import csv
 import json
 import random
-import re
 import struct
 import subprocess
 from pathlib import Path
 
 import pytest
-from harness.outside import python_with
+from harness.outside import python_blocks, python_with
 
 ROWS = 1500
 ODD_NAMES = ["a[0]", "a_0_", 'größe<"x"\\', "tab\there/😀"]
-DOCS = Path(__file__).parents[2] / "docs/apps/gbdt.md"
 
 
 @pytest.fixture(scope="module")
@@ -116,8 +114,8 @@ def write_times(path, seed):
 
 
 def run_example(box, python, number):
-    example = re.findall(r"```python\n(.*?)```", DOCS.read_text(), re.DOTALL)[number]
-    code = example + "print(*predictions)"
+    (shared,) = python_blocks("apps.md")
+    code = shared + python_blocks("apps/gbdt.md")[number] + "print(*predictions)"
     ran = subprocess.run([python, "-c", code], cwd=box.folder, capture_output=True, text=True)
     assert ran.returncode == 0, ran.stderr
     return list(map(float, ran.stdout.split()))
@@ -137,8 +135,8 @@ def test_xgboost_differs_only_where_a_float_holds_a_threshold(box, python):
 
 
 def test_the_python_in_the_docs(box, python):
-    train = write_table(box.folder / "train.csv", "binary", 1, ["red", "blue"])
-    test = write_table(box.folder / "new.csv", "binary", 2, ["red", "blue", "unseen"])
+    train = write_table(box.folder / "train.csv", "binary", 1, ["None", "true"])
+    test = write_table(box.folder / "new.csv", "binary", 2, ["None", "true", "unseen"])
     _, ours = train_and_predict(box, train, test, "--label", "y")
     for number in (0, 1):
         assert [row[1] for row in ours] == pytest.approx(run_example(box, python, number), abs=1e-5)

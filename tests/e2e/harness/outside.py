@@ -2,11 +2,18 @@
 
 import fcntl
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 VENV = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "bsp-run-tests/venv"
+
+
+def python_blocks(page):
+    """The examples on a page of docs/."""
+    text = (Path(__file__).parents[3] / "docs" / page).read_text()
+    return re.findall(r"```python\n(.*?)```", text, re.DOTALL)
 
 
 def python_with(*requirements):
