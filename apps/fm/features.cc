@@ -1,6 +1,7 @@
 #include "apps/fm/features.h"
 
 #include <fmt/format.h>
+#include <strings.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -34,11 +35,20 @@ void append(uint64_t key, double value, Entries& out) {
   out.values.push_back(static_cast<float>(value));
 }
 
+// As for the reader, letter case counts only where it tells two columns apart.
+const Column& column_named(const std::string& name, const Schema& input) {
+  const auto is_alike = [&](const Column& column) {
+    return strcasecmp(column.name.c_str(), name.c_str()) == 0;
+  };
+  if (std::ranges::count_if(input.columns, is_alike) != 1) return input.columns[input.find(name)];
+  return *std::ranges::find_if(input.columns, is_alike);
+}
+
 std::vector<std::string> features_named(const std::string& list, const Schema& input) {
   if (input.sparse && !list.empty()) throw InputError("--ids does not apply to LIBSVM input");
   std::vector<std::string> names;
   for (const auto word : std::views::split(list, ',')) {
-    const Column& column = input.columns[input.find(std::string_view(word.begin(), word.end()))];
+    const Column& column = column_named({word.begin(), word.end()}, input);
     if (column.role != Column::Role::kFeature) {
       throw InputError(fmt::format("--ids names '{}', which is no feature", column.name));
     }
@@ -174,8 +184,12 @@ void Features::encode_cell(const Table& table, size_t place, uint32_t row, Entri
   } else if (!is_id_[place]) {
     if (column.stddev > 0)
       append(key_of(place, kNumber), (cell - column.mean) / column.stddev, out);
-  } else {
+  } else if (cell == std::trunc(cell) && std::abs(cell) < kIdZero) {
     append(key_of(place, kIdZero + static_cast<int64_t>(cell)), 1, out);
+  } else {
+    throw InputError(fmt::format(
+        "'{}' has ids that were rounded, like 1.23E+15; save them as text, with every digit",
+        column.name));
   }
 }
 

@@ -15,7 +15,8 @@ inline constexpr std::string_view kIdsFlag = "ids";
 bool holds_ids(const proto::InputPlan& plan, const proto::InputPlan::Field& field);
 
 // A whole number of up to 13 digits stands for itself, and any other text for a greater one, by
-// its hash. `ids` comes with the cells that are plain numbers, and NaN elsewhere.
+// its hash. One that has lost digits becomes a fraction, for the app to refuse.
+// `ids` comes with the cells that are plain numbers, and NaN elsewhere.
 void read_ids(const CellRun& cells, const CellReader& reader, double* ids);
 
 }  // namespace bsp::io

@@ -207,6 +207,18 @@ TEST_F(Fm, IdsMayBeHashesOfAnyLength) {
   }
 }
 
+TEST_F(Fm, IdsThatLookLikeNumbersStayApartAndRoundedOnesAreRefused) {
+  std::string text = "y,USER\n";
+  for (const char* id :
+       {"0e123456", "0e999999", "00000000", "000012e4", "00120000", "1e-99999", "7", "7.000e+00"})
+    text += fmt::format("{},{}\n", text.size() % 2, id);
+  const Flags flags{{"label", "y"}, {"ids", "user"}};
+  const Outcome outcome = run({"fm", {file(text)}, flags, 1});
+  EXPECT_EQ(outcome.result["feature_count"], 7);
+  EXPECT_EQ(predict(outcome, file("y,user\n1,abc\n")).result["rows"], 1);
+  EXPECT_THAT(refusal({"fm", {file(text + "1,1.23E+15\n")}, flags, 1}), HasSubstr("were rounded"));
+}
+
 TEST_F(Fm, IdsMayBeMoreThanCategoriesCan) {
   std::string text = "y,user\n1,\n0,7\n1,7.0\n";
   for (int i = 0; i < 120'000; ++i) text += fmt::format("{},u{:x}\n", i % 2, i);
