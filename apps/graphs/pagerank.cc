@@ -1,5 +1,4 @@
 #include "bsp/graph.h"
-
 struct PageRank {
   using Value = double;
   using Message = bsp::Sum<double>;
@@ -23,10 +22,7 @@ struct PageRank {
   }
   bsp::Next update(const Aggregate& total, uint64_t round, bsp::Context& context) const {
     context.metric("change", total.change);
-    // The change falls geometrically, from about 1.
-    const double closeness =
-        std::log(std::max<double>(total.change, tolerance)) / std::log(tolerance);
-    context.metric("progress", iterations ? (round + 1.0) / (*iterations + 1.0) : closeness);
+    if (iterations) context.metric("progress", (round + 1.0) / (*iterations + 1.0));
     if (!iterations && total.change < tolerance) return bsp::Next::kConverged;
     return round == iterations.value_or(10'000) ? bsp::Next::kLimit : bsp::Next::kContinue;
   }
