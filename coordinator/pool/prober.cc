@@ -7,6 +7,7 @@ namespace bsp::coord {
 namespace {
 
 constexpr size_t kProbesPerWorker = 2;
+constexpr size_t kSecondTriesPerWorker = 6;
 // Each alarm doubles the probes, up to this many, and the time to the next alarm.
 constexpr size_t kMostProbes = 256;
 constexpr uint32_t kMostAlarms = 7;
@@ -25,7 +26,7 @@ void Prober::set_agents(const std::map<Agent, uint32_t>& places) {
 
 void Prober::set_lacking(uint32_t workers) {
   if (lacking_ == 0 && workers > 0) actions_.set_alarm(kFirstAlarm);
-  if (workers > lacking_) second_tries_ += kProbesPerWorker * (workers - lacking_);
+  if (workers > lacking_) second_tries_ += kSecondTriesPerWorker * (workers - lacking_);
   lacking_ = workers;
   settle();
 }
@@ -89,6 +90,9 @@ void Prober::settle() {
 
 // At random among the agents that have least of this job, so that one's death costs it little.
 void Prober::probe(size_t wanted) {
+  if (waiting_.size() >= wanted) return;
+  size_t firm =
+      std::ranges::count_if(waiting_, [](const auto& each) { return each.second.is_firm; });
   while (waiting_.size() < wanted) {
     std::vector<Agent> least;
     uint32_t level = UINT32_MAX;
@@ -103,8 +107,9 @@ void Prober::probe(size_t wanted) {
     least.resize(std::min(least.size(), wanted - waiting_.size()));
     for (const Agent agent : least) {
       ++agents_.at(agent).ours;
-      waiting_.emplace(++last_id_, Reservation{agent});
-      actions_.reserve(agent, last_id_);
+      const bool is_firm = firm++ < kProbesPerWorker * lacking_;
+      waiting_.emplace(++last_id_, Reservation{agent, is_firm});
+      actions_.reserve(agent, last_id_, is_firm);
     }
   }
 }

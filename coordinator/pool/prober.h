@@ -10,7 +10,7 @@
 namespace bsp::coord {
 
 // Leaves reservations at twice as many agents as the job lacks workers, binds a worker to each that
-// comes up, and cancels the rest. If too many of those agents are busy it tries a few others at
+// comes up, and cancels the rest. If too many of those agents are busy it tries others at
 // once. And since a slot may be held for hours, a job that goes on waiting asks ever more agents,
 // and then insists where it outranks others.
 class Prober {
@@ -21,7 +21,8 @@ class Prober {
   // No call comes back into the prober.
   class Actions {
    public:
-    virtual void reserve(Agent agent, Id id) = 0;
+    // Only two for each worker are firm, or a wide one would keep a whole pool idle.
+    virtual void reserve(Agent agent, Id id, bool is_firm) = 0;
     virtual void cancel(Agent agent, Id id) = 0;
     virtual void insist(Agent agent, Id id) = 0;
     // Call on_alarm() after this long. It replaces an earlier alarm.
@@ -49,6 +50,7 @@ class Prober {
  private:
   struct Reservation {
     Agent agent;
+    bool is_firm = false;
     bool is_queued = false;
     bool outranks = false;
     bool insists = false;

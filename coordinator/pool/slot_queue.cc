@@ -1,6 +1,7 @@
 #include "coordinator/pool/slot_queue.h"
 
 #include <algorithm>
+#include <optional>
 #include <tuple>
 #include <vector>
 
@@ -56,15 +57,25 @@ SlotQueue::Rank SlotQueue::rank_of(const Entry& entry) const {
   return {policy_ == Policy::kPriority ? -int64_t{entry.claim.priority} : 0, entry.id};
 }
 
-SlotQueue::Entry& SlotQueue::next() {
-  if (policy_ != Policy::kRoundRobin) return entries_.at(queue_.begin()->second);
-  // Only a launch uses up a turn: the job may have found its slots elsewhere.
-  std::tuple<uint32_t, uint64_t, Id> best{UINT32_MAX, 0, 0};
-  for (const auto& [name, user] : users_) {
-    if (!user.queued.empty())
-      best = std::min(best, std::tuple(user.asked, user.last_turn, *user.queued.begin()));
+bool SlotQueue::is_passed(const Entry& entry, uint32_t room) {
+  return entry.claim.slots > std::max(room, 1U) && !entry.claim.is_firm && !entry.insists;
+}
+
+SlotQueue::Entry* SlotQueue::next() {
+  const auto counts = [this](Id id) { return !is_passed(entries_.at(id), free_); };
+  if (policy_ != Policy::kRoundRobin) {
+    const auto first = std::ranges::find_if(queue_, counts, &Rank::second);
+    return first == queue_.end() ? nullptr : &entries_.at(first->second);
   }
-  return entries_.at(std::get<2>(best));
+  // Only a launch uses up a turn: the job may have found its slots elsewhere.
+  std::optional<std::tuple<uint32_t, uint64_t, Id>> best;
+  for (const auto& [name, user] : users_) {
+    const auto first = std::ranges::find_if(user.queued, counts);
+    if (first == user.queued.end()) continue;
+    const std::tuple place(user.asked, user.last_turn, *first);
+    best = std::min(best.value_or(place), place);
+  }
+  return best ? &entries_.at(std::get<2>(*best)) : nullptr;
 }
 
 void SlotQueue::dequeue(const Entry& entry) {
@@ -74,10 +85,10 @@ void SlotQueue::dequeue(const Entry& entry) {
 }
 
 void SlotQueue::settle() {
-  while (!queue_.empty()) {
-    Entry& entry = next();
-    // Nobody passes a wide reservation, which could otherwise wait for ever.
-    if (entry.claim.slots > free_) break;
+  while (free_ > 0) {
+    Entry* const first = next();
+    if (first == nullptr || first->claim.slots > free_) break;
+    Entry& entry = *first;
     dequeue(entry);
     entry.state = State::kAsked;
     holders_.insert(entry.id);
@@ -107,16 +118,28 @@ void SlotQueue::preempt() {
   for (const auto& [urgency, id] : queue_) {
     const Entry& entry = entries_.at(id);
     const auto first = spared;
+    const uint32_t room_before = room;
     while (room < entry.claim.slots && spared != victims.end() &&
            (*spared)->claim.priority < entry.claim.priority) {
       room += (*spared++)->claim.slots;
+    }
+    if (is_passed(entry, room)) {
+      spared = first;
+      room = room_before;
+      continue;
     }
     if (room < entry.claim.slots) break;
     room -= entry.claim.slots;
     outranking_.insert(id);
     if (before.erase(id) == 0) actions_.outranks(id, true);
     if (!entry.insists) continue;
+    uint32_t surplus = room;
     for (Entry* victim : std::span(first, spared)) {
+      // A wide victim may have made this one needless.
+      if (victim->claim.slots <= surplus) {
+        surplus -= victim->claim.slots;
+        continue;
+      }
       victim->state = State::kLeaving;
       actions_.evict(victim->id, id);
     }

@@ -23,6 +23,8 @@ class SlotQueue {
     std::string user;
     int32_t priority = 0;  // The higher is the more urgent.
     uint32_t slots = 1;    // No more than the agent has.
+    // Slots stay idle until there are enough for it. Otherwise narrower ones pass it.
+    bool is_firm = true;
   };
 
   // No call comes back into the queue.
@@ -70,7 +72,8 @@ class SlotQueue {
   using Rank = std::pair<int64_t, Id>;  // The least is first, unless users take turns.
 
   Rank rank_of(const Entry& entry) const;
-  Entry& next();
+  static bool is_passed(const Entry& entry, uint32_t room);
+  Entry* next();
   void dequeue(const Entry& entry);
   void settle();
   void preempt();

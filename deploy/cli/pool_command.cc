@@ -80,8 +80,9 @@ Verdict fill_slot(const Arguments& arguments) {
   pool::run_slot();
 }
 
-Verdict show_pool(const ClusterRequest& cluster, const std::string& zk, bool as_json) {
-  const auto options = pool::JobOptions::parse(cluster.settings, zk, /*secret_file=*/"");
+Verdict show_pool(const ClusterRequest& cluster, const std::string& zk,
+                  const std::string& secret_file, bool as_json) {
+  const auto options = pool::JobOptions::parse(cluster.settings, zk, secret_file);
   return {Status::kDone, pool::describe_pool(options.access, as_json)};
 }
 

@@ -10,6 +10,7 @@ Verdict serve_pool(const Arguments& arguments);
 // `bsp-run slot`, which an agent starts.
 Verdict fill_slot(const Arguments& arguments);
 // `bsp-run status --on pool`
-Verdict show_pool(const ClusterRequest& cluster, const std::string& zk, bool as_json);
+Verdict show_pool(const ClusterRequest& cluster, const std::string& zk,
+                  const std::string& secret_file, bool as_json);
 
 }  // namespace bsp::deploy

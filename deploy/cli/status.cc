@@ -190,12 +190,14 @@ Lines describe(const Standing& job) {
 Verdict show_status(const Arguments& arguments) {
   bool as_json = false;
   std::string zk;
+  std::string secret_file;
   const Call call(arguments, "status", 0, 1, [&](Options& options) {
     options.toggle("json", "Print JSON", [&](bool on) { as_json = on; });
     options.text("zk", "HOSTS[/CHROOT]", "With --on pool: its ZooKeeper", zk);
+    options.path("secret-file", "FILE", "The same as --pool-secret", secret_file);
   });
   if (call.words.empty() && call.cluster.backend == kPool)
-    return show_pool(call.cluster, zk, as_json);
+    return show_pool(call.cluster, zk, secret_file, as_json);
   if (call.words.empty()) return {Status::kDone, listing(list_jobs(call), as_json)};
   const Standing job = find_job(call);
   if (!as_json) return {Status::kDone, render(describe(job), STDOUT_FILENO)};

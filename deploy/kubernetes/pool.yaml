@@ -31,6 +31,8 @@ items:
         metadata:
           labels: *agents
         spec: &pod
+          # So that what a plugin has left behind is reaped.
+          shareProcessNamespace: true
           enableServiceLinks: false
           automountServiceAccountToken: false
           securityContext:

@@ -123,10 +123,12 @@ void Child::Channel::read() const {
   if (!ours) return;
   std::array<char, 65536> bytes;
   ssize_t count = 0;
+  // A process that it has started may go on writing.
+  int reads_left = 256;
   do {
     count = ::read(ours.fd(), bytes.data(), bytes.size());
     if (count > 0 && take) take({bytes.data(), static_cast<size_t>(count)});
-  } while (count > 0 && child.reaped_);
+  } while (count > 0 && child.reaped_ && --reads_left > 0);
   if (count == 0 || (count < 0 && errno != EAGAIN)) uv_poll_stop(readable->get());
 }
 

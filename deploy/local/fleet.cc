@@ -203,6 +203,12 @@ void Fleet::replace(Place& place, pid_t pid, int wait_status) {
   if (fates_.size() == kFatesKept) fates_.clear();
   fates_[pid] = fate;
   hooks_.log(event_about("lost", place, pid).with("cause", fate));
+  // Another machine may have what that one lacks.
+  if (!place.host.empty() && has_cause &&
+      (status == Status::kBadInput || status == Status::kSurroundings)) {
+    outposts_->blame_machine({status, place.last_words});
+    return start(place, /*first=*/false);
+  }
   if (status == Status::kBadInput && has_cause)
     return hooks_.gave_up(place.role, {status, place.last_words});
 

@@ -34,6 +34,8 @@ class Outposts {
   virtual ~Outposts() = default;
   // The worker starts once there is room for it. It takes SIGTERM and SIGKILL.
   virtual std::unique_ptr<Process> start(Handlers handlers) = 0;
+  // Only from within `exited`: that worker has failed for want of something on its machine.
+  virtual void blame_machine(const Verdict& cause) = 0;
 };
 
 }  // namespace bsp::deploy

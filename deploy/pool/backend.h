@@ -16,6 +16,6 @@ inline constexpr char kPool[] = "pool";
 Backend pool_backend();
 
 // `app` is how the user has called it. Throws Error to refuse.
-Verdict launch_on_pool(const JobRequest& request, const std::string& app, runtime::Plugin& plugin);
+Verdict launch_on_pool(const JobRequest& given, const std::string& app, runtime::Plugin& plugin);
 
 }  // namespace bsp::deploy

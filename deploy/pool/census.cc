@@ -32,9 +32,13 @@ struct Answer {
   }
 };
 
-coord::Task<> ask_all(io::UvLoop& loop, Directory& directory, std::vector<Answer>* answers) {
+coord::Task<> ask_all(io::UvLoop& loop, const Access& access, Directory& directory,
+                      std::vector<Answer>* answers) {
   Directory::Agents agents;
-  co_await directory.read(&agents);
+  const bool has_pool = co_await directory.read(&agents);
+  if (!has_pool)
+    throw Error(Status::kBadInput,
+                fmt::format("there is no pool {} at {}", access.name, access.zk));
   for (const auto& [id, agent] : agents) answers->push_back({agent});
   std::ranges::sort(*answers, {}, [](const Answer& answer) { return name_of(answer.agent); });
   coord::Signal done(loop);
@@ -158,7 +162,7 @@ std::string describe_pool(const Access& access, bool wants_json) {
   io::UvLoop loop;
   Directory directory(loop, access);
   std::vector<Answer> answers;
-  directory.client().run(ask_all(loop, directory, &answers), kZooKeeperLimit);
+  directory.client().run(ask_all(loop, access, directory, &answers), kZooKeeperLimit);
   return wants_json ? as_json(access.name, answers) : as_text(access.name, answers);
 }
 

@@ -16,6 +16,10 @@ using wire::Note;
 constexpr Duration kIdleLimit = 2s;
 constexpr Duration kFirstShunning = 500ms;
 constexpr Duration kLongestShunning = 8s;
+constexpr Duration kForgivenAfter = 10min;
+constexpr uint32_t kMostFaults = 3;
+// Each shows the agent that the launcher is alive, however slow the link.
+constexpr size_t kPieceBytes = size_t{256} << 10;
 
 uint64_t divide_up(uint64_t wanted, uint64_t each) {
   return wanted == 0 ? 1 : (wanted - 1) / std::max<uint64_t>(each, 1) + 1;
@@ -104,12 +108,34 @@ std::string Contacts::why_none() const {
                      first.misfit);
 }
 
-void Contacts::send(Agent agent, Note note) {
+void Contacts::blame(Agent agent, const Verdict& fault) {
+  Contact& contact = contacts_.at(agent);
+  // Several workers may meet the same fault at once.
+  const bool is_news = !contact.shunned;
+  if (is_news) shun(contact, "has failed: " + fault.message);
+  if (fault.status != Status::kBadInput && (!is_news || ++contact.faults < kMostFaults)) return;
+  contact.misfit = "has failed: " + fault.message;
+  last_fault_ = {fault.status, fmt::format("no agent can run the job; {} {}",
+                                           name_of(contact.facts), contact.misfit)};
+}
+
+std::optional<Verdict> Contacts::final_fault() const {
+  if (!last_fault_ || contacts_.empty()) return std::nullopt;
+  const auto suits = [](const auto& each) { return each.second.misfit.empty(); };
+  return std::ranges::any_of(contacts_, suits) ? std::nullopt : last_fault_;
+}
+
+void Contacts::send(Agent agent, const Note& note) {
   Contact& contact = contacts_.at(agent);
   if (!contact.channel && note.kind() != Note::RESERVE) return;
   if (!contact.channel) dial(agent);
-  if (note.kind() == Note::LAUNCH && !std::exchange(contact.has_assignment, true))
-    note.set_bytes(io::encrypt(assignment_, directory_.assignment_key(contact.facts.id())));
+  if (note.kind() == Note::LAUNCH && !std::exchange(contact.has_assignment, true)) {
+    const std::string sealed =
+        io::encrypt(assignment_, directory_.assignment_key(contact.facts.id()));
+    for (size_t at = 0; at < sealed.size(); at += kPieceBytes)
+      contact.channel->send(
+          note_of(Note::ASSIGN, 0, 0, std::string_view(sealed).substr(at, kPieceBytes)));
+  }
   contact.channel->send(note);
   if (note.kind() == Note::CANCEL) contact.hang_up->start(kIdleLimit);
 }
@@ -136,7 +162,10 @@ void Contacts::dial(Agent agent) {
 
 void Contacts::hear(Agent agent, const Note& note) {
   Contact& contact = contacts_.at(agent);
-  if (note.kind() == Note::REFUSAL) return lose(agent, note.bytes());
+  if (note.kind() == Note::REFUSAL) {
+    if (note.number() != 0) blame(agent, {Status::kSurroundings, "it " + note.bytes()});
+    return lose(agent, note.bytes());
+  }
   if (note.kind() == Note::WELCOME) {
     contact.channel->beat_every(Duration(note.number()));
     contact.has_answered = true;
@@ -146,24 +175,32 @@ void Contacts::hear(Agent agent, const Note& note) {
     contact.is_closing = true;
     hooks_.changed();
   }
-  if (note.kind() == Note::STARTED) contact.shunned_for = {};
+
   if (note.kind() == Note::ENDED) contact.hang_up->start(kIdleLimit);
   hooks_.heard(agent, note);
 }
 
-// It may be dead, or only cut off for a while: ZooKeeper is asked again before it is.
 void Contacts::lose(Agent agent, const std::string& fate) {
   Contact& contact = contacts_.at(agent);
   disconnect(contact);
-  last_loss_ = fmt::format("{} {}", name_of(contact.facts), fate);
+  shun(contact, fate);
+  hooks_.changed();
+  hooks_.lost(agent, fate);
+}
+
+// It may be dead, or only cut off for a while: ZooKeeper is asked again before it is.
+void Contacts::shun(Contact& contact, const std::string& cause) {
+  last_loss_ = fmt::format("{} {}", name_of(contact.facts), cause);
+  if (loop_.now() - std::exchange(contact.shunned_at, loop_.now()) > kForgivenAfter) {
+    contact.shunned_for = {};
+    contact.faults = 0;
+  }
   contact.shunned_for = std::clamp(2 * contact.shunned_for, kFirstShunning, kLongestShunning);
   contact.shunned = loop_.timer([this, &contact] {
     contact.shunned.reset();
     stale_.notify();
   });
   contact.shunned->start(contact.shunned_for);
-  hooks_.changed();
-  hooks_.lost(agent, fate);
 }
 
 void Contacts::disconnect(Contact& contact) {

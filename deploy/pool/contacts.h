@@ -37,8 +37,13 @@ class Contacts {
   const wire::Registration& facts(Agent agent) const { return contacts_.at(agent).facts; }
   bool has_answered(Agent agent) const { return contacts_.at(agent).has_answered; }
 
-  // Dials if need be, and adds the assignment to the first LAUNCH.
-  void send(Agent agent, wire::Note note);
+  // It is passed over for a while; and for good after bad input, or after a few other faults.
+  void blame(Agent agent, const Verdict& fault);
+  // The last such fault, once they have left the job no agent that suits it.
+  std::optional<Verdict> final_fault() const;
+
+  // Dials if need be, and puts the assignment before the first LAUNCH.
+  void send(Agent agent, const wire::Note& note);
 
  private:
   struct Contact {
@@ -53,6 +58,8 @@ class Contacts {
     std::unique_ptr<io::Timer> hang_up;
     std::unique_ptr<io::Timer> shunned;
     Duration shunned_for{};
+    Time shunned_at{};
+    uint32_t faults = 0;
   };
 
   coord::Task<> follow_directory();
@@ -61,6 +68,7 @@ class Contacts {
   void dial(Agent agent);
   void hear(Agent agent, const wire::Note& note);
   void lose(Agent agent, const std::string& fate);
+  void shun(Contact& contact, const std::string& cause);
   static void disconnect(Contact& contact);
 
   io::UvLoop& loop_;
@@ -74,6 +82,7 @@ class Contacts {
   Agent last_agent_ = 0;
   bool has_read_ = false;
   std::string last_loss_;
+  std::optional<Verdict> last_fault_;
   coord::Signal stale_{loop_};
   std::optional<coord::Fiber> follower_;
 };

@@ -69,7 +69,7 @@ Task<> Directory::stay_registered(wire::Registration agent, io::Callback on_regi
   }
 }
 
-Task<> Directory::read(Agents* agents, coord::Signal* changed) {
+Task<bool> Directory::read(Agents* agents, coord::Signal* changed) {
   const bool has_pool = co_await is_there(changed);
   std::vector<std::string> ids;
   if (has_pool) ids = co_await client_.tree().list(root_);
@@ -78,6 +78,7 @@ Task<> Directory::read(Agents* agents, coord::Signal* changed) {
   // A registration never changes.
   std::erase_if(ids, [agents](const std::string& id) { return agents->contains(id); });
   co_await read_each(std::move(ids), agents);
+  co_return has_pool;
 }
 
 // All at once, since a job's start waits for it.

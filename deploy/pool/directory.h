@@ -15,6 +15,9 @@ namespace wire = proto::pool;
 // The version of pool.proto. An agent serves only launchers with its own.
 inline constexpr uint32_t kProtocol = 1;
 
+// Of a job's plugin, which is sent to each agent.
+inline constexpr size_t kLargestLibrary = size_t{64} << 20;
+
 // How to find a pool, and the right to use it.
 struct Access {
   std::string zk;
@@ -37,7 +40,8 @@ class Directory {
   // It never ends: the registration is made again whenever the session has expired.
   coord::Task<> stay_registered(wire::Registration agent, io::Callback on_registered);
   // Brings `agents` up to date. `changed` is notified when another has registered.
-  coord::Task<> read(Agents* agents, coord::Signal* changed = nullptr);
+  // False if there is no such pool.
+  coord::Task<bool> read(Agents* agents, coord::Signal* changed = nullptr);
 
  private:
   coord::Task<bool> is_there(coord::Signal* changed);

@@ -78,7 +78,11 @@ void FrontDesk::admit(std::unique_ptr<io::Link> link) {
 void FrontDesk::hear(Client& client, const Note& note) {
   if (note.kind() == Note::INSPECT) return report(client);
   if (note.kind() == Note::HELLO) return greet(client, note.caller());
-  if (note.kind() == Note::RESERVE) return reserve(client, note.reservation());
+  if (note.kind() == Note::RESERVE) return reserve(client, note.reservation(), note.number() != 0);
+  if (note.kind() == Note::ASSIGN && client.sealed_assignment.size() < 2 * kLargestLibrary) {
+    client.sealed_assignment += note.bytes();
+    return;
+  }
   const auto found = client.reservations.find(note.reservation());
   // The news of its end is on the way.
   if (found == client.reservations.end()) return;
@@ -86,8 +90,8 @@ void FrontDesk::hear(Client& client, const Note& note) {
   const auto& process = reservations_.at(id).process;
   if (note.kind() == Note::CANCEL) return withdraw({id}, note.bytes());
   if (note.kind() == Note::INSIST) return queue_.insist(id);
-  if (note.kind() == Note::LAUNCH) return launch(id, note.bytes());
-  if (note.kind() == Note::RELEASE && process) process->child().send_byte();
+  if (note.kind() == Note::LAUNCH) return launch(id);
+  if (note.kind() == Note::RELEASE && process) release(reservations_.at(id));
   if (note.kind() == Note::DISMISS && process) process->child().signal(SIGTERM);
   if (note.kind() == Note::KILL && process) process->child().signal(SIGKILL);
 }
@@ -98,13 +102,13 @@ void FrontDesk::greet(Client& client, const wire::Caller& caller) {
                     caller.slots() <= registration_.slots() &&
                     std::max(caller.job().size(), caller.user().size()) <= kLongestName;
   if (!fits)
-    return client.channel->send(note_of(Note::REFUSAL, 0, 0, "does not understand this bsp-run"));
+    return client.channel->send(note_of(Note::REFUSAL, 0, 1, "does not understand this bsp-run"));
   client.caller = caller;
   client.channel->beat_every(std::max(kShortestBeat, Duration(caller.beat_us())));
   client.channel->send(note_of(Note::WELCOME, 0, (options_.lapse_after / 4).count()));
 }
 
-void FrontDesk::reserve(Client& client, uint64_t number) {
+void FrontDesk::reserve(Client& client, uint64_t number, bool is_firm) {
   if (!client.caller || emptied_ || client.reservations.contains(number)) return;
   if (reservations_.size() == kMostReservations)
     return client.channel->send(note_of(Note::REFUSAL, 0, 0, "has a full queue"));
@@ -112,28 +116,40 @@ void FrontDesk::reserve(Client& client, uint64_t number) {
   const Id id = client.reservations[number] = ++last_id_;
   reservations_.emplace(id, Reservation{&client, number, caller, loop_.now()});
   audit("enqueue", id);
-  if (!queue_.enqueue(id, {caller.user(), caller.priority(), caller.slots()}))
+  if (!queue_.enqueue(id, {caller.user(), caller.priority(), caller.slots(), is_firm}))
     tell(id, Note::QUEUED);
 }
 
-void FrontDesk::launch(Id id, const std::string& sealed_assignment) {
+void FrontDesk::launch(Id id) {
   if (queue_.state_of(id) != State::kAsked) return;
   Reservation& reservation = reservations_.at(id);
   Client& client = *reservation.client;
   try {
-    if (!client.assignment) client.assignment = unseal(reservation.caller, sealed_assignment);
+    if (!client.assignment)
+      client.assignment = unseal(reservation.caller, std::exchange(client.sealed_assignment, {}));
     auto process = spares_.take();
     process->assign(*client.assignment, handlers_for(id));
     reservation.process = std::move(process);
   } catch (const Error& error) {
     const std::string cause = fmt::format("cannot start a worker: {}", error.what());
-    client.channel->send(note_of(Note::REFUSAL, 0, 0, cause));
+    client.channel->send(note_of(Note::REFUSAL, 0, 1, cause));
     return withdraw({id}, "the agent " + cause);
   }
   reservation.since = loop_.now();
   tell(id, Note::STARTED, reservation.process->child().pid());
   audit("launch", id);
   queue_.launch(id);
+}
+
+// The job gives up the workers of an agent that falls silent, so they too must notice, and end.
+void FrontDesk::release(Reservation& reservation) {
+  const auto beat = [&reservation] {
+    reservation.process->child().send_byte();
+    reservation.beat->start(std::max(kShortestBeat, Duration(reservation.caller.beat_us())));
+  };
+  reservation.process->child().send_byte();
+  reservation.beat = loop_.timer(beat);
+  beat();
 }
 
 wire::Assignment FrontDesk::unseal(const wire::Caller& caller, const std::string& sealed) const {
@@ -191,6 +207,8 @@ void FrontDesk::withdraw(const std::vector<Id>& ids, const std::string& reason) 
 }
 
 void FrontDesk::on_exit(Id id, int wait_status) {
+  // What the plugin has started is in its group.
+  kill(-reservations_.at(id).process->child().pid(), SIGKILL);
   const std::string& why = reservations_.at(id).why_ended;
   audit("end", id, why.empty() ? "its worker " + describe_exit(wait_status) : why);
   tell(id, Note::ENDED, wait_status);

@@ -32,6 +32,7 @@ class FrontDesk final : coord::SlotQueue::Actions {
   struct Client {
     std::unique_ptr<Channel> channel;
     std::optional<wire::Caller> caller;
+    std::string sealed_assignment;
     std::optional<wire::Assignment> assignment;
     std::map<uint64_t, Id> reservations;  // By its own numbers.
   };
@@ -44,6 +45,7 @@ class FrontDesk final : coord::SlotQueue::Actions {
     std::unique_ptr<SlotProcess> process;
     std::string why_ended;  // If the agent has ended it.
     std::unique_ptr<io::Timer> grace;
+    std::unique_ptr<io::Timer> beat;
   };
 
   void ask(Id id) override;
@@ -53,8 +55,9 @@ class FrontDesk final : coord::SlotQueue::Actions {
   void admit(std::unique_ptr<io::Link> link);
   void hear(Client& client, const Note& note);
   void greet(Client& client, const wire::Caller& caller);
-  void reserve(Client& client, uint64_t number);
-  void launch(Id id, const std::string& sealed_assignment);
+  void reserve(Client& client, uint64_t number, bool is_firm);
+  void launch(Id id);
+  void release(Reservation& reservation);
   wire::Assignment unseal(const wire::Caller& caller, const std::string& sealed) const;
   Child::Handlers handlers_for(Id id);
   void send_away(Id id, const std::string& reason);

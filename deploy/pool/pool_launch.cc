@@ -16,10 +16,8 @@ namespace bsp::deploy {
 namespace {
 
 namespace fs = std::filesystem;
+using pool::kLargestLibrary;
 using pool::wire::Assignment;
-
-// It is sent to each agent, and heartbeats wait behind it.
-constexpr size_t kLargestLibrary = size_t{64} << 20;
 
 void add_code(Assignment& assignment, const std::string& app, runtime::Plugin& plugin) {
   std::string library = plugin.path();
@@ -64,10 +62,13 @@ mode_t share_folders(const JobRequest& request, const proto::Spec& spec) {
 
 }  // namespace
 
-Verdict launch_on_pool(const JobRequest& request, const std::string& app, runtime::Plugin& plugin) {
-  const runtime::ProcessOptions& process = request.process;
+Verdict launch_on_pool(const JobRequest& given, const std::string& app, runtime::Plugin& plugin) {
+  JobRequest request = given;
+  runtime::ProcessOptions& process = request.process;
   const auto options =
       pool::JobOptions::parse(request.cluster.settings, process.zk, process.secret_file);
+  // A job's secret is stored and handed on, so it is never the pool's.
+  if (process.secret_file == options.access.secret_file) process.secret_file.clear();
   Assignment common;
   add_code(common, app, plugin);
   common.set_threads(process.threads);

@@ -43,7 +43,11 @@ void SlotWait::update(Standing standing) {
   }
   if (before != Standing::kServed) return;
   // Before the leader, which knows nothing of queues, ends the job for want of workers.
-  rest_ = after(give_up / 2, [this] { hooks_.staffed(false); });
+  rest_ = after(give_up / 2, [this, give_up] {
+    // Again and again, since a launch that fails has started them.
+    rest_->start(give_up / 2);
+    hooks_.staffed(false);
+  });
   slotless_ = give_up_after(options_.queue_timeout, "queue-timeout");
 }
 

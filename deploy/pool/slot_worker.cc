@@ -15,12 +15,13 @@
 #include "io/checksum.h"
 #include "io/storage/location.h"
 #include "runtime/job/output_folder.h"
+#include "runtime/process/event_log.h"
 
 namespace bsp::deploy::pool {
 namespace {
 
 [[noreturn]] void refuse(const std::string& cause) {
-  throw Error(Status::kBadInput, fmt::format("the agent on {} {}", runtime::host_name(), cause));
+  throw Error(Status::kBadInput, "it " + cause);
 }
 
 // Otherwise it would leave its part files where nobody looks.
@@ -59,13 +60,7 @@ std::string fetch_plugin(const wire::Assignment& assignment, proto::Spec& spec) 
   return path;
 }
 
-}  // namespace
-
-void run_slot() {
-  // When memory runs out, the system is to take a worker and not the agent.
-  std::ofstream("/proc/self/oom_score_adj") << 500;
-  if (char byte = 0; ::read(Child::kSocket, &byte, 1) != 1)
-    throw Error(Status::kBadInput, "only `bsp-run pool` starts this command");
+[[noreturn]] void become_worker() {
   auto assignment =
       coord::parse<wire::Assignment>(io::local_storage().read_all("/proc/self/fd/0").value_or(""));
   std::ignore = std::freopen("/dev/null", "r", stdin);
@@ -91,6 +86,22 @@ void run_slot() {
        .launcher_socket = Child::kSocket,
        .log_descriptor = Child::kLog,
        .fetch_plugin = [&](proto::Spec& spec) { return fetch_plugin(assignment, spec); }});
+}
+
+}  // namespace
+
+void run_slot() {
+  // When memory runs out, the system is to take a worker and not the agent.
+  std::ofstream("/proc/self/oom_score_adj") << 500;
+  if (char byte = 0; ::read(Child::kSocket, &byte, 1) != 1)
+    throw Error(Status::kBadInput, "only `bsp-run pool` starts this command");
+  try {
+    become_worker();
+  } catch (const Error& error) {
+    runtime::EventLog(Child::kSocket)
+        .emit(coord::Event("exiting").with("cause", std::string(error.what())));
+    _exit(static_cast<int>(error.status()));
+  }
 }
 
 }  // namespace bsp::deploy::pool

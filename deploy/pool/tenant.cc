@@ -33,6 +33,12 @@ class Tenant final : public Outposts, coord::Prober::Actions {
     return worker;
   }
 
+  void blame_machine(const Verdict& cause) override {
+    contacts_.blame(last_exit_at_, cause);
+    prober_.set_agents(contacts_.places());
+    on_lost(last_exit_at_, "has failed", /*with_workers=*/false);
+  }
+
  private:
   // It is bound to a reservation only when that has come up.
   struct Worker final : Process {
@@ -62,9 +68,9 @@ class Tenant final : public Outposts, coord::Prober::Actions {
     Worker* worker = nullptr;
   };
 
-  void reserve(Agent agent, Id id) override {
+  void reserve(Agent agent, Id id, bool is_firm) override {
     reservations_.emplace(id, Reservation{agent});
-    tell(id, Note::RESERVE);
+    contacts_.send(agent, note_of(Note::RESERVE, id, is_firm ? 1 : 0));
     audit("enqueue", id);
   }
 
@@ -129,8 +135,12 @@ class Tenant final : public Outposts, coord::Prober::Actions {
       worker.handlers.displaced();
     } else if (note.kind() == Note::ENDED) {
       const auto exited = child.exited;
-      strike(worker.id, "its worker " + describe_exit(number));
+      const Id id = worker.id;
+      last_exit_at_ = reservations_.at(id).agent;
+      close(id, "its worker " + describe_exit(number));
+      prober_.on_gone(id);
       exited(number);
+      review();
     }
   }
 
@@ -142,7 +152,8 @@ class Tenant final : public Outposts, coord::Prober::Actions {
       Worker* worker = reservations_.at(id).worker;
       const bool has_started = reservations_.at(id).has_started();
       if (has_started && !with_workers) continue;
-      strike(id, cause);
+      give_back(id, cause);
+      prober_.on_gone(id);
       if (has_started) {
         const auto vanished = worker->handlers.vanished;
         vanished(cause);
@@ -150,6 +161,7 @@ class Tenant final : public Outposts, coord::Prober::Actions {
         await_slot(*worker);
       }
     }
+    review();
   }
 
   void await_slot(Worker& worker) {
@@ -172,13 +184,6 @@ class Tenant final : public Outposts, coord::Prober::Actions {
     close(id, reason);
   }
 
-  // For one that its agent no longer has.
-  void strike(Id id, const std::string& reason) {
-    close(id, reason);
-    prober_.on_gone(id);
-    review();
-  }
-
   void close(Id id, const std::string& reason) {
     const Reservation& reservation = reservations_.at(id);
     audit(reservation.has_started() ? "end" : "cancel", id, reason);
@@ -190,12 +195,19 @@ class Tenant final : public Outposts, coord::Prober::Actions {
     auto standing = unplaced_.empty() ? SlotWait::Standing::kServed : SlotWait::Standing::kUnheard;
     for (const auto& [id, reservation] : reservations_) {
       if (reservation.has_started()) return SlotWait::Standing::kServed;
+      // Its worker is on the way, or its agent has just been lost.
+      if (reservation.worker != nullptr) standing = SlotWait::Standing::kQueued;
       if (contacts_.has_answered(reservation.agent)) standing = SlotWait::Standing::kQueued;
     }
     return standing;
   }
 
-  void review() { wait_.update(standing()); }
+  void review() {
+    const SlotWait::Standing now = standing();
+    wait_.update(now);
+    if (now != SlotWait::Standing::kUnheard) return;
+    if (const auto fault = contacts_.final_fault()) hooks_.gave_up(*fault);
+  }
 
   std::string explain_wait() const {
     if (standing() != SlotWait::Standing::kQueued) return contacts_.why_none();
@@ -228,6 +240,7 @@ class Tenant final : public Outposts, coord::Prober::Actions {
   std::unique_ptr<io::Timer> alarm_;
   std::list<Worker*> unplaced_;
   std::map<Id, Reservation> reservations_;
+  Agent last_exit_at_ = 0;
   SlotWait wait_;
   Contacts contacts_;
 };

@@ -19,6 +19,7 @@
 #include "io/secret.h"
 #include "io/storage/disk_watch.h"
 #include "io/storage/remote_module.h"
+#include "io/watchdog.h"
 #include "runtime/job/app_master.h"
 #include "runtime/job/app_worker.h"
 #include "runtime/job/event_lines.h"
@@ -145,6 +146,7 @@ class Process {
     if (spec.settings().trace()) io::span_sink = &spans_;
     io::set_storage_patience(Duration(spec.settings().give_up_us()));
     watch_disks(Duration(spec.settings().give_up_us()));
+    peer_timeout_us_ = spec.settings().peer_timeout_us();
     pin_instruction_set(spec.instruction_set());
     if (options_.fetch_plugin) spec.set_plugin(options_.fetch_plugin(spec));
     return Plugin::load(spec);
@@ -211,8 +213,14 @@ class Process {
       char byte = 0;
       if (::read(self.options_.launcher_socket, &byte, 1) != 1)
         _exit(static_cast<int>(Status::kSurroundings));
-      if (self.start_) std::exchange(self.start_, nullptr)();
+      self.start_ ? std::exchange(self.start_, nullptr)() : self.expect_another_byte();
     });
+  }
+
+  // Only a pool's agent sends more than one.
+  void expect_another_byte() {
+    agent_silence_.emplace(control_.loop, Duration(peer_timeout_us_.load()),
+                           [this] { exit(Status::kSurroundings, "its agent has fallen silent"); });
   }
 
   void exit(Status status, const std::string& cause) {
@@ -251,6 +259,9 @@ class Process {
   io::Callback stop_;
   uv_poll_t launcher_{};
   std::unique_ptr<io::Timer> beat_;
+  std::atomic<int64_t> peer_timeout_us_ =
+      proto::Settings().give_up_us();  // Until the spec is read.
+  std::optional<io::Watchdog> agent_silence_;
   std::unique_ptr<io::Timer> overdue_ =
       control_.loop.timer([this] { exit(Status::kSurroundings, ""); });
   std::optional<io::DiskWatch> disk_watch_;

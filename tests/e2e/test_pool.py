@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import socket
 from collections import defaultdict
 
 import pytest
@@ -54,6 +55,7 @@ def test_a_job_probes_twice_its_need_and_both_sides_keep_an_audit_log(pool, pupp
     for pid in workers:
         assert "following" in (pool.box.job_folder() / f"logs/worker-{pid}.log").read_text()
     assert "following" not in job.stderr
+    assert not any(secret in agent.command.stderr for agent in pool.agents)
 
 
 @pytest.mark.parametrize("name", ["logreg", "large-arrays", "pagerank"])
@@ -63,14 +65,16 @@ def test_bundled_apps_give_the_bytes_that_they_give_alone(pool, table, graph_app
 
 
 def test_two_jobs_that_want_the_whole_pool_run_on_half_each(pool, puppet):
-    pool.add(2, "--label", "first")
-    (gate,) = pool.add(1, "--label", "other", slots=2)
-    blocker = pool.start(puppet, pause_before(2), job="blocker", workers=2, pool_label="other")
+    held = pool.add(2)
+    blocker = pool.start(puppet, pause_before(2), job="blocker", workers=2)
     blocker.await_events("started", 2, role="worker")
-    first = pool.start(puppet, pause_before(5), job="first", workers=4, pool_label="first")
+    pool.add(2)
+    first = pool.start(puppet, pause_before(5), job="first", workers=4)
     first.await_pause(5).await_events("joined", 2)
-    second = pool.start(puppet, pause_before(5), pause_before(20), job="second", workers=4)
-    gate.awaits("enqueue", "second", 2)
+    second = pool.start(puppet, pause_before(5), job="second", workers=4, pool_user="next")
+    for agent in held:
+        agent.awaits("enqueue", "first")
+        agent.awaits("enqueue", "second")
     blocker.ends_with_calm_bytes()
     second.await_pause(5).await_events("joined", 2)
     assert len(first.pids("worker")) == len(second.pids("worker")) == 2
@@ -185,6 +189,8 @@ def test_only_holders_of_the_secret_use_the_pool(pool, box, zookeeper):
         walk(stranger, f"{box.chroot}/bsp/.pools/default")
     assert not agent.log.named("reservation")
     pool.start(SHORT, pool_secret=None, secret_file=pool.secret).ends_with_calm_bytes()
+    assert (box.job_folder() / "secret").read_text() != pool.secret.read_text()
+    pool.status(pool="typo").exits(2, "there is no pool typo")
 
 
 def test_a_job_that_cannot_get_a_slot_says_why(pool, puppet):
@@ -280,3 +286,29 @@ def test_agents_of_another_user_need_a_folder_of_their_group(pool, box, table, n
     pool.start(app, job="private", workers=1).exits(2, "cannot write to", "chmod g+ws")
     job = pool.start(app, output="shared/out", workers=1).ends_with_calm_bytes()
     assert (job.output / "part-00000.csv").stat().st_uid == 4242
+
+
+def test_agents_that_cannot_run_a_job_leave_it_to_one_that_can(pool, box, puppet, namespace):
+    private = box.folder / "private"
+    private.mkdir()
+    pool.add(1)
+    blocker = pool.start(puppet, pause_before(2), job="blocker", workers=1).await_pause(2)
+    pool.add(1, under=hiding(private))
+    job = pool.start(puppet, workers=1, output="private/out")
+    assert "does not see" in job.await_event("lost")["cause"]
+    job.await_event("queued")
+    blocker.ends_with_calm_bytes()
+    job.ends_with_calm_bytes()
+
+
+def test_an_agent_whose_workers_cannot_start_is_named(pool):
+    # Of two ports in a row, the agent takes one and the test has the other.
+    for _ in range(100):
+        with socket.create_server(("127.0.0.1", 0)) as taken:
+            port = taken.getsockname()[1]
+            agent = pool.start_agent(ports=f"{port - 1}-{port}")
+            until(lambda new=agent: new.log.all() or not new.command.is_running(), "the agent")
+            if agent.command.is_running():
+                pool.start(SHORT).exits(75, f"no agent can run the job; {agent.name}", "listen on")
+                return
+    pytest.fail("no two ports in a row are free")

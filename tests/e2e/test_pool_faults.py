@@ -49,9 +49,9 @@ def test_a_frozen_agent_is_left_behind_and_used_again_once_it_thaws(pool, puppet
     (worker,) = job.pids("worker")
     freeze(agent.pid)
     job.await_event("lost", pid=worker)
+    await_death(worker)
     assert "was silent" in pool.census()[agent.name]["trouble"]
     thaw(agent.pid)
-    await_death(worker)
     job.ends_with_calm_bytes()
 
 

@@ -40,11 +40,15 @@ class ProberTest : public testing::Test, Prober::Actions {
 
   Prober prober{*this, /*seed=*/1};
   std::map<Id, Agent> open;
+  size_t firm = 0;
   std::vector<Id> insisted;
   std::optional<Duration> alarm;
 
  private:
-  void reserve(Agent agent, Id id) override { open[id] = agent; }
+  void reserve(Agent agent, Id id, bool is_firm) override {
+    open[id] = agent;
+    firm += is_firm ? 1 : 0;
+  }
   void cancel(Agent, Id id) override { EXPECT_EQ(open.erase(id), 1U); }
   void insist(Agent, Id id) override { insisted.push_back(id); }
   void set_alarm(Duration delay) override { alarm = delay; }
@@ -69,7 +73,7 @@ TEST_F(ProberTest, TriesAFewOthersOnceTooManyAgentsAreBusy) {
   prober.on_queued(3);
   EXPECT_EQ(agents_asked(), 6U);
   for (Id id = 4; id <= open.size(); ++id) prober.on_queued(id);
-  EXPECT_EQ(agents_asked(), 8U);
+  EXPECT_EQ(agents_asked(), 16U);
 }
 
 TEST_F(ProberTest, LeavesNoMoreAtAnAgentThanThatHasRoomFor) {
@@ -99,6 +103,7 @@ TEST_F(ProberTest, AsksEverMoreAgentsWhileItWaitsButNotWithoutEnd) {
     asked.push_back(agents_asked());
   }
   EXPECT_EQ(asked, (std::vector<size_t>{2, 4, 8, 16, 32, 64, 128, 256}));
+  EXPECT_EQ(firm, 2U);
   come_up(1);
   prober.set_lacking(1);
   EXPECT_EQ(agents_asked(), 2U);

@@ -1,5 +1,5 @@
-// simulate_pool SEED SLOTS WORKERS MEAN_MS elastic|tasks: response times on 100 agents at 80% load,
-// as one JSON object.
+// simulate_pool SEED SLOTS WORKERS MEAN_MS elastic|tasks ONE_WAY_US open|dial: response times on
+// 100 agents at 80% load, as one JSON object.
 #include <fmt/core.h>
 
 #include <string>
@@ -8,13 +8,17 @@
 
 int main(int argc, char** argv) {
   using namespace bsp::sim;
-  if (argc != 6) {
-    std::fputs("usage: simulate_pool SEED SLOTS WORKERS MEAN_MS elastic|tasks\n", stderr);
+  if (argc != 8) {
+    std::fputs(
+        "usage: simulate_pool SEED SLOTS WORKERS MEAN_MS elastic|tasks ONE_WAY_US open|dial\n",
+        stderr);
     return 2;
   }
   const auto number = [argv](int index) { return static_cast<uint32_t>(std::stoul(argv[index])); };
   const PoolModel model{.seed = number(1),
                         .slots = number(2),
+                        .latency = std::chrono::microseconds(number(6)),
+                        .dials = std::string(argv[7]) == "dial",
                         .workers = number(3),
                         .mean_length = std::chrono::milliseconds(number(4)),
                         .is_elastic = std::string(argv[5]) == "elastic"};

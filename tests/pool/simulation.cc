@@ -19,6 +19,7 @@ using coord::Prober;
 using coord::SlotQueue;
 
 constexpr double kHandOverSeconds = 0.01;
+constexpr int kDialTrips = 6;  // Three for TCP, and three for the challenge.
 
 void require(bool holds, const char* promise) {
   if (!holds) throw std::logic_error(promise);
@@ -28,7 +29,8 @@ class Calendar {
  public:
   double now() const { return now_; }
   // Events of one moment keep their order, so links do too.
-  void after(double delay, io::Callback event) { events_.emplace(now_ + delay, std::move(event)); }
+  void at(double time, io::Callback event) { events_.emplace(time, std::move(event)); }
+  void after(double delay, io::Callback event) { at(now_ + delay, std::move(event)); }
   void run() {
     while (!events_.empty()) {
       const auto event = events_.extract(events_.begin());
@@ -116,8 +118,6 @@ struct Job;
 
 struct World {
   void send(io::Callback arrival) { calendar.after(to_seconds(model.latency), std::move(arrival)); }
-  // A dead agent hears nothing.
-  void send_to(uint32_t agent, std::function<void(Agent&)> arrival);
 
   const PoolModel& model;
   Calendar calendar;
@@ -139,7 +139,19 @@ struct Job final : Prober::Actions {
 
   void want(uint32_t more) { prober.set_lacking(lacking = work.is_done() ? 0 : lacking + more); }
 
-  void reserve(Prober::Agent agent, Prober::Id id) override;
+  // Nothing passes a link before its handshake has.
+  void send_to(Prober::Agent agent, std::function<void(Agent&)> arrival) {
+    const double now = world.calendar.now();
+    const double dialling = world.model.dials ? kDialTrips * to_seconds(world.model.latency) : 0;
+    const double up = links.try_emplace(agent, now + dialling).first->second;
+    world.calendar.at(std::max(up, now) + to_seconds(world.model.latency),
+                      [this, agent, arrival = std::move(arrival)] {
+                        // A dead agent hears nothing.
+                        if (world.agents.contains(agent)) arrival(*world.agents.at(agent));
+                      });
+  }
+
+  void reserve(Prober::Agent agent, Prober::Id id, bool) override;
   void cancel(Prober::Agent agent, Prober::Id id) override;
   void insist(Prober::Agent agent, Prober::Id id) override;
   void set_alarm(Duration delay) override {
@@ -165,6 +177,7 @@ struct Job final : Prober::Actions {
   Work work{world.calendar, world.model, fate, [this](Prober::Id id) { on_done_with(id); }};
   std::map<Prober::Id, Prober::Agent> places;
   std::set<Prober::Id> bound;
+  std::map<Prober::Agent, double> links;  // When each is up.
   uint32_t lacking = 0;
   uint64_t alarms = 0;
 };
@@ -229,32 +242,26 @@ struct Agent final : SlotQueue::Actions {
   io::Lifeline lifeline;
 };
 
-void World::send_to(uint32_t agent, std::function<void(Agent&)> arrival) {
-  send([this, agent, arrival = std::move(arrival)] {
-    if (agents.contains(agent)) arrival(*agents.at(agent));
-  });
-}
-
-void Job::reserve(Prober::Agent agent, Prober::Id id) {
+void Job::reserve(Prober::Agent agent, Prober::Id id, bool) {
   ++fate.probes;
   places[id] = agent;
-  world.send_to(agent, [this, id](Agent& there) { there.enqueue({this, id}); });
+  send_to(agent, [this, id](Agent& there) { there.enqueue({this, id}); });
 }
 
 void Job::cancel(Prober::Agent agent, Prober::Id id) {
   places.erase(id);
-  world.send_to(agent, [this, id](Agent& there) { there.remove({this, id}); });
+  send_to(agent, [this, id](Agent& there) { there.remove({this, id}); });
 }
 
 void Job::insist(Prober::Agent agent, Prober::Id id) {
-  world.send_to(agent, [this, id](Agent& there) { there.queue.insist(there.ids.at({this, id})); });
+  send_to(agent, [this, id](Agent& there) { there.queue.insist(there.ids.at({this, id})); });
 }
 
 void Job::on_asked(Prober::Id id) {
   if (!prober.on_asked(id)) return;
   --lacking;
   bound.insert(id);
-  world.send_to(places.at(id), [this, id](Agent& there) { there.launch({this, id}); });
+  send_to(places.at(id), [this, id](Agent& there) { there.launch({this, id}); });
 }
 
 void Job::on_done_with(Prober::Id id) { world.agents.at(places.at(id))->end({this, id}, false); }

@@ -13,8 +13,10 @@ struct PoolModel {
   uint32_t seed = 1;
   uint32_t agents = 100;
   uint32_t slots = 8;  // Of each.
-  coord::SlotQueue::Policy policy = coord::SlotQueue::Policy::kFifo;
+  coord::SlotQueue::Policy policy = coord::SlotQueue::Policy::kRoundRobin;
   Duration latency = 500us;  // One way.
+  // A launcher dials each agent that it probes. Sparrow's schedulers keep their links open.
+  bool dials = false;
 
   // Jobs arrive at random, and each has a length, exponentially distributed: the time that it takes
   // with all its workers.

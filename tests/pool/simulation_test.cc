@@ -37,6 +37,7 @@ TEST(PoolSimulation, EveryJobEndsWhateverThePoolAndItsFaults) {
                           .slots = 1 + seed % 4,
                           .policy = static_cast<Policy>(seed % 3),
                           .latency = seed % 5 == 0 ? 40ms : 500us,
+                          .dials = seed % 2 == 0,
                           .jobs = 60,
                           .load = seed % 2 == 0 ? 0.8 : 1.5,
                           .workers = 1 + seed % 11,

@@ -67,7 +67,25 @@ TEST(SlotQueue, ADeadJobsReservationsGoTogether) {
   EXPECT_EQ(agent.remove({1, 2}), "ask 3");
 }
 
-TEST(SlotQueue, NobodyPassesAWideReservation) {
+TEST(SlotQueue, AWideReservationIsPassedUnlessItIsFirm) {
+  for (const Policy policy : {Policy::kFifo, Policy::kRoundRobin, Policy::kPriority}) {
+    Script agent(policy, 2);
+    agent.run(1);
+    EXPECT_EQ(agent.enqueue(2, {.slots = 2, .is_firm = false}), "");
+    EXPECT_EQ(agent.enqueue(3), "ask 3");
+    EXPECT_EQ(agent.remove({1, 3}), "ask 2");
+  }
+}
+
+TEST(SlotQueue, ANarrowWorkerIsSparedIfAWideOneMustGoAnyway) {
+  Script agent(Policy::kPriority, 5);
+  agent.run(1, {.slots = 4});
+  agent.run(2);
+  agent.enqueue(3, {.priority = 1, .slots = 2});
+  EXPECT_EQ(agent.insist(3), "evict 1");
+}
+
+TEST(SlotQueue, NobodyPassesAFirmOne) {
   Script agent(Policy::kFifo, 2);
   agent.run(1);
   EXPECT_EQ(agent.enqueue(2, {.slots = 2}), "");

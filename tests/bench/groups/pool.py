@@ -64,13 +64,17 @@ def simulated(settings):
         runs = [json.loads(run(BUILD / "tests/simulate_pool", s, *shape).output) for s in seeds]
         return {key: statistics.mean(each[key] for each in runs) for key in runs[0]}
 
-    shapes = [(8, 10, 100), (4, 10, 100), (8, 2, 100), (8, 40, 100), (8, 10, 10_000)]
-    for slots, workers, milliseconds in settings.pick(shapes, shapes[:1]):
+    # Sparrow's network, and a switched one on which each job pays for its own connections.
+    networks = {"1 ms, open links": (500, "open"), "0.2 ms, dialled": (100, "dial")}
+    usual = [(slots, 10, 100, network) for network in networks for slots in (8, 4, 2, 1)]
+    others = [(8, 2, 100), (8, 40, 100), (8, 10, 10_000)]
+    shapes = usual + [(*shape, "0.2 ms, dialled") for shape in others]
+    for slots, workers, milliseconds, network in settings.pick(shapes, shapes[:1]):
         for kind in ("elastic", "tasks"):
-            found = simulate(slots, workers, milliseconds, kind)
+            found = simulate(slots, workers, milliseconds, kind, *networks[network])
             case = (
-                f"median response, {slots} slots, {workers} workers for {milliseconds} ms, {kind}"
-                f" ({found['probes']:.2f} probes each)"
+                f"median, {slots} slots, {workers} x {milliseconds} ms, {kind}, {network}"
+                f" ({found['probes']:.1f} probes)"
             )
             yield Row(case, "seconds", found["median"], "central", found["ideal_median"], 1.06)
 
