@@ -152,10 +152,13 @@ bool Conductor::settle() {
   } while (!fill_lanes());
   choose_actions();
   if (std::ranges::any_of(course_.records, &Record::is_open)) return false;
-  const auto has = [](proto::Trial::State state) {
-    return [state](const Record& record) { return record.trial.state() == state; };
-  };
-  if (std::ranges::any_of(course_.records, has(proto::Trial::DONE))) return true;
+  if (!course_.is_lost()) return true;
+  // One more step, so that the last causes are committed and shown. A job that fails at once leaves
+  // no work behind.
+  if (context_.step > 1 && !course_.changed.empty()) {
+    context_.request_checkpoint();
+    return false;
+  }
   // The first is never pruned.
   const proto::Trial& first = course_.records.front().trial;
   throw Error(

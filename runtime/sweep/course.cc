@@ -1,9 +1,17 @@
 #include "runtime/sweep/course.h"
 
+#include <algorithm>
+
 namespace bsp::runtime::sweep {
 
 Course::Course(const Plan& plan)
     : records(plan.trials().size()), lanes(plan.lanes()), app_(plan.any_app()) {}
+
+bool Course::is_lost() const {
+  return std::ranges::none_of(records, [](const Record& record) {
+    return record.is_open() || record.trial.state() == proto::Trial::DONE;
+  });
+}
 
 void Course::save(detail::Writer& out) const {
   detail::save(out, std::tie(records, tickets));
@@ -31,7 +39,9 @@ void Course::load(std::string_view bytes) {
       records[lane.standing.task.trial] = {};  // The job has been resumed with fewer lanes.
     }
   }
-  // And it has new onlookers.
+  // To resume a failed job is to try again.
+  if (is_lost()) std::ranges::fill(records, Record());
+  // A resumed job has new onlookers.
   for (uint32_t trial = 0; trial < records.size(); ++trial) {
     if (records[trial].trial.state() != proto::Trial::WAITING) changed.insert(trial);
   }

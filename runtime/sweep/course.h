@@ -41,6 +41,8 @@ class Course final : public detail::Value {
   explicit Course(const Plan& plan);
   void save(detail::Writer& out) const override;
   void load(std::string_view bytes) override;
+  // Every trial has ended, and none well.
+  bool is_lost() const;
 
   std::vector<Record> records;
   uint64_t tickets = 0;

@@ -115,6 +115,13 @@ def test_a_sweep_in_which_all_fail_has_the_first_cause(box, logreg):
     job.exits(2, "no trial has succeeded", "--early-stopping needs rows to judge by")
 
 
+def test_a_sweep_that_has_lost_every_trial_tries_again(box, puppet):
+    sweep = [*puppet, "--sweep", "seed=1,2"]
+    job = box.start(sweep, Cue("throw", "compute", 3)).exits(1, "a string has snapped")
+    assert len(job.events.named("trial", state="failed")) == 2
+    box.start(sweep).ends_with_calm_bytes()
+
+
 def test_a_resumed_sweep_repeats_no_finished_trial(box, table):
     sweep = [*data.puppet_on(table), "--sweep", "rest=5,20"]
     first = box.start(sweep, hold("compute", 10))
