@@ -53,7 +53,7 @@ void Fleet::resize(Role role, uint32_t count) {
 }
 
 void Fleet::release() {
-  released_ = true;
+  if (std::exchange(released_, true)) return;
   for (const Place& place : places_) {
     if (place.child) place.child->send_byte();
   }

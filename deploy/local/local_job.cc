@@ -29,6 +29,8 @@ constexpr Duration kLastCommitLimit = 20s;
 constexpr Duration kOrderlyExitLimit = 50ms;
 constexpr Duration kFrozenZooKeeperLimit = 20s;
 constexpr Duration kPurgeInterval = 2s;
+// With workers at outposts, so that the first steps do not wait for the standbys' start.
+constexpr Duration kStandbyDelay = 100ms;
 
 std::optional<EmbeddedZooKeeper> embed_if_needed(const JobFolder& folder) {
   if (!folder.has(JobFolder::kEmbedded)) return std::nullopt;
@@ -84,7 +86,8 @@ class LocalJob {
   Task<> see_through() {
     if (embedded_) fleet_->resize(Role::kZooKeeper, 1);
     fleet_->resize(Role::kWorker, request_.workers);
-    if (!outposts_ || request_.workers == 0) fleet_->resize(Role::kMaster, request_.masters);
+    // At outposts one is made ready, but joins only when a worker is on its way.
+    fleet_->resize(Role::kMaster, is_staffed_ ? request_.masters : 1);
     const auto on_error = [this](const std::exception_ptr& thrown) {
       const Error error = to_error(thrown);
       end({error.status(), error.what()});
@@ -122,7 +125,8 @@ class LocalJob {
     if (embedded_) co_await embedded_->await_database(loop_);
     co_await coord::open_run(client_.tree(), client_.run_name(), client_.spec(), client_.secret(),
                              request_.workers, std::move(seeds));
-    fleet_->release();
+    is_open_ = true;
+    if (is_staffed_) fleet_->release();
     const coord::Fiber scaler(follow_scale(), on_error);
     const coord::Fiber relay(follow_foreign_leaders(), std::move(on_error));
     const proto::Outcome outcome = co_await coord::await_outcome(client_.znodes());
@@ -249,11 +253,18 @@ class LocalJob {
 
   Outposts::Hooks outposts_hooks() {
     return {.log = [this](const coord::Event& event) { log(event); },
-            .staffed =
-                [this](bool is_staffed) {
-                  fleet_->resize(Role::kMaster, is_staffed ? request_.masters : 0);
-                },
+            .staffed = [this](bool is_staffed) { set_staffed(is_staffed); },
             .gave_up = [this](Verdict verdict) { end(std::move(verdict)); }};
+  }
+
+  void set_staffed(bool is_staffed) {
+    if (std::exchange(is_staffed_, is_staffed) && is_staffed) return;
+    standbys_.reset();
+    fleet_->resize(Role::kMaster, is_staffed ? 1 : 0);
+    if (!is_staffed) return;
+    if (is_open_) fleet_->release();
+    standbys_ = loop_.timer([this] { fleet_->resize(Role::kMaster, request_.masters); });
+    standbys_->start(kStandbyDelay);
   }
 
   void add_to_log(const std::string& role, pid_t pid, std::string_view line) const {
@@ -274,6 +285,9 @@ class LocalJob {
   std::unique_ptr<Outposts> outposts_;
   std::optional<Fleet> fleet_{std::in_place, loop_, request_.settings, hooks(), outposts_.get()};
 
+  bool is_open_ = false;  // The run exists.
+  bool is_staffed_ = !outposts_ || request_.workers == 0;
+  std::unique_ptr<io::Timer> standbys_;
   std::optional<Verdict> verdict_;
   bool is_patient_ = false;  // It is worth waiting for the processes to exit.
   pid_t leader_ = 0;

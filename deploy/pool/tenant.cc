@@ -111,7 +111,7 @@ class Tenant final : public Outposts, coord::Prober::Actions {
     worker.id = id;
     tell(id, Note::LAUNCH);
     if (worker.is_released) tell(id, Note::RELEASE);
-    // So that they start side by side with the worker.
+    // So that the leader is elected while the worker starts.
     hooks_.staffed(true);
   }
 

@@ -154,7 +154,7 @@ def test_status_shows_agents_slots_and_queues(pool, puppet):
     pool.box.command("cancel", "queued").exits(0)
     queued.exits(3)
     wide.awaits("cancel", "queued")
-    assert not queued.events.named("started")
+    assert not queued.events.named("leader")
     assert not plain.log.named("reservation")
 
 

@@ -58,6 +58,7 @@ def test_a_frozen_agent_is_left_behind_and_used_again_once_it_thaws(pool, puppet
 def test_a_job_outlasts_all_agents_and_its_own_leader(pool, puppet):
     agents = pool.add(2)
     job = pool.start(puppet, pause_before(5)).await_pause(5)
+    job.await_events("started", 2, role="master")
     kill(job.leader(), *(agent.pid for agent in agents))
     assert "no agent" in job.await_event("queued")["cause"]
     pool.add(1)
@@ -120,7 +121,7 @@ def test_200_jobs_of_4_users_get_equal_turns_while_agents_are_killed(pool, puppe
     apps = [["allreduce", "--steps", 2, "--partitions", 2, "--bytes", 8 << n] for n in range(3)]
     counts = {"ann": 65, "bob": 45, "cy": 45, "dee": 45}
     # With 200 launchers at once, a slow answer is no sign of death.
-    options = {"workers": 1, "masters": 1, "peer_timeout": 30, "quiet": True}
+    options = {"workers": 1, "masters": 1, "peer_timeout": 30, "start_timeout": 90, "quiet": True}
     alive = pool.add(3, lapse_after=60)
     blocker = pool.start(puppet, pause_before(2), job="blocker", workers=3).await_pause(2)
     blocker.await_events("joined", 3)
@@ -131,7 +132,7 @@ def test_200_jobs_of_4_users_get_equal_turns_while_agents_are_killed(pool, puppe
         for number in range(count)
     ]
     for job in jobs:
-        job.await_event("queued")
+        job.await_event("queued", cause=lambda cause: "other jobs hold" in cause)
     blocker.ends_with_calm_bytes()
 
     def launches():
