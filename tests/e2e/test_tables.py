@@ -8,9 +8,9 @@ from harness import build, processes
 from harness.job import result_files
 
 MIB = 2**20
-MEMORY = 48 * MIB
+MEMORY = 24 * MIB
 FACTORS = 61
-FEATURES = 300_000
+FEATURES = 480_000
 # A feature's row has three floats beside its factors, and as many again for AdaGrad.
 TABLE = FEATURES * 2 * 4 * (3 + FACTORS)
 
@@ -28,7 +28,7 @@ def write_clicks(path):
 @pytest.mark.skipif(build.is_sanitized(), reason="sanitizers inflate memory")
 def test_a_table_of_three_times_the_memory_trains_through_a_loss_and_scores(box):
     clicks = write_clicks(box.folder / "clicks.libsvm")
-    app = ["fm", "--input", clicks, "--factors", FACTORS, "--partitions", 64, "--epochs", 1]
+    app = ["fm", "--input", clicks, "--factors", FACTORS, "--partitions", 96, "--epochs", 1]
     app += ["--batch", 3000]
     job = box.start(app, workers=8, threads=1, memory=MEMORY)
     # Only a worker that the leader knows of counts as lost, and only one with rows is missed.
@@ -37,13 +37,11 @@ def test_a_table_of_three_times_the_memory_trains_through_a_loss_and_scores(box)
     processes.kill(job.events.named("leased", partitions=bool)[-1]["pid"])
     report = job.exits(0).report
     calm = box.start(app, job="calm", output="calm").exits(0)
-    names = ["result.json", *(f"part-{part:05}.csv" for part in range(64))]
+    names = ["result.json", *(f"part-{part:05}.csv" for part in range(96))]
     assert filecmp.cmpfiles(job.output, calm.output, names, shallow=False)[0] == names
     assert report["workers_lost"] == 1
     assert job.read_json("result.json")["feature_count"] == FEATURES
-    assert 3 * MEMORY <= TABLE
-    # At this size the program itself and one partition's buffers weigh much beside the budget.
-    assert report["peak_rss_bytes"]["worker"] < TABLE / 2
+    assert report["peak_rss_bytes"]["worker"] < TABLE / 3
     assert report["peak_rss_bytes"]["master"] < TABLE / 6
 
     few = box.folder / "few.libsvm"
