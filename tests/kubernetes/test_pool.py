@@ -5,12 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 from cluster import Volume, eventually
 
+BSP_RUN = ["exec", "deploy/bsp-pool-login", "--", "bsp-run"]
 POOL = ["--on", "pool", "--zk", "zookeeper:2181", "--pool-secret", "/pool/secret"]
 
 
 def test_a_job_on_the_shipped_pool_outlasts_the_eviction_of_its_agent(user, cluster):
     def bsp_run(*words):
-        return cluster.kubectl("exec", "deploy/bsp-pool-login", "--", "bsp-run", *words)
+        return cluster.kubectl(*BSP_RUN, *words)
 
     def agents():
         return json.loads(bsp_run("status", "--json", *POOL))["agents"]
@@ -23,6 +24,7 @@ def test_a_job_on_the_shipped_pool_outlasts_the_eviction_of_its_agent(user, clus
     with ThreadPoolExecutor() as background:
         try:
             cluster.kubectl("wait", "--for=condition=Available", "--timeout=240s", *deployments)
+            eventually(lambda: cluster.attempt(*BSP_RUN, "status", *POOL).stdout, "the pool")
             eventually(lambda: len(agents()) == 3, "three agents")
             assert {agent["memory_bytes"] for agent in agents()} == {1 << 30}
 

@@ -28,6 +28,7 @@ def test_a_job_on_the_shipped_pool_outlasts_the_death_of_its_agent(user, yarn, p
         listed = json.loads(user.command("status", "--json", *flags(place)).exits(0).stdout)
         return [agent for agent in listed["agents"] if "trouble" not in agent]
 
+    until(lambda: user.command("status", *flags(place)).wait() == 0, "the pool to be made", 1)
     until(lambda: len(agents()) == 3, "three agents", 1)
     assert {(agent["slots"], agent["memory_bytes"]) for agent in agents()} == {(1, 1536 << 20)}
     remote, local = puppet
