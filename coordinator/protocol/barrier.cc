@@ -40,6 +40,7 @@ void Barrier::open(const proto::Round& round, bool may_leave_out) {
     suspects_ = std::move(earlier.mapped());
   stragglers_.open_round();
   may_leave_out_at_.reset();
+  completed_at_.reset();
   if (may_leave_out && spec_.recipe().min_ratio() < 1) {
     may_leave_out_at_ = actions_.now() + Duration(spec_.recipe().min_wait_us());
     actions_.wake_by(*may_leave_out_at_);
@@ -188,10 +189,12 @@ void Barrier::on_result(WorkerId id, Hand& hand, const proto::Result& result,
     }
     if (contested_) withdraw_duplicates(id, node);
   }
-  if (was_busy && hand.asked.empty()) stragglers_.finished(id, actions_.now());
+  std::optional<Time> now;
+  if (was_busy && hand.asked.empty()) stragglers_.finished(id, now.emplace(actions_.now()));
   if (dropped_any || suspects_.are_any()) reassign();
   if (covered_.contains(Range{0, shape_.partitions})) {
     freight_.transfer();
+    if (!freight_.is_pending()) completed_at_ = now;
   } else if (stragglers_.take_pace_known() || contested_) {
     watch_stragglers();
   }

@@ -38,6 +38,8 @@ class Barrier {
   void open(const proto::Round& round, bool may_leave_out);
   bool is_open() const { return open_; }
   bool is_complete() const;
+  // If the last answer has completed the round, for which the clock was read anyway.
+  std::optional<Time> completed_at() const { return completed_at_; }
   uint32_t attempt() const { return round_.attempt(); }
   void describe(proto::JobStatus& status) const;
   // Returns the partitions that were left out.
@@ -141,6 +143,7 @@ class Barrier {
   PartitionSet lost_again_;  // Answered once, by a worker that has since died with the arrays.
   bool contested_ = false;   // A partition may be with more than one worker.
   std::optional<Time> may_leave_out_at_;
+  std::optional<Time> completed_at_;
   proto::Message out_;
 };
 

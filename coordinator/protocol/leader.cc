@@ -144,7 +144,9 @@ void Leader::open(proto::Phase phase) {
     round_.set_generation(round_.generation() + 1);
     barrier_.pin(round_, checkpoints_->newest().progress);
   }
-  opened_ = actions_.now();
+  // A step that no commit has held up begins where the last one ended.
+  if (phase != proto::COMPUTE || checkpoints_ || progress_.step() == offered_step_)
+    opened_ = actions_.now();
   barrier_.open(round_, phase == proto::COMPUTE && progress_.stage() == proto::Progress::RUNNING);
 }
 
@@ -159,7 +161,8 @@ void Leader::conclude_survey() {
 
 void Leader::conclude_step(const PartitionSet& left_out) {
   note_.Clear();
-  const Time answered = actions_.now();
+  const auto completed_at = barrier_.completed_at();
+  const Time answered = completed_at ? *completed_at : actions_.now();
   auto stage = job_.update(note_, *progress_.mutable_account());
   if (checkpoints_ && stage == proto::Progress::RUNNING && !barrier_.is_active())
     stage = proto::Progress::CONVERGED;
@@ -169,7 +172,7 @@ void Leader::conclude_step(const PartitionSet& left_out) {
   progress_.set_stage(stage);
   proto::Tally& tally = *progress_.mutable_tally();
   const Time updated = actions_.now();
-  tally.set_steps_us(tally.steps_us() + (updated - opened_).count());
+  tally.set_steps_us(tally.steps_us() + (updated - std::exchange(opened_, updated)).count());
   tally.set_update_us(tally.update_us() + (updated - answered).count());
   tally.set_partitions_left_out(tally.partitions_left_out() + left_out.count());
   left_out.write_to(note_.mutable_left_out());

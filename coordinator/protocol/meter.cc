@@ -1,5 +1,6 @@
 #include "coordinator/protocol/meter.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace bsp::coord {
@@ -18,11 +19,19 @@ void Meter::note(Stint& stint, Activity activity, Time now) {
 void Meter::read(Time now, Counters& counters) const {
   const std::lock_guard lock(mutex_);
   const Activity present = foremost();
-  counters.set_activity(present);
-  for (int activity = 0; activity < kActivities; ++activity) {
-    const Duration open = activity == present && now > since_ ? now - since_ : Duration();
-    counters.add_spent_us((spent_[activity] + open).count());
-  }
+  std::array<Duration, kActivities> spent = spent_;
+  if (now > since_) spent[present] += now - since_;
+  const int64_t clock = alone_clock_.load(std::memory_order_acquire);
+  const bool is_alone = clock % 2 != 0;
+  // `now` may have been read a moment before the stint began, or ended.
+  const Duration alone =
+      std::clamp(is_alone ? Duration((clock - 1) / 2) + now : Duration(clock / 2), Duration(),
+                 spent[Counters::WAIT]);
+  spent[Counters::WAIT] -= alone;
+  spent[Counters::COMPUTE] += alone;
+  for (const Duration each : spent) counters.add_spent_us(each.count());
+  counters.set_activity(is_alone ? Counters::COMPUTE : present);
+  if (is_alone) counters.add_running(alone_.load()->partition.load(std::memory_order_relaxed));
   for (const Stint* stint : stints_) {
     if (stint->activity >= Counters::LOAD)
       counters.add_running(stint->partition.load(std::memory_order_relaxed));

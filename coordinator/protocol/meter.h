@@ -26,18 +26,32 @@ class Meter {
   explicit Meter(Time now) : since_(now) {}
 
   void note(Stint& stint, Activity activity, Time now);
+  // The same for computing, without a lock. Nothing else may be under way or noted in between.
+  void begin_alone(const Stint& stint, Time now) {
+    alone_.store(&stint, std::memory_order_relaxed);
+    add_alone(1 - 2 * now.count());
+  }
+  void end_alone(Time now) { add_alone(2 * now.count() - 1); }
   void read(Time now, proto::Counters& counters) const;
 
  private:
   static constexpr int kActivities = proto::Counters::Activity_ARRAYSIZE;
 
   Activity foremost() const;
+  void add_alone(int64_t amount) {
+    alone_clock_.store(alone_clock_.load(std::memory_order_relaxed) + amount,
+                       std::memory_order_release);
+  }
 
   mutable std::mutex mutex_;
   std::vector<const Stint*> stints_;
   std::array<int, kActivities> engaged_{};
   std::array<Duration, kActivities> spent_{};
   Time since_;
+  // Twice the time spent alone, which `spent_` takes for waiting. While a stint is open it is odd,
+  // and lacks twice the time of day.
+  std::atomic<int64_t> alone_clock_ = 0;
+  std::atomic<const Stint*> alone_ = nullptr;
 };
 
 }  // namespace bsp::coord

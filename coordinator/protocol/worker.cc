@@ -7,8 +7,11 @@ namespace {
 using proto::Message;
 
 constexpr Duration kUsageInterval = 5ms;
-// Less is moved in about the time that it would take to time it.
-constexpr size_t kBulkyBytes = 4096;
+// Steps that come this thick would feel the reports.
+constexpr uint32_t kManyMessages = 8;
+constexpr Duration kUsageIntervalAmongMany = 50ms;
+// Less is moved so soon that timing it would show in the step.
+constexpr size_t kBulkyBytes = size_t{64} << 10;
 
 // Longer than the leader takes to notice a frozen worker, which is the cheaper remedy.
 Duration stall_limit(const proto::Spec& spec) {
@@ -226,14 +229,26 @@ Message& Worker::compose(Message::Kind kind) {
   out_.Clear();
   out_.set_kind(kind);
   *out_.mutable_round() = round_;
-  if (const Time now = actions_.now(); now >= usage_due_ && connected_) {
+  if (connected_ && is_usage_due()) {
+    const Time now = actions_.now();
     *out_.mutable_usage() = job_.take_usage();
     out_.mutable_counters()->Swap(&timings_);
     meter_.read(now, *out_.mutable_counters());
     timing_is_due_ = true;
-    usage_due_ = now + kUsageInterval;
+    usage_sent_at_ = now;
+    messages_since_usage_ = 0;
   }
   return out_;
+}
+
+bool Worker::is_usage_due() {
+  const Time now = task_ended_at_ ? *task_ended_at_ : actions_.now();
+  task_ended_at_.reset();
+  // The leader paces the checkpoints of stateful partitions by it.
+  const bool can_wait = ++messages_since_usage_ > kManyMessages && !mailroom_ &&
+                        out_.kind() == Message::RESULT && round_.phase() == proto::COMPUTE;
+  return !usage_sent_at_ ||
+         now - *usage_sent_at_ >= (can_wait ? kUsageIntervalAmongMany : kUsageInterval);
 }
 
 void Worker::send_answers(bool are_all) {

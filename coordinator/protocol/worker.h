@@ -51,11 +51,13 @@ class Worker {
     Outbox::Pool pool;   // The answer, and the other partitions whose answers it started from.
     Meter::Stint stint;  // With the partition that it has got to.
     Meter::Activity answering = proto::Counters::COMPUTE;
+    bool is_alone = false;  // On the loop, with nothing else under way.
     bool is_timed = false;
     std::vector<std::pair<uint32_t, Duration>> timings;  // Of its partitions, if it is timed.
     std::optional<Error> error;
     Duration load_time{};
     Duration answer_time{};  // For each partition.
+    Time ended{};
   };
   using Tasks = std::list<Task>;
 
@@ -92,6 +94,7 @@ class Worker {
   void send_holdings();
   void send_failure(const PartitionSet& abandoned, uint32_t culprit, const Error& error);
   proto::Message& compose(proto::Message::Kind kind);
+  bool is_usage_due();
   void note_transfer(bool is_under_way);
   bool can_answer() const;
   bool combines() const { return shape_.combines_in(round_.phase()); }
@@ -143,7 +146,9 @@ class Worker {
   bool timing_is_due_ = true;
   proto::Counters timings_;  // Not yet reported.
   std::atomic<uint64_t> calls_ = 0;
-  Time usage_due_{};
+  std::optional<Time> usage_sent_at_;
+  uint32_t messages_since_usage_ = 0;
+  std::optional<Time> task_ended_at_;  // Saves the next message a reading of the clock.
   proto::Message out_;
 };
 

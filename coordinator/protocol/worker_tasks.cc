@@ -123,6 +123,8 @@ void Worker::start(Range node, bool answers) {
   task->pool.partitions.clear();
   task->answering =
       round_.phase() == proto::SURVEY ? proto::Counters::LOAD : proto::Counters::COMPUTE;
+  task->is_alone =
+      !on_a_thread && running_.size() == 1 && transfer_.activity == proto::Counters::WAIT;
   task->is_timed = times_round_;
   task->timings.clear();
   if (task->accumulates && !answers_singly_) outbox_.lend(task->pool);
@@ -156,15 +158,17 @@ void Worker::perform(Task& task) {
       began += task.load_time;
     }
     if (task.answers) {
-      meter_.note(task.stint, task.answering, began);
+      task.is_alone ? meter_.begin_alone(task.stint, began)
+                    : meter_.note(task.stint, task.answering, began);
       task.pool.answer = fold(task, task.node, std::move(task.pool.answer));
     }
   } catch (const Error& error) {
     task.error = error;
   }
-  const Time ended = actions_.now();
-  task.answer_time = (ended - began) / task.node.size();
-  meter_.note(task.stint, proto::Counters::WAIT, ended);
+  task.ended = actions_.now();
+  task.answer_time = (task.ended - began) / task.node.size();
+  task.is_alone ? meter_.end_alone(task.ended)
+                : meter_.note(task.stint, proto::Counters::WAIT, task.ended);
   task.call.store(0, std::memory_order_relaxed);
 }
 
@@ -211,6 +215,7 @@ void Worker::finish(Tasks::iterator task) {
   }
   if (!wanted) return;
   answer_time_ = task->answer_time;
+  task_ended_at_ = task->ended;
   for (const auto& [partition, time] : task->timings) {
     timings_.add_timed(partition);
     timings_.add_timed_us(time.count());

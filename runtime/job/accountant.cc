@@ -42,7 +42,7 @@ void add_counter(proto::Account& account, const std::string& name, int64_t amoun
 void Accountant::reset() {
   nodes_in_use_ = 0;
   own_.clear();
-  measured_.Clear();
+  measured_.clear_metrics();
   account_ = nullptr;
 }
 
@@ -101,7 +101,7 @@ int64_t Accountant::counted(std::string_view name) const {
 }
 
 void Accountant::enter(proto::StepNote& note, proto::Account& account) {
-  note.mutable_metrics()->Swap(measured_.mutable_metrics());
+  if (measured_.metrics_size() > 0) note.mutable_metrics()->Swap(measured_.mutable_metrics());
   if (!own_.empty()) {
     for (const auto& [name, value, is_used] : own_.metrics()) {
       const auto has_name = [&name = name](const auto& metric) { return metric.name() == name; };

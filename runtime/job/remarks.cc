@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
+#include <cstring>
 
 #include "io/error.h"
 
@@ -141,13 +143,13 @@ void Remarks::add(const Remarks& next) {
 }
 
 void Remarks::append_to(io::Buffer& answer) const {
+  static constexpr std::array<char, sizeof(uint64_t)> kSizeOfNone{};
+  if (empty()) return answer.append({kSizeOfNone.data(), kSizeOfNone.size()});
   BufferWriter out(answer);
   const size_t start = answer.size();
-  if (!empty()) {
-    save(out);
-    // The arrays of the next answer stay aligned.
-    while ((answer.size() - start) % sizeof(uint64_t) != 0) detail::save(out, '\0');
-  }
+  save(out);
+  // The arrays of the next answer stay aligned.
+  while ((answer.size() - start) % sizeof(uint64_t) != 0) detail::save(out, '\0');
   detail::save<uint64_t>(out, answer.size() - start);
 }
 
@@ -155,8 +157,8 @@ std::pair<size_t, std::string_view> Remarks::split(std::string_view answer) {
   if (answer.empty()) return {};
   BSP_CHECK(answer.size() >= sizeof(uint64_t));
   const size_t end = answer.size() - sizeof(uint64_t);
-  detail::Reader tail(answer.substr(end));
-  const auto size = detail::load_new<uint64_t>(tail);
+  uint64_t size = 0;
+  std::memcpy(&size, &answer[end], sizeof size);
   BSP_CHECK(size <= end);
   return {end - size, answer.substr(end - size, size)};
 }

@@ -5,9 +5,7 @@ import math
 import os
 import re
 import subprocess
-import tempfile
 import time
-from collections import Counter
 from functools import partial
 from pathlib import Path
 
@@ -16,69 +14,87 @@ from harness.build import BSP_RUN
 from harness.web import fetch
 
 from jobs import allreduce
-from measure import CORES, KIB, MIB, Group, run, size_name
+from measure import CORES, KIB, MIB, Group, cpu_seconds, run, size_name
 from report import Row
+from stacks import sampling
 
-SAMPLE_SECONDS = 1 / 4001
 # What a step does for people and not for the job, with all that it calls.
 WATCHING = re.compile(
     r"\b(Meter|Timesheet|Accountant|Remarks|Traced|Observers|EventLog)::|Leader::(status|keep_note)"
-    r"|StepNote|Counters|take_usage|note_transfer|Connection::trace"
+    r"|StepNote|Counters|(take|is)_usage|note_transfer|Connection::trace"
 )
-# These read the clock to keep accounts, though some readings serve scheduling too.
-TIMEKEEPERS = re.compile(r"\b(Worker|Leader)::")
-CLOCK = re.compile(r"clock_gettime|::now\b")
+# Their readings of the clock count. Worker::perform needs its own to choose a thread for the work.
+TIMEKEEPERS = re.compile(r"\b(Leader::|Worker::(?!perform))")
+CLOCK = re.compile(r"::now$")
 
 
 def is_watching(stack):
     """`stack` starts at the innermost function."""
+    # Without their parameters, among which are the names of these classes.
+    stack = [name.replace("(anonymous namespace)", "").partition("(")[0] for name in stack]
     if any(map(WATCHING.search, stack)):
         return True
     readings = [depth for depth, function in enumerate(stack[:-1]) if CLOCK.search(function)]
     return bool(readings and TIMEKEEPERS.search(stack[readings[-1] + 1]))
 
 
-def profile(pids, seconds):
-    """Yields the process, the thread and the stack of each sample."""
-    with tempfile.NamedTemporaryFile() as data:
-        sampling = ["-e", "cpu-clock", "-c", round(SAMPLE_SECONDS * 1e9), "-m", "32M"]
-        targets = ["--call-graph", "dwarf,2048", "-p", ",".join(map(str, pids))]
-        run("perf", "record", "-BN", "-o", data.name, *sampling, *targets, "sleep", seconds)
-        text = run("perf", "script", "-i", data.name, "--no-inline", "-F", "pid,tid,ip,sym").output
-    for sample in text.strip().split("\n\n"):
-        who, *frames = sample.splitlines()
-        yield *map(int, who.split("/")), [frame.split(maxsplit=1)[1] for frame in frames]
+def main_thread_seconds(pid):
+    return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9
+
+
+def cost_in(job, sampler, workers, window):
+    """Returns shares of the steps' time.
+
+    What the leader's steps spend on watching counts whole, and the rest is spread over the cores.
+    That includes all the CPU time of the launcher and of other threads than the steps', although
+    their heartbeats and commits are needed anyway.
+    """
+    members = [*job.pids("master"), *job.pids("worker")]
+
+    def readings():
+        whole = sum(map(cpu_seconds, [job.launcher.pid, *members]))
+        return whole, {pid: (main_thread_seconds(pid), sampler.count(pid)) for pid in members}
+
+    whole_before, before = readings()
+    time.sleep(window)
+    whole_after, after = readings()
+    spread = 1 / min(workers, CORES)
+    aside = whole = whole_after - whole_before
+    cost = variance = 0
+    for pid in members:
+        seconds = after[pid][0] - before[pid][0]
+        aside -= seconds
+        stacks = sampler.stacks(pid, before[pid][1], after[pid][1])
+        weight = (1 if pid == job.leader() else spread) * seconds / max(len(stacks), 1)
+        hits = sum(map(is_watching, stacks))
+        cost += weight * hits
+        variance += weight**2 * hits
+    if cost == 0 and window > 1:
+        raise RuntimeError("no sample has a function that is known for watching")
+    # No more than the time that has passed, and as much unless others have had the cores.
+    steps_seconds = whole / CORES
+    cost += spread * aside
+    seconds = {"all": cost, "aside": spread * aside, "bound": cost + 1.96 * math.sqrt(variance)}
+    shares = {name: each / steps_seconds for name, each in seconds.items()}
+    return shares | {"lost": 1 - steps_seconds / window}
 
 
 def share_of_a_step(settings):
-    """Two runs differ by more than this costs, so it samples the stacks within one.
+    """Two runs differ by more than this costs, so it samples the stacks within one."""
 
-    What the leader's steps spend on it counts whole. The rest is spread over the cores. That
-    includes all that the launcher and the other threads do, although heartbeats and commits are
-    needed anyway.
-    """
-    seconds = settings.pick(2, 0.2)
-
-    def shares(workers, size):
-        with allreduce(workers, size) as job:
+    def figures(workers, size):
+        with sampling() as sampler, allreduce(workers, size) as job:
             job.commit_after(job.wait_for_workers(workers))
-            leader, weights = job.leader(), Counter()
-            for pid, thread, stack in profile(
-                [job.launcher.pid, *job.pids("master"), *job.pids("worker")], seconds
-            ):
-                if thread != pid or pid == job.launcher.pid or is_watching(stack):
-                    weights[1 if thread == leader else 1 / min(workers, CORES)] += 1
-        share = sum(weight * count for weight, count in weights.items())
-        error = 1.96 * math.sqrt(sum(weight**2 * count for weight, count in weights.items()))
-        return {"share": share, "at most": share + error}
+            return cost_in(job, sampler, workers, settings.pick(10, 0.2))
 
     cases = settings.pick([(2, 8), (4, 8), (4, 4 * KIB), (16, 8)], [(2, 8)])
-    found = settings.medians({case: partial(shares, *case) for case in cases})
-    for (workers, size), samples in found.items():
+    medians = settings.medians({case: partial(figures, *case) for case in cases})
+    for (workers, size), found in medians.items():
         case = f"share of a step, {workers} workers, {size_name(size)}"
-        share, bound = (samples[key] * SAMPLE_SECONDS / seconds for key in ("share", "at most"))
-        yield Row(case, "share", share, most=0.02)
-        yield Row("  the upper end of its 95% interval", "share", bound)
+        yield Row(case, "share", found["all"], most=0.02)
+        yield Row("  of it, the launcher and other threads", "share", found["aside"])
+        yield Row("  the upper end of its 95% interval", "share", found["bound"])
+        yield Row("  cores that the job did not get, which raises it", "share", found["lost"])
 
 
 @contextlib.contextmanager
@@ -125,5 +141,4 @@ def a_million_steps_on_256_workers(settings):
 GROUP = Group(
     "progress, status and the dashboard",
     [share_of_a_step, a_million_steps_on_256_workers],
-    ("linux-perf",),
 )
