@@ -168,7 +168,8 @@ Lines describe(const Standing& job) {
     add("waiting", {view.describe_wait()});
   for (const watch::Finding& finding : findings) {
     if (finding.kind == "failure") {
-      add("what to do", {finding.advice});
+      for (const Line& line : failure_report(view, job.logs))
+        lines.push_back({line.text.substr(2)});
     } else {
       add(watch::severity_name(finding.severity), finding_line(finding));
     }

@@ -16,8 +16,8 @@ constexpr size_t kMostPointsInCurve = 600;
 bool TrialCurves::add(const watch::Trials& trials, std::string_view name,
                       const nlohmann::json& value) {
   const size_t slash = name.find('/');
-  const watch::Trial* trial = slash == name.npos ? nullptr : trials.named(name.substr(0, slash));
-  if (trial == nullptr) return false;
+  const watch::Trial* trial = trials.named(name.substr(0, slash));
+  if (trial == nullptr || slash == name.npos) return trial != nullptr;
   const std::string metric(name.substr(slash + 1));
   const bool has_room =
       curves_.size() < kMostMetrics || curves_.contains(metric) || metric == trials.metric();
@@ -26,7 +26,7 @@ bool TrialCurves::add(const watch::Trials& trials, std::string_view name,
       std::clamp(kMostPointsInChart / trials.planned(), kLeastPointsInCurve, kMostPointsInCurve);
   Folded<Reading>& curve = curves_[metric].try_emplace(trial->name, most).first->second;
   const auto step = static_cast<double>(trials.steps_of(*trial));
-  // A trial that has sat out some of the job's steps turns out to be less far than it seemed.
+  // A trial with stateful partitions starts again after an error.
   curve.add({curve.points().empty() ? step : std::max(step, curve.points().back().at), value});
   return true;
 }

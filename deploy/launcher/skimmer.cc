@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 namespace bsp::deploy {
 namespace {
@@ -25,8 +26,10 @@ bool Skimmer::takes(std::string_view line) {
   offset_ += line.size();
   if (backlog_ <= kLongestReadWhole || begin < kEdgeBytes || offset_ > backlog_ - kEdgeBytes)
     return true;
-  const auto routine = std::ranges::find(routines_, name_in(line), &Routine::name);
-  if (routine == routines_.end()) return true;
+  const std::string_view name = name_in(line);
+  const auto routine = std::ranges::find(routines_, name, &Routine::name);
+  // The next line has that trial's last metrics.
+  if (std::exchange(follows_trial_, name == "trial") || routine == routines_.end()) return true;
   const double share = static_cast<double>(offset_) / static_cast<double>(backlog_);
   if (static_cast<double>(routine->taken_bytes) <
       share * static_cast<double>(routine->most_bytes)) {

@@ -28,6 +28,7 @@ class Skimmer {
 
   const uint64_t backlog_;
   uint64_t offset_ = 0;
+  bool follows_trial_ = false;
   std::array<Routine, 6> routines_{{{"committed", 6 << 20},
                                     {"sample", 12 << 20},
                                     {"leased", 0},

@@ -7,8 +7,6 @@
 #include <set>
 #include <utility>
 
-#include "runtime/watch/words.h"
-
 namespace bsp::deploy {
 namespace {
 
@@ -31,7 +29,9 @@ Column column(const std::string& title, const std::vector<Standing>& rows, bool 
   return made;
 }
 
-std::string text_of(std::optional<double> value) { return value ? watch::metric_text(*value) : ""; }
+std::string text_of(std::optional<double> value) {
+  return value ? fmt::format("{:.6g}", *value) : "";
+}
 
 std::vector<Standing> choose(const std::vector<Standing>& all, size_t most) {
   if (all.size() <= most) return all;
@@ -76,19 +76,25 @@ std::vector<Column> columns_of(const std::vector<Standing>& rows, const std::str
   if (!metric.empty())
     add("rank", true, [](auto& row) { return row.rank > 0 ? std::to_string(row.rank) : ""; });
   add("trial", false, [](auto& row) { return row.trial->name; });
-  add("options", false, [](auto& row) { return row.trial->options_text(); });
   add("state", false, [](auto& row) { return std::string(row.state); });
   add("steps", true, [](auto& row) { return std::to_string(row.steps); });
   if (!metric.empty()) add(metric, true, [](auto& row) { return text_of(row.score); });
   if (!metric.empty() && rows.front().trial->is_fold_or_bag())
     add("mean", true, [](auto& row) { return text_of(row.mean_score); });
+  // After the score, which a narrow terminal must not push out of sight.
+  for (const auto& [name, value] : rows.front().trial->options) {
+    add(name, false, [&name = name](const Standing& row) {
+      const auto found = row.trial->options.find(name);
+      return found == row.trial->options.end() ? "" : found->second;
+    });
+  }
   size_t width = 0;
   for (const Column& each : columns) width += each.width + kGap;
   bool has_a_metric = !metric.empty();
   for (const std::string& name : other_metrics(rows, metric)) {
     add(name, true, [&](const Standing& row) {
       const auto found = row.trial->metrics.find(name);
-      return found == row.trial->metrics.end() ? "" : watch::metric_text(found->second);
+      return found == row.trial->metrics.end() ? "" : text_of(found->second);
     });
     width += columns.back().width + kGap;
     if (!std::exchange(has_a_metric, true) || width - kGap <= room) continue;

@@ -38,6 +38,16 @@ void keep_best_summary(Course& course) {
                           figures.contains("validation_rows") ? "" : ", and no validation"));
 }
 
+// The leader knows only the job's step.
+std::string in_own_step(std::string cause, const Lane& lane) {
+  constexpr std::string_view kBefore = "keeps failing in step ";
+  const size_t found = cause.find(kBefore);
+  if (found == std::string::npos) return cause;
+  const size_t number = found + kBefore.size();
+  return cause.replace(number, cause.find(';', number) - number,
+                       std::to_string(lane.standing.task.step));
+}
+
 }  // namespace
 
 void Conductor::begin() {
@@ -64,7 +74,7 @@ Next Conductor::conclude_step(Answers& total, detail::ResultSource& results) {
     return !record.is_open() || record.ending != proto::Trial::RUNNING;
   }));
   for (const Lane& lane : course_.lanes) done += lane.is_empty() ? 0 : lane.live->progress;
-  context_.metric("progress", done / static_cast<double>(course_.records.size()));
+  if (done > 0) context_.metric("progress", done / static_cast<double>(course_.records.size()));
   return Next::kContinue;
 }
 
@@ -137,7 +147,7 @@ bool Conductor::evade(const std::string& cause) {
   const auto moving = std::ranges::count_if(course_.lanes, moves);
   if (moving == 0) return false;
   for (Lane& lane : course_.lanes) {
-    if (moves(lane) && moving == 1) fail(lane, {0, Status::kFailed, cause});
+    if (moves(lane) && moving == 1) fail(lane, {0, Status::kFailed, in_own_step(cause, lane)});
     if (lane.is_empty()) continue;
     lane.standing.is_suspect |= moves(lane);
     lane.standing.task.action = Action::kWait;
@@ -251,10 +261,17 @@ void give_orders(const Plan& plan, const Course& course, Orders& orders) {
 }
 
 void tell_news(const Plan& plan, Course& course, proto::StepNote& note) {
-  const proto::Ranking ranking = common_ranking(course.records, /*only_done=*/false);
+  // In the end it is the summary's.
+  const bool only_done = std::ranges::none_of(course.records, &Record::is_open);
+  const proto::Ranking ranking = common_ranking(course.records, only_done);
   if (ranking.has_metric() &&
-      std::exchange(course.ranking_told, ranking.metric()) != ranking.metric())
+      std::exchange(course.ranking_told, ranking.metric()) != ranking.metric()) {
     *note.mutable_ranking() = ranking;
+    // The scores that were told were by another metric.
+    for (uint32_t number = 0; number < course.records.size(); ++number) {
+      if (course.records[number].trial.has_score()) course.changed.insert(number);
+    }
+  }
   for (const uint32_t number : std::exchange(course.changed, {})) {
     const proto::Trial& known = course.records[number].trial;
     proto::Trial& told = *note.add_trials();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <set>
 #include <vector>
@@ -26,6 +27,7 @@ struct Lane {
     ValuePtr broadcast;
     bool accumulates = false;
     double progress = 0;
+    std::map<std::string, double> newest_metrics;
   };
 
   bool is_empty() const { return standing.task.ticket == 0; }

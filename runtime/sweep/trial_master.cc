@@ -73,6 +73,8 @@ void TrialMaster::update(const Envelope& envelope, detail::Value& partial,
   outer_.wants_checkpoint |= context.wants_checkpoint;
   notify(Moment::kAfterStep, task_.step);
   const Figures figures = pass_on_remarks();
+  // A trial sits out some of the job's steps, so its metrics come with its own.
+  if (!figures.empty()) outer_.metric(trial_.name, static_cast<double>(task_.step));
 
   if (plan_.traits().is_stateful && stage == proto::Progress::RUNNING && !envelope.head.is_active)
     stage = proto::Progress::CONVERGED;
@@ -82,6 +84,10 @@ void TrialMaster::update(const Envelope& envelope, detail::Value& partial,
   record_.trial.set_steps(task_.step++);
   if (const auto progress = figures.find("progress"); progress != figures.end())
     lane_.live->progress = std::clamp(progress->second, 0.0, 1.0);
+  if (const auto limit = static_cast<double>(plan_.sweep().step_limit()); limit > 0) {
+    lane_.live->progress =
+        std::max(lane_.live->progress, static_cast<double>(record_.trial.steps()) / limit);
+  }
   if (take_score(record_, figures) && !task_.has_halted)
     note_validation(record_, plan_.sweep().prune_after());
 }
@@ -90,6 +96,9 @@ Figures TrialMaster::finish(const Envelope& envelope, const TrialFiles& files) {
   proto::Trial& trial = record_.trial;
   lane_.live->accountant.close_round(record_.account, envelope.remarks);
   notify(Moment::kAfterJob, trial.steps());
+  // The log may have skipped the steps that had them, but never skips a trial's end.
+  for (const auto& [name, value] : lane_.live->newest_metrics)
+    outer_.metric((trial_.store_prefix + name).substr(0, kLongestName), value);
   pass_on_remarks();
   AppOutput output =
       finish_app(plan_.job(), *trial_.app, *lane_.state,
@@ -113,7 +122,7 @@ Figures TrialMaster::pass_on_remarks() {
   lane_.live->accountant.enter(note, record_.account);
   Figures figures;
   for (const auto& metric : note.metrics()) {
-    figures[metric.name()] = metric.value();
+    lane_.live->newest_metrics[metric.name()] = figures[metric.name()] = metric.value();
     outer_.metric((trial_.store_prefix + metric.name()).substr(0, kLongestName), metric.value());
   }
   for (const auto& message : note.messages()) {

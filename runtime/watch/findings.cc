@@ -31,6 +31,7 @@ std::string remedy_for(const std::string& cause) {
   }
   if (mentions(cause, {"--step-timeout"}))
     return "If the app is only slow, run the job again with a longer --step-timeout.";
+  if (cause.starts_with("--")) return "Mend that option, and run the job again with --fresh.";
   return "Mend the cause, and run the job again: it goes on from its last commit. With another "
          "app or other options, add --fresh.";
 }
@@ -69,7 +70,10 @@ std::optional<double> JobView::fraction_done() const {
 std::optional<double> JobView::seconds_left() const {
   const auto pace = slope(fractions_);
   if (!pace || is_over()) return std::nullopt;
-  return (1 - fractions_.back().value) / *pace;
+  const double left =
+      (1 - fractions_.back().value) / *pace - (sample.time - fractions_.back().time);
+  // An estimate that time has overtaken is none.
+  return left >= 0 ? std::optional(left) : std::nullopt;
 }
 
 std::string JobView::name_of(const std::string& role, const Process& process) const {
@@ -124,7 +128,7 @@ Finding JobView::failure() const {
     failure.role = found->role;
     failure.process = found->process;
     failure.partition = found->partition;
-  } else if (!mentions(message, {"first cause"})) {
+  } else if (!mentions(message, {"first cause", "no trial has succeeded"})) {
     failure.role = "master";
     failure.process = leader;
   }

@@ -111,6 +111,18 @@ std::string news_of(const std::string& name, const Json& event, const std::strin
   return "";
 }
 
+// A leader sees only that a worker has died. Its launcher has seen of what.
+Json with_fate(Json trial, const std::deque<Finding>& incidents) {
+  const std::string cause = trial.value("cause", "");
+  const auto lost = std::find_if(incidents.rbegin(), incidents.rend(), [&](const Finding& each) {
+    return each.kind == "lost" && each.cause != "died" &&
+           cause.find(fmt::format("cause: worker {} ", each.process.pid)) != cause.npos;
+  });
+  if (lost != incidents.rend() && cause.ends_with("died"))
+    trial["cause"] = cause + ": it " + lost->cause;
+  return trial;
+}
+
 }  // namespace
 
 void JobView::add(const Json& event) {
@@ -140,7 +152,7 @@ void JobView::fold(const std::string& name, const Json& event) {
   if (is_sample) return on_sample(event);
   if (name == "committed") return on_committed(event);
   if (name == "job") return on_job(event);
-  if (name == "trial") return trials.on_trial(event);
+  if (name == "trial") return trials.on_trial(with_fate(event, incidents));
   if (name == "ranking") return trials.on_ranking(event);
   if (name == "queued") queued = event.value("cause", "");
   if (name == "started" && !std::exchange(queued, "").empty()) leaderless_since_ = time;

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include <tuple>
+#include <utility>
 
 #include "runtime/watch/words.h"
 
@@ -88,8 +89,13 @@ void Trials::on_ranking(const nlohmann::json& event) {
 
 bool Trials::measure(std::string_view name, double value) {
   const size_t slash = name.find('/');
-  const auto found = slash == name.npos ? trials_.end() : trials_.find(name.substr(0, slash));
+  const auto found = trials_.find(name.substr(0, slash));
   if (found == trials_.end()) return false;
+  if (slash == name.npos) {
+    if (found->second.state == "running" && value >= 0)
+      found->second.steps = static_cast<uint64_t>(value);
+    return true;
+  }
   std::map<std::string, double>& metrics = found->second.metrics;
   const std::string metric(name.substr(slash + 1));
   if (metrics.size() < kMostMetrics || metrics.contains(metric)) metrics[metric] = value;
@@ -101,8 +107,10 @@ const Trial* Trials::named(std::string_view name) const {
   return found == trials_.end() ? nullptr : &found->second;
 }
 
+// A trial with metrics tells its steps. Another is taken to keep pace with the job.
 uint64_t Trials::steps_of(const Trial& trial) const {
-  const bool has_gone_on = trial.state == "running" && job_steps_ > trial.job_steps;
+  const bool has_gone_on =
+      trial.state == "running" && trial.metrics.empty() && job_steps_ > trial.job_steps;
   return trial.steps + (has_gone_on ? job_steps_ - trial.job_steps : 0);
 }
 
@@ -167,7 +175,7 @@ std::string Trials::best_text() const {
   if (all.empty() || all.front().rank == 0) return "";
   const Standing& best = all.front();
   const Trial& trial = *best.trial;
-  const std::string score = fmt::format("{} {}", metric_, metric_text(best.mean_score.value_or(0)));
+  const std::string score = fmt::format("{} {:.6g}", metric_, best.mean_score.value_or(0));
   if (!trial.is_fold_or_bag())
     return fmt::format("{} ({}) with {}", trial.name, trial.options_text(), score);
   const std::string setting = trial.setting_text();

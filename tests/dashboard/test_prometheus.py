@@ -46,7 +46,8 @@ def target(name, url, **settings):
 
 
 def test_a_job_is_checked_and_scraped(box, puppet, prometheus_programs):
-    box.start(["allreduce", "--steps", 3], job="earlier", output="earlier").exits(0)
+    sweep = [*puppet, "--sweep", "rest=3,4", "--rank-by", "max:pull"]
+    box.start(sweep, job="earlier", output="earlier").exits(0)
     job = box.start(puppet, pause_before(10), metrics=0, workers=3).await_pause(10)
     ui = Ui(box)
     targets = [
@@ -64,7 +65,8 @@ def test_a_job_is_checked_and_scraped(box, puppet, prometheus_programs):
         await_values('bsp_job_state{bsp_job="earlier",state="done"}', 1)
         await_values('sum(bsp_worker_partitions{job="launcher"})', data.PARTITIONS)
         pull = job.events.named("committed", step=9)[0]["metrics"]["pull"]
-        await_values('bsp_app_metric{name="pull"}', pull, pull)
+        await_values('bsp_app_metric{name="pull",trial=""}', pull, pull)
+        await_values('bsp_trial_steps{bsp_job="earlier",trial="trial-001"}', 4)
         # Before the failover, after which the held workers cannot report.
         for url in (metrics_url(job), ui.address("/metrics")):
             until(

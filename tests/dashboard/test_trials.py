@@ -1,6 +1,7 @@
 """The page of a sweep."""
 
 import pytest
+from harness import data
 from harness.made_up_logs import write_sweep
 from harness.sandbox import JOB
 from harness.waiting import until
@@ -36,6 +37,15 @@ def test_each_trial_has_a_row_and_a_curve_on_every_chart(box, browser, count):
     # Trial 9 has diverged, and does not set the scale.
     ticks = browser.texts(".metric.whole svg text[text-anchor=end]")
     assert len(ticks) > 1 and all(0.2 < float(tick) < 1.5 for tick in ticks)
+
+
+def test_the_report_of_a_real_sweep(box, table, browser):
+    sweep = [*data.apps_on(table)["logreg"], "--sweep", "l2=1e-3,1,100", "--folds", 2]
+    browser.open(box.start(sweep).exits(0).output / "report.html")
+    assert "The best is l2=0.001 with a mean validation_logloss" in browser.verdict()
+    assert browser.texts(".trials td:first-child") == list("112233")
+    assert len(browser.texts(".metric.whole .curve")) == 6
+    assert len(browser.texts(".option circle")) == 3
 
 
 def test_trials_are_sorted_chosen_and_named_under_the_pointer(box, browser):

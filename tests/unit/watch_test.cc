@@ -101,6 +101,10 @@ TEST_F(Watched, RateAndTimeLeftFollowTheLastSeconds) {
   for (int second = 50; second <= 70; ++second) sample(second, 2 * second - 90);
   EXPECT_DOUBLE_EQ(view.steps_per_second().value_or(0), 2);
   EXPECT_NEAR(view.seconds_left().value_or(0), 26, 1e-6);
+  sample(80, 50);
+  EXPECT_NEAR(view.seconds_left().value_or(0), 16, 1e-6);
+  sample(100, 50);
+  EXPECT_FALSE(view.seconds_left());
 }
 
 TEST_F(Watched, AFailoverCountsNoTimeTwiceAndADeposedLeaderIsNotHeard) {
@@ -194,13 +198,14 @@ TEST_F(Swept, ARunningTrialHasItsOwnStepsAndMetricsUntilTheJobEnds) {
   rank_by("min");
   step = 40;
   tell(0, "running", {{"k", "8"}});
-  commit({{"trial-000/loss", 0.5}, {"progress", 0.1}});
-  commit({{"trial-000/loss", 0.25}, {"trial-000/epoch", 2}, {"a/b", 1}});
+  commit({{"trial-000", 2}, {"trial-000/loss", 0.5}, {"progress", 0.1}});
+  commit({{"trial-000", 3}, {"trial-000/loss", 0.25}, {"trial-000/epoch", 2}, {"a/b", 1}});
+  commit(Json::object());
   EXPECT_EQ(view.metrics, (std::map<std::string, double>{{"a/b", 1}, {"progress", 0.1}}));
   EXPECT_EQ(table(9, 80),
-            "rank  trial      options  state    steps  loss  epoch\n"
-            "      trial-000  k=8      running      2  0.25      2\n");
-  EXPECT_EQ(table(9, 52).find("epoch"), std::string::npos);
+            "rank  trial      state    steps  loss  k  epoch\n"
+            "      trial-000  running      3  0.25  8      2\n");
+  EXPECT_EQ(table(9, 46).find("epoch"), std::string::npos);
   view.add({{"event", "finished"}, {"outcome", "interrupted"}});
   EXPECT_EQ(view.to_json(0)["trials"][0]["state"], "stopped");
 }
@@ -210,10 +215,10 @@ TEST_F(Swept, AShortTableHasTheBestAndThoseThatRun) {
   for (int number = 0; number < 5; ++number) tell(number, "done", {{"k", "x"}}, 9 - number);
   for (const int number : {5, 6}) tell(number, "running", {{"k", "\x1b"}});
   EXPECT_EQ(table(3, 80),
-            "rank  trial      options  state    steps  loss\n"
-            "   1  trial-004  k=x      done         1     5\n"
-            "      trial-005  k=       running      1\n"
-            "      trial-006  k=       running      1\n");
+            "rank  trial      state    steps  loss  k\n"
+            "   1  trial-004  done         1     5  x\n"
+            "      trial-005  running      1         \n"
+            "      trial-006  running      1         \n");
 }
 
 TEST(Skimmer, TakesABoundedShareOfTheRoutineAndAllThatIsRare) {
@@ -250,6 +255,25 @@ TEST(Meter, CountsTheForemostOfWhatThreadsDo) {
   EXPECT_EQ(std::vector(counters.spent_us().begin(), counters.spent_us().end()),
             (std::vector<int64_t>{10, 0, 20, 70}));
   EXPECT_EQ(std::vector(counters.running().begin(), counters.running().end()), std::vector{7U});
+}
+
+TEST(Meter, CountsWhatIsComputedAlone) {
+  coord::Meter meter(1000us);
+  coord::Meter::Stint stint;
+  stint.partition = 7;
+  const auto reading_at = [&](Time now) {
+    Counters counters;
+    meter.read(now, counters);
+    std::vector<int64_t> numbers(counters.spent_us().begin(), counters.spent_us().end());
+    numbers.insert(numbers.end(), counters.running().begin(), counters.running().end());
+    return numbers;
+  };
+  meter.begin_alone(stint, 1010us);
+  EXPECT_EQ(reading_at(1015us), (std::vector<int64_t>{10, 0, 0, 5, 7}));
+  meter.end_alone(1031us);
+  meter.note(stint, Counters::LOAD, 1040us);
+  meter.note(stint, Counters::WAIT, 1070us);
+  EXPECT_EQ(reading_at(1100us), (std::vector<int64_t>{49, 0, 30, 21}));
 }
 
 TEST(CommitThinner, KeepsEveryEarlyStepAndFewOfAMillion) {

@@ -47,7 +47,7 @@ const pointerIn = (event) => {
 };
 
 const bottomAxis = (axis, x, y) =>
-  ticksOf(axis, x.low, x.high, Math.max(2, (x.to - x.from) / 85))
+  (axis.ticks ?? ticksOf(axis, x.low, x.high, Math.max(2, (x.to - x.from) / 85)))
     .map((tick) => label("", x(tick), y + 15, "middle", axis.tick(tick)));
 
 // Marks that would overlap share one line, with a sign for each kind, and all are named under the pointer.
@@ -113,7 +113,7 @@ function rangeOf(values, fromZero, isLog) {
 }
 
 function frameOf({ width, height, span, range: [low, high], isLog, across, up }) {
-  const ticks = isLog ? logTicks(low, high) : ticksOf(up, low, high, 4);
+  const ticks = isLog ? logTicks(low, high) : ticksOf(up, low, high, Math.max(4, height / 40));
   const left = 12 + 6.4 * most([2, ...ticks.map((tick) => up.tick(tick).length)]);
   const x = scale(span[0], span[1], left, width - 12);
   const y = scale(low, high, height - 20, 16, isLog);

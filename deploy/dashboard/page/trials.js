@@ -88,7 +88,7 @@ function trialChart({ name, trials: curves }, trials, hues, isScore, changed) {
   const { isLog, button } = logSwitch(name, values, changed);
   const steps = pointsOf(drawn).map(([step]) => step);
   const height = isScore ? 260 : 170;
-  return html(`div.metric${isScore ? ".whole" : ""}`, html("div.row", html("h3", name), button),
+  return html(`div.metric${isScore ? ".whole" : ""}`, html("div.row", html("h3", name), isScore && note("by the trial's own steps"), button),
     responsive(height, `${name} of each trial`, (width) => {
       const { x, y, axes } = frameOf({ width, height, span: [Math.min(least(steps), most(steps) - 1), most(steps)],
         range: rangeOf(values, false, isLog), isLog, across: AXES.step, up: AXES.number });
@@ -120,11 +120,14 @@ function optionAxis(texts) {
     const tick = (index) => (values[index].length > 9 ? `${values[index].slice(0, 8)}…` : values[index]);
     return { placeOf: (text) => values.indexOf(text), span: [-0.5, values.length - 0.5], across: { stride, tick } };
   }
-  const isLog = +values[0] > 0 && +values.at(-1) > 50 * values[0];
+  const isLog = +values[0] > 0 && +values.at(-1) > 20 * values[0];
   const placeOf = (text) => (isLog ? Math.log10(+text) : +text);
   const [low, high] = [placeOf(values[0]), placeOf(values.at(-1))];
+  const ticks = ticksOf(AXES.step, Math.floor(low), high, 6)
+    .flatMap((power) => (high - low < 2.5 ? [1, 2, 5] : [1]).map((factor) => power + Math.log10(factor)))
+    .filter((place) => place >= low && place <= high);
   return { placeOf, span: [low - (high - low) / 20, high + (high - low) / 20],
-    across: isLog ? { ...AXES.step, tick: (power) => compact(10 ** power) } : AXES.number };
+    across: isLog ? { ticks, tick: (power) => compact(10 ** power) } : AXES.number };
 }
 
 function optionChart(option, ranked, hues, changed) {
@@ -154,14 +157,14 @@ function trialTable({ trials, ranking }, hues, changed) {
     ranking && figure("Rank", ({ rank }) => rank),
     { title: "Trial", valueOf: ({ trial }) => trial, show: ({ trial }) => html(`span.key.plain.${hues.get(trial) ?? "rest"}`, trial) },
     namesIn("options").sort((a, b) => SAMPLES.includes(a) - SAMPLES.includes(b))
-      .map((name) => ({ title: `--${name}`.replace(/^--(fold|bag)$/, "$1"), classes: ".code", valueOf: ({ options }) => options[name] })),
+      .map((name) => ({ title: `--${name}`, valueOf: ({ options }) => options[name] })),
     { title: "State", valueOf: ({ state }) => state, show: ({ state }) => html(`span.toned.${TRIAL_TONES[state] ?? "idle"}`, state) },
     figure("Steps", ({ steps }) => steps),
     ranking && figure(ranking.metric, ({ score }) => score, ".score"),
     trials.some((trial) => "mean_score" in trial) && figure("Mean", ({ mean_score: mean }) => mean, ".score"),
     namesIn("metrics").filter((name) => name !== "progress" && name !== ranking?.metric).slice(0, HUES)
       .map((name) => figure(name, ({ metrics }) => metrics[name], ".soft")),
-    { title: "", classes: ".wide.soft", valueOf: ({ cause }) => cause },
+    trials.some(({ cause }) => cause) && { title: "Cause", classes: ".cause.soft", valueOf: ({ cause }) => cause },
   ].flat().filter(Boolean);
 
   const sortedBy = columns[trialOrder?.index];
@@ -201,7 +204,8 @@ function trialsCard(status, { trial_curves: charts }, changed) {
     [note(ranking ? `${ranking.best === "max" ? "higher" : "lower"} ${ranking.metric} is better` : "not ranked"),
       pinned.size ? html("button.small.push", { onclick: unpin }, "Clear the choice") : html("span.soft.small.push", "click trials to compare them")],
     trialTable(status, hues, changed),
-    html("div.charts", [...charts].sort((a, b) => isScore(b) - isScore(a)).map((each) => trialChart(each, trials, hues, isScore(each), changed))),
+    charts.filter(isScore).map((each) => trialChart(each, trials, hues, true, changed)),
+    html("div.charts", charts.map((each) => !isScore(each) && trialChart(each, trials, hues, false, changed))),
     ranked.length > 2 && [html("div.row.section", html("h2", "Score by option"), note(`${"mean_score" in ranked[0] ? "mean " : ""}${ranking.metric}`)),
-      html("div.charts.options-apart", varied.map((option) => optionChart(option, ranked, hues, changed)))]);
+      html("div.charts", varied.map((option) => optionChart(option, ranked, hues, changed)))]);
 }

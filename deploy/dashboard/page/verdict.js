@@ -19,17 +19,17 @@ const trialCounts = ({ trial_counts: counts }) => `${counted(sum(Object.values(c
   Object.entries(counts).filter(([, trials]) => trials > 0).map(([state, trials]) => `${count(trials)} ${state}`).join(", ")}`;
 
 function sweepVerdict(status) {
-  const { state, best_trial: best, trial_counts: counts, trials } = status;
+  const { state, best_trial: best, trials } = status;
   const hasRivals = trials.some((trial) => settingOf(trial) !== settingOf(trials[0])) || !trials[0].setting;
   const lead = !hasRivals ? "The trials have" : state === "done" ? "The best is" : "The best so far is";
-  return { tone: counts.failed && !counts.done && state === "done" ? "failed" : "fine", word: state,
+  return { tone: "fine", word: state,
     text: best ? `${lead} ${best}` : trialCounts(status), advice: best && `${trialCounts(status)}.` };
 }
 
 function failedTrials({ trials = [] }) {
   const [first, ...more] = trials.filter(({ state }) => state === "failed");
   return first && html("p.also.failed", html("span.word", "failed"), `${first.trial} (${optionsText(first)}): ${first.cause}`,
-    more.length > 0 && html("span.soft", ` And ${counted(more.length, "more trial")}.`));
+    more.length > 0 && html("span.soft", ` (and ${counted(more.length, "more trial")})`));
 }
 
 // With nothing wrong now, a job's past troubles lead, and otherwise its state.
@@ -56,7 +56,8 @@ function calmVerdict(status, { marks, lanes }) {
 }
 
 function verdict(status, past) {
-  const [worst] = status.findings;
+  // Of a finished sweep, people want the winner first.
+  const [worst] = status.trials && status.state === "done" ? [] : status.findings;
   const lead = worst ? { ...worst, tone: worst.severity, word: worst.severity, shows: worst } : calmVerdict(status, past);
   const others = [...status.findings, ...(status.state === "failed" ? [] : status.incidents)].filter((each) => each !== lead.shows);
   const shown = others.slice(0, 3);

@@ -103,6 +103,7 @@ def write_sweep(folder, trials, at_once=8):
                 first, name, options, steps, ending = trial
                 taken = step - first + 1
                 metrics |= {f"{name}/{key}": value for key, value in steps[taken - 1].items()}
+                metrics[name] = taken
                 facts = {"trial": name, "of": trials, "step": step, "steps": taken}
                 if taken == 1:
                     write("trial", **facts, state="running", options=options)
