@@ -51,7 +51,7 @@ inline void MemoryStore::overwrite(std::string& held, std::string_view value) {
     std::memcpy(bytes, value.data(), 8);
     std::memcpy(bytes + size - 8, value.data() + size - 8, 8);
   } else {
-    std::copy_n(value.data(), size, held.data());
+    std::ranges::copy(value, held.data());
   }
 }
 

@@ -26,8 +26,6 @@ template <class T>
 constexpr bool holds_table() {
   if constexpr (std::is_same_v<T, TableShard>) {
     return true;
-  } else if constexpr (Scalar<T> || Protobuf<T>) {
-    return false;
   } else if constexpr (Sequence<T> || StdArray<T> || kIs<T, std::map> || kIs<T, std::optional>) {
     return holds_table<typename T::value_type>();
   } else if constexpr (TupleLike<T>) {
