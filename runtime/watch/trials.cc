@@ -127,6 +127,7 @@ std::optional<double> Trials::score_of(const Trial& trial) const {
 
 std::vector<Standing> Trials::standings() const {
   std::vector<Standing> all;
+  all.reserve(trials_.size());
   for (const auto& [name, trial] : trials_)
     all.push_back({&trial, state_of(trial), steps_of(trial), score_of(trial)});
   // trial-1000 comes after trial-999.
@@ -152,6 +153,7 @@ std::vector<Standing> Trials::standings() const {
 
 std::vector<std::pair<std::string_view, size_t>> Trials::counts() const {
   std::vector<std::pair<std::string_view, size_t>> counts;
+  counts.reserve(kStates.size() + 1);
   for (const std::string_view state : kStates) {
     counts.emplace_back(state, std::ranges::count(trials_, state, [this](const auto& each) {
                           return state_of(each.second);

@@ -21,7 +21,7 @@ void note_stack(int) {
   const int interrupted = errno;
   std::array<void*, 32> frames{};  // As stacks.py reads them.
   backtrace(frames.data(), frames.size());
-  [[maybe_unused]] const ssize_t written = write(samples, frames.data(), sizeof frames);
+  [[maybe_unused]] const ssize_t written = write(samples, &frames, sizeof frames);
   errno = interrupted;
 }
 

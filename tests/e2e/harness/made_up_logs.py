@@ -45,14 +45,14 @@ def _sample(real, step):
 def write_long_job(folder, logged_steps=LOGGED_STEPS, late_steps=()):
     """A million steps on 256 workers. In each of the `late_steps`, backups cover for a worker."""
     real, log = _take_over(folder)
-    start = real["job"]["time"]
+    start, host = real["job"]["time"], real["sample"]["host"]
     with log:
         log.write(_line(real["job"]))
         for step in range(1, STEPS + 1):
             if step in late_steps:
                 log.write(
                     f'{{"time":{start + step * SECONDS / STEPS},"event":"speculated",'
-                    f'"pid":{1000 + step % WORKERS},"host":"here","step":{step},'
+                    f'"pid":{1000 + step % WORKERS},"host":"{host}","step":{step},'
                     f'"partitions":"{step % WORKERS}","reason":"it has taken twice as long"}}\n'
                 )
             if step in logged_steps:
