@@ -13,6 +13,8 @@ namespace {
 
 using wire::Note;
 
+constexpr size_t kSampleForEachWorker = 8;  // As many as the prober asks before its first alarm.
+constexpr Duration kSampleServesFor = 40ms;
 constexpr Duration kIdleLimit = 2s;
 constexpr Duration kFirstShunning = 500ms;
 constexpr Duration kLongestShunning = 8s;
@@ -41,15 +43,21 @@ Contacts::Contacts(io::UvLoop& loop, const JobRequest& request, const JobOptions
 }
 
 coord::Task<> Contacts::follow_directory() {
-  for (Directory::Agents listed;;) {
+  // To read a whole large pool would take as long as the rest of a job's start.
+  const size_t sample = kSampleForEachWorker * std::max(request_.workers, 1U);
+  Directory::Agents listed;
+  co_await directory_.read(&listed, nullptr, sample);
+  take_stock(listed);
+  if (!places().empty()) co_await coord::sleep(loop_, kSampleServesFor);
+  for (;;) {
     co_await directory_.read(&listed, &stale_);
+    has_read_ = true;
     take_stock(listed);
     co_await stale_.wait();
   }
 }
 
 void Contacts::take_stock(const Directory::Agents& listed) {
-  has_read_ = true;
   std::set<std::string> known;
   for (auto& [agent, contact] : contacts_) {
     contact.is_listed = listed.contains(contact.facts.id());
@@ -120,7 +128,7 @@ void Contacts::blame(Agent agent, const Verdict& fault) {
 }
 
 std::optional<Verdict> Contacts::final_fault() const {
-  if (!last_fault_ || contacts_.empty()) return std::nullopt;
+  if (!last_fault_ || !has_read_ || contacts_.empty()) return std::nullopt;
   const auto suits = [](const auto& each) { return each.second.misfit.empty(); };
   return std::ranges::any_of(contacts_, suits) ? std::nullopt : last_fault_;
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <list>
+#include <random>
 #include <set>
 
 #include "coordinator/control/run_admin.h"
@@ -69,7 +70,7 @@ Task<> Directory::stay_registered(wire::Registration agent, io::Callback on_regi
   }
 }
 
-Task<bool> Directory::read(Agents* agents, coord::Signal* changed) {
+Task<bool> Directory::read(Agents* agents, coord::Signal* changed, size_t most) {
   const bool has_pool = co_await is_there(changed);
   std::vector<std::string> ids;
   if (has_pool) ids = co_await client_.tree().list(root_);
@@ -77,6 +78,8 @@ Task<bool> Directory::read(Agents* agents, coord::Signal* changed) {
   std::erase_if(*agents, [&live](const auto& each) { return !live.contains(each.first); });
   // A registration never changes.
   std::erase_if(ids, [agents](const std::string& id) { return agents->contains(id); });
+  std::ranges::shuffle(ids, std::minstd_rand(std::random_device()()));
+  ids.resize(std::min(ids.size(), most));
   co_await read_each(std::move(ids), agents);
   co_return has_pool;
 }

@@ -40,8 +40,8 @@ class Directory {
   // It never ends: the registration is made again whenever the session has expired.
   coord::Task<> stay_registered(wire::Registration agent, io::Callback on_registered);
   // Brings `agents` up to date. `changed` is notified when another has registered.
-  // False if there is no such pool.
-  coord::Task<bool> read(Agents* agents, coord::Signal* changed = nullptr);
+  // It adds at most `most`, picked at random. False if there is no such pool.
+  coord::Task<bool> read(Agents* agents, coord::Signal* changed = nullptr, size_t most = SIZE_MAX);
 
  private:
   coord::Task<bool> is_there(coord::Signal* changed);
