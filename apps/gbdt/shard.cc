@@ -143,6 +143,7 @@ void Shard::add_leaves(const Tree& tree, size_t output) {
 
 void Shard::add_nodes(const Wanted& wanted, uint32_t partitions, NodeSums& out) const {
   std::vector<std::span<const uint32_t>> rows;
+  rows.reserve(wanted.nodes.size());
   for (const uint32_t node : wanted.nodes) rows.emplace_back(nodes_[node]);
   bins_.add_nodes(rows, wanted.places, quantised_.data(), partitions, out);
 }
