@@ -246,6 +246,10 @@ void ZooKeeperClient::list(const std::string& path, Done done) {
 void ZooKeeperClient::write(std::vector<Op> ops, Done done) {
   when_connected([this, ops = std::move(ops), done = std::move(done)]() mutable {
     auto* call = new Call{loop_, done, std::move(ops)};
+    // On a handle that has expired, zoo_amulti() frees its paths twice. The event may still be on
+    // its way here, and a handle expires only after it has lost its connection.
+    if (zoo_state(handle_->native) != ZOO_CONNECTED_STATE)
+      return Call::complete(call, {Reply::Code::kLost});
     call->results.resize(call->ops.size());
     std::vector<zoo_op_t> natives;
     std::ranges::transform(call->ops, std::back_inserter(natives), native_op);

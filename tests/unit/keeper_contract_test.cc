@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <thread>
 
 #include "coordinator/zookeeper/client.h"
 #include "deploy/local/embedded_zookeeper.h"
@@ -27,6 +28,14 @@ class Real {
   }
   void turn() { uv_run(loop_.uv(), UV_RUN_ONCE); }
   void break_connection(Keeper&) { start(); }
+  // Stops this process past the session's timeout. The C client then learns of it, but not the
+  // loop.
+  void outsleep_session() {
+    const deploy::Child alarm(
+        loop_, {"/bin/sh", {"sh", "-c", "kill -STOP $PPID; sleep 12; kill -CONT $PPID"}},
+        {.exited = [](int) {}});
+    std::this_thread::sleep_for(13s);
+  }
 
  private:
   void start() {
@@ -183,6 +192,16 @@ TYPED_TEST(KeeperContract, ALostConnectionFiresWatchesAndLaterCallsWait) {
   this->backend_->break_connection(*this->keeper_);
   while (!changed) this->backend_->turn();
   EXPECT_TRUE(this->get(this->root_).ok());
+}
+
+using RealKeeper = KeeperContract<Real>;
+
+TEST_F(RealKeeper, AWriteMayComeBeforeTheNewsThatItsSessionHasExpired) {
+  backend_->outsleep_session();
+  write({Op::check(root_, 0), Op::create(a_), Op::set(a_, "x")});
+  // The requests of the old session end in order, and the next waits for the new one.
+  get(root_);
+  EXPECT_TRUE(write({Op::create(b_)}).ok());
 }
 
 }  // namespace
