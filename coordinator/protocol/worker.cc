@@ -174,6 +174,7 @@ void Worker::on_open(const Message& message, std::string_view broadcast) {
   fan_in_.follow(message);
   courier_.open(round_, message.relayed());
   if (is_pinned()) mailroom_->open(round_);
+  broadcast_bytes_ = broadcast.size();
   if (message.relayed()) return;
   job_is_open_ = answering_ == 0 && !is_pinned() && can_answer();
   if (job_is_open_) return job_.open(round_, broadcast);

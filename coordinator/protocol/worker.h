@@ -124,6 +124,7 @@ class Worker {
 
   proto::Round round_;
   bool job_is_open_ = false;
+  size_t broadcast_bytes_ = 0;
   io::Payload waiting_broadcast_;
   enum class StateCopy { kAbsent, kRequested, kHere } state_ = StateCopy::kAbsent;
   bool careful_ = false;  // If we die now, nothing else that we did must be the cause.

@@ -15,6 +15,9 @@ constexpr Duration kShortWork = 100us;
 constexpr Duration kShortWorkOnOneThread = 5ms;
 constexpr Duration kTaskLength = 1ms;
 constexpr Duration kTaskLengthOnOneThread = 20ms;
+// Work on the loop is answered before a lent broadcast is returned, so both ends need a second
+// buffer.
+constexpr size_t kLargeBroadcastBytes = size_t{8} << 20;
 constexpr size_t kFullBatchBytes = size_t{256} << 10;
 
 }  // namespace
@@ -105,7 +108,7 @@ std::optional<uint32_t> Worker::next_to_load() const {
 
 bool Worker::is_worth_a_thread(Range node) const {
   if (!answer_time_ || !ready_.contains(node) || round_.phase() != proto::COMPUTE ||
-      answers_singly_)
+      answers_singly_ || broadcast_bytes_ >= kLargeBroadcastBytes)
     return true;
   return *answer_time_ * todo_.count() > (threads_ == 1 ? kShortWorkOnOneThread : kShortWork);
 }
