@@ -5,9 +5,11 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "deploy/launcher/screen.h"
 #include "deploy/pool/channel.h"
+#include "runtime/watch/columns.h"
 #include "runtime/watch/words.h"
 
 namespace bsp::deploy::pool {
@@ -107,17 +109,10 @@ std::string as_json(const std::string& pool, const std::vector<Answer>& answers)
 // The first row is the heading.
 void add_table(Lines& lines, const std::vector<Row>& rows) {
   if (rows.size() == 1) return;
-  std::vector<size_t> widths(rows[0].size());
-  for (const Row& row : rows) {
-    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
-  }
   lines.emplace_back();
-  for (const Row& row : rows) {
-    std::string text;
-    for (size_t i = 0; i < row.size(); ++i) text += fmt::format("{:<{}}", row[i], widths[i] + 2);
-    text.erase(text.find_last_not_of(' ') + 1);
-    lines.push_back({text, &row == rows.data() ? Line::Tone::kFaint : Line::Tone::kPlain});
-  }
+  Line::Tone tone = Line::Tone::kFaint;
+  for (const std::string& text : watch::in_columns(rows))
+    lines.push_back({text, std::exchange(tone, Line::Tone::kPlain)});
 }
 
 std::string as_text(const std::string& pool, const std::vector<Answer>& answers) {

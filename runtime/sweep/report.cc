@@ -8,6 +8,7 @@
 
 #include "coordinator/protocol/leader.h"
 #include "runtime/sweep/ranking.h"
+#include "runtime/watch/columns.h"
 
 namespace bsp::runtime::sweep {
 namespace {
@@ -140,17 +141,8 @@ class Report {
     rows[0].push_back(is_ranked() ? ranking_.metric() : "state");
     const size_t shown = std::min(ranked_.size(), kMostRowsShown);
     for (size_t rank = 0; rank < shown; ++rank) rows.push_back(row_of(ranked_[rank]));
-    std::vector<size_t> widths(rows[0].size());
-    for (const auto& row : rows) {
-      for (size_t at = 0; at + 1 < row.size(); ++at)
-        widths[at] = std::max(widths[at], row[at].size());
-    }
     std::string text;
-    for (const auto& row : rows) {
-      for (size_t at = 0; at < row.size(); ++at)
-        text += fmt::format("  {:{}}", row[at], widths[at]);
-      text += '\n';
-    }
+    for (const std::string& line : watch::in_columns(rows)) text += fmt::format("  {}\n", line);
     if (shown == ranked_.size()) return text;
     return text + fmt::format("  and {} more in result.json\n", ranked_.size() - shown);
   }
