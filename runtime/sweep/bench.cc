@@ -7,7 +7,6 @@
 
 namespace bsp::runtime::sweep {
 
-using Action = Task::Action;
 using detail::Moment;
 
 Bench::Bench(const Plan& plan)
@@ -53,8 +52,8 @@ void Bench::step(const Visit& visit, Answers& answers) {
       throw Error(Status::kFailed, "a trial has failed on this worker, and not on another");
     Answers::Answer& answer = answers.lanes[lane];
     auto trouble = trouble_in([&] {
-      if (lacks_cache && (task.action == Action::kCompute || !task.is_fresh)) restore(visit, lane);
-      if (task.action != Action::kWait) take_turn(visit, lane, answer);
+      if (lacks_cache && (task.moves || !task.is_fresh)) restore(visit, lane);
+      if (task.moves) take_turn(visit, lane, answer);
     });
     if (!trouble) continue;
     trouble->partition = visit.outer.partition;
@@ -135,7 +134,7 @@ void Bench::call_app(const Visit& visit, size_t lane, Answers::Answer& answer, C
 
 void Bench::free_input(const Visit& visit) {
   std::set<uint32_t> wanted;
-  for (size_t lane = 0; lane < seats_.size(); ++lane) {
+  for (size_t lane = 0; lane < seats_.size() && !plan_.has_one_load(); ++lane) {
     const Orders::Order& order = visit.orders.lanes[lane];
     if (needs_data(order, seats_[lane])) wanted.insert(plan_.trials()[order.task.trial].load);
   }

@@ -9,12 +9,10 @@
 namespace bsp::runtime::sweep {
 namespace {
 
-using Action = Task::Action;
-
 constexpr uint32_t kMostFailures = 3;
 
 bool is_waiting(const Record& record) { return record.trial.state() == proto::Trial::WAITING; }
-bool moves(const Lane& lane) { return lane.standing.task.action != Action::kWait; }
+bool moves(const Lane& lane) { return lane.standing.task.moves; }
 
 // No other is shown, and State is to stay small.
 void keep_best_summary(Course& course) {
@@ -150,7 +148,7 @@ bool Conductor::evade(const std::string& cause) {
     if (moves(lane) && moving == 1) fail(lane, {0, Status::kFailed, in_own_step(cause, lane)});
     if (lane.is_empty()) continue;
     lane.standing.is_suspect |= moves(lane);
-    lane.standing.task.action = Action::kWait;
+    lane.standing.task.moves = false;
     renew_ticket(lane);
   }
   return true;
@@ -160,7 +158,7 @@ bool Conductor::settle() {
   do {
     pass_verdicts();
   } while (!fill_lanes());
-  choose_actions();
+  choose_movers();
   if (std::ranges::any_of(course_.records, &Record::is_open)) return false;
   if (!course_.is_lost()) return true;
   // One more step, so that the last causes are committed and shown. A job that fails at once leaves
@@ -226,7 +224,7 @@ bool Conductor::fill_lanes() {
 
 // A step in which all accumulate is much the cheaper, so those that do wait for the others to.
 // Letters cannot wait.
-void Conductor::choose_actions() {
+void Conductor::choose_movers() {
   auto& lanes = course_.lanes;
   const auto suspect =
       std::ranges::find_if(lanes, [](const Lane& lane) { return lane.standing.is_suspect; });
@@ -236,10 +234,8 @@ void Conductor::choose_actions() {
       });
   for (Lane& lane : lanes) {
     if (lane.is_empty()) continue;
-    const bool waits =
-        suspect != lanes.end() ? &lane != &*suspect : holds_back && lane.live->accumulates;
-    Task& task = lane.standing.task;
-    task.action = waits ? Action::kWait : task.has_halted ? Action::kWrite : Action::kCompute;
+    lane.standing.task.moves =
+        suspect != lanes.end() ? &lane == &*suspect : !(holds_back && lane.live->accumulates);
   }
 }
 

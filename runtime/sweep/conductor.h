@@ -33,7 +33,7 @@ class Conductor {
   void close(uint32_t trial, proto::Trial::State state);
   // False if a trial has failed on the way, which leaves its lane empty.
   bool fill_lanes();
-  void choose_actions();
+  void choose_movers();
 
   const Plan& plan_;
   const TrialFiles& files_;

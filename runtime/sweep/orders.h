@@ -8,13 +8,11 @@ namespace bsp::runtime::sweep {
 
 // What the workers do for one lane in a step.
 struct Task {
-  enum class Action : uint8_t { kWait, kCompute, kWrite };
-
   // Names what workers keep for the trial: under a new one they start afresh. 0 in an empty lane.
   uint64_t ticket = 0;
   uint32_t trial = 0;
-  uint64_t step = 0;  // The trial's own.
-  Action action = Action::kWait;
+  uint64_t step = 0;      // The trial's own.
+  bool moves = false;     // It computes, or once it has halted writes. Otherwise it waits.
   bool is_fresh = false;  // No step has been made under this ticket.
   bool has_halted = false;
 };
