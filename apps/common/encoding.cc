@@ -25,11 +25,15 @@ std::string shell_word(std::string_view text) {
 
 // A model's schema has no rows, and has passed this test before.
 void refuse_varied_text(const Schema& schema) {
+  const auto weight = schema.find(Column::Role::kWeight);
+  const double repeats = weight ? schema.columns[*weight].mean : 1;
   std::vector<std::string_view> names;
   for (const Column& column : schema.columns) {
     if (column.role != Column::Role::kFeature || !is_text(column)) continue;
+    if (column.time == Column::Time::kPart) continue;
+    const double cells = std::min(repeats * static_cast<double>(column.count), 1e18);
     if (column.too_many_values ||
-        (schema.rows > 0 && too_varied(column.categories.size(), column.count))) {
+        (schema.rows > 0 && too_varied(column.categories.size(), static_cast<uint64_t>(cells)))) {
       names.push_back(column.name);
     }
   }

@@ -55,7 +55,8 @@ SweepOptions::SweepOptions(Options& options, runtime::Plugin& plugin,
                 "Draw so many settings instead; --sweep then takes A..B and log:A..B too", 1,
                 kMostTrials, [this](uint64_t n) { random_trials_ = n; });
   const Input input = plugin.app().traits().input;
-  if (input == Input::kTable || input == Input::kLabelled) add_sample_options(options);
+  if (input == Input::kTable || input == Input::kWeighted || input == Input::kLabelled)
+    add_sample_options(options);
   options.add(
       "rank-by", "METRIC", "Such as auc, min:NAME or max:NAME (default: the validation loss)",
       [this](const std::string& value) { *sweep_.mutable_ranking() = parse_ranking(value); });

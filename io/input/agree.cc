@@ -38,6 +38,20 @@ void add_lines_before(proto::SurveyReport& report, uint32_t file, uint64_t lines
   if (report.has_fatal_line()) shift(*report.mutable_fatal_line());
 }
 
+// Such weights are shares, not counts of rows, and every penalty and least size is meant for rows.
+void scale_small_weights(proto::Layout& layout) {
+  for (proto::Column& column : *layout.mutable_columns()) {
+    const double mean = column.mean();
+    if (column.role() != proto::Column::WEIGHT || mean >= 1) continue;
+    layout.set_weight_unit(mean);
+    column.set_min(column.min() / mean);
+    column.set_max(column.max() / mean);
+    column.set_stddev(column.stddev() / mean);
+    column.set_mean(1);
+    layout.add_notes(fmt::format("scaled the weights from a mean of {:.6g} to 1", mean));
+  }
+}
+
 class Tally {
  public:
   Tally(const proto::InputPlan& plan, const proto::SurveyHints& hints, const proto::Layout* model)
@@ -90,6 +104,7 @@ class Tally {
     for (const uint32_t field : plan_.carried()) layout_.add_carried(plan_.fields(field).name());
     *layout_.mutable_notes() = plan_.notes();
     if (const auto conclude = format_of(plan_).conclude) conclude(plan_, total_, model_, layout_);
+    if (plan_.applies_weights()) scale_small_weights(layout_);
     note_columns(plan_, columns_, layout_);
     note_lines(plan_, total_, layout_);
     if (model_) arrange_like_model(plan_, *model_, layout_);
@@ -116,6 +131,7 @@ class Tally {
     }
     BSP_CHECK(static_cast<size_t>(report.columns_size()) == columns_.size());
     for (size_t at = 0; at < columns_.size(); ++at) columns_[at].add(report.columns(at));
+    total_.set_weightless_rows(total_.weightless_rows() + report.weightless_rows());
     total_.set_dropped_entries(total_.dropped_entries() + report.dropped_entries());
     if (!report.has_min_index()) return;
     total_.set_min_index(std::min(report.min_index(),
@@ -153,6 +169,8 @@ class Tally {
 
   [[noreturn]] void refuse_empty_input() const {
     const proto::LineRemarks& bad = total_.bad_rows();
+    if (total_.weightless_rows() > 0)
+      refuse("every weight is 0 in {}; some must be above 0", plan_.options().paths(0));
     if (bad.count() == 0) refuse("the input has no rows: {}", plan_.options().paths(0));
     refuse("the input has no rows but bad ones; the first is {}, {}", where(bad.first(0)),
            bad.first(0).text());

@@ -12,6 +12,7 @@ namespace bsp::io {
 
 void ColumnTotal::add(const proto::ColumnReport& report) {
   merge_moments(total_, report);
+  total_.set_numbers(total_.numbers() + report.numbers());
   total_.set_odd_numbers(total_.odd_numbers() + report.odd_numbers());
   total_.set_words(total_.words() + report.words());
   total_.set_truncated(total_.truncated() || report.truncated());

@@ -35,7 +35,9 @@ class DelimitedParser final : public TextParser {
       const auto& field = plan_.fields(index);
       if (plan_.named_fields()) is_doubtful_[static_cast<unsigned char>(field.name()[0])] = true;
       if (field.ignored()) continue;
-      const bool required = labelled && field.role() != proto::Column::FEATURE;
+      const bool is_weight = plan_.applies_weights() && field.role() == proto::Column::WEIGHT;
+      if (is_weight) weight_field_ = index;
+      const bool required = is_weight || (labelled && field.role() != proto::Column::FEATURE);
       const bool strict =
           *mode++ == proto::AS_STRICT_NUMBER || (required && field.role() == proto::Column::WEIGHT);
       if (required || strict) checks_.push_back({index, required, strict});
@@ -103,7 +105,8 @@ class DelimitedParser final : public TextParser {
         if (text.substr(*row_).starts_with(kByteOrderMark)) break;
         if (is_comment(record) || is_empty(record) || holds_only_names()) break;
       }
-      if (!checks_.empty() && !passes_plainly() && !check_complaint().empty()) break;
+      if (!checks_.empty() && !passes_plainly() && (is_weightless() || !check_complaint().empty()))
+        break;
     }
     if (rows > 0) progress_.count_rows(rows);
     progress_.line += rows;
@@ -273,6 +276,12 @@ class DelimitedParser final : public TextParser {
     });
   }
 
+  bool is_weightless() {
+    double weight = 1;
+    if (weight_field_) reader_.read(cell_of(*weight_field_), weight);
+    return weight == 0;
+  }
+
   std::string check_complaint() {
     for (const Check& check : checks_) {
       const auto& field = plan_.fields(check.field);
@@ -303,6 +312,8 @@ class DelimitedParser final : public TextParser {
       return progress_.bad_row(progress_.wants_cause() ? shape_complaint(record) : "");
     } else if (holds_only_names()) {
       return take_header();
+    } else if (is_weightless()) {
+      progress_.weightless_row();
     } else if (const std::string complaint = cell_complaint(record); !complaint.empty()) {
       return progress_.bad_row(complaint);
     } else {
@@ -321,6 +332,7 @@ class DelimitedParser final : public TextParser {
   const bool types_are_dictated_;
   TableBuilder table_;
   std::vector<Check> checks_;
+  std::optional<uint32_t> weight_field_;
   // A row that is empty, a comment or a header shows it in its first byte.
   std::array<bool, 256> is_doubtful_{};
   std::unordered_map<std::string_view, uint32_t> fields_by_name_;  // Filled when first needed.

@@ -39,7 +39,8 @@ std::vector<InputFlag> input_flags(proto::InputOptions::Use use) {
       {"bad-rows", "stop|skip", "what a malformed row does (default: stop)"},
   };
   std::erase_if(flags, [&](const InputFlag& flag) {
-    if (flag.name == "weight") return use != proto::InputOptions::LABELLED;
+    if (flag.name == "weight")
+      return use != proto::InputOptions::LABELLED && use != proto::InputOptions::WEIGHTED;
     if (use != proto::InputOptions::SCORED) return flag.name == "carry";
     return flag.name == "ignore" || flag.name == "categorical" || flag.name == "index-base";
   });

@@ -73,7 +73,8 @@ class LibsvmParser final : public TextParser {
     numbers_ = std::vector<double>();
     lines_ = std::vector<Line>();
     proto::ColumnReport& label = *progress_.report.add_columns();
-    summarise_numbers(labels_, label);
+    summarise_numbers(labels_, {}, label);
+    label.set_numbers(label.weight());
     list_values(labels_, label);
     if (indices_.empty()) return;
     progress_.report.set_min_index(min_index_);

@@ -7,8 +7,9 @@
 
 namespace bsp::io {
 
-// Sets the count of numbers, min, max, mean and stddev. NaN is missing.
-void summarise_numbers(std::span<const double> cells, proto::ColumnReport& report);
+// Sets min, max, mean, stddev and weight. NaN is missing. `weights` are above 0, or there are none.
+void summarise_numbers(std::span<const double> cells, std::span<const double> weights,
+                       proto::ColumnReport& report);
 // Sets the sorted distinct values, or `truncated`.
 void list_values(std::span<const double> cells, proto::ColumnReport& report);
 

@@ -128,6 +128,10 @@ void note_lines(const proto::InputPlan& plan, const proto::SurveyReport& total,
     layout.add_notes(fmt::format("{} with line breaks inside quotes, the first at {}",
                                  counted(rows.count(), "row"), place_of(plan, rows.first(0))));
   }
+  if (total.weightless_rows() > 0) {
+    layout.add_notes(
+        fmt::format("left out {} of weight 0", counted(total.weightless_rows(), "row")));
+  }
   note_kind(plan, total.empty_rows(), "empty row", layout);
   note_kind(plan, total.comments(), "comment", layout);
   note_kind(plan, total.repeated_headers(), "repeated header", layout);

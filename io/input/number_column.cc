@@ -19,7 +19,11 @@ void NumberColumn::append(const CellRun& cells, const Origins& origins) {
   for (const double missing : reader_.missing_numbers()) {
     std::replace(out, out + cells.count, missing, std::numeric_limits<double>::quiet_NaN());
   }
-  if (holds_ids_) return read_ids(cells, reader_, out);
+  if (holds_ids_) {
+    read_ids(cells, reader_, out);
+    gaps_ += std::count_if(out, out + cells.count, [](double id) { return std::isnan(id); });
+    return;
+  }
   if (all_parsed && reader_.missing_numbers().empty()) return;
   std::string scratch;
   for (size_t row = 0; row < cells.count; ++row) {
@@ -27,13 +31,15 @@ void NumberColumn::append(const CellRun& cells, const Origins& origins) {
     const std::string_view text = unquote(cells[row], scratch);
     const CellKind kind = reader_.read(text, out[row]);
     counts_.add(kind);
+    gaps_ += kind != CellKind::kNumber;
     counts_.notice(kind, text, origins, row);
   }
 }
 
-void NumberColumn::finish(proto::ColumnReport& report) const {
+void NumberColumn::finish(std::span<const double> weights, proto::ColumnReport& report) const {
   counts_.write(report);
-  summarise_numbers(numbers_, report);
+  report.set_numbers(numbers_.size() - gaps_);
+  summarise_numbers(numbers_, weights, report);
   if (is_label_) list_values(numbers_, report);
 }
 

@@ -16,7 +16,9 @@ class NumberColumn {
 
   void reserve(size_t rows) { numbers_.reserve(rows); }
   void append(const CellRun& cells, const Origins& origins);
-  void finish(proto::ColumnReport& report) const;
+  void finish(std::span<const double> weights, proto::ColumnReport& report) const;
+  // Until pack().
+  std::span<const double> numbers() const { return numbers_; }
   size_t rows() const { return numbers_.size(); }
   // Says whether it now uses `room`, which has a word for each row.
   bool pack(int32_t* room);
@@ -33,6 +35,7 @@ class NumberColumn {
   std::optional<PackedNumbers> packed_;  // Instead of those.
   Prefaulter pages_;
   KindCounts counts_;  // Without the numbers.
+  size_t gaps_ = 0;
 };
 
 }  // namespace bsp::io

@@ -27,6 +27,7 @@ class Progress {
     guesses_left_ = 0;
   }
   void empty_row() { add(*report.mutable_empty_rows(), {}); }
+  void weightless_row() { report.set_weightless_rows(report.weightless_rows() + 1); }
   void row_of_many_lines() { add(*report.mutable_rows_of_many_lines(), {}); }
   void comment() { add(*report.mutable_comments(), {}); }
   void repeated_header() { add(*report.mutable_repeated_headers(), {}); }

@@ -33,6 +33,7 @@ class TablePlanner {
     const int head_file = planning_.head_file();
     const size_t first_row = settle_names(planning_.head(), plan_.files(head_file));
     name_fields(names_, planning_);
+    if (flags_.text("weight")) plan_.set_applies_weights(true);
     planning_.for_each_top([&](int index, const Head& top) {
       proto::InputFile& file = *plan_.mutable_files(index);
       index == head_file ? place_rows(file, rows_, header_) : place_rows_of_other(file, top);

@@ -22,6 +22,8 @@ TableBuilder::TableBuilder(const ParserSetup& setup, const CellReader& reader) {
     const proto::ColumnMode mode = setup.modes[in_report];
     const int in_layout = setup.model ? static_cast<int>(field.model_column()) : in_report;
     if (mode == proto::AS_NUMBER || mode == proto::AS_STRICT_NUMBER) {
+      if (plan.applies_weights() && field.role() == proto::Column::WEIGHT)
+        weights_ = numbers_.size();
       numbers_.push_back({index,
                           in_report,
                           in_layout,
@@ -60,7 +62,12 @@ void TableBuilder::append(const Batch& batch, const Origins& origins) {
 
 void TableBuilder::finish(proto::SurveyReport& report) {
   for (size_t at = 0; at < numbers_.size() + texts_.size(); ++at) report.add_columns();
-  for (auto& numbers : numbers_) numbers.column.finish(*report.mutable_columns(numbers.in_report));
+  for (size_t at = 0; at < numbers_.size(); ++at) {
+    const bool is_weighted = weights_ && weights_ != at;
+    numbers_[at].column.finish(
+        is_weighted ? numbers_[*weights_].column.numbers() : std::span<const double>(),
+        *report.mutable_columns(numbers_[at].in_report));
+  }
   warm_dictionaries.clear();
   for (auto& texts : texts_) {
     proto::ColumnReport& column = *report.mutable_columns(texts.in_report);
@@ -95,6 +102,10 @@ void TableBuilder::hand_over(const proto::SurveyReport& report, const proto::Lay
                              Rows& rows) {
   warm_dictionaries.clear();
   for (auto& numbers : numbers_) rows.numbers[numbers.in_layout] = numbers.column.hand_over();
+  if (weights_ && layout.has_weight_unit()) {
+    for (double& weight : rows.numbers[numbers_[*weights_].in_layout])
+      weight /= layout.weight_unit();
+  }
   for (auto& texts : texts_) {
     const proto::Column& column = layout.columns(texts.in_layout);
     if (!texts.column.hand_over(report.columns(texts.in_report), column,

@@ -48,6 +48,7 @@ class TableBuilder {
     Column column;
   };
 
+  std::optional<size_t> weights_;  // Which of the numbers, if weights apply.
   std::unique_ptr<int32_t[]> packed_;
   std::vector<Placed<NumberColumn>> numbers_;
   std::vector<Placed<TextColumn>> texts_;

@@ -41,6 +41,8 @@ std::optional<proto::InputOptions::Use> input_use(const detail::Traits& traits) 
   switch (traits.input) {
     case Input::kTable:
       return proto::InputOptions::TABLE;
+    case Input::kWeighted:
+      return proto::InputOptions::WEIGHTED;
     case Input::kLabelled:
       return proto::InputOptions::LABELLED;
     case Input::kScored:

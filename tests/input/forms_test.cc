@@ -1,4 +1,6 @@
 // How rows may be written, and what is refused.
+#include <cmath>
+
 #include "io/input/bounds.h"
 #include "tests/input/harness.h"
 
@@ -165,7 +167,7 @@ TEST_F(Forms, ManyBadRowsInARow) {
 
 TEST_F(Forms, LabelsAndWeights) {
   const Request request{{{"label", "y"}, {"weight", "w"}}, 0, kLabelled};
-  const Loaded loaded = load(file("y,w\n1,2\n-1,0\n1,1\n"), request);
+  const Loaded loaded = load(file("y,w\n1,2\n-1,3\n1,1\n"), request);
   EXPECT_THAT(loaded.layout.columns(0).values(), testing::ElementsAre(-1, 1));
   EXPECT_EQ(loaded.layout.columns(1).role(), proto::Column::WEIGHT);
   EXPECT_THAT(refusal_of("y,w\n1,2\nNA,1\n", request),
@@ -174,6 +176,24 @@ TEST_F(Forms, LabelsAndWeights) {
               HasSubstr("line 3, column \"w\": the weight"));
   EXPECT_THAT(refusal_of("z,w\n1,2\n", request), HasSubstr("the columns are: z, w"));
   EXPECT_THAT(refusal_of("1,2\n", {.use = kLabelled}), HasSubstr("named 1 to 2"));
+}
+
+TEST_F(Forms, AWeightCountsAsThatManyRows) {
+  for (const auto use : {kLabelled, proto::InputOptions::WEIGHTED}) {
+    const Request request{{{"label", "y"}, {"weight", "w"}}, 3, use};
+    const std::string text = "y,w,x,c\n" + repeat("1,3,2,a\nNA,0,1e9,b\n0,1,6,a\n1,5,NA,a\n", 9);
+    EXPECT_EQ(rows_of(text, request).size(), 27);
+    const Loaded loaded = load(file(text), request);
+    const proto::Column& x = loaded.layout.columns(2);
+    EXPECT_DOUBLE_EQ(x.mean(), 3);
+    EXPECT_DOUBLE_EQ(x.stddev(), std::sqrt(3));
+    EXPECT_EQ(x.max(), 6);
+    EXPECT_DOUBLE_EQ(loaded.layout.columns(1).mean(), 3);
+    EXPECT_THAT(loaded.layout.columns(3).categories(), testing::ElementsAre("a"));
+    EXPECT_THAT(loaded.notes(), HasSubstr("left out 9 rows of weight 0"));
+    EXPECT_EQ(rows_of("y,w\n1,0.125\n1,0\n0,0.375\n", request), (Strings{"1|0.5", "0|1.5"}));
+    EXPECT_THAT(refusal_of("y,w\n1,0\n", request), HasSubstr("every weight is 0"));
+  }
 }
 
 TEST_F(Forms, MomentsSurviveAnOffset) {

@@ -16,6 +16,7 @@ enum class Input {
   kScored,    // What the scorer of the app's Model takes, then its label and weight if it has any.
   kLines,     // Whole lines, which load() parses.
   kNone,
+  kWeighted,  // As kTable, with --weight.
 };
 
 // Ends the job at once with exit status 2. Say what is wrong, and what to do about it.
@@ -28,6 +29,12 @@ class [[gnu::visibility("default")]] InputError : public std::runtime_error {
 struct Column {
   enum class Type { kNumber, kText };
   enum class Role { kFeature, kLabel, kWeight };
+  enum class Time {
+    kNone,
+    kDate,       // Numbers: the seconds since 1970.
+    kTimeOfDay,  // Numbers: the seconds since midnight.
+    kPart,       // Text: the weekday, month or hour of such a column. The files do not have it.
+  };
 
   std::string name;
   Type type = Type::kNumber;
@@ -36,18 +43,20 @@ struct Column {
   uint64_t missing = 0;
   double min = 0;
   double max = 0;
-  double mean = 0;
-  double stddev = 0;                    // Divides by count.
+  double mean = 0;                      // Both are weighted, but for the weight's own.
+  double stddev = 0;                    // Divides by count, or by the total weight.
   std::vector<std::string> categories;  // Text: the distinct values, sorted.
   std::vector<double> values;           // A numeric label: the distinct values, sorted.
   bool too_many_values = false;         // Both lists are then empty, and tables have no codes.
+  Time time = Time::kNone;
 };
 
 // What holds for the whole input, whatever the partition. --validation shapes
 // only `validation_rows`.
 struct Schema {
   uint64_t rows = 0;
-  std::vector<Column> columns;  // In file order, without the ignored ones. LIBSVM: the label.
+  // In file order, without the ignored ones, and then the parts of times. LIBSVM: the label.
+  std::vector<Column> columns;
   bool sparse = false;
   uint32_t sparse_features = 0;
   uint32_t index_base = 0;  // What the files call sparse feature 0.
