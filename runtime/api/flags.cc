@@ -70,6 +70,16 @@ Flag& Flag::path() {
   return *this;
 }
 
+Flag& Flag::output_path() {
+  is_output_path_ = true;
+  return path();
+}
+
+Flag& Flag::limits_length() {
+  limits_length_ = true;
+  return *this;
+}
+
 Flag& Flags::add(std::string_view name, Model& model, std::string_view help) {
   if (model_ != nullptr) throw InputError("an app may have only one bsp::Model among its options");
   model_ = &model;

@@ -34,14 +34,21 @@ class Flag {
   Flag& between(double least, double most);
   Flag& one_of(std::vector<std::string> choices);
   Flag& required();
-  // The command line makes it absolute.
+  // A file or folder that the app reads. The command line makes it absolute, and the job's
+  // fingerprint covers its size and time.
   Flag& path();
+  // One that the app writes, which the fingerprint therefore covers by name alone.
+  Flag& output_path();
+  // A count that only says when the job ends, so that --from may go on with a higher one.
+  Flag& limits_length();
 
   const std::string& name() const { return name_; }
   const std::string& value_name() const { return value_name_; }  // Empty for a switch.
   std::string help() const;                                      // With range and default.
   bool is_required() const { return required_; }
   bool is_path() const { return is_path_; }
+  bool is_output_path() const { return is_output_path_; }
+  bool is_limiting_length() const { return limits_length_; }
   bool is_shaping_loading() const { return shapes_loading_; }
 
   // Throws an InputError that names the flag.
@@ -113,6 +120,8 @@ class Flag {
   bool required_ = false;
   bool shapes_loading_ = true;
   bool is_path_ = false;
+  bool is_output_path_ = false;
+  bool limits_length_ = false;
 };
 
 class Flags {
