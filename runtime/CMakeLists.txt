@@ -1,6 +1,6 @@
 # All that a plugin links: no libuv, no ZooKeeper.
 add_library(bsp_api STATIC api/flags.cc api/json_text.cc api/part_file.cc api/schema.cc
-  api/paged_vector.cc api/sparse_table.cc api/store.cc api/table.cc api/table_shard.cc)
+  api/mail_uses.cc api/paged_vector.cc api/sparse_table.cc api/store.cc api/table.cc api/table_shard.cc)
 # Rows, and the optimisers' square roots, then go a vector at a time.
 set_source_files_properties(api/sparse_table.cc api/table_shard.cc PROPERTIES
   COMPILE_OPTIONS "-O3;-fno-math-errno;-ffp-contract=off")

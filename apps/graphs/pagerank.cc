@@ -9,7 +9,7 @@ struct PageRank {
   std::optional<uint64_t> iterations;
   void declare(bsp::Flags& flags) {
     flags.add("damping", damping, "The share of a rank that is passed on").between(0, 1);
-    flags.add("iterations", iterations, "Exactly so many rounds (default: until --tolerance)");
+    flags.add("iterations", iterations, "Exactly N rounds, whatever --tolerance").limits_length();
     flags.add("tolerance", tolerance, "Stop when all ranks together change by less").between(0, 1);
   }
   void compute(bsp::Vertex<PageRank>& vertex, double received) const {

@@ -6,6 +6,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "deploy/cli/help.h"
 #include "deploy/launcher/launch.h"
 #include "deploy/launcher/run_client.h"
 #include "deploy/local/fleet.h"
@@ -144,10 +145,10 @@ Verdict check_app(JobRequest request, runtime::Plugin& plugin) {
   if (!difference && rough.status != Status::kDone) return rough;
   if (!difference) difference = first_different_file(calm_output, rough_output);
   if (difference) return {Status::kFailed, "the check failed: " + *difference};
-  return {
-      Status::kDone,
-      fmt::format("The same bytes in all {} steps, calmly and through {} crashes and resizings.\n",
-                  steps, saboteur.faults())};
+  return {Status::kDone,
+          fmt::format(
+              "The same bytes in all {} steps, calmly and through {} crashes and resizings.\n{}",
+              steps, saboteur.faults(), list_members(plugin.app().traits()))};
 }
 
 }  // namespace bsp::deploy

@@ -9,6 +9,7 @@
 
 #include "deploy/cli/backends.h"
 #include "deploy/cli/effective_options.h"
+#include "deploy/cli/help.h"
 #include "deploy/cli/sweep_options.h"
 #include "deploy/pool/backend.h"
 #include "io/input/input.h"
@@ -220,7 +221,7 @@ JobRequest parse_job(const std::string& name, runtime::Plugin& plugin, Arguments
                      bool needs_output) {
   JobRequest request;
   const detail::Traits traits = plugin.app().traits();
-  Options options(name, std::string(traits.description));
+  Options options(name, describe_app(name, traits));
   options.record_in(&request.cluster.arguments);
   auto app_options = add_app_options(options, plugin);
   if (const auto use = runtime::input_use(traits)) add_input_options(options, *use, request.input);

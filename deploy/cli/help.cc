@@ -82,6 +82,24 @@ std::string usage_of(const Subcommand& command, bool has_options) {
 
 }  // namespace
 
+std::string list_members(const detail::Traits& traits) {
+  std::string found;
+  std::string others;
+  for (const auto& [name, is_found] : traits.members) {
+    std::string& list = is_found ? found : others;
+    list.append(list.empty() ? "" : ", ").append(name);
+  }
+  return two_columns("Optional members found:", found.empty() ? "none" : found) +
+         two_columns("Not found:", others.empty() ? "none" : others);
+}
+
+std::string describe_app(const std::string& word, const detail::Traits& traits) {
+  if (word == traits.name) return std::string(traits.description);
+  std::string members = list_members(traits);
+  members.pop_back();
+  return fmt::format("{}\n\n{}", traits.description, members);
+}
+
 std::string overview() {
   std::string text =
       "bsp-run runs iterative jobs that survive the death of any process.\n\nUsage:\n";

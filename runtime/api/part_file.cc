@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cmath>
 
 #include "bsp/output.h"
@@ -11,15 +10,13 @@
 namespace bsp {
 namespace {
 
-// A signed number, such as the class -1, is read as that number and runs nothing.
-bool runs_as_formula(std::string_view text) {
-  if (text.starts_with('\t') || text.starts_with('\r')) return true;
-  text.remove_prefix(std::min(text.find_first_not_of(" \n"), text.size()));
-  if (text.starts_with('=') || text.starts_with('@')) return true;
-  if (!text.starts_with('+') && !text.starts_with('-')) return false;
-  double number = 0;
-  const auto [end, error] = std::from_chars(text.begin() + 1, text.end(), number);
-  return error != std::errc() || end != text.end() || text[1] == '-' || !std::isfinite(number);
+// After a sign or an @, it takes a function, another program (|) or another sheet (!) to call
+// anything. Ids and telephone numbers that merely start so must stay as they are.
+bool could_call(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
+  if (text.starts_with('=')) return true;
+  return (text.starts_with('+') || text.starts_with('-') || text.starts_with('@')) &&
+         text.find_first_of("(|!") != std::string_view::npos;
 }
 
 }  // namespace
@@ -38,7 +35,8 @@ void PartFile::cell(float number) {
 }
 
 void PartFile::cell(std::string_view text) {
-  const bool is_formula = runs_as_formula(text);
+  const bool is_formula = could_call(text);
+  formulas_ += is_formula ? 1 : 0;
   const auto needs_quotes = [](char c) { return c == ',' || c == '"' || c == '\r' || c == '\n'; };
   if (!is_formula && std::ranges::none_of(text, needs_quotes)) return append(text);
   append(is_formula ? "\"'" : "\"");

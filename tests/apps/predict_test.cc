@@ -59,7 +59,7 @@ TEST_F(Predict, CarriesIdsAsTheyAreWrittenButNoFormula) {
   const std::string text = "id,size,town\n007,1,a\n=cmd(),1,a\n-5,1,a\n\"a,b\",1,a\n-2+3,1,a\n";
   EXPECT_THAT(lines_of(run(job(saved(prices()), text, {{"carry", "id"}}))),
               ElementsAre("id,prediction", StartsWith("007,"), StartsWith("\"'=cmd()\","),
-                          StartsWith("-5,"), StartsWith("\"a,b\","), StartsWith("\"'-2+3\",")));
+                          StartsWith("-5,"), StartsWith("\"a,b\","), StartsWith("-2+3,")));
 }
 
 TEST_F(Predict, KeepsTheOrderAndAgreesWithValidation) {

@@ -19,7 +19,8 @@ struct Probe {
 
   void declare(bsp::Flags& flags) { flags.add("misdirect", misdirect, "Added to each address"); }
 
-  void compute(bsp::Vertex<Probe>& vertex, const Message& received) const {
+  // A copy of the Vertex must do as well as a reference.
+  void compute(bsp::Vertex<Probe> vertex, const Message& received) const {
     ++vertex.value().calls;
     vertex.aggregate().greatest.reduce(vertex.id());
     if (vertex.round() == 0) return vertex.send_to_neighbours({{vertex.id()}});

@@ -15,6 +15,7 @@ def check(box, app, *cues):
 def test_a_sound_app_passes_under_real_faults(box, table, app):
     job = check(box, data.apps_on(table)[app]).exits(0)
     assert re.search(r"The same bytes .* through [1-9]\d* crashes", job.stdout)
+    assert re.search(r"Optional members found: +Options, ", job.stdout)
     assert job.events.named("lost")
     assert not list(box.scratch.iterdir()) and box.command("status").exits(0).stdout == ""
 

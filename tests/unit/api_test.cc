@@ -104,5 +104,35 @@ TEST(PartFile, KeepsTextText) {
   EXPECT_EQ(file.bytes(), "plain,\"a,\"\"b\"\"\",\"'=1+1\",-2,0.1,Infinity\n");
 }
 
+TEST(PartFile, EscapesAndCountsOnlyWhatCouldCallSomething) {
+  PartFile ids;
+  ids.row("-Xk3_a9Qz", "+44 20 7946 0000", "@ann", "-", "\tx", "f(x)=1!");
+  EXPECT_EQ(ids.bytes(), "-Xk3_a9Qz,+44 20 7946 0000,@ann,-,\tx,f(x)=1!\n");
+  EXPECT_EQ(ids.formulas(), 0);
+
+  for (const std::string text : {"=A1", " =A1", "\t=A1", "+SUM(1)", "-1+cmd|x", "@Sheet!A1"}) {
+    PartFile file;
+    file.cell(text);
+    EXPECT_EQ(file.bytes(), std::string("\"'").append(text).append("\""));
+    EXPECT_EQ(file.formulas(), 1);
+  }
+}
+
+TEST(Reductions, KeepANaNWhereverItComes) {
+  for (size_t place = 0; place < 3; ++place) {
+    Min<double> least;
+    Max<double> greatest;
+    MaxArray<float> array;
+    for (size_t i = 0; i < 3; ++i) {
+      MaxArray<float> next(1);
+      next[0] = i == place ? NAN : static_cast<float>(i);
+      least.reduce(next[0]);
+      greatest.reduce(next[0]);
+      array.reduce(next);
+    }
+    EXPECT_TRUE(std::isnan(least) && std::isnan(greatest) && std::isnan(array[0])) << place;
+  }
+}
+
 }  // namespace
 }  // namespace bsp

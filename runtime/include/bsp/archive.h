@@ -130,7 +130,8 @@ void load(Reader& in, T& value) {
     }
   } else if constexpr (kIs<T, std::optional>) {
     value.reset();
-    if (load_new<bool>(in)) value = load_new<typename T::value_type>(in);
+    // A value that was stored before its type gained optionals at the end lacks them.
+    if (!in.is_done() && load_new<bool>(in)) value = load_new<typename T::value_type>(in);
   } else if constexpr (TupleLike<T>) {
     std::apply([&](auto&... parts) { (load(in, parts), ...); }, value);
   } else if constexpr (Protobuf<T>) {

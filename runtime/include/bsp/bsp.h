@@ -38,6 +38,8 @@
 //
 // Anywhere:
 //   void combine(Partial& into, const Partial& next)   For the fields that are no reduction.
+//                                                 The reductions in `into` already include those
+//                                                 of `next`, and changes to them are undone.
 //
 // On the master:
 //   State init(Context&)                          Optional.
@@ -69,6 +71,10 @@
 #include "bsp/results.h"
 #include "bsp/store.h"
 #include "bsp/table.h"
+
+#if __FINITE_MATH_ONLY__ || defined(__ASSOCIATIVE_MATH__) || defined(__RECIPROCAL_MATH__)
+#error "Build without -ffast-math, -Ofast and their parts: gaps are NaN, and sums keep their order"
+#endif
 
 // Makes a class the app of this plugin library.
 #define BSP_APP(Class, name, description)                                                      \

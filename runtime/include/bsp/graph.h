@@ -67,11 +67,12 @@ class Vertex {
 
  private:
   friend class detail::graph::Round<Program>;
-  Vertex(detail::graph::Round<Program>& round, uint32_t number) : round_(round), number_(number) {}
+  Vertex(detail::graph::Round<Program>& round, uint32_t number, bool& has_voted)
+      : round_(round), number_(number), has_voted_(has_voted) {}
 
   detail::graph::Round<Program>& round_;
   uint32_t number_;
-  bool has_voted_ = false;
+  bool& has_voted_;  // Not its own, so that a copy of a Vertex votes too.
 };
 
 }  // namespace bsp

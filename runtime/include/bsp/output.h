@@ -58,16 +58,19 @@ class PartFile {
   void cell(T number) {
     append(std::to_string(number));
   }
-  // Quoted where needed. Text that a spreadsheet would run as a formula gets a leading '.
+  // Quoted where needed. Text that could call something in a spreadsheet gets a leading '.
   void cell(std::string_view text);
   void end_row();
 
   const std::string& bytes() const { return bytes_; }
+  // The cells that have got a leading '.
+  uint64_t formulas() const { return formulas_; }
 
  private:
   void append(std::string_view cell);
 
   std::string bytes_;
+  uint64_t formulas_ = 0;
   bool in_row_ = false;
 };
 

@@ -32,6 +32,7 @@ class Partition {
  public:
   Partition(const App& app, detail::Site& site, const Context& context)
       : app_(app), site_(site), partitions_(context.partitions) {}
+  Partition(const Partition&) = delete;  // Take a bsp::Partition<App>&: a copy would lose messages.
 
   // What load() has made of this partition's share of the input. It is parsed only if asked for.
   const auto& input() { return unbox<detail::DataOf<App>>(site_.input()); }
@@ -50,6 +51,7 @@ class Partition {
   // To the partition that owns the key.
   template <class A = App>
   void send(uint64_t key, const typename A::Message& message) {
+    note<Call::kSend>();
     if constexpr (kCombines) {
       if (const uint32_t number = sent_.index.add(key); number < sent_.messages.size())
         return app_.combine_messages(sent_.messages[number], message);
@@ -62,6 +64,7 @@ class Partition {
   // Calls take(key, message) for each; with combine_messages(), once for each key.
   template <class Take>
   void receive(Take take) {
+    note<Call::kReceive>();
     Batch all;
     for (size_t index = 0; index < site_.letters(); ++index) {
       const std::string_view bytes = split(site_.letter(index).bytes).second;
@@ -83,15 +86,17 @@ class Partition {
   // Any stored value, to a partition by its number.
   template <class T>
   void post(uint32_t to, const T& value) {
-    Appender out(letter_to(to));
+    note<Call::kPost, T>();
+    Appender out(draft_to(to));
     detail::save(out, value);
   }
 
   // Calls take(from, value) for each value posted, all of which must be of type T.
   template <class T, class Take>
   void collect(Take take) {
+    note<Call::kCollect, T>();
     T value{};
-    for_each_letter([&](const Letter& letter) {
+    read_letters([&](const Letter& letter) {
       for (detail::Reader in(letter.bytes); !in.is_done();) {
         detail::load(in, value);
         take(letter.from, value);
@@ -102,17 +107,13 @@ class Partition {
   // The same without a copy: bytes to append to, and those that each sender has appended. A letter
   // may be on disk, so its bytes last only until take() returns.
   std::string& letter_to(uint32_t to) {
-    if constexpr (kHasMessages) written_to_.try_emplace(to);
-    return site_.letter_to(to);
+    note<Call::kLetterTo>();
+    return draft_to(to);
   }
   template <class Take>
   void for_each_letter(Take take) {
-    has_read_letters_ = true;
-    for (size_t index = 0; index < site_.letters(); ++index) {
-      Letter letter = site_.letter(index);
-      letter.bytes = split(letter.bytes).first;
-      if (!letter.bytes.empty()) take(std::as_const(letter));
-    }
+    note<Call::kForEachLetter>();
+    read_letters(std::move(take));
   }
 
   // For bsp::SparseTable.
@@ -120,25 +121,16 @@ class Partition {
 
  private:
   friend class detail::Adapter<App>;
+  using Call = detail::MailCall;
 
   static constexpr bool kHasMessages = requires { typename App::Message; };
 
-  template <class A>
-  struct MessageOf : std::type_identity<char> {};
-  template <class A>
-    requires requires { typename A::Message; }
-  struct MessageOf<A> : std::type_identity<typename A::Message> {};
-
-  static constexpr bool kCombines = requires {
-    &App::combine_messages;
-  } || requires(const App& app, typename MessageOf<App>::type& message) {
-    app.combine_messages(message, message);
-  };
+  static constexpr bool kCombines = detail::CombinesMessages<App>;
 
   struct Batch {
     KeyIndex index;  // With a combiner, this has the keys.
     std::vector<uint64_t> keys;
-    std::vector<typename MessageOf<App>::type> messages;
+    std::vector<typename detail::MessageOf<App>::type> messages;
   };
 
   struct Appender final : detail::Writer {
@@ -155,6 +147,26 @@ class Partition {
     return static_cast<Box&>(boxed).value;
   }
 
+  template <Call kCall, class T = char>
+  static void note() {
+    detail::MailUses::note<App, kCall, T>();
+  }
+
+  std::string& draft_to(uint32_t to) {
+    if constexpr (kHasMessages) written_to_.try_emplace(to);
+    return site_.letter_to(to);
+  }
+
+  template <class Take>
+  void read_letters(Take take) {
+    has_read_letters_ = true;
+    for (size_t index = 0; index < site_.letters(); ++index) {
+      Letter letter = site_.letter(index);
+      letter.bytes = split(letter.bytes).first;
+      if (!letter.bytes.empty()) take(std::as_const(letter));
+    }
+  }
+
   // With a Message type, a letter is what was posted, what was sent, and the size of the former.
   static std::pair<std::string_view, std::string_view> split(std::string_view letter) {
     if constexpr (!kHasMessages) return {letter, {}};
@@ -167,7 +179,7 @@ class Partition {
   void check_tables() {
     if constexpr (detail::holds_table<typename App::Shard>()) {
       bool has_unread = false;
-      if (!has_read_letters_) for_each_letter([&](const Letter&) { has_unread = true; });
+      if (!has_read_letters_) read_letters([&](const Letter&) { has_unread = true; });
       table_ledger_.check(has_unread);
     }
   }
@@ -180,7 +192,7 @@ class Partition {
       std::vector<std::string*> letters(keys.empty() ? 0 : partitions_);
       for (size_t i = 0; i < keys.size(); ++i) {
         const uint32_t to = owner_of(keys[i]);
-        if (letters[to] == nullptr) letters[to] = &letter_to(to);
+        if (letters[to] == nullptr) letters[to] = &draft_to(to);
         Appender out(*letters[to]);
         detail::save(out, keys[i]);
         detail::save<typename App::Message>(out, sent_.messages[i]);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <cstring>
 #include <limits>
@@ -24,12 +25,19 @@ struct Add {
   }
 };
 
+// A NaN is the result of a Min or a Max, as it is of a Sum.
+template <class T>
+bool is_nan(T value) {
+  if constexpr (std::is_floating_point_v<T>) return std::isnan(value);
+  return false;
+}
+
 struct Least {
   template <class T, class Limits = std::numeric_limits<T>>
   static constexpr T kIdentity = Limits::has_infinity ? Limits::infinity() : Limits::max();
   template <class T>
   static T apply(T a, T b) {
-    return std::min(a, b);
+    return b < a || is_nan(b) ? b : a;
   }
 };
 
@@ -38,7 +46,7 @@ struct Greatest {
   static constexpr T kIdentity = Limits::has_infinity ? -Limits::infinity() : Limits::lowest();
   template <class T>
   static T apply(T a, T b) {
-    return std::max(a, b);
+    return a < b || is_nan(b) ? b : a;
   }
 };
 

@@ -1,10 +1,12 @@
-// Fits an app's class to the plugin boundary. Optional members are found by name, so one with a
-// wrong signature fails to compile instead of being passed over.
+// Fits an app's class to the plugin boundary.
 #pragma once
 
 #include <utility>
 
 #include "bsp/detail/app.h"
+#include "bsp/detail/field_types.h"
+#include "bsp/detail/mail_uses.h"
+#include "bsp/detail/members.h"
 #include "bsp/detail/observing.h"
 #include "bsp/detail/reductions.h"
 #include "bsp/flags.h"
@@ -35,17 +37,22 @@ struct Box final : Value {
       detail::load(in, value);
     }
   }
+  std::vector<std::string> field_types() const override {
+    std::vector<std::string> types;
+    if constexpr (storable<T>()) add_field_types<T>(types);
+    return types;
+  }
 };
 
 template <class A>
 constexpr Input input_of() {
-  if constexpr (requires { A::kInput; }) return A::kInput;
+  if constexpr (member::Input::is_in<A>()) return A::kInput;
   return Input::kTable;
 }
 
 template <class A>
 constexpr bool needs_every_partition() {
-  if constexpr (requires { A::kNeedsEveryPartition; }) return A::kNeedsEveryPartition;
+  if constexpr (member::NeedsEveryPartition::is_in<A>()) return A::kNeedsEveryPartition;
   return false;
 }
 
@@ -57,10 +64,13 @@ concept TakesValidation =
     requires(const A& app, Context& context) { app.load(Table(), Table(), context); };
 
 template <class A>
+concept HasLoad = TakesValidation<A> || member::Load::is_in<const A, SourceOf<A>, Context&>();
+
+template <class A>
 auto load_data(const A& app, SourceOf<A>&& source, Table&& validation, Context& context) {
   if constexpr (TakesValidation<A>) {
     return app.load(std::move(source), std::move(validation), context);
-  } else if constexpr (requires { &A::load; }) {
+  } else if constexpr (HasLoad<A>) {
     return app.load(std::move(source), context);
   } else {
     return std::move(source);
@@ -77,24 +87,50 @@ template <class A>
 struct BroadcastOf<A> : std::type_identity<typename A::Broadcast> {};
 
 template <class A>
+struct CacheOf : std::type_identity<char> {};
+template <class A>
+  requires requires { typename A::Cache; }
+struct CacheOf<A> : std::type_identity<typename A::Cache> {};
+
+template <class A>
+struct MessageOf : std::type_identity<char> {};
+template <class A>
+  requires requires { typename A::Message; }
+struct MessageOf<A> : std::type_identity<typename A::Message> {};
+
+template <class A, class Message = typename MessageOf<A>::type>
+concept CombinesMessages = requires { typename A::Message; } &&
+                           member::CombineMessages::is_in<const A, Changed<Message>, Message&>();
+
+template <class A>
 class Adapter final : public App {
   using State = typename A::State;
   using Partial = typename A::Partial;
   using Broadcast = typename BroadcastOf<A>::type;
   using Data = DataOf<A>;
+  using Cache = typename CacheOf<A>::type;
 
-  static constexpr bool kHasBroadcast = requires { typename A::Broadcast; };
-  static constexpr bool kHasLoad = TakesValidation<A> || requires { &A::load; };
+  template <class Member, class... Arguments>
+  static constexpr bool kHas = Member::template is_in<const A, Arguments...>();
+
+  static constexpr bool kHasOptions = kHas<member::Options>;
+  static constexpr bool kHasBroadcast = kHas<member::BroadcastType>;
   static constexpr bool kHasCache = requires { typename A::Cache; };
   static constexpr bool kIsStateful = requires { typename A::Shard; };
-  static constexpr bool kHasScorer = requires { typename A::Scorer; };
-  static constexpr bool kWritesParts = requires { &A::write; };
+  static constexpr bool kHasScorer = kHas<member::Scorer>;
+  static constexpr bool kHasInit = kHas<member::Init, Context&>;
+  static constexpr bool kHasCombine = kHas<member::Combine, Changed<Partial>, const Partial&>;
+  static constexpr bool kHasCompleted = kHas<member::Completed, const Completion&>;
+  static constexpr bool kHasNeedsData = kHas<member::NeedsData, const Cache&>;
+  static constexpr bool kWritesParts =
+      kHas<member::Write, std::conditional_t<kIsStateful, Partition<A>&, const Data&>,
+           const Broadcast&, Changed<PartFile>, Context&>;
   static constexpr bool kTakesResults =
       requires(A app, State state, Results<Partial> results, Context context) {
         app.update(state, results, context);
       };
-  static constexpr bool kAccumulates = requires { &A::accumulates; };
-  static constexpr bool kChooses = requires { &A::combines; };
+  static constexpr bool kAccumulates = kHas<member::Accumulates, const Broadcast&>;
+  static constexpr bool kChooses = kHas<member::Combines>;
   static constexpr bool kCombines = kChooses || !kTakesResults;
 
   static_assert(storable<State>(), "State cannot be stored: see bsp/archive.h");
@@ -102,9 +138,32 @@ class Adapter final : public App {
   static_assert(storable<Broadcast>(), "Broadcast cannot be stored: see bsp/archive.h");
   static_assert(!kIsStateful || !kHasCache, "an app with a Shard has no Cache");
 
+  static constexpr auto kMembers = std::to_array<OptionalMember>({
+      {"Options", kHasOptions},
+      {"kInput", kHas<member::Input>},
+      {"kNeedsEveryPartition", kHas<member::NeedsEveryPartition>},
+      {"init", kHasInit},
+      {"load", HasLoad<A>},
+      {"Broadcast", kHasBroadcast},
+      {"Cache", kHasCache},
+      {"needs_data", kHasNeedsData},
+      {"accumulates", kAccumulates},
+      {"combine", kHasCombine},
+      {"combines", kChooses},
+      {"Shard", kIsStateful},
+      {"combine_messages", CombinesMessages<A>},
+      {"write", kWritesParts},
+      {"Scorer", kHasScorer},
+      {"master_observers", ObservesMaster<A>},
+      {"worker_observers", ObservesWorkers<A>},
+      {"completed", kHasCompleted},
+  });
+
  public:
   Adapter(std::string_view name, std::string_view description)
-      : name_(name), description_(description) {}
+      : name_(name), description_(description) {
+    if constexpr (kIsStateful) MailUses::of<A>().check();
+  }
 
   Traits traits() const override {
     return {name_,
@@ -120,11 +179,16 @@ class Adapter final : public App {
             kHasScorer,
             ObservesWorkers<A>,
             kIsStateful,
-            kHasLoad};
+            HasLoad<A>,
+            members()};
   }
 
   void declare([[maybe_unused]] Flags& flags) override {
-    if constexpr (requires { typename A::Options; }) app_.options.declare(flags);
+    if constexpr (kHasOptions) {
+      static_assert(member::Declare::is_in<decltype(app_.options), Changed<Flags>>(),
+                    "Options needs: void declare(bsp::Flags&)");
+      app_.options.declare(flags);
+    }
   }
 
   ValuePtr make(Kind kind) const override {
@@ -135,7 +199,7 @@ class Adapter final : public App {
       if (kind == Kind::kData) return std::make_unique<Box<Data>>();
     }
     if constexpr (kHasCache) {
-      if (kind == Kind::kCache) return std::make_unique<Box<typename A::Cache>>();
+      if (kind == Kind::kCache) return std::make_unique<Box<Cache>>();
     }
     if constexpr (kIsStateful) {
       static_assert(storable<typename A::Shard>(), "Shard cannot be stored: see bsp/archive.h");
@@ -164,14 +228,16 @@ class Adapter final : public App {
   void restore(const Value& data, const Value& state, Value& cache,
                Context& context) const override {
     if constexpr (kHasCache) {
-      app_.restore(as<Data>(data), as<State>(state), as<typename A::Cache>(cache), context);
+      static_assert(kHas<member::Restore, const Data&, const State&, Changed<Cache>, Context&>,
+                    "an app with a Cache needs restore()");
+      app_.restore(as<Data>(data), as<State>(state), as<Cache>(cache), context);
     }
   }
 
   bool needs_data(const Value& cache, const Value&) const override {
-    if constexpr (requires { &A::needs_data; }) {
+    if constexpr (kHasNeedsData) {
       static_assert(storable<Data>(), "with needs_data(), Data must be storable");
-      return app_.needs_data(as<typename A::Cache>(cache));
+      return app_.needs_data(as<Cache>(cache));
     }
     return true;
   }
@@ -186,24 +252,29 @@ class Adapter final : public App {
   void compute(const Value& data, Value* cache, const Value& broadcast, Value& partial,
                Context& context) const override {
     if constexpr (kHasCache) {
-      compute_with(as<Partial>(partial), context, as<Data>(data), as<typename A::Cache>(*cache),
-                   as<Broadcast>(broadcast));
+      compute_with<const Data&, Changed<Cache>, const Broadcast&>(as<Partial>(partial), context,
+                                                                  as<Data>(data), as<Cache>(*cache),
+                                                                  as<Broadcast>(broadcast));
     } else if constexpr (!kIsStateful) {
-      compute_with(as<Partial>(partial), context, as<Data>(data), as<Broadcast>(broadcast));
+      compute_with<const Data&, const Broadcast&>(as<Partial>(partial), context, as<Data>(data),
+                                                  as<Broadcast>(broadcast));
     }
   }
 
   void write(const Value& data, const Value& broadcast, PartFile& file,
              Context& context) const override {
-    if constexpr (kWritesParts && !kIsStateful)
+    if constexpr (kWritesParts && !kIsStateful) {
       app_.write(as<Data>(data), as<Broadcast>(broadcast), file, context);
+      count_formulas(file, context);
+    }
   }
 
   void compute_at(Site& site, const Value& broadcast, Value& partial,
                   Context& context) const override {
     if constexpr (kIsStateful) {
       Partition<A> here(app_, site, context);
-      compute_with(as<Partial>(partial), context, here, as<Broadcast>(broadcast));
+      compute_with<Partition<A>&, const Broadcast&>(as<Partial>(partial), context, here,
+                                                    as<Broadcast>(broadcast));
       here.seal_letters();
     }
   }
@@ -215,6 +286,7 @@ class Adapter final : public App {
       here.table_ledger().is_last = true;
       app_.write(here, as<Broadcast>(broadcast), file, context);
       here.check_tables();
+      count_formulas(file, context);
     }
   }
 
@@ -224,10 +296,10 @@ class Adapter final : public App {
       auto& other = const_cast<Partial&>(as<Partial>(next));
       [[maybe_unused]] auto all_reduced =
           visit_reductions(total, other, [](auto& ours, auto& theirs) { ours.reduce(theirs); });
-      if constexpr (requires { &A::combine; }) {
+      if constexpr (kHasCombine) {
         // Between hosts the arrays are elsewhere at this moment, and the result must not show it.
-        const ArraysHidden hidden(total);
-        const ArraysHidden hidden_too(other);
+        const ReductionsGuard guard(total);
+        const ReductionsGuard other_guard(other);
         app_.combine(total, std::as_const(other));
       } else {
         static_assert(decltype(all_reduced)::value,
@@ -281,18 +353,24 @@ class Adapter final : public App {
   }
 
   void init(Value& state, Context& context) const override {
-    if constexpr (requires { &A::init; }) as<State>(state) = app_.init(context);
+    if constexpr (kHasInit) as<State>(state) = app_.init(context);
   }
 
   void broadcast(const Value& state, Value& out) const override {
-    if constexpr (kHasBroadcast) app_.broadcast(as<State>(state), reset(as<Broadcast>(out)));
+    if constexpr (kHasBroadcast) {
+      static_assert(kHas<member::Broadcast, const State&, Changed<Broadcast>>,
+                    "an app with a Broadcast type needs broadcast()");
+      app_.broadcast(as<State>(state), reset(as<Broadcast>(out)));
+    }
   }
 
   Next update(Value& state, Value& partial, ResultSource& source, Context& context) const override {
     if constexpr (kCombines) {
+      check_update<Partial>();
       if (combines()) return app_.update(as<State>(state), as<Partial>(partial), context);
     }
     if constexpr (kTakesResults || kChooses) {
+      check_update<Results<Partial>>();
       Results<Partial> results(source, as<Partial>(partial));
       return app_.update(as<State>(state), results, context);
     }
@@ -300,6 +378,7 @@ class Adapter final : public App {
   }
 
   void finish(const Value& state, Output& output) const override {
+    static_assert(kHas<member::Finish, const State&, Changed<Output>>, "an app needs finish()");
     app_.finish(as<State>(state), output);
   }
 
@@ -308,10 +387,30 @@ class Adapter final : public App {
   }
 
   void completed([[maybe_unused]] const Completion& completion) const override {
-    if constexpr (requires { &A::completed; }) app_.completed(completion);
+    if constexpr (kHasCompleted) app_.completed(completion);
   }
 
  private:
+  // An app that wraps a user's class lists the members of that.
+  static std::span<const OptionalMember> members() {
+    if constexpr (requires { A::kWrappedMembers; }) return A::kWrappedMembers;
+    return kMembers;
+  }
+
+  // A copy of the Context would lose request_checkpoint().
+  template <class Total>
+  static void check_update() {
+    static_assert(kHas<member::Update, Changed<State>, Total&, Context&> &&
+                      kHas<member::Update, State&, Total&, Changed<Context>>,
+                  "an app needs update()");
+  }
+
+  static void count_formulas(const PartFile& file, const Context& context) {
+    if (file.formulas() == 0) return;
+    context.count("formulas made text by a leading apostrophe",
+                  static_cast<int64_t>(file.formulas()));
+  }
+
   bool combines() const {
     if constexpr (kChooses) return app_.combines();
     return kCombines;
@@ -339,11 +438,15 @@ class Adapter final : public App {
   }
 
   template <class... Inputs>
-  void compute_with(Partial& partial, Context& context, Inputs&... inputs) const {
-    if constexpr (requires(A app) { app.compute(inputs..., partial, context); }) {
+  void compute_with(Partial& partial, Context& context,
+                    typename Argument<Inputs>::Usual... inputs) const {
+    if constexpr (Takes<member::Compute, const A, Inputs..., Partial&, Context&>) {
+      static_assert(kHas<member::Compute, Inputs..., Partial&, Context&> &&
+                    kHas<member::Compute, decltype(inputs)..., Changed<Partial>, Context&>);
       app_.compute(inputs..., partial, context);
     } else {
       static_assert(!kAccumulates, "with accumulates(), compute() takes the Partial to add to");
+      static_assert(kHas<member::Compute, Inputs..., Context&>, "an app needs compute()");
       partial = app_.compute(inputs..., context);
     }
   }

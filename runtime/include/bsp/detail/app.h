@@ -5,6 +5,7 @@
 #include <memory>
 #include <nlohmann/json_fwd.hpp>
 #include <optional>
+#include <span>
 #include <string_view>
 
 #include "bsp/archive.h"
@@ -22,7 +23,7 @@ struct Output;
 namespace bsp::detail {
 
 // Rises with every change to a type in the public headers.
-inline constexpr int kAbi = 4;
+inline constexpr int kAbi = 5;
 
 // One of the app's values.
 class Value {
@@ -30,6 +31,8 @@ class Value {
   virtual ~Value() = default;
   virtual void save(Writer& out) const = 0;
   virtual void load(std::string_view bytes) = 0;
+  // How it is stored: see bsp/detail/field_types.h.
+  virtual std::vector<std::string> field_types() const { return {}; }
 };
 using ValuePtr = std::unique_ptr<Value>;
 
@@ -55,6 +58,11 @@ class Observers {
   virtual void notify(Moment moment, const Value* state, Context& context) = 0;
 };
 
+struct OptionalMember {
+  std::string_view name;
+  bool is_found;
+};
+
 struct Traits {
   std::string_view name;
   std::string_view description;
@@ -70,6 +78,7 @@ struct Traits {
   bool observes_workers;
   bool is_stateful;
   bool has_load;
+  std::span<const OptionalMember> members;
 };
 
 class App {

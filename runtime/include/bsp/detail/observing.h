@@ -6,23 +6,22 @@
 #include <utility>
 
 #include "bsp/detail/app.h"
+#include "bsp/detail/members.h"
 
 namespace bsp::detail {
 
-// A member is found by its name, so that a wrong signature fails to compile, or else by a call,
-// since a template has no address.
-#define BSP_NOTIFY(member, when)                                                           \
-  if constexpr (requires { &O::member; } || requires { observer.member(arguments...); }) { \
-    if (moment == Moment::when) observer.member(arguments...);                             \
+#define BSP_NOTIFY(name, When)                                  \
+  if constexpr (member::When::is_in<O, Arguments&...>()) {      \
+    if (moment == Moment::k##When) observer.name(arguments...); \
   }
 
 template <class O, class... Arguments>
 void notify_one([[maybe_unused]] O& observer, [[maybe_unused]] Moment moment,
                 [[maybe_unused]] Arguments&... arguments) {
-  BSP_NOTIFY(before_job, kBeforeJob)
-  BSP_NOTIFY(before_step, kBeforeStep)
-  BSP_NOTIFY(after_step, kAfterStep)
-  BSP_NOTIFY(after_job, kAfterJob)
+  BSP_NOTIFY(before_job, BeforeJob)
+  BSP_NOTIFY(before_step, BeforeStep)
+  BSP_NOTIFY(after_step, AfterStep)
+  BSP_NOTIFY(after_job, AfterJob)
 }
 #undef BSP_NOTIFY
 
@@ -65,11 +64,13 @@ std::unique_ptr<Observers> observer_set(O one) {
 }
 
 template <class A>
-concept ObservesWorkers = requires { &A::worker_observers; };
+concept ObservesMaster = member::MasterObservers::is_in<const A>();
+template <class A>
+concept ObservesWorkers = member::WorkerObservers::is_in<const A>();
 
 template <class BoxedState, class A>
 std::unique_ptr<Observers> observers_of([[maybe_unused]] const A& app, [[maybe_unused]] Side side) {
-  if constexpr (requires { &A::master_observers; }) {
+  if constexpr (ObservesMaster<A>) {
     if (side == Side::kMaster) return observer_set<BoxedState>(app.master_observers());
   }
   if constexpr (ObservesWorkers<A>) {

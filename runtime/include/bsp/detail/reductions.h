@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "bsp/archive.h"
+#include "bsp/reduce.h"
 
 namespace bsp::detail {
 
@@ -68,14 +69,22 @@ void load_all_but_arrays(Reader& in, T& rest, T& other, const Take& take) {
   }
 }
 
-// Empties a Partial's arrays for as long as it lives.
+// Keeps a Partial's reductions from an app's combine(). While it lives the arrays are empty, and
+// afterwards they and the numbers are as they were.
 template <class T>
-class ArraysHidden {
+class ReductionsGuard {
  public:
-  explicit ArraysHidden(T& partial) : partial_(partial) { swap_array_fields(partial_, aside_); }
-  ~ArraysHidden() { swap_array_fields(partial_, aside_); }
+  explicit ReductionsGuard(T& partial) : partial_(partial) { move_reductions(partial_, aside_); }
+  ~ReductionsGuard() { move_reductions(aside_, partial_); }
 
  private:
+  static void move_reductions(T& from, T& to) {
+    visit_reductions(from, to, []<class Field>(Field& source, Field& target) {
+      if constexpr (ArrayReduction<Field>) std::swap(source, target);
+      if constexpr (kIs<Field, Reduced>) target = source;
+    });
+  }
+
   T& partial_;
   T aside_{};
 };

@@ -14,12 +14,27 @@ struct VertexApp {
   using Here = Partition<VertexApp>;
   static constexpr Input kInput = Input::kLines;
 
+  static constexpr bool kDeclares = member::Declare::is_in<Program, Changed<Flags>>();
+  static constexpr bool kUpdates =
+      member::UpdateRound::is_in<const Program, Aggregate&, uint64_t, Changed<Context>>();
+  static constexpr bool kFinishes =
+      member::FinishRounds::is_in<const Program, const Aggregate&, Changed<Output>>();
+  static constexpr bool kHasCell =
+      member::Cell::is_in<const Program, const typename Program::Value&>();
+  static constexpr auto kWrappedMembers =
+      std::to_array<OptionalMember>({{"kTraits", member::Traits::is_in<Program>()},
+                                     {"Aggregate", member::Aggregate::is_in<Program>()},
+                                     {"declare", kDeclares},
+                                     {"update", kUpdates},
+                                     {"finish", kFinishes},
+                                     {"cell", kHasCell}});
+
   struct Options {
     GraphOptions graph{kTraitsOf<Program>};
     Program program;
 
     void declare(Flags& flags) {
-      if constexpr (requires { &Program::declare; }) program.declare(flags);
+      if constexpr (kDeclares) program.declare(flags);
       graph.declare(flags);
     }
   } options;
@@ -97,8 +112,7 @@ struct VertexApp {
                          [](auto& ours, const auto& theirs) { ours.reduce(theirs); });
     static_assert(decltype(all_reduced)::value, "Aggregate has a field that is no Sum, Min or Max");
     ++state.rounds;
-    if constexpr (requires { &Program::update; })
-      return options.program.update(state.last, state.rounds - 1, context);
+    if constexpr (kUpdates) return options.program.update(state.last, state.rounds - 1, context);
     return Next::kContinue;
   }
 
@@ -107,7 +121,7 @@ struct VertexApp {
     const std::vector<uint64_t>& ids = here.base().ids;
     const auto& values = here.shard().values;
     for (size_t vertex = 0; vertex < ids.size(); ++vertex) {
-      if constexpr (requires { &Program::cell; }) {
+      if constexpr (kHasCell) {
         file.row(ids[vertex], options.program.cell(values[vertex]));
       } else {
         file.row(ids[vertex], values[vertex]);
@@ -122,8 +136,7 @@ struct VertexApp {
     output.summary = state.notes + "vertices: " + std::to_string(state.vertices) +
                      ", edges: " + std::to_string(state.edges) +
                      ", last round: " + std::to_string(state.rounds - 1) + "\n";
-    if constexpr (requires { &Program::finish; })
-      options.program.finish(state.of_all_rounds, output);
+    if constexpr (kFinishes) options.program.finish(state.of_all_rounds, output);
     if (output.stopped == Next::kLimit)
       output.summary += "stopped at the limit, not by converging\n";
   }

@@ -19,14 +19,14 @@ struct VertexApp;
 template <class Program>
 inline constexpr GraphTraits kTraitsOf{};
 template <class Program>
-  requires requires { Program::kTraits; }
+  requires(member::Traits::is_in<Program>())
 inline constexpr GraphTraits kTraitsOf<Program> = Program::kTraits;
 
 struct NoAggregate {};
 template <class Program>
 struct FindAggregate : std::type_identity<NoAggregate> {};
 template <class Program>
-  requires requires { typename Program::Aggregate; }
+  requires(member::Aggregate::is_in<Program>())
 struct FindAggregate<Program> : std::type_identity<typename Program::Aggregate> {};
 template <class Program>
 using AggregateOf = typename FindAggregate<Program>::type;
@@ -125,11 +125,12 @@ class Round {
   }
 
   void call(uint32_t number, const Message& message) {
-    Vertex<Program> vertex(*this, number);
+    bool has_voted = false;
+    Vertex<Program> vertex(*this, number, has_voted);
     program_.compute(vertex, message);
     if constexpr (kTraits.least_first) {
       shard.frontier.settle(number, vertex.value());
-    } else if (!vertex.has_voted_) {
+    } else if (!has_voted) {
       shard.awake.push_back(number);
     }
     ++calls_;
