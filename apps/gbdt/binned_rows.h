@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "apps/gbdt/class_histograms.h"
 #include "apps/gbdt/node_sums.h"
 
 namespace bsp::apps::gbdt {
@@ -29,6 +30,9 @@ class BinnedRows {
   // many partitions like this one.
   void add_nodes(std::span<const std::span<const uint32_t>> nodes, std::span<const uint32_t> places,
                  const Cell* gradients, uint32_t partitions, NodeSums& out) const;
+  // The same for a tree of many classes. The rows' weights are the Hessians of `weights`.
+  void add_classes(std::span<const std::span<const uint32_t>> nodes, const WantedClasses& wanted,
+                   const Cell* weights, const float* labels, ClassSums& out) const;
 
  private:
   void bin_table(const Rows& rows, const Binning& binning);
@@ -42,6 +46,9 @@ class BinnedRows {
                  const Cell* gradients, Cell* histogram) const;
   void list_drawn(uint32_t row, std::span<const uint32_t> places, uint32_t node, Cell gradient,
                   NodeSums& out) const;
+  template <class Add>
+  void for_each_cell(std::span<const uint32_t> rows, const WantedClasses::Node& node,
+                     Add add) const;
 
   size_t padded_ = 0;
   size_t cells_ = 0;

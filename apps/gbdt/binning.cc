@@ -20,10 +20,13 @@ struct Cuts {
 // The sample's numbers, quota after quota.
 struct Grouped {
   std::vector<double> numbers;
+  std::vector<float> weights;
   std::vector<size_t> ends;
 
   Grouped(const Sample& sample, size_t places)
-      : numbers(sample.floats.numbers.size() + sample.doubles.numbers.size()), ends(places) {
+      : numbers(sample.floats.numbers.size() + sample.doubles.numbers.size()),
+        weights(sample.floats.weights.size() + sample.doubles.weights.size()),
+        ends(places) {
     for (const auto& run : sample.floats.runs) ends[run.place] += run.count;
     for (const auto& run : sample.doubles.runs) ends[run.place] += run.count;
     std::exclusive_scan(ends.begin(), ends.end(), ends.begin(), size_t{0});
@@ -33,18 +36,48 @@ struct Grouped {
 
   template <class Number>
   void take(const Runs<Number>& part) {
-    const Number* from = part.numbers.data();
+    size_t from = 0;
     for (const auto& run : part.runs) {
-      std::copy_n(from, run.count, &numbers[ends[run.place]]);
+      std::copy_n(&part.numbers[from], run.count, &numbers[ends[run.place]]);
+      if (!weights.empty()) std::copy_n(&part.weights[from], run.count, &weights[ends[run.place]]);
       ends[run.place] += run.count;
       from += run.count;
     }
   }
 };
 
-std::vector<Cuts> cut_all(const SurveyPlan& plan, Sample sample, const Schema& features,
-                          uint64_t rows) {
-  auto [numbers, ends] = Grouped(sample, plan.quotas.size());
+// Both by the numbers, as pairs of integers.
+void sort_together(const hwy::Sorter& sort, std::span<double> numbers, std::span<float> weights) {
+  constexpr uint64_t kSign = uint64_t{1} << 63;
+  std::vector<hwy::uint128_t> pairs(numbers.size());
+  for (size_t i = 0; i < pairs.size(); ++i) {
+    const auto bits = std::bit_cast<uint64_t>(numbers[i]);
+    pairs[i] = {.lo = std::bit_cast<uint32_t>(weights[i]),
+                .hi = bits < kSign ? bits ^ kSign : ~bits};
+  }
+  sort(pairs.data(), pairs.size(), hwy::SortAscending());
+  for (size_t i = 0; i < pairs.size(); ++i) {
+    numbers[i] = std::bit_cast<double>(pairs[i].hi < kSign ? ~pairs[i].hi : pairs[i].hi ^ kSign);
+    weights[i] = std::bit_cast<float>(static_cast<uint32_t>(pairs[i].lo));
+  }
+}
+
+// Without the sample.
+Findings weigh(const Tally& tally, const Census& weighed, Totals totals) {
+  const auto feature_of = [](const Count& count) { return count.tally.feature; };
+  const Count count = weighed.empty()
+                          ? Count{tally, 1.0 * tally.values, 1.0 * tally.missing}
+                          : *std::ranges::lower_bound(weighed, tally.feature, {}, feature_of);
+  Findings found{.values = count.values};
+  if (tally.values + tally.missing < totals.rows) {
+    found.zeros = std::max(totals.weight - count.values - count.missing, 0.0);
+  }
+  return found;
+}
+
+std::vector<Cuts> cut_all(const SurveyPlan& plan, Sample sample, const Census& weighed,
+                          const Schema& features, Totals totals) {
+  auto [numbers, weights, ends] = Grouped(sample, plan.quotas.size());
   sample = {};
   const hwy::Sorter sort;
   std::vector<Cuts> all;
@@ -55,20 +88,28 @@ std::vector<Cuts> cut_all(const SurveyPlan& plan, Sample sample, const Schema& f
       for (Key key = kMissingKey; key < quota.bins; ++key) bins.push_back({key});
     } else {
       const auto own = std::span(numbers).subspan(begin, ends[place] - begin);
-      sort(own.data(), own.size(), hwy::SortAscending());
-      bins = find_cuts(quota, own, features, rows);
+      Findings found = weigh(quota.tally, weighed, totals);
+      found.sample = own;
+      if (weights.empty()) {
+        sort(own.data(), own.size(), hwy::SortAscending());
+      } else {
+        const auto own_weights = std::span(weights).subspan(begin, own.size());
+        sort_together(sort, own, own_weights);
+        found.weights = own_weights;
+      }
+      bins = find_cuts(quota, found, features);
     }
     const bool varies = bins.size() > 2 || quota.tally.missing > 0;
-    if (varies && quota.tally.missing < rows) all.push_back({&quota, std::move(bins)});
+    if (varies && quota.tally.missing < totals.rows) all.push_back({&quota, std::move(bins)});
   }
   return all;
 }
 
 }  // namespace
 
-Binning Binning::from(const SurveyPlan& plan, Sample sample, const Schema& features,
-                      uint64_t rows) {
-  std::vector<Cuts> all = cut_all(plan, std::move(sample), features, rows);
+Binning Binning::from(const SurveyPlan& plan, Sample sample, const Census& weighed,
+                      const Schema& features, Totals totals) {
+  std::vector<Cuts> all = cut_all(plan, std::move(sample), weighed, features, totals);
   const auto stride_of = [](const Cuts& cuts) -> uint32_t {
     if (!cuts.quota->is_dense) return 0;
     return cuts.bins.size() <= Group::kSmallStride ? Group::kSmallStride : kMostBins;
@@ -96,6 +137,9 @@ Binning Binning::from(const SurveyPlan& plan, Sample sample, const Schema& featu
         binning.least_numbers.push_back(cut.exact.value_or(kNotExact));
     }
     if (features.sparse) feature.implied_bin = binning.bin_of(feature, kZeroKey);
+    if (features.sparse && feature.first_exact) {
+      feature.implied_bin = binning.refine(feature, feature.implied_bin, 0);
+    }
     binning.features.push_back(feature);
   }
   return binning;

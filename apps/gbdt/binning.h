@@ -48,7 +48,9 @@ struct Binning {
   std::vector<Key> least_keys;  // Of each cell. Unused cells have one that no key reaches.
   std::vector<double> least_numbers;
 
-  static Binning from(const SurveyPlan& plan, Sample sample, const Schema& features, uint64_t rows);
+  // `weighed` is empty if the input has no weights.
+  static Binning from(const SurveyPlan& plan, Sample sample, const Census& weighed,
+                      const Schema& features, Totals totals);
 
   size_t cells() const { return least_keys.size(); }
   // Where the cells of feature i start, in a histogram of only a few dense ones.

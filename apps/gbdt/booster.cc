@@ -5,22 +5,39 @@
 namespace bsp::apps::gbdt {
 namespace {
 
-std::vector<double> bases_for(const Problem& problem, const LabelSums& sums) {
-  std::vector<double> bases = sums.plain_scores(problem.target.task);
-  bases[0] += problem.label_shift;
-  return bases;
+std::vector<double> probabilities(std::vector<double> margins, Task task) {
+  activate(Outcomes<double>{task, margins.size(), 1}, margins.data());
+  return margins;
 }
 
-void start_tree(Booster& booster, const Options& options, uint64_t seed) {
+Ensemble without_trees(const Problem& problem, const LabelSums& sums, bool forest) {
+  const Task task = problem.target.task;
+  std::vector<double> bases = sums.plain_scores(task);
+  bases[0] = problem.label_shift + problem.label_unit * bases[0];
+  if (!forest) return {bases, {}, Kind::kBoosted};
+  if (task == Task::kRegression) return {bases, {}, Kind::kMeanMargin};
+  return {probabilities(bases, task),
+          {},
+          task == Task::kBinary ? Kind::kMeanProbability : Kind::kClassLeaves};
+}
+
+ClassInput class_input(const Booster& booster) {
+  return {static_cast<uint32_t>(booster.ensemble.outputs()), booster.totals().mean_weight()};
+}
+
+void start_tree(Booster& booster, const Options& options, const Context& context) {
   const size_t number = booster.ensemble.trees.size();
-  const size_t output = number % booster.ensemble.outputs();
-  Random random(seed, /*step=*/0, ~number);
+  const size_t output = number % booster.ensemble.round_size();
+  Random random(context.seed, /*step=*/0, ~number);
   const Magnitudes& all = booster.magnitudes[output];
-  Quantiser quantiser = Quantiser::fitted(all, booster.rows);
+  Quantiser quantiser = Quantiser::fitted(all, booster.rows, booster.weight);
   quantiser.sampled_share = static_cast<float>(options.sampled_rows());
   quantiser.salt = static_cast<uint32_t>(random.bits());
   TreeRules rules = options.rules(booster.link.task, booster.binning.features.size());
   rules.seed = random.bits();
+  if (!gives_margins(booster.link.kind)) rules.task = Task::kRegression;
+  const double unit = label_unit(context.schema, booster.link.task, options.training.model);
+  rules.min_gain = rules.min_gain / unit / unit;
   // Rounded, so that it seldom depends on the order of the sums.
   if (all.hessians > 0)
     rules.noise = std::exp2(std::round(8 * std::log2(all.squares / all.hessians)) / 8);
@@ -31,7 +48,7 @@ void start_tree(Booster& booster, const Options& options, uint64_t seed) {
 }
 
 bool last_round_is_bare(const Ensemble& ensemble) {
-  return std::ranges::all_of(std::span(ensemble.trees).last(ensemble.outputs()),
+  return std::ranges::all_of(std::span(ensemble.trees).last(ensemble.round_size()),
                              [](const Tree& tree) { return tree.size() == 1; });
 }
 
@@ -39,31 +56,37 @@ bool last_round_is_bare(const Ensemble& ensemble) {
 
 void Booster::start(const Options& options, const Problem& problem, const LabelSums& sums) {
   weight = sums.weight;
-  sums.check_weight();
-  if (ensemble.bases.empty()) ensemble = {bases_for(problem, sums), {}, options.forest};
-  last_round = ensemble.rounds() + options.trees;
-  link = {problem.target.task, {}, static_cast<float>(ensemble.scale()), options.forest};
+  if (ensemble.bases.empty()) ensemble = without_trees(problem, sums, options.forest);
+  link = {problem.target.task, {}, static_cast<float>(ensemble.scale()), ensemble.kind};
   for (const double base : ensemble.bases) {
-    link.offsets.push_back(narrow(base - problem.label_shift));
+    link.offsets.push_back(narrow((base - problem.label_shift) / problem.label_unit));
   }
-  if (!options.forest || link.task == Task::kRegression) return;
-  priors = ensemble.bases;
-  activate(Outcomes<double>{link.task, priors.size(), 1}, priors.data());
+  if (ensemble.kind == Kind::kMeanProbability) priors = ensemble.bases;
+}
+
+// The model that a warm start begins with is observed too, unlike one without trees.
+uint64_t Booster::assessed_rounds(const Options& options) const {
+  return std::max<uint64_t>(options.earlier_rounds(), 1) - 1 + stopping.rounds();
+}
+
+Metrics Booster::metrics(const Measures& measures, const Options& options,
+                         const Schema& schema) const {
+  Metrics found = measures.metrics(link.task);
+  found.rmse *= label_unit(schema, link.task, options.training.model);
+  return found;
 }
 
 std::optional<Next> Booster::take_assessment(const Options& options, const Assessment& assessment,
                                              const Context& context) {
   news = {};
-  const Metrics training = Measures{rows, weight, assessment.loss}.metrics(link.task);
-  const Metrics validation = assessment.validation.metrics(link.task);
+  const Metrics training = metrics({rows, weight, assessment.loss}, options, context.schema);
+  const Metrics validation = metrics(assessment.validation, options, context.schema);
   const uint32_t patience = options.training.patience;
   if (!std::isfinite(training.loss())) {
     throw InputError("the loss has overflowed: rescale the labels or the weights");
   }
-  if (patience > 0 && std::isnan(validation.loss())) {
-    throw InputError("--early-stopping needs a validation row with a weight above 0");
-  }
-  if (ensemble.rounds() > 0) {
+  // A job that goes on with more --trees may have ended with this very assessment.
+  if (ensemble.rounds() > assessed_rounds(options)) {
     if (best_rounds == 0 || validation.loss() < least_loss) {
       best_rounds = ensemble.rounds();
       least_loss = validation.loss();
@@ -88,26 +111,32 @@ std::optional<Next> Booster::take_assessment(const Options& options, const Asses
     return Next::kConverged;
   }
   magnitudes.clear();
-  for (size_t k = 0; k < ensemble.outputs(); ++k) {
+  for (size_t k = 0; k < ensemble.round_size(); ++k) {
     magnitudes.push_back({assessment.gradients[k], assessment.squares[k], assessment.hessians[k]});
   }
-  start_tree(*this, options, context.seed);
+  start_tree(*this, options, context);
   return std::nullopt;
 }
 
-void Booster::take_histograms(const Options& options, NodeSums& sums, uint64_t seed) {
+Question Booster::question() const {
+  if (ensemble.kind != Kind::kClassLeaves) return {.nodes = grower->wanted()};
+  return {.classes = grower->wanted(binning, class_input(*this))};
+}
+
+void Booster::take_histograms(const Options& options, Histograms& sums, const Context& context) {
   const size_t known = grower->routes().size();
-  grower->take(binning, sums);
+  ensemble.kind == Kind::kClassLeaves ? grower->take(binning, class_input(*this), sums.classes)
+                                      : grower->take(binning, sums.nodes);
   const auto fresh = std::span(grower->routes()).subspan(known);
   news = {.routes = {fresh.begin(), fresh.end()}};
   if (!grower->is_grown()) return;
 
   news.finished = grower->tree();
-  news.finished_output = ensemble.trees.size() % ensemble.outputs();
+  news.finished_output = ensemble.trees.size() % ensemble.round_size();
   ensemble.trees.push_back(news.finished);
   grower.reset();
   link.scale = static_cast<float>(ensemble.scale());
-  if (news.finished_output + 1 < ensemble.outputs()) start_tree(*this, options, seed);
+  if (news.finished_output + 1 < ensemble.round_size()) start_tree(*this, options, context);
 }
 
 }  // namespace bsp::apps::gbdt

@@ -1,5 +1,5 @@
 // The master's side of training, round after round. A round is one step that assesses the model so
-// far, and then for each output a tree, with a step for each level.
+// far, and then its trees, with a step for each level.
 #pragma once
 
 #include <optional>
@@ -11,14 +11,24 @@
 
 namespace bsp::apps::gbdt {
 
+// What a step asks about a tree that grows, and its answer. A tree uses one member of each.
+struct Question {
+  Wanted nodes;
+  WantedClasses classes;
+};
+struct Histograms {
+  NodeSums nodes;
+  ClassSums classes;
+};
+
 struct Booster {
   uint64_t rows = 0;
   double weight = 0;
   Binning binning;
   Ensemble ensemble;
   Link link;
-  std::vector<double> priors;  // In a forest of classes: each output's share of the weight.
-  uint64_t last_round = 0;
+  std::vector<double> priors;  // In a forest whose trees are of one class: that one's share.
+  uint64_t last_round = 0;     // Set in every step, since --from may come with more --trees.
 
   std::vector<Magnitudes> magnitudes;  // For this round's trees.
   std::optional<Grower> grower;        // None between rounds.
@@ -36,7 +46,12 @@ struct Booster {
   // Starts a round, or says why training is over.
   std::optional<Next> take_assessment(const Options& options, const Assessment& assessment,
                                       const Context& context);
-  void take_histograms(const Options& options, NodeSums& sums, uint64_t seed);
+  Question question() const;
+  void take_histograms(const Options& options, Histograms& sums, const Context& context);
+  // With the RMSE in the labels' own unit.
+  Metrics metrics(const Measures& measures, const Options& options, const Schema& schema) const;
+  uint64_t assessed_rounds(const Options& options) const;
+  Totals totals() const { return {rows, weight}; }
 };
 
 }  // namespace bsp::apps::gbdt

@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "apps/common/scale.h"
+
 namespace bsp::apps::gbdt {
 namespace {
 
@@ -12,30 +14,41 @@ struct Value {
   Key key() const { return key_of(narrow(number)); }
 };
 
+// Whether rounding alone may have made them differ. Above 2^53 lie ids and times in nanoseconds,
+// which only a whole column can show to be constant.
+bool are_one(double lesser, double greater) {
+  constexpr double kFarApart = 1e-9;  // Spares most pairs the call.
+  if (greater - lesser > kFarApart * std::abs(lesser)) return false;
+  return lesser == greater || (std::abs(lesser) < 0x1p53 && is_constant(lesser, greater));
+}
+
 void add_value(std::vector<Value>& values, Value value) {
   const auto place = std::ranges::lower_bound(values, value.number, {}, &Value::number);
-  if (place == values.end() || place->number != value.number) values.insert(place, value);
+  if (place != values.end() && are_one(value.number, place->number)) return;
+  if (place != values.begin() && are_one(place[-1].number, value.number)) return;
+  values.insert(place, value);
 }
 
 // The distinct values, rising, and how many rows each stands for.
-std::vector<Value> values_of(const Quota& quota, std::span<const double> sample,
-                             const Schema& features, uint64_t rows) {
+std::vector<Value> values_of(const Quota& quota, const Findings& found, const Schema& features) {
   std::vector<Value> values;
-  const double each = static_cast<double>(quota.tally.values) / std::max<size_t>(sample.size(), 1);
-  for (const double number : sample) {
-    if (values.empty() || values.back().number != number) values.push_back({number, 0});
-    values.back().rows += each;
+  const double sampled = found.weights.empty()
+                             ? found.sample.size()
+                             : std::accumulate(found.weights.begin(), found.weights.end(), 0.0);
+  const double each = sampled > 0 ? found.values / sampled : 0;
+  for (size_t i = 0; i < found.sample.size(); ++i) {
+    const double number = found.sample[i];
+    if (values.empty() || !are_one(values.back().number, number)) values.push_back({number, 0});
+    values.back().rows += found.weights.empty() ? each : each * found.weights[i];
   }
-  const uint64_t zeros = rows - quota.tally.values - quota.tally.missing;
-  if (zeros > 0) add_value(values, {0, static_cast<double>(zeros)});
+  if (found.zeros) add_value(values, {0, *found.zeros});
   if (quota.rate < 1 && quota.tally.values > 0 && !features.sparse) {
     // The sample may have missed a rare flag.
     const Column& column = features.columns[quota.tally.feature];
-    for (const double end : {column.min, column.max}) {
-      const bool is_exact = needs_doubles(column) && narrow(end) != 0;
-      add_value(values, {is_exact ? end : narrow(end), 1});
-    }
+    for (const double end : {column.min, column.max})
+      add_value(values, {kept_number(end, column), 1});
   }
+  if (!values.empty() && is_constant(values.front().number, values.back().number)) values.resize(1);
   return values;
 }
 
@@ -82,9 +95,8 @@ Cut halfway(const Value& below, const Value& above) {
 
 }  // namespace
 
-std::vector<Cut> find_cuts(const Quota& quota, std::span<const double> sample,
-                           const Schema& features, uint64_t rows) {
-  std::vector<Value> values = values_of(quota, sample, features, rows);
+std::vector<Cut> find_cuts(const Quota& quota, const Findings& found, const Schema& features) {
+  std::vector<Value> values = values_of(quota, found, features);
   std::vector<Cut> cuts{{kMissingKey}, {key_of(-kLargestFloat)}};
   size_t bins_left = quota.bins - 1;  // With the open one.
   double rows_left = values.size() > bins_left ? cap_common_values(values, bins_left) : 0;

@@ -14,8 +14,15 @@ struct Cut {
   std::optional<double> exact;  // If smaller numbers with that key belong to the bin before.
 };
 
-// Bins of about equally many rows, after that of missing cells. `sample` is sorted.
-std::vector<Cut> find_cuts(const Quota& quota, std::span<const double> sample,
-                           const Schema& features, uint64_t rows);
+// What the survey has found of a feature.
+struct Findings {
+  std::span<const double> sample;  // Sorted.
+  std::span<const float> weights;  // Of those numbers; empty if all are equal.
+  double values = 0;               // The weight of the cells that the sample stands for.
+  std::optional<double> zeros;     // That of the zeros, if there are any.
+};
+
+// Bins of about equal weight, after that of missing cells.
+std::vector<Cut> find_cuts(const Quota& quota, const Findings& found, const Schema& features);
 
 }  // namespace bsp::apps::gbdt

@@ -1,4 +1,4 @@
-// The model: a sum of trees.
+// The model: a sum or a mean of trees.
 #pragma once
 
 #include <cstdint>
@@ -14,8 +14,9 @@ struct Node {
   float value = 0;  // A leaf's; or the threshold: numbers that round to less go left.
   bool missing_left = false;
   float gain = 0;
-  float cover = 0;                   // The sum of the Hessians of the rows that came here.
-  std::vector<uint32_t> categories;  // Of a text feature: the codes that go right, rising.
+  float cover = 0;  // The sum of the Hessians of the rows that came here.
+  // Of a text feature: the codes that go right, rising. Of a leaf: see ClassLeaf.
+  std::vector<uint32_t> categories;
   // The threshold, where it parts numbers that all round to `value`.
   std::optional<double> exact;
 
@@ -24,18 +25,37 @@ struct Node {
 
 using Tree = std::vector<Node>;
 
-// An output's margin is its base plus scale() times the sum of a leaf from each of its trees.
-struct Ensemble {
-  std::vector<double> bases;
-  std::vector<Tree> trees;  // Round after round, each with a tree for every output.
-  bool averages = false;    // A random forest.
+// How a row's leaves make its prediction. The numbers are stored in checkpoints.
+enum class Kind : uint8_t {
+  // An output's margin is its base plus the sum of its trees' leaves.
+  kBoosted = 0,
+  // The same with their mean: a forest for a number, or one for classes of release 0.1.0.
+  kMeanMargin = 1,
+  // A forest of two classes. The probability of class 1 is its base plus the mean of the leaves.
+  kMeanProbability = 2,
+  // A forest of more classes. A tree serves them all, and each of its leaves is a ClassLeaf.
+  kClassLeaves = 3,
+};
 
+inline bool gives_margins(Kind kind) { return kind == Kind::kBoosted || kind == Kind::kMeanMargin; }
+inline size_t trees_per_round(Kind kind, size_t outputs) {
+  return kind == Kind::kClassLeaves ? 1 : outputs;
+}
+
+struct Ensemble {
+  std::vector<double> bases;  // Each output's margin, or else probability, without any tree.
+  std::vector<Tree> trees;    // Round after round.
+  Kind kind = Kind::kBoosted;
+
+  bool is_forest() const { return kind != Kind::kBoosted; }
   size_t outputs() const { return bases.size(); }
-  size_t rounds() const { return trees.size() / outputs(); }
-  double scale() const { return averages && rounds() > 0 ? 1.0 / rounds() : 1; }
+  size_t round_size() const { return trees_per_round(kind, outputs()); }
+  size_t rounds() const { return trees.size() / round_size(); }
+  // What the sum of the leaves is multiplied by.
+  double scale() const { return is_forest() && rounds() > 0 ? 1.0 / rounds() : 1; }
   Ensemble first_rounds(size_t count) const {
-    const std::span kept = std::span(trees).first(count * outputs());
-    return {bases, {kept.begin(), kept.end()}, averages};
+    const std::span kept = std::span(trees).first(count * round_size());
+    return {bases, {kept.begin(), kept.end()}, kind};
   }
 };
 

@@ -12,6 +12,32 @@ namespace {
 
 enum class Phase : uint8_t { kCount, kSample, kBin, kAssess, kGrow, kValidate };
 
+bool averages_log_odds(const Ensemble& ensemble, Task task) {
+  return ensemble.kind == Kind::kMeanMargin && task != Task::kRegression;
+}
+
+// Boosting has no optimum to converge to: the user chooses how many rounds it makes.
+void report_rounds(const Booster& booster, const Options& options, Output& output) {
+  const bool is_boosted = !booster.ensemble.is_forest();
+  const uint64_t rounds = booster.kept_rounds;
+  if (output.stopped != Next::kLimit) {
+    report_ending("--trees", output);
+  } else if (booster.assessed_rounds(options) < booster.last_round) {
+    output.summary += fmt::format("--steps has ended the job after round {} of {}.\n",
+                                  booster.assessed_rounds(options), booster.last_round);
+  } else if (is_boosted && booster.kept_validation.rows > 0 &&
+             booster.best_rounds == booster.last_round) {
+    output.summary += "The validation loss was least after the last round: try more --trees.\n";
+  }
+  if (is_boosted && booster.least_loss < booster.kept_validation.loss() &&
+      booster.best_rounds < rounds) {
+    output.summary += fmt::format(
+        "The validation loss was least, {:.6g}, after round {}: --early-stopping keeps that "
+        "model.\n",
+        booster.least_loss, booster.best_rounds);
+  }
+}
+
 struct Gbdt {
   static constexpr Input kInput = Input::kLabelled;
   // A histogram less its sibling's must be of the same rows.
@@ -31,19 +57,19 @@ struct Gbdt {
   // Each phase fills only what it needs.
   struct Broadcast {
     Phase phase = Phase::kCount;
-    std::vector<Quota> quotas;
+    SampleOrder sample;
     Binning binning;
     std::vector<Tree> trees;
     Link link;
     News news;
-    Wanted wanted;
+    Question question;
   };
   struct Partial {
     Census census;
     LabelSums labels;
     Sample sample;
     Assessment assessment;
-    NodeSums nodes;
+    Histograms histograms;
   };
 
   Problem pose(const Schema& schema) const {
@@ -65,7 +91,13 @@ struct Gbdt {
     state.booster.rows = options.training.training_rows(context.schema, context.seed);
     if (const Model& earlier = options.training.model) {
       state.booster.ensemble = read_ensemble(earlier.result());
-      if (state.booster.ensemble.averages != options.forest) {
+      const Ensemble& ensemble = state.booster.ensemble;
+      if (averages_log_odds(ensemble, Target::read(earlier.result()).task)) {
+        throw InputError(
+            "--model is a forest of release 0.1.0, which averages log-odds and cannot take trees "
+            "that give probabilities: train a new forest without --model");
+      }
+      if (ensemble.is_forest() != options.forest) {
         throw InputError(options.forest ? "--model is boosted: leave out --forest"
                                         : "--model is a random forest: add --forest");
       }
@@ -79,12 +111,12 @@ struct Gbdt {
     out.link = booster.link;
     out.news = booster.news;
     if (state.phase == Phase::kSample) {
-      out.quotas = state.plan.quotas;
+      out.sample = {state.plan.quotas, booster.totals().mean_weight()};
     } else if (state.phase == Phase::kBin) {
       out.binning = booster.binning;
       out.trees = booster.ensemble.trees;
     } else if (state.phase == Phase::kGrow) {
-      out.wanted = booster.grower->wanted();
+      out.question = booster.question();
     } else if (state.phase == Phase::kValidate) {
       Ensemble kept = booster.ensemble.first_rounds(booster.kept_rounds);
       out.link.scale = static_cast<float>(kept.scale());
@@ -93,7 +125,7 @@ struct Gbdt {
   }
 
   void restore(const Data& data, const State& state, Shard& shard, Context&) const {
-    if (state.phase != Phase::kAssess && state.phase != Phase::kGrow) return;
+    if (state.phase < Phase::kAssess) return;
     const Booster& booster = state.booster;
     shard.rebuild(data, booster.binning, booster.ensemble.trees, booster.link,
                   booster.grower ? &*booster.grower : nullptr);
@@ -106,25 +138,34 @@ struct Gbdt {
   void compute(const Data& data, Shard& shard, const Broadcast& order, Partial& out,
                Context& context) const {
     const Examples& training = data.training;
+    const auto weights = [&]() -> std::span<const float> {
+      if (!context.schema.find(Column::Role::kWeight)) return {};
+      return training.weights;
+    };
     switch (order.phase) {
       case Phase::kCount: {
         const Target target = pose(context.schema).target;
-        out.census = take_census(training.rows);
+        out.census = take_census(training.rows, weights());
         return out.labels.add<float>({target.task, target.outputs(), training.rows.count,
                                       training.labels.data(), training.weights.data()});
       }
       case Phase::kSample:
-        return take_sample(training.rows, order.quotas, context.seed, training.first_row,
+        // State keeps only the numbers of cells, and the bins need their weights.
+        if (!weights().empty()) out.census = take_census(training.rows, weights());
+        return take_sample(training.rows, weights(), order.sample, context.seed, training.first_row,
                            out.sample);
       case Phase::kBin:
         shard.rebuild(data, order.binning, order.trees, order.link, nullptr);
         [[fallthrough]];
       case Phase::kAssess:
-        shard.follow(order.news);
+        shard.follow(order.news, order.link);
         return shard.assess(order.link, out.assessment);
       case Phase::kGrow:
-        shard.follow(order.news);
-        return shard.add_nodes(order.wanted, context.partitions, out.nodes);
+        shard.follow(order.news, order.link);
+        return order.link.kind == Kind::kClassLeaves
+                   ? shard.add_nodes(order.question.classes, out.histograms.classes)
+                   : shard.add_nodes(order.question.nodes, context.partitions,
+                                     out.histograms.nodes);
       case Phase::kValidate:
         return validate(shard.is_built() ? shard.validation() : data.validation, order.trees,
                         order.link, out.assessment.validation);
@@ -134,7 +175,8 @@ struct Gbdt {
   void combine(Partial& into, const Partial& next) const {
     if (!next.census.empty()) merge(into.census, next.census);
     into.sample.append(next.sample);
-    into.nodes.append_rows(next.nodes);
+    into.histograms.nodes.append_rows(next.histograms.nodes);
+    into.histograms.classes.append_lists(next.histograms.classes);
   }
 
   void survey(State& state, Partial& total, const Schema& schema) const {
@@ -143,11 +185,11 @@ struct Gbdt {
     if (state.phase == Phase::kCount) {
       booster.start(options, problem, total.labels);
       state.plan =
-          plan_survey(std::move(total.census), problem.features, booster.rows, options.bins);
+          plan_survey(std::move(total.census), problem.features, booster.weight, options.bins);
       state.phase = Phase::kSample;
     } else {
-      booster.binning =
-          Binning::from(state.plan, std::move(total.sample), problem.features, booster.rows);
+      booster.binning = Binning::from(state.plan, std::move(total.sample), total.census,
+                                      problem.features, booster.totals());
       state.plan.quotas = {};
       state.phase = Phase::kBin;
     }
@@ -155,6 +197,7 @@ struct Gbdt {
 
   Next update(State& state, Partial& total, Context& context) const {
     Booster& booster = state.booster;
+    booster.last_round = options.earlier_rounds() + options.trees;
     std::optional<Next> ending;
     switch (state.phase) {
       case Phase::kCount:
@@ -166,11 +209,16 @@ struct Gbdt {
         ending = booster.take_assessment(options, total.assessment, context);
         break;
       case Phase::kGrow:
-        booster.take_histograms(options, total.nodes, context.seed);
+        booster.take_histograms(options, total.histograms, context);
         break;
       case Phase::kValidate:
-        booster.kept_validation = total.assessment.validation.metrics(booster.link.task);
-        return state.ending;
+        booster.kept_validation =
+            booster.metrics(total.assessment.validation, options, context.schema);
+        // Only a checkpoint whose limits have since been raised has more to do.
+        if (state.ending != Next::kLimit || context.step == context.step_limit ||
+            booster.assessed_rounds(options) == booster.last_round) {
+          return state.ending;
+        }
     }
     state.phase = booster.grower ? Phase::kGrow : Phase::kAssess;
     if (booster.kept_rounds == 0) return Next::kSetUp;
@@ -202,19 +250,15 @@ struct Gbdt {
     }
     output.summary += fmt::format("Training: {}\n", booster.kept_training.text());
     report_validation(booster.kept_validation, output);
-    describe(ensemble, problem.features, output);
+    describe(ensemble, problem.label_unit, problem.features, output);
     describe_columns(problem.features, output.result);
-    if (!options.forest && booster.least_loss < booster.kept_validation.loss() &&
-        booster.best_rounds < ensemble.rounds()) {
-      output.summary += fmt::format(
-          "The validation loss was least, {:.6g}, after round {}: --early-stopping keeps that "
-          "model.\n",
-          booster.least_loss, booster.best_rounds);
-    } else if (!options.forest || ensemble.rounds() < booster.last_round) {
-      report_ending("--trees", output);  // A whole forest has nothing to converge to.
+    export_xgboost(ensemble, problem, output);
+    if (averages_log_odds(ensemble, problem.target.task)) {
+      output.summary +=
+          "Release 0.1.0 began this forest, so it averages log-odds. Train it anew for true "
+          "probabilities.\n";
     }
-    output.files.push_back(
-        {"xgboost.json", xgboost_model(ensemble, problem.features, problem.target.task)});
+    report_rounds(booster, options, output);
   }
 };
 

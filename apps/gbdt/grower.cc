@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include "apps/gbdt/class_leaves.h"
 #include "bsp/random.h"
 
 namespace bsp::apps::gbdt {
@@ -14,6 +15,8 @@ constexpr size_t kStepBytes = size_t{4} << 20;
 // Up to this share of the features, it is faster to sum only those of each node, although no
 // histogram then follows from its parent's.
 constexpr double kFewFeatures = 0.25;
+// So much of a leaf's probabilities is the prior's, which keeps every class's above 0.
+constexpr double kPriorShare = 1e-3;
 
 size_t share_of(double share, size_t count) {
   return std::min<size_t>(std::max(std::round(share * count), 1.0), count);
@@ -67,11 +70,16 @@ Wanted Grower::wanted() const {
   return wanted;
 }
 
-void Grower::take(const Binning& binning, NodeSums& sums) {
+std::vector<Grower::Waiting> Grower::take_asked() {
   const auto first = waiting_.end() - static_cast<ptrdiff_t>(asked_);
   std::vector<Waiting> answered(std::make_move_iterator(first),
                                 std::make_move_iterator(waiting_.end()));
   waiting_.erase(first, waiting_.end());
+  return answered;
+}
+
+void Grower::take(const Binning& binning, NodeSums& sums) {
+  std::vector<Waiting> answered = take_asked();
   const size_t cells = drawn_ > 0 ? Binning::drawn_cell(binning.groups, drawn_) : binning.cells();
   const ListedRows listed(sums, answered.size());
   std::vector<Cell> zeros;  // For the nodes that have only listed rows.
@@ -122,8 +130,12 @@ Node Grower::leaf(Cell sum) const {
   const double hessian = hessian_of(sum) / static_cast<double>(quantiser_.hessian_scale);
   const Task task = rules_.task;
   double value = 0;
-  if (rules_.prior) {
-    // From the class's share among all rows to its share in the leaf, as margins.
+  if (rules_.prior && task == Task::kRegression) {
+    const double change = hessian > 0 ? -gradient / (hessian + rules_.l2) : 0;
+    value = (1 - kPriorShare) * std::clamp(change, -*rules_.prior, 1 - *rules_.prior);
+  } else if (rules_.prior) {
+    // Only a checkpoint of release 0.1.0 comes here. The leaf leads from the class's share among
+    // all rows to its share in the leaf, as margins.
     const auto margin = [task](double share) {
       share = std::clamp(share, 1e-9, 1 - 1e-9);
       return std::log(task == Task::kBinary ? share / (1 - share) : share);
@@ -147,12 +159,9 @@ bool Grower::may_split(Cell sum, uint32_t depth) const {
   return std::min(of_class, weight - of_class) > std::min(weight * (unit + 1e-6), 0.5);
 }
 
-std::array<Cell, 2> Grower::split(const Binning& binning, uint32_t node,
-                                  const SplitFinder& finder) {
-  const Choice& best = finder.best();
+void Grower::make_parent(const Binning& binning, uint32_t node, const Choice& best, double gain) {
   const BinnedFeature& feature = binning.features[best.place];
   const auto left = static_cast<uint32_t>(tree_.size());
-  const double unit = quantiser_.gradient_scale;
   Node& parent = tree_[node];
   parent.left = left;
   parent.feature = feature.feature;
@@ -160,10 +169,17 @@ std::array<Cell, 2> Grower::split(const Binning& binning, uint32_t node,
       feature.is_text ? 0 : number_of(binning.least_keys[feature.first_cell + best.first_right]);
   parent.exact = binning.exact_cut(feature, best.first_right);
   parent.missing_left = best.missing_left;
-  parent.gain = narrow(finder.gain() * quantiser_.hessian_scale / (unit * unit));
-  for (const uint32_t bin : best.right_bins) parent.categories.push_back(bin - 1);
-
+  parent.gain = narrow(gain);
+  parent.categories = std::vector(best.right_bins);  // Frees the room of a ClassLeaf.
+  for (uint32_t& code : parent.categories) --code;
   routes_.push_back(route_of(node, best, feature));
+}
+
+std::array<Cell, 2> Grower::split(const Binning& binning, uint32_t node,
+                                  const SplitFinder& finder) {
+  const Choice& best = finder.best();
+  const double unit = quantiser_.gradient_scale;
+  make_parent(binning, node, best, finder.gain() * quantiser_.hessian_scale / (unit * unit));
   const std::array sums{finder.total() - best.right, best.right};
   for (const Cell sum : sums) tree_.push_back(leaf(sum));
   return sums;
@@ -203,13 +219,19 @@ void Grower::search_whole(const Binning& binning, uint32_t node, uint32_t depth,
                                        : std::vector(histogram, histogram + binning.cells())});
 }
 
+std::vector<uint32_t> Grower::draw_first(uint32_t node, size_t count) const {
+  Random random(rules_.seed, 1, node);
+  std::vector<uint32_t> places = places_;
+  count = std::min(count, places.size());
+  for (size_t i = 0; i < count; ++i) draw_into(places, i, random);
+  places.resize(count);
+  return places;
+}
+
 // The last draw is filled up with features that have been tried.
 std::vector<uint32_t> Grower::draw(const Waiting& waiting) const {
-  Random random(rules_.seed, 1, waiting.node);
-  std::vector<uint32_t> places = places_;
-  const size_t end = std::min<size_t>(waiting.features_tried + drawn_, places.size());
-  for (size_t i = 0; i < end; ++i) draw_into(places, i, random);
-  return {places.data() + end - drawn_, places.data() + end};
+  const std::vector<uint32_t> places = draw_first(waiting.node, waiting.features_tried + drawn_);
+  return {places.end() - drawn_, places.end()};
 }
 
 void Grower::search_drawn(const Binning& binning, const Waiting& waiting, const Cell* histogram) {
@@ -228,6 +250,96 @@ void Grower::search_drawn(const Binning& binning, const Waiting& waiting, const 
   for (const uint32_t side : {0, 1}) {
     if (may_split(sums[side], waiting.depth + 1))
       waiting_.push_back({tree_[waiting.node].left + side, waiting.depth + 1});
+  }
+}
+
+// Adds to `bytes` about what the answer takes. A node that has found no split tries ever more
+// features at once, since among sparse ones it may need thousands.
+WantedClasses::Node Grower::ask(const Binning& binning, ClassInput input, const Waiting& waiting,
+                                size_t& bytes) const {
+  const size_t tried = waiting.features_tried;
+  const std::vector<uint32_t> places = draw_first(
+      waiting.node, tried > 0 ? 4 * tried : share_of(rules_.node_columns, places_.size()));
+  WantedClasses::Node node{.id = waiting.node, .cells = kTotalCell + 1};
+  double in_row = 2;  // Entries. A row has few of those of sparse features.
+  for (const uint32_t place : std::span(places).subspan(tried)) {
+    const BinnedFeature& feature = binning.features[place];
+    node.features.push_back({place, feature.first_cell, feature.bins});
+    node.cells += feature.bins;
+    in_row += place < binning.dense || feature.is_text ? 1 : 0.01;
+  }
+  const size_t summed = sizeof(uint32_t) * node.cells * input.classes;
+  const double listed = sizeof(uint64_t) * in_row * tree_[waiting.node].cover / input.mean_weight;
+  node.is_listed = waiting.node > 0 && 2 * listed < summed;
+  bytes += node.is_listed ? static_cast<size_t>(listed) : summed;
+  bytes += sizeof(WantedClasses::Feature) * node.features.size();
+  return node;
+}
+
+WantedClasses Grower::wanted(const Binning& binning, ClassInput input) const {
+  WantedClasses wanted{.classes = input.classes};
+  size_t bytes = 0;
+  for (auto next = waiting_.rbegin(); next != waiting_.rend() && bytes < kStepBytes; ++next) {
+    wanted.nodes.push_back(ask(binning, input, *next, bytes));
+  }
+  std::ranges::reverse(wanted.nodes);
+  return wanted;
+}
+
+void Grower::take(const Binning& binning, ClassInput input, const ClassSums& sums) {
+  const WantedClasses asked = wanted(binning, input);
+  asked_ = asked.nodes.size();
+  const std::vector<Waiting> answered = take_asked();
+  const double scale = quantiser_.hessian_scale;
+  const Restraints by_weight{.least_hessian = restraints().least_hessian,
+                             .least_gain = rules_.min_gain * scale,
+                             .noise = scale};
+  ClassHistograms histograms(asked, sums);
+  for (size_t n = 0; n < answered.size(); ++n) {
+    const auto parts = histograms.read(n);
+    ClassSplitFinder finder(binning, by_weight, parts[0], input.classes);
+    if (answered[n].node == 0) tree_[0] = class_leaf(finder.class_weights());
+    search_classes(binning, answered[n], asked.nodes[n], finder, std::span(parts).subspan(1));
+  }
+}
+
+Node Grower::class_leaf(std::span<const uint32_t> weights) const {
+  const double all = std::accumulate(weights.begin(), weights.end(), 0.0);
+  const double scale = quantiser_.hessian_scale;
+  const double own = all > 0 ? (1 - kPriorShare) * (all / (all + rules_.l2 * scale)) : 0;
+  std::vector<ClassShare> shares;
+  for (uint32_t label = 0; label < weights.size(); ++label) {
+    if (weights[label] > 0) shares.push_back({label, narrow(own * weights[label] / all)});
+  }
+  Node leaf{.value = narrow(1 - own), .cover = narrow(all / scale)};
+  ClassLeaf::store(shares, leaf);
+  return leaf;
+}
+
+bool Grower::may_split(std::span<const uint32_t> weights, uint32_t depth) const {
+  const uint32_t all = std::accumulate(weights.begin(), weights.end(), 0u);
+  return depth < rules_.depth && all >= 2 * restraints().least_hessian &&
+         std::ranges::max(weights) < all;
+}
+
+void Grower::search_classes(const Binning& binning, const Waiting& waiting,
+                            const WantedClasses::Node& asked, ClassSplitFinder& finder,
+                            std::span<const std::span<const ClassWeight>> features) {
+  if (!may_split(finder.class_weights(), waiting.depth)) return;
+  for (size_t i = 0; i < features.size() && (waiting.features_tried == 0 || !finder.has_split());
+       ++i) {
+    finder.offer(asked.features[i].place, features[i]);
+  }
+  if (!finder.has_split()) {
+    if (waiting.features_tried + features.size() < places_.size())
+      waiting_.emplace_back(waiting).features_tried += features.size();
+    return;
+  }
+  make_parent(binning, waiting.node, finder.best(), finder.gain() / quantiser_.hessian_scale);
+  for (const std::vector<uint32_t>& side : finder.class_weights(routes_.back().goes_right)) {
+    if (may_split(side, waiting.depth + 1))
+      waiting_.push_back({static_cast<uint32_t>(tree_.size()), waiting.depth + 1});
+    tree_.push_back(class_leaf(side));
   }
 }
 

@@ -9,6 +9,7 @@
 
 #include "apps/common/objective.h"
 #include "apps/gbdt/binned_rows.h"
+#include "apps/gbdt/class_splits.h"
 #include "apps/gbdt/ensemble.h"
 #include "apps/gbdt/quantiser.h"
 #include "apps/gbdt/splits.h"
@@ -16,7 +17,7 @@
 namespace bsp::apps::gbdt {
 
 struct TreeRules {
-  Task task = Task::kRegression;
+  Task task = Task::kRegression;  // Also where leaves are probabilities, and not margins.
   uint32_t depth = 0;
   double learning_rate = 1;
   double l2 = 0;
@@ -30,6 +31,12 @@ struct TreeRules {
   uint64_t seed = 0;  // Differs from tree to tree.
 };
 
+// What a tree for many classes knows of the input.
+struct ClassInput {
+  uint32_t classes = 0;
+  double mean_weight = 1;
+};
+
 class Grower {
  public:
   Grower() = default;
@@ -38,6 +45,9 @@ class Grower {
   bool is_grown() const { return waiting_.empty(); }
   Wanted wanted() const;
   void take(const Binning& binning, NodeSums& sums);
+  // These two grow a tree of ClassLeaf instead.
+  WantedClasses wanted(const Binning& binning, ClassInput input) const;
+  void take(const Binning& binning, ClassInput input, const ClassSums& sums);
 
   const Quantiser& quantiser() const { return quantiser_; }
   const std::vector<Route>& routes() const { return routes_; }  // Parents before children.
@@ -61,15 +71,28 @@ class Grower {
   Restraints restraints() const;
   Node leaf(Cell sum) const;
   bool may_split(Cell sum, uint32_t depth) const;
+  std::vector<Waiting> take_asked();
+  // Makes it the parent of the next two nodes.
+  void make_parent(const Binning& binning, uint32_t node, const Choice& best, double gain);
   // Adds the children of the best split, and returns their sums.
   std::array<Cell, 2> split(const Binning& binning, uint32_t node, const SplitFinder& finder);
 
   // `spare` is `histogram` if that may be taken.
   void search_whole(const Binning& binning, uint32_t node, uint32_t depth, const Cell* histogram,
                     std::vector<Cell>* spare);
+  // The first features in the node's own random order.
+  std::vector<uint32_t> draw_first(uint32_t node, size_t count) const;
   // The features that the node is to try next.
   std::vector<uint32_t> draw(const Waiting& waiting) const;
   void search_drawn(const Binning& binning, const Waiting& waiting, const Cell* histogram);
+
+  WantedClasses::Node ask(const Binning& binning, ClassInput input, const Waiting& waiting,
+                          size_t& bytes) const;
+  Node class_leaf(std::span<const uint32_t> weights) const;
+  bool may_split(std::span<const uint32_t> weights, uint32_t depth) const;
+  void search_classes(const Binning& binning, const Waiting& waiting,
+                      const WantedClasses::Node& asked, ClassSplitFinder& finder,
+                      std::span<const std::span<const ClassWeight>> features);
 
   TreeRules rules_;
   Quantiser quantiser_;

@@ -2,48 +2,51 @@
 
 #include <map>
 #include <nlohmann/json.hpp>
-#include <set>
 
 #include "apps/common/encoding.h"
+#include "apps/gbdt/class_leaves.h"
 #include "apps/gbdt/json_array.h"
+#include "apps/gbdt/link.h"
 
 namespace bsp::apps::gbdt {
 namespace {
 
-std::string tree_text(const Tree& tree) {
+std::string shares_text(const Tree& tree) {
+  std::string text;
+  for (size_t id = 0; id < tree.size(); ++id) {
+    if (!tree[id].is_leaf()) continue;
+    const std::vector<ClassShare> shares = ClassLeaf(tree[id]).shares();
+    fmt::format_to(std::back_inserter(text), R"({}"{}":[{},{}])", text.empty() ? "" : ",", id,
+                   json_array(shares, &ClassShare::label), json_array(shares, &ClassShare::share));
+  }
+  return fmt::format(R"(,"shares":{{{}}})", text);
+}
+
+std::string tree_text(const Tree& tree, Kind kind) {
   std::vector<std::string> sets;
   std::vector<std::string> exact;
   for (size_t id = 0; id < tree.size(); ++id) {
     const Node& node = tree[id];
     if (node.exact) append_json(exact.emplace_back(fmt::format(R"("{}":)", id)), *node.exact);
-    if (node.categories.empty()) continue;
+    if (node.is_leaf() || node.categories.empty()) continue;
     sets.push_back(fmt::format(R"("{}":{})", id, json_array(node.categories)));
   }
   return fmt::format(R"({{"left":{},"feature":{},"value":{},"exact":{{{}}},"missing_left":{},)"
-                     R"("categories":{{{}}},"gain":{},"cover":{}}})",
+                     R"("categories":{{{}}},"gain":{},"cover":{}{}}})",
                      json_array(tree, &Node::left), json_array(tree, &Node::feature),
                      json_array(tree, &Node::value), fmt::join(exact, ","),
                      json_array(tree, &Node::missing_left), fmt::join(sets, ","),
-                     json_array(tree, &Node::gain), json_array(tree, &Node::cover));
+                     json_array(tree, &Node::gain), json_array(tree, &Node::cover),
+                     kind == Kind::kClassLeaves ? shares_text(tree) : "");
 }
 
-std::string name_of(uint32_t feature, const Schema& features) {
-  return features.sparse ? std::to_string(feature + features.index_base)
-                         : features.columns[feature].name;
-}
-
-std::string beyond_xgboost(const Ensemble& ensemble, const Schema& features) {
-  std::set<uint32_t> fine;
-  for (const Tree& tree : ensemble.trees) {
-    for (const Node& node : tree) {
-      if (node.exact) fine.insert(node.feature);
-    }
-  }
-  std::vector<std::string> names;
-  names.reserve(fine.size());
-  for (const uint32_t feature : fine) names.push_back(name_of(feature, features));
-  return listing("Split more finely than XGBoost's float32, so xgboost.json predicts differently",
-                 std::move(names));
+// A reader of format 1 knows only margins, no unit, and no doubles but those of needs_doubles().
+bool fits_format_1(const Ensemble& ensemble, double unit, const Schema& features) {
+  const auto is_beyond = [&](const Node& node) {
+    return node.exact && !features.sparse && !needs_doubles(features.columns[node.feature]);
+  };
+  const auto has_any = [&](const Tree& tree) { return std::ranges::any_of(tree, is_beyond); };
+  return gives_margins(ensemble.kind) && unit == 1 && std::ranges::none_of(ensemble.trees, has_any);
 }
 
 void describe_importance(const Ensemble& ensemble, const Schema& features, Output& output) {
@@ -94,7 +97,19 @@ void check_split(const Node& node, const Schema& features) {
           "a split's categories are not those of its feature, in order");
 }
 
-Tree read_tree(const Json& json, const Schema& features) {
+void read_shares(const Json& json, size_t classes, Node& node) {
+  const std::vector<uint32_t> labels = json.at(0);
+  const std::vector<float> values = json.at(1);
+  require(node.is_leaf() && labels.size() == values.size() &&
+              std::ranges::adjacent_find(labels, std::greater_equal()) == labels.end() &&
+              (labels.empty() || labels.back() < classes),
+          "`shares` are not those of a leaf's classes, in order");
+  std::vector<ClassShare> shares(labels.size());
+  for (size_t i = 0; i < shares.size(); ++i) shares[i] = {labels[i], values[i]};
+  ClassLeaf::store(shares, node);
+}
+
+Tree read_tree(const Json& json, const Schema& features, const Ensemble& ensemble) {
   Tree tree(json.at("left").size());
   require(!tree.empty(), "a tree has no nodes");
   const auto read = [&](const char* name, auto store) {
@@ -116,7 +131,15 @@ Tree read_tree(const Json& json, const Schema& features) {
       store(tree[id], *value);
     }
   };
-  read_by_node("categories", [](Node& node, const Json& value) { value.get_to(node.categories); });
+  read_by_node("categories", [](Node& node, const Json& value) {
+    require(!node.is_leaf(), "a leaf has categories");
+    value.get_to(node.categories);
+  });
+  if (ensemble.kind == Kind::kClassLeaves) {
+    read_by_node("shares", [&](Node& node, const Json& value) {
+      read_shares(value, ensemble.outputs(), node);
+    });
+  }
   read_by_node("exact", [](Node& node, const Json& value) { node.exact = value.get<double>(); });
   std::vector<uint32_t> parents(tree.size());
   for (size_t id = 0; id < tree.size(); ++id) {
@@ -133,53 +156,78 @@ Tree read_tree(const Json& json, const Schema& features) {
 
 }  // namespace
 
-void describe(const Ensemble& ensemble, const Schema& features, Output& output) {
-  output.result["forest"] = ensemble.averages;
+std::string name_of(uint32_t feature, const Schema& features) {
+  return features.sparse ? std::to_string(feature + features.index_base)
+                         : features.columns[feature].name;
+}
+
+void describe(const Ensemble& ensemble, double unit, const Schema& features, Output& output) {
+  if (!fits_format_1(ensemble, unit, features)) output.result["format"] = 2;
+  output.result["forest"] = ensemble.is_forest();
   output.result["rounds"] = ensemble.rounds();
-  output.result["base"] = ensemble.bases;
+  output.result[gives_margins(ensemble.kind) ? "base" : "prior"] = ensemble.bases;
+  if (unit != 1) output.result["unit"] = unit;
   describe_importance(ensemble, features, output);
-  output.summary += beyond_xgboost(ensemble, features);
   std::string text;
   for (const Tree& tree : ensemble.trees) {
-    text.append(text.empty() ? "[\n    " : ",\n    ").append(tree_text(tree));
+    text.append(text.empty() ? "[\n    " : ",\n    ").append(tree_text(tree, ensemble.kind));
   }
   output.members.emplace_back("trees", std::move(text += "\n  ]"));
 }
 
 Ensemble read_ensemble(const Json& result) {
   const Schema features = read_columns(result);
-  Ensemble ensemble{.bases = result.at("base"), .averages = result.at("forest")};
+  const Target target = Target::read(result);
+  const bool has_prior = target.task != Task::kRegression && result.contains("prior");
+  Ensemble ensemble{.bases = result.at(has_prior ? "prior" : "base")};
+  if (has_prior) {
+    ensemble.kind = target.task == Task::kBinary ? Kind::kMeanProbability : Kind::kClassLeaves;
+  } else if (result.at("forest").get<bool>()) {
+    ensemble.kind = Kind::kMeanMargin;
+  }
   require(features.sparse || !features.columns.empty(), "there are no features");
-  require(ensemble.outputs() == Target::read(result).outputs(), "`base` does not fit the classes");
-  for (const Json& tree : result.at("trees")) ensemble.trees.push_back(read_tree(tree, features));
-  require(ensemble.trees.size() % ensemble.outputs() == 0, "the last round lacks some classes");
+  require(ensemble.outputs() == target.outputs(), "`base` or `prior` does not fit the classes");
+  for (const Json& tree : result.at("trees")) {
+    ensemble.trees.push_back(read_tree(tree, features, ensemble));
+  }
+  require(ensemble.trees.size() % ensemble.round_size() == 0, "the last round lacks some classes");
   return ensemble;
 }
 
-TreeScorer::TreeScorer(const Json& result)
-    : TreeScorer(Target::read(result), read_columns(result), read_ensemble(result)) {}
+double read_unit(const Json& result) {
+  const double unit = result.value("unit", 1.0);
+  require(unit > 0, "`unit` is not above 0");
+  return unit;
+}
 
-TreeScorer::TreeScorer(const Target& target, const Schema& features, const Ensemble& ensemble)
+TreeScorer::TreeScorer(const Json& result)
+    : TreeScorer(Target::read(result), read_columns(result), read_ensemble(result),
+                 read_unit(result)) {}
+
+TreeScorer::TreeScorer(const Target& target, const Schema& features, Ensemble ensemble, double unit)
     : task_(target.task),
-      bases_(ensemble.bases),
-      scale_(ensemble.scale()),
-      walker_(ensemble.trees, ensemble.outputs(), features.sparse) {
+      ensemble_(std::move(ensemble)),
+      scale_(unit * ensemble_.scale()),
+      walker_(ensemble_.trees, ensemble_.outputs(), features.sparse) {
   signature = target.signature(features);
+  if (ensemble_.kind != Kind::kClassLeaves) ensemble_.trees = std::vector<Tree>();  // Walker's now.
 }
 
 void TreeScorer::score(Table table, std::span<double> out) const {
   const size_t count = table.rows;
   if (count == 0) return;
   const Rows rows = Rows::of(std::move(table), signature.features);
-  std::vector<float> sums(bases_.size() * rows.padded());
-  walker_.add_leaves(rows, sums.data());
-  double* const margins = out.last(bases_.size() * count).data();
-  for (size_t k = 0; k < bases_.size(); ++k) {
-    for (size_t r = 0; r < count; ++r) {
-      margins[k * count + r] = bases_[k] + scale_ * sums[k * rows.padded() + r];
-    }
+  const Kind kind = ensemble_.kind;
+  const size_t outputs = ensemble_.outputs();
+  std::vector<float> sums(sums_per_row(kind, outputs) * rows.padded());
+  add_leaves(kind, outputs, walker_, ensemble_.trees, rows, sums.data());
+  combine_leaves<double>(kind, ensemble_.bases, scale_, sums.data(), rows.padded(), count,
+                         out.last(outputs * count).data());
+  if (gives_margins(kind)) {
+    finish_scores(task_, count, out);
+  } else if (task_ == Task::kBinary) {
+    for (size_t r = 0; r < count; ++r) out[r] = 1 - out[count + r];
   }
-  finish_scores(task_, count, out);
 }
 
 }  // namespace bsp::apps::gbdt

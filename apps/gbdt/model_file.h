@@ -9,10 +9,13 @@
 
 namespace bsp::apps::gbdt {
 
-// Adds `forest`, `base`, `rounds`, `importance` and `trees`, and lines of the summary.
-void describe(const Ensemble& ensemble, const Schema& features, Output& output);
+// Adds `forest`, `rounds`, `base` or `prior`, `importance` and `trees`, and lines of the summary.
+// The leaves are multiples of `unit`.
+void describe(const Ensemble& ensemble, double unit, const Schema& features, Output& output);
 // Throws an InputError if the trees do not fit together, or with the columns and classes.
 Ensemble read_ensemble(const Json& result);
+double read_unit(const Json& result);
+std::string name_of(uint32_t feature, const Schema& features);
 
 class TreeScorer final : public Scorer {
  public:
@@ -20,10 +23,10 @@ class TreeScorer final : public Scorer {
   void score(Table table, std::span<double> out) const override;
 
  private:
-  TreeScorer(const Target& target, const Schema& features, const Ensemble& ensemble);
+  TreeScorer(const Target& target, const Schema& features, Ensemble ensemble, double unit);
 
   Task task_;
-  std::vector<double> bases_;
+  Ensemble ensemble_;
   double scale_;
   Walker walker_;
 };

@@ -1,12 +1,15 @@
 #include "apps/gbdt/options.h"
 
 #include <cmath>
+#include <nlohmann/json.hpp>
 
 namespace bsp::apps::gbdt {
 
 void Options::declare(Flags& flags) {
   constexpr double kLeastShare = 1e-6;
-  flags.add("trees", trees, "Trees to grow; with more than two classes, for each").at_least(1);
+  flags.add("trees", trees, "Trees to grow; in boosting of more than two classes, for each")
+      .at_least(1)
+      .limits_length();
   flags.add("depth", depth, "Most splits from root to leaf (default: 6; in a forest 12)")
       .between(1, 64);
   flags.add("learning-rate", learning_rate, "Share of each tree that is added (default: 0.1)")
@@ -35,6 +38,13 @@ void Options::declare(Flags& flags) {
 void Options::check(const Schema& schema) const {
   training.check(schema, "gbdt");
   if (forest && learning_rate) throw InputError("--forest has no --learning-rate");
+}
+
+uint64_t Options::earlier_rounds() const {
+  if (!training.model) return 0;
+  const Json& result = training.model.result();
+  const bool serves_all = result.contains("prior");
+  return result.at("trees").size() / (serves_all ? 1 : result.at("base").size());
 }
 
 // As many distinct rows as a bootstrap draws.

@@ -27,6 +27,8 @@ struct Options {
   // Throws an InputError.
   void check(const Schema& schema) const;
 
+  // Those that --model brings.
+  uint64_t earlier_rounds() const;
   double sampled_rows() const;
   // Without the prior and the seed, which differ from tree to tree.
   TreeRules rules(Task task, size_t features) const;

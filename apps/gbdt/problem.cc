@@ -6,6 +6,7 @@
 
 #include "apps/common/encoding.h"
 #include "apps/common/label_sums.h"
+#include "apps/gbdt/model_file.h"
 #include "apps/gbdt/quantiser.h"
 
 namespace bsp::apps::gbdt {
@@ -23,7 +24,23 @@ Schema features_of(Schema schema) {
   return schema;
 }
 
+double label_spread(const Schema& schema, Task task) {
+  if (task != Task::kRegression) return 1;
+  const Column& label = schema.columns[schema.find(Column::Role::kLabel).value()];
+  return std::min(label.max - label.min, std::numeric_limits<double>::max());
+}
+
+bool suits_floats(double spread) {
+  return spread == 0 || (spread >= 1 / kLargest && spread <= kLargest);
+}
+
 }  // namespace
+
+double label_unit(const Schema& schema, Task task, const Model& earlier) {
+  if (earlier) return read_unit(earlier.result());
+  const double spread = label_spread(schema, task);
+  return suits_floats(spread) ? 1 : std::ldexp(1.0, std::ilogb(spread));
+}
 
 Problem Problem::pose(const Schema& schema, const LabelOptions& labels, const Model& earlier) {
   if (schema.rows > kMostRows) {
@@ -32,20 +49,17 @@ Problem Problem::pose(const Schema& schema, const LabelOptions& labels, const Mo
   Problem problem{.target = continued_target(schema, labels, Learns::kBoth, earlier)};
   problem.features = earlier ? read_columns(earlier.result()) : features_of(schema);
   problem.label_shift = apps::label_shift(schema, problem.target.task);
-  double spread = 1;
-  if (problem.target.task == Task::kRegression) {
-    const Column& label = schema.columns[schema.find(Column::Role::kLabel).value()];
-    spread = std::max(spread, label.max - label.min);
-    if (spread > kLargest) {
-      throw InputError(
-          fmt::format("the values of '{}' span more than {}: rescale them", label.name, kLargest));
-    }
+  problem.label_unit = gbdt::label_unit(schema, problem.target.task, earlier);
+  const double spread = label_spread(schema, problem.target.task) / problem.label_unit;
+  if (!suits_floats(spread)) {
+    throw InputError(
+        fmt::format("the values of '{}' are on another scale than those of --model: "
+                    "rescale them, or leave out --model",
+                    problem.target.label));
   }
   if (const auto place = schema.find(Column::Role::kWeight)) {
     const Column& weight = schema.columns[*place];
-    // Against --l2 and --min-child-weight a weight counts as so many rows, which shares are not.
-    if (weight.max < 1 && weight.mean > 0) problem.weight_scale = 1 / weight.mean;
-    if (weight.max * spread > 100 * kLargest) {
+    if (weight.max * std::max(spread, 1.0) > 100 * kLargest) {
       throw InputError(fmt::format("the weights in '{}' are too large: rescale them", weight.name));
     }
   }
@@ -60,8 +74,8 @@ Examples Problem::prepare(LabelledRows rows, const Schema& schema) const {
   examples.labels.resize(examples.rows.padded());
   examples.weights.resize(examples.rows.padded());
   for (size_t r = 0; r < count; ++r) {
-    examples.labels[r] = narrow(rows.labels[r] - label_shift);
-    examples.weights[r] = rows.weights.empty() ? 1 : narrow(rows.weights[r] * weight_scale);
+    examples.labels[r] = narrow((rows.labels[r] - label_shift) / label_unit);
+    examples.weights[r] = rows.weights.empty() ? 1 : narrow(rows.weights[r]);
   }
   return examples;
 }

@@ -12,7 +12,7 @@ namespace bsp::apps::gbdt {
 struct Examples {
   Rows rows;
   uint64_t first_row = 0;
-  std::vector<float> labels;  // A class's number, or a value less Problem::label_shift.
+  std::vector<float> labels;  // A class's number, or (value - label_shift) / label_unit.
   std::vector<float> weights;
 };
 
@@ -20,12 +20,15 @@ struct Problem {
   Target target;
   Schema features;         // Its columns are all features.
   double label_shift = 0;  // Lets float32 keep the differences of large labels.
-  double weight_scale = 1;
+  double label_unit = 1;
 
   // Throws an InputError.
   static Problem pose(const Schema& schema, const LabelOptions& labels, const Model& earlier);
 
   Examples prepare(LabelledRows rows, const Schema& schema) const;
 };
+
+// What labels and leaves are multiples of: 1, unless float32 could not hold their squares.
+double label_unit(const Schema& schema, Task task, const Model& earlier);
 
 }  // namespace bsp::apps::gbdt

@@ -6,6 +6,7 @@
 #define HWY_TARGET_INCLUDE "apps/gbdt/quantiser.cc"
 #include <hwy/foreach_target.h>  // Compiles this file once for each instruction set.
 
+#include <hwy/contrib/math/math-inl.h>
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
@@ -20,19 +21,34 @@ using Words = decltype(hn::Zero(kWords));
 
 HWY_INLINE Floats all(float value) { return hn::Set(kFloats, value); }
 
-Magnitudes sum_rows(const float* gradients, const float* hessians, size_t rows) {
+Magnitudes sum_rows(Derivatives of, size_t rows) {
   Magnitudes total;
   for (size_t first = 0; first < rows; first += kTile) {
     Floats sizes = all(0), squares = all(0), weights = all(0);
     for (size_t r = first; r < first + kTile; r += kLanes) {
-      const Floats gradient = hn::LoadU(kFloats, gradients + r);
-      sizes += hn::Abs(gradient);
-      squares += gradient * gradient;
-      weights += hn::LoadU(kFloats, hessians + r);
+      const Floats weight = hn::LoadU(kFloats, of.weights + r);
+      const Floats size = hn::Abs(hn::LoadU(kFloats, of.gradients + r));
+      sizes += weight * size;
+      squares += weight * size * size;
+      weights += weight * hn::LoadU(kFloats, of.hessians + r);
     }
     total.gradients += hn::GetLane(hn::SumOfLanes(kFloats, sizes));
     total.squares += hn::GetLane(hn::SumOfLanes(kFloats, squares));
     total.hessians += hn::GetLane(hn::SumOfLanes(kFloats, weights));
+  }
+  return total;
+}
+
+double sum_losses(const float* probabilities, const float* weights, size_t rows) {
+  const Floats least = all(std::numeric_limits<double>::epsilon());  // As in Measures.
+  double total = 0;
+  for (size_t first = 0; first < rows; first += kTile) {
+    Floats sum = all(0);
+    for (size_t r = first; r < first + kTile; r += kLanes) {
+      sum += hn::LoadU(kFloats, weights + r) *
+             hn::Log(kFloats, hn::Max(hn::LoadU(kFloats, probabilities + r), least));
+    }
+    total -= hn::GetLane(hn::SumOfLanes(kFloats, sum));
   }
   return total;
 }
@@ -46,23 +62,48 @@ HWY_INLINE Floats draw(Words& state) {
   return hn::BitCast(kFloats, fraction) - all(1);
 }
 
-void quantise(Quantiser how, const float* gradients, const float* hessians, uint64_t first_row,
-              std::span<Cell> out) {
+// How much of each weight is in the sample. `first_draw` is that of the first part.
+//
+// A row is as many equal parts as its weight, each drawn by itself, so that it is sampled as its
+// repeats would be. A heavier row than kMostParts has only so many, and their spread is narrowed to
+// that of the binomial distribution.
+HWY_INLINE Floats sample(Floats weight, Floats share, Floats first_draw, Words state) {
+  constexpr float kMostParts = 16;
+  Floats hits = hn::IfThenElseZero(first_draw < share, all(1));
+  if (hn::AllFalse(kFloats, weight > all(1))) return hits * weight;
+  const Floats parts = hn::Min(hn::Max(hn::Ceil(weight), all(1)), all(kMostParts));
+  for (int part = 1; !hn::AllFalse(kFloats, all(part) < parts); ++part) {
+    hits += hn::IfThenElseZero(hn::And(draw(state) < share, all(part) < parts), all(1));
+  }
+  const Floats each = weight / parts;
+  const Floats narrowed = hn::Round(weight * share + (hits - parts * share) * hn::Sqrt(each));
+  return hn::IfThenElse(each > all(1), hn::Min(narrowed, weight), hits * each);
+}
+
+// `value` is rounded before it is multiplied by `whole`.
+HWY_INLINE Words times_weight(Floats value, Floats whole, Floats rest, Floats dither) {
+  const auto word = [](Floats number) { return hn::BitCast(kWords, hn::NearestInt(number)); };
+  return word(value) * word(whole) + word(value * rest + dither);
+}
+
+void quantise(Quantiser how, Derivatives of, uint64_t first_row, std::span<Cell> out) {
   static_assert(std::endian::native == std::endian::little);
   for (size_t r = 0; r < out.size(); r += kLanes) {
-    Floats gradient = hn::LoadU(kFloats, gradients + r) * all(how.gradient_scale);
-    Floats hessian = hn::LoadU(kFloats, hessians + r) * all(how.hessian_scale);
+    const Floats gradient = hn::LoadU(kFloats, of.gradients + r) * all(how.gradient_scale);
+    const Floats hessian = hn::LoadU(kFloats, of.hessians + r) * all(how.hessian_scale);
+    Floats weight = hn::LoadU(kFloats, of.weights + r);
+    Floats dither = all(0);
     if (how.dithers || how.sampled_share < 1) {
       Words state = hn::Iota(kWords, static_cast<uint32_t>(first_row + r));
       state = hn::Xor(state * hn::Set(kWords, 0x9e37'79b9u), hn::Set(kWords, how.salt));
-      const auto is_sampled = draw(state) < all(how.sampled_share);
-      const Floats dither = how.dithers ? draw(state) - all(0.5f) : all(0);
-      gradient = hn::IfThenElseZero(is_sampled, gradient + dither);
-      hessian = hn::IfThenElseZero(is_sampled, hessian + dither);
+      const Floats first_draw = draw(state);
+      if (how.dithers) dither = draw(state) - all(0.5f);
+      if (how.sampled_share < 1) weight = sample(weight, all(how.sampled_share), first_draw, state);
     }
+    const Floats whole = how.dithers ? all(0) : hn::Floor(weight);
     uint32_t halves[2 * kLanes];
-    hn::StoreInterleaved2(hn::BitCast(kWords, hn::NearestInt(hn::Max(hessian, all(0)))),
-                          hn::BitCast(kWords, hn::NearestInt(gradient)), kWords, halves);
+    hn::StoreInterleaved2(times_weight(hessian, whole, weight - whole, dither),
+                          times_weight(gradient, whole, weight - whole, dither), kWords, halves);
     hwy::CopyBytes<sizeof halves>(halves, &out[r]);
   }
 }
@@ -74,24 +115,29 @@ HWY_AFTER_NAMESPACE();
 namespace bsp::apps::gbdt {
 
 HWY_EXPORT(sum_rows);
-Magnitudes measure(const float* gradients, const float* hessians, size_t rows) {
-  return HWY_DYNAMIC_DISPATCH(sum_rows)(gradients, hessians, rows);
+Magnitudes measure(Derivatives derivatives, size_t rows) {
+  return HWY_DYNAMIC_DISPATCH(sum_rows)(derivatives, rows);
+}
+
+HWY_EXPORT(sum_losses);
+double log_loss(const float* probabilities, const float* weights, size_t rows) {
+  return HWY_DYNAMIC_DISPATCH(sum_losses)(probabilities, weights, rows);
 }
 
 HWY_EXPORT(quantise);
-void Quantiser::apply(const float* gradients, const float* hessians, uint64_t first_row,
-                      std::span<Cell> out) const {
-  HWY_DYNAMIC_DISPATCH(quantise)(*this, gradients, hessians, first_row, out);
+void Quantiser::apply(Derivatives derivatives, uint64_t first_row, std::span<Cell> out) const {
+  HWY_DYNAMIC_DISPATCH(quantise)(*this, derivatives, first_row, out);
 }
 
 // Powers of two scale without rounding, and seldom depend on the order of the magnitudes' sums.
-Quantiser Quantiser::fitted(const Magnitudes& all, uint64_t rows) {
-  constexpr uint64_t kMostRowsToRound = 4'000'000;
+Quantiser Quantiser::fitted(const Magnitudes& all, uint64_t rows, double weight) {
+  constexpr double kMostRowsToRound = 4'000'000;
   const double room = 0.99 * (0x1p31 - rows);
   const auto scale = [room](double sum) {
     return std::ldexp(1.0f, std::ilogb(room / std::max(sum, 1e-25)));
   };
-  return {scale(all.gradients), scale(all.hessians), rows > kMostRowsToRound};
+  return {scale(all.gradients), scale(all.hessians),
+          std::max<double>(rows, weight) > kMostRowsToRound};
 }
 
 }  // namespace bsp::apps::gbdt

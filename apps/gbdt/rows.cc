@@ -14,6 +14,18 @@ Key key_of_cell(double cell) {
   return key & (size > kInfinity ? kMissingKey : ~Key{0});
 }
 
+// From the exponent alone, which is vectorised too.
+uint32_t may_be_beyond_floats(double cell) {
+  const auto high = static_cast<int32_t>(std::bit_cast<uint64_t>(cell) >> 32 & 0x7fff'ffff);
+  const auto low = static_cast<int32_t>(std::bit_cast<uint64_t>(cell));
+  constexpr auto kHighOf = [](double number) {
+    return static_cast<int32_t>(std::bit_cast<uint64_t>(number) >> 32);
+  };
+  return (((high | low) != 0) & (high < kHighOf(std::numeric_limits<float>::min()))) |
+         ((high >= kHighOf(kLargestFloat)) &
+          (high < kHighOf(std::numeric_limits<double>::infinity())));
+}
+
 Key key_of_code(int32_t code) { return std::max(code + 1, 0); }
 
 std::vector<double> unless_floats(std::vector<double> numbers) {
@@ -30,6 +42,10 @@ bool needs_doubles(const Column& column) {
   constexpr double kLarge = 1000;
   const double centre = std::abs(column.mean);
   return centre + column.stddev > kLarge || centre > kLarge * column.stddev;
+}
+
+double kept_number(double cell, const Column& column) {
+  return needs_doubles(column) || is_beyond_floats(cell) ? cell : static_cast<float>(cell);
 }
 
 double Rows::number(size_t row, uint32_t feature) const {
@@ -56,7 +72,9 @@ Rows Rows::of(Table table, const Schema& schema) {
   }
   rows.keys.resize(rows.padded() * rows.width);
   for (size_t feature = 0; feature < rows.width && rows.count > 0; ++feature) {
-    const std::vector<double>& numbers = table.numbers[feature];
+    std::vector<double>& numbers = table.numbers[feature];
+    const Column& column = schema.columns[feature];
+    uint32_t doubtful = 0;
     const std::vector<int32_t>& codes = table.codes[feature];
     for (size_t first = 0; first < rows.count; first += kTile) {
       const size_t size = std::min(kTile, rows.count - first);
@@ -64,12 +82,17 @@ Rows Rows::of(Table table, const Schema& schema) {
       if (numbers.empty()) {
         for (size_t r = 0; r < size; ++r) out[r] = key_of_code(codes[first + r]);
       } else {
-        for (size_t r = 0; r < size; ++r) out[r] = key_of_cell(numbers[first + r]);
+        for (size_t r = 0; r < size; ++r) {
+          out[r] = key_of_cell(numbers[first + r]);
+          doubtful |= may_be_beyond_floats(numbers[first + r]);
+        }
       }
     }
-    if (needs_doubles(schema.columns[feature])) {
-      rows.doubles[feature] = unless_floats(std::move(table.numbers[feature]));
+    if (!needs_doubles(column)) {
+      if (doubtful == 0) continue;
+      for (double& cell : numbers) cell = kept_number(cell, column);
     }
+    rows.doubles[feature] = unless_floats(std::move(numbers));
   }
   return rows;
 }

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstdint>
 #include <limits>
 #include <span>
@@ -33,8 +34,15 @@ inline float number_of(Key key) {
 
 inline constexpr size_t kTile = 64;
 
-// Whether float32 may blur the column, as it does Unix times. Rows then keep its doubles too.
+// Whether float32 has too few digits for the column, as for Unix times.
 bool needs_doubles(const Column& column);
+// Whether the number is too small or too large for a float32 with all its digits.
+inline bool is_beyond_floats(double number) {
+  const double size = std::abs(number);
+  return ((size > 0) & (size < std::numeric_limits<float>::min())) | (size > kLargestFloat);
+}
+// What Rows keep of a cell: in either of these cases its double, and otherwise a float32.
+double kept_number(double cell, const Column& column);
 
 struct Rows {
   uint32_t count = 0;

@@ -3,119 +3,154 @@
 #include <numeric>
 #include <utility>
 
-#include "apps/gbdt/walker.h"
+#include "apps/common/scratch.h"
+#include "apps/gbdt/class_leaves.h"
 
 namespace bsp::apps::gbdt {
 namespace {
 
-// `out` may be `sums`.
-void find_margins(const Link& link, float scale, const float* sums, size_t rows, float* out) {
-  for (const float offset : link.offsets) {
-    for (size_t r = 0; r < rows; ++r) out[r] = offset + scale * sums[r];
-    sums += rows;
-    out += rows;
-  }
-}
-
 Outcomes<float> outcomes_of(const Examples& examples, const Link& link, size_t rows) {
-  return {link.task, link.offsets.size(), rows, examples.labels.data(), examples.weights.data()};
+  return {link.task, link.outputs(), rows, examples.labels.data(), examples.weights.data()};
 }
 
-void add_trees(const Rows& rows, std::span<const Tree> trees, size_t outputs, float* sums) {
-  if (rows.count > 0) Walker(trees, outputs, rows.is_sparse()).add_leaves(rows, sums);
+// The trees begin with a round, or `sums` are those of the output of the only one.
+void add_all_outputs(const Rows& rows, std::span<const Tree> trees, const Link& link, float* sums) {
+  if (rows.count == 0) return;
+  const Walker walker(trees, link.outputs(), rows.is_sparse());
+  add_leaves(link.kind, link.outputs(), walker, trees, rows, sums);
 }
 
-void add_metrics(const Examples& examples, const Link& link, std::vector<float> sums,
+size_t count_sums(const Examples& examples, const Link& link) {
+  return sums_per_row(link.kind, link.outputs()) * examples.rows.padded();
+}
+
+float own_probability(const Node& leaf, float label, const Link& link) {
+  const auto own = static_cast<uint32_t>(label);
+  return ClassLeaf(leaf).probability(own, link.offsets[own]);
+}
+
+void add_metrics(const Examples& examples, const Link& link, const float* sums,
                  Measures::Extent extent, Measures& out) {
-  const size_t rows = examples.rows.count;
+  const size_t rows = examples.rows.count;  // Metrics would count the padding as rows.
   if (rows == 0) return;
-  for (size_t k = 1; k < link.offsets.size(); ++k) {  // Metrics would count the padding as rows.
-    std::memmove(&sums[k * rows], &sums[k * examples.rows.padded()], rows * sizeof sums[0]);
-  }
-  find_margins(link, link.scale, sums.data(), rows, sums.data());
-  out.add_scores(outcomes_of(examples, link, rows), sums.data(), extent);
+  thread_local Scratch<float> scratch;
+  float* const values = scratch.take(link.outputs() * rows);
+  combine_leaves<float>(link.kind, link.offsets, link.scale, sums, examples.rows.padded(), rows,
+                        values);
+  const Outcomes<float> outcomes = outcomes_of(examples, link, rows);
+  gives_margins(link.kind) ? out.add_scores(outcomes, values, extent)
+                           : out.add_predictions(outcomes, values, extent);
 }
 
 }  // namespace
 
 void validate(const Examples& examples, std::span<const Tree> trees, const Link& link,
               Measures& out) {
-  std::vector<float> sums(link.offsets.size() * examples.rows.padded());
-  add_trees(examples.rows, trees, link.offsets.size(), sums.data());
-  add_metrics(examples, link, std::move(sums), Measures::Extent::kAll, out);
+  std::vector<float> sums(count_sums(examples, link));
+  add_all_outputs(examples.rows, trees, link, sums.data());
+  add_metrics(examples, link, sums.data(), Measures::Extent::kAll, out);
 }
 
 void Shard::rebuild(const Data& data, const Binning& binning, std::span<const Tree> trees,
                     const Link& link, const Grower* grower) {
   const Rows& rows = data.training.rows;
-  const size_t outputs = link.offsets.size();
-  const size_t output = trees.size() % outputs;
+  const size_t output = trees.size() % link.round_size();
   is_ahead_ = true;
   training_ = {
       {.count = rows.count}, data.training.first_row, data.training.labels, data.training.weights};
   validation_ = data.validation;
   bins_ = BinnedRows(rows, binning);
-  sums_.assign(outputs * rows.padded(), 0);
-  validation_sums_.assign(outputs * data.validation.rows.padded(), 0);
-  add_trees(data.validation.rows, trees, outputs, validation_sums_.data());
-  add_trees(rows, trees.first(trees.size() - output), outputs, sums_.data());
+  sums_.assign(link.round_size() * rows.padded(), 0);
+  validation_sums_.assign(count_sums(data.validation, link), 0);
+  add_all_outputs(data.validation.rows, trees, link, validation_sums_.data());
+  add_trees(rows, trees.first(trees.size() - output), link);
   if (grower == nullptr) return;
   find_gradients(link);
-  add_trees(rows, trees.last(output), outputs, sums_.data());
+  add_trees(rows, trees.last(output), link);
   start_tree(grower->quantiser(), output);
   apply(grower->routes());
 }
 
-void Shard::follow(const News& news) {
+void Shard::add_trees(const Rows& rows, std::span<const Tree> trees, const Link& link) {
+  if (link.kind != Kind::kClassLeaves) return add_all_outputs(rows, trees, link, sums_.data());
+  const auto add = [&](size_t tree, size_t row, std::span<const uint32_t> leaves) {
+    for (const uint32_t leaf : leaves) {
+      sums_[row] += own_probability(trees[tree][leaf], training_.labels[row], link);
+      ++row;
+    }
+  };
+  if (rows.count > 0) Walker(trees, 1, rows.is_sparse()).visit_leaves(rows, add);
+}
+
+void Shard::follow(const News& news, const Link& link) {
   if (std::exchange(is_ahead_, false)) return;
   apply(news.routes);
-  if (!news.finished.empty()) add_leaves(news.finished, news.finished_output);
+  if (!news.finished.empty()) add_grown(news.finished, news.finished_output, link);
   if (news.next) start_tree(*news.next, news.next_output);
+}
+
+// If the model gives margins, this leaves its predictions in `gradients_`.
+double Shard::find_loss(const Link& link) {
+  const size_t rows = training_.rows.padded();
+  float* const values = gradients_.data();
+  if (link.kind == Kind::kClassLeaves) {
+    for (size_t r = 0; r < rows; ++r) values[r] = link.scale * sums_[r];
+    return log_loss(values, training_.weights.data(), rows);
+  }
+  combine_leaves<float>(link.kind, link.offsets, link.scale, sums_.data(), rows, rows, values);
+  if (gives_margins(link.kind)) return activate(outcomes_of(training_, link, rows), values);
+  for (size_t r = 0; r < rows; ++r) values[r] = std::abs(1 - training_.labels[r] - values[r]);
+  return log_loss(values, training_.weights.data(), rows);
 }
 
 // Returns the loss.
 double Shard::find_gradients(const Link& link) {
   const size_t rows = training_.rows.padded();
-  const Outcomes<float> outcomes = outcomes_of(training_, link, rows);
   gradients_.resize(sums_.size());
   hessians_.resize(sums_.size());
+  const double loss = find_loss(link);
+  const Outcomes<float> unweighted{link.task, link.outputs(), rows, training_.labels.data()};
   float* const predictions = gradients_.data();
-  find_margins(link, link.scale, sums_.data(), rows, predictions);
-  const double loss = activate(outcomes, predictions);
-  if (link.is_forest) {
-    find_margins(link, 0, sums_.data(), rows, predictions);
-    activate(outcomes, predictions);
-  }
-  differentiate(outcomes, predictions, gradients_.data(), hessians_.data());
-  if (link.is_forest) {  // With these, the best split is the one that lowers the variance most.
-    for (size_t k = 0; k < outcomes.outputs; ++k) {
-      std::ranges::copy(training_.weights, hessians_.data() + k * rows);
+  if (link.kind == Kind::kBoosted) {
+    differentiate(unweighted, predictions, gradients_.data(), hessians_.data());
+    if (link.task == Task::kMulticlass) {
+      for (float& hessian : hessians_) hessian *= 2;  // A bound, since all classes move at once.
     }
-  } else if (link.task == Task::kMulticlass) {
-    for (float& hessian : hessians_) hessian *= 2;  // A bound, since all classes move at once.
+    return loss;
   }
+  // A forest's trees are fitted to the labels, and not to what is left of them. With Hessians of 1,
+  // the best split is the one that lowers the variance most.
+  std::ranges::fill(hessians_, 1.0f);
+  if (link.kind == Kind::kClassLeaves) {
+    std::ranges::fill(gradients_, 0.0f);
+    return loss;
+  }
+  combine_leaves<float>(link.kind, link.offsets, 0, sums_.data(), rows, rows, predictions);
+  if (gives_margins(link.kind)) activate(unweighted, predictions);
+  differentiate<float>(unweighted, predictions, gradients_.data(), nullptr);
   return loss;
 }
 
+Derivatives Shard::derivatives(size_t output) const {
+  const size_t first = output * training_.rows.padded();
+  return {gradients_.data() + first, hessians_.data() + first, training_.weights.data()};
+}
+
 void Shard::assess(const Link& link, Assessment& out) {
-  const size_t rows = training_.rows.padded();
   out.loss += find_gradients(link);
-  for (auto* sums : {&out.gradients, &out.squares, &out.hessians})
-    sums->resize(link.offsets.size());
-  for (size_t k = 0; k < link.offsets.size(); ++k) {
-    const Magnitudes own = measure(gradients_.data() + k * rows, hessians_.data() + k * rows, rows);
+  for (auto* sums : {&out.gradients, &out.squares, &out.hessians}) sums->resize(link.round_size());
+  for (size_t k = 0; k < link.round_size(); ++k) {
+    const Magnitudes own = measure(derivatives(k), training_.rows.padded());
     out.gradients[k] = own.gradients;
     out.squares[k] = own.squares;
     out.hessians[k] = own.hessians;
   }
-  add_metrics(validation_, link, validation_sums_, Measures::Extent::kLoss, out.validation);
+  add_metrics(validation_, link, validation_sums_.data(), Measures::Extent::kLoss, out.validation);
 }
 
 void Shard::start_tree(const Quantiser& quantiser, size_t output) {
-  const size_t first = output * training_.rows.padded();
   quantised_.resize(training_.rows.padded());
-  quantiser.apply(gradients_.data() + first, hessians_.data() + first, training_.first_row,
-                  quantised_);
+  quantiser.apply(derivatives(output), training_.first_row, quantised_);
   order_.resize(training_.rows.count);
   std::iota(order_.begin(), order_.end(), 0);
   nodes_.assign(1, order_);
@@ -130,15 +165,20 @@ void Shard::apply(std::span<const Route> routes) {
   }
 }
 
-void Shard::add_leaves(const Tree& tree, size_t output) {
+void Shard::add_grown(const Tree& tree, size_t output, const Link& link) {
   float* sums = sums_.data() + output * training_.rows.padded();
   for (size_t id = 0; id < tree.size(); ++id) {
     if (!tree[id].is_leaf()) continue;
+    if (link.kind == Kind::kClassLeaves) {
+      for (const uint32_t row : nodes_[id])
+        sums[row] += own_probability(tree[id], training_.labels[row], link);
+      continue;
+    }
     const float value = tree[id].value;
     for (const uint32_t row : nodes_[id]) sums[row] += value;
   }
   const Rows& held = validation_.rows;
-  add_trees(held, {&tree, 1}, 1, validation_sums_.data() + output * held.padded());
+  add_all_outputs(held, {&tree, 1}, link, validation_sums_.data() + output * held.padded());
 }
 
 void Shard::add_nodes(const Wanted& wanted, uint32_t partitions, NodeSums& out) const {
@@ -146,6 +186,13 @@ void Shard::add_nodes(const Wanted& wanted, uint32_t partitions, NodeSums& out) 
   rows.reserve(wanted.nodes.size());
   for (const uint32_t node : wanted.nodes) rows.emplace_back(nodes_[node]);
   bins_.add_nodes(rows, wanted.places, quantised_.data(), partitions, out);
+}
+
+void Shard::add_nodes(const WantedClasses& wanted, ClassSums& out) const {
+  std::vector<std::span<const uint32_t>> rows;
+  rows.reserve(wanted.nodes.size());
+  for (const WantedClasses::Node& node : wanted.nodes) rows.emplace_back(nodes_[node.id]);
+  bins_.add_classes(rows, wanted, quantised_.data(), training_.labels.data(), out);
 }
 
 }  // namespace bsp::apps::gbdt

@@ -6,6 +6,7 @@
 
 #include "apps/common/metrics.h"
 #include "apps/gbdt/grower.h"
+#include "apps/gbdt/link.h"
 #include "apps/gbdt/problem.h"
 #include "bsp/reduce.h"
 
@@ -14,14 +15,6 @@ namespace bsp::apps::gbdt {
 struct Data {
   Examples training;
   Examples validation;
-};
-
-// An output's margin is its offset plus `scale` times the sum of its leaves.
-struct Link {
-  Task task = Task::kRegression;
-  std::vector<float> offsets;
-  float scale = 1;
-  bool is_forest = false;  // Trees are fitted to the labels, and not to what is left of them.
 };
 
 // What has happened on the master since the last step, in order.
@@ -36,7 +29,7 @@ struct News {
 // Of the model after a whole round.
 struct Assessment {
   Sum<double> loss;
-  SumArray<double> gradients, squares, hessians;  // The Magnitudes of each output.
+  SumArray<double> gradients, squares, hessians;  // The Magnitudes of each tree's rows.
   Measures validation;
 };
 
@@ -53,25 +46,30 @@ class Shard {
   // It then has all that it needs of the Data.
   bool is_built() const { return !sums_.empty(); }
   const Examples& validation() const { return validation_; }
-  void follow(const News& news);
+  void follow(const News& news, const Link& link);
 
   // Also finds the gradients for the next round.
   void assess(const Link& link, Assessment& out);
   void add_nodes(const Wanted& wanted, uint32_t partitions, NodeSums& out) const;
+  void add_nodes(const WantedClasses& wanted, ClassSums& out) const;
 
  private:
+  void add_trees(const Rows& rows, std::span<const Tree> trees, const Link& link);
+  double find_loss(const Link& link);
   double find_gradients(const Link& link);
+  Derivatives derivatives(size_t output) const;
   void start_tree(const Quantiser& quantiser, size_t output);
   void apply(std::span<const Route> routes);
-  void add_leaves(const Tree& tree, size_t output);
+  void add_grown(const Tree& tree, size_t output, const Link& link);
 
   Examples training_;  // Without the cells, which `bins_` stands for.
   Examples validation_;
   bool is_ahead_ = false;  // It was rebuilt for this step, so the news is old.
   BinnedRows bins_;
-  // These have a number for each output and row.
+  std::vector<float> validation_sums_;  // As add_leaves() has them.
+  // These have a number for each tree of a round and each row. Of class leaves, a row sums only the
+  // probability of its own class.
   std::vector<float> sums_;
-  std::vector<float> validation_sums_;
   std::vector<float> gradients_;
   std::vector<float> hessians_;
 

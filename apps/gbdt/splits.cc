@@ -61,10 +61,31 @@ namespace bsp::apps::gbdt {
 
 HWY_EXPORT(may_beat);
 
+double Restraints::score_to_beat(double unsplit) const {
+  constexpr double kAboveRounding = 1 + 1e-10;
+  return unsplit * kAboveRounding + least_gain;
+}
+
+// The best subset of many categories gains much by chance alone: 2/pi of the noise for each.
+double Restraints::handicap(size_t categories) const {
+  constexpr double kFewCategories = 32;
+  return noise * std::max(categories - kFewCategories, 0.0);
+}
+
+void Choice::settle_subset(uint32_t bins, Cell total) {
+  missing_left = std::erase(right_bins, 0) == 0;
+  if (right_bins
+          .empty()) {  // Missing against all else. A node must name a category, so swap sides.
+    for (uint32_t bin = 1; bin < bins; ++bin) right_bins.push_back(bin);
+    missing_left = true;
+    right = total - right;
+  }
+  std::ranges::sort(right_bins);
+}
+
 SplitFinder::SplitFinder(const Binning& binning, const Restraints& restraints, Cell total)
     : binning_(binning), restraints_(restraints), total_(total) {
-  constexpr double kAboveRounding = 1 + 1e-10;
-  best_.score = score(total_) * kAboveRounding + restraints.least_gain;
+  best_.score = restraints.score_to_beat(score(total_));
 }
 
 double SplitFinder::score(Cell sum) const {
@@ -75,13 +96,7 @@ double SplitFinder::score(Cell sum) const {
 bool SplitFinder::offer_sides(Cell right, uint32_t place, double handicap) {
   const Cell left = total_ - right;
   if (std::min(hessian_of(left), hessian_of(right)) < restraints_.least_hessian) return false;
-  const double both = score(left) + score(right) - handicap;
-  if (!(both > best_.score)) return false;
-  best_.score = both;
-  best_.place = place;
-  best_.right = right;
-  best_.right_bins.clear();
-  return true;
+  return best_.improve(score(left) + score(right) - handicap, place, right);
 }
 
 void SplitFinder::offer(uint32_t place, const Cell* cells) {
@@ -139,9 +154,7 @@ void SplitFinder::offer_subsets(uint32_t place, const Cell* cells, uint32_t bins
     }
   }
   std::ranges::sort(order);
-  // The best subset of many categories gains much by chance alone: 2/pi of the noise for each.
-  constexpr double kFewCategories = 32;
-  const double handicap = restraints_.noise * std::max(order.size() - kFewCategories, 0.0);
+  const double handicap = restraints_.handicap(order.size());
   for (int end = 0; end < 2; ++end, std::ranges::reverse(order)) {
     size_t found = 0;
     Cell right = 0;
@@ -151,15 +164,8 @@ void SplitFinder::offer_subsets(uint32_t place, const Cell* cells, uint32_t bins
       if (offer_sides(right, place, handicap)) found = i + 1;
     }
     if (found == 0) continue;
-    std::vector<uint32_t>& chosen = best_.right_bins;
-    for (size_t i = 0; i < found; ++i) chosen.push_back(order[i].second);
-    best_.missing_left = std::erase(chosen, 0) == 0;
-    if (chosen.empty()) {  // Missing against all else. A node must name a category, so swap sides.
-      for (uint32_t bin = 1; bin < bins; ++bin) chosen.push_back(bin);
-      best_.missing_left = true;
-      best_.right = total_ - best_.right;
-    }
-    std::ranges::sort(chosen);
+    for (size_t i = 0; i < found; ++i) best_.right_bins.push_back(order[i].second);
+    best_.settle_subset(bins, total_);
   }
 }
 

@@ -16,6 +16,11 @@ struct Restraints {
   double noise = 0;  // The mean gain of a split that is drawn at random.
   // A category with less than least_hessian is still judged if its gradient is as large as this.
   double telling_gradient = 0;
+
+  // For a split of a node that has this score.
+  double score_to_beat(double unsplit) const;
+  // What a subset of so many categories must gain beyond another split.
+  double handicap(size_t categories) const;
 };
 
 struct Choice {
@@ -25,6 +30,18 @@ struct Choice {
   bool missing_left = false;
   uint32_t first_right = 0;          // A number: the first bin that goes right.
   std::vector<uint32_t> right_bins;  // Text: those that do, without that of missing cells.
+
+  // Takes these if the score is higher. The caller then says which bins go right.
+  bool improve(double new_score, uint32_t new_place, Cell new_right) {
+    if (!(new_score > score)) return false;
+    score = new_score;
+    place = new_place;
+    right = new_right;
+    right_bins.clear();
+    return true;
+  }
+  // Once `right_bins` has the bins of a text feature that go right, that of missing cells included.
+  void settle_subset(uint32_t bins, Cell total);
 };
 
 class SplitFinder {

@@ -2,6 +2,7 @@
 
 #include <hwy/contrib/sort/vqsort.h>
 
+#include <array>
 #include <functional>
 
 #include "apps/common/feature_index.h"
@@ -17,37 +18,94 @@ constexpr double kDenseShare = 0.25;
 // For all the others together: every node's histogram has them, however few its rows.
 constexpr uint64_t kMostSparseBins = 1 << 17;
 
-Census count_entries(const Rows& rows) {
-  std::vector<uint32_t> features;
-  features.reserve(rows.keys.size());
-  for (size_t i = 0; i < rows.keys.size(); ++i) {
-    if (rows.keys[i] != kZeroKey) features.push_back(rows.features[i]);
-  }
-  hwy::Sorter()(features.data(), features.size(), hwy::SortAscending());
+// Numbers that are too small for a float32 have the key of 0 too.
+bool is_zero(const Rows& rows, size_t entry) {
+  return rows.keys[entry] == kZeroKey && rows.entry(entry) == 0;
+}
+
+// The entries sort by their features.
+template <class Entry, class FeatureOf, class WeightOf>
+Census count_sorted(std::vector<Entry>& entries, FeatureOf feature_of, WeightOf weight_of) {
+  hwy::Sorter()(entries.data(), entries.size(), hwy::SortAscending());
   Census census;
-  for (const uint32_t feature : features) {
-    if (census.empty() || census.back().feature != feature) census.push_back({feature});
-    ++census.back().values;
+  for (const Entry entry : entries) {
+    const uint32_t feature = feature_of(entry);
+    if (census.empty() || census.back().tally.feature != feature) census.push_back({{feature}});
+    ++census.back().tally.values;
+    census.back().values += weight_of(entry);
   }
   return census;
 }
 
-void keep_commonest(Census& census) {
-  if (census.size() <= kMostSparseFeatures) return;
-  std::ranges::stable_sort(census, std::greater(), &Tally::values);
-  census.resize(kMostSparseFeatures);
-  std::ranges::sort(census, {}, &Tally::feature);
+Census count_entries(const Rows& rows, std::span<const float> weights) {
+  if (weights.empty()) {
+    std::vector<uint32_t> features;
+    features.reserve(rows.keys.size());
+    for (size_t i = 0; i < rows.keys.size(); ++i) {
+      if (!is_zero(rows, i)) features.push_back(rows.features[i]);
+    }
+    return count_sorted(features, std::identity(), [](uint32_t) { return 1; });
+  }
+  std::vector<uint64_t> entries;  // A feature, and a row.
+  entries.reserve(rows.keys.size());
+  for (uint32_t r = 0; r < rows.count; ++r) {
+    for (size_t i = rows.offsets[r]; i < rows.offsets[r + 1]; ++i) {
+      if (!is_zero(rows, i)) entries.push_back(uint64_t{rows.features[i]} << 32 | r);
+    }
+  }
+  return count_sorted(
+      entries, [](uint64_t entry) { return entry >> 32; },
+      [&](uint64_t entry) { return weights[static_cast<uint32_t>(entry)]; });
 }
 
-// Rare features get fewer bins, until all fit.
-void ration_bins(std::vector<Quota>& quotas) {
+void count_tile(const Rows& rows, size_t first, std::span<const float> weights, Count& count) {
+  const uint32_t feature = count.tally.feature;
+  const size_t size = std::min(kTile, rows.count - first);
+  const Key* keys = rows.tile(first, feature);
+  const std::vector<double>& doubles = rows.doubles[feature];
+  uint32_t missing = 0;
+  uint32_t zeros = 0;
+  for (size_t r = 0; r < size; ++r) {
+    missing += keys[r] == kMissingKey;
+    zeros += keys[r] == kZeroKey;
+  }
+  if (zeros > 0 && !doubles.empty()) zeros = std::count(&doubles[first], &doubles[first] + size, 0);
+  count.tally.missing += missing;
+  count.tally.values += size - missing - zeros;
+  if (weights.empty()) {
+    count.missing += missing;
+    count.values += size - missing - zeros;
+    return;
+  }
+  std::array<double, 4> values{};  // Side by side, so that no addition waits for the last.
+  for (size_t r = 0; r < kTile; ++r) {
+    values[r % 4] += weights[first + r] * static_cast<float>((keys[r] & ~kZeroKey) != 0);
+  }
+  count.values += values[0] + values[1] + values[2] + values[3];
+  for (size_t r = 0; r < size && (missing > 0 || !doubles.empty()); ++r) {
+    if (keys[r] == kMissingKey) count.missing += weights[first + r];
+    if (keys[r] == kZeroKey && rows.number(first + r, feature) != 0)
+      count.values += weights[first + r];
+  }
+}
+
+void keep_commonest(Census& census) {
+  if (census.size() <= kMostSparseFeatures) return;
+  std::ranges::stable_sort(census, std::greater(), &Count::values);
+  census.resize(kMostSparseFeatures);
+  std::ranges::sort(census, {}, [](const Count& count) { return count.tally.feature; });
+}
+
+// Rare features get fewer bins, until all fit. There is a quota for each count.
+void ration_bins(std::vector<Quota>& quotas, const Census& census) {
   constexpr uint32_t kFixedBins = 3;  // Missing, zero, and one for the values.
-  for (uint32_t values_per_bin = 1;; values_per_bin += values_per_bin / 4 + 1) {
+  for (double values_per_bin = 1;; values_per_bin += std::floor(values_per_bin / 4) + 1) {
     uint64_t total = 0;
-    for (Quota& quota : quotas) {
+    for (size_t place = 0; place < quotas.size(); ++place) {
+      Quota& quota = quotas[place];
       if (quota.is_dense) continue;
-      const uint32_t further = (quota.tally.values - 1) / values_per_bin;
-      quota.bins = std::min(quota.bins, kFixedBins + further);
+      const double further = std::max(census[place].values - 1, 0.0) / values_per_bin;
+      quota.bins = static_cast<uint32_t>(std::min<double>(quota.bins, kFixedBins + further));
       total += quota.bins - kFixedBins;
     }
     if (total <= kMostSparseBins) return;
@@ -56,24 +114,15 @@ void ration_bins(std::vector<Quota>& quotas) {
 
 }  // namespace
 
-Census take_census(const Rows& rows) {
-  if (rows.is_sparse()) return count_entries(rows);
+Census take_census(const Rows& rows, std::span<const float> weights) {
+  if (rows.is_sparse()) return count_entries(rows, weights);
   Census census(rows.width);
-  for (size_t first = 0; first < rows.count; first += kTile) {
-    const size_t size = std::min(kTile, rows.count - first);
-    for (uint32_t feature = 0; feature < rows.width; ++feature) {
-      const Key* keys = rows.tile(first, feature);
-      uint32_t missing = 0;
-      uint32_t zeros = 0;
-      for (size_t r = 0; r < size; ++r) {
-        missing += keys[r] == kMissingKey;
-        zeros += keys[r] == kZeroKey;
-      }
-      census[feature].missing += missing;
-      census[feature].values += size - missing - zeros;
-    }
+  for (uint32_t feature = 0; feature < rows.width; ++feature) {
+    census[feature].tally.feature = feature;
   }
-  for (uint32_t feature = 0; feature < rows.width; ++feature) census[feature].feature = feature;
+  for (size_t first = 0; first < rows.count; first += kTile) {
+    for (Count& count : census) count_tile(rows, first, weights, count);
+  }
   return census;
 }
 
@@ -81,27 +130,30 @@ void merge(Census& into, const Census& next) {
   Census both;
   both.reserve(into.size() + next.size());
   auto theirs = next.begin();
-  for (Tally tally : into) {
-    while (theirs != next.end() && theirs->feature < tally.feature) both.push_back(*theirs++);
-    if (theirs != next.end() && theirs->feature == tally.feature) {
-      tally.values += theirs->values;
-      tally.missing += theirs++->missing;
+  for (Count count : into) {
+    const uint32_t feature = count.tally.feature;
+    while (theirs != next.end() && theirs->tally.feature < feature) both.push_back(*theirs++);
+    if (theirs != next.end() && theirs->tally.feature == feature) {
+      count.tally.values += theirs->tally.values;
+      count.tally.missing += theirs->tally.missing;
+      count.values += theirs->values;
+      count.missing += theirs++->missing;
     }
-    both.push_back(tally);
+    both.push_back(count);
   }
   both.insert(both.end(), theirs, next.end());
   into = std::move(both);
 }
 
-SurveyPlan plan_survey(Census census, const Schema& features, uint64_t rows, uint32_t bins) {
+SurveyPlan plan_survey(Census census, const Schema& features, double weight, uint32_t bins) {
   SurveyPlan plan{.too_rare = census.size()};
   if (features.sparse) keep_commonest(census);
   plan.too_rare -= census.size();
-  for (const Tally& tally : census) {
-    Quota quota{.tally = tally, .bins = bins, .is_dense = true};
+  for (const Count& count : census) {
+    Quota quota{.tally = count.tally, .bins = bins, .is_dense = true};
     if (features.sparse) {
-      quota.is_dense = tally.values >= kDenseShare * rows;
-    } else if (const Column& column = features.columns[tally.feature];
+      quota.is_dense = count.values >= kDenseShare * weight;
+    } else if (const Column& column = features.columns[count.tally.feature];
                column.type == Column::Type::kText) {
       quota.is_text = true;
       quota.bins = column.categories.size() + 1;
@@ -109,7 +161,7 @@ SurveyPlan plan_survey(Census census, const Schema& features, uint64_t rows, uin
     }
     plan.quotas.push_back(quota);
   }
-  if (features.sparse) ration_bins(plan.quotas);
+  if (features.sparse) ration_bins(plan.quotas, census);
 
   double all_bins = 0;
   for (const Quota& quota : plan.quotas) all_bins += quota.is_text ? 0 : quota.bins;
@@ -121,8 +173,9 @@ SurveyPlan plan_survey(Census census, const Schema& features, uint64_t rows, uin
   return plan;
 }
 
-void Sample::add(uint32_t place, double number) {
-  narrow(number) == number ? floats.add(place, narrow(number)) : doubles.add(place, number);
+void Sample::add(uint32_t place, double number, std::optional<float> weight) {
+  narrow(number) == number ? floats.add(place, narrow(number), weight)
+                           : doubles.add(place, number, weight);
 }
 
 void Sample::append(const Sample& next) {
@@ -130,28 +183,34 @@ void Sample::append(const Sample& next) {
   doubles.append(next.doubles);
 }
 
-// A row is in the sample of every feature whose rate is above its draw.
-void take_sample(const Rows& rows, std::span<const Quota> quotas, uint64_t seed, uint64_t first_row,
-                 Sample& out) {
+// A row is in the sample of every feature whose rate is above its draw. One that weighs twice the
+// mean is twice as likely to be, and then counts for as much less.
+void take_sample(const Rows& rows, std::span<const float> weights, const SampleOrder& order,
+                 uint64_t seed, uint64_t first_row, Sample& out) {
+  const std::vector<Quota>& quotas = order.quotas;
   std::vector<uint32_t> features;
   double highest_rate = 0;
   for (const Quota& quota : quotas) {
     features.push_back(quota.tally.feature);
     highest_rate = std::max(highest_rate, quota.rate);
   }
+  const auto rarity = [&](size_t r) {
+    return weights.empty() ? 1 : std::min(order.mean_weight / weights[r], 1.0);
+  };
   std::vector<std::pair<size_t, double>> drawn;
   for (size_t r = 0; r < rows.count; ++r) {
-    const double draw = Random(seed, 0, first_row + r).uniform();
+    const double draw = Random(seed, 0, first_row + r).uniform() * rarity(r);
     if (draw < highest_rate) drawn.emplace_back(r, draw);
   }
-  const auto takes = [&](uint32_t place, double draw, Key key) {
-    return draw < quotas[place].rate && key != kMissingKey && key != kZeroKey;
+  const auto add = [&](uint32_t place, size_t r, double number) {
+    if (number == 0 || std::isnan(number)) return;
+    if (weights.empty()) return out.add(place, number, std::nullopt);
+    out.add(place, number, narrow(weights[r] * std::max(rarity(r), quotas[place].rate)));
   };
   if (!rows.is_sparse()) {
     for (uint32_t place = 0; place < features.size(); ++place) {
-      const uint32_t feature = features[place];
       for (const auto& [r, draw] : drawn) {
-        if (takes(place, draw, rows.key(r, feature))) out.add(place, rows.number(r, feature));
+        if (draw < quotas[place].rate) add(place, r, rows.number(r, features[place]));
       }
     }
     return;
@@ -160,8 +219,7 @@ void take_sample(const Rows& rows, std::span<const Quota> quotas, uint64_t seed,
   for (const auto& [r, draw] : drawn) {
     for (size_t i = rows.offsets[r]; i < rows.offsets[r + 1]; ++i) {
       const uint32_t place = places.find(rows.features[i]);
-      if (place != FeatureIndex::kAbsent && takes(place, draw, rows.keys[i]))
-        out.add(place, rows.entry(i));
+      if (place != FeatureIndex::kAbsent && draw < quotas[place].rate) add(place, r, rows.entry(i));
     }
   }
 }

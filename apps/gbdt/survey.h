@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -16,10 +17,17 @@ struct Tally {
   uint32_t missing = 0;
 };
 
-// By rising feature. A feature that no sparse row has is left out.
-using Census = std::vector<Tally>;
+struct Count {
+  Tally tally;
+  double values = 0;  // The weight of those cells.
+  double missing = 0;
+};
 
-Census take_census(const Rows& rows);
+// By rising feature. A feature that no sparse row has is left out.
+using Census = std::vector<Count>;
+
+// Here and below, `weights` is empty if the input has none.
+Census take_census(const Rows& rows, std::span<const float> weights);
 void merge(Census& into, const Census& next);
 
 // What is to become of a feature.
@@ -39,8 +47,16 @@ struct SurveyPlan {
 inline constexpr size_t kMostSparseFeatures = 100'000;
 inline constexpr uint32_t kMostBins = 256;
 
+// Of all the rows to train on.
+struct Totals {
+  uint64_t rows = 0;
+  double weight = 0;
+
+  double mean_weight() const { return weight / rows; }
+};
+
 // `features` has only features as its columns.
-SurveyPlan plan_survey(Census census, const Schema& features, uint64_t rows, uint32_t bins);
+SurveyPlan plan_survey(Census census, const Schema& features, double weight, uint32_t bins);
 
 // Runs of numbers, each of one feature.
 template <class Number>
@@ -51,8 +67,10 @@ struct Runs {
   };
   std::vector<Run> runs;
   std::vector<Number> numbers;
+  std::vector<float> weights;  // Relative to those of the same feature. Empty if all are equal.
 
-  void add(uint32_t place, Number number) {
+  void add(uint32_t place, Number number, std::optional<float> weight) {
+    if (weight) weights.push_back(*weight);
     if (runs.empty() || runs.back().place != place) runs.push_back({place});
     ++runs.back().count;
     numbers.push_back(number);
@@ -60,6 +78,7 @@ struct Runs {
   void append(const Runs& next) {
     runs.insert(runs.end(), next.runs.begin(), next.runs.end());
     numbers.insert(numbers.end(), next.numbers.begin(), next.numbers.end());
+    weights.insert(weights.end(), next.weights.begin(), next.weights.end());
   }
 };
 
@@ -67,11 +86,16 @@ struct Sample {
   Runs<float> floats;
   Runs<double> doubles;  // Only those that need it, since the leader holds several copies.
 
-  void add(uint32_t place, double number);
+  void add(uint32_t place, double number, std::optional<float> weight);
   void append(const Sample& next);
 };
 
-void take_sample(const Rows& rows, std::span<const Quota> quotas, uint64_t seed, uint64_t first_row,
-                 Sample& out);
+struct SampleOrder {
+  std::vector<Quota> quotas;
+  double mean_weight = 1;
+};
+
+void take_sample(const Rows& rows, std::span<const float> weights, const SampleOrder& order,
+                 uint64_t seed, uint64_t first_row, Sample& out);
 
 }  // namespace bsp::apps::gbdt

@@ -68,9 +68,10 @@ bool Walker::falls_short(const Exact& exact, const Tile& tile, size_t row) const
   return row < tile.rows.count && tile.rows.number(row, exact.feature) < exact.threshold;
 }
 
-// Several rows go down together, so that none waits for its own loads.
-template <bool kPlain>
-void Walker::walk(const Root& root, const Tile& tile, float* sums) const {
+// Several rows go down together, so that none waits for its own loads. Calls take(row in the
+// tile, leaf).
+template <bool kPlain, class Take>
+void Walker::walk(const Root& root, const Tile& tile, Take take) const {
   constexpr size_t kAbreast = 8;
   const Step* steps = &steps_[root.first_step];
   const Key* keys = tile.keys;
@@ -90,24 +91,40 @@ void Walker::walk(const Root& root, const Tile& tile, float* sums) const {
         }
       }
     }
-    for (size_t r = 0; r < kAbreast; ++r) sums[first + r] += steps[at[r]].value;
-  }
-}
-
-void Walker::walk_all(const Tile& tile, float* sums) const {
-  for (size_t t = 0; t < roots_.size(); ++t) {
-    float* own = sums + t % outputs_ * tile.rows.padded() + tile.first_row;
-    roots_[t].is_plain ? walk<true>(roots_[t], tile, own) : walk<false>(roots_[t], tile, own);
+    for (size_t r = 0; r < kAbreast; ++r) take(first + r, at[r]);
   }
 }
 
 void Walker::add_leaves(const Rows& rows, float* sums) const {
+  for_each_tile(rows, [&](const Tile& tile) {
+    for (size_t t = 0; t < roots_.size(); ++t) {
+      float* own = sums + t % outputs_ * rows.padded() + tile.first_row;
+      const Step* steps = &steps_[roots_[t].first_step];
+      const auto add = [own, steps](size_t row, uint32_t leaf) { own[row] += steps[leaf].value; };
+      roots_[t].is_plain ? walk<true>(roots_[t], tile, add) : walk<false>(roots_[t], tile, add);
+    }
+  });
+}
+
+void Walker::visit_leaves(const Rows& rows, const Visit& visit) const {
+  std::array<uint32_t, kTile> leaves{};
+  const auto keep = [&](size_t row, uint32_t leaf) { leaves[row] = leaf; };
+  for_each_tile(rows, [&](const Tile& tile) {
+    const size_t count = std::min(kTile, rows.count - tile.first_row);
+    for (size_t t = 0; t < roots_.size(); ++t) {
+      roots_[t].is_plain ? walk<true>(roots_[t], tile, keep) : walk<false>(roots_[t], tile, keep);
+      visit(t, tile.first_row, std::span(leaves).first(count));
+    }
+  });
+}
+
+void Walker::for_each_tile(const Rows& rows, const std::function<void(const Tile&)>& visit) const {
   if (roots_.empty()) return;
   std::vector<Key> spread(used_features_ * kTile, kZeroKey);
   std::vector<size_t> written;
   for (size_t first = 0; first < rows.count; first += kTile) {
     if (!rows.is_sparse()) {
-      walk_all({rows.tile(first), rows, first}, sums);
+      visit({rows.tile(first), rows, first});
       continue;
     }
     for (size_t r = 0; r < kTile && first + r < rows.count; ++r) {
@@ -117,7 +134,7 @@ void Walker::add_leaves(const Rows& rows, float* sums) const {
         spread[written.emplace_back(place * kTile + r)] = rows.keys[i];
       }
     }
-    walk_all({spread.data(), rows, first}, sums);
+    visit({spread.data(), rows, first});
     for (const size_t cell : written) spread[cell] = kZeroKey;
     written.clear();
   }

@@ -1,6 +1,7 @@
 // Sends rows down trees.
 #pragma once
 
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -18,6 +19,10 @@ class Walker {
   // Adds each row's leaves to `sums`, which has rows.padded() numbers for each output in turn.
   // It goes tree by tree in float32, as training does, so the two agree to the bit.
   void add_leaves(const Rows& rows, float* sums) const;
+  // Gives, tile by tile and in each tree by tree, the leaves of the rows from `first_row` on.
+  using Visit =
+      std::function<void(size_t tree, size_t first_row, std::span<const uint32_t> leaves)>;
+  void visit_leaves(const Rows& rows, const Visit& visit) const;
 
  private:
   // A node, in a form that takes no branch to follow. A leaf leads to itself.
@@ -49,10 +54,10 @@ class Walker {
   };
 
   Step compile(const Node& node, uint32_t place);
-  template <bool kPlain>
-  void walk(const Root& root, const Tile& tile, float* sums) const;
+  template <bool kPlain, class Take>
+  void walk(const Root& root, const Tile& tile, Take take) const;
   bool falls_short(const Exact& exact, const Tile& tile, size_t row) const;
-  void walk_all(const Tile& tile, float* sums) const;
+  void for_each_tile(const Rows& rows, const std::function<void(const Tile&)>& visit) const;
 
   size_t outputs_;
   std::vector<Root> roots_;

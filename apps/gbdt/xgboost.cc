@@ -1,10 +1,14 @@
 #include "apps/gbdt/xgboost.h"
 
+#include <fmt/ranges.h>
+
+#include <nlohmann/json.hpp>
 #include <numeric>
 #include <set>
 
+#include "apps/gbdt/class_leaves.h"
 #include "apps/gbdt/json_array.h"
-#include "apps/gbdt/rows.h"
+#include "apps/gbdt/model_file.h"
 
 namespace bsp::apps::gbdt {
 namespace {
@@ -110,35 +114,108 @@ std::string objective(Task task, size_t classes) {
                      task == Task::kBinary ? "binary:logistic" : "reg:squarederror");
 }
 
-}  // namespace
+// A tree for each output, whose leaves XGBoost only has to add up. The bases go into the first
+// round's leaves, since only recent versions have one for each class.
+std::vector<Tree> plain_round(const Ensemble& ensemble, size_t round, double unit) {
+  const auto own = std::span(ensemble.trees).subspan(round * ensemble.round_size());
+  const bool has_class_leaves = ensemble.kind == Kind::kClassLeaves;
+  std::vector<Tree> trees = has_class_leaves
+                                ? trees_by_class(own[0], ensemble.bases)
+                                : std::vector<Tree>(own.begin(), own.begin() + ensemble.outputs());
+  for (size_t k = 0; k < trees.size(); ++k) {
+    const double base = round == 0 && !has_class_leaves ? ensemble.bases[k] : 0;
+    for (Node& node : trees[k]) {
+      if (node.is_leaf()) node.value = narrow(base + unit * ensemble.scale() * node.value);
+    }
+  }
+  return trees;
+}
 
-// The bases go into the first round's leaves, since only recent versions have one for each class.
-std::string xgboost_model(const Ensemble& ensemble, const Schema& features, Task task) {
+std::string xgboost_model(const Ensemble& ensemble, const Problem& problem) {
+  const Schema& features = problem.features;
+  // To XGBoost, a mean of probabilities is a regression with a target for each output.
+  const Task task = gives_margins(ensemble.kind) ? problem.target.task : Task::kRegression;
+  const size_t trees = ensemble.rounds() * ensemble.outputs();
   const size_t width = features.sparse ? features.sparse_features : features.columns.size();
   const size_t outputs = ensemble.outputs();
   std::string text = fmt::format(
       R"({{"version":[2,1,0],"learner":{{"attributes":{{}},"feature_names":{},"feature_types":{},)"
       R"("learner_model_param":{{"base_score":"{}","boost_from_average":"0","num_class":"{}",)"
-      R"("num_feature":"{}","num_target":"1"}},"objective":{},)"
+      R"("num_feature":"{}","num_target":"{}"}},"objective":{},)"
       R"("gradient_booster":{{"name":"gbtree","model":{{{})"
       R"("gbtree_model_param":{{"num_parallel_tree":"1","num_trees":"{}"}},)"
       R"("iteration_indptr":{},"tree_info":{},"trees":[)",
       json_array(allowed_names(features)),
       json_array(features.columns, [](const Column& c) { return is_text(c) ? "c" : "float"; }),
       task == Task::kBinary ? "5E-1" : "0E0", task == Task::kMulticlass ? outputs : 0, width,
-      objective(task, outputs), category_names(features), ensemble.trees.size(),
+      task == Task::kRegression ? outputs : 1, objective(task, outputs), category_names(features),
+      trees,
       json_array(numbers_below(ensemble.rounds() + 1), [&](size_t n) { return n * outputs; }),
-      json_array(numbers_below(ensemble.trees.size()), [&](size_t n) { return n % outputs; }));
-  for (size_t id = 0; id < ensemble.trees.size(); ++id) {
-    Tree tree = ensemble.trees[id];
-    const double base = id < outputs ? ensemble.bases[id] : 0;
-    for (Node& node : tree) {
-      if (node.is_leaf()) node.value = narrow(base + ensemble.scale() * node.value);
+      json_array(numbers_below(trees), [&](size_t n) { return n % outputs; }));
+  for (size_t id = 0; id < trees;) {
+    for (Tree& tree : plain_round(ensemble, id / outputs, problem.label_unit)) {
+      text += id == 0 ? "\n" : ",\n";
+      text += tree_text(std::move(tree), id++, width, features.sparse);
     }
-    text.append(id == 0 ? "\n" : ",\n")
-        .append(tree_text(std::move(tree), id, width, features.sparse));
   }
   return text += "\n]}}}}\n";
+}
+
+// XGBoost rounds every cell to float32.
+std::optional<std::string> fault_in_thresholds(const Ensemble& ensemble, const Schema& features) {
+  constexpr size_t kMostNames = 5;
+  std::set<uint32_t> fine;
+  for (const Tree& tree : ensemble.trees) {
+    for (const Node& node : tree) {
+      if (node.exact) fine.insert(node.feature);
+    }
+  }
+  if (fine.empty()) return std::nullopt;
+  std::vector<std::string> names;
+  for (const uint32_t feature : fine) {
+    if (names.size() < kMostNames) names.push_back(name_of(feature, features));
+  }
+  if (fine.size() > kMostNames) names.push_back(fmt::format("{} more", fine.size() - kMostNames));
+  return fmt::format(
+      "XGBoost's float32 cannot tell apart the values that the trees split in {}; shift, rescale "
+      "or round them before training",
+      fmt::join(names, ", "));
+}
+
+// It adds the leaves in float32 too.
+std::optional<std::string> fault_in_sums(const Ensemble& ensemble, const Problem& problem) {
+  constexpr double kLargest = 1e30;
+  constexpr double kMostError = 1e-4;  // As a share of how far the trees can move a prediction.
+  if (problem.target.task != Task::kRegression) return std::nullopt;
+  double reach = 0;
+  for (const Tree& tree : ensemble.trees) {
+    float farthest = 0;
+    for (const Node& node : tree) {
+      if (node.is_leaf()) farthest = std::max(farthest, std::abs(node.value));
+    }
+    if (tree.size() > 1) reach += problem.label_unit * ensemble.scale() * farthest;
+  }
+  const double base = std::abs(ensemble.bases[0]);
+  const double size = std::max(base, reach);
+  const bool is_in_range = size == 0 || (size > 1 / kLargest && size < kLargest);
+  const double error = base * 0x1p-24 * std::sqrt(ensemble.rounds());
+  if (is_in_range && (reach == 0 || error <= kMostError * reach)) return std::nullopt;
+  return fmt::format(
+      "XGBoost's float32 cannot hold the predictions of {}; shift or rescale it before training",
+      problem.target.label);
+}
+
+}  // namespace
+
+void export_xgboost(const Ensemble& ensemble, const Problem& problem, Output& output) {
+  std::optional<std::string> fault = fault_in_thresholds(ensemble, problem.features);
+  if (!fault) fault = fault_in_sums(ensemble, problem);
+  if (fault) {
+    output.result["no_xgboost"] = *fault;
+    output.summary += fmt::format("There is no xgboost.json: {}.\n", *fault);
+  } else {
+    output.files.push_back({"xgboost.json", xgboost_model(ensemble, problem)});
+  }
 }
 
 }  // namespace bsp::apps::gbdt

@@ -1,14 +1,13 @@
 #pragma once
 
-#include <string>
-
-#include "apps/common/objective.h"
 #include "apps/gbdt/ensemble.h"
-#include "bsp/table.h"
+#include "apps/gbdt/problem.h"
+#include "bsp/output.h"
 
 namespace bsp::apps::gbdt {
 
-// The same model in XGBoost's JSON format.
-std::string xgboost_model(const Ensemble& ensemble, const Schema& features, Task task);
+// Adds xgboost.json, the same model in XGBoost's format. If XGBoost would predict differently, the
+// result and the summary say why there is no such file.
+void export_xgboost(const Ensemble& ensemble, const Problem& problem, Output& output);
 
 }  // namespace bsp::apps::gbdt

@@ -65,9 +65,11 @@ class StoredModel final : public detail::ModelSource {
     if (!result.contains("app") || !result["app"].is_string() || !result.contains("format")) {
       refuse("its result.json is damaged, or no job has written it");
     }
-    if (result["format"] != coord::kStoredFormat) {
-      refuse(fmt::format("it has format {}, and this release reads format {}",
-                         result["format"].dump(), coord::kStoredFormat));
+    // An app writes the later one only where a reader of the first would misread its model.
+    constexpr int kLatestModelFormat = 2;
+    if (result["format"] != coord::kStoredFormat && result["format"] != kLatestModelFormat) {
+      refuse(fmt::format("it has format {}, and this release reads formats up to {}",
+                         result["format"].dump(), kLatestModelFormat));
     }
     result_ = std::move(result);
     std::string().swap(text_);

@@ -23,7 +23,7 @@ bsp_add_test(graphs SOURCES harness.cc graphs_test.cc edge_lists_test.cc
 target_compile_definitions(graphs_test PRIVATE BSP_SOURCE="${PROJECT_SOURCE_DIR}")
 add_dependencies(graphs_test pagerank components sssp influence vertex_probe)
 
-bsp_add_test(gbdt SOURCES harness.cc gbdt_test.cc gbdt_input_test.cc
+bsp_add_test(gbdt SOURCES harness.cc gbdt_test.cc gbdt_forest_test.cc gbdt_input_test.cc
   LIBRARIES bsp_driver bsp::api fmt::fmt)
 add_dependencies(gbdt_test gbdt predict)
 

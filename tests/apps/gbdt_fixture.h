@@ -30,19 +30,46 @@ inline Rows with_classes(Rows rows, int classes) {
   return rows;
 }
 
-// Follows docs/apps/gbdt.md, for numeric features.
+// These follow docs/apps/gbdt.md, for numeric features.
+inline size_t child(const Json& tree, size_t node, const Row& row) {
+  const auto cell = static_cast<float>(row[tree["feature"][node]]);
+  return tree["left"][node].get<size_t>() + (std::isnan(cell)
+                                                 ? tree["missing_left"][node] == 0
+                                                 : cell >= tree["value"][node].get<float>());
+}
+
+inline size_t leaf(const Json& tree, const Row& row) {
+  size_t node = 0;
+  while (tree["left"][node] != 0) node = child(tree, node, row);
+  return node;
+}
+
 inline double margin(const Json& model, const Row& row) {
   double sum = 0;
-  for (const Json& tree : model["trees"]) {
-    size_t node = 0;
-    while (const size_t left = tree["left"][node]) {
-      const auto cell = static_cast<float>(row[tree["feature"][node]]);
-      node = left + (std::isnan(cell) ? tree["missing_left"][node] == 0
-                                      : cell >= tree["value"][node].get<float>());
-    }
-    sum += tree["value"][node].get<double>();
-  }
+  for (const Json& tree : model["trees"]) sum += tree["value"][leaf(tree, row)].get<double>();
   return model["base"][0].get<double>() + sum / (model["forest"] ? model["trees"].size() : 1);
+}
+
+// Of a forest's classes.
+inline Row probabilities(const Json& model, const Row& row) {
+  const Row prior = model["prior"];
+  const double each = 1.0 / model["trees"].size();
+  Row mean(model["classes"].size());
+  for (const Json& tree : model["trees"]) {
+    const size_t node = leaf(tree, row);
+    const double value = tree["value"][node];
+    if (mean.size() == 2) {
+      mean[0] += each * (1 - prior[0] - value);
+      mean[1] += each * (prior[0] + value);
+      continue;
+    }
+    const Json& shares = tree["shares"][std::to_string(node)];
+    for (size_t i = 0; i < shares[0].size(); ++i) {
+      mean[shares[0][i]] += each * shares[1][i].get<double>();
+    }
+    for (size_t k = 0; k < mean.size(); ++k) mean[k] += each * value * prior[k];
+  }
+  return mean;
 }
 
 class Gbdt : public AppTest {

@@ -164,6 +164,18 @@ TEST_F(Gbdt, StepsEndsItWithWholeRoundsAndTheirValidation) {
   EXPECT_LT(run(cut).result["validation"]["logloss"], 1.05);
 }
 
+TEST_F(Gbdt, TheSummarySaysThatMoreIsToBeHadOnlyIfItIs) {
+  DriverJob ordinary = job(csv(make_rows(500, 11)), {});
+  const std::string summary = run(ordinary).summary;
+  for (const char* word : {"onverge", "--trees", "--steps"}) {
+    EXPECT_THAT(summary, testing::Not(HasSubstr(word)));
+  }
+  ordinary.flags["holdout"] = "0.2";
+  EXPECT_THAT(run(ordinary).summary, HasSubstr("try more --trees"));
+  ordinary.steps = 20;
+  EXPECT_THAT(run(ordinary).summary, HasSubstr("--steps has ended the job after round 2 of 10"));
+}
+
 TEST_F(Gbdt, SamplesRowsAndColumnsAfreshForEachTree) {
   const Json model = train(make_rows(4000, 12), {{"subsample", "0.25"}, {"colsample", "0.5"}});
   std::set<double> covers;
@@ -241,8 +253,6 @@ TEST_F(Gbdt, RefusesWhatCannotWork) {
   const std::string path = csv(make_rows(200, 14));
   EXPECT_THAT(refusal(job(path, {{"forest", "true"}, {"learning-rate", "0.5"}})),
               HasSubstr("--learning-rate"));
-  EXPECT_THAT(refusal(job(file("a,x4\n1,0.5\n2,1e20\n3,7\n"), {{"task", "regression"}})),
-              HasSubstr("rescale"));
   const std::string one_class = file("a,w,x4\n1,1,0\n2,0,1\n3,1,0\n");
   EXPECT_THAT(refusal(job(one_class, {{"weight", "w"}})), HasSubstr("one class"));
   DriverJob weightless =

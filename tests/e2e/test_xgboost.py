@@ -83,7 +83,9 @@ def assert_xgboost_agrees(python, model, test, ours, ways):
     ("task", "options", "colour", "ways"),
     [
         ("binary", [], "red", {"coded", "reordered"}),
-        ("multiclass", ["--forest", "--depth", 6], "red", {"coded", "reordered"}),
+        ("binary", ["--forest", "--depth", 6], "red", {"coded", "reordered"}),
+        ("multiclass", [], "red", {"coded", "reordered"}),
+        ("multiclass", ["--forest", "--depth", 8], "red", {"coded", "reordered"}),
         ("regression", ["--learning-rate", 0.3], "grün", {"coded"}),
     ],
 )
@@ -114,29 +116,36 @@ def write_times(path, seed):
 
 
 def run_example(box, python, number):
+    """Returns the predictions of all rows, one after the other."""
     (shared,) = python_blocks("apps.md")
-    code = shared + python_blocks("apps/gbdt.md")[number] + "print(*predictions)"
+    code = shared + python_blocks("apps/gbdt.md")[number] + "print(*np.ravel(predictions))"
     ran = subprocess.run([python, "-c", code], cwd=box.folder, capture_output=True, text=True)
     assert ran.returncode == 0, ran.stderr
     return list(map(float, ran.stdout.split()))
 
 
-def test_xgboost_differs_only_where_a_float_holds_a_threshold(box, python):
+def test_there_is_no_export_where_a_threshold_needs_a_double(box, python):
     train, test = write_times(box.folder / "train.csv", 1), write_times(box.folder / "new.csv", 2)
     model, ours = train_and_predict(box, train, test, "--label", "y")
-    ours = [row[1] for row in ours]
-    assert ours == pytest.approx(run_example(box, python, 0), abs=1e-5)
-    trees = json.loads((model / "result.json").read_text())["trees"]
-    parted = {struct.pack("f", cut) for tree in trees for cut in tree["exact"].values()}
-    times = [struct.pack("f", int(line.split(",")[0])) for line in test.read_text().split()[1:]]
-    theirs = run_example(box, python, 1)
-    differing = {time for time, a, b in zip(times, ours, theirs, strict=True) if abs(a - b) > 1e-5}
-    assert set() < differing <= parted < set(times)
+    assert [row[1] for row in ours] == pytest.approx(run_example(box, python, 0), abs=1e-5)
+    assert not (model / "xgboost.json").exists()
+    assert "split in time;" in json.loads((model / "result.json").read_text())["no_xgboost"]
 
 
-def test_the_python_in_the_docs(box, python):
-    train = write_table(box.folder / "train.csv", "binary", 1, ["None", "true"])
-    test = write_table(box.folder / "new.csv", "binary", 2, ["None", "true", "unseen"])
-    _, ours = train_and_predict(box, train, test, "--label", "y")
+@pytest.mark.parametrize(
+    ("task", "options"),
+    [
+        ("binary", []),
+        ("binary", ["--forest", "--depth", 6]),
+        ("multiclass", []),
+        ("multiclass", ["--forest", "--l2", 2]),
+        ("regression", ["--forest", "--depth", 6]),
+    ],
+)
+def test_the_python_in_the_docs(box, python, task, options):
+    train = write_table(box.folder / "train.csv", task, 1, ["None", "true"])
+    test = write_table(box.folder / "new.csv", task, 2, ["None", "true", "unseen"])
+    _, ours = train_and_predict(box, train, test, "--label", "y", *options)
+    ours = [value for row in ours for value in (row[1:] if task == "binary" else row)]
     for number in (0, 1):
-        assert [row[1] for row in ours] == pytest.approx(run_example(box, python, number), abs=1e-5)
+        assert ours == pytest.approx(run_example(box, python, number), abs=1e-5)

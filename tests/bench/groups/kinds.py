@@ -54,7 +54,6 @@ def clusters(settings):
 
 
 def forests(settings):
-    """A tree of the peer serves all classes, whereas we grow one for each."""
     wide, narrow = settings.rows(30_000), settings.rows(20_000)
     for case, path, task, trees in (
         (f"{wide:,} x 400", data("dense", wide, 400), "binary", 20),

@@ -1,0 +1,84 @@
+// A step that grows a tree for many classes: the nodes that it asks about, and the weight of each
+// class in each of their bins.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "bsp/reduce.h"
+
+namespace bsp::apps::gbdt {
+
+struct WantedClasses {
+  struct Feature {
+    uint32_t place = 0;  // In Binning::features, which has the other two.
+    uint32_t first_cell = 0;
+    uint32_t bins = 0;
+  };
+  // Its histogram has kTotalCell, and then the bins of each of its features.
+  struct Node {
+    uint32_t id = 0;
+    uint32_t cells = 0;
+    bool is_listed = false;  // It has so few rows that they take less room than its histogram.
+    std::vector<Feature> features;
+  };
+
+  uint32_t classes = 0;
+  std::vector<Node> nodes;
+};
+
+// A field for a Partial. Weights are integers, like the Hessians of a Cell.
+struct ClassSums {
+  struct Row {
+    uint32_t label = 0;
+    uint32_t weight = 0;
+  };
+  // What one partition has of a listed node: its part of `rows` and of `entries`.
+  struct List {
+    uint32_t node = 0;  // Its place among the nodes of the step.
+    uint32_t rows = 0;
+    uint64_t entries = 0;
+  };
+
+  SumArray<uint32_t> histograms;  // Of the nodes that are not listed; in each cell, every class.
+  std::vector<List> lists;
+  std::vector<Row> rows;
+  std::vector<uint64_t> entries;  // A cell in the high half, and a row of the list in the low.
+
+  void append_lists(const ClassSums& next);
+};
+
+struct ClassWeight {
+  uint32_t cell = 0;
+  uint32_t label = 0;
+  uint32_t weight = 0;
+};
+
+// The master's view of a step's ClassSums, which is alike for listed and for summed nodes.
+class ClassHistograms {
+ public:
+  ClassHistograms(const WantedClasses& wanted, const ClassSums& sums);
+
+  // The node's total, and then each feature's weights by rising bin. A class may come several times
+  // in a bin, or not at all. Valid until the next call.
+  std::vector<std::span<const ClassWeight>> read(size_t node);
+
+ private:
+  struct List {
+    uint32_t first_row;
+    std::span<const uint64_t> entries;
+  };
+
+  void read_summed(size_t node);
+  void read_listed(size_t node);
+
+  const WantedClasses& wanted_;
+  const ClassSums& sums_;
+  std::vector<size_t> starts_;            // Of each node, in ClassSums::histograms.
+  std::vector<std::vector<List>> lists_;  // By node.
+  std::vector<uint64_t> keys_;
+  std::vector<ClassWeight> weights_;
+};
+
+}  // namespace bsp::apps::gbdt
