@@ -11,8 +11,9 @@ endfunction()
 
 # What all apps share.
 bsp_add_app_library(bsp_numerics
-  common/encoding.cc common/label_sums.cc common/labels.cc common/matrix.cc common/metrics.cc
-  common/objective.cc common/ranking.cc common/training.cc common/used_features.cc)
+  common/encoding.cc common/heavy_rows.cc common/label_sums.cc common/labels.cc common/matrix.cc
+  common/metrics.cc common/objective.cc common/ranking.cc common/training.cc
+  common/used_features.cc)
 target_link_libraries(bsp_numerics PUBLIC bsp::api PkgConfig::hwy)
 # The kernels keep vectors in arrays, which those of unknown length cannot be.
 target_compile_definitions(bsp_numerics PUBLIC

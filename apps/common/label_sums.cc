@@ -32,16 +32,21 @@ void LabelSums::check_weight() const {
 }
 
 std::vector<double> LabelSums::plain_scores(Task task) const {
-  check_weight();
   if (task == Task::kRegression) return {labels[0] / weight};
   if (std::ranges::count_if(labels, [](double own) { return own > 0; }) < 2) {
-    throw InputError("among the rows to train on, only one class has a weight above 0");
+    throw InputError("among the rows to train on, there is only one class");
   }
   constexpr double kLeastShare = 1e-9;  // One of many classes may still have none.
   std::vector<double> logs;
   for (const double own : labels) logs.push_back(std::log(std::max(own / weight, kLeastShare)));
   if (task == Task::kBinary) return {logs[1] - logs[0]};
   return logs;
+}
+
+double LabelSums::entropy() const {
+  double sum = 0;
+  for (const double own : labels) sum -= own > 0 ? own / weight * std::log(own / weight) : 0;
+  return sum;
 }
 
 }  // namespace bsp::apps

@@ -22,10 +22,11 @@ struct LabelSums {
   template <class T>
   void add(const Outcomes<T>& outcomes);
 
-  // These throw an InputError if there is nothing to learn from. A warm start needs only weight.
   void check_weight() const;
-  // Each output's score in the best model without features.
+  // Each output's score in the best model without features. Throws an InputError at one class.
   std::vector<double> plain_scores(Task task) const;
+  // For classes: that model's mean log-loss.
+  double entropy() const;
 };
 
 }  // namespace bsp::apps

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <map>
 #include <nlohmann/json.hpp>
 
@@ -12,8 +13,6 @@
 namespace bsp::apps {
 namespace {
 
-// Up to here whole numbers are taken for classes, even by an app that could regress on them.
-constexpr size_t kMostPlainClasses = 20;
 constexpr size_t kMostUnaskedClasses = 100;
 constexpr double kNoLabel = std::numeric_limits<double>::quiet_NaN();
 constexpr std::array<const char*, 3> kTaskNames = {"binary", "multiclass", "regression"};
@@ -32,15 +31,12 @@ Task task_for(size_t classes) {
   return classes == 0 ? Task::kRegression : classes == 2 ? Task::kBinary : Task::kMulticlass;
 }
 
-[[noreturn]] void refuse_weight(const Column& column) {
-  throw InputError(fmt::format(
-      "the weight '{}' must be a number of at least 0 in every row, and above 0 in some",
-      column.name));
-}
-
 class LabelColumn {
  public:
-  explicit LabelColumn(const Column& column) : column_(column), values_(column.categories) {
+  LabelColumn(const Column& column, double mean_weight)
+      : column_(column),
+        rows_(static_cast<uint64_t>(std::min(mean_weight * column.count, 1e18))),
+        values_(column.categories) {
     for (const double value : column.values) values_.push_back(fmt::to_string(value + 0.0));
   }
 
@@ -55,9 +51,11 @@ class LabelColumn {
     }
     if (learns == Learns::kClasses || options.task || options.positive || is_text()) return false;
     if (column_.too_many_values || (values_.size() != 2 && looks_continuous())) return true;
-    if (values_.size() <= kMostPlainClasses) return false;
-    refuse(fmt::format("has {} whole numbers ({}); add --task multiclass or --task regression",
-                       values_.size(), list()));
+    if (looks_like_codes()) return false;
+    refuse(
+        fmt::format("has {} whole numbers ({}); add --task regression if they are amounts, such as "
+                    "counts or ratings, or --task multiclass if they are codes of classes",
+                    values_.size(), list()));
   }
 
   void choose_classes(const LabelOptions& options, Target& target) const {
@@ -89,8 +87,24 @@ class LabelColumn {
   bool is_text() const { return column_.type == Column::Type::kText; }
 
   bool looks_continuous() const {
-    return values_.size() > kMostUnaskedClasses || too_varied(values_.size(), column_.count) ||
+    return values_.size() > kMostUnaskedClasses || too_varied(values_.size(), rows_) ||
            !std::ranges::all_of(column_.values, is_whole);
+  }
+
+  // Counts and ratings thin out towards an end of their range. So do the codes of unequal classes,
+  // which therefore cannot be told from them.
+  bool looks_like_codes() const {
+    constexpr size_t kTooFewForAmounts = 3;
+    constexpr size_t kMostCodes = 10;
+    if (values_.size() <= kTooFewForAmounts) return true;
+    const auto count = static_cast<double>(values_.size());
+    const double first = column_.values.front();
+    const bool are_numbered =
+        (first == 0 || first == 1) && column_.values.back() == first + count - 1;
+    const double even_stddev = std::sqrt((count * count - 1) / 12);
+    const bool are_even = std::abs(column_.mean - first - (count - 1) / 2) <= 0.2 * even_stddev &&
+                          std::abs(column_.stddev - even_stddev) <= 0.1 * even_stddev;
+    return values_.size() <= kMostCodes && are_numbered && are_even;
   }
 
   std::string list() const {
@@ -114,6 +128,7 @@ class LabelColumn {
   }
 
   const Column& column_;
+  uint64_t rows_;  // That the weights stand for.
   std::vector<std::string> values_;
 };
 
@@ -134,13 +149,11 @@ Target Target::choose(const Schema& schema, const LabelOptions& options, Learns 
   if (!place) throw InputError("name the column to predict with --label");
   const Column& column = schema.columns[*place];
   Target target{.label = column.name, .label_type = column.type};
-  const LabelColumn label(column);
+  const LabelColumn label(column, mean_weight(schema));
   if (!label.is_for_regression(options, learns)) label.choose_classes(options, target);
   target.task = task_for(target.classes.size());
   if (const auto weight = schema.find(Column::Role::kWeight)) {
-    const Column& weights = schema.columns[*weight];
-    if (weights.type != Column::Type::kNumber || weights.max <= 0) refuse_weight(weights);
-    target.weight = weights.name;
+    target.weight = schema.columns[*weight].name;
   }
   return target;
 }
@@ -233,12 +246,12 @@ void finish_scores(Task task, size_t rows, std::span<double> out) {
 
 std::vector<double> row_weights(const Table& table, const Schema& schema) {
   const auto place = schema.find(Column::Role::kWeight);
-  if (!place || schema.columns[*place].count == 0) return {};
-  const std::vector<double>& weights = table.numbers[*place];
-  if (!std::ranges::all_of(weights, [](double weight) { return weight >= 0; })) {
-    refuse_weight(schema.columns[*place]);
-  }
-  return weights;
+  return place ? table.numbers[*place] : std::vector<double>();
+}
+
+double mean_weight(const Schema& schema) {
+  const auto place = schema.find(Column::Role::kWeight);
+  return place ? schema.columns[*place].mean : 1;
 }
 
 }  // namespace bsp::apps

@@ -31,7 +31,7 @@ struct Target {
   std::vector<std::string> classes;
   bool one_against_rest = false;
 
-  // Throws an InputError unless the label and the weight suit the app and the options.
+  // Throws an InputError unless the label suits the app and the options.
   static Target choose(const Schema& schema, const LabelOptions& options, Learns learns);
   // From what describe() wrote.
   static Target read(const Json& result);
@@ -51,7 +51,9 @@ struct Target {
 // For a Scorer: turns the scores at the end of `out` into all that Scorer::score() is to give.
 void finish_scores(Task task, size_t rows, std::span<double> out);
 
-// Empty without a weight column. Throws an InputError at a weight that is missing or negative.
+// Empty without a weight column. The reader leaves only weights above 0.
 std::vector<double> row_weights(const Table& table, const Schema& schema);
+// How many rows a row stands for, on average. The reader makes it at least 1.
+double mean_weight(const Schema& schema);
 
 }  // namespace bsp::apps

@@ -5,6 +5,10 @@
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include <unordered_map>
+
+#include "apps/common/encoding.h"
+#include "apps/common/scale.h"
 
 namespace bsp::apps {
 namespace {
@@ -37,6 +41,24 @@ LabelledRows with_labels(Table table, const Target& target, const Schema& schema
   const auto stray = std::ranges::find_if(rows.labels, [](double y) { return std::isnan(y); });
   if (stray != rows.labels.end()) refuse_label(rows, stray - rows.labels.begin(), schema, whose);
   return rows;
+}
+
+// Returns the names of the columns that it has changed. Ids have no units.
+std::vector<std::string> adopt_new_units(const Schema& input, const Model& model, Schema& columns) {
+  std::unordered_map<std::string_view, Column*> known;
+  for (Column& column : columns.columns) known[column.name] = &column;
+  for (const auto& id : model.result().value("ids", std::vector<std::string>())) known.erase(id);
+  std::vector<std::string> names;
+  for (const Column& now : input.columns) {
+    const auto found = known.find(now.name);
+    if (found == known.end() || is_constant(now.min, now.max)) continue;
+    Column& old = *found->second;
+    if (!has_new_units({old.mean, old.stddev}, {now.mean, now.stddev})) continue;
+    old.min = old.max = old.mean = now.mean;
+    old.stddev = now.stddev;
+    names.push_back(now.name);
+  }
+  return names;
 }
 
 }  // namespace
@@ -92,15 +114,40 @@ uint64_t TrainingOptions::training_rows(const Schema& schema, uint64_t seed) con
 Split split_rows(Table training, Table validation, const Target& target,
                  const TrainingOptions& options, const Context& context) {
   options.hold_out(training, validation, context.seed);
+  level_constants(training, context.schema);
   return {with_labels(std::move(training), target, context.schema, "training"),
           with_labels(std::move(validation), target, context.schema, "validation")};
+}
+
+void level_constants(Table& table, const Schema& schema) {
+  for (size_t place = 0; place < table.numbers.size(); ++place) {
+    const Column& column = schema.columns[place];
+    if (column.role != Column::Role::kFeature || column.min == column.max ||
+        !is_constant(column.min, column.max)) {
+      continue;
+    }
+    const double level = std::clamp(column.mean, column.min, column.max);
+    for (double& cell : table.numbers[place]) cell = std::isnan(cell) ? cell : level;
+  }
+}
+
+Schema continued_columns(const Schema& input, const Model& model) {
+  Schema columns = read_columns(model.result());
+  adopt_new_units(input, model, columns);
+  return columns;
+}
+
+std::string list_new_units(const Schema& input, const Model& model) {
+  Schema columns = read_columns(model.result());
+  return listing("Scaled anew, as their values are far from those that --model knows",
+                 adopt_new_units(input, model, columns));
 }
 
 Target continued_target(const Schema& schema, const LabelOptions& labels, Learns learns,
                         const Model& model) {
   if (!model) return Target::choose(schema, labels, learns);
   Target target = Target::read(model.result());
-  if (labels.task && *labels.task != model.result().at("task").get<std::string>()) {
+  if (labels.task && model.result().value("task", Json()) != *labels.task) {
     throw InputError(fmt::format("--task {} is not the task of --model", *labels.task));
   }
   if (labels.positive && Target::choose(schema, labels, learns).classes != target.classes) {
@@ -117,9 +164,7 @@ Target continued_target(const Schema& schema, const LabelOptions& labels, Learns
 }
 
 bool EarlyStopping::observe(double loss, uint32_t patience) {
-  if (++rounds_ == 1 && patience > 0 && std::isnan(loss)) {
-    throw InputError("--early-stopping has no loss to go by; do all validation rows weigh 0?");
-  }
+  ++rounds_;
   if (patience > 0 && best_ > 0 && !(loss < least_)) return false;
   best_ = rounds_;
   least_ = loss;
@@ -129,17 +174,17 @@ bool EarlyStopping::observe(double loss, uint32_t patience) {
 void report_validation(const Metrics& metrics, Output& output) {
   if (metrics.rows == 0) return;
   output.result["validation"] = metrics.json();
-  output.summary +=
-      fmt::format("Validation on {} rows: {}\n", metrics.rows,
-                  std::isnan(metrics.loss()) ? "none of them has weight" : metrics.text());
+  output.summary += fmt::format("Validation on {} rows: {}\n", metrics.rows, metrics.text());
 }
 
-void report_ending(std::string_view limit, Output& output) {
+void report_ending(std::string_view limit, Output& output, bool seeks_convergence) {
   if (output.stopped == Next::kConverged) {
     output.summary += "Converged.\n";
   } else if (output.stopped == Next::kEarly) {
     output.summary +=
         "Stopped early: the validation loss no longer fell. This is the best model.\n";
+  } else if (!seeks_convergence) {
+    output.summary += fmt::format("Ran as long as {} and --steps allow.\n", limit);
   } else {
     output.summary +=
         fmt::format("Did not converge within the limit: raise {} or --steps.\n", limit);

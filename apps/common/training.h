@@ -43,9 +43,18 @@ struct Split {
   LabelledRows validation;  // Perhaps none.
 };
 
-// For load(). The tables still follow context.schema.
+// For load(). The tables still follow context.schema. It levels the constants of training rows.
 Split split_rows(Table training, Table validation, const Target& target,
                  const TrainingOptions& options, const Context& context);
+
+// Gives one value to all cells of a feature that is constant but for rounding. Gaps stay.
+void level_constants(Table& table, const Schema& schema);
+
+// The earlier model's columns, for a warm start that keeps them. One that has new units in `input`
+// takes its mean and stddev from there.
+Schema continued_columns(const Schema& input, const Model& model);
+// The summary's line on those, if there are any.
+std::string list_new_units(const Schema& input, const Model& model);
 
 // The earlier model's target, for a warm start that cannot take other classes; or else the input's.
 Target continued_target(const Schema& schema, const LabelOptions& labels, Learns learns,
@@ -72,7 +81,7 @@ class EarlyStopping {
 // For finish(), if there were validation rows: adds `validation` and a line of the summary.
 void report_validation(const Metrics& metrics, Output& output);
 // Adds the summary's last line: converged, stopped early, or did not converge within `limit`, which
-// is the option to raise.
-void report_ending(std::string_view limit, Output& output);
+// is the option to raise. A job that was to run all its rounds misses nothing at its limit.
+void report_ending(std::string_view limit, Output& output, bool seeks_convergence = true);
 
 }  // namespace bsp::apps

@@ -1,12 +1,51 @@
 #include "apps/common/used_features.h"
 
+#include <fmt/core.h>
+
+#include <algorithm>
 #include <bit>
+#include <numeric>
 
 #include "apps/common/scratch.h"
+#include "bsp/key_index.h"
+#include "bsp/table.h"
 
 namespace bsp::apps {
+namespace {
+
+// An array over all features is affordable up to this width, or up to so many for each entry.
+constexpr uint64_t kAnyWidth = 1 << 21;
+constexpr uint64_t kWidthOfEntry = 32;
+
+bool is_affordable(uint64_t width, uint64_t entries) {
+  return width <= std::max(kAnyWidth, kWidthOfEntry * entries);
+}
+
+UsedFeatures renumber_by_hashing(std::span<uint32_t> indices) {
+  KeyIndex seen;
+  for (uint32_t& index : indices) index = seen.add(index);
+  UsedFeatures used{.numbers = std::vector<uint32_t>(seen.size())};
+  std::iota(used.numbers.begin(), used.numbers.end(), 0);
+  std::ranges::sort(used.numbers, {}, [&](uint32_t number) { return seen.keys()[number]; });
+  used.features.reserve(seen.size());
+  for (const uint32_t number : used.numbers) used.features.push_back(seen.keys()[number]);
+  return used;
+}
+
+}  // namespace
+
+void check_width(uint64_t width, uint64_t entries) {
+  if (is_affordable(width, entries)) return;
+  throw InputError(fmt::format(
+      "the model would have {} features, one for every index up to the highest, but the input has "
+      "at most {} entries; renumber the features or hash them below {}, or use fm or mlp, which "
+      "keep "
+      "only those that occur",
+      width, entries, kAnyWidth));
+}
 
 UsedFeatures renumber(std::span<uint32_t> indices, size_t width) {
+  if (!is_affordable(width, indices.size())) return renumber_by_hashing(indices);
   // Only a bit for each feature is cleared and scanned.
   thread_local Scratch<uint32_t> scratch;
   uint32_t* numbers = scratch.take(width);

@@ -16,4 +16,8 @@ struct UsedFeatures {
 // lines, and rare ones are met in turn.
 UsedFeatures renumber(std::span<uint32_t> indices, size_t width);
 
+// For a model that has a number for every index up to the highest. Throws an InputError if that
+// would take far more memory than the input's `entries` do.
+void check_width(uint64_t width, uint64_t entries);
+
 }  // namespace bsp::apps

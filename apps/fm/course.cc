@@ -4,6 +4,8 @@
 
 #include <cmath>
 
+#include "apps/common/heavy_rows.h"
+
 namespace bsp::apps {
 namespace {
 
@@ -17,33 +19,41 @@ uint64_t sweep_batches(uint64_t entries, uint64_t width) {
 
 // Noise pulls at a feature's factors in proportion to its size, and to the root of the pairs that
 // the feature is in. A penalty that follows both keeps them from fitting it, on data of any size.
-void penalise_noise(Course& course, double noise, const FmOptions& options) {
+void penalise_noise(Course& course, double noise, const FmOptions& options,
+                    const Context& context) {
   if (options.factor_l2) return;
   const double partners = std::max(1.0, course.entries_in_row - 1);
-  course.design.factor_penalty = static_cast<float>(8 * noise);
-  course.design.noise_penalty = static_cast<float>(1.25 * noise * std::sqrt(partners));
+  const double unit = weight_unit(context.schema);
+  course.design.factor_penalty = static_cast<float>(8 * noise / unit);
+  course.design.noise_penalty = static_cast<float>(1.25 * noise * std::sqrt(partners / unit));
 }
 
 // What the defaults need to know of the input, the survey has now found.
-void calibrate(Course& course, const Tally& total, const FmOptions& options) {
+void calibrate(Course& course, const Tally& total, const FmOptions& options,
+               const Context& context) {
   Design& design = course.design;
-  total.labels.check_weight();
   course.weight = total.labels.weight;
+  course.batches = options.batches(course.batched_rows(), context.partitions);
+  design.batches = static_cast<float>(course.batches);
   course.census_batches = sweep_batches(total.most_entries, 2 * Cell::kWeight);
   course.validation_batches = sweep_batches(total.most_validation_entries, design.width());
   if (const Model& earlier = options.training.model) {
-    const double intercept = ModelHead::read(earlier.result()).intercept;
-    course.bias = (intercept - course.units.center) / course.units.scale;
-  } else {
+    const ModelHead head = ModelHead::read(earlier.result());
+    const LabelUnits units = head.units_to_continue_in(course.units);
+    course.bias = (head.intercept - units.center) / units.scale;
+  }
+  if (!options.training.model || std::abs(course.bias) > kAbsurd) {
     course.bias = total.labels.plain_scores(design.task)[0];
   }
 
-  course.entries_in_row = std::max(1.0, 1.0 * total.entries / course.rows);
+  course.entries_in_row = std::max(1.0, total.entries / course.weight);
   // As a normal prior would have it, the default does not grow with the rows.
-  design.weight_penalty = static_cast<float>(options.l2 ? *options.l2 * course.weight : 2);
+  design.weight_penalty = static_cast<float>(options.l2 ? *options.l2 * course.weight
+                                                        : 2 / weight_unit(context.schema));
   design.factor_penalty = static_cast<float>(options.factor_l2.value_or(0) * course.weight);
   const double odds = std::exp(course.bias);
-  penalise_noise(course, design.task == Task::kBinary ? std::sqrt(odds) / (1 + odds) : 1, options);
+  penalise_noise(course, design.task == Task::kBinary ? std::sqrt(odds) / (1 + odds) : 1, options,
+                 context);
 
   // All the features of a row move its score at once.
   const double crowd = std::sqrt(course.entries_in_row);
@@ -73,7 +83,8 @@ std::optional<Pass> next_epoch(const Course& course, const FmOptions& options,
                                context.step_limit, least));
 }
 
-void end_epoch(Course& course, const FmOptions& options, const Context& context) {
+void end_epoch(Course& course, const Tally& total, const FmOptions& options,
+               const Context& context) {
   ++course.epochs;
   course.is_cut_short = course.pass.count < course.pass.batches;
   const double objective = (course.descent.loss + course.descent.penalty) / course.weight;
@@ -81,10 +92,15 @@ void end_epoch(Course& course, const FmOptions& options, const Context& context)
   context.metric("epoch", course.epochs);
   context.metric("objective", objective);
   if (options.tolerance == 0) context.metric("progress", 1.0 * course.epochs / options.epochs);
-  const bool is_calm = std::abs(objective - course.objective) < options.tolerance * objective;
+  // The objective of a nearly perfect fit sinks by a fixed share without end.
+  constexpr double kNegligible = 0.05;
+  const double of_constant = course.design.task == Task::kBinary ? total.labels.entropy() : 0.5;
+  const bool is_calm = std::abs(objective - course.objective) <
+                       options.tolerance * std::max(objective, kNegligible * of_constant);
   course.calm_epochs = is_calm ? course.calm_epochs + 1 : 0;
   course.objective = objective;
-  penalise_noise(course, std::sqrt(course.descent.squared_slopes / course.rows), options);
+  penalise_noise(course, std::sqrt(course.descent.squared_slopes / course.weight), options,
+                 context);
   course.descent = {};
 }
 
@@ -116,15 +132,10 @@ Course begin_course(const FmOptions& options, const Context& context) {
   options.training.check(schema, "fm");
   const Task task = options.target(schema).task;
   Features::of(schema, options.ids, options.training.model);
-  const uint64_t rows = options.training.training_rows(schema, context.seed);
-  const uint64_t batches = options.batches(rows, context.partitions);
-  return {.design = {.task = task,
-                     .factors = options.factor_count(),
-                     .batches = static_cast<float>(batches)},
+  return {.design = {.task = task, .factors = options.factor_count()},
           .units = LabelUnits::of(schema, task),
           .partitions = context.partitions,
-          .rows = rows,
-          .batches = batches};
+          .rows = options.training.training_rows(schema, context.seed)};
 }
 
 Next advance(Course& course, const Tally& total, const FmOptions& options, Context& context) {
@@ -144,7 +155,7 @@ Next advance(Course& course, const Tally& total, const FmOptions& options, Conte
   const Model& earlier = options.training.model;
   switch (pass.kind) {
     case Kind::kSurvey:
-      calibrate(course, total, options);
+      calibrate(course, total, options, context);
       pass = earlier ? whole(Kind::kInherit, earlier.parts().size() / context.partitions + 1)
                      : whole(Kind::kCensus, course.census_batches);
       return Next::kSetUp;
@@ -158,7 +169,7 @@ Next advance(Course& course, const Tally& total, const FmOptions& options, Conte
       if (options.epochs == 0) pass = whole(Kind::kValidate, course.validation_batches);
       return Next::kSetUp;
     case Kind::kTrain:
-      end_epoch(course, options, context);
+      end_epoch(course, total, options, context);
       pass = whole(Kind::kValidate, course.validation_batches);
       return Next::kContinue;
     case Kind::kValidate:

@@ -1,6 +1,7 @@
 // The master's side: which pass over the rows comes when, and when to stop. It holds no parameters.
 #pragma once
 
+#include <cmath>
 #include <optional>
 
 #include "apps/common/label_sums.h"
@@ -35,7 +36,7 @@ struct Pass {
 // One partition's answer. Each pass fills in its own fields.
 struct Tally {
   LabelSums labels;
-  Sum<uint64_t> entries;
+  Sum<double> entries;         // Each counts as its row's weight.
   Max<uint64_t> most_entries;  // In one partition.
   Max<uint64_t> most_validation_entries;
   Sum<uint64_t> features;
@@ -53,7 +54,7 @@ struct Course {
   uint32_t partitions = 1;
   uint64_t rows = 0;
   uint64_t batches = 1;  // In an epoch.
-  double weight = 0;
+  double weight = 0;     // Of all rows, in weight_unit().
   double entries_in_row = 0;
   uint64_t features = 0;
   uint64_t census_batches = 1;
@@ -74,6 +75,9 @@ struct Course {
   bool table_is_best = true;
   double bias = 0;
   Metrics validation;
+
+  // What the batches are planned for, since heavy rows are repeated.
+  uint64_t batched_rows() const { return std::max<int64_t>(1, std::llround(weight)); }
 };
 
 Course begin_course(const FmOptions& options, const Context& context);

@@ -8,6 +8,8 @@
 #include <ranges>
 
 #include "apps/common/encoding.h"
+#include "apps/common/scale.h"
+#include "apps/common/training.h"
 
 namespace bsp::apps {
 namespace {
@@ -63,11 +65,15 @@ Features Features::of(const Schema& input, const std::string& ids, const Model& 
   Features features;
   if (earlier) {
     features = read(earlier.result());
+    features.schema_ = continued_columns(input, earlier);
     features.widen(input);
   } else {
     features.schema_ = {0, {}, input.sparse, input.sparse_features, input.index_base};
     std::ranges::copy_if(input.columns, std::back_inserter(features.schema_.columns),
                          [&](const Column& column) { return is_feature(column, input); });
+    for (Column& column : features.schema_.columns) {
+      if (is_constant(column.min, column.max)) column.stddev = 0;
+    }
   }
   if (!earlier || !ids.empty()) {
     const std::vector<bool> before = features.is_id_;

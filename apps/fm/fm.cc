@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include "apps/common/encoding.h"
+#include "apps/common/heavy_rows.h"
 #include "apps/fm/course.h"
 #include "bsp/partition.h"
 
@@ -60,6 +61,7 @@ struct Fm {
     const LabelUnits units = LabelUnits::of(schema, target.task);
     Split split =
         split_rows(std::move(training), std::move(validation), target, options.training, context);
+    repeat_heavy_rows(split, schema);
     return {Examples::make(std::move(split.training), own, units, true, context),
             Examples::make(std::move(split.validation), own, units, false, context)};
   }
@@ -87,7 +89,10 @@ Fm::Parameters open_tables(Fm::Here& here, const Course& course, const Context& 
 void survey(const Fm::Data& data, const Course& course, Tally& out) {
   const Examples& rows = data.training;
   out.labels.add(rows.outcomes(course.design.task, 0, rows.labels.size()));
-  out.entries = rows.entries.keys.size();
+  const auto& offsets = rows.entries.offsets;
+  for (size_t row = 0; row < rows.labels.size(); ++row) {
+    out.entries += rows.weight(row) * static_cast<double>(offsets[row + 1] - offsets[row]);
+  }
   out.most_entries = rows.entries.keys.size();
   out.most_validation_entries = data.validation.entries.keys.size();
 }
@@ -106,12 +111,15 @@ void train(Fm::Here& here, const Course& course, Fm::Parameters& parameters, Tal
     const Slice slice(here.input().training, *batch, pass.batches);
     out.descent = differentiate_slice(slice, course.design, table, bias.values()[0]);
     table.push();
-    bias.push(std::array{static_cast<float>(out.descent.slopes * course.batches / course.rows)});
+    bias.push(std::array{static_cast<float>(out.descent.slopes * course.batches / course.weight)});
   }
   if (const auto batch = pass.batch_to_pull()) {
     table.pull(Slice(here.input().training, *batch, pass.batches).keys());
     bias.pull();
   }
+  if (!pass.ends()) return;
+  const Examples& rows = here.input().training;
+  out.labels.add(rows.outcomes(course.design.task, 0, rows.labels.size()));
 }
 
 void validate(Fm::Here& here, const Course& course, Fm::Parameters& parameters, Tally& out,
@@ -142,7 +150,7 @@ void Fm::compute(Here& here, const Course& course, Tally& out, Context& context)
   if (pass.kind == Kind::kSurvey) return survey(here.input(), course, out);
   Shard& shard = here.shard();
   Parameters parameters = open_tables(here, course, context);
-  if (course.settles) settle(shard.features, shard.inherited, course.units);
+  if (course.settles) settle(shard.features, shard.inherited, course.weight);
   if (course.keeps) keep(shard, course.design.width());
 
   if (pass.kind == Kind::kInherit) return inherit(course, parameters.table, out, context);
@@ -164,9 +172,11 @@ void Fm::inherit(const Course& course, SparseTable& table, Tally& out,
   const Features before = Features::read(earlier().result());
   const Features now = features(context.schema);
   const size_t width = course.design.width();
+  ModelHead head = ModelHead::read(earlier().result());
+  head.units = head.units_to_continue_in(course.units);
   std::vector<uint64_t> keys;
   std::vector<float> rows;
-  out.features = read_part(earlier().parts(), part, course.design.factors, [&](uint64_t key) {
+  out.features = read_part(earlier().parts(), part, head, [&](uint64_t key) {
     keys.push_back(now.inherit(key, before));
     rows.resize(rows.size() + width);
     return &rows[rows.size() - width + Cell::kWeight];
@@ -185,7 +195,7 @@ void Fm::finish(const Course& course, Output& output) const {
   const Target target = options.target(output.schema);
   const Features own = features(output.schema);
   const Design& design = course.design;
-  const uint64_t batch = (course.rows - 1) / course.batches + 1;
+  const uint64_t batch = (course.batched_rows() - 1) / course.batches + 1;
   Json& result = output.result;
   result["rows"] = course.rows;
   result["epochs"] = course.epochs;
@@ -200,13 +210,17 @@ void Fm::finish(const Course& course, Output& output) const {
       "A factorization machine of {} features with {} factors for {}, in part-*.csv\n{}{}"
       "Training on {} rows, {} epochs in batches of {}\n",
       course.features, design.factors, target.text(), own.summary(),
-      earlier() ? unknown_to_model(output.schema, own.schema()) : "", course.rows, course.epochs,
-      batch);
+      earlier()
+          ? unknown_to_model(output.schema, own.schema()) + list_new_units(output.schema, earlier())
+          : "",
+      course.rows, course.epochs, batch);
   report_validation(course.validation, output);
-  report_ending("--epochs", output);
+  report_ending("--epochs", output, options.tolerance > 0);
   target.describe(result);
   const double intercept = course.units.center + course.units.scale * course.bias;
-  ModelHead{design.factors, intercept, course.features, course.partitions}.describe(result);
+  ModelHead head{design.factors, intercept, course.features, course.partitions};
+  if (design.task == Task::kRegression) head.units = course.units;
+  head.describe(result);
   own.describe(result);
 }
 

@@ -1,5 +1,7 @@
 #include "apps/fm/machine.h"
 
+#include <fmt/core.h>
+
 #include "apps/common/scratch.h"
 
 namespace bsp::apps {
@@ -24,18 +26,19 @@ void score_rows(const Slice& slice, size_t factors, const SparseTable& table, fl
 // Each entry bears its share of the feature's penalty, so that an epoch bears all of it, once. A
 // common feature's gradient is a mean over its entries in a usual batch, which suits one rate to
 // all.
-void add_gradient(const Design& design, float value, float slope, const float* __restrict sums,
-                  const float* __restrict row, float* __restrict gradient,
-                  float* __restrict penalties) {
+void add_gradient(const Design& design, float value, float slope, float row_weight,
+                  const float* __restrict sums, const float* __restrict row,
+                  float* __restrict gradient, float* __restrict penalties) {
   const float share = row[Cell::kShare];
   const float damping = std::min(1.0F, share * design.batches);
   const float x = value * row[Cell::kScale];
   const float force = damping * slope * x;
   const float weight = row[Cell::kWeight];
-  const float on_weight = share * design.weight_penalty;
+  const float on_weight = row_weight * share * design.weight_penalty;
   gradient[Cell::kWeight] += force + damping * on_weight * weight;
   penalties[0] += on_weight * weight * weight;
-  const float on_factors = share * design.factor_penalty + std::sqrt(share) * design.noise_penalty;
+  const float on_factors =
+      row_weight * (share * design.factor_penalty + std::sqrt(share) * design.noise_penalty);
   for (size_t f = 0, count = design.factors; f < count; ++f) {
     // Factors that reached 0 could never grow again, and on the way there floats get slow.
     constexpr float kLeft = 1e-4F;
@@ -44,6 +47,17 @@ void add_gradient(const Design& design, float value, float slope, const float* _
     gradient[Cell::kWeight + 1 + f] += force * (sums[f] - x * factor) + damping * pull;
     penalties[1 + f] += pull * factor;
   }
+}
+
+void inherit_row(std::span<float> parameters, double scale) {
+  float largest = 0;
+  for (float& parameter : parameters) {
+    parameter = static_cast<float>(parameter / scale);
+    largest = std::max(largest, std::abs(parameter));
+  }
+  if (largest <= kAbsurd) return;
+  constexpr float kNew = 0.1F;  // About the size of a new feature's factors.
+  for (float& parameter : parameters) parameter *= kNew / largest;
 }
 
 }  // namespace
@@ -59,7 +73,6 @@ Examples Examples::make(LabelledRows rows, const Features& features, LabelUnits 
   std::vector<uint32_t> order;
   Random random = context.random(context.partition);
   for (uint32_t row = 0; row < rows.table.rows; ++row) {
-    if (learns && !rows.weights.empty() && rows.weights[row] == 0) continue;
     order.push_back(row);
     if (learns) std::swap(order.back(), order[random.below(order.size())]);
   }
@@ -71,36 +84,43 @@ Examples Examples::make(LabelledRows rows, const Features& features, LabelUnits 
     examples.labels.push_back(static_cast<float>((rows.labels[row] - units.center) / units.scale));
   }
   if (rows.weights.empty()) return examples;
-  const double mean = schema.columns[schema.find(Column::Role::kWeight).value()].mean;
-  for (const uint32_t row : order) {
-    examples.weights.push_back(mean > 0 ? static_cast<float>(rows.weights[row] / mean) : 0);
-  }
+  for (const uint32_t row : order)
+    examples.weights.push_back(static_cast<float>(rows.weights[row]));
   return examples;
 }
 
 void count_features(const Slice& slice, SparseTable& table) {
   const std::span<const uint64_t> keys = slice.keys();
   std::vector<float> rows(keys.size() * Cell::kWeight);
-  for (size_t i = 0; i < keys.size(); ++i) {
-    const float value = slice.examples.entries.values[slice.first_entry() + i];
-    rows[i * Cell::kWeight + Cell::kShare] = 1;
-    rows[i * Cell::kWeight + Cell::kScale] = value * value;
+  const Entries& entries = slice.examples.entries;
+  float* own = rows.data();
+  for (size_t row = slice.first; row < slice.end; ++row) {
+    const float weight = slice.examples.weight(row);
+    for (size_t entry = entries.offsets[row]; entry < entries.offsets[row + 1]; ++entry) {
+      own[Cell::kShare] = weight;
+      own[Cell::kScale] = weight * entries.values[entry] * entries.values[entry];
+      own += Cell::kWeight;
+    }
   }
   table.add(keys, rows, Cell::kWeight);
 }
 
-void settle(TableShard& shard, size_t inherited, LabelUnits units) {
+void settle(TableShard& shard, size_t inherited, double weight) {
+  constexpr double kLeastSquare = 1e-36;
   for (size_t number = 0; number < shard.size(); ++number) {
     const std::span<float> row = shard.row(number);
     const double count = row[Cell::kShare];
+    // A rare one may be the rounding of a 0. Only LIBSVM's values are not standardised.
+    if (count > weight / 100 && row[Cell::kScale] < kLeastSquare * count) {
+      throw InputError(
+          fmt::format("all values of feature {} are below 1e-18, too small for fm; scale them up",
+                      shard.key(number)));
+    }
     const double scale = row[Cell::kScale] > 0 ? std::sqrt(count / row[Cell::kScale]) : 1;
     row[Cell::kShare] = count > 0 ? static_cast<float>(1 / count) : 0;
     row[Cell::kScale] = static_cast<float>(scale);
-    if (number >= inherited) continue;
-    row[Cell::kWeight] /= static_cast<float>(scale * units.of_weight());
-    for (float& factor : row.subspan(Cell::kWeight + 1)) {
-      factor /= static_cast<float>(scale * units.of_factor());
-    }
+    if (number >= inherited || count == 0) continue;
+    inherit_row(row.subspan(Cell::kWeight), scale);
   }
 }
 
@@ -129,10 +149,11 @@ Descent differentiate_slice(const Slice& slice, const Design& design, SparseTabl
   std::vector<float> penalties(1 + design.factors);
   for (size_t row = 0; row < rows; ++row) {
     descent.slopes += slopes[row];
-    descent.squared_slopes += slopes[row] * slopes[row];
+    const float weight = slice.examples.weight(slice.first + row);
+    descent.squared_slopes += slopes[row] * slopes[row] / weight;
     const size_t end = entries.offsets[slice.first + row + 1];
     for (size_t entry = entries.offsets[slice.first + row]; entry < end; ++entry) {
-      add_gradient(design, entries.values[entry], slopes[row], work + row * stride,
+      add_gradient(design, entries.values[entry], slopes[row], weight, work + row * stride,
                    table.row(entry - base).data(), table.gradient(entry - base).data(),
                    penalties.data());
     }

@@ -11,13 +11,18 @@
 
 namespace bsp::apps {
 
-// A feature's row of the table. The first two get no gradient: the census sums the feature's
-// entries and their squares there, and settle() makes of that what their names say.
+// A feature's row of the table. The first two get no gradient: the census sums the weights of the
+// feature's entries and their weighted squares there, and settle() makes of that what their names
+// say.
 struct Cell {
-  static constexpr size_t kShare = 0;   // Of the feature's penalty, for each of its entries.
+  static constexpr size_t kShare = 0;   // Of the feature's penalty, for an entry of weight 1.
   static constexpr size_t kScale = 1;   // Brings its values to a mean square of 1.
   static constexpr size_t kWeight = 2;  // The factors follow.
 };
+
+// No learnt parameter is this large, with the label and the feature at a spread of 1. One that a
+// warm start brings is then in other units than the input.
+inline constexpr float kAbsurd = 20;
 
 // A regression learns (label - center) / scale.
 struct LabelUnits {
@@ -33,11 +38,12 @@ struct LabelUnits {
 struct Examples {
   Entries entries;
   PagedVector<float> labels;
-  PagedVector<float> weights;  // About 1 on average; or none.
+  PagedVector<float> weights;  // In weight_unit(); or none.
 
-  // Rows to learn from are shuffled, and those without weight left out.
+  // Rows to learn from are shuffled.
   static Examples make(LabelledRows rows, const Features& features, LabelUnits units, bool learns,
                        const Context& context);
+  float weight(size_t row) const { return weights.empty() ? 1 : weights[row]; }
   Outcomes<float> outcomes(Task task, size_t first, size_t end) const {
     return {task, 1, end - first, labels.data() + first,
             weights.empty() ? nullptr : weights.data() + first};
@@ -94,8 +100,9 @@ float score_row(size_t first, size_t end, size_t factors, float* __restrict work
 }
 
 void count_features(const Slice& slice, SparseTable& table);
-// After the census. The first `inherited` rows have come from a model, in its units.
-void settle(TableShard& shard, size_t inherited, LabelUnits units);
+// After the census. The first `inherited` rows have come from a model, and are for the features'
+// values as given. `weight` is that of all rows.
+void settle(TableShard& shard, size_t inherited, double weight);
 
 // For these two, the table has the slice's rows pulled.
 void score_slice(const Slice& slice, const Design& design, const SparseTable& table, float bias,

@@ -6,6 +6,8 @@
 #include <nlohmann/json.hpp>
 #include <numeric>
 
+#include "apps/common/scale.h"
+
 namespace bsp::apps {
 namespace {
 
@@ -38,6 +40,19 @@ bool take_rest_of_line(std::string_view& text) {
   }
 }
 
+// Floats are shorter to write, but hold no tiny or huge unit.
+void write_number(float number, double unit, PartFile& file) {
+  unit > 1e-20 && unit < 1e30 ? file.cell(number * static_cast<float>(unit))
+                              : file.cell(number * unit);
+}
+
+bool take_parameter(std::string_view& text, double unit, float& parameter) {
+  double number = 0;
+  if (!take_number(text, number)) return false;
+  parameter = static_cast<float>(number / unit);
+  return std::isfinite(parameter);
+}
+
 }  // namespace
 
 ModelHead ModelHead::read(const Json& result) {
@@ -48,8 +63,18 @@ ModelHead ModelHead::read(const Json& result) {
     }
     return found->get<uint64_t>();
   };
-  return {static_cast<uint32_t>(number("factors", kMostFactors)), result.at("intercept"),
-          number("feature_count", 1e18), static_cast<uint32_t>(number("parts", UINT32_MAX))};
+  ModelHead head{static_cast<uint32_t>(number("factors", kMostFactors)), result.at("intercept"),
+                 number("feature_count", 1e18), static_cast<uint32_t>(number("parts", UINT32_MAX))};
+  if (const auto label = result.find("label_units"); label != result.end()) {
+    head.units = {label->at("center"), label->at("scale")};
+    if (!(head.units->scale > 0)) throw InputError("the model's `label_units` are out of range");
+  }
+  return head;
+}
+
+LabelUnits ModelHead::units_to_continue_in(LabelUnits now) const {
+  return units && has_new_units({units->center, units->scale}, {now.center, now.scale}) ? *units
+                                                                                        : now;
 }
 
 void ModelHead::describe(Json& result) const {
@@ -57,6 +82,7 @@ void ModelHead::describe(Json& result) const {
   result["intercept"] = intercept;
   result["feature_count"] = features;
   result["parts"] = parts;
+  if (units) result["label_units"] = {{"center", units->center}, {"scale", units->scale}};
 }
 
 void ModelHead::check_lines(uint64_t lines) const {
@@ -77,24 +103,26 @@ void write_part(const TableShard& shard, std::span<const float> kept, const Desi
     const std::span<const float> row =
         kept.empty() ? shard.row(number) : kept.subspan(number * width, width);
     file.cell(shard.key(number));
-    file.cell(row[Cell::kWeight] * static_cast<float>(row[Cell::kScale] * units.of_weight()));
-    const auto unit = static_cast<float>(row[Cell::kScale] * units.of_factor());
-    for (const float factor : row.subspan(Cell::kWeight + 1)) file.cell(factor * unit);
+    write_number(row[Cell::kWeight], row[Cell::kScale] * units.of_weight(), file);
+    const double unit = row[Cell::kScale] * units.of_factor();
+    for (const float factor : row.subspan(Cell::kWeight + 1)) write_number(factor, unit, file);
     file.row(features.name(shard.key(number)));
   }
 }
 
-uint64_t read_part(const ModelParts& parts, uint32_t part, uint32_t factors,
+uint64_t read_part(const ModelParts& parts, uint32_t part, const ModelHead& head,
                    const std::function<float*(uint64_t)>& place_for) {
   const std::string bytes = parts.read(part);
   std::string_view text = bytes;
+  const LabelUnits units = head.units.value_or(LabelUnits());
+  const double factor_unit = units.of_factor();
   uint64_t line = 1;
   const auto require = [&](bool holds) {
     if (holds) return;
     throw InputError(
         fmt::format("the model's part-{:05}.csv is damaged or cut short, at line {}", part, line));
   };
-  for (const std::string& name : header(factors)) {
+  for (const std::string& name : header(head.factors)) {
     require(text.starts_with(name) && text.size() > name.size());
     text.remove_prefix(name.size() + (name == "feature" ? 0 : 1));
   }
@@ -104,7 +132,10 @@ uint64_t read_part(const ModelParts& parts, uint32_t part, uint32_t factors,
     uint64_t key = 0;
     require(take_number(text, key));
     if (float* place = place_for(key)) {
-      for (float& number : std::span(place, 1 + factors)) require(take_number(text, number));
+      require(take_parameter(text, units.of_weight(), *place));
+      for (float& factor : std::span(place + 1, head.factors)) {
+        require(take_parameter(text, factor_unit, factor));
+      }
     }
     require(take_rest_of_line(text));
   }
@@ -120,7 +151,7 @@ MachineScorer::MachineScorer(const Json& result)
 void MachineScorer::read_parts(const std::function<float*(uint64_t)>& place_for) const {
   uint64_t lines = 0;
   for (uint32_t part = 0; part < parts->size(); ++part) {
-    lines += read_part(*parts, part, head_.factors, place_for);
+    lines += read_part(*parts, part, head_, place_for);
   }
   head_.check_lines(lines);
 }
@@ -171,10 +202,11 @@ void MachineScorer::score(Table table, std::span<double> out) const {
                      number == KeyIndex::kAbsent ? zeros.data() : &known.cells[number * width]);
   };
   std::vector<float> work(2 * width);
+  const double unit = head_.units.value_or(LabelUnits()).scale;
   const std::span<double> scores = out.last(rows.size());
   for (const uint32_t row : rows) {
-    scores[row] = head_.intercept + score_row(entries.offsets[row], entries.offsets[row + 1],
-                                              head_.factors, work.data(), term);
+    scores[row] = head_.intercept + unit * score_row(entries.offsets[row], entries.offsets[row + 1],
+                                                     head_.factors, work.data(), term);
   }
   finish_scores(Target::of(signature).task, rows.size(), out);
 }

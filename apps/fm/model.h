@@ -18,9 +18,15 @@ struct ModelHead {
   double intercept = 0;
   uint64_t features = 0;
   uint32_t parts = 0;
+  // Those that a regression was trained in. The part files are in the label's own, and read_part()
+  // turns them into these, which floats can hold. Older models lack them.
+  std::optional<LabelUnits> units;
 
   static ModelHead read(const Json& result);
   void describe(Json& result) const;
+  // For a warm start on a label with `now`. If that has changed its units, they are the old ones,
+  // which makes the model predict in the new.
+  LabelUnits units_to_continue_in(LabelUnits now) const;
   // Throws an InputError unless the part files had so many lines.
   void check_lines(uint64_t lines) const;
 };
@@ -31,7 +37,7 @@ void write_part(const TableShard& shard, std::span<const float> kept, const Desi
 
 // place_for(key) says where that feature's weight and factors go, or is null to pass them over.
 // Returns the number of lines, and throws an InputError at a damaged one.
-uint64_t read_part(const ModelParts& parts, uint32_t part, uint32_t factors,
+uint64_t read_part(const ModelParts& parts, uint32_t part, const ModelHead& head,
                    const std::function<float*(uint64_t)>& place_for);
 
 // Keeps the whole model if there is memory for it. If not, each call picks out what its rows need.

@@ -23,7 +23,7 @@ void FmOptions::declare(Flags& flags) {
       .at_least(1);
   flags.add("staleness", staleness, "Updates that a batch may miss; 1 halves the steps")
       .between(0, 1);
-  flags.add("epochs", epochs, "Most passes over the rows");
+  flags.add("epochs", epochs, "Most passes over the rows").limits_length();
   flags
       .add("tolerance", tolerance,
            "Share of the objective that counts as a change; 0 runs all epochs")

@@ -3,6 +3,7 @@
 // algorithm goes on from there.
 #include <fmt/format.h>
 
+#include "apps/common/used_features.h"
 #include "apps/kmeans/model.h"
 #include "apps/kmeans/run.h"
 #include "bsp/bsp.h"
@@ -15,6 +16,7 @@ constexpr uint64_t kLeastDrawnInPass = 64;
 constexpr size_t kRowsInSparseMean = 256;
 
 struct Kmeans {
+  static constexpr Input kInput = Input::kWeighted;
   // Without its rows, a cluster would be taken for empty.
   static constexpr bool kNeedsEveryPartition = true;
   using Scorer = ClusterScorer;
@@ -51,6 +53,7 @@ struct Kmeans {
 
   Data load(Table training, Table validation, Context& context) const {
     options.training.hold_out(training, validation, context.seed);
+    level_constants(training, context.schema);
     return {training.first_row,
             WeightedPoints::encode(std::move(training), context.schema, options),
             WeightedPoints::encode(std::move(validation), context.schema, options)};
@@ -63,6 +66,7 @@ struct Kmeans {
     if (options.training.model) {
       run.phase = Phase::kLloyd;
       run.next_centers = read_centers(options.training.model.result());
+      convert_units(read_columns(options.training.model.result()), own, run.next_centers);
     }
     return {options.training.training_rows(context.schema, context.seed), std::move(run)};
   }
@@ -98,6 +102,7 @@ struct Kmeans {
                Context& context) const {
     const Points& points = data.training.points;
     const std::vector<double>& weights = data.training.weights;
+    out.entries = points.sparse.indices.size();
     if (in.phase == Phase::kLloyd) {
       out.inertia = out.clusters.add(points, weights, in.centers, in.drift, nearest);
       validate(data.validation, in.centers, out);
@@ -123,7 +128,6 @@ struct Kmeans {
     find_nearer(rows.points, centers, 0, nearest);
     for (size_t row = 0; row < nearest.size(); ++row) {
       out.validation_inertia += rows.weight(row) * nearest[row].distance;
-      out.validation_weight += rows.weight(row);
     }
   }
 
@@ -143,6 +147,7 @@ struct Kmeans {
   Next update(State& state, const Partial& total, Context& context) const {
     Run& run = state.run;
     if (run.phase != Phase::kLloyd) {
+      if (context.schema.sparse) check_width(context.schema.sparse_features, total.entries);
       run.phase == Phase::kDraw ? run.add_candidates(total.sample.points, options)
                                 : run.seed(total, options, context);
       return state.finished_runs == 0 ? Next::kSetUp : Next::kContinue;
@@ -169,7 +174,7 @@ struct Kmeans {
     result["rows"] = rows;
     result["inertia"] = best.inertia;
     result["iterations"] = best.rounds;
-    result["sizes"] = options.weight
+    result["sizes"] = output.schema.find(Column::Role::kWeight)
                           ? Json(best.sizes)
                           : Json(std::vector<uint64_t>(best.sizes.begin(), best.sizes.end()));
     output.summary = fmt::format(
@@ -179,7 +184,8 @@ struct Kmeans {
         encoding.width(), encoding.summary(), best.inertia, best.rounds,
         state.finished_runs > 1 ? fmt::format(", the best of {} runs", state.finished_runs) : "");
     if (options.training.model) {
-      output.summary += unknown_to_model(options.with_weight(output.schema), own);
+      output.summary += unknown_to_model(output.schema, own) +
+                        list_new_units(output.schema, options.training.model);
     }
     if (const uint64_t held = output.schema.rows - rows + output.schema.validation_rows; held > 0) {
       result["validation"] = {{"rows", held}, {"inertia", best.validation_inertia}};

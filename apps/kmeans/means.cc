@@ -21,7 +21,7 @@ void SparseSums::assign(const Points& points, std::span<const double> point_weig
   std::vector<Members> members(centers);
   for (uint32_t row = 0; row < points.rows; ++row) {
     Members& own = members[nearest[row].center];
-    const bool is_taken = own.rows.size() < most_points && weight_of(row) > 0;
+    const bool is_taken = own.rows.size() < most_points;
     if (is_taken) own.rows.push_back(row);
     (is_taken ? own.weight : own.left_out) += weight_of(row);
   }

@@ -60,6 +60,18 @@ Points read_centers(const Json& result) {
   return centers;
 }
 
+void convert_units(const Schema& before, const Schema& now, Points& centers) {
+  const std::vector<size_t> places = Encoding(now).dense_columns();
+  for (size_t j = 0; j < places.size(); ++j) {
+    const Column& from = before.columns[places[j]];
+    const Column& to = now.columns[places[j]];
+    if (from.mean == to.mean && from.stddev == to.stddev) continue;
+    for (size_t at = j; at < centers.dense.size(); at += centers.dense_width) {
+      centers.dense[at] = to.mean + (centers.dense[at] - from.mean) / from.stddev * to.stddev;
+    }
+  }
+}
+
 ClusterScorer::ClusterScorer(const Json& result) {
   signature = {.features = read_columns(result), .extras = {"distance"}};
   centers_.assign(read_centers(result));

@@ -13,14 +13,26 @@ constexpr uint64_t kMostCells = 50'000'000;
 constexpr uint64_t kLeastNarrowedCells = 1'000'000;
 constexpr double kHeaviest = 1e15;  // Times a squared distance, it must not overflow.
 
+// Features are not scaled, so a time in seconds would decide the clusters alone.
+void refuse_times(const Schema& schema) {
+  for (const Column& column : schema.columns) {
+    const bool is_time =
+        column.time == Column::Time::kDate || column.time == Column::Time::kTimeOfDay;
+    if (!is_time || !is_feature(column, schema)) continue;
+    throw InputError(
+        fmt::format("'{}' holds dates or times, whose seconds would outweigh all other columns; "
+                    "leave it out with --ignore, or make categories of it with --categorical",
+                    column.name));
+  }
+}
+
 }  // namespace
 
 void KmeansOptions::declare(Flags& flags) {
   flags.add("k", k, "Number of clusters (default: 8)").between(1, 1'000'000);
-  flags.add("iterations", iterations, "Most rounds of Lloyd's algorithm in a run");
+  flags.add("iterations", iterations, "Most rounds of Lloyd's algorithm in a run").limits_length();
   flags.add("restarts", restarts, "Runs, each seeded anew; the least inertia wins").at_least(1);
   flags.add("tolerance", tolerance, "Share of the inertia that a round must gain").between(0, 1);
-  flags.add("weight", weight, "The column that holds each row's weight");
   training.declare(flags, "rounds");
   flags.load_ignores({"iterations", "restarts", "tolerance", "early-stopping"});
 }
@@ -30,7 +42,13 @@ void KmeansOptions::check(const Schema& schema) const {
   if (k.value_or(clusters()) != clusters()) {
     throw InputError(fmt::format("--k {} differs from the {} centers of --model", *k, clusters()));
   }
+  const auto weight = schema.find(Column::Role::kWeight);
+  if (weight && schema.columns[*weight].max > kHeaviest) {
+    throw InputError(fmt::format("the weights in '{}' are above {:g}; rescale them",
+                                 schema.columns[*weight].name, kHeaviest));
+  }
   const Schema own = features(schema);
+  refuse_times(own);
   const Points shape = Points::none(Encoding(own));
   if (shape.width > kMostCells) {
     throw InputError(
@@ -48,21 +66,8 @@ uint64_t KmeansOptions::clusters() const {
   return training.model ? training.model.result().at("centers").size() : k.value_or(8);
 }
 
-Schema KmeansOptions::with_weight(Schema schema) const {
-  if (!weight) return schema;
-  Column& column = schema.columns[schema.find(*weight)];
-  if (column.type != Column::Type::kNumber || column.missing > 0 || column.min < 0 ||
-      column.max <= 0 || column.max > kHeaviest) {
-    throw InputError(fmt::format(
-        "the weight '{}' must be a number from 0 to {:g} in every row, and above 0 in some",
-        *weight, kHeaviest));
-  }
-  column.role = Column::Role::kWeight;
-  return schema;
-}
-
 Schema KmeansOptions::features(const Schema& schema) const {
-  return training.model ? read_columns(training.model.result()) : with_weight(schema);
+  return training.model ? continued_columns(schema, training.model) : schema;
 }
 
 WeightedPoints WeightedPoints::encode(Table table, const Schema& schema,
@@ -70,7 +75,7 @@ WeightedPoints WeightedPoints::encode(Table table, const Schema& schema,
   const Schema own = options.features(schema);
   WeightedPoints rows;
   if (table.rows > 0) {
-    if (options.weight) rows.weights = row_weights(table, options.with_weight(schema));
+    rows.weights = row_weights(table, schema);
     if (options.training.model) table = conform(std::move(table), schema, own);
   }
   rows.points = Points::encode(table, own);

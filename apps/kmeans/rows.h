@@ -15,7 +15,6 @@ struct KmeansOptions {
   uint32_t iterations = 300;
   uint32_t restarts = 1;
   double tolerance = 1e-7;
-  std::optional<std::string> weight;
   TrainingOptions training;
 
   void declare(Flags& flags);
@@ -23,9 +22,7 @@ struct KmeansOptions {
   void check(const Schema& schema) const;
 
   uint64_t clusters() const;
-  // The schema with the role of --weight filled in, which the reader does only beside a label.
-  Schema with_weight(Schema schema) const;
-  // The one that the centers follow: that of --model, or else the input's.
+  // The schema that the centers follow: that of --model, or else the input's.
   Schema features(const Schema& schema) const;
 };
 

@@ -23,7 +23,6 @@ Points refilled(const Points& centers, std::span<const double> weights, const Po
 }  // namespace
 
 void Run::add_candidates(const Points& drawn, const KmeansOptions& options) {
-  if (candidates.rows + drawn.rows == 0) throw InputError("every row to cluster has a weight of 0");
   known_candidates = candidates.rows;
   for (size_t row = 0; row < drawn.rows; ++row) {
     if (!candidates.contains(drawn, row)) candidates.append(drawn, row);
@@ -51,7 +50,6 @@ Next Run::end_round(const Sums& total, const KmeansOptions& options, const Conte
   const uint32_t patience = options.training.patience;
   context.metric("inertia", total.inertia);
   if (options.training.validates(context.schema)) {
-    if (total.validation_weight == 0) throw InputError("every validation row has a weight of 0");
     context.metric("validation_inertia", total.validation_inertia);
   }
   if (total.clusters.sparse.rows.indices.size() > kMostEntries) {

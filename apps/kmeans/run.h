@@ -16,7 +16,7 @@ struct Sums {
   ClusterSums clusters;
   Sample sample;
   Sum<double> validation_inertia;
-  Sum<double> validation_weight;
+  Sum<uint64_t> entries;  // Sparse ones.
 };
 
 // Centers whose inertia has been measured.

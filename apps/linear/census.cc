@@ -19,6 +19,7 @@ constexpr size_t kLargestLasso = 2000;
 // With so many rows for each parameter, a sampled Hessian gains three digits in an iteration.
 constexpr size_t kSampledRows = 1000;
 constexpr size_t kMostSampleEvery = 16;
+constexpr double kLeastUnit = 1e-125;  // Below it, doubles no longer hold a feature's square.
 
 }  // namespace
 
@@ -45,7 +46,13 @@ void Census::count(const Examples& examples) {
   labels.add<double>({examples.task, examples.outputs, features.rows, examples.labels.data(),
                       examples.weights.data()});
   rows += features.rows;
+  dense_cells += features.rows * (features.shifts.size() - 1);
   sparse_entries += features.indices.size();
+  for (size_t j = 0; j < features.units.size(); ++j) {
+    least_unit.reduce(features.units[j]);
+    if (j < features.shifts.size()) least_dense_unit.reduce(features.units[j]);
+    greatest_unit.reduce(features.units[j]);
+  }
 
   const auto dense = static_cast<double>(features.shifts.size());
   const auto height = static_cast<double>(features.rows);
@@ -64,7 +71,7 @@ void Census::count(const Examples& examples) {
   }
 }
 
-void Census::price(LinearProblem& problem, uint32_t partitions) const {
+void Census::price(LinearProblem& problem, uint32_t partitions, double label_unit) const {
   const size_t size = problem.parameters();
   const auto stride = static_cast<double>(problem.stride());
   const double product = static_cast<double>(problem.outputs) * product_work + kStepOverhead;
@@ -72,9 +79,22 @@ void Census::price(LinearProblem& problem, uint32_t partitions) const {
   const auto factorising = [](double rows) { return rows * rows * rows / 6; };
   const double hessian = static_cast<double>(triangle(problem.outputs)) * gram + factorising(size);
 
+  // Conjugate gradients work in floats, and the Hessian in doubles. Tiny features need those only
+  // where no penalty holds their weights down.
+  const bool is_free = problem.l2 == 0 && problem.l1 == 0;
+  const auto outgrows_floats = [&](double least) {
+    return greatest_unit > 1 || label_unit != 1 || (is_free && least < 1);
+  };
+  if (is_free && least_dense_unit < kLeastUnit) {
+    throw InputError("the features are too small to square; rescale them");
+  }
   if (size <= (problem.l1 > 0 ? kLargestLasso : kLargestMatrix)) {
     const bool is_cheap = size <= kAlwaysWholeHessian || hessian <= kCheap;
-    problem.hessian_cost = is_cheap ? 0 : hessian / product;
+    problem.hessian_cost = is_cheap || outgrows_floats(least_unit) ? 0 : hessian / product;
+  } else if (outgrows_floats(least_dense_unit)) {
+    throw InputError(
+        "a model this wide needs the size of each feature and of the label to be between 1e-15 "
+        "and 1e15; rescale them");
   }
   if (problem.outputs > 1 && problem.l1 == 0 && problem.stride() <= kLargestMatrix) {
     problem.block_cost = (gram + factorising(stride)) / product;

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "apps/common/scale.h"
 #include "apps/linear/loss.h"
 
 namespace bsp::apps {
@@ -30,11 +31,17 @@ class ColumnMap {
         unshifted_.push_back(i);
       }
     }
+    for (const uint32_t j : features_.constants) {
+      const double ours = features_.shifts[j];
+      const double common = ours - offsets_[j];
+      if (is_constant(std::min(ours, common), std::max(ours, common))) offsets_[j] = 0;
+    }
+    for (size_t j = 0; j < ones_; ++j) offsets_[j] /= unit(j);
   }
 
   size_t columns() const { return features_.columns.size(); }
   size_t size() const { return width_ * columns(); }
-  // What each dense column lacks to be the feature that the parameters apply to.
+  // What each dense column lacks to be the feature that the parameters apply to, in its unit.
   std::span<const double> offsets() const { return offsets_; }
 
   template <class T>
@@ -45,6 +52,7 @@ class ColumnMap {
       const T* in = &parameters[k * stride_];
       for (size_t i = first; i < last; ++i) out[column_of[i] * width_ + k] = in[used[i]];
     });
+    multiply_by_units(out);
     for (size_t k = 0; k < outputs_; ++k) {
       double& intercept = out[ones_ * width_ + k];
       for (size_t j = 0; j < ones_; ++j) intercept += offsets_[j] * out[j * width_ + k];
@@ -65,6 +73,7 @@ class ColumnMap {
     for (size_t j = 0; j < ones_; ++j) {
       for (size_t k = 0; k < outputs_; ++k) sums[j * width_ + k] += offsets_[j] * of_ones[k];
     }
+    multiply_by_units(sums);
     scatter(sums, out);
   }
 
@@ -76,6 +85,8 @@ class ColumnMap {
         squares[at] += offsets_[j] * (2 * sums[at] + offsets_[j] * of_ones[k]);
       }
     }
+    multiply_by_units(squares);
+    multiply_by_units(squares);
     scatter(squares, out);
   }
 
@@ -87,13 +98,22 @@ class ColumnMap {
         double* row = &out[block * triangle(stride_) + triangle(features_.used[i])];
         for (size_t j = 0; j <= i; ++j) {
           const auto [left, top] = std::minmax(features_.columns[i], features_.columns[j]);
-          row[features_.used[j]] = frame_.share * grams[top * columns() + left];
+          row[features_.used[j]] =
+              frame_.share * grams[top * columns() + left] * unit(top) * unit(left);
         }
       }
     }
   }
 
  private:
+  double unit(size_t column) const { return features_.units.empty() ? 1 : features_.units[column]; }
+
+  void multiply_by_units(double* cells) const {
+    for (size_t column = 0; column < features_.units.size(); ++column) {
+      for (size_t k = 0; k < outputs_; ++k) cells[column * width_ + k] *= features_.units[column];
+    }
+  }
+
   // Calls visit(output, first, last) for runs of the used features, so short that their columns
   // stay in the cache from one output to the next.
   template <class Visit>

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "apps/common/scale.h"
 #include "apps/common/scratch.h"
 #include "apps/common/used_features.h"
 
@@ -11,6 +12,7 @@ namespace bsp::apps {
 namespace {
 
 constexpr double kLargestCell = std::numeric_limits<float>::max() / 4;
+constexpr int kFarthestExponent = 50;
 
 Column measure(std::span<const double> cells) {
   Column column;
@@ -22,6 +24,23 @@ Column measure(std::span<const double> cells) {
   column.min = std::ranges::min(cells);
   column.max = std::ranges::max(cells);
   return column;
+}
+
+bool is_extreme(double value) {
+  constexpr auto kFarthest = static_cast<double>(uint64_t{1} << kFarthestExponent);
+  return std::abs(value) > kFarthest || std::abs(value) < 1 / kFarthest;
+}
+
+// Then the largest is a code for "unknown" or the like, beside which Newton's method sees no
+// others.
+bool is_far_below(double cell, double largest) {
+  return cell != 0 && std::abs(cell) < 1e-15 * largest;
+}
+
+bool is_mostly_far_below(std::span<const double> cells, double largest) {
+  const size_t count =
+      std::ranges::count_if(cells, [&](double cell) { return is_far_below(cell, largest); });
+  return 2 * count > cells.size();
 }
 
 [[noreturn]] void refuse_range(const std::string& feature) {
@@ -43,12 +62,13 @@ class Builder {
   }
 
   Features finish() && {
+    if (!out_.units.empty()) out_.units.resize(out_.columns.size(), 1);
     out_.dense.reserve(round_up(out_.rows, kRowMultiple) * cells_.size());
     for (size_t first = 0; first < out_.rows; first += kTileRows) {
       const size_t rows = std::min<size_t>(kTileRows, out_.rows - first);
       for (size_t j = 0; j < cells_.size(); ++j) {
         out_.dense.resize(out_.dense.size() + round_up(rows, kRowMultiple));
-        narrow({cells_[j].data() + first, rows}, means_[j], out_.shifts[j],
+        narrow({cells_[j].data() + first, rows}, means_[j], shifts_[j],
                &out_.dense.back() + 1 - round_up(rows, kRowMultiple));
       }
     }
@@ -62,11 +82,26 @@ class Builder {
   }
 
   void add_dense(size_t feature, std::vector<double> cells, const Column& column) {
-    if (column.max - column.min > kLargestCell) refuse_range(encoding_.name(feature));
+    const double shift = shift_for(column);
+    const double largest = std::max(column.max - shift, shift - column.min);
+    const double unit = is_constant(column.min, column.max) ? 1 : unit_for(largest);
+    if (largest > kLargestCell && is_mostly_far_below(cells, largest)) {
+      refuse_range(encoding_.name(feature));
+    }
+    if (unit != 1) {
+      set_unit(cells_.size(), unit);
+      for (double& cell : cells) cell /= unit;
+    }
     out_.dense_features.push_back(feature);
-    out_.shifts.push_back(shift_for(column));
-    means_.push_back(column.mean);
+    out_.shifts.push_back(shift);
+    means_.push_back(column.mean / unit);
+    shifts_.push_back(shift / unit);
     cells_.push_back(std::move(cells));
+  }
+
+  void set_unit(size_t column, double unit) {
+    out_.units.resize(std::max(out_.units.size(), column + 1), 1);
+    out_.units[column] = unit;
   }
 
   // Returns the column that it has left for the ones.
@@ -108,21 +143,37 @@ class Builder {
     }
     for (size_t j = 0; j < common.size(); ++j) {
       const Column column = measure(cells[j]);
+      if (is_constant(column.min, column.max)) {
+        out_.constants.push_back(cells_.size());
+        std::ranges::fill(cells[j], shift_for(column));
+      }
       add_dense(common[j], std::move(cells[j]), column);
     }
     keep_entries(rows, kept);
     return ones;
   }
 
+  void choose_units(std::span<const uint32_t> columns, std::span<double> values) {
+    std::vector<double> largest(out_.columns.size() + 1);
+    for (size_t i = 0; i < values.size(); ++i) {
+      largest[columns[i]] = std::max(largest[columns[i]], std::abs(values[i]));
+    }
+    for (size_t i = 0; i < values.size(); ++i) {
+      const double own = largest[columns[i]];
+      if (own > kLargestCell && is_far_below(values[i], own)) {
+        const auto link = std::ranges::find(out_.columns, columns[i]);
+        refuse_range(encoding_.name(out_.used[link - out_.columns.begin()]));
+      }
+      const double unit = unit_for(own);
+      if (unit != 1) set_unit(columns[i], unit);
+      values[i] /= unit;
+    }
+  }
+
   void keep_entries(SparseRows& rows, size_t count) {
     if (count == 0) return;
-    const std::span<const double> values(rows.values.data(), count);
-    const auto wild =
-        std::ranges::find_if(values, [](double x) { return std::abs(x) > kLargestCell; });
-    if (wild != values.end()) {
-      const auto link = std::ranges::find(out_.columns, rows.indices[wild - values.begin()]);
-      refuse_range(encoding_.name(out_.used[link - out_.columns.begin()]));
-    }
+    const std::span<double> values(rows.values.data(), count);
+    if (std::ranges::count_if(values, is_extreme) > 0) choose_units(rows.indices, values);
     out_.offsets = std::move(rows.offsets);
     out_.indices.assign(rows.indices.data(), rows.indices.data() + count);
     out_.values.assign(values.begin(), values.end());
@@ -131,10 +182,17 @@ class Builder {
   Encoding encoding_;
   Features out_;
   std::vector<std::vector<double>> cells_;
-  std::vector<double> means_;
+  std::vector<double> means_;  // These two are in each column's unit, like its cells.
+  std::vector<double> shifts_;
 };
 
 }  // namespace
+
+double unit_for(double largest) {
+  if (!std::isnormal(largest)) return 1;
+  const int exponent = std::ilogb(largest);
+  return std::ldexp(1, exponent - std::clamp(exponent, -kFarthestExponent, kFarthestExponent));
+}
 
 Features Features::encode(Table table, const Schema& schema) {
   return Builder(std::move(table), schema).finish();

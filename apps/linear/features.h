@@ -14,6 +14,9 @@ namespace bsp::apps {
 // Few enough to stay in cache between products, and no power of two, so columns do not collide.
 inline constexpr size_t kTileRows = 15 * kRowMultiple;
 
+// 1, unless floats cannot hold the square of `largest`. Then they can, in this unit.
+double unit_for(double largest);
+
 struct Shifts {
   std::vector<uint32_t> features;  // Rising.
   std::vector<double> amounts;
@@ -34,6 +37,11 @@ struct Features {
 
   std::vector<uint32_t> used;     // Every column's feature, rising.
   std::vector<uint32_t> columns;  // The column of each of those.
+
+  // The power of two that each column is stored in, so that floats hold it. Empty if all are 1.
+  std::vector<double> units;
+  // The dense columns of sparse input that are constant here but for rounding, and stored as 0.
+  std::vector<uint32_t> constants;
 
   static Features encode(Table table, const Schema& schema);
 };

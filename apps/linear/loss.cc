@@ -95,8 +95,7 @@ class Batch {
   }
 
   void watch(const double* scores, Leads& leads) const {
-    for (size_t r = 0; r < rows_; ++r) {
-      if (outcomes_.weights[r] == 0) continue;
+    for (size_t r = 0; r < rows(); ++r) {
       const auto own = static_cast<size_t>(outcomes_.labels[r]);
       double rival = -std::numeric_limits<double>::infinity();
       for (size_t k = 0; k < outputs_; ++k) {

@@ -26,7 +26,7 @@ struct Frame {
   double share = 0;  // Of the whole input's weight, for a row of weight 1.
 };
 
-// By how much a row's own class leads the best other one, over the rows that have weight.
+// By how much a row's own class leads the best other one.
 struct Leads {
   Min<double> least;
   Max<double> greatest;

@@ -7,6 +7,23 @@
 
 namespace bsp::apps {
 
+std::vector<TextFeatures> text_features(const Schema& schema) {
+  std::vector<TextFeatures> texts;
+  size_t first = Encoding(schema).dense_columns().size();
+  for (const Column& column : schema.columns) {
+    if (!is_feature(column, schema)) continue;
+    const size_t end = first + column.categories.size() + (column.missing > 0 ? 1 : 0);
+    if (column.type == Column::Type::kText) texts.push_back({column.name, first, end});
+    first = end;
+  }
+  return texts;
+}
+
+void LinearModel::fold_in(const TextFeatures& text, double unseen) {
+  intercepts[0] += unseen;
+  for (size_t j = text.first; j < text.end; ++j) weights[0][j] -= unseen;
+}
+
 LinearModel LinearModel::read(const Json& result) {
   LinearModel model;
   if (result.at("intercept").is_array()) {
@@ -17,7 +34,11 @@ LinearModel LinearModel::read(const Json& result) {
     result.at("intercept").get_to(model.intercepts.emplace_back());
   }
   const size_t outputs = Target::read(result).outputs();
-  const size_t width = result.at("features").size();
+  const Json& names = result.at("features");
+  if (!names.is_array() || !std::ranges::all_of(names, &Json::is_string)) {
+    throw InputError("the model's features are no list of names");
+  }
+  const size_t width = names.size();
   if (model.weights.size() != outputs || model.intercepts.size() != outputs ||
       std::ranges::any_of(model.weights, [&](const auto& own) { return own.size() != width; })) {
     throw InputError("the model's weights do not match its features and classes");
@@ -67,6 +88,10 @@ LinearScorer::LinearScorer(const Json& result) : model_(LinearModel::read(result
   signature = Target::read(result).signature(read_columns(result));
   if (Encoding(signature.features).width() != model_.weights[0].size()) {
     throw InputError("the model's weights do not match its encoding");
+  }
+  const Json unseen = result.value("unseen", Json::object());
+  for (const TextFeatures& text : text_features(signature.features)) {
+    model_.fold_in(text, unseen.value(text.column, 0.0));
   }
 }
 

@@ -9,11 +9,22 @@
 
 namespace bsp::apps {
 
+// The indicators of a text column, of which each training row sets one.
+struct TextFeatures {
+  std::string column;
+  size_t first = 0;
+  size_t end = 0;
+};
+
+std::vector<TextFeatures> text_features(const Schema& schema);
+
 struct LinearModel {
   std::vector<std::vector<double>> weights;  // For each output, parallel to the features.
   std::vector<double> intercepts;
 
   static LinearModel read(const Json& result);
+  // For one output: adds `unseen` to the score of just those rows that set none of the indicators.
+  void fold_in(const TextFeatures& text, double unseen);
   // Adds `intercept` and `weights`.
   void describe(Output& output) const;
   // Writes table.rows scores for each output in turn. `sparse` is what Encoding::take_sparse()

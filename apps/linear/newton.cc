@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <utility>
 
 #include "apps/linear/kernels.h"
@@ -52,6 +53,11 @@ Newton::Newton(const LinearProblem& problem, std::vector<double> start)
       gradient_(point_.size()),
       direction_(point_.size()) {}
 
+void Newton::try_first(std::span<const double> guess, double start_objective) {
+  std::ranges::transform(guess, point_, direction_.begin(), std::minus());
+  objective_ = start_objective;
+}
+
 void Newton::ask(const LinearProblem& problem, Query& query) const {
   query.kind = kind_;
   query.sample_every = sample_every_;
@@ -82,6 +88,11 @@ Newton::Progress Newton::judge_trial(const LinearProblem& problem, const Answer&
   const double objective = answer.loss + penalty(problem, trial);
   const double required = objective_ * (1 + kRounding) + kSufficientDecrease * length_ * slope_;
   if (points_ > 0 && !(objective <= required)) return shorten_step(objective);
+  if (points_ == 0 && objective_ > 0 && !(objective <= objective_)) {
+    std::ranges::fill(direction_, 0);
+    objective_ = 0;
+    return Progress::kRestarted;
+  }
 
   if (points_++ == 0 && problem.quadratic) negligible_ = kPerfectFit * objective;
   std::ranges::copy(trial, point_.begin());

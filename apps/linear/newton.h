@@ -19,6 +19,7 @@ class Newton {
  public:
   enum class Progress {
     kWorking,
+    kRestarted,  // The guess was worse than the start, which is tried next.
     kMoved,      // There is a new point(), the first included.
     kConverged,  // There is a new point(), and it is the optimum.
     kExhausted,  // Only rounding is left to gain at point().
@@ -27,6 +28,9 @@ class Newton {
 
   Newton() = default;
   Newton(const LinearProblem& problem, std::vector<double> start);
+  // Before the first query: tries `guess` in the place of the start, whose objective is given. From
+  // a worse point than that, the curvature may be too flat to lead back.
+  void try_first(std::span<const double> guess, double start_objective);
 
   void ask(const LinearProblem& problem, Query& query) const;
   Progress tell(const LinearProblem& problem, const Answer& answer);

@@ -5,7 +5,9 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "apps/common/scale.h"
 #include "apps/common/scratch.h"
+#include "apps/common/used_features.h"
 #include "apps/linear/warm_start.h"
 
 namespace bsp::apps {
@@ -60,19 +62,28 @@ double intercept_offset(const State& state, const double* weights, const Schema&
 void start(const LinearOptions& options, const Census& census, const Context& context,
            State& state) {
   LinearProblem& problem = state.problem;
-  std::vector<double> point = census.plain_start(problem, state.task);
+  const Schema& schema = context.schema;
+  const Model& earlier = options.training.model;
+  if (schema.sparse && !earlier) {
+    check_width(problem.features, census.dense_cells + census.sparse_entries);
+  }
   state.rows = census.rows;
   state.frame = {census.common.shifts, 1 / census.labels.weight};
-  problem.l2 = options.l2.value_or(1 / static_cast<double>(state.rows));
-  census.price(problem, context.partitions);
-  if (options.training.model) {
-    state.warm_features = copy_earlier_model(options.training.model.result(),
-                                             options.target(context.schema), context.schema, point);
-    for (size_t first = 0; first < point.size(); first += problem.stride()) {
-      point[first + problem.features] += intercept_offset(state, &point[first], context.schema);
-    }
+  problem.l2 = options.l2.value_or(state.frame.share);
+  const Column& label = schema.columns[schema.find(Column::Role::kLabel).value()];
+  const bool has_amounts = problem.quadratic && !is_constant(label.min, label.max);
+  census.price(problem, context.partitions, has_amounts ? unit_for(label.max - label.min) : 1);
+  state.solver = Newton(problem, census.plain_start(problem, state.task));
+  if (!earlier) return;
+
+  std::vector<double> guess = state.solver.point();
+  state.warm_features = copy_earlier_model(earlier.result(), options.target(schema), schema, guess);
+  for (size_t first = 0; first < guess.size(); first += problem.stride()) {
+    guess[first + problem.features] += intercept_offset(state, &guess[first], schema);
   }
-  state.solver = Newton(problem, std::move(point));
+  const double of_constant =
+      problem.quadratic ? label.stddev * label.stddev / 2 : census.labels.entropy();
+  state.solver.try_first(guess, of_constant);
 }
 
 bool may_be_separable(const LinearProblem& problem) {
@@ -97,6 +108,18 @@ LinearModel model_of(const State& state, const Schema& schema) {
   // A softmax fixes only their differences.
   for (double& intercept : model.intercepts) intercept -= problem.outputs > 1 ? mean : 0;
   return model;
+}
+
+// A feature's weight shrinks by about variance / (variance + l2), and by more for classes.
+std::string list_held_down(const Encoding& encoding, const Schema& schema, double l2) {
+  std::vector<std::string> names;
+  for (const size_t place : encoding.dense_columns()) {
+    const Column& column = schema.columns[place];
+    if (column.stddev < std::sqrt(l2) && !is_constant(column.min, column.max)) {
+      names.push_back(column.name);
+    }
+  }
+  return listing("Too small to count against the penalty (rescale them, or lower --l2)", names);
 }
 
 void explain_ending(Trouble trouble, Output& output) {
@@ -127,7 +150,7 @@ void LinearOptions::declare(Flags& flags) {
               : "Strength of the penalty on squared weights (default: 1/rows)")
       .at_least(0);
   flags.add("l1", l1, "Strength of the penalty on the weights' magnitudes").at_least(0);
-  flags.add("iterations", iterations, "Most Newton iterations").at_least(1);
+  flags.add("iterations", iterations, "Most Newton iterations").at_least(1).limits_length();
   label.declare(flags, learns);
   training.declare(flags, "iterations");
   flags.load_ignores({"l2", "iterations"});
@@ -193,6 +216,7 @@ Next LinearTrainer::update(State& state, const Partial& total, Context& context)
     return *state.ending;
   }
   const Next next = advance(state, total, context);
+  if (next == Next::kSetUp) return next;
   const bool goes_on = next == Next::kContinue && context.step + 1 != context.step_limit;
   const bool has_auc = state.task == Task::kBinary && options.training.validates(context.schema);
   if (goes_on || !has_auc || context.step == context.step_limit) return next;
@@ -203,6 +227,10 @@ Next LinearTrainer::update(State& state, const Partial& total, Context& context)
 Next LinearTrainer::advance(State& state, const Partial& total, Context& context) const {
   Newton& solver = state.solver;
   const Progress progress = solver.tell(state.problem, total.answer);
+  if (progress == Progress::kRestarted) {
+    state.warm_features = 0;
+    return Next::kSetUp;
+  }
   if (!std::isfinite(solver.objective())) throw InputError("the loss overflows; rescale the input");
   context.metric("objective", solver.objective());
   if (progress == Progress::kWorking) return Next::kContinue;
@@ -252,8 +280,12 @@ void LinearTrainer::finish(const State& state, Output& output) const {
                         problem.quadratic ? "Linear" : "Logistic", target.text(), problem.features,
                         state.rows, encoding.summary());
   if (options.training.model) {
-    summary += fmt::format("Started from --model, which has {} of them\n", state.warm_features);
+    summary +=
+        state.warm_features > 0
+            ? fmt::format("Started from --model, which has {} of them\n", state.warm_features)
+            : "Started afresh, since --model fits these rows worse than a constant does\n";
   }
+  if (!options.l2) summary += list_held_down(encoding, output.schema, problem.l2);
   if (problem.quadratic) summary += fmt::format("rmse {:.6g}. ", std::sqrt(2 * kept.loss));
   summary += fmt::format("Objective {:.9g} with l2 {:.3g}, after {} iterations in {} passes\n",
                          kept.objective, problem.l2, state.solver.iterations(), output.steps);

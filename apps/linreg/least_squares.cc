@@ -56,9 +56,8 @@ void add_parameters(const Design& design, const std::vector<Wide>& parameters, L
 
 }  // namespace
 
-LeastSquares LeastSquares::solve(const Triangle& triangle, const Design& design, uint64_t rows,
+LeastSquares LeastSquares::solve(const Triangle& triangle, const Design& design, double weight,
                                  double l2) {
-  if (rows == 0) throw InputError("no row to train on has a weight above 0");
   if (!std::ranges::all_of(triangle.cells, [](double cell) { return std::isfinite(cell); })) {
     throw InputError("the features are too large to square; rescale them");
   }
@@ -70,7 +69,7 @@ LeastSquares LeastSquares::solve(const Triangle& triangle, const Design& design,
   add_parameters(design, parameters, out.model);
 
   std::vector<double> of_intercept(label, 1);
-  double freedom = static_cast<double>(rows) - 1;
+  double freedom = weight - 1;
   for (size_t j = 1; j < label; ++j) {
     of_intercept[j] = -design.shifts[j] * design.scales[j];
     if (!solver.is_kept(j)) {
@@ -106,6 +105,14 @@ void LeastSquares::refine(const Design& design, const Residuals& residuals) {
   solver.divide_by_transpose(step);
   solver.divide(step);
   add_parameters(design, {step.begin(), step.end()}, model);
+}
+
+std::vector<double> LeastSquares::means() const {
+  std::vector<double> means;
+  for (size_t j = 1; j < solver.parameters(); ++j) {
+    means.push_back(solver.triangle.row(0)[j] / solver.triangle.row(0)[0]);
+  }
+  return means;
 }
 
 }  // namespace bsp::apps

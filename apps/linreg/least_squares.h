@@ -19,11 +19,14 @@ struct LeastSquares {
   double residual_sd = 0;
   double r_squared = 0;
 
-  // `rows` counts those with a weight above 0.
-  static LeastSquares solve(const Triangle& triangle, const Design& design, uint64_t rows,
+  // `weight` is that of all rows.
+  static LeastSquares solve(const Triangle& triangle, const Design& design, double weight,
                             double l2);
   // Takes out the rounding of the factorisation, given the residuals of `model`.
   void refine(const Design& design, const Residuals& residuals);
+
+  // Each feature's weighted mean, as the design stores it. That of an indicator is its share.
+  std::vector<double> means() const;
 };
 
 }  // namespace bsp::apps

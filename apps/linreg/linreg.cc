@@ -1,6 +1,8 @@
 // Least squares and ridge: by one QR factorisation of all rows, or for a wide model by iterating.
 #include <fmt/format.h>
 
+#include <numeric>
+
 #include "apps/linear/trainer.h"
 #include "apps/linreg/least_squares.h"
 #include "bsp/bsp.h"
@@ -17,6 +19,17 @@ constexpr size_t kWidestQr = 4000;
 constexpr double kCellsToRefine = 3e6;
 constexpr double kConditionToRefine = 1e4;
 constexpr size_t kFeaturesInSummary = 20;
+
+// A category that training lacked would be predicted like the one that the others are compared
+// with. It gets the column's mean effect instead, which is returned. That is also the weight of the
+// categories that only held-out rows have.
+double settle_unseen(const TextFeatures& text, std::span<const double> shares, LinearModel& model) {
+  std::vector<double>& weights = model.weights[0];
+  double effect = 0;
+  for (size_t j = text.first; j < text.end; ++j) effect += shares[j] * weights[j];
+  for (size_t j = text.first; j < text.end; ++j) weights[j] = shares[j] == 0 ? effect : weights[j];
+  return effect;
+}
 
 std::string tabulate(const LeastSquares& fit, const Encoding& encoding) {
   const auto line = [](std::string_view name, double weight, double error) {
@@ -71,12 +84,13 @@ struct Linreg {
     Phase phase = Phase::kIterate;
     LinearTrainer::Broadcast iterative;
     LinearModel model;
+    std::vector<double> means;  // For kValidate.
   };
   struct Partial {
     LinearTrainer::Partial iterative;
     Triangle triangle;
     Residuals residuals;
-    Sum<uint64_t> weighty_rows;
+    Sum<double> weight;
     Measures validation;
   };
 
@@ -117,6 +131,7 @@ struct Linreg {
   void broadcast(const State& state, Broadcast& out) const {
     out.phase = state.phase;
     out.model = state.fit.model;
+    if (state.phase == Phase::kValidate) out.means = state.fit.means();
     if (state.phase == Phase::kIterate) options.trainer.broadcast(state.iterative, out.iterative);
   }
 
@@ -138,12 +153,18 @@ struct Linreg {
     if (broadcast.phase == Phase::kFactorise) {
       const LabelledRows& rows = data.training.rows;
       out.triangle = Design(context.schema).factorise(data.training, context.schema);
-      out.weighty_rows += rows.table.rows - std::ranges::count(rows.weights, 0.0);
+      out.weight = rows.weights.empty()
+                       ? static_cast<double>(rows.table.rows)
+                       : std::accumulate(rows.weights.begin(), rows.weights.end(), 0.0);
       return;
     }
     const auto& [table, labels, weights] = data.validation.rows;
     std::vector<double> scores(table.rows);
-    broadcast.model.score(table, data.validation.sparse, context.schema, scores.data());
+    LinearModel model = broadcast.model;
+    for (const TextFeatures& text : text_features(context.schema)) {
+      model.fold_in(text, settle_unseen(text, broadcast.means, model));
+    }
+    model.score(table, data.validation.sparse, context.schema, scores.data());
     out.validation.add_scores<double>({Task::kRegression, 1, table.rows, labels.data(),
                                        weights.empty() ? nullptr : weights.data()},
                                       scores.data(), Measures::Extent::kAll);
@@ -162,7 +183,7 @@ struct Linreg {
       state.fit.refine(design, total.residuals);
     } else {
       state.fit =
-          LeastSquares::solve(total.triangle, design, total.weighty_rows, linear().l2.value_or(0));
+          LeastSquares::solve(total.triangle, design, total.weight, linear().l2.value_or(0));
       context.metric("rmse", state.fit.rmse);
       state.phase = Phase::kRefine;
       const auto cells = static_cast<double>(state.rows * design.shifts.size());
@@ -206,7 +227,12 @@ struct Linreg {
     report_validation(state.validation, output);
     target.describe(result);
     result["intercept_standard_error"] = fit.intercept_error;
-    fit.model.describe(output);
+    LinearModel model = fit.model;
+    const std::vector<double> means = fit.means();
+    for (const TextFeatures& text : text_features(output.schema)) {
+      result["unseen"][text.column] = settle_unseen(text, means, model);
+    }
+    model.describe(output);
     append_json(output.members.emplace_back("standard_errors", "").second, fit.errors);
     encoding.describe(output);
   }

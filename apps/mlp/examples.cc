@@ -98,15 +98,11 @@ LabelScale LabelScale::of(const Schema& schema, Task task) {
   return {label.mean, label.stddev > 0 ? label.stddev : 1};
 }
 
-void Examples::set_outcomes(LabelledRows from, const Schema& schema) {
+void Examples::set_outcomes(LabelledRows from) {
   labels = std::move(from.labels);
   weights = std::move(from.weights);
-  weight = rows;
-  if (weights.empty()) return;
-  // Only their ratios count, and those fit in floats.
-  const double mean = schema.columns[schema.find(Column::Role::kWeight).value()].mean;
-  for (double& own : weights) own /= mean;
-  weight = std::accumulate(weights.begin(), weights.end(), 0.0);
+  weight = weights.empty() ? static_cast<double>(rows)
+                           : std::accumulate(weights.begin(), weights.end(), 0.0);
 }
 
 Examples Examples::encode(Table table, const Schema& schema) {

@@ -24,11 +24,11 @@ struct Examples {
   std::vector<float> dense;     // The numeric columns, as Stored says, row after row.
   SparseRows sparse;            // As given, since their scales are not known when they are loaded.
   std::vector<double> labels;   // Class numbers, or values as given.
-  std::vector<double> weights;  // Empty if each weighs 1.
+  std::vector<double> weights;  // In weight_unit(). Empty if each weighs 1.
   double weight = 0;            // Of them all.
 
   static Examples encode(Table table, const Schema& schema);
-  void set_outcomes(LabelledRows from, const Schema& schema);
+  void set_outcomes(LabelledRows from);
   void shuffle(Random random);
 };
 

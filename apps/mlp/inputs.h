@@ -20,6 +20,16 @@ struct Stored {
   static std::vector<Stored> of_columns(const Schema& schema);
 };
 
+// A field for a Partial: the weight of the rows that have each sparse feature. `weights` is that of
+// each row, here and below, or empty if each weighs 1.
+struct FeatureCounts {
+  std::vector<uint32_t> features;  // Rising.
+  std::vector<double> counts;
+
+  static FeatureCounts of(const SparseRows& rows, std::span<const double> weights);
+  void reduce(const FeatureCounts& other);
+};
+
 // Input i is (feature numbers[i] of the Encoding - centers[i]) * scales[i].
 struct Inputs {
   static constexpr uint32_t kUnused = FeatureIndex::kAbsent;
@@ -38,10 +48,13 @@ struct Inputs {
 
   // The numeric columns, standardised.
   static Inputs of_columns(const Schema& schema);
-  // Adds at most `most` sparse features, the commonest, given how many of `rows` rows have each.
-  void add_sparse(std::span<const uint64_t> counts, uint64_t rows, size_t most);
+  // Adds at most `most` sparse features, the commonest. `weight` is that of all rows.
+  void add_sparse(const FeatureCounts& found, double weight, size_t most);
   // Those that occur, and have no input.
-  size_t count_unused(std::span<const uint64_t> counts) const;
+  size_t count_unused(const FeatureCounts& found) const;
+  // For a warm start: takes over how `fresh` scales those of the first `count` inputs whose units
+  // have changed.
+  void adopt_new_units(const Inputs& fresh, size_t count);
   // Call it after any change.
   void prepare(const std::vector<Stored>& stored);
 
@@ -50,19 +63,16 @@ struct Inputs {
   uint32_t find(uint32_t sparse_index) const { return index.find(columns + sparse_index); }
 };
 
-// How many rows have each sparse feature.
-void count_features(const SparseRows& rows, SumArray<uint64_t>& counts);
-
-// Sums over each input's sparse entries, less its center.
+// Weighted sums over each input's sparse entries, less its center.
 struct Spreads {
   SumArray<double> counts;
   SumArray<double> sums;
   SumArray<double> squares;
 
-  void add(const SparseRows& rows, const Inputs& inputs);
+  void add(const SparseRows& rows, std::span<const double> weights, const Inputs& inputs);
   // Standardises the dense inputs, which is exact the second time round, when their centers are
   // near. The others keep their zeros, and get a mean square of 1 where they are not 0.
-  void rescale(Inputs& inputs, uint64_t rows) const;
+  void rescale(Inputs& inputs, double weight) const;
 };
 
 }  // namespace bsp::apps

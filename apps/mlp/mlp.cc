@@ -3,6 +3,7 @@
 // several updates of their own, and the master averages what they arrive at.
 #include <fmt/format.h>
 
+#include "apps/common/heavy_rows.h"
 #include "apps/mlp/model.h"
 #include "apps/mlp/progress.h"
 #include "bsp/bsp.h"
@@ -40,22 +41,20 @@ struct Mlp {
   Target target(const Schema& schema) const {
     return continued_target(schema, options.labels, Learns::kBoth, earlier());
   }
-  Schema features(const Schema& schema) const {
-    return earlier() ? read_columns(earlier().result()) : schema;
-  }
 
   Data load(Table training, Table validation, Context& context) const {
     const Schema& schema = context.schema;
-    const Schema own = features(schema);
+    const Schema own = options.features(schema);
     const auto encode = [&](LabelledRows& rows) {
       if (earlier() && rows.table.rows > 0)
         rows.table = conform(std::move(rows.table), schema, own);
       Examples examples = Examples::encode(std::move(rows.table), own);
-      examples.set_outcomes(std::move(rows), schema);
+      examples.set_outcomes(std::move(rows));
       return examples;
     };
     Split split = split_rows(std::move(training), std::move(validation), target(schema),
                              options.training, context);
+    repeat_heavy_rows(split, schema);
     Data data{encode(split.training), encode(split.validation)};
     data.training.shuffle(context.random(context.partition));
     return data;
@@ -107,13 +106,14 @@ struct Mlp {
     switch (in.phase) {
       case Phase::kCount:
         out.labels.add(in.design.outcomes(rows));
-        return count_features(rows.sparse, out.counts);
+        out.counts = FeatureCounts::of(rows.sparse, rows.weights);
+        return;
       case Phase::kScale:
-        out.sample.take(rows, in.design.inputs, context.schema,
-                        1.0 * rows.rows / context.schema.rows);
+        out.sample.take(rows, in.design.inputs, options.features(context.schema),
+                        rows.weight / in.course.weight);
         [[fallthrough]];
       case Phase::kCenter:
-        return out.spreads.add(rows.sparse, in.design.inputs);
+        return out.spreads.add(rows.sparse, rows.weights, in.design.inputs);
       case Phase::kGradient:
         out.loss = measure_gradient(rows, in.design, in.course, in.parameters.data(), context,
                                     out.gradient);
@@ -153,8 +153,9 @@ struct Mlp {
   }
 
   std::string caveats(const State& state, const Schema& schema) const {
-    const Schema own = features(schema);
-    std::string lines = earlier() ? unknown_to_model(schema, own) : "";
+    const Schema own = options.features(schema);
+    std::string lines =
+        earlier() ? unknown_to_model(schema, own) + list_new_units(schema, earlier()) : "";
     if (state.unused_features > 0) {
       lines += earlier() ? fmt::format("Left out {} features that have no input in --model\n",
                                        state.unused_features)
@@ -175,9 +176,9 @@ struct Mlp {
   }
 
   void finish(const State& state, Output& output) const {
-    const Schema own = features(output.schema);
+    const Schema own = options.features(output.schema);
     const Target learnt = target(output.schema);
-    const uint64_t batch = state.rows / state.course.batches.per_epoch();
+    const uint64_t batch = std::llround(state.course.weight) / state.course.batches.per_epoch();
     Json& result = output.result;
     result["rows"] = state.rows;
     result["epochs"] = state.epochs();
@@ -192,7 +193,7 @@ struct Mlp {
     output.summary += fmt::format("Training on {} rows, {} epochs in batches of {}: {}\n",
                                   state.rows, state.epochs(), batch, state.training.text());
     report_validation(state.validation, output);
-    report_ending("--epochs", output);
+    report_ending("--epochs", output, options.tolerance > 0);
     learnt.describe(result);
     describe_network(state.design, state.model(), own, output);
   }

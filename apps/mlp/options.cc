@@ -65,7 +65,7 @@ void MlpOptions::declare(Flags& flags) {
   flags.add("batch", batch, "Rows in an update, over all partitions; 0 is all (default: by size)");
   flags.add("local-steps", local_steps, "Updates that partitions make before they are averaged")
       .between(1, 10000);
-  flags.add("epochs", epochs, "Most passes over the rows");
+  flags.add("epochs", epochs, "Most passes over the rows").limits_length();
   flags
       .add("tolerance", tolerance,
            "Share of the objective that counts as a gain; 0 runs all epochs")
@@ -101,14 +101,14 @@ void MlpOptions::check_against(const Network& earlier) const {
   }
 }
 
-Batches MlpOptions::batches(const Design& design, uint64_t rows, uint64_t entries,
+Batches MlpOptions::batches(const Design& design, uint64_t rows, double entries_in_row,
                             uint32_t partitions) const {
   if (optimizer == "rprop" && (batch.value_or(0) > 0 || local_steps > 1)) {
     throw InputError(
         "--optimizer rprop needs the gradient of all rows; leave out --batch and --local-steps");
   }
   if (optimizer == "rprop" || batch == 0) return {};
-  const uint64_t slice = worthwhile_slice(design, static_cast<double>(entries) / rows);
+  const uint64_t slice = worthwhile_slice(design, entries_in_row);
   // Partitions that train on their own take no turns.
   const bool is_local = local_steps > 1;
   const uint64_t cheap = is_local ? partitions * slice : Batches::least_size(partitions, slice);
@@ -120,9 +120,9 @@ Batches MlpOptions::batches(const Design& design, uint64_t rows, uint64_t entrie
 
 // As a normal prior on the weights would have it: less the more rows, and for a regression less
 // the less noise. Uncapped, it would keep the smallest inputs from being learnt at all.
-double MlpOptions::penalty_strength(Task task, uint64_t rows, double loss) const {
+double MlpOptions::penalty_strength(Task task, double weight, double loss) const {
   constexpr double kStrongest = 0.01;
-  return l2.value_or(std::min(kStrongest, (task == Task::kRegression ? 5 * loss : 3) / rows));
+  return l2.value_or(std::min(kStrongest, (task == Task::kRegression ? 5 * loss : 3) / weight));
 }
 
 // An epoch of few batches says little, and local steps are shorter in proportion to their number.
@@ -130,7 +130,7 @@ uint64_t MlpOptions::plateau_epochs(uint64_t batches_in_epoch) const {
   return std::clamp<uint64_t>(200 * local_steps / batches_in_epoch, 2, 10 * local_steps);
 }
 
-Optimizer MlpOptions::make_optimizer(const Design& design, uint64_t rows) const {
+Optimizer MlpOptions::make_optimizer(const Design& design, double weight) const {
   // A step of Adam moves a unit by more the more inputs it has.
   const Network& network = design.network;
   const double widest = std::clamp(std::ranges::max(network.widths), kUsualWidth, 25 * kUsualWidth);
@@ -138,7 +138,7 @@ Optimizer MlpOptions::make_optimizer(const Design& design, uint64_t rows) const 
   const double usual = 0.01 * std::sqrt(kUsualWidth / widest) * std::min(1.0, 1.5 / local_steps);
   return {.method = optimizer == "rprop" ? Optimizer::Method::kRprop : Optimizer::Method::kAdam,
           .rate = learning_rate.value_or(usual),
-          .l2 = penalty_strength(design.task, rows, 0),
+          .l2 = penalty_strength(design.task, weight, 0),
           .penalised = network.weight_count()};
 }
 

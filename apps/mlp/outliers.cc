@@ -19,7 +19,7 @@ double lower_median(std::vector<double>& values) {
 
 }  // namespace
 
-std::optional<Usual> usual_among_outliers(std::vector<double> sample, double stddev) {
+std::optional<Scale> usual_among_outliers(std::vector<double> sample, double stddev) {
   if (sample.empty()) return std::nullopt;
   // Each value once, so that neither a common code nor a common zero counts for much.
   std::ranges::sort(sample);
@@ -28,7 +28,7 @@ std::optional<Usual> usual_among_outliers(std::vector<double> sample, double std
   for (double& value : sample) value = std::abs(value - center);
   const double spread = kSpreadPerDeviation * lower_median(sample);
   if (!std::isfinite(stddev / spread) || stddev / spread <= kMostSpreads) return std::nullopt;
-  return Usual{center, spread};
+  return Scale{center, spread};
 }
 
 void RowSample::take(const Examples& examples, const Inputs& inputs, const Schema& schema,

@@ -5,17 +5,13 @@
 #include <optional>
 #include <vector>
 
+#include "apps/common/scale.h"
 #include "apps/mlp/examples.h"
 
 namespace bsp::apps {
 
-struct Usual {
-  double center;
-  double spread;
-};
-
 // Nothing, unless a column's `stddev` is far above the spread of this sample of it.
-std::optional<Usual> usual_among_outliers(std::vector<double> sample, double stddev);
+std::optional<Scale> usual_among_outliers(std::vector<double> sample, double stddev);
 
 // A field for a Partial: a few hundred rows.
 struct RowSample {

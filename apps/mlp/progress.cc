@@ -1,6 +1,10 @@
 #include "apps/mlp/progress.h"
 
+#include <cmath>
 #include <numeric>
+
+#include "apps/common/heavy_rows.h"
+#include "apps/common/scale.h"
 
 namespace bsp::apps {
 namespace {
@@ -13,13 +17,11 @@ constexpr double kAveragedShare = 0.1;
 
 void plan(Progress& state, const Findings& total, const MlpOptions& options,
           const Context& context) {
-  total.labels.check_weight();
   Design& design = state.design;
   if (options.training.model) {
-    // If training does not better the model, early stopping keeps it as it was.
-    state.phase = options.training.patience > 0 ? Phase::kValidate : Phase::kGradient;
+    state.phase = Phase::kScale;
   } else {
-    design.inputs.add_sparse(total.counts, state.rows, options.sparse_inputs);
+    design.inputs.add_sparse(total.counts, total.weight, options.sparse_inputs);
     design.inputs.prepare(Stored::of_columns(context.schema));
     design.network = options.network(design.inputs.size(), design.outputs());
     state.average = design.network.initial_parameters(context.random(0));
@@ -32,21 +34,23 @@ void plan(Progress& state, const Findings& total, const MlpOptions& options,
     state.phase = has_sparse ? Phase::kCenter : Phase::kScale;
   }
   state.unused_features = design.inputs.count_unused(total.counts);
-  const uint64_t entries = std::reduce(total.counts.begin(), total.counts.end());
-  state.course = {.batches = options.batches(design, state.rows, entries, context.partitions),
+  const std::vector<double>& counts = total.counts.counts;
+  const double entries_in_row = std::accumulate(counts.begin(), counts.end(), 0.0) / total.weight;
+  const uint64_t rows = std::max<int64_t>(1, std::llround(total.weight));
+  state.course = {.batches = options.batches(design, rows, entries_in_row, context.partitions),
                   .weight = total.weight,
                   .dropout = options.dropout,
                   .huber = options.huber(),
                   .count = options.local_steps};
   state.course.advance(0, options.epochs);
-  state.optimizer = options.make_optimizer(design, state.rows);
+  state.optimizer = options.make_optimizer(design, total.weight * weight_unit(context.schema));
   state.optimizer.start(state.average);
 }
 
 void scale(Progress& state, const Findings& total, const MlpOptions& options,
            const Context& context) {
   Design& design = state.design;
-  total.spreads.rescale(design.inputs, state.rows);
+  total.spreads.rescale(design.inputs, total.weight);
   total.sample.tame(design.inputs);
   design.inputs.prepare(Stored::of_columns(context.schema));
   state.phase = Phase::kGradient;
@@ -54,6 +58,33 @@ void scale(Progress& state, const Findings& total, const MlpOptions& options,
   const auto usual = usual_among_outliers(total.sample.labels, design.labels.scale);
   state.has_wild_labels = usual.has_value();
   if (usual && options.huber()) design.labels = {usual->center, usual->spread};
+}
+
+// A warm start scales anew what has changed its units, and leaves the rest as the model has it.
+void rescale(Progress& state, const Findings& total, const MlpOptions& options,
+             const Context& context) {
+  Design& design = state.design;
+  const Schema own = options.features(context.schema);
+  const Inputs of_columns = Inputs::of_columns(own);
+  Inputs fresh = design.inputs;
+  fresh.compressed.clear();
+  std::ranges::copy(of_columns.centers, fresh.centers.begin());
+  std::ranges::copy(of_columns.scales, fresh.scales.begin());
+  total.spreads.rescale(fresh, total.weight);
+  total.sample.tame(fresh);
+  design.inputs.adopt_new_units(fresh, own.sparse ? fresh.size() : fresh.columns);
+  design.inputs.prepare(Stored::of_columns(own));
+  // If training does not better the model, early stopping keeps it as it was.
+  state.phase = options.training.patience > 0 ? Phase::kValidate : Phase::kGradient;
+  if (design.task != Task::kRegression) return;
+
+  const Column& label = context.schema.columns[context.schema.find(Column::Role::kLabel).value()];
+  const Scale all{label.mean, is_constant(label.min, label.max) ? 0 : label.stddev};
+  const Scale usual = usual_among_outliers(total.sample.labels, all.spread).value_or(all);
+  const Scale before{design.labels.center, design.labels.scale};
+  if (!has_new_units(before, all) || !has_new_units(before, usual)) return;
+  design.labels = options.huber() ? LabelScale{usual.center, usual.spread}
+                                  : LabelScale::of(context.schema, design.task);
 }
 
 void check_finite(double loss) {
@@ -73,7 +104,8 @@ void end_course(Progress& state, const MlpOptions& options, const Context& conte
   if (state.epochs() == epoch) return;
 
   const double loss = state.loss_sum / state.loss_count;
-  state.optimizer.l2 = options.penalty_strength(state.design.task, state.rows, loss);
+  state.optimizer.l2 = options.penalty_strength(state.design.task,
+                                                course.weight * weight_unit(context.schema), loss);
   const double objective = loss + state.optimizer.penalty();
   state.loss_sum = state.loss_count = 0;
   context.metric("epoch", state.epochs());
@@ -122,11 +154,11 @@ Next advance(Progress& state, const Findings& total, const MlpOptions& options,
       plan(state, total, options, context);
       break;
     case Phase::kCenter:
-      total.spreads.rescale(state.design.inputs, state.rows);
+      total.spreads.rescale(state.design.inputs, total.weight);
       state.phase = Phase::kScale;
       break;
     case Phase::kScale:
-      scale(state, total, options, context);
+      (options.training.model ? rescale : scale)(state, total, options, context);
       break;
     case Phase::kGradient:
       learn(state, total, options, context);
@@ -140,6 +172,7 @@ Next advance(Progress& state, const Findings& total, const MlpOptions& options,
       break;
     case Phase::kReport:
       state.training = total.training.metrics(state.design.task);
+      state.training.rows = state.rows;  // Heavy rows were repeated.
       state.validation = total.validation.metrics(state.design.task);
       check_finite(state.training.loss());
       return state.ending;

@@ -42,7 +42,7 @@ struct Progress {
 struct Findings {
   Sum<double> weight;  // Of the partitions that answered, which with --min-ratio are not all.
   LabelSums labels;
-  SumArray<uint64_t> counts;  // Of each sparse feature.
+  FeatureCounts counts;
   Spreads spreads;
   RowSample sample;
   Sum<double> loss;

@@ -55,6 +55,19 @@ class StoredModel final : public detail::ModelSource {
   const ModelParts& parts() const override { return parts_; }
   uint64_t scorer_checksum() const { return checksum_.value_or(0); }
 
+  // Building a scorer checks that the model holds together.
+  std::unique_ptr<Scorer> scorer_of(const Plugin& library) {
+    const Json& model = result();
+    try {
+      return library.app().scorer(model);
+    } catch (const Json::exception& error) {
+      refuse(fmt::format("its result.json is damaged; copy it again, or train again ({})",
+                         error.what()));
+    } catch (const std::exception& error) {
+      refuse(error.what());
+    }
+  }
+
   [[noreturn]] void refuse(std::string_view why) const {
     throw InputError(fmt::format("cannot use the model in {}: {}", folder_, why));
   }
@@ -96,12 +109,8 @@ class StoredModel final : public detail::ModelSource {
       refuse(fmt::format("'{}' wrote it, but {} holds '{}'", app, library.path(), traits.name));
     }
     if (!traits.has_scorer) refuse(fmt::format("the app '{}' offers no scorer", app));
-    try {
-      scorer_ = library.app().scorer(result());
-      scorer_->parts = &parts_;
-    } catch (const std::exception& error) {
-      refuse(error.what());
-    }
+    scorer_ = scorer_of(library);
+    scorer_->parts = &parts_;
   }
 
   std::string folder_;
@@ -251,6 +260,10 @@ proto::InputPlan plan_model(io::Storage& storage, Plugin& plugin, proto::InputOp
       members.clear();
       plan.clear_models();
       for (const auto& trial : trials) members.push_back(read_model(storage, plugin, trial, plan));
+    }
+    const detail::Traits traits = plugin.app().traits();
+    if (!scores && traits.has_scorer && members.front()->result().at("app") == traits.name) {
+      members.front()->scorer_of(plugin);
     }
     for (const Json& name : members.front()->result().value("ids", Json::array()))
       read_as_ids(name.get<std::string>(), input);

@@ -17,6 +17,10 @@ bsp_add_test(linear
   LIBRARIES bsp_driver bsp_numerics fmt::fmt)
 add_dependencies(linear_test stats logreg linreg predict mean mixture)
 
+bsp_add_test(models SOURCES harness.cc scale_test.cc weights_test.cc
+  LIBRARIES bsp_driver bsp::api fmt::fmt)
+add_dependencies(models_test fm gbdt kmeans linreg logreg mlp predict)
+
 bsp_add_app(vertex_probe vertex_probe.cc)
 bsp_add_test(graphs SOURCES harness.cc graphs_test.cc edge_lists_test.cc
   LIBRARIES bsp_driver bsp::api fmt::fmt)

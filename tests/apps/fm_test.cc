@@ -129,7 +129,7 @@ TEST_F(Fm, AtEveryStepLimitTheValidationIsOfThePublishedModel) {
   }
 }
 
-TEST_F(Fm, RowsCountByTheirWeightInAnyUnit) {
+TEST_F(Fm, TinyAndHugeWeightsTrainAsWell) {
   const auto weighed = [&](const char* weight, size_t junk) {
     Lines lines = ratings(1, 6000);
     for (std::string& line : lines) line.replace(line.size() - 2, 1, weight);
@@ -142,7 +142,9 @@ TEST_F(Fm, RowsCountByTheirWeightInAnyUnit) {
   const Outcome outcome = weighed("1e-9", 2000);
   EXPECT_LT(rmse(outcome), 1.7 * kNoise);
   EXPECT_EQ(outcome.result["feature_count"], 70);
-  EXPECT_NEAR(rmse(weighed("1e+9", 2000)), rmse(outcome), 1e-4);
+  const Outcome heavy = weighed("1e+9", 2000);
+  EXPECT_LT(rmse(heavy), 1.7 * kNoise);
+  EXPECT_NEAR(heavy.result["l2"].get<double>() * 6000 * 1e9, 2, 1e-5);
 }
 
 TEST_F(Fm, AWarmStartKeepsWhatItKnewAndLearnsWhatIsNew) {

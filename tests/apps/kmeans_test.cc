@@ -307,7 +307,7 @@ TEST_F(Kmeans, ARowCountsAsOftenAsItsWeightSays) {
   EXPECT_THAT(result["sizes"].get<Row>(), testing::UnorderedElementsAre(4, 0.5));
   EXPECT_EQ(result["inertia"], 3 * 1 + 1 * 9);
   job.validation = {file("x,w\n1,0\n")};
-  EXPECT_THAT(refusal(job), HasSubstr("every validation row"));
+  EXPECT_THAT(refusal(job), HasSubstr("every weight is 0"));
   job.validation = {};
   for (const std::string weight : {"-1", "", "heavy"}) {
     job.inputs = {file("x,w\n0,3\n4," + weight + "\n")};

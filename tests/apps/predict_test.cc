@@ -48,7 +48,7 @@ TEST_F(Predict, MatchesColumnsByNameAndCopesWithGapsAndUnseenCategories) {
   const auto lines = lines_of(outcome);
   ASSERT_EQ(lines.size(), 5);
   EXPECT_EQ(lines[0], "prediction");
-  const Row expected{17, 16, 35, 10};  // The last category is the one to compare with.
+  const Row expected{17, 16, 32.5, 10};  // Half of the rows were in town b.
   for (size_t row = 0; row < 4; ++row)
     EXPECT_NEAR(last_number(lines[row + 1]), expected[row], 1e-9);
   EXPECT_EQ(outcome.result["rows"], 4);

@@ -186,10 +186,10 @@ TEST_F(Training, AWarmStartMatchesFeaturesByName) {
 
 TEST_F(Training, RefusesWeightsThatLeaveNothingToLearnOrToJudgeBy) {
   EXPECT_THAT(refusal(job({{0, 1, 0}, {1, 2, 1}}, {{"weight", "x0"}})),
-              HasSubstr("only one class has a weight"));
+              HasSubstr("only one class"));
   DriverJob blind = job({{1, 1, 0}, {1, 2, 1}}, {{"weight", "x0"}, {"early-stopping", "2"}});
   blind.validation = {csv({{0, 1, 0}, {0, 2, 1}})};
-  EXPECT_THAT(refusal(blind), HasSubstr("weigh 0"));
+  EXPECT_THAT(refusal(blind), HasSubstr("every weight is 0"));
 }
 
 TEST_F(Training, RefusesOptionsThatContradictEachOther) {
