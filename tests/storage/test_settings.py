@@ -147,6 +147,17 @@ def test_the_hadoop_user(box, hdfs):
     stats(box, f"hdfs://{hdfs.root}/a.csv", HADOOP_USER_NAME="guest").exits(75, "user=guest")
 
 
+def test_httpfs_is_read_but_not_written(box, hdfs):
+    hdfs.write("a.csv", ROWS)
+    with hdfs.server.httpfs() as address:
+        root = f"webhdfs://{address}{hdfs.root}"
+        stats(box, f"{root}/a.csv").exits(0)
+        for use in ("output", "checkpoints"):
+            job = box.start(["stats", "--input", f"{root}/a.csv"], job=use, **{use: f"{root}/out"})
+            job.exits(2, "HttpFS", "the name node's own HTTP port")
+    assert list(hdfs.server.list(hdfs.root)) == ["a.csv"]
+
+
 def test_the_active_name_node_dies(box, hdfs, puppet):
     app = [*puppet, "--state", "2MiB", "--steps", 6]
     cluster = hdfs.server

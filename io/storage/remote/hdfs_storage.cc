@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <atomic>
 #include <nlohmann/json.hpp>
 #include <random>
 
@@ -34,6 +35,17 @@ FileInfo describe(const Json& status, std::string name) {
   return {std::move(name), status.at("type") == "DIRECTORY", status.at("length"),
           fmt::format("{}.{}", status.at("modificationTime").get<uint64_t>(),
                       status.value("fileId", uint64_t{0}))};
+}
+
+// It cannot replace a file in one step, and makes a removed folder again for a late writer.
+[[noreturn]] void refuse_httpfs(const std::string& path) {
+  const Url url = Url::parse(path);
+  throw Error(
+      Status::kBadInput,
+      fmt::format(
+          "cannot write through {}: like HttpFS, it ignores WebHDFS's renameoptions, which keep a "
+          "stale master from changing the output; name the name node's own HTTP port",
+          url.authority));
 }
 
 // A file goes in one request, which can be sent again; an append could not be. A data node that has
@@ -132,7 +144,11 @@ class HdfsStorage final : public Storage {
     make_folders(path);
   }
 
+  // All writing begins here, so a server that cannot move is found before anything is made.
   void make_folders(const std::string& path) override {
+    if (!has_tried_to_move_)
+      move(path + "/.bsp-absent", path + "/.bsp-still-absent", IfPresent::kKeep);
+    has_tried_to_move_ = true;
     cluster_.call({"make the folder", "PUT", path, {{"op", "MKDIRS"}}});
   }
 
@@ -146,13 +162,13 @@ class HdfsStorage final : public Storage {
         {"op", "RENAME"},
         {"destination", "/" + Url::parse(to).path},
         {"renameoptions", if_present == IfPresent::kKeep ? "NONE" : "OVERWRITE"}};
-    return cluster_
-        .call({"move",
-               "PUT",
-               from,
-               parameters,
-               {kNotFound, kBelowAFile, "FileAlreadyExistsException"}})
-        .ok();
+    const HttpReply reply = cluster_.call(
+        {"move", "PUT", from, parameters, {kNotFound, kBelowAFile, "FileAlreadyExistsException"}});
+    // Only a server that has ignored the options answers with a boolean.
+    if (reply.ok() &&
+        Json::parse(reply.body, nullptr, /*allow_exceptions=*/false).contains("boolean"))
+      refuse_httpfs(from);
+    return reply.ok();
   }
 
   void sync_folder(const std::string&) override {}
@@ -190,6 +206,7 @@ class HdfsStorage final : public Storage {
   }
 
   WebHdfs cluster_;
+  std::atomic<bool> has_tried_to_move_ = false;
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 """A real HDFS, from Hadoop's own jars. Run it in a network namespace: it has no authentication."""
 
+import contextlib
 import functools
 import getpass
 import hashlib
@@ -87,6 +88,8 @@ class Hdfs:
         self.url = f"hdfs://{NAME_SERVICE if name_nodes > 1 else rpc[0]}"
         self.active = name_nodes - 1
         core = {
+            f"hadoop.proxyuser.{getpass.getuser()}.groups": "*",
+            f"hadoop.proxyuser.{getpass.getuser()}.hosts": "*",
             "dfs.blocksize": 8 << 20,
             "fs.defaultFS": self.url,
             "hadoop.tmp.dir": folder / "tmp",
@@ -143,6 +146,32 @@ class Hdfs:
 
     def daemon(self, name, main, *arguments, options=()):
         return Daemon(self.java(main, *arguments, options=options), self.folder / f"{name}.log")
+
+    @contextlib.contextmanager
+    def httpfs(self):
+        """Runs that gateway in front of the cluster, and gives its HOST:PORT."""
+        address = self._address()
+        site = {
+            "httpfs.http.hostname": self._host,
+            "httpfs.http.port": address.rpartition(":")[2],
+            "httpfs.hadoop.config.dir": self.conf,
+        }
+        write_site(self.conf / "httpfs-site.xml", site)
+        options = [f"-Dhttpfs.{name}.dir={self.conf}" for name in ("home", "config", "log", "temp")]
+        main = "org.apache.hadoop.fs.http.server.HttpFSServerWebServer"
+        gateway = self.daemon("httpfs", main, options=options)
+
+        def is_serving():
+            gateway.check_alive()
+            query = urlencode({"op": "GETFILESTATUS", "user.name": getpass.getuser()})
+            return self._curl(f"http://{address}/webhdfs/v1/?{query}").returncode == 0
+
+        gateway.start()
+        try:
+            until(is_serving, "HttpFS to serve", 0.2)
+            yield address
+        finally:
+            gateway.kill()
 
     def __enter__(self):
         try:
