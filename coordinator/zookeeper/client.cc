@@ -1,5 +1,6 @@
 #include "coordinator/zookeeper/client.h"
 
+#include <fmt/core.h>
 #include <zookeeper/zookeeper.h>
 
 #include <algorithm>
@@ -205,6 +206,7 @@ void ZooKeeperClient::set_connected(bool connected) {
   if (std::exchange(connected_, connected) == connected) return;
   if (on_change_) on_change_(connected);
   if (connected) {
+    ++connections_;
     for (const io::Callback& request : std::exchange(waiting_, {})) request();
   } else {
     while (!watches_.empty()) fire(std::string(watches_.begin()->first));
@@ -243,6 +245,24 @@ void ZooKeeperClient::list(const std::string& path, Done done) {
   });
 }
 
+Keeper::Done ZooKeeperClient::rejecting_if_too_large(const std::vector<Op>& ops, Done done) {
+  size_t bytes = 0;
+  for (const Op& op : ops) bytes += op.path.size() + op.data.size();
+  return [dropped = dropped_, connection = connections_, bytes,
+          done = std::move(done)](Reply reply) {
+    if (reply.code != Reply::Code::kLost) {
+      dropped->answered(bytes);
+    } else if (dropped->lost(connection, bytes)) {
+      reply = {
+          Reply::Code::kRejected,
+          fmt::format("it keeps dropping the connection at a write of {} bytes; if the servers' "
+                      "jute.maxbuffer has been lowered, set it back to its default, 1048575",
+                      bytes)};
+    }
+    done(std::move(reply));
+  };
+}
+
 void ZooKeeperClient::write(std::vector<Op> ops, Done done) {
   when_connected([this, ops = std::move(ops), done = std::move(done)]() mutable {
     auto* call = new Call{loop_, done, std::move(ops)};
@@ -250,6 +270,7 @@ void ZooKeeperClient::write(std::vector<Op> ops, Done done) {
     // its way here, and a handle expires only after it has lost its connection.
     if (zoo_state(handle_->native) != ZOO_CONNECTED_STATE)
       return Call::complete(call, {Reply::Code::kLost});
+    call->done = rejecting_if_too_large(call->ops, std::move(call->done));
     call->results.resize(call->ops.size());
     std::vector<zoo_op_t> natives;
     std::ranges::transform(call->ops, std::back_inserter(natives), native_op);

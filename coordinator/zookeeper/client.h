@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "coordinator/control/keeper.h"
+#include "coordinator/zookeeper/dropped_writes.h"
 
 namespace bsp::coord {
 
@@ -40,12 +41,15 @@ class ZooKeeperClient final : public Keeper {
   void set_connected(bool connected);
   void fire(const std::string& path);
   void when_connected(io::Callback request);
+  Done rejecting_if_too_large(const std::vector<Op>& ops, Done done);
 
   io::Loop& loop_;
   io::Pool& pool_;
   Options options_;
   bool started_ = false;
   bool connected_ = false;
+  uint64_t connections_ = 0;
+  std::shared_ptr<DroppedWrites> dropped_ = std::make_shared<DroppedWrites>();
   std::shared_ptr<Handle> handle_;
   std::unique_ptr<io::Timer> reopen_;
   std::vector<io::Callback> waiting_;

@@ -127,3 +127,19 @@ def test_a_name_that_resolves_late_is_waited_for(box, puppet, island, island_zoo
     with open(box.folder / "hosts", "a") as hosts:
         hosts.write("127.0.0.1 zk.invalid\n")
     job.ends_with_calm_bytes()
+
+
+@pytest.mark.parametrize("writer", ["launcher", "leader"])
+def test_a_server_that_drops_large_writes_is_named(box, puppet, monkeypatch, writer):
+    large = {"launcher": ["--sweep", "seed=1..600", "--steps", 1], "leader": ["--state", "200KiB"]}
+    app = [*puppet, *large[writer]]
+    monkeypatch.setenv("JAVA_TOOL_OPTIONS", "-Djute.maxbuffer=8000")
+    with Ensemble.on_loopback(box.folder) as ensemble:
+        job = box.start(app, zk=ensemble.address, commit="each")
+        job.exits(75, "jute.maxbuffer")
+        if writer == "launcher":
+            return
+        monkeypatch.delenv("JAVA_TOOL_OPTIONS")
+        ensemble.servers[0].kill()
+        ensemble.servers[0].start()
+        box.start(app, zk=ensemble.address).ends_with_calm_bytes()
