@@ -47,7 +47,7 @@ target_link_libraries(bsp_pool PUBLIC bsp_cluster bsp_pool_proto bsp_scheduling)
 
 add_executable(bsp-run cli/backends.cc cli/check.cc cli/command_line.cc cli/commands.cc
   cli/completion.cc cli/effective_options.cc cli/help.cc cli/job_commands.cc cli/main.cc cli/options.cc cli/process_line.cc
-  cli/debug.cc cli/search_space.cc cli/sweep_options.cc
+  cli/debug.cc cli/same_math.cc cli/search_space.cc cli/sweep_options.cc
   cli/named_job.cc cli/pool_command.cc cli/status.cc cli/store_command.cc)
 target_compile_definitions(bsp-run PRIVATE BSP_VERSION="${PROJECT_VERSION}")
 target_link_libraries(bsp-run PRIVATE bsp_pool CLI11::CLI11)

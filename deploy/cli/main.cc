@@ -5,16 +5,23 @@
 
 #include "deploy/cli/commands.h"
 #include "deploy/cli/help.h"
+#include "deploy/cli/same_math.h"
 #include "runtime/watch/words.h"
 
 namespace bsp::deploy {
 namespace {
 
-Verdict run_safely(const std::string& word, const Arguments& arguments) {
+bool runs_app_code(const std::string& word) {
+  return word == "master" || word == "worker" || word == "slot" || word == "debug";
+}
+
+Verdict run_safely(int argc, char** argv) {
+  const std::string word = argv[1];
   try {
+    if (runs_app_code(word)) use_same_math_everywhere(argv);
     if (word == "--version") return {Status::kDone, "bsp-run " BSP_VERSION "\n"};
     if (word == "--help" || word == "-h") return {Status::kDone, overview()};
-    return run_command(word, arguments);
+    return run_command(word, {argv + 2, argv + argc});
   } catch (const OptionTable& table) {
     return {Status::kDone, help_of(word, table)};
   } catch (const std::invalid_argument& error) {
@@ -54,7 +61,7 @@ int main(int argc, char** argv) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   bsp::deploy::allow_many_descriptors();
-  const auto [status, message, culprit] = bsp::deploy::run_safely(argv[1], {argv + 2, argv + argc});
+  const auto [status, message, culprit] = bsp::deploy::run_safely(argc, argv);
   if (status == Status::kDone) {
     const bool is_job = bsp::deploy::subcommand_named(argv[1]) == nullptr;
     std::fputs((is_job ? bsp::deploy::printable_lines(message) : message).c_str(), stdout);

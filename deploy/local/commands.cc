@@ -39,8 +39,9 @@ Command own_command(const std::string& word) {
   // Not the path: the file there may be replaced while the job runs.
   return {io::is_run_by_loader() ? own_executable() : "/proc/self/exe",
           {own_executable(), word},
-          // Huge pages: loading otherwise spends much of its time on page faults.
-          {"GLIBC_TUNABLES=glibc.malloc.hugetlb=1"}};
+          // Huge pages: loading otherwise spends much of its time on page faults. The rest spares
+          // the process the second start that cli/same_math.h describes.
+          {"GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.cpu.hwcaps=-FMA,-FMA4"}};
 }
 
 Command command_for(const runtime::ProcessOptions& options) {

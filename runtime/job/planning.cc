@@ -94,13 +94,16 @@ std::string fingerprint_with(const coord::Briefing& briefing, uint64_t plugin_ch
   return io::to_hex(io::digest(briefing.input_plan, io::digest(recipe.SerializeAsString())));
 }
 
-// Highway gives better targets lower bits.
-int64_t best_instruction_set() {
-  const int64_t supported = hwy::SupportedTargets();
-  return supported & -supported;
+// Highway gives better targets lower bits, and also reports those that we have no kernels for.
+static int64_t best_with_kernels(int64_t targets) {
+  targets &= HWY_TARGETS & ~(HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV);
+  return targets & -targets;
 }
 
+int64_t best_instruction_set() { return best_with_kernels(hwy::SupportedTargets()); }
+
 void pin_instruction_set(int64_t target) {
+  target = best_with_kernels(~(target - 1));
   if ((hwy::SupportedTargets() & target) == 0) {
     throw Error(Status::kBadInput,
                 fmt::format("the job computes with {}, which this processor lacks; "

@@ -33,6 +33,26 @@ def test_nor_in_a_graph(box, graph_apps, app, workers, threads):
     box.start(graph_apps[app], workers=workers, threads=threads).ends_with_calm_bytes()
 
 
+@pytest.mark.parametrize("how", ["job", "debug"])
+def test_nor_does_a_processor_without_fma(box, puppet, how):
+    app = [*puppet, "--steps", 3, "--libm", 5000]
+
+    def result():
+        name = f"out-{len(box.commands)}"
+        if how == "job":
+            box.start(app, job=name, output=name).exits(0)
+        else:
+            box.command("debug", "--into", name, *app).exits(0)
+        return result_files(box.folder / name)
+
+    box.environment.pop("GLIBC_TUNABLES", None)
+    usual = result()
+    # The second has FMA, and a setting of the user's that ours must not yield to.
+    for features in ("-FMA,-FMA4,-AVX2", "-RTM"):
+        box.environment["GLIBC_TUNABLES"] = f"glibc.cpu.hwcaps={features}"
+        assert result() == usual, features
+
+
 def test_every_row_counts_once_in_every_step(box, puppet):
     job = box.start(puppet, workers=3).exits(0)
     assert job.read_json("result.json")["rows_counted"] == data.ROWS * data.STEPS

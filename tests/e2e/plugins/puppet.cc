@@ -13,18 +13,32 @@ constexpr uint64_t kSetUpSteps = 2;
 
 uint64_t fold(uint64_t hash, uint64_t value) { return bsp::Random(hash, 0, value).bits(); }
 
+// It changes with any bit of what the C library's functions give.
+uint64_t hash_of_libm(bsp::Random random, uint64_t draws) {
+  uint64_t hash = 0;
+  for (; draws > 0; --draws) {
+    const double x = 3 * random.uniform();
+    for (const double value : {std::exp(x), std::log(x), std::pow(x, x), std::sin(x), std::atan(x),
+                               std::tanh(x), random.normal()})
+      hash = fold(hash, std::bit_cast<uint64_t>(value));
+  }
+  return hash;
+}
+
 struct Puppet {
   struct Options {
     bsp::ByteSize state_size{8};
     bsp::ByteSize array_size{0};
     double sample = 0.5;
     uint64_t rest = 0;
+    uint64_t libm = 0;
 
     void declare(bsp::Flags& flags) {
       flags.add("state", state_size, "Size of the ballast in State");
       flags.add("array", array_size, "Size of the array in a Partial");
       flags.add("sample", sample, "Share of the rows that a step draws").between(0, 1);
       flags.add("rest", rest, "The step in which it converges");
+      flags.add("libm", libm, "How often each call uses exp, log and the like");
     }
   } options;
   puppet::Cues cues;
@@ -73,6 +87,7 @@ struct Puppet {
         partial.score += cache.scores[row];
       }
     }
+    partial.score += static_cast<double>(hash_of_libm(context.random(0), options.libm) % 1000);
     context.count("rows", static_cast<int64_t>(table.rows));
     partial.array.resize(options.array_size.bytes / sizeof(double));
     for (double value = partial.score; double& element : partial.array) element = value *= 1.00001;
@@ -101,6 +116,7 @@ struct Puppet {
     if (context.counted("rows") != static_cast<int64_t>(state.rows_counted))
       throw std::logic_error("a count was lost or doubled");
     state.hash = fold(state.hash, std::bit_cast<uint64_t>(score));
+    state.hash += hash_of_libm(context.random(1), options.libm);
     for (const double element : total.array)
       state.hash = state.hash * 31 + std::bit_cast<uint64_t>(element);
     for (uint64_t& word : state.ballast) state.hash = word += state.hash * 31 + 1;
