@@ -3,7 +3,8 @@ pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 
 add_library(bsp_storage STATIC error.cc storage/any_storage.cc storage/descriptor.cc
-  storage/disk_watch.cc storage/local_storage.cc storage/location.cc storage/object_folders.cc storage/storage.cc)
+  storage/disk_watch.cc storage/local_storage.cc storage/location.cc
+  storage/nameless_file.cc storage/object_folders.cc storage/storage.cc)
 target_include_directories(bsp_storage PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(bsp_storage PUBLIC fmt::fmt PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "io/error.h"
+#include "io/storage/nameless_file.h"
 
 namespace bsp::io {
 
@@ -13,7 +14,7 @@ SpillFile::Extent SpillFile::append(std::string_view bytes) {
   const std::lock_guard lock(mutex_);
   const Extent extent{take_place(bytes.size()), bytes.size()};
   try {
-    if (!file_) file_ = Descriptor::open(folder_, O_TMPFILE | O_EXCL | O_RDWR, 0600);
+    if (!file_) file_ = make_nameless_file(folder_);
     file_.write_at(extent.offset, bytes);
   } catch (const Error& error) {
     throw Error(

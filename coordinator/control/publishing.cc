@@ -37,6 +37,16 @@ void for_each_retired(const proto::Ending& ending,
                     [&](size_t index) { retire(ending.retired(static_cast<int>(index) + 1)); });
 }
 
+// It is renamed first, so that no stale process adds to it while it is emptied, and so that its
+// name is gone even if it is not: on NFS and FUSE a file that is open stays, until a later call.
+void remove_folder(io::Storage& storage, const std::string& folder) {
+  const std::string doomed = folder + "-removed";
+  storage.remove(doomed);
+  if (storage.stat(doomed)) return storage.remove(folder);
+  storage.move(folder, doomed, IfPresent::kReplace);
+  storage.remove(doomed);
+}
+
 // The old files go through a folder that is removed before anything is published, so a stale master
 // has nowhere to move a new one to.
 void move_old_output(io::Storage& storage, const std::string& output, const proto::Ending& ending) {
@@ -48,8 +58,7 @@ void move_old_output(io::Storage& storage, const std::string& output, const prot
   });
   for (const std::string& folder : folders_of(ending.retired()))
     storage.remove_if_empty(output + "/" + folder);
-  // A removal that meets another master's may stop half way.
-  while (storage.stat(bin)) storage.remove(bin);
+  remove_folder(storage, bin);
 }
 
 // An object can only be erased, and a late erasure would hit whatever has that name by then. So
@@ -116,15 +125,8 @@ bool publish(io::Storage& storage, const std::string& output, const proto::Endin
 
 void remove_run_files(io::Storage& storage, const proto::Spec& spec) {
   for (const std::string& folder : {work_folder(spec), spec.checkpoints()}) {
-    if (storage.object_store(folder) != nullptr) {
-      storage.remove(folder);
-      continue;
-    }
-    // Renamed first: a stale process could add to a folder that is being emptied.
-    const std::string doomed = folder + "-removed";
-    storage.remove(doomed);
-    storage.move(folder, doomed, IfPresent::kReplace);
-    storage.remove(doomed);
+    storage.object_store(folder) != nullptr ? storage.remove(folder)
+                                            : remove_folder(storage, folder);
   }
   storage.remove_if_empty(spec.output() + "/" + kWorkFolder);
 }

@@ -152,6 +152,7 @@ Task<> Stewardship::tidy_up(Verdict verdict) {
   segment_.emit(runtime::finished_event(verdict.status).with("message", verdict.message));
   try {
     segment_.flush();
+    segment_.close_segment();
     remove_kit(client_.spec());
     leave_files(client_.spec(), verdict.status, /*is_resumable=*/!leaves_nothing_);
   } catch (const Error& error) {

@@ -29,6 +29,22 @@ FileInfo describe(const std::string& path, const struct stat& status) {
           fmt::format("{}.{:09}", status.st_mtim.tv_sec, status.st_mtim.tv_nsec)};
 }
 
+// NFS and FUSE keep a removed file under another name for as long as it is open. It and its folder
+// then stay, and all else goes; std::filesystem::remove_all would stop there.
+void remove_tree(const fs::path& path) {
+  std::error_code error;
+  if (fs::is_directory(fs::symlink_status(path, error))) {
+    std::vector<fs::path> entries;
+    for (fs::directory_iterator at(path, error), end; !error && at != end; at.increment(error))
+      entries.push_back(at->path());
+    if (!is_absence(error.value())) check(error, "remove", path);
+    for (const fs::path& entry : entries) remove_tree(entry);
+  }
+  fs::remove(path, error);
+  const int code = error.value();
+  if (!is_absence(code) && code != ENOTEMPTY && code != EBUSY) check(error, "remove", path);
+}
+
 class LocalReader final : public FileReader {
  public:
   explicit LocalReader(Descriptor file) : file_(std::move(file)) {}
@@ -127,9 +143,7 @@ class LocalStorage final : public Storage {
 
   void remove(const std::string& path) override {
     const DiskCall call("remove", path);
-    std::error_code error;
-    fs::remove_all(path, error);
-    if (!is_absence(error.value())) check(error, "remove", path);
+    remove_tree(path);
   }
 
   void remove_if_empty(const std::string& folder) override { ::rmdir(folder.c_str()); }

@@ -7,7 +7,7 @@
 #include <cerrno>
 
 #include "io/error.h"
-#include "io/storage/descriptor.h"
+#include "io/storage/nameless_file.h"
 
 namespace bsp::runtime {
 namespace {
@@ -49,7 +49,7 @@ bool Pager::page_out(const detail::Value& value, uint64_t& charged) {
 // The file lasts until the vector unmaps it. It has all its blocks, as a full disk would be SIGBUS.
 void Pager::move_to_disk(detail::Mapping& mapping, size_t array_bytes) try {
   const detail::Mapping head{mapping.seal, mapping.size, true};
-  const auto file = io::Descriptor::open(folder_, O_TMPFILE | O_EXCL | O_RDWR, 0600);
+  const auto file = io::make_nameless_file(folder_);
   errno = posix_fallocate(file.fd(), 0, static_cast<off_t>(head.size));
   if (errno != 0) io::throw_errno("write", folder_);
   file.write({reinterpret_cast<const char*>(&head), sizeof head});

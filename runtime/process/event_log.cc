@@ -26,6 +26,11 @@ void EventLog::open_segment(io::Storage& storage, const std::string& path) {
   }
 }
 
+void EventLog::close_segment() {
+  const std::lock_guard lock(mutex_);
+  if (!is_remote_) segment_ = nullptr;
+}
+
 void EventLog::emit(const coord::Event& event) {
   const std::lock_guard lock(mutex_);
   const std::string line = event_line(event);

@@ -23,6 +23,8 @@ class EventLog final : public coord::EventSink {
   void also_tell(Listener listener) { listeners_.push_back(std::move(listener)); }
 
   void open_segment(io::Storage& storage, const std::string& path);
+  // On NFS and FUSE, a folder cannot be removed while a file in it is open. A URL is not affected.
+  void close_segment();
   void emit(const coord::Event& event) override;
   void flush() override;
   // An empty line, which tells the launcher that this process runs.
