@@ -28,7 +28,7 @@ add_library(bsp_job STATIC job/accountant.cc job/app_master.cc job/app_output.cc
   job/pager.cc)
 target_sources(bsp_job PRIVATE sweep/answers.cc sweep/bench.cc sweep/conductor.cc sweep/course.cc
   sweep/loads.cc sweep/orders.cc sweep/plan.cc sweep/ranking.cc sweep/report.cc
-  sweep/shared_site.cc sweep/sweep.cc sweep/trial_files.cc sweep/trial_master.cc)
+  sweep/shared_site.cc sweep/sweep.cc sweep/trial_files.cc sweep/trial_master.cc sweep/trouble.cc)
 target_link_libraries(bsp_job PUBLIC bsp_api bsp_input bsp_protocol bsp_store
   PRIVATE PkgConfig::hwy ${CMAKE_DL_LIBS})
 
@@ -45,6 +45,6 @@ set_target_properties(bsp_api bsp_driver_shared PROPERTIES
 set_target_properties(bsp_driver_shared PROPERTIES OUTPUT_NAME bsp_driver)
 
 add_library(bsp_process STATIC process/address.cc process/event_log.cc process/process.cc
-  process/process_log.cc
+  process/crash_report.cc process/process_log.cc
   process/remote_segment.cc process/resources.cc process/span_log.cc process/steward_link.cc)
 target_link_libraries(bsp_process PUBLIC bsp_job bsp_watch bsp_net bsp_zookeeper)

@@ -21,15 +21,17 @@ void Roster::admit(std::unique_ptr<io::Link> link, const proto::Member& member) 
   Peer& peer = peers_[id];
   peer.member = member;
   peer.link = std::move(link);
-  const auto on_heartbeat = [this, &peer](const proto::Message& message, const io::Payload&) {
+  const auto on_message = [this, id, &peer](const proto::Message& message, const io::Payload&) {
     if (!peer.watchdog) return;
+    if (message.kind() == proto::Message::FAILURE)
+      return drop(id, "died", std::string(message.failure().cause()));
     peer.watchdog->feed();
     peer.counters = message.counters();
     recent_silences_ = 0;
     peer.link->send(message_of(proto::Message::HEARTBEAT));
   };
   peer.link->set_handlers(
-      {.message = on_heartbeat, .closed = [this, id](io::Closure) { drop(id, "died"); }});
+      {.message = on_message, .closed = [this, id](io::Closure) { drop(id, "died"); }});
   if (member.role() == proto::Member::WORKER) {
     peer.watchdog.emplace(session_.host().control.loop, session_.peer_timeout(), [this, id] {
       ++recent_silences_;
@@ -45,12 +47,12 @@ void Roster::admit(std::unique_ptr<io::Link> link, const proto::Member& member) 
   peer.link->send(welcome);
 }
 
-void Roster::drop(WorkerId id, const std::string& cause) {
+void Roster::drop(WorkerId id, const std::string& cause, const std::string& crashed_in) {
   const auto peer = peers_.extract(id);
   if (!peer || !peer.mapped().watchdog) return;
   --workers_;
   changed_.notify();
-  on_lost_(id, cause);
+  on_lost_(id, cause, crashed_in);
 }
 
 void Roster::complete(proto::JobStatus& status) const {

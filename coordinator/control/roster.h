@@ -13,7 +13,7 @@ namespace bsp::coord {
 // holds the standbys' links open so that they notice its death.
 class Roster {
  public:
-  using OnLost = std::function<void(WorkerId, std::string cause)>;
+  using OnLost = std::function<void(WorkerId, std::string cause, std::string crashed_in)>;
 
   Roster(Session& session, proto::Address data, OnLost on_lost)
       : session_(session),
@@ -38,7 +38,7 @@ class Roster {
     std::optional<io::Watchdog> watchdog;  // Only for workers.
   };
 
-  void drop(WorkerId id, const std::string& cause);
+  void drop(WorkerId id, const std::string& cause, const std::string& crashed_in = {});
 
   Session& session_;
   proto::Address data_;

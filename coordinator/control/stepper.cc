@@ -41,8 +41,10 @@ void Stepper::end_term() {
   });
 }
 
-void Stepper::drop(WorkerId worker, std::string cause) {
-  tell([this, worker, cause = std::move(cause)](Leader&) { hang_up(worker, cause); });
+void Stepper::drop(WorkerId worker, std::string cause, std::string crashed_in) {
+  tell([this, worker, cause = std::move(cause), crashed_in = std::move(crashed_in)](Leader&) {
+    hang_up(worker, cause, crashed_in);
+  });
 }
 
 void Stepper::complete(proto::Ending ending, std::function<void(std::optional<Error>)> done) {
@@ -87,10 +89,10 @@ void Stepper::on_join(uint64_t arrival, const proto::Message& message) {
   leader_->on_message(id, message, {});
 }
 
-void Stepper::hang_up(WorkerId worker, const std::string& cause) {
+void Stepper::hang_up(WorkerId worker, const std::string& cause, const std::string& crashed_in) {
   dropped_.insert(worker);
   links_.erase(worker);
-  leader_->on_lost(worker, cause);
+  leader_->on_lost(worker, cause, crashed_in);
 }
 
 void Stepper::send(WorkerId to, const proto::Message& message, const io::Payload& payload) {

@@ -34,7 +34,7 @@ class Stepper final : private LeaderActions {
   void prepare(const Briefing& briefing);
   void begin_term(int32_t epoch, Recovered recovered, Reports reports);
   void end_term();
-  void drop(WorkerId worker, std::string cause);
+  void drop(WorkerId worker, std::string cause, std::string crashed_in);
   // Runs the app's completion hook. `done` is called on the data loop.
   void complete(proto::Ending ending, std::function<void(std::optional<Error>)> done);
   void tell(std::function<void(Leader&)> event);
@@ -42,7 +42,7 @@ class Stepper final : private LeaderActions {
  private:
   void accept(std::unique_ptr<io::Link> link);
   void on_join(uint64_t arrival, const proto::Message& message);
-  void hang_up(WorkerId worker, const std::string& cause);
+  void hang_up(WorkerId worker, const std::string& cause, const std::string& crashed_in = {});
 
   Time now() override { return host_.data.loop.now(); }
   void send(WorkerId to, const proto::Message& message, const io::Payload& payload) override;

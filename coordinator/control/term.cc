@@ -18,8 +18,7 @@ Term::Term(Session& session, Stepper& stepper, Mandate mandate, Duration job_age
       on_open_(std::move(on_open)),
       fence_(session.znodes(), mandate_.epoch),
       ledger_(session, fence_),
-      roster_(session, stepper.address(),
-              [&stepper](WorkerId id, std::string cause) { stepper.drop(id, std::move(cause)); }),
+      roster_(session, stepper.address(), std::bind_front(&Stepper::drop, &stepper)),
       monitor_(host_, stepper, roster_, job_age),
       work_(host_.control.loop),
       ended_(host_.control.loop) {

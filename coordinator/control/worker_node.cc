@@ -25,6 +25,15 @@ void WorkerNode::stop() {
   lane_.tell([](Worker& worker) { worker.on_leave(); });
 }
 
+void WorkerNode::report_crash(const std::string& crashed_in, io::Callback done) {
+  if (leader_link_ == nullptr) return done();
+  on_crash_reported_ = std::move(done);
+  Message message;
+  message.set_kind(Message::FAILURE);
+  message.mutable_failure()->set_cause(crashed_in);
+  leader_link_->send(message);
+}
+
 Task<> WorkerNode::run() {
   co_await session_.join();
   if (session_.lacks_input_plan()) co_await sleep(host_.control.loop, 2 * session_.peer_timeout());
@@ -48,6 +57,7 @@ Task<> WorkerNode::run() {
     while (leader_.record.state() != proto::Leadership::HELD) co_await wake_.wait();
     const int32_t epoch = leader_.epoch;
     const bool was_welcomed = co_await follow(leader_);
+    if (on_crash_reported_) co_return on_crash_reported_();
     lane_.disconnect();
     backoff = was_welcomed && !data_port_unreachable_
                   ? kFirstRedial
@@ -145,6 +155,7 @@ Task<bool> WorkerNode::follow(Mandate leader) {
   link->set_handlers({.message = on_message, .closed = [&](io::Closure) { give_up(); }});
   Message message = session_.hello(leader.epoch);
   link->send(message);
+  leader_link_ = link.get();
 
   const Duration interval = std::min(session_.heartbeat_interval(), kLongestHeartbeatInterval);
   while (!over && leader_.epoch == leader.epoch) {
@@ -156,6 +167,7 @@ Task<bool> WorkerNode::follow(Mandate leader) {
     message.mutable_counters()->set_rss_bytes(host_.resident_bytes());
     link->send(message);
   }
+  leader_link_ = nullptr;
   co_return welcomed;
 }
 

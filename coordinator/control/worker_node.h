@@ -22,6 +22,9 @@ class WorkerNode {
   void start() { session_.spawn(run()); }
   // Hands its work over, and exits.
   void stop();
+  // Tells the leader that this process is dying of a crash in that part of the job. `done` is
+  // called once the leader has hung up, or if there is none.
+  void report_crash(const std::string& crashed_in, io::Callback done);
 
  private:
   Task<> run();
@@ -35,6 +38,8 @@ class WorkerNode {
   bool prepared_ = false;
   bool data_port_unreachable_ = false;
   Mandate leader_;
+  io::Link* leader_link_ = nullptr;  // During follow().
+  io::Callback on_crash_reported_;
   std::optional<io::Watchdog> patience_;
   Signal wake_;
   Session session_;

@@ -215,7 +215,7 @@ void Barrier::on_failure(Hand& hand, const Message& message) {
   reassign();
 }
 
-void Barrier::on_lost(WorkerId id, std::string_view cause) {
+void Barrier::on_lost(WorkerId id, std::string_view cause, const std::string& crashed_in) {
   const auto found = hands_.find(id);
   if (found == hands_.end()) return;
   const Hand hand = std::move(found->second);
@@ -239,9 +239,9 @@ void Barrier::on_lost(WorkerId id, std::string_view cause) {
                     .with("cause", std::string(cause))
                     .with("partitions", hand.lease.to_string()));
   const Failure failure{
-      Status::kFailed,
-      fmt::format("worker {} on {} {}", hand.member.pid(), hand.member.host(), cause),
-      hand.member.pid()};
+      .cause = fmt::format("worker {} on {} {}", hand.member.pid(), hand.member.host(), cause),
+      .first_lost_pid = hand.member.pid(),
+      .crashed_in = crashed_in};
   // One that was told to leave may have been killed for being slow about it.
   if (auto first =
           suspects_.died(was_leaving ? PartitionSet() : hand.asked, hand.is_careful, failure))
@@ -286,6 +286,7 @@ void Barrier::doom(uint32_t partition, Failure failure) const {
                            : round_.phase() == proto::WRITE ? "while writing"
                            : round_.phase() == proto::SAVE  ? "while it is saved"
                                                             : "while loading";
+  failure.first_cause = failure.cause;
   failure.cause = fmt::format("{} keeps failing {}; the first cause: {}", job_.describe(partition),
                               when, failure.cause);
   if (round_.phase() == proto::COMPUTE || round_.phase() == proto::WRITE) {

@@ -60,7 +60,7 @@ class Barrier {
   uint64_t unsaved_bytes() const;
 
   void on_message(WorkerId from, const proto::Message& message, const io::Payload& payload);
-  void on_lost(WorkerId id, std::string_view cause);
+  void on_lost(WorkerId id, std::string_view cause, const std::string& crashed_in);
   void on_wake();
 
  private:

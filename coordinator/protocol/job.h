@@ -30,6 +30,8 @@ inline bool same_round(const proto::Round& a, const proto::Round& b) {
          a.phase() == b.phase() && a.generation() == b.generation();
 }
 
+struct Failure;
+
 class MasterJob {
  public:
   virtual ~MasterJob() = default;
@@ -38,6 +40,8 @@ class MasterJob {
   // Before the first step, and after going back. `layout` is empty without input; without `state`,
   // the app makes one.
   virtual void start(std::string_view layout, std::optional<std::string_view> state) = 0;
+  // After start() with a `state`: whether the files that it refers to are still there.
+  virtual bool finds_its_files() { return true; }
 
   // Forgets the results of the round before, and returns this one's broadcast.
   virtual io::Payload open(const proto::Round& round) = 0;
@@ -53,7 +57,8 @@ class MasterJob {
   // Whether the app has asked for that step to be committed.
   virtual bool wants_commit() const = 0;
   // The open step keeps killing its workers. True if the job has changed the step so as to go on.
-  virtual bool evade(const std::string& /*cause*/) { return false; }
+  // Otherwise it may add to the cause.
+  virtual bool evade(Failure& /*failure*/) { return false; }
   virtual io::Payload state() = 0;
   // Writes the output where nobody looks yet, with the part files of the round just ended.
   virtual proto::Ending stage(const proto::Progress& progress, int32_t epoch) = 0;

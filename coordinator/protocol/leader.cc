@@ -36,9 +36,9 @@ void Leader::go_on() {
 bool Leader::try_to_evade() {
   try {
     throw;
-  } catch (const Barrier::Doomed& doomed) {
+  } catch (Barrier::Doomed& doomed) {
     if (round_.phase() != proto::COMPUTE || checkpoints_ || doomed.failure.first_lost_pid == 0 ||
-        !job_.evade(doomed.failure.cause))
+        !job_.evade(doomed.failure))
       return false;
   } catch (...) {
     return false;
@@ -96,6 +96,35 @@ void Leader::start_job(std::string_view layout) {
   job_.start(layout, state ? std::optional(*state) : std::nullopt);
   has_layout_ = true;
   if (checkpoints_) layout_ = layout;
+  discard_if_files_are_gone(layout);
+}
+
+void Leader::discard_if_files_are_gone(std::string_view layout) {
+  if (progress_.step() == 0 || job_.finds_its_files()) return;
+  layout_ = layout;
+  is_falling_back_ = true;
+  actions_.discard(progress_.step());
+}
+
+void Leader::on_fallen_back(std::optional<Snapshot> newest) {
+  react([&] {
+    is_falling_back_ = false;
+    const Snapshot start = newest.value_or(Snapshot());
+    committed_step_ = offered_step_ = start.progress.step();
+    if (checkpoints_) checkpoints_->start_from(std::move(newest));
+    return_to(start, "a checkpoint is damaged or gone");
+    discard_if_files_are_gone(layout_);
+  });
+}
+
+void Leader::return_to(const Snapshot& commit, const std::string& cause) {
+  actions_.emit(Event("rolled_back")
+                    .with("step", commit.progress.step())
+                    .with("from", progress_.step())
+                    .with("cause", cause));
+  if (progress_.step() == commit.progress.step()) return;
+  stand_at(commit.progress);
+  job_.start(layout_, commit.body ? std::optional(*commit.body) : std::nullopt);
 }
 
 void Leader::on_message(WorkerId from, const proto::Message& message, const io::Payload& payload) {
@@ -105,9 +134,9 @@ void Leader::on_message(WorkerId from, const proto::Message& message, const io::
   });
 }
 
-void Leader::on_lost(WorkerId worker, std::string_view cause) {
+void Leader::on_lost(WorkerId worker, std::string_view cause, const std::string& crashed_in) {
   if (!checkpoints_) hurried_commits_ = kHurriedCommits;
-  react([&] { barrier_.on_lost(worker, cause); });
+  react([&] { barrier_.on_lost(worker, cause, crashed_in); });
 }
 
 void Leader::on_wake() {

@@ -47,7 +47,7 @@ class Leader {
 
   void on_start(const Recovered& recovered);
   void on_message(WorkerId from, const proto::Message& message, const io::Payload& payload);
-  void on_lost(WorkerId worker, std::string_view cause);
+  void on_lost(WorkerId worker, std::string_view cause, const std::string& crashed_in);
   void on_wake();
   // The ledger would take another step.
   void on_ledger_ready();
@@ -78,6 +78,8 @@ class Leader {
   void give_up();
   void stand_at(const proto::Progress& progress);
   void start_job(std::string_view layout);
+  void discard_if_files_are_gone(std::string_view layout);
+  void return_to(const Snapshot& commit, const std::string& cause);
   void advance();
   void open(proto::Phase phase);
   void conclude_survey();
@@ -97,7 +99,6 @@ class Leader {
   bool has_halted() const { return progress_.stage() >= proto::Progress::CONVERGED; }
 
   void go_back_if_due();
-  void return_to_checkpoint(const std::string& cause);
   bool attend_to_checkpoints();
   bool take_turn_to_save();
   void begin_checkpoint();
@@ -129,14 +130,14 @@ class Leader {
   Time next_note_at_{};
   uint64_t requested_step_ = 0;
   io::Callback on_granted_;
+  bool is_falling_back_ = false;
+  std::string layout_;  // Only kept if the job may have to start again.
   bool over_ = false;
 
   // For stateful partitions alone.
   std::optional<Checkpoints> checkpoints_;
-  std::string layout_;
   uint64_t furthest_step_ = 0;
   bool is_commit_requested_ = false;
-  bool is_falling_back_ = false;
   io::Callback on_stopped_;
   std::optional<Time> step_awaited_until_;  // Once it has been told to stop.
   Time next_saving_event_at_{};

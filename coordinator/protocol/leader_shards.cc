@@ -18,29 +18,9 @@ void Leader::go_back_if_due() {
   if (!setback) return;
   hurried_commits_ = kHurriedCommits;
   furthest_step_ = std::max(furthest_step_, progress_.step());
-  if (!setback->is_damage) return return_to_checkpoint(setback->cause);
+  if (!setback->is_damage) return return_to(checkpoints_->newest(), setback->cause);
   is_falling_back_ = true;
   actions_.discard(checkpoints_->step());
-}
-
-void Leader::on_fallen_back(std::optional<Snapshot> newest) {
-  react([&] {
-    is_falling_back_ = false;
-    checkpoints_->start_from(std::move(newest));
-    committed_step_ = offered_step_ = checkpoints_->step();
-    return_to_checkpoint("a checkpoint is damaged");
-  });
-}
-
-void Leader::return_to_checkpoint(const std::string& cause) {
-  const Snapshot& newest = checkpoints_->newest();
-  actions_.emit(Event("rolled_back")
-                    .with("step", checkpoints_->step())
-                    .with("from", progress_.step())
-                    .with("cause", cause));
-  if (progress_.step() == checkpoints_->step()) return;
-  stand_at(newest.progress);
-  job_.start(layout_, newest.body ? std::optional(*newest.body) : std::nullopt);
 }
 
 // Between two steps. False if the next has to wait.

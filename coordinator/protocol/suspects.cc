@@ -31,8 +31,11 @@ std::optional<Failure> Suspects::died(const PartitionSet& asked, bool carefully,
   if (!first_death_) first_death_ = failure;
   twice_.add(asked & once_);
   once_.add(asked);
-  if (!carefully || ++deaths_[asked.runs().front().begin] < kMostCarefulDeaths) return std::nullopt;
-  return first_death_;
+  if (!carefully) return std::nullopt;
+  Attempts& attempts = deaths_[{asked.runs().front().begin, failure.crashed_in}];
+  if (attempts.count++ == 0) attempts.first = failure;
+  if (attempts.count < kMostCarefulDeaths) return std::nullopt;
+  return first_death_->crashed_in == failure.crashed_in ? *first_death_ : attempts.first;
 }
 
 }  // namespace bsp::coord

@@ -17,6 +17,8 @@ struct Failure {
   std::string cause;
   int32_t first_lost_pid = 0;
   std::optional<proto::Culprit> culprit;
+  std::string crashed_in;   // The part of the job in which workers have crashed, if they said so.
+  std::string first_cause;  // Of a partition that keeps failing, without the words around it.
 };
 
 // Tells bad luck from a partition that fails wherever it goes, within one round.
@@ -29,7 +31,7 @@ class Suspects {
   void progressed();
   // Where every attempt repeats the other partitions' work, only its own progress speaks for one.
   void progressed(Range node) {
-    deaths_.erase(deaths_.lower_bound(node.begin), deaths_.lower_bound(node.end));
+    deaths_.erase(deaths_.lower_bound({node.begin, ""}), deaths_.lower_bound({node.end, ""}));
   }
   bool need_care(const PartitionSet& partitions) const {
     return !twice_.empty() && !(partitions & twice_).empty();
@@ -53,7 +55,8 @@ class Suspects {
   PartitionSet once_;
   PartitionSet twice_;
   std::optional<Failure> first_death_;
-  std::map<uint32_t, uint32_t> deaths_;
+  // By partition and Failure::crashed_in, so that a kill never counts as a crash.
+  std::map<std::pair<uint32_t, std::string>, Attempts> deaths_;
   std::map<uint32_t, Attempts> throws_;
 };
 

@@ -41,6 +41,10 @@ class AppMaster final : public coord::MasterJob {
     step_ = 0;
   }
 
+  bool finds_its_files() override {
+    return loaded_.sweep() == nullptr || loaded_.sweep()->finds_its_files(*state_);
+  }
+
   io::Payload open(const proto::Round& round) override {
     collector_.open(shape().combines_in(round.phase()), round.holds());
     traced_round_.emplace(
@@ -96,9 +100,9 @@ class AppMaster final : public coord::MasterJob {
 
   bool wants_commit() const override { return wants_commit_; }
 
-  bool evade(const std::string& cause) override {
+  bool evade(coord::Failure& failure) override {
     state_is_encoded_ = false;
-    return loaded_.sweep() != nullptr && loaded_.sweep()->evade(*state_, cause);
+    return loaded_.sweep() != nullptr && loaded_.sweep()->evade(*state_, failure);
   }
 
   io::Payload state() override {

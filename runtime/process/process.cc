@@ -26,6 +26,7 @@
 #include "runtime/job/planning.h"
 #include "runtime/job/stores.h"
 #include "runtime/process/address.h"
+#include "runtime/process/crash_report.h"
 #include "runtime/process/event_log.h"
 #include "runtime/process/process_log.h"
 #include "runtime/process/resources.h"
@@ -115,6 +116,8 @@ class Process {
       return make_worker_job(load_plugin(briefing.spec), briefing, surroundings());
     };
     coord::WorkerNode node(host_, make_job, options_.threads, /*listens=*/!options_.host.empty());
+    const CrashReport crash_report(control_.loop,
+                                   std::bind_front(&coord::WorkerNode::report_crash, &node));
     if (options_.shares > 0) {
       const auto read = [this](const char* name) {
         return host_.storage.read_all(options_.job_folder + "/" + name).value_or("");
@@ -227,6 +230,7 @@ class Process {
     if (exiting_.exchange(true)) return;
     // The steward merges the logs as soon as it has heard this.
     if (steward_) log_.flush();
+    log_.close_segment();
     log_.emit(
         coord::Event("exiting").with("cause", cause).with("status", static_cast<int>(status)));
     if (options_.launcher_socket < 0 && !cause.empty()) {

@@ -6,11 +6,13 @@
 #include <unistd.h>
 
 #include <array>
+#include <cerrno>
 #include <csignal>
 #include <nlohmann/json.hpp>
 
 #include "io/signal_stack.h"
 #include "runtime/job/event_lines.h"
+#include "runtime/process/crash_report.h"
 #include "runtime/watch/words.h"
 
 namespace bsp::runtime {
@@ -55,8 +57,8 @@ ProcessLog::ProcessLog(const std::string& folder, int descriptor, const std::str
     struct sigaction action{};
     // A sanitizer's report says more.
     if (sigaction(number, nullptr, &action) != 0 || action.sa_handler != SIG_DFL) continue;
-    action.sa_handler = on_crash;
-    action.sa_flags = SA_RESETHAND | SA_ONSTACK;
+    action.sa_sigaction = on_crash;
+    action.sa_flags = SA_SIGINFO | SA_RESETHAND | SA_ONSTACK;
     sigaction(number, &action, nullptr);
   }
 }
@@ -79,7 +81,8 @@ void ProcessLog::write(const std::string& text) const {
 }
 
 // It allocates nothing, and takes no lock of ours.
-void ProcessLog::on_crash(int number) {
+void ProcessLog::on_crash(int number, siginfo_t* signal, void*) {
+  const int last_error = errno;
   // The loader's lock may be held by a thread that will never let go.
   alarm(kSecondsToWriteStack);
   std::array<char, 256> text{};
@@ -90,6 +93,8 @@ void ProcessLog::on_crash(int number) {
   constexpr int kOwnFrames = 2;  // This, and the kernel's.
   const int count = backtrace(frames.data(), frames.size()) - kOwnFrames;
   if (count > 0) backtrace_symbols_fd(&frames[kOwnFrames], count, crash_log->file_.fd());
+  alarm(0);
+  CrashReport::on_crash(*signal, last_error);
   std::raise(number);
 }
 

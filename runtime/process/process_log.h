@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <csignal>
 #include <string>
 
 #include "io/storage/descriptor.h"
@@ -27,7 +28,7 @@ class ProcessLog {
   void write(const std::string& text) const;
 
  private:
-  static void on_crash(int number);
+  static void on_crash(int number, siginfo_t* signal, void*);
 
   io::Descriptor file_;
   std::string prefix_;

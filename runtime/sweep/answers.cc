@@ -52,7 +52,8 @@ template <class Combine>
 void Answers::merge(Envelope& into, const Envelope& next, const Combine& combine) const {
   into.add(next);
   if (into.head.trouble || !into.head.computed) return;
-  into.note(trouble_in([&] { combine(*plan_.trials()[*into.head.computed].app); }));
+  const Trial& trial = plan_.trials()[*into.head.computed];
+  into.note(trouble_in(trial.name, [&] { combine(*trial.app); }));
 }
 
 void Answers::combine(const Answers& next) {

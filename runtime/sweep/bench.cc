@@ -51,7 +51,7 @@ void Bench::step(const Visit& visit, Answers& answers) {
     if (lacks_cache && !task.is_fresh && course_ == nullptr)
       throw Error(Status::kFailed, "a trial has failed on this worker, and not on another");
     Answers::Answer& answer = answers.lanes[lane];
-    auto trouble = trouble_in([&] {
+    auto trouble = trouble_in(plan_.trials()[task.trial].name, [&] {
       if (lacks_cache && (task.moves || !task.is_fresh)) restore(visit, lane);
       if (task.moves) take_turn(visit, lane, answer);
     });

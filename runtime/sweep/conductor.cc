@@ -36,17 +36,11 @@ void keep_best_summary(Course& course) {
                           figures.contains("validation_rows") ? "" : ", and no validation"));
 }
 
-// The leader knows only the job's step.
-std::string in_own_step(std::string cause, const Lane& lane) {
-  constexpr std::string_view kBefore = "keeps failing in step ";
-  const size_t found = cause.find(kBefore);
-  if (found == std::string::npos) return cause;
-  const size_t number = found + kBefore.size();
-  return cause.replace(number, cause.find(';', number) - number,
-                       std::to_string(lane.standing.task.step));
-}
-
 }  // namespace
+
+const std::string& Conductor::name_of(const Lane& lane) const {
+  return plan_.trials()[lane.standing.task.trial].name;
+}
 
 void Conductor::begin() {
   files_.make_folder();
@@ -64,7 +58,8 @@ Next Conductor::conclude_step(Answers& total, detail::ResultSource& results) {
     if (const auto& trouble = answer.envelope.head.trouble) {
       retry_or_fail(lane, *trouble);
     } else if (moves(lane)) {
-      if (const auto own = trouble_in([&] { conclude(number, answer, results); })) fail(lane, *own);
+      if (const auto own = trouble_in(name_of(lane), [&] { conclude(number, answer, results); }))
+        fail(lane, *own);
     }
   }
   if (settle()) return Next::kConverged;
@@ -110,7 +105,7 @@ void Conductor::retry_or_fail(Lane& lane, const Trouble& trouble) {
   const std::string cause = fmt::format("{} (partition {}, step {})", trouble.cause,
                                         trouble.partition, lane.standing.task.step);
   if (failures == kMostFailures) return fail(lane, {trouble.partition, trouble.status, cause});
-  context_.say(fmt::format("{} is tried again after: {}", plan_.trials()[trial].name, cause));
+  context_.say(fmt::format("{} is tried again after: {}", name_of(lane), cause));
   if (!plan_.traits().is_stateful) return renew_ticket(lane);
   // Its partitions have changed, and only the whole job could go back to a checkpoint.
   start(lane, trial);
@@ -137,15 +132,27 @@ void Conductor::start(Lane& lane, uint32_t trial) {
   course_.changed.insert(trial);
   lane = {{.task = {.trial = trial, .step = 1}}};
   renew_ticket(lane);
-  if (const auto trouble = trouble_in([&] { TrialMaster(plan_, course_, lane, context_).start(); }))
+  if (const auto trouble =
+          trouble_in(name_of(lane), [&] { TrialMaster(plan_, course_, lane, context_).start(); }))
     fail(lane, *trouble);
 }
 
-bool Conductor::evade(const std::string& cause) {
+bool Conductor::evade(coord::Failure& failure) {
   const auto moving = std::ranges::count_if(course_.lanes, moves);
   if (moving == 0) return false;
+  if (moving == 1) {
+    Lane& alone = *std::ranges::find_if(course_.lanes, moves);
+    // A kill, a lack of memory or a timeout may not come again, so it must not shape the result.
+    if (failure.crashed_in != name_of(alone)) {
+      failure.cause = fmt::format("{}: {}", name_of(alone), failure.cause);
+      return false;
+    }
+    const uint32_t partition = failure.culprit.value_or(proto::Culprit()).partition();
+    fail(alone, {partition, Status::kFailed,
+                 fmt::format("partition {} keeps failing in step {}; the first cause: {}",
+                             partition, alone.standing.task.step, failure.first_cause)});
+  }
   for (Lane& lane : course_.lanes) {
-    if (moves(lane) && moving == 1) fail(lane, {0, Status::kFailed, in_own_step(cause, lane)});
     if (lane.is_empty()) continue;
     lane.standing.is_suspect |= moves(lane);
     lane.standing.task.moves = false;
@@ -214,7 +221,8 @@ bool Conductor::fill_lanes() {
       start(lane, next - course_.records.begin());
       if (lane.is_empty()) return false;
     }
-    if (const auto trouble = trouble_in([&] { TrialMaster::prepare(plan_, lane, context_); })) {
+    if (const auto trouble =
+            trouble_in(name_of(lane), [&] { TrialMaster::prepare(plan_, lane, context_); })) {
       fail(lane, *trouble);
       return false;
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "coordinator/protocol/suspects.h"
 #include "runtime/sweep/answers.h"
 #include "runtime/sweep/course.h"
 #include "runtime/sweep/ranking.h"
@@ -16,10 +17,11 @@ class Conductor {
   void begin();
   Next conclude_step(Answers& total, detail::ResultSource& results);
   // Empties the open step, which keeps killing workers. The trials in it then move one at a time,
-  // and one that kills them alone fails. False if no trial can be to blame.
-  bool evade(const std::string& cause);
+  // and one in whose code they still crash fails. False if they die of anything else even then.
+  bool evade(coord::Failure& failure);
 
  private:
+  const std::string& name_of(const Lane& lane) const;
   void conclude(size_t number, Answers::Answer& answer, detail::ResultSource& results);
   void finish(Lane& lane, const Envelope& envelope);
   void retry_or_fail(Lane& lane, const Trouble& trouble);

@@ -127,9 +127,9 @@ class SweepApp final : public Sweep {
   void tell(Value& state, proto::StepNote& note) const override {
     tell_news(plan_, as<Course>(state), note);
   }
-  bool evade(Value& state, const std::string& cause) const override {
+  bool evade(Value& state, coord::Failure& failure) const override {
     Context context = plan_.job().context(0);
-    return Conductor(plan_, files_, as<Course>(state), context).evade(cause);
+    return Conductor(plan_, files_, as<Course>(state), context).evade(failure);
   }
   void finish(const Value& state, Output& output) const override {
     report(plan_, as<Course>(state), output);
@@ -142,6 +142,14 @@ class SweepApp final : public Sweep {
         files.push_back({plan_.trials()[trial].name, file.name(), file.checksum()});
     }
     return files;
+  }
+
+  bool finds_its_files(const Value& state) const override {
+    std::vector<uint64_t> checksums;
+    for (const File& file : files(state)) checksums.push_back(file.checksum);
+    // A resumed job may have lost the folder before any trial had finished.
+    files_.make_folder();
+    return files_.has_all(checksums);
   }
 
   void completed(const Completion& whole) const override {

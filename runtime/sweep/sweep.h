@@ -24,8 +24,9 @@ class Sweep : public detail::App {
   virtual void adopt_layout() = 0;
   // Enters the trials that have started or ended since the last call.
   virtual void tell(detail::Value& state, proto::StepNote& note) const = 0;
-  // See MasterJob::evade().
-  virtual bool evade(detail::Value& state, const std::string& cause) const = 0;
+  // For these two, see MasterJob.
+  virtual bool evade(detail::Value& state, coord::Failure& failure) const = 0;
+  virtual bool finds_its_files(const detail::Value& state) const = 0;
   virtual std::vector<File> files(const detail::Value& state) const = 0;
 };
 

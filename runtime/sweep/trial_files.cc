@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <set>
+
 #include "io/checksum.h"
 #include "io/error.h"
 #include "io/storage/location.h"
@@ -13,8 +16,10 @@ constexpr char kFolder[] = "/trials";
 constexpr char kDraft[] = "draft-";
 
 [[noreturn]] void report_loss(const std::string& path) {
-  throw Error(Status::kSurroundings,
-              fmt::format("{} is damaged or gone; --fresh starts the sweep over", path));
+  throw Error(
+      Status::kSurroundings,
+      fmt::format("{} is damaged or gone; a resumed sweep goes back to before it was written",
+                  path));
 }
 
 }  // namespace
@@ -38,8 +43,18 @@ uint64_t TrialFiles::keep(std::string_view bytes) const {
 
 std::string TrialFiles::read(uint64_t checksum) const {
   auto bytes = storage_.read_all(path_of(checksum));
-  if (!bytes || io::checksum(*bytes) != checksum) report_loss(path_of(checksum));
-  return std::move(*bytes);
+  if (bytes && io::checksum(*bytes) == checksum) return std::move(*bytes);
+  if (bytes) storage_.remove(path_of(checksum));
+  report_loss(path_of(checksum));
+}
+
+bool TrialFiles::has_all(const std::vector<uint64_t>& checksums) const {
+  std::set<std::string> listed;
+  for (const io::FileInfo& file : storage_.list(folder_)) listed.insert(folder_ + "/" + file.name);
+  // NFS may list a folder from its cache.
+  return std::ranges::all_of(checksums, [&](uint64_t checksum) {
+    return listed.contains(path_of(checksum)) || storage_.stat(path_of(checksum));
+  });
 }
 
 void TrialFiles::copy_to(const std::string& checkpoints) const {
@@ -49,7 +64,8 @@ void TrialFiles::copy_to(const std::string& checkpoints) const {
   const std::vector<io::FileInfo> files = storage_.list(folder_);
   io::for_each_file(to, files.size(), [&](size_t index) {
     const std::string& name = files[index].name;
-    if (name.starts_with(kDraft)) return;
+    // NFS and FUSE hide a replaced file under a dot while it is open.
+    if (name.starts_with(kDraft) || name.starts_with('.')) return;
     const auto bytes = storage_.read_all(folder_ + "/" + name);
     if (!bytes) report_loss(folder_ + "/" + name);
     storage_.write_all(to + "/" + name, *bytes);

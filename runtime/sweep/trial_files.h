@@ -3,6 +3,7 @@
 #include <atomic>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "io/storage/storage.h"
 
@@ -18,7 +19,9 @@ class TrialFiles {
   void make_folder() const { storage_.make_folder(folder_); }
   // Returns the checksum once they are durable.
   uint64_t keep(std::string_view bytes) const;
+  // It removes a file that is damaged, so that has_all() tells the next leader.
   std::string read(uint64_t checksum) const;
+  bool has_all(const std::vector<uint64_t>& checksums) const;
   // Does nothing unless the checkpoints are a sweep's.
   void copy_to(const std::string& checkpoints) const;
 

@@ -1,10 +1,12 @@
+// Tells a trial's own failures, which go into the result, from those of its surroundings.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
+#include <utility>
 
-#include "bsp/table.h"
 #include "io/error.h"
 
 namespace bsp::runtime::sweep {
@@ -16,18 +18,23 @@ struct Trouble {
   std::string cause;
 };
 
-// Throws on what is not the trial's fault, such as a lost disk or a changed input file.
+// The name of the trial whose code this thread is in, or nothing. A signal handler may read it.
+inline thread_local std::string_view running_trial;
+
+// Of the exception that is being handled. Throws if that need not come again when the trial is run
+// again: after a lost disk, a changed input file or a lack of memory, say.
+Trouble caught_trouble(std::string_view trial);
+
 template <class Call>
-std::optional<Trouble> trouble_in(const Call& call) {
+std::optional<Trouble> trouble_in(std::string_view trial, const Call& call) {
+  const std::string_view outer = std::exchange(running_trial, trial);
   try {
     call();
+    running_trial = outer;
     return std::nullopt;
-  } catch (const InputError& error) {
-    return Trouble{0, Status::kBadInput, error.what()};
   } catch (...) {
-    const Error error = to_error(std::current_exception());
-    if (error.status() != Status::kFailed) throw;
-    return Trouble{0, error.status(), error.what()};
+    running_trial = outer;
+    return caught_trouble(trial);
   }
 }
 

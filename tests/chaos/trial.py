@@ -15,7 +15,7 @@ from harness.zookeeper import Ensemble, Server
 from network import Network
 
 # So that a short trial sees every kind of job.
-LEAST_JOBS = 17
+LEAST_JOBS = 20
 # These jobs take no fault until they send from worker to worker, so that the faults meet that path.
 ROUTES = {"large arrays": {"chain", "slices"}, "large sums in order": {"slices"}}
 
@@ -26,7 +26,10 @@ def jobs_on(table):
     apps = data.apps_on(table)
     allreduce = ["allreduce", "--partitions", 11]
     kmeans = ["kmeans", "--input", table, "--partitions", 13, "--k", 200, "--iterations", 60]
+    gbdt = ["gbdt", "--input", table, "--partitions", 11, "--label", "label", "--trees", 10]
     graph = data.graph_apps_on(data.write_graph(table.with_name("edges.txt"), edges=20_000))
+    two_at_once = ["--trials-at-once", 2]
+    pruning = ["--sweep", "learning-rate=0.3,0.2,0.01,0.5", "--folds", 2, "--prune-after", 2]
     return {
         "small state": ([*puppet, "--steps", 600], "trailing"),
         "large arrays": ([*allreduce, "--bytes", "4MiB", "--steps", 40], "each"),
@@ -41,6 +44,12 @@ def jobs_on(table):
         **{app: (apps[app], "each") for app in ("stats", "linreg", "logreg", "mlp", "gbdt")},
         "pagerank": ([*graph["pagerank"], "--iterations", 300], "trailing"),
         "sssp": (graph["sssp"], "each"),
+        "sweep": ([*puppet, "--steps", 40, "--sweep", "seed=1..5", *two_at_once], "each"),
+        "pruned sweep": ([*gbdt, *pruning, *two_at_once], "trailing"),
+        "stateful sweep": (
+            [*graph["pagerank"], "--sweep", "damping=0.5,0.7,0.85", *two_at_once],
+            "each",
+        ),
     }
 
 

@@ -2,11 +2,14 @@
 
 import csv
 import json
+import os
+import shutil
+import signal
 import statistics
 
 import pytest
 from harness import data
-from harness.build import plugin
+from harness.build import is_sanitized, plugin
 from harness.cues import Cue, hold
 from harness.job import result_files
 from harness.processes import kill
@@ -93,11 +96,45 @@ def test_data_past_the_budget(box, sweep):
 
 
 def test_a_trial_that_throws_or_kills_its_workers_fails_alone(box, witness):
-    job = box.start([*witness, "--sweep", "bug=throw,none,compute,name"]).exits(0)
-    assert states_of(job.output) == ["failed", "done", "failed", "failed"]
+    job = box.start([*witness, "--sweep", "bug=throw,none,compute,name,abort"]).exits(0)
+    assert states_of(job.output) == ["failed", "done", "failed", "failed", "failed"]
     assert_trials_are_as_alone(box, witness, job.output)
     assert "trial-000 (--bug throw) has failed: no such weight (partition 2, step 4)" in job.stdout
     assert "keeps failing" in job.events.named("trial", trial="trial-002")[-1]["cause"]
+
+
+@pytest.mark.parametrize("lanes", [1, 2])
+@pytest.mark.parametrize("action", ["oom-kill", "bad-alloc"])
+def test_a_lack_of_memory_stops_the_job_and_fails_no_trial(box, puppet, action, lanes):
+    sweep = [*puppet, "--sweep", "rest=5,20"]
+    job = box.start(sweep, Cue(action, "compute", 10, 3), trials_at_once=lanes)
+    job.exits(1, "trial-001: ", "SIGKILL" if action == "oom-kill" else "--trials-at-once")
+    assert not job.events.named("trial", state="failed")
+    box.start(sweep).ends_with_calm_bytes()
+
+
+def test_nor_does_a_lack_of_memory_on_the_master(box, puppet):
+    sweep = [*puppet, "--sweep", "rest=5,20"]
+    box.start(sweep, Cue("bad-alloc", "update", 10)).exits(1, "trial-001: out of memory")
+    box.start(sweep).ends_with_calm_bytes()
+
+
+def test_nor_does_a_timeout(box, puppet):
+    sweep = [*puppet, "--sweep", "rest=5,20"]
+    box.start(sweep, hold("compute", 10, 3), step_timeout=0.3).exits(1, "--step-timeout")
+    box.start(sweep).ends_with_calm_bytes()
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSEGV, signal.SIGABRT])
+def test_nor_do_signals_from_outside(box, puppet, number):
+    sweep = [*puppet, "--partitions", 1, "--sweep", "rest=5,20"]
+    if number == signal.SIGSEGV and is_sanitized():
+        pytest.skip("a sanitizer would report it as a bug")
+    job = box.start(sweep, hold("compute", 10), workers=1, under=["prlimit", "--core=0"])
+    for count in range(1, 6):
+        os.kill(job.await_events("cue", count)[-1]["pid"], number)
+    job.exits(1, "trial-001: ", "keeps failing")
+    box.start(sweep).ends_with_calm_bytes()
 
 
 def test_counters_observers_and_hooks_are_each_trials_own(box, witness):
@@ -132,6 +169,39 @@ def test_a_resumed_sweep_repeats_no_finished_trial(box, table):
     for options in ({"trials_at_once": 1}, {"job": "copy", "output": "copy", "from": "saved"}):
         job = box.start(sweep, Cue("sleep", "finish"), **options).ends_with_calm_bytes()
         assert len(job.events.named("cue")) == 1
+
+
+def stopped_after_one_trial(box, sweep):
+    job = box.start(sweep, hold("compute", 10), commit="each")
+    job.await_event("trial", trial="trial-000", state="done")
+    job.await_pause(10).kill_everything()
+    return job
+
+
+@pytest.mark.parametrize("app", [data.puppet_on, data.courtiers_on])
+def test_a_stopped_sweep_whose_output_is_removed_starts_over(box, table, app):
+    sweep = [*app(table), "--sweep", "rest=5,20"]
+    shutil.rmtree(stopped_after_one_trial(box, sweep).output)
+    job = box.start(sweep).ends_with_calm_bytes()
+    assert job.events.named("rolled_back", step=0)
+    calm = box.start(sweep, job="calm", output="calm").exits(0)
+    assert job.report["counters"] == calm.report["counters"]
+
+
+def test_one_that_has_finished_no_trial_goes_on(box, puppet):
+    sweep = [*puppet, "--sweep", "seed=1,2"]
+    job = box.start(sweep, hold("compute", 10)).await_pause(10)
+    job.kill_everything()
+    shutil.rmtree(job.output)
+    assert box.start(sweep).ends_with_calm_bytes().first_step_led() == 9
+
+
+def test_a_damaged_file_of_a_trial_stops_the_sweep_only_once(box, puppet):
+    sweep = [*puppet, "--sweep", "rest=5,20"]
+    output = stopped_after_one_trial(box, sweep).output
+    next(output.glob("_bsp/*/trials/*")).write_text("damaged")
+    box.start(sweep).exits(75, "is damaged")
+    box.start(sweep).ends_with_calm_bytes()
 
 
 def test_a_sweep_replaces_only_its_own_files(box, logreg):

@@ -9,6 +9,7 @@
 #include "runtime/job/app_master.h"
 #include "runtime/job/app_worker.h"
 #include "runtime/job/planning.h"
+#include "runtime/sweep/trouble.h"
 
 namespace bsp::sim {
 namespace {
@@ -82,7 +83,7 @@ Cluster::Cluster(World& world, const Workload& workload, const proto::Settings& 
   }
   proto::InputOptions input;
   input.add_paths(kInput);
-  runtime::Plugin plugin = workload.plugin(nullptr);
+  runtime::Plugin plugin = workload.plugin(nullptr, nullptr);
   briefing_ = runtime::plan_job(*storage, plugin, recipe, input);
   proto::Spec& spec = briefing_.spec;
   spec.set_job("job");
@@ -141,16 +142,19 @@ void Cluster::start(Role role) {
   const runtime::JobSurroundings surroundings{*process.storage, process, process.life->name,
                                               has_little ? 100 << world_.below(6) : kPlentyOfMemory,
                                               P_tmpdir};
-  const io::Callback crash = [this, &process] { kill(process); };
+  const auto load = [this, &process] {
+    return workload_.plugin([this, &process] { crash(process); },
+                            [this, &process] { before_compute(process); });
+  };
   if (role == Role::kMaster) {
-    const auto make_job = [=, this](const coord::Briefing& briefing) {
-      return runtime::make_master_job(workload_.plugin(crash), briefing, surroundings);
+    const auto make_job = [=](const coord::Briefing& briefing) {
+      return runtime::make_master_job(load(), briefing, surroundings);
     };
     process.master.emplace(process.host, make_job, [](const proto::Spec&) { return Duration(); });
     return process.control->post([&process] { process.master->start(); });
   }
-  const auto make_job = [=, this](const coord::Briefing& briefing) {
-    return runtime::make_worker_job(workload_.plugin(crash), briefing, surroundings);
+  const auto make_job = [=](const coord::Briefing& briefing) {
+    return runtime::make_worker_job(load(), briefing, surroundings);
   };
   process.worker.emplace(process.host, make_job, 1 + world_.below(3),
                          /*listens=*/!world_.chance(0.03));
@@ -170,6 +174,31 @@ void Cluster::kill(Process& process) {
   world_.after(world_.between(1ms, 300ms), [this, role = process.role, launch = launches_] {
     if (launch == launches_) start(role);
   });
+}
+
+// As the handler of a real process does.
+void Cluster::crash(Process& process) {
+  const std::string trial(runtime::sweep::running_trial);
+  if (trial.empty()) return kill(process);
+  if (process.data->is_halted()) return;
+  ++sightings_["crashed"];
+  process.data->halt();
+  process.control->post([this, &process, trial] {
+    process.worker->report_crash(trial, [this, &process] { kill(process); });
+  });
+}
+
+void Cluster::run_out_of_memory(int calls, bool kills) {
+  calls_without_memory_ = calls;
+  lack_of_memory_kills_ = kills;
+}
+
+void Cluster::before_compute(Process& process) {
+  if (calls_without_memory_ == 0 || !process.life->alive) return;
+  --calls_without_memory_;
+  ++sightings_["out_of_memory"];
+  if (!lack_of_memory_kills_) throw std::bad_alloc();
+  kill(process);
 }
 
 void Cluster::bury() {

@@ -58,6 +58,8 @@ class Cluster {
   void terminate(Process& process, bool replace);
   // The next process to change a file is killed or frozen at that moment.
   void ambush_on_disk(int changes_from_now, std::optional<Duration> freeze_length);
+  // The next calls of compute() run out of memory: their processes are killed, or else they throw.
+  void run_out_of_memory(int calls, bool kills);
 
   std::vector<Process*> living(std::optional<Role> role = std::nullopt);
   Process* leader();
@@ -76,6 +78,8 @@ class Cluster {
   coord::Task<> open_run(Process& launcher, int masters, int workers);
   void on_exit(Process& process, Status status, const std::string& cause);
   void before_disk_change(Process& process);
+  void crash(Process& process);
+  void before_compute(Process& process);
   void bury();
 
   World& world_;
@@ -91,6 +95,8 @@ class Cluster {
   int changes_until_ambush_ = 0;
   std::optional<Duration> ambush_freeze_;
   bool in_ambush_ = false;
+  int calls_without_memory_ = 0;
+  bool lack_of_memory_kills_ = false;
   std::map<std::string, uint64_t> sightings_;
 };
 

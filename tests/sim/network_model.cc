@@ -79,7 +79,7 @@ class NetworkModel::SimLink final : public io::Link {
   bool congested() const override { return end_->wire.size() >= kCongestedAt; }
 
   void send(const proto::Message& message, const io::Payload& payload) override {
-    if (!end_->open || end_->hung_up) return;
+    if (!end_->open || end_->hung_up || end_->loop->is_halted()) return;
     ++model_.traffic_[message.kind()];
     if (end_->loop->world().traces() && message.kind() != proto::Message::HEARTBEAT) trace(message);
     if (message.kind() == proto::Message::MAIL && message.mail().has_owed() &&

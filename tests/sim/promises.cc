@@ -69,6 +69,13 @@ void Promises::damage_checkpoint() {
   damaged_ = true;
 }
 
+void Promises::lose_trial_files() {
+  const std::string folder = spec_.checkpoints() + "/trials";
+  for (const std::string& file : disk_.paths_below(folder)) disk_.files.erase(file);
+  disk_.files.erase(folder);
+  damaged_ = true;
+}
+
 // Promise 3: only the holder of `leader` changes what the job has stored.
 void Promises::before_write(const Life& writer, const std::vector<Op>& ops) {
   for (const Op& op : ops) {
@@ -123,6 +130,7 @@ void Promises::check_commit(const std::string& name) {
   const uint64_t step = name == "layout" ? 0 : std::stoull(name.substr(name.find('/') + 1));
   const uint64_t checksum = io::checksum(std::string_view(*bytes).substr(blob.head_size()));
   if (learns_) reference_.state_checksums[step] = checksum;
+  if (may_step_otherwise()) return;
   const auto expected = reference_.state_checksums.find(step);
   if (expected == reference_.state_checksums.end() || expected->second != checksum)
     world_.violate(name + " differs from a calm run's");

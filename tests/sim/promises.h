@@ -20,7 +20,13 @@ class Promises {
   void plant_old_output();
   // Spoils the newest checkpoint file, if there is one.
   void damage_checkpoint();
+  // While no process runs: removes what a sweep's finished trials have written.
+  void lose_trial_files();
   void check_end_of_done_job();
+
+  // Whether a sweep has had cause to step its trials in another order than a calm one does. Its
+  // output is still compared, but its commits no longer are.
+  std::function<bool()> may_step_otherwise = [] { return false; };
 
  private:
   void before_write(const Life& writer, const std::vector<coord::Op>& ops);

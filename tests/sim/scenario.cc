@@ -16,6 +16,8 @@ constexpr Duration kLongestFault = 1200ms;
 constexpr Duration kHang = 15s;
 // Five workers must die on one partition, with no progress between, before the leader blames it.
 constexpr uint64_t kDeathsThatLookLikePoison = 5;
+// More than the faults of one seed can cause.
+constexpr int kMostResumptions = 60;
 
 class Faults {
  public:
@@ -39,6 +41,8 @@ class Faults {
     world.after(2 * kLongestFault, [&cluster] { cluster.network().mail_loss = 0; });
     if (workload.is_stateful && world.chance(0.2)) kinds_.push_back(kDamageCheckpoint);
     if (workload.state_bytes > coord::kMostBytesInZooKeeper) kinds_.push_back(kDamageCheckpoint);
+    if (workload.is_sweep && world.chance(0.6)) kinds_.push_back(kOutOfMemory);
+    if (workload.is_sweep && world.chance(0.3)) kinds_.push_back(kLoseTrialFiles);
     schedule(static_cast<int>(2 + world.below(9)));
   }
 
@@ -65,6 +69,9 @@ class Faults {
     kFreezeOnDisk,
     kDamageCheckpoint,
     kKinds,
+    // Only for sweeps.
+    kOutOfMemory,
+    kLoseTrialFiles,
   };
 
   void schedule(int left) {
@@ -133,6 +140,13 @@ class Faults {
       case kDamageCheckpoint:
         promises_.damage_checkpoint();
         return strike(kKillLeader, length);
+      case kOutOfMemory: {
+        const int calls = static_cast<int>(1 + world_.below(14));
+        return cluster_.run_out_of_memory(calls, /*kills=*/world_.chance(0.6));
+      }
+      case kLoseTrialFiles:
+        cluster_.launch(masters_, workers_);
+        return promises_.lose_trial_files();
       default:
         return strike(kind, length);
     }
@@ -197,7 +211,8 @@ Reference& reference_for(uint32_t index) {
   const auto [entry, is_new] = references.try_emplace(index);
   if (!is_new) return entry->second;
   Workload healthy = Workload::numbered(index);
-  healthy.poisoned.reset();
+  // A trial's own failure is part of a sweep's result.
+  if (!healthy.is_sweep) healthy.poisoned.reset();
   World world(index, /*traces=*/false);
   Cluster cluster(world, healthy, settings_with(/*commit_each=*/true), /*hosts=*/1);
   const Promises promises(world, cluster.keeper(), cluster.disk(), cluster.spec(), entry->second,
@@ -210,19 +225,29 @@ Reference& reference_for(uint32_t index) {
   return entry->second;
 }
 
+bool blames_a_partition(const proto::Outcome& outcome) {
+  return outcome.status() != 0 && outcome.message().find("keeps failing") != std::string::npos;
+}
+
+// So many faults have met one partition that the job may take it for the cause.
+bool is_bad_luck(Cluster& cluster, const proto::Outcome& outcome) {
+  return blames_a_partition(outcome) &&
+         (outcome.first_lost_pid() != 0
+              ? cluster.sightings()["dropped"] >= kDeathsThatLookLikePoison
+              : cluster.sightings()["out_of_memory"] > 0);
+}
+
 void judge(World& world, Cluster& cluster, Promises& promises, const Workload& workload,
            const proto::Outcome& outcome) {
-  const bool blames = outcome.message().find("keeps failing") != std::string::npos;
-  const bool may_blame_any =
-      cluster.sightings()["dropped"] >= kDeathsThatLookLikePoison && outcome.first_lost_pid() != 0;
-  if (workload.poisoned) {
+  if (workload.poisoned && !workload.is_sweep) {
     const bool names_it =
         outcome.message().starts_with(fmt::format("partition {} ", *workload.poisoned));
-    if (!blames || !names_it) world.violate("the poison is not named: " + outcome.message());
+    if (!blames_a_partition(outcome) || !names_it)
+      world.violate("the poison is not named: " + outcome.message());
     ++cluster.sightings()["blamed"];
   } else if (outcome.status() == 0) {
     promises.check_end_of_done_job();
-  } else if (!blames || !may_blame_any) {
+  } else if (workload.is_sweep || !is_bad_luck(cluster, outcome)) {
     world.violate("the job fails: " + outcome.message());
   }
 }
@@ -247,10 +272,21 @@ Report run_scenario(uint64_t seed, bool traces) {
   Cluster cluster(world, workload, settings, hosts);
   Promises promises(world, cluster.keeper(), cluster.disk(), cluster.spec(), reference_for(index),
                     /*learns=*/false);
+  promises.may_step_otherwise = [&] {
+    return workload.is_sweep && ((workload.poisoned && workload.poison_kills) ||
+                                 cluster.sightings()["dropped"] >= kDeathsThatLookLikePoison);
+  };
   if (world.chance(0.3)) promises.plant_old_output();
   cluster.launch(masters, workers);
   Faults faults(world, cluster, promises, workload, hosts, masters, workers);
-  const auto outcome = run_to_end(world, cluster);
+  auto outcome = run_to_end(world, cluster);
+  // No such failure may leave a trace in what the sweep gives when it is resumed.
+  for (int left = kMostResumptions;
+       left > 0 && workload.is_sweep && outcome && is_bad_luck(cluster, *outcome); --left) {
+    ++cluster.sightings()["resumed"];
+    cluster.launch(masters, workers);
+    outcome = run_to_end(world, cluster);
+  }
   if (outcome && world.violation().empty()) judge(world, cluster, promises, workload, *outcome);
   for (const auto& [kind, count] : cluster.network().traffic())
     cluster.sightings()[proto::Message::Kind_Name(kind)] = count;

@@ -16,9 +16,9 @@ using bsp::sim::run_scenario;
 // A run of this many seeds that does not reach each of these paths has stopped testing them.
 constexpr uint64_t kEnoughForRarePaths = 3000;
 constexpr const char* kRarePaths[] = {
-    "ambushed",   "benched", "blamed",      "damaged", "resigned",   "retried",
-    "speculated", "stalled", "RELEASE",     "FORWARD", "NEED_STATE", "BUNDLE",
-    "RELAY",      "REDUCED", "rolled_back", "RECEIPT", "SAVED"};
+    "ambushed",    "benched", "blamed",  "damaged",    "resigned", "retried", "speculated",
+    "stalled",     "RELEASE", "FORWARD", "NEED_STATE", "BUNDLE",   "RELAY",   "REDUCED",
+    "rolled_back", "RECEIPT", "SAVED",   "crashed",    "resumed"};
 
 uint64_t running_seed = 0;
 

@@ -15,6 +15,7 @@ constexpr int kRows = 23;
 struct Setting {
   Workload workload;
   io::Callback crash;
+  io::Callback before_compute;
 } next_setting;
 
 // Some partitions count nothing, so that answers with and without counts meet.
@@ -42,7 +43,9 @@ struct Common {
   bool is_exact_after(uint64_t step) const { return setting.workload.accumulates && step % 2 == 0; }
 
   void fill(Partial& out, double basis, uint64_t step, uint64_t rows, Context& context) const {
-    if (setting.workload.poisoned == context.partition && context.step == 2) {
+    setting.before_compute();
+    if (setting.workload.poisoned == context.partition && context.step == 2 &&
+        (!setting.workload.is_sweep || context.seed == 1)) {
       if (setting.workload.poison_kills) setting.crash();
       throw std::runtime_error("poisoned");
     }
@@ -204,6 +207,14 @@ struct WithShards : Common {
 }  // namespace
 
 Workload Workload::numbered(uint32_t index) {
+  if (index >= kSoundSweeps) {
+    // The last has stateful partitions, among which a crash fails the whole job.
+    Workload swept =
+        numbered(index + 1 < kCount ? kAlone + (index - kSoundSweeps) : kSoundSweeps - 1);
+    swept.poisoned = index % swept.partitions;
+    swept.poison_kills = !swept.is_stateful && index != kSoundSweeps;
+    return swept;
+  }
   if (index >= kAlone) {
     Workload swept = numbered((index - kAlone) * 8 + (index - kAlone + 1) % 7);
     swept.poisoned.reset();
@@ -242,8 +253,8 @@ std::string Workload::input() const {
   return text;
 }
 
-runtime::Plugin Workload::plugin(io::Callback crash) const {
-  next_setting = {*this, std::move(crash)};
+runtime::Plugin Workload::plugin(io::Callback crash, io::Callback before_compute) const {
+  next_setting = {*this, std::move(crash), std::move(before_compute)};
   if (is_stateful)
     return runtime::Plugin([] { return std::make_unique<detail::Adapter<WithShards>>("sim", ""); });
   if (has_input)

@@ -16,7 +16,8 @@ struct Workload {
   static Workload numbered(uint32_t index);
   static constexpr uint32_t kStateless = 96;
   static constexpr uint32_t kAlone = 128;
-  static constexpr uint32_t kCount = 144;
+  static constexpr uint32_t kSoundSweeps = 144;
+  static constexpr uint32_t kCount = 150;
 
   uint32_t partitions = 1;
   uint64_t steps = 1;
@@ -27,13 +28,14 @@ struct Workload {
   bool combines = true;
   size_t state_bytes = 0;
   size_t array_bytes = 0;
-  std::optional<uint32_t> poisoned;  // This partition fails in step 2.
+  std::optional<uint32_t>
+      poisoned;  // This partition fails in step 2; in a sweep, in the second trial.
   bool poison_kills = false;
   bool is_sweep = false;  // Of three seeds, two at a time.
 
   std::string input() const;
-  // `crash` ends the calling process.
-  runtime::Plugin plugin(io::Callback crash) const;
+  // `crash` ends the calling process. `before_compute` may do so too, or throw.
+  runtime::Plugin plugin(io::Callback crash, io::Callback before_compute) const;
 };
 
 // What a calm run of a workload gives.

@@ -85,6 +85,12 @@ class SimLoop final : public io::Loop, public std::enable_shared_from_this<SimLo
 
   void pause() { ++pauses_; }
   void resume();
+  // As a crash does: the callback that is running has no further effect on the network.
+  void halt() {
+    pause();
+    is_halted_ = true;
+  }
+  bool is_halted() const { return is_halted_; }
   // What still waits may own this loop, and would keep it for ever.
   void abandon() { ready_.clear(); }
   bool is_paused() const { return pauses_ > 0; }
@@ -98,6 +104,7 @@ class SimLoop final : public io::Loop, public std::enable_shared_from_this<SimLo
   LifePtr life_;
   std::deque<io::Callback> ready_;
   int pauses_ = 0;
+  bool is_halted_ = false;
   bool scheduled_ = false;
 };
 

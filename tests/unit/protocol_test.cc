@@ -198,5 +198,17 @@ TEST(Suspects, ProgressClearsDeathsAndTheFirstCauseIsKept) {
   EXPECT_EQ(suspects.died(PartitionSet({2, 3}), true, {}).value().cause, "first");
 }
 
+TEST(Suspects, AKillDoesNotCountAsACrash) {
+  Suspects suspects;
+  const PartitionSet asked({2, 3});
+  for (int death = 0; death < 2; ++death) {
+    EXPECT_FALSE(suspects.died(asked, true, {.cause = "kill"}));
+    EXPECT_FALSE(suspects.died(asked, true, {.cause = "crash", .crashed_in = "trial"}));
+  }
+  Suspects other = suspects;
+  EXPECT_EQ(other.died(asked, true, {}).value().crashed_in, "");
+  EXPECT_EQ(suspects.died(asked, true, {.crashed_in = "trial"}).value().cause, "crash");
+}
+
 }  // namespace
 }  // namespace bsp::coord

@@ -14,11 +14,13 @@ struct Courtiers {
     bsp::ByteSize shard_size{8};
     bsp::ByteSize letter_size{8};
     uint64_t checkpoint_at = 0;
+    uint64_t rest = 0;
 
     void declare(bsp::Flags& flags) {
       flags.add("shard", shard_size, "Size of the ballast in each Shard");
       flags.add("letter", letter_size, "Size of what each partition posts to each");
       flags.add("checkpoint-at", checkpoint_at, "A step that asks to be committed");
+      flags.add("rest", rest, "The step in which it converges");
     }
   } options;
   puppet::Cues cues;
@@ -88,6 +90,7 @@ struct Courtiers {
     cues.play("update", context.step, 0);
     state = {fold(state.hash, total.hash), total.rows};
     if (context.step == options.checkpoint_at) context.request_checkpoint();
+    if (context.step == options.rest) return bsp::Next::kConverged;
     return context.step == 1 ? bsp::Next::kSetUp : bsp::Next::kContinue;
   }
 

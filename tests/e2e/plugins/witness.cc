@@ -16,11 +16,17 @@ void testify(const std::string& path, const std::string& line) {
   if (!path.empty()) std::ofstream(path, std::ios::app) << line + "\n";
 }
 
-// It dies as it would without sanitizers, and leaves no core.
-[[gnu::noipa, gnu::no_sanitize("undefined")]] double weigh_wrongly(const double* weight) {
+void leave_no_core() {
   const rlimit no_core{};
   setrlimit(RLIMIT_CORE, &no_core);
-  std::signal(SIGSEGV, SIG_DFL);
+}
+
+// It dies as it would without sanitizers.
+[[gnu::noipa, gnu::no_sanitize("undefined")]] double weigh_wrongly(const double* weight) {
+  leave_no_core();
+  struct sigaction usual{};
+  sigaction(SIGABRT, nullptr, &usual);
+  sigaction(SIGSEGV, &usual, nullptr);
   return *weight;
 }
 
@@ -33,7 +39,8 @@ struct Witness {
 
     void declare(bsp::Flags& flags) {
       flags.add("log", log, "Where the observers write");
-      flags.add("bug", bug, "In step 4: compute or throw on partition 2, or update; or name");
+      flags.add("bug", bug,
+                "In step 4: compute, abort or throw on partition 2, or update; or name");
       flags.add("say", say, "What every partition says in every step");
       flags.add("names", names, "How many more counters partition 0 has");
     }
@@ -124,6 +131,10 @@ struct Witness {
       context.count(std::to_string(i));
     if (context.partition == 2 && context.step == 4) {
       if (options.bug == "compute") partial.sum += weigh_wrongly(nullptr);
+      if (options.bug == "abort") {
+        leave_no_core();
+        std::abort();
+      }
       if (options.bug == "throw") throw std::out_of_range("no such weight");
     }
     // After the counting, so that a call that fails has counted.
