@@ -7,7 +7,7 @@ set_source_files_properties(api/sparse_table.cc api/table_shard.cc PROPERTIES
 target_sources(bsp_api PRIVATE api/graph/cells.cc api/graph/edge_list.cc api/graph/ids.cc
   api/graph/stretches.cc api/graph/subgraph.cc)
 add_library(bsp::api ALIAS bsp_api)
-target_include_directories(bsp_api PUBLIC include)
+target_include_directories(bsp_api PUBLIC include PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_features(bsp_api PUBLIC cxx_std_20)
 target_link_libraries(bsp_api PUBLIC nlohmann_json::nlohmann_json PRIVATE fmt::fmt-header-only)
 include(bsp_add_app.cmake)
@@ -23,7 +23,8 @@ target_compile_options(bsp_watch PRIVATE -O1)
 add_library(bsp_job STATIC job/accountant.cc job/app_master.cc job/app_output.cc job/app_worker.cc job/bulk.cc
   job/collector.cc job/event_lines.cc
   job/loaded_app.cc job/mean_scorer.cc job/output_folder.cc job/partition_store.cc job/planning.cc job/plugin.cc
-  job/remarks.cc job/shard_files.cc job/shard_store.cc job/staging.cc job/stored_model.cc
+  job/remarks.cc job/shard_files.cc job/shard_store.cc job/staging.cc job/reading_record.cc
+  job/stored_model.cc
   job/checkpoint_folder.cc job/in_process.cc job/stored_parts.cc job/stores.cc job/row_sampler.cc
   job/pager.cc)
 target_sources(bsp_job PRIVATE sweep/answers.cc sweep/bench.cc sweep/conductor.cc sweep/course.cc

@@ -1,7 +1,9 @@
 // Counts, sums and spreads of every column, in one step.
+#include <fmt/chrono.h>
 #include <fmt/format.h>
 
 #include <array>
+#include <ranges>
 #include <span>
 
 #include "apps/common/used_features.h"
@@ -13,7 +15,8 @@ namespace {
 
 constexpr uint32_t kMostFeatures = 20'000'000;  // Their result takes some 3 GB.
 constexpr size_t kColumnsInSummary = 20;
-constexpr std::string_view kSummaryLine = "{:<20} {:>10} {:>8} {:>12} {:>12} {:>12} {:>12}\n";
+constexpr std::string_view kSummaryLine =
+    "{1:<{0}} {2:>10} {3:>8} {4:>12} {5:>12} {6:>12} {7:>12}\n";
 constexpr double kUnknown = std::numeric_limits<double>::quiet_NaN();
 
 // Of the entries that some rows store, and so only of the features that they have.
@@ -56,17 +59,15 @@ class ColumnList {
   ColumnList(Output& output, size_t count) : output_(output) {
     constexpr size_t kUsualBytes = 200;
     json_.reserve(count * kUsualBytes);
-    output.summary =
-        fmt::format(kSummaryLine, "column", "count", "missing", "mean", "stddev", "min", "max");
+    for (const Column& column : output.schema.columns | std::views::take(kColumnsInSummary))
+      name_width_ = std::max(name_width_, column.name.size());
+    output.summary = fmt::format(kSummaryLine, name_width_, "column", "count", "missing", "mean",
+                                 "stddev", "min", "max");
   }
 
   // `moments` is null for text.
   void add(std::string_view name, uint64_t count, const Moments* moments) {
-    const uint64_t missing = output_.schema.rows - count;
-    json_ += columns_ == 0 ? "[\n    {\"name\": " : ",\n    {\"name\": ";
-    append_json(json_, name);
-    json_.append(", \"count\": ").append(fmt::format_int(count).c_str());
-    json_.append(", \"missing\": ").append(fmt::format_int(missing).c_str());
+    open_entry(name, count);
     std::array figures{kUnknown, kUnknown, kUnknown, kUnknown};
     if (moments != nullptr) {
       if (count > 0) {
@@ -84,8 +85,24 @@ class ColumnList {
     const auto show = [&](size_t i) {
       return std::isnan(figures[i]) ? "-" : fmt::format("{:.6g}", figures[i]);
     };
-    output_.summary +=
-        fmt::format(kSummaryLine, name, count, missing, show(0), show(1), show(2), show(3));
+    add_line(name, count, {show(0), show(1), show(2), show(3)});
+  }
+
+  void add_times(const Column& column, const Moments& moments) {
+    if (moments.count == 0) return add(column.name, 0, nullptr);
+    const bool has_date = column.time == Column::Time::kDate;
+    const auto text = [&](double seconds, std::string_view format) {
+      return fmt::format(fmt::runtime(has_date ? format : "{:%T}"),
+                         fmt::gmtime(static_cast<std::time_t>(std::floor(seconds))));
+    };
+    open_entry(column.name, moments.count);
+    append_json(json_ += ", \"earliest\": ", text(moments.min, "{:%FT%T}"));
+    append_json(json_ += ", \"latest\": ", text(moments.max, "{:%FT%T}"));
+    json_ += '}';
+    if (++columns_ > kColumnsInSummary) return;
+    add_line(column.name, moments.count,
+             {text(moments.mean(), "{:%F}"), "-", text(moments.min, "{:%F}"),
+              text(moments.max, "{:%F}")});
   }
 
   void close() {
@@ -96,7 +113,21 @@ class ColumnList {
   }
 
  private:
+  void open_entry(std::string_view name, uint64_t count) {
+    json_ += columns_ == 0 ? "[\n    {\"name\": " : ",\n    {\"name\": ";
+    append_json(json_, name);
+    json_.append(", \"count\": ").append(fmt::format_int(count).c_str());
+    json_.append(", \"missing\": ").append(fmt::format_int(output_.schema.rows - count).c_str());
+  }
+
+  void add_line(std::string_view name, uint64_t count, const std::array<std::string, 4>& figures) {
+    output_.summary +=
+        fmt::format(kSummaryLine, name_width_, name, count, output_.schema.rows - count, figures[0],
+                    figures[1], figures[2], figures[3]);
+  }
+
   Output& output_;
+  size_t name_width_ = 20;
   std::string json_;
   size_t columns_ = 0;
 };
@@ -150,6 +181,11 @@ struct Stats {
     ColumnList list(output, schema.columns.size() + schema.sparse_features);
     for (size_t i = 0; i < schema.columns.size(); ++i) {
       const Column& column = schema.columns[i];
+      if (column.time == Column::Time::kPart) continue;
+      if (column.time != Column::Time::kNone) {
+        list.add_times(column, state.columns[i]);
+        continue;
+      }
       const bool is_text = column.type == Column::Type::kText;
       const uint64_t texts = schema.is_sample ? schema.rows - state.missing_texts[i] : column.count;
       list.add(column.name, is_text ? texts : state.columns[i].count,

@@ -3,14 +3,18 @@
 #include <algorithm>
 
 #include "io/input/agree_columns.h"
+#include "io/input/agree_notations.h"
 #include "io/input/bounds.h"
 #include "io/input/cells.h"
 #include "io/input/files.h"
+#include "io/input/folder_columns.h"
+#include "io/input/footers.h"
 #include "io/input/format.h"
 #include "io/input/input.h"
 #include "io/input/messages.h"
 #include "io/input/model.h"
 #include "io/input/notes.h"
+#include "io/input/time_parts.h"
 
 namespace bsp::io {
 namespace {
@@ -28,11 +32,13 @@ void add_lines_before(proto::SurveyReport& report, uint32_t file, uint64_t lines
   };
   for (auto* remarks :
        {report.mutable_bad_rows(), report.mutable_empty_rows(), report.mutable_comments(),
-        report.mutable_repeated_headers(), report.mutable_rows_of_many_lines()}) {
+        report.mutable_repeated_headers(), report.mutable_rows_of_many_lines(),
+        report.mutable_total_rows(), report.mutable_footnotes()}) {
     std::ranges::for_each(*remarks->mutable_first(), shift);
   }
   for (proto::ColumnReport& column : *report.mutable_columns()) {
     if (column.has_first_stray()) shift(*column.mutable_first_stray());
+    if (column.has_first_doubtful()) shift(*column.mutable_first_doubtful());
     if (column.has_first_unseen()) shift(*column.mutable_first_unseen());
   }
   if (report.has_fatal_line()) shift(*report.mutable_fatal_line());
@@ -58,10 +64,14 @@ class Tally {
       : plan_(plan),
         model_(model),
         types_are_settled_(model || !hints.modes().empty()),
-        modes_(column_modes(plan, hints, model)) {
+        footers_are_settled_(plan.dialect().format() == 1 || !hints.modes().empty() ||
+                             !hints.footers().empty()),
+        footers_(plan) {
+    const Readings readings = column_readings(plan, hints, model);
     for (const auto* field : kept_fields(plan)) {
-      columns_.emplace_back(*field, modes_[columns_.size()]);
+      columns_.emplace_back(*field, readings[columns_.size()]);
     }
+    *layout_.mutable_settled()->mutable_footers() = hints.footers();
   }
 
   void add(uint32_t partition, proto::SurveyReport& report) {
@@ -84,27 +94,26 @@ class Tally {
   }
 
   Agreement conclude() {
-    if (!cuts_hold_) return {std::nullopt, layout_.settled().SerializeAsString()};
-    if (!plan_.skip_bad_rows()) refuse_first_bad_row();
-    bool again = false;
-    for (size_t at = 0; at < columns_.size(); ++at) {
-      layout_.mutable_settled()->add_modes(columns_[at].needed_mode(is_numeric(at)));
-      again |= columns_[at].needs_another_survey(is_numeric(at));
-    }
-    if (again) return {std::nullopt, layout_.settled().SerializeAsString()};
+    if (!cuts_hold_ || finds_footers() || !settle_readings())
+      return {std::nullopt, layout_.settled().SerializeAsString()};
     if (layout_.rows() == 0) refuse_empty_input();
-    if (plan_.options().use() == proto::InputOptions::LABELLED) refuse_unseen_label();
     for (const ColumnTotal& column : columns_) {
+      refuse_unseen(column);
       *layout_.add_columns() = column.describe(layout_.rows());
     }
     *layout_.mutable_missing_words() = plan_.dialect().missing();
+    *layout_.mutable_not_missing_words() = plan_.dialect().not_missing();
     if (plan_.has_dialect() && !plan_.named_fields()) {
-      layout_.set_unnamed_columns(plan_.fields_size());
+      layout_.set_unnamed_columns(cells_in_a_row(plan_));
     }
     for (const uint32_t field : plan_.carried()) layout_.add_carried(plan_.fields(field).name());
     *layout_.mutable_notes() = plan_.notes();
     if (const auto conclude = format_of(plan_).conclude) conclude(plan_, total_, model_, layout_);
     if (plan_.applies_weights()) scale_small_weights(layout_);
+    for (int at = 0; !model_ && std::cmp_less(at, columns_.size()); ++at) {
+      if (layout_.columns(at).has_notation())
+        add_time_parts(plan_.options(), at, columns_[at].calendar_values(), layout_);
+    }
     note_columns(plan_, columns_, layout_);
     note_lines(plan_, total_, layout_);
     if (model_) arrange_like_model(plan_, *model_, layout_);
@@ -112,6 +121,35 @@ class Tally {
   }
 
  private:
+  bool finds_footers() {
+    if (footers_are_settled_) return false;
+    footers_.conclude(*layout_.mutable_settled());
+    return !layout_.settled().footers().empty();
+  }
+
+  // False if some column has to be read again.
+  bool settle_readings() {
+    if (!plan_.skip_bad_rows()) refuse_first_bad_row();
+    // One column's dates may show the order of another's, so all must have been read as dates.
+    const bool types_hold = std::ranges::all_of(columns_, [&](const ColumnTotal& column) {
+      const auto notation = type_of(column);
+      return notation ? !column.reading().is_text() && column.was_read_as(*notation)
+                      : column.reading().is_text();
+    });
+    bool again = false;
+    for (const ColumnTotal& column : columns_) {
+      std::optional<proto::Notation> notation = type_of(column);
+      if (types_hold && notation == proto::NUMBERS) check_number_formats(plan_, column);
+      if (types_hold && notation && is_of_dates(*notation))
+        notation = settle_date_order(plan_, column, columns_);
+      const Reading needed = column.needed_reading(notation);
+      layout_.mutable_settled()->add_modes(needed.mode);
+      layout_.mutable_settled()->add_notations(needed.notation);
+      again |= column.needs_another_survey(needed);
+    }
+    return !again;
+  }
+
   void add_confirmed(const proto::SurveyReport& report) {
     layout_.set_rows(layout_.rows() + report.rows());
     merge_remarks(*total_.mutable_bad_rows(), report.bad_rows());
@@ -119,6 +157,14 @@ class Tally {
     merge_remarks(*total_.mutable_comments(), report.comments());
     merge_remarks(*total_.mutable_repeated_headers(), report.repeated_headers());
     merge_remarks(*total_.mutable_rows_of_many_lines(), report.rows_of_many_lines());
+    merge_remarks(*total_.mutable_total_rows(), report.total_rows());
+    merge_remarks(*total_.mutable_footnotes(), report.footnotes());
+    total_.mutable_bad_rows_by_cause()->Resize(proto::LineRemark::Cause_ARRAYSIZE, 0);
+    for (int cause = 0; cause < report.bad_rows_by_cause_size(); ++cause) {
+      total_.set_bad_rows_by_cause(
+          cause, total_.bad_rows_by_cause(cause) + report.bad_rows_by_cause(cause));
+    }
+    if (!footers_are_settled_) footers_.add(report);
     if (report.has_fatal_line()) {
       if (!plan_.skip_bad_rows() && total_.bad_rows().count() > 0) {
         refuse_row(total_.bad_rows().first(0));
@@ -132,6 +178,7 @@ class Tally {
     BSP_CHECK(static_cast<size_t>(report.columns_size()) == columns_.size());
     for (size_t at = 0; at < columns_.size(); ++at) columns_[at].add(report.columns(at));
     total_.set_weightless_rows(total_.weightless_rows() + report.weightless_rows());
+    total_.set_has_query_ids(total_.has_query_ids() || report.has_query_ids());
     total_.set_dropped_entries(total_.dropped_entries() + report.dropped_entries());
     if (!report.has_min_index()) return;
     total_.set_min_index(std::min(report.min_index(),
@@ -140,29 +187,37 @@ class Tally {
   }
 
   // Types are judged once: skipping the rows with strays changes the counts that they rest on.
-  bool is_numeric(size_t column) const {
-    if (!types_are_settled_) return columns_[column].holds_numbers();
-    return modes_[column] == proto::AS_NUMBER || modes_[column] == proto::AS_STRICT_NUMBER;
+  // Nothing for text.
+  std::optional<proto::Notation> type_of(const ColumnTotal& column) const {
+    const Reading reading = column.reading();
+    if (types_are_settled_)
+      return reading.is_text() ? std::nullopt : std::optional(reading.notation);
+    const auto judged = column.judged_notation();
+    return judged && column.was_read_as(*judged) ? reading.notation : judged;
   }
 
   std::string where(const proto::LineRemark& remark) const { return place_of(plan_, remark); }
 
   [[noreturn]] void refuse_row(const proto::LineRemark& row) const {
-    refuse("{}, {} (--bad-rows skip passes over such rows)", where(row), row.text());
+    refuse("{}, {}{}", where(row), row.text(), bad_row_advice(plan_, total_, layout_.rows(), row));
   }
 
   void refuse_first_bad_row() const {
     std::optional<proto::LineRemark> first;
     if (total_.bad_rows().count() > 0) first = total_.bad_rows().first(0);
-    for (size_t at = 0; at < columns_.size(); ++at) {
-      const proto::LineRemark* stray = columns_[at].first_stray();
-      if (!stray || !is_numeric(at)) continue;
+    for (const ColumnTotal& column : columns_) {
+      const proto::LineRemark* stray = column.first_stray();
+      const auto notation = type_of(column);
+      if (!stray || !notation || !column.was_read_as(*notation)) continue;
       if (first &&
           std::pair(first->file(), first->line()) <= std::pair(stray->file(), stray->line())) {
         continue;
       }
       first = *stray;
-      first->set_text(stray_complaint(columns_[at].name(), stray->text(), model_ != nullptr));
+      first->set_text(
+          stray->cause() == proto::LineRemark::LABEL
+              ? absence_complaint(column.field(), stray->text())
+              : stray_complaint(column.name(), stray->text(), *notation, model_ != nullptr));
     }
     if (first) refuse_row(*first);
   }
@@ -176,19 +231,34 @@ class Tally {
            bad.first(0).text());
   }
 
-  void refuse_unseen_label() const {
-    for (const ColumnTotal& column : columns_) {
-      if (column.role() != proto::Column::LABEL || column.unseen() == 0) continue;
-      refuse("{}, column {}: the label {} does not occur in the training input",
-             where(column.first_unseen()), excerpt(column.name()),
-             excerpt(column.first_unseen().text()));
+  void refuse_unseen(const ColumnTotal& column) const {
+    // A few rows may well all be new. So many are rather spelled or coded in another way.
+    constexpr uint64_t kSizeable = 100;
+    if (column.unseen() == 0) return;
+    const proto::InputPlan::Field& field = column.field();
+    const proto::LineRemark& first = column.first_unseen();
+    if (field.role() == proto::Column::LABEL) {
+      if (plan_.options().use() != proto::InputOptions::LABELLED) return;
+      refuse("{}, column {}: the label {} does not occur in the training input", where(first),
+             excerpt(column.name()), excerpt(first.text()));
     }
+    const auto& known = model_->columns(field.model_column()).categories();
+    if (column.unseen() < std::max(kSizeable, column.present()) || field.allows_unseen() ||
+        known.empty())
+      return;
+    refuse(
+        "{}, column {}: none of its {} cells is a category of the training input, which has {} "
+        "where "
+        "this has {}; if that is meant, name the column in --allow-unseen",
+        where(first), excerpt(column.name()), column.present(), excerpt(known[0]),
+        excerpt(first.text()));
   }
 
   const proto::InputPlan& plan_;
   const proto::Layout* model_;
   const bool types_are_settled_;
-  const ColumnModes modes_;
+  const bool footers_are_settled_;
+  FooterFinder footers_;
   std::vector<ColumnTotal> columns_;
   proto::SurveyReport total_;
   proto::Layout layout_;

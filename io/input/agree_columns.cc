@@ -12,9 +12,12 @@ namespace bsp::io {
 
 void ColumnTotal::add(const proto::ColumnReport& report) {
   merge_moments(total_, report);
-  total_.set_numbers(total_.numbers() + report.numbers());
-  total_.set_odd_numbers(total_.odd_numbers() + report.odd_numbers());
-  total_.set_words(total_.words() + report.words());
+  kinds_.add(report);
+  total_.set_signs(total_.signs() | report.signs());
+  total_.set_calendar_values(total_.calendar_values() | report.calendar_values());
+  if (report.has_first_doubtful() && !total_.has_first_doubtful()) {
+    *total_.mutable_first_doubtful() = report.first_doubtful();
+  }
   total_.set_truncated(total_.truncated() || report.truncated());
   if (report.has_first_stray() && !total_.has_first_stray()) {
     *total_.mutable_first_stray() = report.first_stray();
@@ -27,46 +30,52 @@ void ColumnTotal::add(const proto::ColumnReport& report) {
   }
 }
 
-bool ColumnTotal::read_as_numbers() const {
-  return mode_ == proto::AS_NUMBER || mode_ == proto::AS_STRICT_NUMBER;
-}
-
 bool ColumnTotal::too_many_categories() const {
-  return mode_ == proto::AS_COUNTED_TEXT || categories_.size() > kMaxCategories ||
+  return reading_.mode == proto::AS_COUNTED_TEXT || categories_.size() > kMaxCategories ||
          categories_.text_bytes() > kMaxCategoryBytes;
 }
 
-bool ColumnTotal::holds_numbers() const {
-  if (field_.categorical()) return false;
-  // Odd numbers alone may be addresses or dates; beside true numbers they are strays.
-  if (total_.words() == 0) return total_.numbers() > 0 || total_.odd_numbers() == 0;
-  return total_.numbers() * 100 > present() * 99;
+uint64_t ColumnTotal::present() const {
+  return kinds_.total() - kinds_[CellKind::kMissing] -
+         (reading_.is_text() ? 0 : kinds_[CellKind::kGapMark]);
+}
+
+std::optional<proto::Notation> ColumnTotal::judged_notation() const {
+  if (field_.categorical()) return std::nullopt;
+  return notation_of(kinds_, field_.role() == proto::Column::FEATURE);
+}
+
+bool ColumnTotal::was_read_as(proto::Notation notation) const {
+  return notation == reading_.notation || (is_of_dates(notation) && is_of_dates(reading_.notation));
 }
 
 const proto::LineRemark* ColumnTotal::first_stray() const {
   return total_.has_first_stray() ? &total_.first_stray() : nullptr;
 }
 
-proto::ColumnMode ColumnTotal::needed_mode(bool numeric) const {
-  if (mode_ == proto::AS_KNOWN_TEXT) return mode_;
-  if (!numeric) return too_many_categories() ? proto::AS_COUNTED_TEXT : proto::AS_TEXT;
-  return first_stray() || mode_ == proto::AS_STRICT_NUMBER ? proto::AS_STRICT_NUMBER
-                                                           : proto::AS_NUMBER;
+Reading ColumnTotal::needed_reading(std::optional<proto::Notation> notation) const {
+  if (reading_.mode == proto::AS_KNOWN_TEXT) return reading_;
+  if (!notation) return {too_many_categories() ? proto::AS_COUNTED_TEXT : proto::AS_TEXT};
+  const bool is_strict =
+      (first_stray() && was_read_as(*notation)) || reading_.mode == proto::AS_STRICT_NUMBER;
+  return {is_strict ? proto::AS_STRICT_NUMBER : proto::AS_NUMBER, *notation};
 }
 
-bool ColumnTotal::needs_another_survey(bool numeric) const {
-  if (numeric) return needed_mode(true) != mode_;
-  return read_as_numbers() || (total_.truncated() && !too_many_categories());
+bool ColumnTotal::needs_another_survey(Reading needed) const {
+  if (!needed.is_text()) return needed != reading_;
+  return !reading_.is_text() || (total_.truncated() && !too_many_categories());
 }
 
 proto::Column ColumnTotal::describe(uint64_t rows) const {
   proto::Column column;
   column.set_name(field_.name());
   column.set_role(field_.role());
-  column.set_type(read_as_numbers() ? proto::Column::NUMBER : proto::Column::TEXT);
+  column.set_type(reading_.is_text() ? proto::Column::TEXT : proto::Column::NUMBER);
+  if (reading_.notation != proto::NUMBERS) column.set_notation(reading_.notation);
+  if (unseen() > 0) column.set_unseen(unseen());
   column.set_count(present());
   column.set_missing(rows - present());
-  if (read_as_numbers()) {
+  if (!reading_.is_text()) {
     column.set_min(total_.min());
     column.set_max(total_.max());
     column.set_mean(total_.mean());
@@ -85,11 +94,15 @@ proto::Column ColumnTotal::describe(uint64_t rows) const {
 }
 
 std::optional<std::string> ColumnTotal::doubt() const {
-  if (read_as_numbers() || mode_ == proto::AS_KNOWN_TEXT) return {};
+  if (!reading_.is_text() || reading_.mode == proto::AS_KNOWN_TEXT) return {};
   if (field_.categorical() || !first_stray()) return {};
-  if (total_.words() == 0) return "it holds no words";
-  if (total_.numbers() <= total_.words()) return {};
-  return fmt::format("{} of its {} cells are numbers", total_.numbers(), present());
+  const uint64_t numbers = kinds_[CellKind::kNumber] + kinds_[CellKind::kFormattedNumber];
+  const uint64_t times = kinds_[CellKind::kDate] + kinds_[CellKind::kTimeOfDay];
+  if (2 * times > present() && field_.role() == proto::Column::FEATURE)
+    return fmt::format("{} of its {} cells are dates or times", times, present());
+  if (kinds_[CellKind::kWord] + times == 0) return "it holds no words";
+  if (numbers <= kinds_[CellKind::kWord] + times) return {};
+  return fmt::format("{} of its {} cells are numbers", numbers, present());
 }
 
 }  // namespace bsp::io

@@ -5,46 +5,52 @@
 #include <set>
 #include <string>
 
+#include "io/input/column_cells.h"
 #include "io/input/dictionary.h"
-#include "proto/input.pb.h"
-#include "proto/survey.pb.h"
+#include "io/input/parser.h"
 
 namespace bsp::io {
 
 class ColumnTotal {
  public:
-  ColumnTotal(const proto::InputPlan::Field& field, proto::ColumnMode mode)
-      : field_(field), mode_(mode) {}
+  ColumnTotal(const proto::InputPlan::Field& field, Reading reading)
+      : field_(field), reading_(reading) {}
 
   // Takes the partitions in order.
   void add(const proto::ColumnReport& report);
 
-  // Judged by the cells, whatever the mode in which they were read.
-  bool holds_numbers() const;
-  // The first cell that is neither a number nor missing.
-  const proto::LineRemark* first_stray() const;
+  const proto::InputPlan::Field& field() const { return field_; }
   const std::string& name() const { return field_.name(); }
-  proto::Column::Role role() const { return field_.role(); }
+  Reading reading() const { return reading_; }
+  // Judged by the cells, however they were read. Nothing for text.
+  std::optional<proto::Notation> judged_notation() const;
+  // Whether the reports speak of a column of this notation, whatever the order of its dates.
+  bool was_read_as(proto::Notation notation) const;
+  // The first cell that the notation of its reading has no value for.
+  const proto::LineRemark* first_stray() const;
+  uint32_t signs() const { return total_.signs(); }
+  const proto::LineRemark& first_doubtful() const { return total_.first_doubtful(); }
+  uint64_t calendar_values() const { return total_.calendar_values(); }
+  uint64_t present() const;
   // The cells whose category a model lacks.
   uint64_t unseen() const { return total_.unseen(); }
   const proto::LineRemark& first_unseen() const { return total_.first_unseen(); }
 
-  // The mode that the column needs if it is of this type, and whether the reports lack what that
-  // mode would have gathered.
-  proto::ColumnMode needed_mode(bool numeric) const;
-  bool needs_another_survey(bool numeric) const;
+  // The reading that the column needs if it has this notation, or none; and whether the reports
+  // lack what that reading would have gathered.
+  Reading needed_reading(std::optional<proto::Notation> notation) const;
+  bool needs_another_survey(Reading needed) const;
 
   proto::Column describe(uint64_t rows) const;
-  // For a text column that is more numbers than not: "661 of its 891 cells are numbers".
+  // For a text column that is more numbers or dates than not: "661 of its 891 cells are numbers".
   std::optional<std::string> doubt() const;
 
  private:
-  bool read_as_numbers() const;
   bool too_many_categories() const;
-  uint64_t present() const { return total_.numbers() + total_.odd_numbers() + total_.words(); }
 
   const proto::InputPlan::Field& field_;
-  proto::ColumnMode mode_;
+  Reading reading_;
+  KindCounts kinds_;
   proto::ColumnReport total_;
   Dictionary categories_;
   std::set<double> values_;

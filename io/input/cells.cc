@@ -5,10 +5,12 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <cstdlib>
 #include <memory>
 
+#include "io/input/formatted_numbers.h"
 #include "io/input/messages.h"
 
 namespace bsp::io {
@@ -28,11 +30,18 @@ bool is_usual_missing(std::string_view cell) {
          cell == "NaN" || cell == "nan" || cell == "NAN" || cell == "-nan";
 }
 
-// How other programs write a gap. Each could also be a category, so none is missing unasked.
+// How other programs write a gap. Each could also be a category.
+bool is_gap_mark(std::string_view cell) {
+  constexpr auto kMarks =
+      std::to_array<std::string_view>({"N/A", "n/a", "#N/A", "#NA", "<NA>", "None", "\\N", "NaT",
+                                       "-NaN", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN"});
+  return cell.size() <= 8 && std::ranges::count(kMarks, cell) > 0;
+}
+
+// These are as often a 0 or a slip, so none is missing unasked.
 bool looks_missing(std::string_view cell) {
-  constexpr std::array<std::string_view, 14> kMarks = {"N/A",  "n/a",  "N.A.", "n.a.", "na",
-                                                       "None", "none", "Null", "nil",  "<NA>",
-                                                       "\\N",  "-",    "--",   "."};
+  constexpr auto kMarks = std::to_array<std::string_view>(
+      {"N.A.", "n.a.", "na", "none", "Null", "nil", "-", "--", "."});
   return cell.size() <= 4 && std::ranges::count(kMarks, cell) > 0;
 }
 
@@ -40,7 +49,7 @@ bool looks_missing(std::string_view cell) {
 // spreadsheet's error value. A row that was commented out starts with one too.
 bool looks_numeric(std::string_view cell) {
   if (cell.starts_with('#')) {
-    if (cell == "#N/A" || cell.ends_with('!') || cell.ends_with('?')) return true;
+    if (cell.ends_with('!') || cell.ends_with('?')) return true;
     cell.remove_prefix(1);
   }
   if (cell.starts_with('-') || cell.starts_with('+')) cell.remove_prefix(1);
@@ -69,13 +78,19 @@ std::string normalised(std::string_view text, int options) {
 
 }  // namespace
 
-std::string_view unescape(std::string_view quoted, std::string& scratch) {
-  size_t quote = quoted.find('"');
-  if (quote == std::string_view::npos) return quoted;
+std::string_view unescape(std::string_view quoted, Quotes quotes, std::string& scratch) {
+  const auto find_escape = [&] {
+    return quotes == proto::Dialect::BACKSLASH ? quoted.find_first_of("\"\\") : quoted.find('"');
+  };
+  size_t escape = find_escape();
+  if (escape == std::string_view::npos) return quoted;
   scratch.clear();
-  for (; quote != std::string_view::npos; quote = quoted.find('"')) {
-    scratch += quoted.substr(0, quote + 1);
-    quoted.remove_prefix(std::min(quote + 2, quoted.size()));
+  for (; escape != std::string_view::npos; escape = find_escape()) {
+    const std::string_view next = quoted.substr(escape + 1, 1);
+    const bool escapes = next == "\"" || (next == "\\" && quoted[escape] == '\\');
+    scratch += quoted.substr(0, escape);
+    scratch += quoted[escape + (escapes ? 1 : 0)];
+    quoted.remove_prefix(escape + (escapes ? 2 : 1));
   }
   return scratch += quoted;
 }
@@ -136,8 +151,13 @@ size_t find_non_text(std::string_view text) {
 }
 
 CellReader::CellReader(const proto::Dialect& dialect)
-    : point_(dialect.decimal_comma() ? ',' : '.'),
-      missing_words_(dialect.missing().begin(), dialect.missing().end()) {
+    : has_format_1_(dialect.format() == 1),
+      point_(dialect.decimal_comma() ? ',' : '.'),
+      quotes_(dialect.quotes()),
+      date_orders_(dialect.has_date_order() ? 1U << (dialect.date_order() - proto::DAY_FIRST)
+                                            : kAnyDateOrder),
+      missing_words_(dialect.missing().begin(), dialect.missing().end()),
+      not_missing_words_(dialect.not_missing().begin(), dialect.not_missing().end()) {
   for (const std::string& word : missing_words_) {
     if (const auto number = parse_number(word)) missing_numbers_.push_back(*number);
   }
@@ -152,30 +172,89 @@ bool CellReader::read_bare_number(std::string_view raw, double& value) const {
   return true;
 }
 
-CellKind CellReader::read(std::string_view cell, double& value) const {
-  cell = trim_spaces(cell);
-  if (is_usual_missing(cell) || std::ranges::count(missing_words_, cell) > 0) {
-    return CellKind::kMissing;
-  }
-  double number = 0;
-  if (!parse_double(cell, point_, number)) {
-    return looks_numeric(cell) || looks_missing(cell) ? CellKind::kOddNumber : CellKind::kWord;
-  }
-  if (!std::isfinite(number)) return CellKind::kOddNumber;
-  if (std::ranges::count(missing_numbers_, number) > 0) return CellKind::kMissing;
-  value = number;
-  return CellKind::kNumber;
+// A mark that the user has taken off the list is text, but still no reason to take numbers for
+// text.
+std::optional<CellKind> CellReader::kind_of_mark(std::string_view cell) const {
+  if (std::ranges::count(missing_words_, cell) > 0) return CellKind::kMissing;
+  const auto is_off_the_list = [&] { return std::ranges::count(not_missing_words_, cell) > 0; };
+  if (is_usual_missing(cell)) return is_off_the_list() ? CellKind::kGapMark : CellKind::kMissing;
+  if (is_gap_mark(cell))
+    return is_off_the_list() || has_format_1_ ? CellKind::kOddNumber : CellKind::kGapMark;
+  return std::nullopt;
 }
 
-std::string stray_complaint(std::string_view column, std::string_view cell, bool type_is_dictated) {
-  const bool has_mark = parse_number(cell, ',') || parse_number(cell, '.');
-  const bool is_hashed = cell.starts_with('#') && parse_number(trim(cell.substr(1)));
+Cell CellReader::read(std::string_view cell, proto::Notation notation) const {
+  cell = trim_spaces(cell);
+  if (const auto kind = kind_of_mark(cell)) return {*kind};
+  Cell number{CellKind::kNumber};
+  if (!parse_double(cell, point_, number.value)) number = read_other(cell, notation);
+  if (!is_number(number.kind)) return number;
+  if (!std::isfinite(number.value)) return {CellKind::kOddNumber};
+  return std::ranges::count(missing_numbers_, number.value) > 0 ? Cell() : number;
+}
+
+Cell CellReader::read_other(std::string_view cell, proto::Notation notation) const {
+  const auto unusable = [&] {
+    return Cell{looks_numeric(cell) || looks_missing(cell) ? CellKind::kOddNumber
+                                                           : CellKind::kWord};
+  };
+  if (has_format_1_) return unusable();
+  if (const auto time = parse_time(cell, date_orders_)) {
+    if (!time->has_date) return {CellKind::kTimeOfDay, 0, time->seconds[0]};
+    Cell date{CellKind::kDate, ~time->orders & kAnyDateOrder,
+              time->seconds[std::countr_zero(time->orders)]};
+    const double first = date.value;
+    for (int order = 0; order < kDateOrders; ++order) {
+      if ((time->orders >> order & 1) == 0) continue;
+      if (time->seconds[order] != first) date.signs |= kNeedsDateOrder;
+      if (notation == proto::DAY_FIRST + order) date.value = time->seconds[order];
+    }
+    return date;
+  }
+  const bool is_letter = (cell[0] | 0x20) >= 'a' && (cell[0] | 0x20) <= 'z';
+  if (const auto number = is_letter ? std::nullopt : parse_formatted_number(cell, point_)) {
+    const uint32_t signs = (number->unit < 0 ? 0U : kPercent << number->unit) |
+                           (number->may_be_decimal ? kMayBeDecimal : 0U) |
+                           (number->proves_mark ? kProvesDecimalMark : 0U);
+    return {CellKind::kFormattedNumber, signs, number->value};
+  }
+  return unusable();
+}
+
+Cell CellReader::read_raw(std::string_view raw, std::string& scratch,
+                          proto::Notation notation) const {
+  // Namibia and North America: R and pandas write a gap without quotes.
+  const bool is_quoted_na =
+      !has_format_1_ && quotes_ != proto::Dialect::NONE && trim(raw) == "\"NA\"";
+  if (is_quoted_na && std::ranges::count(missing_words_, "NA") == 0) return {CellKind::kGapMark};
+  return read(unquote(raw, scratch), notation);
+}
+
+std::string absence_complaint(const proto::InputPlan::Field& field, std::string_view mark) {
+  const bool is_weight = field.role() == proto::Column::WEIGHT;
+  const bool may_be_class =
+      !is_weight && field.guess() != proto::AS_NUMBER && !mark.empty() && is_usual_missing(mark);
   return fmt::format(
-      "column {}: {} is not a finite number, but the column holds numbers{}; correct it, or use {}"
-      "--missing if it marks a missing value{}",
-      excerpt(column), excerpt(cell), type_is_dictated ? " in the training input" : "",
+      "column {}: the {} is missing{}", excerpt(field.name()), is_weight ? "weight" : "label",
+      may_be_class ? fmt::format("; if {0} is a class, say --not-missing '{0}'", mark) : "");
+}
+
+std::string stray_complaint(std::string_view column, std::string_view cell,
+                            proto::Notation notation, bool type_is_dictated) {
+  const bool is_numeric = notation == proto::NUMBERS;
+  const bool has_mark = is_numeric && (parse_number(cell, ',') || parse_number(cell, '.'));
+  const bool is_hashed = cell.starts_with('#') && parse_number(trim(cell.substr(1)));
+  const bool has_order = is_of_dates(notation) && parse_time(cell, kAnyDateOrder);
+  return fmt::format(
+      "column {}: {} is not {}{}; correct it, or use {}--missing if it marks a missing value{}",
+      excerpt(column), excerpt(cell),
+      is_numeric              ? "a finite number, but the column holds numbers"
+      : is_of_dates(notation) ? "a date, but the column holds dates"
+                              : "a time of day, but the column holds such times",
+      type_is_dictated ? " in the training input" : "",
       has_mark    ? "--decimal if its mark is the decimal one, "
       : is_hashed ? "--comment '#' if the line is a comment, "
+      : has_order ? "--dates if its day and month have another order, "
                   : "",
       type_is_dictated ? "" : ", or --categorical if the column is text");
 }

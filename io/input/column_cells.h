@@ -2,6 +2,8 @@
 #pragma once
 
 #include <array>
+#include <numeric>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -27,26 +29,42 @@ struct Origins {
   }
 };
 
-// Counts the cells of each kind, and remembers the first that is neither a number nor missing.
+// Counts the cells of each kind.
 class KindCounts {
  public:
   void add(CellKind kind, uint64_t cells = 1) { counts_[static_cast<size_t>(kind)] += cells; }
-  void notice(CellKind kind, std::string_view text, const Origins& origins, size_t row) {
-    if (kind >= CellKind::kOddNumber && !has_stray()) first_stray_ = origins.remark(row, text);
+  void add(const proto::ColumnReport& report) {
+    for (int kind = 0; kind < report.kinds_size(); ++kind) counts_[kind] += report.kinds(kind);
   }
-  bool has_stray() const { return first_stray_.has_line(); }
+  uint64_t operator[](CellKind kind) const { return counts_[static_cast<size_t>(kind)]; }
+  uint64_t total() const { return std::accumulate(counts_.begin(), counts_.end(), uint64_t{0}); }
 
   void write(proto::ColumnReport& report) const {
-    report.set_numbers(counts_[static_cast<size_t>(CellKind::kNumber)]);
-    if (!has_stray()) return;
-    report.set_odd_numbers(counts_[static_cast<size_t>(CellKind::kOddNumber)]);
-    report.set_words(counts_[static_cast<size_t>(CellKind::kWord)]);
-    *report.mutable_first_stray() = first_stray_;
+    size_t kinds = kCellKinds;
+    while (kinds > 0 && counts_[kinds - 1] == 0) --kinds;
+    report.mutable_kinds()->Assign(counts_.begin(), counts_.begin() + kinds);
   }
 
  private:
-  std::array<uint64_t, 4> counts_{};
-  proto::LineRemark first_stray_;
+  std::array<uint64_t, kCellKinds> counts_{};
 };
+
+// What the cells so far say that their column holds, or nothing for text.
+inline std::optional<proto::Notation> notation_of(const KindCounts& cells, bool may_hold_times) {
+  const uint64_t present = cells.total() - cells[CellKind::kMissing] - cells[CellKind::kGapMark];
+  const auto nearly_all = [&](CellKind kind) {
+    return cells[kind] > 0 && cells[kind] * 10 >= present * 9;
+  };
+  if (may_hold_times && nearly_all(CellKind::kDate)) return proto::DATES;
+  if (may_hold_times && nearly_all(CellKind::kTimeOfDay)) return proto::TIME_OF_DAY;
+  const uint64_t numbers = cells[CellKind::kNumber] + cells[CellKind::kFormattedNumber];
+  // Odd numbers may be addresses or lists, of which a few look formatted. Beside plain numbers they
+  // are strays.
+  const bool holds_numbers =
+      numbers + cells[CellKind::kOddNumber] == present
+          ? present == 0 || cells[CellKind::kNumber] > 0 || nearly_all(CellKind::kFormattedNumber)
+          : numbers * 100 > present * 99;
+  return holds_numbers ? std::optional(proto::NUMBERS) : std::nullopt;
+}
 
 }  // namespace bsp::io

@@ -37,7 +37,7 @@ void ColumnOrders::check_bare_files() const {
     for (const proto::InputPlan::Order& order : plan_.orders()) {
       bool fits_first = true;
       bool fits_other = true;
-      for (int field = 0; field < plan_.fields_size(); ++field) {
+      for (int field = 0; field < order.places_size(); ++field) {
         if (plan_.fields(field).guess() != proto::AS_NUMBER) continue;
         fits_first &= !bare.words[field];
         fits_other &= !bare.words[order.places(field)];

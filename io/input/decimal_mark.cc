@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "io/input/cells.h"
+#include "io/input/formatted_numbers.h"
 #include "io/input/messages.h"
 #include "io/input/sniff.h"
 #include "io/input/splitter.h"
@@ -31,12 +32,12 @@ struct Marked {
   std::string_view first;
   uint32_t first_line = 0;
 
-  void add(std::string_view cell, char mark, const SampleRow& row) {
+  void add(std::string_view cell, bool is_sure, const SampleRow& row) {
     if (count++ == 0) {
       first = cell;
       first_line = row.lines_before + 1;
     }
-    sure += could_be_grouped(cell, mark) ? 0 : 1;
+    sure += is_sure ? 1 : 0;
   }
 };
 
@@ -50,13 +51,30 @@ struct Column {
   // False unless it is a number with either mark.
   bool add_number(std::string_view cell, const SampleRow& row) {
     if (cell.find(',') != cell.npos) {
-      if (!parse_number(cell, ',')) return false;
-      commas.add(cell, ',', row);
+      if (!parse_number(cell, ',')) return add_formatted(cell, row);
+      commas.add(cell, !could_be_grouped(cell, ','), row);
       has_only_lists &= could_be_list(cell);
     } else if (!parse_number(cell)) {
-      return false;
+      return add_formatted(cell, row);
     } else if (cell.find('.') != cell.npos) {
-      points.add(cell, '.', row);
+      points.add(cell, !could_be_grouped(cell, '.'), row);
+    } else {
+      ++unmarked;
+    }
+    return true;
+  }
+
+  bool add_formatted(std::string_view cell, const SampleRow& row) {
+    const auto with_point = parse_formatted_number(cell, '.');
+    const auto with_comma = parse_formatted_number(cell, ',');
+    if (!with_point && !with_comma) return false;
+    if (with_point && (!with_comma || with_point->proves_mark)) {
+      points.add(cell, true, row);
+    } else if (!with_point) {
+      commas.add(cell, true, row);
+      has_only_lists = false;
+    } else if (with_point->may_be_decimal || with_comma->may_be_decimal) {
+      (with_point->may_be_decimal ? commas : points).add(cell, false, row);
     } else {
       ++unmarked;
     }
@@ -83,7 +101,8 @@ std::vector<Column> numeric_columns(const Sample& rows, const proto::Dialect& di
       if (columns[at].add_number(cell, row)) {
         has_number = true;
       } else if (is_below_names &&
-                 (reader.kind(cell) == CellKind::kWord || std::ranges::count(cell, ',') > 1)) {
+                 (reader.kind(cell) == CellKind::kWord || is_time(reader.kind(cell)) ||
+                  std::ranges::count(cell, ',') > 1 || std::ranges::count(cell, '.') > 1)) {
         ++columns[at].words;
       }
     }
@@ -101,8 +120,7 @@ std::vector<Column> numeric_columns(const Sample& rows, const proto::Dialect& di
 
 }  // namespace
 
-bool has_decimal_commas(const Sample& rows, const proto::Dialect& dialect,
-                        const std::string& path) {
+void settle_decimal_mark(const Sample& rows, const std::string& path, proto::Dialect& dialect) {
   const std::string& delimiter = dialect.delimiter();
   const std::vector<Column> columns = numeric_columns(rows, dialect);
   size_t points = 0;
@@ -129,19 +147,20 @@ bool has_decimal_commas(const Sample& rows, const proto::Dialect& dialect,
   if (grouped_commas && (delimiter == "," ? has_commas : has_no_proof)) {
     refuse_mark(*grouped_commas, path,
                 "the comma may mark decimals or thousands; if decimals, say --decimal comma, and "
-                "otherwise remove the commas, or say --decimal point and read the column as text");
+                "otherwise --decimal point");
   }
   if (grouped_points && has_no_proof) {
     refuse_mark(*grouped_points, path,
                 "the point may mark decimals or thousands; if decimals, say --decimal point, and "
-                "otherwise remove the points");
+                "otherwise --decimal comma");
   }
   if (some_commas && has_commas && could_be_lists) {
     refuse_mark(*some_commas, path,
                 "the comma may mark decimals or a list; say --decimal comma, or else --decimal "
                 "point and name the column in --categorical");
   }
-  return has_commas;
+  dialect.set_decimal_comma(has_commas);
+  if (has_no_proof && delimiter != ",") dialect.set_decimal_mark_is_open(true);
 }
 
 }  // namespace bsp::io

@@ -8,6 +8,6 @@
 namespace bsp::io {
 
 // Refuses numbers such as 1,234 where nothing tells what the mark is.
-bool has_decimal_commas(const Sample& rows, const proto::Dialect& dialect, const std::string& path);
+void settle_decimal_mark(const Sample& rows, const std::string& path, proto::Dialect& dialect);
 
 }  // namespace bsp::io

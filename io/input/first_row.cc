@@ -30,6 +30,29 @@ Series series_in(const SampleRow& row) {
 
 }  // namespace
 
+size_t years_named(const Sample& rows, size_t first) {
+  const auto is_year = [](const std::string& cell) {
+    return cell.size() == 4 && std::ranges::all_of(cell, is_digit) && cell >= "1700" &&
+           cell <= "2200";
+  };
+  const Names& cells = rows[first].cells;
+  Names years;
+  size_t years_below = 0;
+  for (size_t column = 0; column < cells.size(); ++column) {
+    if (!is_year(cells[column])) {
+      if (parse_number(cells[column]) || parse_number(cells[column], ',')) return 0;
+      continue;
+    }
+    years.push_back(cells[column]);
+    for (const SampleRow& row : std::span(rows).subspan(first + 1))
+      years_below += column < row.cells.size() && row.cells != cells && is_year(row.cells[column]);
+  }
+  const bool is_in_order = std::ranges::adjacent_find(years, std::greater_equal()) == years.end() ||
+                           std::ranges::adjacent_find(years, std::less_equal()) == years.end();
+  const bool stands_out = 4 * years_below < years.size() * (rows.size() - first - 1);
+  return is_in_order && stands_out ? years.size() : 0;
+}
+
 bool counts_up(const Sample& rows, size_t first) {
   const Series series = series_in(rows[first]);
   const auto below = std::span(rows).subspan(first + 1);

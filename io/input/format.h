@@ -21,6 +21,7 @@ class Planning {
   proto::InputPlan& plan;
   const proto::Layout* model = nullptr;        // Set if it dictates the columns.
   const proto::InputPlan* training = nullptr;  // Set for a validation input.
+  uint32_t format = kPlanFormat;
 
   Planning(Storage& files, const ReaderFlags& given, proto::InputPlan& listed)
       : storage(files), flags(given), plan(listed) {}

@@ -37,8 +37,8 @@ HeaderFinder::HeaderFinder(const Sample& rows, const proto::Dialect& dialect)
     for (size_t at = regular.size(); at-- > 0;) {
       if (at < first_sure && (at == 0 || cells.words + cells.numbers > 0)) break;
       const CellKind kind = reader_.kind(regular[at]->cells[column]);
-      cells.words += kind == CellKind::kWord;
-      cells.numbers += kind == CellKind::kNumber;
+      cells.words += kind == CellKind::kWord || is_time(kind);
+      cells.numbers += is_number(kind);
     }
     numeric_[column] = cells.numbers > 0 && cells.numbers >= 4 * cells.words;
   }
@@ -55,9 +55,10 @@ HeaderFinder::Evidence HeaderFinder::in_numeric_columns(const SampleRow& row) co
   Evidence cells;
   for (size_t column = 0; column < std::min(width(), row.cells.size()); ++column) {
     if (!numeric_[column]) continue;
-    const CellKind kind = reader_.kind(row.cells[column]);
-    cells.words += kind == CellKind::kWord;
-    cells.numbers += kind == CellKind::kNumber;
+    // A date may name a column of numbers, and so may a percentile.
+    const Cell cell = reader_.read(row.cells[column]);
+    cells.words += cell.kind == CellKind::kWord || is_time(cell.kind);
+    cells.numbers += is_number(cell.kind) && (cell.signs & kPercent) == 0;
   }
   return cells;
 }
@@ -103,6 +104,18 @@ std::optional<size_t> HeaderFinder::find_below_titles(const Sample& rows, size_t
     if (!could_be_title(row)) break;
   }
   return header;
+}
+
+// A line that names several years, with nothing but titles above it.
+std::optional<size_t> HeaderFinder::find_years(const Sample& rows, size_t first) const {
+  for (size_t at = first; at < std::min(rows.size(), kTopLines); ++at) {
+    const Names& cells = rows[at].cells;
+    const bool fits =
+        cells.size() == width() || (cells.size() == width() + 1 && cells.back().empty());
+    if (fits && years_named(rows, at) > 1) return at;
+    if (!could_be_title(rows[at])) break;
+  }
+  return std::nullopt;
 }
 
 // As when a first row has a stray word for its number: all its other cells are known categories.
@@ -173,6 +186,11 @@ std::optional<size_t> HeaderFinder::find(const Sample& rows, bool insist, const 
       return !parse_number(hint) && std::ranges::count(row.cells, hint) > 0;
     });
   };
+  if (const auto header = reader_.has_format_1() ? std::nullopt : find_years(rows, first)) {
+    // Two may as well be a row's own first and last year.
+    if (insist || holds_hint(rows[*header]) || years_named(rows, *header) > 2) return header;
+    refuse_unclear(rows[*header], path);
+  }
   insist |= std::ranges::any_of(rows, holds_hint) && !has_numeric_columns();
   if (const auto header = find_below_titles(rows, first, insist && !has_numeric_columns())) {
     if (!insist && !holds_hint(rows[*header]) &&

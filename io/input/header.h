@@ -53,6 +53,7 @@ class HeaderFinder {
   bool has_gaps_like_a_row(const Sample& rows, size_t place) const;
   bool is_comment(const SampleRow& row) const;
   std::optional<size_t> find_below_titles(const Sample& rows, size_t first, bool insist) const;
+  std::optional<size_t> find_years(const Sample& rows, size_t first) const;
   std::optional<bool> judge_first_row(const Sample& rows, size_t first) const;
 
   CellReader reader_;

@@ -52,12 +52,10 @@ void read_ids(const CellRun& cells, const CellReader& reader, double* ids) {
   std::string scratch;
   for (size_t row = 0; row < cells.count; ++row) {
     if (stands_for_itself(ids[row]) && std::ranges::all_of(cells[row], is_digit)) continue;
-    const std::string_view text = unquote(cells[row], scratch);
-    double number = 0;
-    const CellKind kind = reader.read(text, number);
-    ids[row] = kind == CellKind::kMissing
-                   ? NAN
-                   : id_of(text, kind == CellKind::kNumber ? std::optional(number) : std::nullopt);
+    const std::string_view text = reader.unquote(cells[row], scratch);
+    const Cell cell = reader.read(text);
+    const auto number = cell.kind == CellKind::kNumber ? std::optional(cell.value) : std::nullopt;
+    ids[row] = cell.kind == CellKind::kMissing ? NAN : id_of(text, number);
   }
 }
 

@@ -26,10 +26,15 @@ struct InputFlag {
 // The command-line flags that shape reading, for an app that uses its input in this way.
 std::vector<InputFlag> input_flags(proto::InputOptions::Use use);
 
+// The rules by which a plan reads delimited text. A job keeps them, since its State rests on them.
+// Format 1 has no dates, formatted numbers, gap marks, footers or columns in folders' names, and
+// takes pandas' index for a column.
+inline constexpr uint32_t kPlanFormat = 2;
+
 // Lists the files, looks at their first lines and cuts them. With `partitions` 0, the number comes
 // from the input's size alone.
 proto::InputPlan plan_input(Storage& storage, const proto::InputOptions& options,
-                            uint32_t partitions);
+                            uint32_t partitions, uint32_t format = kPlanFormat);
 
 // For messages: "a.csv bytes 0-8388608".
 std::string describe_partition(const proto::InputPlan& plan, uint32_t partition);

@@ -74,7 +74,7 @@ class LibsvmParser final : public TextParser {
     lines_ = std::vector<Line>();
     proto::ColumnReport& label = *progress_.report.add_columns();
     summarise_numbers(labels_, {}, label);
-    label.set_numbers(label.weight());
+    label.add_kinds(static_cast<uint64_t>(label.weight()));  // The first is CellKind::kNumber.
     list_values(labels_, label);
     if (indices_.empty()) return;
     progress_.report.set_min_index(min_index_);
@@ -163,6 +163,7 @@ class LibsvmParser final : public TextParser {
       if (words[at].data()[-1] != ' ' || *words[at].end() != ':' || !is_number(words, at + 1))
         return false;
       at += 2;
+      progress_.report.set_has_query_ids(true);
     }
     double previous = least_index_ - 1.0;
     for (; at < end; at += 2) {
@@ -211,7 +212,7 @@ class LibsvmParser final : public TextParser {
     if (complaint.empty()) complaint = sort_entries();
     if (!complaint.empty()) {
       drop_entries();
-      return progress_.bad_row(complaint);
+      return progress_.bad_row(proto::LineRemark::CELL, complaint);
     }
     end_row(*label);
     return false;
@@ -225,7 +226,10 @@ class LibsvmParser final : public TextParser {
       const std::string_view name = word.substr(0, colon);
       const auto index = parse_index(name);
       const auto value = parse_number(colon == word.npos ? "" : word.substr(colon + 1));
-      if (name == "qid" && value && column == 2) continue;
+      if (name == "qid" && value && column == 2) {
+        progress_.report.set_has_query_ids(true);
+        continue;
+      }
       if (!index || !value) {
         return fmt::format("column {}: {} is not INDEX:VALUE with a finite value", column,
                            excerpt(word));

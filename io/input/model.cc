@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "io/input/folder_columns.h"
 #include "io/input/parser.h"
 
 namespace bsp::io {
@@ -13,7 +14,7 @@ const proto::Layout* model_of(const proto::InputPlan& plan) {
 proto::Layout foreseen_layout(const proto::InputPlan& plan) {
   proto::Layout layout;
   layout.set_sparse(!plan.has_dialect());
-  if (!plan.named_fields()) layout.set_unnamed_columns(plan.fields_size());
+  if (!plan.named_fields()) layout.set_unnamed_columns(cells_in_a_row(plan));
   for (const auto* field : kept_fields(plan)) {
     proto::Column& column = *layout.add_columns();
     column.set_name(field->name());
@@ -44,6 +45,11 @@ void arrange_like_model(const proto::InputPlan& plan, const proto::Layout& model
     column.set_type(model.columns(at).type());
     column.set_role(model.columns(at).role());
     *column.mutable_categories() = model.columns(at).categories();
+    if (!model.columns(at).has_part()) continue;
+    column.set_part(model.columns(at).part());
+    column.set_time_column(model.columns(at).time_column());
+    column.set_count(layout.columns(column.time_column()).count());
+    column.set_missing(layout.rows() - column.count());
   }
 }
 

@@ -1,4 +1,4 @@
-// Gathers one column of numbers, of one partition.
+// Gathers one column of numbers, dates or times, of one partition.
 #pragma once
 
 #include <vector>
@@ -11,14 +11,15 @@ namespace bsp::io {
 
 class NumberColumn {
  public:
-  NumberColumn(bool is_label, bool holds_ids, const CellReader& reader)
-      : reader_(reader), is_label_(is_label), holds_ids_(holds_ids) {}
+  NumberColumn(const proto::InputPlan& plan, const proto::InputPlan::Field& field,
+               proto::Notation notation, const CellReader& reader);
 
   void reserve(size_t rows) { numbers_.reserve(rows); }
   void append(const CellRun& cells, const Origins& origins);
   void finish(std::span<const double> weights, proto::ColumnReport& report) const;
   // Until pack().
   std::span<const double> numbers() const { return numbers_; }
+  proto::Notation notation() const { return notation_; }
   size_t rows() const { return numbers_.size(); }
   // Says whether it now uses `room`, which has a word for each row.
   bool pack(int32_t* room);
@@ -28,14 +29,22 @@ class NumberColumn {
   std::vector<double> hand_over();
 
  private:
+  double read(std::string_view raw, const Origins& origins, size_t row);
+
   const CellReader& reader_;
+  proto::Notation notation_;
   bool is_label_;
+  bool is_required_;
   bool holds_ids_;
   std::vector<double> numbers_;
   std::optional<PackedNumbers> packed_;  // Instead of those.
   Prefaulter pages_;
-  KindCounts counts_;  // Without the numbers.
-  size_t gaps_ = 0;
+  KindCounts counts_;  // Without the plain numbers that a quick way has read.
+  uint32_t signs_ = 0;
+  size_t percentages_ = 0;  // Other than 0%.
+  proto::LineRemark first_stray_;
+  proto::LineRemark first_doubtful_;
+  std::string scratch_;
 };
 
 }  // namespace bsp::io

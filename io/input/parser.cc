@@ -5,26 +5,30 @@
 
 namespace bsp::io {
 
-void Progress::add(proto::LineRemarks& remarks, std::string_view text) const {
+proto::LineRemark* Progress::add(proto::LineRemarks& remarks, std::string_view text) const {
   remarks.set_count(remarks.count() + 1);
-  if (remarks.first_size() == kMaxListedLines) return;
-  proto::LineRemark& remark = *remarks.add_first();
-  remark.set_file(file);
-  remark.set_line(line);
-  remark.set_text(std::string(text));
+  if (remarks.first_size() == kMaxListedLines) return nullptr;
+  proto::LineRemark* remark = remarks.add_first();
+  remark->set_file(file);
+  remark->set_line(line);
+  remark->set_text(std::string(text));
+  return remark;
 }
 
-bool Progress::bad_row(std::string_view cause) {
+bool Progress::bad_row(proto::LineRemark::Cause cause, std::string_view complaint) {
   false_start_ = is_guessing();
   if (false_start_) {
     --guesses_left_;
-  } else {
-    add(*report.mutable_bad_rows(), cause);
+    return true;
   }
-  return false_start_;
+  if (proto::LineRemark* remark = add(*report.mutable_bad_rows(), complaint))
+    remark->set_cause(cause);
+  report.mutable_bad_rows_by_cause()->Resize(proto::LineRemark::Cause_ARRAYSIZE, 0);
+  report.set_bad_rows_by_cause(cause, report.bad_rows_by_cause(cause) + 1);
+  return false;
 }
 
-bool Progress::wants_cause() const {
+bool Progress::wants_complaint() const {
   return !is_guessing() && report.bad_rows().first_size() < kMaxListedLines;
 }
 
@@ -36,17 +40,22 @@ std::vector<const proto::InputPlan::Field*> kept_fields(const proto::InputPlan& 
   return fields;
 }
 
-ColumnModes column_modes(const proto::InputPlan& plan, const proto::SurveyHints& hints,
+Readings column_readings(const proto::InputPlan& plan, const proto::SurveyHints& hints,
                          const proto::Layout* model) {
-  ColumnModes modes;
+  Readings readings;
   for (const auto* field : kept_fields(plan)) {
+    const int at = static_cast<int>(readings.size());
     if (!hints.modes().empty()) {
-      modes.push_back(hints.modes(modes.size()));
+      readings.push_back(
+          {hints.modes(at), hints.notations().empty() ? proto::NUMBERS : hints.notations(at)});
+    } else if (model) {
+      const proto::Column& column = model->columns(field->model_column());
+      readings.push_back({mode_for(column), column.notation()});
     } else {
-      modes.push_back(model ? mode_for(model->columns(field->model_column())) : field->guess());
+      readings.push_back({field->guess(), field->guessed_notation()});
     }
   }
-  return modes;
+  return readings;
 }
 
 }  // namespace bsp::io

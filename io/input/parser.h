@@ -31,12 +31,14 @@ class Progress {
   void row_of_many_lines() { add(*report.mutable_rows_of_many_lines(), {}); }
   void comment() { add(*report.mutable_comments(), {}); }
   void repeated_header() { add(*report.mutable_repeated_headers(), {}); }
+  void total_row(std::string_view line) { add(*report.mutable_total_rows(), line); }
+  void footnote(std::string_view line) { add(*report.mutable_footnotes(), line); }
   // Returns true if the record was rather taken for the tail of one that started before the cut.
   // The parser must then return at once, just past it.
-  [[nodiscard]] bool bad_row(std::string_view cause);
+  [[nodiscard]] bool bad_row(proto::LineRemark::Cause cause, std::string_view complaint);
 
   // Otherwise it only counts, so that a file of bad rows need not cost a message for each.
-  bool wants_cause() const;
+  bool wants_complaint() const;
 
   void set_guessing(bool guessing) { guesses_left_ = guessing ? kMostGuesses : 0; }
   // Whether that happened since the last call.
@@ -44,7 +46,8 @@ class Progress {
 
  private:
   bool is_guessing() const { return guesses_left_ > 0; }
-  void add(proto::LineRemarks& remarks, std::string_view text) const;
+  // Null if it is only counted.
+  proto::LineRemark* add(proto::LineRemarks& remarks, std::string_view text) const;
 
   // After so many false starts, the rows are more likely bad.
   static constexpr int kMostGuesses = 1000;
@@ -68,12 +71,20 @@ class Parser {
   virtual void hand_over(const proto::Layout& layout, uint64_t lines_before, Rows& rows) = 0;
 };
 
-using ColumnModes = std::vector<proto::ColumnMode>;
+// How one column is read.
+struct Reading {
+  proto::ColumnMode mode = proto::AS_NUMBER;
+  proto::Notation notation = proto::NUMBERS;  // Also for text.
+
+  bool is_text() const { return mode != proto::AS_NUMBER && mode != proto::AS_STRICT_NUMBER; }
+  bool operator==(const Reading&) const = default;
+};
+using Readings = std::vector<Reading>;
 
 // The fields that become columns of the layout.
 std::vector<const proto::InputPlan::Field*> kept_fields(const proto::InputPlan& plan);
 // Those of the hints, or else of the model if there is one, or else the plan's guesses.
-ColumnModes column_modes(const proto::InputPlan& plan, const proto::SurveyHints& hints,
+Readings column_readings(const proto::InputPlan& plan, const proto::SurveyHints& hints,
                          const proto::Layout* model);
 
 struct ParserSetup {
@@ -81,8 +92,9 @@ struct ParserSetup {
   const proto::InputPlan& plan;
   Progress& progress;
   uint64_t bytes_expected = 0;
-  // These two last only until finish().
-  const ColumnModes& modes;
+  // These three last only until finish().
+  const proto::SurveyHints& hints;
+  const Readings& readings;
   const proto::Layout* model = nullptr;  // Set if it dictates the columns.
 };
 

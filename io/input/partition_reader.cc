@@ -1,18 +1,20 @@
 #include <algorithm>
 
 #include "io/input/files.h"
+#include "io/input/footers.h"
 #include "io/input/format.h"
 #include "io/input/input.h"
 #include "io/input/messages.h"
 #include "io/input/model.h"
+#include "io/input/time_parts.h"
 
 namespace bsp::io {
 namespace {
 
 // Whether a column that was read one way need not be read again.
-bool serves(proto::ColumnMode done, proto::ColumnMode wanted) {
-  const bool was_text = done == proto::AS_TEXT || done == proto::AS_SAMPLED_TEXT;
-  return done == wanted || (was_text && wanted == proto::AS_COUNTED_TEXT);
+bool serves(Reading done, Reading wanted) {
+  const bool was_text = done.mode == proto::AS_TEXT || done.mode == proto::AS_SAMPLED_TEXT;
+  return done == wanted || (was_text && wanted.mode == proto::AS_COUNTED_TEXT);
 }
 
 // One partition of one input. A `model` is one that dictates the columns, or null.
@@ -46,6 +48,7 @@ class Share {
     rows.codes.resize(layout.columns_size());
     parser_->hand_over(layout, layout.lines_before(partition_), rows);
     if (model) fill_absent_columns(layout, rows);
+    fill_time_parts(model ? *model : layout, rows);
     release();
     return rows;
   }
@@ -55,9 +58,11 @@ class Share {
 
  private:
   bool agrees_with(const proto::SurveyHints& hints, const proto::Layout* model) const {
-    if (!modes_ || !std::ranges::equal(*modes_, column_modes(plan_, hints, model), serves)) {
+    if (!readings_ ||
+        !std::ranges::equal(*readings_, column_readings(plan_, hints, model), serves)) {
       return false;
     }
+    if (!knew_footers_ && has_share_of_footer(progress_.report, hints)) return false;
     if (hints.starts().empty() || segments_.empty() || !segments_.front().continues) return true;
     const uint64_t start = hints.starts(partition_);
     const proto::SurveyReport& report = progress_.report;
@@ -66,10 +71,11 @@ class Share {
 
   void parse(const proto::SurveyHints& hints, const proto::Layout* model) {
     release();
-    modes_.reset();
+    readings_.reset();
+    knew_footers_ = !hints.footers().empty();
     progress_ = {};
-    ColumnModes modes = column_modes(plan_, hints, model);
-    ParserSetup setup{storage_, plan_, progress_, 0, modes, model};
+    Readings readings = column_readings(plan_, hints, model);
+    ParserSetup setup{storage_, plan_, progress_, 0, hints, readings, model};
     for (const Segment& segment : segments_) setup.bytes_expected += segment.bytes;
     parser_ = format_of(plan_).make_parser(setup);
     for (const Segment& segment : segments_) {
@@ -81,14 +87,15 @@ class Share {
       if (progress_.report.has_fatal_line()) break;
     }
     parser_->finish();
-    modes_ = std::move(modes);
+    readings_ = std::move(readings);
   }
 
   Storage& storage_;
   const proto::InputPlan& plan_;
   const uint32_t partition_;
   const std::vector<Segment> segments_;
-  std::optional<ColumnModes> modes_;  // Those of the last parse, which made the report.
+  std::optional<Readings> readings_;  // Those of the last parse, which made the report.
+  bool knew_footers_ = false;
   Progress progress_;
   std::unique_ptr<Parser> parser_;
 };

@@ -44,6 +44,10 @@ void make_plan(Planning& planning) {
   }
   list_files(planning.storage, plan);
   plan.set_skip_bad_rows(flags.choice("bad-rows", {"stop", "skip"}) == "skip");
+  if (const std::string totals = flags.choice("totals", {"skip", "keep"}); !totals.empty()) {
+    plan.set_totals(totals == "skip" ? proto::InputPlan::SKIP_TOTALS
+                                     : proto::InputPlan::KEEP_TOTALS);
+  }
   if (flags.skip_lines() > 0) {
     plan.add_notes(
         fmt::format("passed over the first {} of every file", counted(flags.skip_lines(), "line")));
@@ -55,7 +59,7 @@ void make_plan(Planning& planning) {
 }
 
 proto::InputPlan plan_validation(Storage& storage, const ReaderFlags& flags,
-                                 const proto::InputPlan& training) {
+                                 const proto::InputPlan& training, uint32_t format) {
   proto::InputPlan plan;
   plan.mutable_options()->set_use(training.options().use());
   *plan.mutable_options()->mutable_paths() = training.options().validation_paths();
@@ -67,6 +71,7 @@ proto::InputPlan plan_validation(Storage& storage, const ReaderFlags& flags,
   Planning planning(storage, flags, plan);
   planning.model = &columns;
   planning.training = &training;
+  planning.format = format;
   try {
     make_plan(planning);
   } catch (const Error& error) {
@@ -81,16 +86,17 @@ proto::InputPlan plan_validation(Storage& storage, const ReaderFlags& flags,
 }  // namespace
 
 proto::InputPlan plan_input(Storage& storage, const proto::InputOptions& options,
-                            uint32_t partitions) {
+                            uint32_t partitions, uint32_t format) {
   const ReaderFlags flags(options);
   proto::InputPlan plan;
   *plan.mutable_options() = options;
   Planning planning(storage, flags, plan);
   planning.model = model_of(plan);
+  planning.format = format;
   make_plan(planning);
   plan.set_partitions(partitions > 0 ? partitions : default_partitions(data_bytes(plan)));
   if (!options.validation_paths().empty()) {
-    *plan.mutable_validation() = plan_validation(storage, flags, plan);
+    *plan.mutable_validation() = plan_validation(storage, flags, plan, format);
   }
   return plan;
 }

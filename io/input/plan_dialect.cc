@@ -38,14 +38,62 @@ bool has_percent_comments(const Planning& planning, const Head& head, proto::Dia
   });
 }
 
+size_t irregular_rows(const Sample& rows) {
+  const size_t width = usual_width(rows);
+  return std::ranges::count_if(
+      rows, [&](const SampleRow& row) { return row.cells.size() != width || row.lines > 1; });
+}
+
+// Spark and MySQL write \" for a quote, but a Windows path may end so too.
+Sample settle_delimiter_and_quotes(const ReaderFlags& flags, const Head& head,
+                                   proto::Dialect& dialect) {
+  const auto split = [&](proto::Dialect& tried) {
+    const auto delimiter = flags.delimiter();
+    tried.set_delimiter(delimiter ? *delimiter : sniff_delimiter(head, tried));
+    return without_footer(head.split(tried, kSampledRows));
+  };
+  Sample rows = split(dialect);
+  if (dialect.has_quotes() || dialect.format() == 1 ||
+      head.text().find("\\\"") == std::string_view::npos)
+    return rows;
+  proto::Dialect escaped = dialect;
+  escaped.set_quotes(proto::Dialect::BACKSLASH);
+  Sample escaped_rows = split(escaped);
+  if (irregular_rows(escaped_rows) >= irregular_rows(rows)) return rows;
+  dialect = escaped;
+  return escaped_rows;
+}
+
+void take_spelling_flags(const Planning& planning, proto::Dialect& dialect) {
+  const ReaderFlags& flags = planning.flags;
+  if (planning.model) {
+    *dialect.mutable_missing() = planning.model->missing_words();
+    *dialect.mutable_not_missing() = planning.model->not_missing_words();
+  }
+  for (const std::string& word : flags.list("missing")) dialect.add_missing(word);
+  for (const std::string& word : flags.list("not-missing")) dialect.add_not_missing(word);
+  if (const std::string quotes = flags.choice("quotes", {"doubled", "backslash", "none"});
+      !quotes.empty()) {
+    dialect.set_quotes(quotes == "doubled" ? proto::Dialect::DOUBLED
+                       : quotes == "none"  ? proto::Dialect::NONE
+                                           : proto::Dialect::BACKSLASH);
+  }
+  if (const std::string order = flags.choice("dates", {"day-first", "month-first", "year-first"});
+      !order.empty()) {
+    dialect.set_date_order(order == "day-first"     ? proto::DAY_FIRST
+                           : order == "month-first" ? proto::MONTH_FIRST
+                                                    : proto::YEAR_FIRST);
+  }
+}
+
 }  // namespace
 
 Sample settle_dialect(Planning& planning) {
   const ReaderFlags& flags = planning.flags;
   const Head& head = planning.head();
   proto::Dialect& dialect = *planning.plan.mutable_dialect();
-  if (planning.model) *dialect.mutable_missing() = planning.model->missing_words();
-  for (const std::string& word : flags.list("missing")) dialect.add_missing(word);
+  if (planning.format > 1) dialect.set_format(planning.format);
+  take_spelling_flags(planning, dialect);
   if (const auto comment = flags.text("comment")) {
     if (comment->empty() || comment == "none") {
       dialect.set_rows_start_with_hash(true);
@@ -55,12 +103,10 @@ Sample settle_dialect(Planning& planning) {
   } else if (has_percent_comments(planning, head, dialect)) {
     dialect.set_comment("%");
   }
-  const auto delimiter = flags.delimiter();
-  dialect.set_delimiter(delimiter ? *delimiter : sniff_delimiter(head, dialect));
-  Sample rows = head.split(dialect, kSampledRows);
+  Sample rows = settle_delimiter_and_quotes(flags, head, dialect);
   const std::string mark = flags.choice("decimal", {"point", "comma", ".", ","});
-  dialect.set_decimal_comma(mark.empty() ? has_decimal_commas(rows, dialect, head.path())
-                                         : mark == "comma" || mark == ",");
+  dialect.set_decimal_comma(mark == "comma" || mark == ",");
+  if (mark.empty()) settle_decimal_mark(rows, head.path(), dialect);
   return rows;
 }
 
@@ -70,7 +116,8 @@ std::string describe_dialect(const proto::Dialect& dialect) {
                             : delimiter == "\t"       ? "cells between tabs"
                             : delimiter == kBlankRuns ? "cells between blanks"
                                                       : "cells between " + excerpt(delimiter);
-  return cells + (dialect.decimal_comma() ? ", with decimal commas" : "");
+  return cells + (dialect.decimal_comma() ? ", with decimal commas" : "") +
+         (dialect.quotes() == proto::Dialect::BACKSLASH ? ", with \\\" for a quote" : "");
 }
 
 }  // namespace bsp::io

@@ -6,8 +6,10 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "io/input/agree_notations.h"
 #include "io/input/bounds.h"
 #include "io/input/files.h"
+#include "io/input/folder_columns.h"
 #include "io/input/ids.h"
 #include "io/input/messages.h"
 #include "io/input/model.h"
@@ -22,7 +24,7 @@ constexpr int kMostNames = 100;
 std::string list_names(const proto::InputPlan& plan) {
   if (!plan.named_fields()) {
     return fmt::format("the input has no header, so its columns are named 1 to {}",
-                       plan.fields_size());
+                       cells_in_a_row(plan));
   }
   std::string list;
   for (int at = 0; at < std::min(plan.fields_size(), kMostNames); ++at) {
@@ -89,16 +91,16 @@ void give_role(proto::InputPlan& plan, const ReaderFlags& flags, std::string_vie
 // Without names, a column is known by its place alone, so that one column less would shift others.
 void check_unnamed_width(const proto::Layout& model, const proto::InputPlan& plan) {
   const int width = model.unnamed_columns();
-  if (plan.named_fields() || width == 0 || plan.fields_size() == width) return;
+  const int cells = cells_in_a_row(plan);
+  if (plan.named_fields() || width == 0 || cells == width) return;
   const auto is_last_label = [&](const proto::Column& column) {
     return column.role() == proto::Column::LABEL && column.name() == std::to_string(width);
   };
-  if (plan.fields_size() + 1 == width && std::ranges::any_of(model.columns(), is_last_label))
-    return;
+  if (cells + 1 == width && std::ranges::any_of(model.columns(), is_last_label)) return;
   refuse(
       "{} has {} and no header, but the training input had {}; name them with --header FILE, by "
       "the numbers that they had there",
-      plan.options().paths(0), counted(plan.fields_size(), "column"), width);
+      plan.options().paths(0), counted(cells, "column"), width);
 }
 
 // Gives each of the model's columns its field, and ignores the other fields.
@@ -116,6 +118,7 @@ void match_model(const Planning& planning) {
   size_t absences = 0;
   for (int at = 0; at < model.columns_size(); ++at) {
     const proto::Column& column = model.columns(at);
+    if (column.has_part()) continue;
     const auto exact = by_name.find(column.name());
     Field* field = exact != by_name.end() ? exact->second : match_field(plan, column.name());
     if (label && column.role() == proto::Column::LABEL) field = &find_field(plan, "label", *label);
@@ -140,6 +143,35 @@ void match_model(const Planning& planning) {
   }
 }
 
+// The input has `scale` times as many cells.
+void guess_type(std::span<const std::string_view> cells, double scale, const CellReader& reader,
+                Field& field) {
+  KindCounts kinds;
+  uint32_t signs = 0;
+  size_t others = 0;
+  size_t other_bytes = 0;
+  std::unordered_set<std::string_view> distinct;
+  for (const std::string_view text : cells) {
+    const Cell cell = reader.read(text);
+    kinds.add(cell.kind);
+    signs |= cell.signs;
+    if (is_number(cell.kind) || is_gap(cell.kind)) continue;
+    ++others;
+    other_bytes += text.size();
+    distinct.insert(text);
+  }
+  const auto notation = notation_of(kinds, field.role() == proto::Column::FEATURE);
+  if (notation && !field.categorical()) {
+    if (*notation != proto::NUMBERS)
+      field.set_guessed_notation(*notation == proto::DATES ? proven_date_order(signs) : *notation);
+    return;
+  }
+  const bool overflows =
+      others * scale > 1.5 * kMaxCategories || other_bytes * scale > 1.5 * kMaxCategoryBytes;
+  const bool hardly_repeats = distinct.size() * 1000 >= others * 998;
+  field.set_guess(overflows && hardly_repeats ? proto::AS_SAMPLED_TEXT : proto::AS_TEXT);
+}
+
 }  // namespace
 
 void name_fields(const Names& names, Planning& planning) {
@@ -155,6 +187,9 @@ void name_fields(const Names& names, Planning& planning) {
     }
     plan.add_fields()->set_name(name);
   }
+  const std::vector<Field*> constant =
+      planning.format > 1 ? add_folder_fields(plan) : std::vector<Field*>();
+  for (Field* field : find_fields(plan, flags, "allow-unseen")) field->set_allows_unseen(true);
   if (planning.model) return match_model(planning);
   for (Field* field : find_fields(plan, flags, "ignore")) field->set_ignored(true);
   for (Field* field : find_fields(plan, flags, "categorical")) field->set_categorical(true);
@@ -163,41 +198,37 @@ void name_fields(const Names& names, Planning& planning) {
   if (plan.options().use() == proto::InputOptions::LABELLED && !flags.text("label")) {
     refuse("say with --label which column holds the label; {}", list_names(plan));
   }
+  for (Field* field : constant)
+    field->set_ignored(field->ignored() || !(field->has_role() || field->categorical()));
+  for (const Field& field : plan.fields()) {
+    if (!field.folder_cells().empty() && !field.ignored())
+      plan.add_notes(fmt::format("column {} is from the folders' names", excerpt(field.name())));
+  }
   if (std::ranges::all_of(plan.fields(), &Field::ignored)) refuse("--ignore leaves no column");
 }
 
 void guess_types(std::span<const SampleRow> rows, const proto::Layout* model,
                  proto::InputPlan& plan) {
   const CellReader reader(plan.dialect());
-  const size_t width = plan.fields_size();
+  const size_t width = cells_in_a_row(plan);
   const double sampled_bytes = rows.empty() ? 1 : rows.back().next_offset - rows.front().offset;
   const double scale = data_bytes(plan) / sampled_bytes;
-  for (size_t column = 0; column < width; ++column) {
+  std::vector<std::string_view> cells;
+  for (int column = 0; column < plan.fields_size(); ++column) {
     Field& field = *plan.mutable_fields(column);
     if (model && !field.ignored()) {
       field.set_guess(mode_for(model->columns(field.model_column())));
       continue;
     }
-    size_t numbers = 0;
-    size_t others = 0;
-    size_t other_bytes = 0;
-    std::unordered_set<std::string_view> distinct;
-    for (const SampleRow& row : rows) {
-      if (row.cells.size() != width + plan.dialect().trailing_delimiter()) continue;
-      if (row.line.starts_with("# ") || row.cells[column] == plan.fields(column).name()) continue;
-      const CellKind kind = reader.kind(row.cells[column]);
-      numbers += kind == CellKind::kNumber;
-      if (kind < CellKind::kOddNumber) continue;
-      ++others;
-      other_bytes += row.cells[column].size();
-      distinct.insert(row.cells[column]);
-    }
     if (field.role() == proto::Column::WEIGHT || holds_ids(plan, field)) continue;
-    if (!field.categorical() && others * 99 <= numbers) continue;
-    const bool overflows =
-        others * scale > 1.5 * kMaxCategories || other_bytes * scale > 1.5 * kMaxCategoryBytes;
-    const bool hardly_repeats = distinct.size() * 1000 >= others * 998;
-    field.set_guess(overflows && hardly_repeats ? proto::AS_SAMPLED_TEXT : proto::AS_TEXT);
+    cells.assign(field.folder_cells().begin(), field.folder_cells().end());
+    const bool is_in_rows = cells.empty();
+    for (const SampleRow& row : is_in_rows ? rows : rows.first(0)) {
+      if (row.cells.size() != width + plan.dialect().trailing_delimiter()) continue;
+      if (!row.line.starts_with("# ") && row.cells[column] != field.name())
+        cells.emplace_back(row.cells[column]);
+    }
+    guess_type(cells, is_in_rows ? scale : 1, reader, field);
   }
 }
 

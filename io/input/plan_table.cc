@@ -1,12 +1,15 @@
 #include "io/input/plan_table.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "io/input/bounds.h"
 #include "io/input/column_orders.h"
 #include "io/input/files.h"
+#include "io/input/folder_columns.h"
 #include "io/input/header_files.h"
+#include "io/input/ids.h"
 #include "io/input/messages.h"
 #include "io/input/plan_dialect.h"
 #include "io/input/plan_fields.h"
@@ -33,12 +36,13 @@ class TablePlanner {
     const int head_file = planning_.head_file();
     const size_t first_row = settle_names(planning_.head(), plan_.files(head_file));
     name_fields(names_, planning_);
-    if (flags_.text("weight")) plan_.set_applies_weights(true);
+    if (flags_.text("weight") && planning_.format > 1) plan_.set_applies_weights(true);
     planning_.for_each_top([&](int index, const Head& top) {
       proto::InputFile& file = *plan_.mutable_files(index);
       index == head_file ? place_rows(file, rows_, header_) : place_rows_of_other(file, top);
     });
     const auto body = std::span(rows_).subspan(first_row);
+    if (header_ && !planning_.model && planning_.format > 1) leave_out_row_numbers(body);
     guess_types(body, planning_.model, plan_);
     orders_.check_bare_files();
     if (std::ranges::any_of(body, [&](const SampleRow& row) { return is_hashed_row(row); })) {
@@ -53,6 +57,34 @@ class TablePlanner {
   bool is_hashed_row(const SampleRow& row) const {
     return row.starts_with_hash() && !row.line.starts_with("# ") &&
            row.cells.size() == finder_.width() && !finder_.reads_as_names(row);
+  }
+
+  // pandas and R write them without a name, and pandas reads that back as "Unnamed: 0". In sorted
+  // rows they would give the label away. Those of chosen or shuffled rows are at least distinct.
+  void leave_out_row_numbers(std::span<const SampleRow> body) {
+    const bool first_is_unnamed = has_row_names_ || rows_[*header_].cells[0].empty();
+    for (size_t column = 0; column + 1 < names_.size(); ++column) {
+      proto::InputPlan::Field& field = *plan_.mutable_fields(static_cast<int>(column));
+      if (!(column == 0 && first_is_unnamed) && !field.name().starts_with("Unnamed: 0")) continue;
+      if (field.ignored() || field.has_role() || field.categorical() || holds_ids(plan_, field))
+        continue;
+      std::vector<std::string_view> cells;
+      for (const SampleRow& row : body) {
+        if (row.cells.size() == finder_.width() && row.cells != rows_[*header_].cells &&
+            !row.starts_with_hash())
+          cells.emplace_back(row.cells[column]);
+      }
+      const auto is_whole = [](std::string_view cell) {
+        return !cell.empty() && std::ranges::all_of(cell, is_digit);
+      };
+      if (cells.empty() || !std::ranges::all_of(cells, is_whole)) continue;
+      const bool counts = cells.size() > 1 && ((cells[0] == "0" && cells[1] == "1") ||
+                                               (cells[0] == "1" && cells[1] == "2"));
+      if (!counts && 2 * std::set(cells.begin(), cells.end()).size() <= cells.size()) continue;
+      field.set_ignored(true);
+      plan_.add_notes(
+          fmt::format("left out column {}, which holds row numbers", excerpt(field.name())));
+    }
   }
 
   Names names_in_header(SampleRow row) const {
@@ -108,8 +140,8 @@ class TablePlanner {
     const size_t width = finder_.width();
     const proto::InputPlan* training = planning_.training;
     if (names_.empty() && training && training->named_fields() &&
-        std::cmp_equal(width, training->fields_size())) {
-      for (const auto& field : training->fields()) names_.push_back(field.name());
+        std::cmp_equal(width, cells_in_a_row(*training))) {
+      while (names_.size() < width) names_.push_back(training->fields(names_.size()).name());
       origin = "no header, so the columns of the training input";
     }
     plan_.set_named_fields(!names_.empty());

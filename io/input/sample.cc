@@ -93,7 +93,7 @@ std::string_view Head::text() const {
 
 Sample Head::split(const proto::Dialect& dialect, size_t most_rows) const {
   const std::string_view all = text();
-  const Splitter splitter(dialect.delimiter());
+  const Splitter splitter(dialect);
   const size_t most_cells = std::min(kMaxColumns + 1, all.size());
   std::vector<uint32_t> starts(Splitter::room(most_cells));
   std::string scratch;
@@ -110,7 +110,7 @@ Sample Head::split(const proto::Dialect& dialect, size_t most_rows) const {
       SampleRow row{{}, line, offset_ + at, lines_before, offset_ + record.next, record.lines};
       const CellRun cells{all, starts.data(), 1, splitter.gap(), record.cells};
       for (size_t i = 0; i < cells.count && record.flaw == Record::Flaw::kNone; ++i) {
-        row.cells.emplace_back(unquote(cells[i], scratch));
+        row.cells.emplace_back(unquote(cells[i], dialect.quotes(), scratch));
       }
       const bool is_empty =
           !row.cells.empty() && std::ranges::all_of(row.cells, &std::string::empty);

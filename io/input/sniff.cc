@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <map>
+#include <span>
 #include <tuple>
 
 #include "io/input/cells.h"
+#include "io/input/footers.h"
 #include "io/input/messages.h"
 #include "io/input/splitter.h"
 
@@ -46,7 +48,47 @@ Fit measure_fit(const Sample& rows) {
   return fit;
 }
 
+// How many numbers and gaps the cell has between blanks; none if it has anything else.
+size_t numbers_in(std::string_view cell, const CellReader& reader) {
+  if (reader.kind(cell) == CellKind::kFormattedNumber) return 1;
+  size_t count = 0;
+  for (; !(cell = trim(cell)).empty(); ++count) {
+    const std::string_view word = cell.substr(0, cell.find(' '));
+    if (!parse_number(word) && reader.kind(word) != CellKind::kMissing) return 0;
+    cell.remove_prefix(word.size());
+  }
+  return count;
+}
+
+// As when blanks line up the numbers, and one tab sets off a name.
+bool has_column_of_several_numbers(std::span<const SampleRow> rows, const proto::Dialect& dialect) {
+  const CellReader reader(dialect);
+  for (size_t column = 0; !rows.empty() && column < rows[0].cells.size(); ++column) {
+    const size_t count = numbers_in(rows[0].cells[column], reader);
+    const auto is_alike = [&](const SampleRow& row) {
+      return column < row.cells.size() && numbers_in(row.cells[column], reader) == count;
+    };
+    if (count > 1 && std::ranges::all_of(rows, is_alike)) return true;
+  }
+  return false;
+}
+
 }  // namespace
+
+Sample without_footer(Sample rows) {
+  const auto is_filled = [](const std::string& cell) { return !cell.empty(); };
+  const auto is_lone_word = [&](const SampleRow& row) {
+    return std::ranges::count_if(row.cells, is_filled) == 1 &&
+           !parse_number(*std::ranges::find_if(row.cells, is_filled));
+  };
+  size_t end = rows.size();
+  while (end > 0 && is_lone_word(rows[end - 1])) --end;
+  // One or two lines with a comma in them do not make a table of a long list of names.
+  if (end < 2 || rows.size() - end > 3 * end) return rows;
+  if (end > 2 && !rows[end - 1].cells.empty() && says_total(rows[end - 1].cells[0])) --end;
+  rows.resize(end);
+  return rows;
+}
 
 size_t usual_width(const Sample& rows) {
   std::map<size_t, size_t> counts;
@@ -63,9 +105,12 @@ size_t usual_width(const Sample& rows) {
 }
 
 std::string sniff_delimiter(const Head& head, proto::Dialect dialect) {
-  const auto fit_of = [&](std::string_view delimiter) {
+  const auto rows_of = [&](std::string_view delimiter) {
     dialect.set_delimiter(std::string(delimiter));
-    return measure_fit(without_comments(head.split(dialect, kSniffedRows)));
+    return without_comments(head.split(dialect, kSniffedRows));
+  };
+  const auto fit_of = [&](std::string_view delimiter) {
+    return measure_fit(without_footer(rows_of(delimiter)));
   };
   std::string_view best;
   std::string_view in_first_row;
@@ -85,6 +130,20 @@ std::string sniff_delimiter(const Head& head, proto::Dialect dialect) {
     if (fit.width > 1 && fit.numeric > 0 && fit.regular > 0.6 &&
         (best.empty() || fit.regular > fit_of(best).regular)) {
       best = kBlankRuns;
+    }
+  }
+  if (best == "\t" && dialect.format() > 1) {
+    const Sample rows = rows_of(best);
+    const size_t headed = rows.size() > 2 ? 1 : 0;
+    if (has_column_of_several_numbers(std::span(rows).subspan(headed), dialect)) {
+      if (fit_of(kBlankRuns).regular == 1) return std::string(kBlankRuns);
+      if (has_column_of_several_numbers(rows, dialect)) {
+        refuse(
+            "{} line {}: {} has both tabs and blanks between its cells; say --delimiter space, and "
+            "put "
+            "quotes around text with blanks, or say --delimiter tab",
+            head.path(), rows[0].lines_before + 1, excerpt(rows[0].line));
+      }
     }
   }
   if (best == ",") {

@@ -10,6 +10,9 @@ namespace bsp::io {
 // `dialect` has what the user said about comments.
 std::string sniff_delimiter(const Head& head, proto::Dialect dialect);
 
+// Without the lines at the end that may be a footer, as they have no say in how the rows are read.
+Sample without_footer(Sample rows);
+
 // The most frequent number of cells.
 size_t usual_width(const Sample& rows);
 

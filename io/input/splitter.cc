@@ -20,13 +20,20 @@ uint32_t find_stop(std::string_view text, uint32_t at) {
   return scan_cells(text, at, '"', '"', '"', past_limit, unused);
 }
 
+// For a quote after an opening one, at which the search ends.
+bool follows_odd_backslashes(std::string_view text, uint32_t at) {
+  return (at - text.find_last_not_of('\\', at - 1)) % 2 == 0;
+}
+
 // From just past an opening quote to just past the closing one, or to the end of the text.
-uint32_t skip_quoted(std::string_view text, uint32_t at, uint32_t& lines) {
+uint32_t skip_quoted(std::string_view text, uint32_t at, bool has_backslashes, uint32_t& lines) {
   while (at < text.size()) {
     at = find_stop(text, at);
     if (text[at] != '"') {
       at = past_line_end(text, at);
       ++lines;
+    } else if (has_backslashes && follows_odd_backslashes(text, at)) {
+      ++at;
     } else if (text[++at] == '"') {
       ++at;
     } else {
@@ -88,8 +95,8 @@ Record Splitter::split(std::string_view text, uint32_t at, uint32_t* starts,
   while (text[at = scan(text, at, out, limit)] == '"') {
     uint32_t before = at++;
     while (before > out[-1] && is_blank(text[before - 1])) --before;
-    if (before != out[-1] || out > limit) continue;
-    at = skip_quoted(text, at, record.lines);
+    if (before != out[-1] || out > limit || quotes_ == proto::Dialect::NONE) continue;
+    at = skip_quoted(text, at, quotes_ == proto::Dialect::BACKSLASH, record.lines);
     if (at < text.size() && ends_cell(text, at)) continue;
     return {at < text.size() ? Record::Flaw::kTextAfterQuote : Record::Flaw::kOpenQuote,
             static_cast<uint32_t>(out - starts), next_line(text, starts[0])};

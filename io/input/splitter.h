@@ -1,10 +1,12 @@
-// Finds the cells of a record of delimited text, by RFC 4180. A quote inside an unquoted cell is an
-// ordinary character.
+// Finds the cells of a record of delimited text, by RFC 4180 unless the dialect has other quotes.
+// A quote inside an unquoted cell is an ordinary character.
 #pragma once
 
 #include <cstdint>
 #include <string>
 #include <string_view>
+
+#include "proto/input.pb.h"
 
 namespace bsp::io {
 
@@ -21,7 +23,8 @@ struct Record {
 
 class Splitter {
  public:
-  explicit Splitter(std::string delimiter) : delimiter_(std::move(delimiter)) {}
+  explicit Splitter(const proto::Dialect& dialect)
+      : delimiter_(dialect.delimiter()), quotes_(dialect.quotes()) {}
 
   // Splits the record at `at` in the lines of a TextWindow. Cell i, with its blanks and quotes,
   // runs from starts[i] to gap() bytes before starts[i + 1]. `starts` has room(most_cells) entries.
@@ -35,6 +38,7 @@ class Splitter {
   bool ends_cell(std::string_view text, uint32_t at) const;
 
   std::string delimiter_;
+  proto::Dialect::Quotes quotes_;
 };
 
 // Where the line after the one at `at` starts.

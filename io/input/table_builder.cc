@@ -1,6 +1,6 @@
 #include "io/input/table_builder.h"
 
-#include "io/input/ids.h"
+#include "io/input/folder_columns.h"
 #include "io/input/messages.h"
 
 namespace bsp::io {
@@ -13,21 +13,19 @@ constexpr size_t kMostWarmBytes = 16 << 20;
 
 }  // namespace
 
-TableBuilder::TableBuilder(const ParserSetup& setup, const CellReader& reader) {
+TableBuilder::TableBuilder(const ParserSetup& setup, const CellReader& reader)
+    : quotes_(reader.quotes()), cells_in_a_row_(cells_in_a_row(setup.plan)) {
   const proto::InputPlan& plan = setup.plan;
   int in_report = 0;
   for (uint32_t index = 0; index < static_cast<uint32_t>(plan.fields_size()); ++index) {
     const auto& field = plan.fields(index);
     if (field.ignored()) continue;
-    const proto::ColumnMode mode = setup.modes[in_report];
+    const auto [mode, notation] = setup.readings[in_report];
     const int in_layout = setup.model ? static_cast<int>(field.model_column()) : in_report;
     if (mode == proto::AS_NUMBER || mode == proto::AS_STRICT_NUMBER) {
       if (plan.applies_weights() && field.role() == proto::Column::WEIGHT)
         weights_ = numbers_.size();
-      numbers_.push_back({index,
-                          in_report,
-                          in_layout,
-                          {field.role() == proto::Column::LABEL, holds_ids(plan, field), reader}});
+      numbers_.push_back({index, in_report, in_layout, {plan, field, notation, reader}});
     } else {
       const proto::Column* known = setup.model ? &setup.model->columns(in_layout) : nullptr;
       Dictionary warm;
@@ -54,7 +52,7 @@ void TableBuilder::append(const Batch& batch, const Origins& origins) {
   for (auto& [field, texts] : carried_) {
     const CellRun cells = batch.cells_of(field);
     for (size_t row = 0; row < cells.count; ++row) {
-      texts.bytes += unquote(cells[row], scratch);
+      texts.bytes += unquote(cells[row], quotes_, scratch);
       texts.ends.push_back(texts.bytes.size());
     }
   }
@@ -75,6 +73,14 @@ void TableBuilder::finish(proto::SurveyReport& report) {
     const bool is_worth_it =
         !column.truncated() && dictionary.bytes_held() <= kMostWarmBytes / texts_.size();
     warm_dictionaries.push_back(is_worth_it ? std::move(dictionary) : Dictionary());
+  }
+}
+
+void TableBuilder::show_numbers(const proto::SurveyReport& report, FileWatch& watch) const {
+  for (const auto& numbers : numbers_) {
+    if (numbers.field >= cells_in_a_row_ || numbers.column.notation() != proto::NUMBERS) continue;
+    watch.add_column(numbers.column.numbers(),
+                     weights_ ? nullptr : &report.columns(numbers.in_report));
   }
 }
 

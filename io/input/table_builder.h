@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "io/input/footers.h"
 #include "io/input/number_column.h"
 #include "io/input/parser.h"
 #include "io/input/text_column.h"
@@ -20,12 +21,18 @@ struct Batch {
   uint32_t last_gap = 0;
   uint32_t last_place = 0;
   const uint32_t* places = nullptr;  // For each field; null if the file has the plan's order.
+  // The cells that the file's folder gives to every row, one after another.
+  std::string_view folder_text;
+  const uint32_t* folder_starts = nullptr;
 
   uint32_t place_of(uint32_t field) const { return places ? places[field] : field; }
   CellRun at_place(uint32_t place) const {
     return {text, starts + place, stride, place == last_place ? last_gap : gap, rows};
   }
-  CellRun cells_of(uint32_t field) const { return at_place(place_of(field)); }
+  CellRun cells_of(uint32_t field) const {
+    if (field <= last_place) return at_place(place_of(field));
+    return {folder_text, folder_starts + (field - last_place - 1), 0, 0, rows};
+  }
 };
 
 class TableBuilder {
@@ -35,6 +42,8 @@ class TableBuilder {
   void reserve(size_t rows);
   void append(const Batch& batch, const Origins& origins);
   void finish(proto::SurveyReport& report);
+  // After finish(): shows it the columns that a row of totals could add up.
+  void show_numbers(const proto::SurveyReport& report, FileWatch& watch) const;
   void pack();
   size_t bytes_held() const;
   void hand_over(const proto::SurveyReport& report, const proto::Layout& layout, Rows& rows);
@@ -48,6 +57,8 @@ class TableBuilder {
     Column column;
   };
 
+  Quotes quotes_;
+  uint32_t cells_in_a_row_;
   std::optional<size_t> weights_;  // Which of the numbers, if weights apply.
   std::unique_ptr<int32_t[]> packed_;
   std::vector<Placed<NumberColumn>> numbers_;

@@ -34,6 +34,7 @@ TextColumn::TextColumn(proto::ColumnMode mode, uint32_t partitions, const proto:
       known_(mode == proto::AS_KNOWN_TEXT ? known : nullptr),
       dictionary_(std::move(dictionary)),
       entries_(dictionary_.size() + 1, Dictionary::kAbsent),
+      looks_closer_(reader.quotes() != proto::Dialect::DOUBLED),
       categories_left_(allowance(kMaxCategories, mode, partitions)),
       category_bytes_left_(allowance(kMaxCategoryBytes, mode, partitions)),
       truncated_(mode == proto::AS_COUNTED_TEXT) {}
@@ -42,25 +43,47 @@ void TextColumn::reserve(size_t rows) {
   if (!truncated_) low_.reserve(rows);
 }
 
-CellKind TextColumn::kind_of(std::string_view text) const {
+// `text` is the cell's, and may live in the scratch.
+CellKind TextColumn::kind_of(std::string_view cell, std::string_view text) {
+  if (text == "NA") return reader_.read_raw(cell, scratch_).kind;
   return reader_.is_plainly_word(text) && text[0] != '"' ? CellKind::kWord : reader_.kind(text);
+}
+
+void TextColumn::notice(CellKind kind, std::string_view text, const Origins& origins, size_t row) {
+  if (!is_number(kind) && !is_gap(kind) && !first_stray_.has_line())
+    first_stray_ = origins.remark(row, text);
+}
+
+// Not every program keeps the quotes around NA, or a category's spelling.
+int32_t TextColumn::known_code(std::string_view text, CellKind kind) {
+  if (kind == CellKind::kMissing && (text != "NA" || known_->missing() > 0)) return -1;
+  const int32_t code = code_of(*known_, text);
+  if (code != kUnseenCategory) return code;
+  if (text == "NA") return -1;
+  const auto value = kind == CellKind::kNumber && reader_.point() != '.'
+                         ? parse_number(text, reader_.point())
+                         : EqualCategories::value_of(text);
+  if (!value) return kUnseenCategory;
+  if (!equal_categories_) equal_categories_.emplace(known_->categories());
+  return equal_categories_->find(*value).value_or(kUnseenCategory);
 }
 
 // The slow way to a cell's entry.
 uint32_t TextColumn::enter(std::string_view cell, const Origins& origins, size_t row) {
-  std::string_view text = canonical(unquote(cell, scratch_), scratch_);
-  const CellKind kind = kind_of(text);
-  counts_.notice(kind, text, origins, row);
-  const int32_t code = known_ && kind != CellKind::kMissing ? code_of(*known_, text) : -1;
+  std::string_view text = canonical(reader_.unquote(cell, scratch_), scratch_);
+  CellKind kind = kind_of(cell, text);
+  notice(kind, text, origins, row);
+  const int32_t code = known_ ? known_code(text, kind) : -1;
+  if (known_ && text == "NA") kind = code < 0 ? CellKind::kMissing : CellKind::kGapMark;
   // One entry, which is no UTF-8 text, stands for all unseen ones; and one for all ways to write a
-  // number that means missing. So neither can fill the memory.
+  // number that means missing. So neither can fill the memory. The entry NA is the category's.
   if (code == kUnseenCategory) {
     if (unseen_++ == 0) first_unseen_ = origins.remark(row, text);
     text = kind == CellKind::kNumber ? "\xfe" : "\xff";
-  } else if (kind == CellKind::kMissing && !reader_.missing_numbers().empty()) {
+  } else if (kind == CellKind::kMissing && (text == "NA" || !reader_.missing_numbers().empty())) {
     text = "";
   }
-  has_quotes_ |= text.find('"') != std::string_view::npos;
+  looks_closer_ |= text == "NA" || text.find('"') != std::string_view::npos;
   const uint32_t number = dictionary_.intern(text);
   entries_.resize(dictionary_.size() + 1, Dictionary::kAbsent);
   return entries_[number] != Dictionary::kAbsent ? entries_[number]
@@ -82,14 +105,23 @@ uint32_t TextColumn::admit(uint32_t number, size_t bytes, CellKind kind, int32_t
   return entries_[number];
 }
 
+// Whether the cell's text may differ from its likely one, or mean something else than that does.
+bool TextColumn::hides_text(std::string_view cell) const {
+  const std::string_view text = likely_text(cell);
+  if (reader_.quotes() == proto::Dialect::NONE)
+    return cell.find('"') != std::string_view::npos || text == "NA";
+  return text == "NA" || text.find('"') != std::string_view::npos ||
+         (reader_.quotes() == proto::Dialect::BACKSLASH &&
+          text.find('\\') != std::string_view::npos);
+}
+
 // For a cell whose likely text has this number, but no entry that is sure to be the cell's.
 uint32_t TextColumn::look_closer(std::string_view cell, uint32_t number, const Origins& origins,
                                  size_t row) {
   const std::string_view text = likely_text(cell);
-  if (number == Dictionary::kAbsent || text.find('"') != std::string_view::npos)
-    return enter(cell, origins, row);
+  if (number == Dictionary::kAbsent || hides_text(cell)) return enter(cell, origins, row);
   if (entries_[number] != Dictionary::kAbsent) return entries_[number];
-  if (known_ || !counts_.has_stray() || !reader_.is_plainly_word(text))
+  if (known_ || !first_stray_.has_line() || !reader_.is_plainly_word(text))
     return enter(cell, origins, row);
   return admit(number, text.size(), CellKind::kWord, -1);
 }
@@ -106,9 +138,9 @@ void TextColumn::append(const CellRun& run, const Origins& origins) {
     dictionary_.find(std::span(texts).first(count), numbers.data());
     const uint32_t last = dictionary_.size();
     for (size_t at = 0; at < count; ++at) entries[at] = entries_[std::min(numbers[at], last)];
-    const bool has_quotes = has_quotes_;
+    const bool looks_closer = looks_closer_;
     for_each_exception(
-        count, [&](size_t at) { return has_quotes || entries[at] == Dictionary::kAbsent; },
+        count, [&](size_t at) { return looks_closer || entries[at] == Dictionary::kAbsent; },
         [&](size_t at) {
           if (truncated_) return;
           entries[at] = look_closer(cells[row + at], numbers[at], origins, row + at);
@@ -136,14 +168,14 @@ void TextColumn::keep(std::span<const uint32_t> entries) {
 
 void TextColumn::only_count(const CellRun& cells, size_t from, const Origins& origins) {
   for (size_t row = from; row < cells.count; ++row) {
-    if (counts_.has_stray() && reader_.is_plainly_word(cells[row])) {
+    if (first_stray_.has_line() && reader_.is_plainly_word(cells[row])) {
       counts_.add(CellKind::kWord);
       continue;
     }
-    const std::string_view text = trim_spaces(unquote(cells[row], scratch_));
-    const CellKind kind = reader_.kind(text);
+    const std::string_view text = trim_spaces(reader_.unquote(cells[row], scratch_));
+    const CellKind kind = kind_of(cells[row], text);
     counts_.add(kind);
-    counts_.notice(kind, text, origins, row);
+    notice(kind, text, origins, row);
   }
 }
 
@@ -157,6 +189,8 @@ void TextColumn::count_entries() {
 Dictionary TextColumn::finish(proto::ColumnReport& report) {
   count_entries();
   counts_.write(report);
+  if (first_stray_.has_line()) *report.mutable_first_stray() = first_stray_;
+  equal_categories_.reset();
   report.set_truncated(truncated_);
   if (unseen_ > 0) {
     report.set_unseen(unseen_);

@@ -6,6 +6,7 @@
 
 #include "io/input/column_cells.h"
 #include "io/input/dictionary.h"
+#include "io/input/equal_categories.h"
 
 namespace bsp::io {
 
@@ -29,7 +30,10 @@ class TextColumn {
   uint32_t enter(std::string_view cell, const Origins& origins, size_t row);
   uint32_t look_closer(std::string_view cell, uint32_t number, const Origins& origins, size_t row);
   uint32_t admit(uint32_t number, size_t bytes, CellKind kind, int32_t code);
-  CellKind kind_of(std::string_view text) const;
+  CellKind kind_of(std::string_view cell, std::string_view text);
+  int32_t known_code(std::string_view text, CellKind kind);
+  bool hides_text(std::string_view cell) const;
+  void notice(CellKind kind, std::string_view text, const Origins& origins, size_t row);
   void only_count(const CellRun& cells, size_t from, const Origins& origins);
   void keep(std::span<const uint32_t> entries);
   uint32_t entry_of(size_t row) const { return low_[row] | (high_.empty() ? 0 : high_[row] << 16); }
@@ -43,7 +47,7 @@ class TextColumn {
   std::vector<uint32_t> numbers_;  // These three: for each entry.
   std::vector<CellKind> kinds_;
   std::vector<int32_t> codes_;  // As soon as they are known.
-  bool has_quotes_ = false;     // In some entry.
+  bool looks_closer_;           // At every cell, since a likely text may be another cell's entry.
   size_t categories_left_;
   size_t category_bytes_left_;
   bool truncated_;
@@ -52,7 +56,9 @@ class TextColumn {
   std::vector<uint16_t> low_;
   std::vector<uint8_t> high_;  // Empty while it would be all zeros.
 
+  std::optional<EqualCategories> equal_categories_;  // Of `known_`, once they are needed.
   KindCounts counts_;
+  proto::LineRemark first_stray_;
   uint64_t unseen_ = 0;
   proto::LineRemark first_unseen_;
   size_t reported_bytes_ = 0;

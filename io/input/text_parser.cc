@@ -35,6 +35,7 @@ void TextParser::read_records(TextWindow& window) {
       return;
     }
     block_.text = window.lines();
+    block_.offset = window.offset();
     block_.owned = std::min<uint64_t>(block_.text.size(), window.end() - window.offset());
     const size_t taken = parse(block_);
     window.consume(taken);

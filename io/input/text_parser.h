@@ -12,6 +12,7 @@ class TextWindow;
 // Whole lines from a TextWindow.
 struct Block {
   std::string_view text;
+  uint64_t offset = 0;   // In the text of the file.
   size_t owned = 0;      // Records that start before this place are the parser's.
   bool is_last = false;  // No more text can be had for a record that is unfinished.
   // The partition's bytes before this block, and in all: for sizing arrays once.
@@ -35,7 +36,7 @@ class TextParser : public Parser {
         block_{.bytes_expected = setup.bytes_expected} {}
 
   // Without a start, it guesses that the first line at or after the cut begins a record.
-  void read(const Segment& segment, std::optional<uint64_t> start) final;
+  void read(const Segment& segment, std::optional<uint64_t> start) override;
 
  protected:
   // Takes some records from the block's start, and returns their bytes: 0 if it needs more text.

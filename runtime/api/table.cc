@@ -6,6 +6,8 @@
 #include <span>
 #include <unordered_map>
 
+#include "io/input/equal_categories.h"
+
 namespace bsp {
 namespace {
 
@@ -76,6 +78,12 @@ std::vector<int32_t> conform_codes(std::vector<int32_t> codes, const Column& fro
     throw InputError(
         fmt::format("the column '{}' has too many distinct values for categories", from.name));
   }
+  std::optional<io::EqualCategories> equal;
+  const auto equal_to = [&](std::string_view category) {
+    const auto value = io::EqualCategories::value_of(category);
+    if (value && !equal) equal.emplace(to.categories);
+    return value ? equal->find(*value).value_or(kUnseen) : kUnseen;
+  };
   // Looked up on first use, since a partition may meet few of many categories.
   std::vector<int32_t> places(from.categories.size(), kMissing);
   for (int32_t& code : codes) {
@@ -83,7 +91,8 @@ std::vector<int32_t> conform_codes(std::vector<int32_t> codes, const Column& fro
     int32_t& place = places[code];
     if (place == kMissing) {
       const auto [first, end] = std::ranges::equal_range(to.categories, from.categories[code]);
-      place = first == end ? kUnseen : static_cast<int32_t>(first - to.categories.begin());
+      place = first == end ? equal_to(from.categories[code])
+                           : static_cast<int32_t>(first - to.categories.begin());
     }
     code = place;
   }

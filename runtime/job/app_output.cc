@@ -7,7 +7,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "runtime/job/stored_model.h"
+#include "runtime/job/reading_record.h"
 
 namespace bsp::runtime {
 namespace {
@@ -87,6 +87,7 @@ AppOutput finish_app(const LoadedApp& job, const detail::App& app, const detail:
                 .stopped = stopped,
                 .seed = last.seed};
   if (app.traits().has_scorer) record_reading(job.layout(), result);
+  record_unseen(job.layout(), result);
   app.finish(state, output);
   check_file_names(output.files);
   AppOutput finished{result_text(output), std::move(output.summary), std::move(output.files)};

@@ -39,7 +39,11 @@ Column column_of(const proto::Column& column) {
       .stddev = column.stddev(),
       .categories = {column.categories().begin(), column.categories().end()},
       .values = {column.values().begin(), column.values().end()},
-      .too_many_values = column.too_many_values()};
+      .too_many_values = column.too_many_values(),
+      .time = column.has_part()                         ? Column::Time::kPart
+              : column.notation() == proto::NUMBERS     ? Column::Time::kNone
+              : column.notation() == proto::TIME_OF_DAY ? Column::Time::kTimeOfDay
+                                                        : Column::Time::kDate};
 }
 
 }  // namespace

@@ -12,6 +12,7 @@
 #include "coordinator/control/session.h"
 #include "io/input/ids.h"
 #include "runtime/job/mean_scorer.h"
+#include "runtime/job/reading_record.h"
 #include "runtime/job/stored_parts.h"
 
 namespace bsp::runtime {
@@ -207,9 +208,9 @@ proto::Layout columns_to_read(const Signature& signature, const Json& result) {
   layout.set_sparse_features(features.sparse_features);
   layout.set_index_base(features.index_base);
   for (const Column& column : features.columns) {
-    add_column(layout, column.name, column.type, proto::Column::FEATURE)
-        .mutable_categories()
-        ->Assign(column.categories.begin(), column.categories.end());
+    proto::Column& added = add_column(layout, column.name, column.type, proto::Column::FEATURE);
+    added.mutable_categories()->Assign(column.categories.begin(), column.categories.end());
+    if (column.missing > 0) added.set_missing(column.missing);
   }
   if (features.sparse) {
     add_column(layout, "label", Column::Type::kNumber, proto::Column::LABEL);
@@ -225,10 +226,7 @@ proto::Layout columns_to_read(const Signature& signature, const Json& result) {
   if (!signature.weight.empty()) {
     add_column(layout, signature.weight, Column::Type::kNumber, proto::Column::WEIGHT);
   }
-  for (const std::string& word : result.value("missing_words", std::vector<std::string>())) {
-    layout.add_missing_words(word);
-  }
-  if (result.contains("unnamed_columns")) layout.set_unnamed_columns(result["unnamed_columns"]);
+  recall_reading(result, layout);
   return layout;
 }
 
@@ -267,7 +265,7 @@ proto::InputPlan plan_model(io::Storage& storage, Plugin& plugin, proto::InputOp
     }
     for (const Json& name : members.front()->result().value("ids", Json::array()))
       read_as_ids(name.get<std::string>(), input);
-    if (!scores) return;
+    if (!scores) return recall_time_parts(members.front()->result(), input);
     const auto source = source_of(members);
     *input.mutable_model() = columns_to_read(source->scorer().signature, source->result());
     plan.set_scorer_checksum(members.front()->scorer_checksum());
@@ -285,11 +283,6 @@ void supply_model(Plugin& plugin, proto::InputPlan& plan, io::Storage& storage, 
                                                     memory / plan.models_size()));
   }
   model.source = source_of(members);
-}
-
-void record_reading(const proto::Layout& layout, Json& result) {
-  for (const std::string& word : layout.missing_words()) result["missing_words"].push_back(word);
-  if (layout.unnamed_columns() > 0) result["unnamed_columns"] = layout.unnamed_columns();
 }
 
 }  // namespace bsp::runtime

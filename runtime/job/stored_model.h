@@ -18,7 +18,4 @@ proto::InputPlan plan_model(io::Storage& storage, Plugin& plugin, proto::InputOp
 // In a process of the job. It takes the model out of the plan.
 void supply_model(Plugin& plugin, proto::InputPlan& plan, io::Storage& storage, uint64_t memory);
 
-// Notes in a model's result what it takes to read more input as the training input was read.
-void record_reading(const proto::Layout& layout, Json& result);
-
 }  // namespace bsp::runtime

@@ -3,7 +3,8 @@ find_package(ZLIB REQUIRED)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 
 bsp_add_test(input
-  SOURCES doubts_test.cc files_test.cc forms_test.cc harness.cc model_test.cc property_test.cc
+  SOURCES cells_test.cc doubts_test.cc exports_test.cc files_test.cc
+          forms_test.cc harness.cc model_test.cc property_test.cc
           shared_data_test.cc
   LIBRARIES bsp_input BZip2::BZip2 ZLIB::ZLIB PkgConfig::zstd PkgConfig::hwy
             nlohmann_json::nlohmann_json)

@@ -231,12 +231,14 @@ TEST_F(Files, LongDecodedTextMayBeCutAnywhere) {
   std::string latin = "n,t\n";
   for (int row = 0; row < 30'000; ++row)
     latin += std::to_string(row) + ",\"\xe9\xe9\xe9\n7,\xe9\"\r\n";
-  const Strings rows = load(file(latin), {{{"encoding", "latin1"}}, 1}).rows();
+  Request request{{{"encoding", "latin1"}, {"quotes", "doubled"}}, 1};
+  const Strings rows = load(file(latin), request).rows();
   ASSERT_EQ(rows.size(), 30'000);
   EXPECT_EQ(rows.back(), "29999|ééé\n7,é");
   for (const std::string& bytes : {latin, gzip(latin)}) {
     for (const uint32_t partitions : {2, 5, 23}) {
-      EXPECT_TRUE(load(file(bytes), {{{"encoding", "latin1"}}, partitions}).rows() == rows);
+      request.partitions = partitions;
+      EXPECT_TRUE(load(file(bytes), request).rows() == rows);
     }
   }
 }

@@ -1,5 +1,6 @@
 // For libFuzzer. Any bytes, under any flags, must be read or refused, and alike however they are
 // cut.
+#include <algorithm>
 #include <fstream>
 
 #include "io/storage/temporary_folder.h"
@@ -9,10 +10,13 @@ namespace bsp::io {
 namespace {
 
 constexpr std::pair<const char*, const char*> kFlags[] = {
-    {"bad-rows", "skip"}, {"header", "no"},       {"header", "yes"},        {"format", "libsvm"},
-    {"delimiter", ","},   {"delimiter", "::"},    {"delimiter", "space"},   {"decimal", "comma"},
-    {"missing", "0,x"},   {"comment", "%"},       {"categorical", "1"},     {"skip-lines", "1"},
-    {"label", "1"},       {"encoding", "latin1"}, {"encoding", "UTF-16LE"},
+    {"bad-rows", "skip"},    {"header", "no"},           {"header", "yes"},
+    {"format", "libsvm"},    {"delimiter", ","},         {"delimiter", "::"},
+    {"delimiter", "space"},  {"decimal", "comma"},       {"missing", "0,x"},
+    {"comment", "%"},        {"categorical", "1"},       {"skip-lines", "1"},
+    {"label", "1"},          {"encoding", "latin1"},     {"encoding", "UTF-16LE"},
+    {"quotes", "backslash"}, {"quotes", "none"},         {"dates", "month-first"},
+    {"totals", "skip"},      {"not-missing", "NA,None"}, {"weight", "2"},
 };
 
 // The first bytes choose the number of partitions and up to three flags; "0" chooses none.
@@ -21,11 +25,14 @@ void try_file(std::string_view bytes) {
   if (bytes.size() < kChoices) return;
   Request request{.partitions = 1};
   for (const unsigned char choice : bytes.substr(1, kChoices - 1)) {
-    if (choice % 32 < std::size(kFlags)) request.flags.emplace_back(kFlags[choice % 32]);
+    if (choice % 64 < std::size(kFlags)) request.flags.emplace_back(kFlags[choice % 64]);
   }
   if (bytes[0] % 2 != 0 && !request.flags.empty() && request.flags[0].first == "label") {
     request.use = proto::InputOptions::LABELLED;
   }
+  const auto is_weight = [](const auto& flag) { return flag.first == "weight"; };
+  if (request.use == proto::InputOptions::TABLE && std::ranges::any_of(request.flags, is_weight))
+    request.use = proto::InputOptions::WEIGHTED;
   static const TemporaryFolder kFolder(testing::TempDir());
   const std::string path = kFolder.path() + "/input";
   std::ofstream(path, std::ios::binary) << bytes.substr(kChoices);

@@ -74,11 +74,57 @@ TEST_F(Dictated, CarriedColumnsKeepTheirText) {
   request.flags = {{"carry", "id,x"}};
   EXPECT_EQ(rows_of("id,x,c\n007,1.50,red\nNA,2,red\n\" a,\"\"b\",3,red\n", request),
             (Strings{"<>|1.5|red[007][1.50]", "<>|2|red[NA][2]", "<>|3|red[ a,\"b][3]"}));
+  request.flags.emplace_back("allow-unseen", "c");
   std::string many = "id,x,c\n";
   for (int row = 0; row < 120'000; ++row) {
     many += std::to_string(row) + ",1,u" + std::to_string(row) + "\n";
   }
   EXPECT_EQ(load(file(many), request).rows().back(), "<>|1|<?>[119999][1]");
+}
+
+TEST_F(Dictated, ACategoryMayBeWrittenAnew) {
+  const Request request = scoring("shop,open,zip\n5411,True,007\n12,False,7\n12,False,8\n",
+                                  {{{"categorical", "shop,zip"}}});
+  EXPECT_EQ(
+      rows_of("shop,open,zip\n5411.0,true,8.0\n1.2e1,FALSE,7.0\n,1,007\n13.0,no,7\n", request),
+      (Strings{"5411|True|8", "12|False|<?>", "<>|True|007", "<?>|<?>|7"}));
+  EXPECT_EQ(rows_of("shop;open;zip;x\n5411,0;0;7;0,5\n", request), Strings{"5411|False|7"});
+}
+
+TEST_F(Dictated, NaIsTheCategoryWhereNothingElseCanBeMeant) {
+  const std::string cells = "x,c\n1,NA\n2,\"NA\"\n3,\n";
+  EXPECT_EQ(rows_of(cells, scoring("x,c\n1,\"NA\"\n2,EU\n", {})),
+            (Strings{"1|NA", "2|NA", "3|<>"}));
+  EXPECT_EQ(rows_of(cells, scoring("x,c\n1,\"NA\"\n2,EU\n3,NA\n", {})),
+            (Strings{"1|<>", "2|NA", "3|<>"}));
+  EXPECT_EQ(rows_of(cells, scoring("x,c\n1,AS\n2,EU\n", {})), (Strings{"1|<>", "2|<>", "3|<>"}));
+}
+
+TEST_F(Dictated, ManyCellsOfWhichNoneIsKnownAreRefused) {
+  Request request = scoring(kTraining, training());
+  const std::string text = "x,c\n" + repeat("1,RED\n2,\n", 100);
+  EXPECT_THAT(refusal_of(text, request),
+              testing::AllOf(HasSubstr("none of its 100 cells"), HasSubstr("--allow-unseen")));
+  EXPECT_EQ(load(file(text + "3,red\n"), request).layout.columns(2).unseen(), 100);
+  request.flags = {{"allow-unseen", "c"}};
+  EXPECT_EQ(rows_of(text, request).size(), 200);
+  EXPECT_THAT(refusal(file(kTraining), validating("y,x,c\n" + repeat("no,1,RED\n", 100))),
+              HasSubstr("--allow-unseen"));
+}
+
+TEST_F(Dictated, DatesGetThePartsOfTheModelInAnySpelling) {
+  const Request request = scoring("when,x\n13/01/2020,1\n21/01/2020,2\n", {});
+  EXPECT_EQ(rows_of("x,when\n1,2020-02-03\n2,\n3,2020-02-05\n", request),
+            (Strings{"1580688000|1|Mon", "<>|2|<>", "1580860800|3|<?>"}));
+  EXPECT_EQ(rows_of("when,x\n03/02/2020,1\n", request), Strings{"1580688000|1|Mon"});
+  EXPECT_EQ(rows_of("when,x\n02/03/2020,1\n02/17/2020,1\n", request).front(), "1580688000|1|Mon");
+  EXPECT_THAT(refusal_of("when,x\n20200203,1\n", request), HasSubstr("is not a date"));
+  EXPECT_THAT(refusal_of("when,x\n03/02/2020,1\n", scoring("when,x\n2020-01-13,1\n", {})),
+              HasSubstr("--dates day-first"));
+  const std::string valid = write("v", "when,x\n03/02/2020,1\n");
+  EXPECT_EQ(
+      load(file("when,x\n13/01/2020,1\n21/01/2020,2\n"), {.validation = valid}).validation_rows(),
+      Strings{"1580688000|1|Mon"});
 }
 
 TEST_F(Dictated, UnnamedColumnsDoNotShift) {

@@ -61,12 +61,14 @@ TEST_F(Property, RecordsMaySpanReads) {
 }
 
 TEST_F(Property, MutatedFilesFareAlikeHoweverTheyAreCut) {
-  const Strings pieces = {",", "\"", "\n", "\r", " ", "\t",   "#",  ":",   ";",
-                          "-", ".",  "e",  "0",  "x", "\xff", "NA", {'\0'}};
-  for (int trial = 0; trial < 600; ++trial) {
-    std::string text =
-        any_of({make_table(5).first, repeat("1 1:0.5 7:-2 12:3\n", 5),
-                "Title\na;b;c\n" + repeat("1,5;x;2\n", 6), repeat(" 1  2.5 w\n", 6)});
+  const Strings pieces = {",", "\"", "\n",   "\r", " ",    "\t", "#", ":", ";", "-",     ".",  "e",
+                          "0", "x",  "\xff", "NA", {'\0'}, "\\", "/", "%", "$", "Total", "N/A"};
+  for (int trial = 0; trial < 1200; ++trial) {
+    std::string text = any_of({make_table(5).first, repeat("1 1:0.5 7:-2 12:3\n", 5),
+                               "Title\na;b;c\n" + repeat("1,5;x;2\n", 6), repeat(" 1  2.5 w\n", 6),
+                               "d,p,c\n" + repeat("13/01/2020 10:05,\"$1,200\",\"NA\"\n", 12),
+                               ",k,n\n0,a,1\n1,\"b\\\"\",2\n2,c,4\nTotal,,7\n\nSource: us\n",
+                               "k,n,m\na,1,2\nb,2,2\nc,4,3\nd,3,1\nTotal,10,8\nas of today,,\n"});
     for (size_t edits = 1 + below(6); edits > 0; --edits) {
       text.replace(below(text.size()), below(3), any_of(pieces));
     }

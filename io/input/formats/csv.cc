@@ -1,14 +1,43 @@
 // Delimited text, which is what any text is taken for that no other format recognises.
+#include <algorithm>
+
+#include "io/input/cells.h"
 #include "io/input/delimited_parser.h"
 #include "io/input/format.h"
 #include "io/input/messages.h"
 #include "io/input/plan_table.h"
+#include "io/input/splitter.h"
 
 namespace bsp::io {
 namespace {
 
+// Both would pass for a table with titles.
+void refuse_arff_and_dimacs(const Head& head) {
+  constexpr size_t kMostComments = 200;
+  proto::Dialect words;
+  words.set_delimiter(std::string(kBlankRuns));
+  words.set_comment("%");
+  for (const SampleRow& row : head.split(words, kMostComments)) {
+    if (trim(row.line).starts_with("c ") || trim(row.line) == "c") continue;
+    if (row.cells.size() >= 2 && folded(row.cells[0]) == "@relation") {
+      refuse(
+          "{} is ARFF; convert it with "
+          "pandas.DataFrame(scipy.io.arff.loadarff(...)[0]).to_csv(..., index=False)",
+          head.path());
+    }
+    const auto formats = {"sp", "edge", "col", "max", "min", "asn", "cnf", "tw"};
+    if (row.cells.size() == 4 && row.cells[0] == "p" &&
+        std::ranges::count(formats, row.cells[1]) > 0 && parse_number(row.cells[2]) &&
+        parse_number(row.cells[3])) {
+      refuse("{} is DIMACS; make a table of its edges with sed -n 's/^[ae] //p'", head.path());
+    }
+    return;
+  }
+}
+
 bool recognises(Planning& planning) {
   const Head& head = planning.head();
+  refuse_arff_and_dimacs(head);
   const std::string_view text = head.text();
   const size_t key = text.find_first_not_of("[{ \t\r\n");
   const bool opens_object = text.substr(0, key).find('{') != std::string_view::npos;

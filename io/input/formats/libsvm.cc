@@ -80,7 +80,8 @@ void plan(Planning& planning) {
     refuse("{} is LIBSVM, but the training input was a table", planning.head().path());
   }
   for (const std::string_view flag :
-       {"ignore", "weight", "categorical", "missing", "delimiter", "decimal", "comment", "carry"}) {
+       {"ignore", "weight", "categorical", "missing", "delimiter", "decimal", "comment", "carry",
+        "not-missing", "quotes", "dates", "totals", "allow-unseen"}) {
     if (flags.text(flag)) refuse("--{} is for delimited text, but the input is LIBSVM", flag);
   }
   const std::string label = flags.text("label").value_or("label");
@@ -108,6 +109,9 @@ void conclude(const proto::InputPlan& plan, const proto::SurveyReport& total,
   layout.set_sparse_features(model ? model->sparse_features() : width);
   layout.add_notes(fmt::format("read as LIBSVM: {}, with indices from {}",
                                counted(layout.sparse_features(), "feature"), base));
+  if (total.has_query_ids()) {
+    layout.add_notes("left out qid: each row stands alone, and no model ranks within a query");
+  }
   if (total.dropped_entries() > 0) {
     layout.add_notes(fmt::format("left out {} of features that the training input did not reach",
                                  counted(total.dropped_entries(), "value")));

@@ -1,0 +1,279 @@
+#include "io/input/footers.h"
+
+#include <strings.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "io/input/files.h"
+#include "io/input/messages.h"
+#include "io/input/moments.h"
+
+namespace bsp::io {
+namespace {
+
+using Line = proto::FileReport::Line;
+using Footer = proto::SurveyHints::Footer;
+
+// More lines than these are no footer, but rows that something is wrong with.
+constexpr int kMostFooterLines = 100;
+
+constexpr auto kTotalWords = std::to_array<std::string_view>(
+    {"total", "totals", "subtotal", "sub-total", "sum",    "all",    "overall",        "average",
+     "mean",  "summe",  "gesamt",   "insgesamt", "totale", "totaal", "gesamtergebnis", "totalt",
+     "somme", "suma",   "razem",    "Итого",     "Всего",  "合計",   "合计",           "总计"});
+constexpr auto kNoteStarts = std::to_array<std::string_view>(
+    {"source", "sources", "note", "notes", "quelle", "fuente", "copyright"});
+
+bool starts_with_folded(std::string_view text, std::string_view start) {
+  return text.size() >= start.size() && strncasecmp(text.data(), start.data(), start.size()) == 0;
+}
+
+constexpr std::array<bool, 256> kTotalStarts = [] {
+  std::array<bool, 256> starts{};
+  for (const std::string_view word : kTotalWords) {
+    const auto first = static_cast<unsigned char>(word[0]);
+    starts[first] = starts[first < 0x80 ? first - 0x20 : first] = true;
+  }
+  return starts;
+}();
+
+bool starts_like_note(std::string_view word) {
+  if (word.starts_with('*') || word.starts_with("©")) return true;
+  return std::ranges::any_of(kNoteStarts, [&](std::string_view start) {
+    const std::string_view rest = word.substr(std::min(start.size(), word.size()));
+    return starts_with_folded(word, start) && (rest.starts_with(':') || rest.starts_with(" :"));
+  });
+}
+
+int filled_lines(const proto::FileReport& file) {
+  return file.trailing_size() -
+         static_cast<int>(std::ranges::count(file.trailing(), Line::EMPTY, &Line::kind));
+}
+
+void append_line(proto::FileReport& file, uint64_t start, Line::Kind kind) {
+  if (file.trailing_size() > 2 * kMostFooterLines + 2) return;
+  if (kind == Line::EMPTY && !file.trailing().empty() && file.trailing().rbegin()->kind() == kind)
+    return;
+  Line& line = *file.add_trailing();
+  line.set_start(start);
+  line.set_kind(kind);
+}
+
+void merge(proto::FileReport& into, const proto::FileReport& next) {
+  for (int at = 0; at < next.columns_size(); ++at) {
+    proto::FileReport::Sums& sums = *into.mutable_columns(at);
+    const proto::FileReport::Sums& more = next.columns(at);
+    sums.set_all(sums.all() + more.all());
+    sums.set_squares(sums.squares() + more.squares());
+    sums.set_total_rows(sums.total_rows() + more.total_rows());
+    if (into.total_rows() == 0) sums.set_first_total_row(more.first_total_row());
+    if (next.has_last_row_start()) sums.set_last_row(more.last_row());
+  }
+  into.set_rows(into.rows() + next.rows());
+  into.set_total_rows(into.total_rows() + next.total_rows());
+  if (next.has_last_row_start()) {
+    into.set_last_row_start(next.last_row_start());
+    into.set_last_row_says_total(next.last_row_says_total());
+    into.clear_trailing();
+  }
+  for (const Line& line : next.trailing()) append_line(into, line.start(), line.kind());
+}
+
+bool is_near(double value, double sum, double tolerance) {
+  return value != 0 && std::abs(value - sum) <= tolerance * std::abs(value);
+}
+
+// The squares of the other rows, over that of this value. It is 1 if a single row makes up the sum.
+double concentration(const proto::FileReport::Sums& sums, double value) {
+  return sums.squares() / (value * value) - 1;
+}
+
+// Some of its cells may be means, and all may be rounded.
+bool has_one_total_row(const proto::FileReport& file) {
+  int filled = 0;
+  int summed = 0;
+  for (const auto& sums : file.columns()) {
+    const double value = sums.total_rows();
+    filled += value != 0 ? 1 : 0;
+    summed +=
+        is_near(value, sums.all() - value, 5e-3) && std::abs(concentration(sums, value) - 1) > 1e-6;
+  }
+  return file.total_rows() == 1 && summed > 0 && 3 * summed >= filled;
+}
+
+// Subtotals, with or without a grand total; or a total and then a mean. A category named "all" or
+// "average" that half the rows have adds up to the other half by chance.
+bool has_several_total_rows(const proto::FileReport& file) {
+  if (file.total_rows() < 2 || 2 * file.total_rows() >= file.rows()) return false;
+  return std::ranges::any_of(file.columns(), [](const auto& sums) {
+    const double others = sums.all() - sums.total_rows();
+    return is_near(sums.total_rows(), others, 1e-7) ||
+           is_near(sums.total_rows(), 2 * others, 1e-7) ||
+           is_near(sums.first_total_row(), others, 1e-7);
+  });
+}
+
+// Without a word for it, only the numbers tell. In 1, 2, 4, 8, ... each is nearly the sum of those
+// before it, and their concentration is a third.
+bool ends_with_totals(const proto::FileReport& file) {
+  int filled = 0;
+  int summed = 0;
+  int surely = 0;
+  for (const auto& sums : file.columns()) {
+    const double value = sums.last_row();
+    const double others = sums.all() - value;
+    filled += value != 0 ? 1 : 0;
+    const bool is_sure = is_near(value, others, 1e-3) && concentration(sums, value) < 0.3;
+    surely += is_sure;
+    summed += is_sure || (is_near(value, others, 1e-9) && concentration(sums, value) < 0.8);
+  }
+  return file.rows() >= 5 && 2 * summed > filled &&
+         (summed > 1 || (surely > 0 && file.rows() >= 8));
+}
+
+// Nothing but the file's number is set if it has no footer.
+Footer find_footer(const proto::InputPlan& plan, const proto::FileReport& file) {
+  Footer footer;
+  footer.set_file(file.file());
+  const bool judges = plan.totals() == proto::InputPlan::JUDGE_TOTALS;
+  if (judges && has_one_total_row(file)) footer.set_skips_total_rows(true);
+  if (!file.has_last_row_start() || filled_lines(file) > kMostFooterLines) return footer;
+  if (plan.totals() != proto::InputPlan::KEEP_TOTALS && !footer.skips_total_rows() &&
+      ends_with_totals(file)) {
+    footer.set_start(file.last_row_start());
+    footer.set_starts_with_totals(true);
+    return footer;
+  }
+  bool is_set_apart = footer.skips_total_rows() && file.last_row_says_total();
+  for (const Line& line : file.trailing()) {
+    if (line.kind() == Line::NOTE || (line.kind() == Line::ROW_OR_NOTE && is_set_apart)) {
+      footer.set_start(line.start());
+      break;
+    }
+    is_set_apart |= line.kind() == Line::EMPTY;
+  }
+  return footer;
+}
+
+bool is_something(const Footer& footer) { return footer.has_start() || footer.skips_total_rows(); }
+
+}  // namespace
+
+bool says_total(std::string_view cell) {
+  if (cell.ends_with(':')) cell.remove_suffix(1);
+  if (cell.empty() || !may_say_total(cell.front(), cell.back())) return false;
+  constexpr std::string_view kEnd = " total";
+  if (cell.size() > kEnd.size() && starts_with_folded(cell.substr(cell.size() - kEnd.size()), kEnd))
+    return true;
+  return starts_with_folded(cell, "total ") ||
+         std::ranges::any_of(kTotalWords, [&](std::string_view word) {
+           return cell.size() == word.size() && (cell[1] | 0x20) == (word[1] | 0x20) &&
+                  starts_with_folded(cell, word);
+         });
+}
+
+bool may_say_total(char first, char last) {
+  return kTotalStarts[static_cast<unsigned char>(first)] || (last | 0x20) == 'l' || last == ':';
+}
+
+std::optional<Line::Kind> judge_line(const WordyLine& line) {
+  const bool is_lone = line.filled_cells == 1;
+  const bool can_be_row = line.has_that_width && line.is_in_text_column;
+  const size_t words = std::ranges::count(line.word, ' ') + 1;
+  if (starts_like_note(line.word) && (!can_be_row || (is_lone && line.width > 1)))
+    return Line::NOTE;
+  if (line.width == 1) return std::nullopt;
+  if (is_lone && (!line.is_in_text_column || (line.width > 2 && words >= 6))) return Line::NOTE;
+  if (line.has_that_width) return is_lone ? std::optional(Line::ROW_OR_NOTE) : std::nullopt;
+  // A file that was cut off in mid-row ends with a short line too.
+  if (line.has_numbers) return std::nullopt;
+  const bool is_prose =
+      words >= 4 || line.word.starts_with('(') || line.word.find(": ") != line.word.npos;
+  return is_prose ? Line::NOTE : Line::ROW_OR_NOTE;
+}
+
+FileWatch::FileWatch(uint32_t file, size_t first_row) : first_row_(first_row) {
+  report_.set_file(file);
+}
+
+void FileWatch::add_row_line(uint64_t start, std::optional<size_t> row) {
+  report_.set_last_row_start(start);
+  report_.clear_trailing();
+  last_row_ = row;
+}
+
+void FileWatch::add_trailing_line(uint64_t start, Line::Kind kind) {
+  append_line(report_, start, kind);
+}
+
+void FileWatch::close(size_t end_row, bool is_whole_file) {
+  report_.set_rows(end_row - first_row_);
+  report_.set_total_rows(total_rows_.size());
+  report_.set_last_row_says_total(last_row_ && std::ranges::binary_search(total_rows_, *last_row_));
+  is_whole_file_ = is_whole_file;
+}
+
+void FileWatch::add_column(std::span<const double> cells, const proto::ColumnReport* whole) {
+  proto::ColumnReport own;
+  if (!whole || report_.rows() != cells.size()) {
+    summarise_numbers(cells.subspan(first_row_, report_.rows()), {}, own);
+    whole = &own;
+  }
+  const auto value = [&](size_t row) { return std::isnan(cells[row]) ? 0 : cells[row]; };
+  proto::FileReport::Sums& sums = *report_.add_columns();
+  sums.set_all(whole->mean() * whole->weight());
+  sums.set_squares((whole->mean() * whole->mean() + whole->stddev() * whole->stddev()) *
+                   whole->weight());
+  if (last_row_) sums.set_last_row(value(*last_row_));
+  if (!total_rows_.empty()) sums.set_first_total_row(value(total_rows_.front()));
+  for (const size_t row : total_rows_) sums.set_total_rows(sums.total_rows() + value(row));
+}
+
+void FileWatch::write(const proto::InputPlan& plan, proto::SurveyReport& report) {
+  if (!is_whole_file_ || report_.total_rows() > 0 || is_something(find_footer(plan, report_)))
+    *report.add_files() = std::move(report_);
+  report_ = {};
+}
+
+void FooterFinder::add(const proto::SurveyReport& report) {
+  for (const proto::FileReport& file : report.files()) {
+    if (files_.empty() || files_.back().file() != file.file()) {
+      files_.push_back(file);
+    } else {
+      merge(files_.back(), file);
+    }
+  }
+}
+
+void FooterFinder::conclude(proto::SurveyHints& hints) const {
+  for (const proto::FileReport& file : files_) {
+    if (plan_.totals() == proto::InputPlan::JUDGE_TOTALS && has_several_total_rows(file)) {
+      refuse(
+          "{} has {} that are named as totals and add up to the others; say --totals skip to pass "
+          "over them, or --totals keep to read them as rows",
+          path_of(plan_, plan_.files(file.file())), counted(file.total_rows(), "row"));
+    }
+    if (const Footer footer = find_footer(plan_, file); is_something(footer))
+      *hints.add_footers() = footer;
+  }
+}
+
+const Footer* footer_of(const proto::SurveyHints& hints, uint32_t file) {
+  const auto found = std::ranges::lower_bound(hints.footers(), file, {}, &Footer::file);
+  return found != hints.footers().end() && found->file() == file ? &*found : nullptr;
+}
+
+bool has_share_of_footer(const proto::SurveyReport& report, const proto::SurveyHints& hints) {
+  return std::ranges::any_of(report.files(), [&](const proto::FileReport& file) {
+    const Footer* footer = footer_of(hints, file.file());
+    if (!footer) return false;
+    if (footer->skips_total_rows() && file.total_rows() > 0) return true;
+    const uint64_t last =
+        file.trailing().empty() ? file.last_row_start() : file.trailing().rbegin()->start();
+    return footer->has_start() && last >= footer->start();
+  });
+}
+
+}  // namespace bsp::io

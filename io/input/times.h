@@ -1,0 +1,45 @@
+// Dates and times of day, in the spellings that people use, and their calendar parts.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace bsp::io {
+
+// Day first, month first and year first, as bits 0 to 2 of a set.
+inline constexpr int kDateOrders = 3;
+inline constexpr uint32_t kAnyDateOrder = 7;
+
+struct Time {
+  bool has_date = false;
+  uint32_t orders = kAnyDateOrder;  // Those in which it is a valid date.
+  // For each of those: since 1970 in UTC, or else since midnight.
+  std::array<double, kDateOrders> seconds{};
+};
+
+// The whole text. `orders` is all of them, or the one that the user has named.
+std::optional<Time> parse_time(std::string_view text, uint32_t orders);
+
+// Whether a text that starts with these two bytes may start with a month or a weekday.
+bool may_start_date(char first, char second);
+
+// In the order of proto::Column::Part.
+struct CalendarPart {
+  std::string_view name;
+  int first_value;  // The values of all parts are numbered together, so that a set is 64 bits.
+  int values;
+  // In rows that span less, the part only repeats the time, and later rows bring unseen values.
+  double least_span;
+};
+inline constexpr std::array<CalendarPart, 3> kCalendarParts = {{{"weekday", 0, 7, 6 * 86400.0},
+                                                                {"month", 7, 12, 334 * 86400.0},
+                                                                {"hour", 19, 24, 23 * 3600.0}}};
+inline constexpr int kCalendarValues = 43;
+
+int calendar_value(double seconds, size_t part);
+// Such as "Mon", "Jan" or "07".
+std::string_view calendar_value_name(int value);
+
+}  // namespace bsp::io
