@@ -39,7 +39,7 @@ void refuse_varied_text(const Schema& schema) {
   }
   if (names.empty()) return;
   throw InputError(
-      fmt::format("too many distinct values for categories (names, ids or dates?) in the text of "
+      fmt::format("too many distinct values for categories (names or ids?) in the text of "
                   "{}; leave {} out with --ignore {}",
                   fmt::join(names, ", "), names.size() == 1 ? "it" : "them",
                   shell_word(fmt::to_string(fmt::join(names, ",")))));

@@ -63,7 +63,7 @@ void record_reading(const proto::Layout& layout, Json& result) {
 void record_unseen(const proto::Layout& layout, Json& result) {
   for (const proto::Column& column :
        (layout.has_validation() ? layout.validation() : layout).columns()) {
-    if (column.unseen() > 0) result["unseen"][column.name()] = column.unseen();
+    if (column.unseen() > 0) result["unseen_cells"][column.name()] = column.unseen();
   }
 }
 

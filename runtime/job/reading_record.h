@@ -8,7 +8,7 @@ namespace bsp::runtime {
 
 // For a model.
 void record_reading(const proto::Layout& layout, Json& result);
-// Adds `unseen`, if cells of a scored or a validation input were.
+// Adds `unseen_cells`, if cells of a scored or a validation input were.
 void record_unseen(const proto::Layout& layout, Json& result);
 
 // For scoring: `model` has the columns that the scorer takes.

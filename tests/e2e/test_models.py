@@ -24,8 +24,26 @@ def write_table(path, seed, towns, rows=600):
     return path
 
 
+def add_exported_columns(path, seed):
+    """Dates, money and marks for a gap. The second file spells its booleans and codes anew."""
+    draw = random.Random(seed)
+    header, *rows = csv.reader(path.read_text().splitlines())
+    with path.open("w", newline="") as file:
+        out = csv.writer(file)
+        out.writerow([*header, "day", "fee", "share", "rooms", "shop"])
+        for row in rows:
+            row[3] = row[3].title() if seed == 1 else row[3]
+            day = f"{draw.randint(1, 28)}/{draw.randint(1, 12)}/2021 {draw.randrange(24)}:30"
+            fee = draw.choice(["N/A", f"${1000 + float(row[4]) * 900:,.2f}"])
+            rooms = draw.choice(["-9", "-9.0", "unknown", 1, int(float(row[4]))])
+            shop = f"{int(float(row[4]) > 1) + 5411}{'' if seed == 1 else '.0'}"
+            out.writerow(
+                [*row, draw.choice([day, day, ""]), fee, f"{draw.random():.1%}", rooms, shop]
+            )
+
+
 def run_python(box, code):
-    command = [python_with("pandas==3.1.2"), "-c", code]
+    command = [python_with("xgboost-cpu==3.2.0", "pandas==3.1.2"), "-c", code]
     ran = subprocess.run(command, cwd=box.folder, capture_output=True, text=True)
     assert ran.returncode == 0, ran.stderr
     return ran.stdout
@@ -39,7 +57,8 @@ def run_python(box, code):
         ("mlp", "--label grade --ignore price,sold", slice(1, 4)),
         ("fm", "--label price --ignore sold,grade", slice(1)),
         ("fm", "--label sold --ignore price,grade --partitions 3", slice(2, 3)),
-        ("kmeans", "--ignore price,sold,grade", slice(1)),
+        ("gbdt", "--label price --ignore sold,grade,age --trees 10", slice(1)),
+        ("kmeans", "--ignore price,sold,grade,day", slice(1)),
         ("linreg", "--label price --ignore sold,grade", slice(1)),
         ("logreg", "--label sold --ignore price,grade", slice(2, 3)),
         ("logreg", "--label grade --ignore price,sold", slice(1, 4)),
@@ -48,7 +67,10 @@ def run_python(box, code):
 def test_the_python_in_the_docs(box, app, options, columns):
     train = write_table(box.folder / "train.csv", 1, ["Oslo", "Bergen"])
     new = write_table(box.folder / "new.csv", 2, ["Oslo", "Bergen", "unseen"])
-    training = [app, "--input", train, "--steps", 100, *options.split()]
+    for seed, path in enumerate([train, new], 1):
+        add_exported_columns(path, seed)
+    reading = ["--missing=-9,unknown", "--categorical", "shop"]
+    training = [app, "--input", train, "--steps", 100, *reading, *options.split()]
     model = box.start(training, output="clusters" if app == "kmeans" else "model").exits(0)
     scoring = ["predict", "--model", model.output, "--input", new, "--partitions", 1]
     scored = box.start(scoring, job="scoring", output="scored").exits(0)
@@ -56,11 +78,12 @@ def test_the_python_in_the_docs(box, app, options, columns):
         ours = [float(cell) for row in list(csv.reader(file))[1:] for cell in row[columns]]
 
     (shared,) = python_blocks("apps.md")
-    (example,) = python_blocks(f"apps/{app}.md")
     frame = f"frame = read('new.csv', json.load(open('{model.output}/result.json')))\n"
-    code = f"{shared}{frame}{example}print(predictions.ravel().tolist())"
-    assert len(set(ours)) > 5
-    assert json.loads(run_python(box, code)) == pytest.approx(ours, abs=1e-5)
+    examples = python_blocks(f"apps/{app}.md")
+    assert examples and len(set(ours)) > 5
+    for example in examples:
+        code = f"{shared}{frame}{example}print(predictions.ravel().tolist())"
+        assert json.loads(run_python(box, code)) == pytest.approx(ours, abs=1e-5)
 
 
 def test_the_python_for_stats(box):
