@@ -5,6 +5,7 @@ add_library(bsp_api STATIC api/flags.cc api/json_text.cc api/part_file.cc api/sc
 set_source_files_properties(api/sparse_table.cc api/table_shard.cc PROPERTIES
   COMPILE_OPTIONS "-O3;-fno-math-errno;-ffp-contract=off")
 target_sources(bsp_api PRIVATE api/graph/cells.cc api/graph/edge_list.cc api/graph/ids.cc
+  api/graph/headers.cc api/graph/named_rows.cc api/graph/names.cc api/graph/other_formats.cc
   api/graph/stretches.cc api/graph/subgraph.cc)
 add_library(bsp::api ALIAS bsp_api)
 target_include_directories(bsp_api PUBLIC include PRIVATE ${PROJECT_SOURCE_DIR})

@@ -2,7 +2,8 @@
 
 // Every vertex takes the least id that it hears of.
 struct Components {
-  static constexpr bsp::GraphTraits kTraits{.undirected = true, .least_first = true};
+  static constexpr bsp::GraphTraits kTraits{
+      .undirected = true, .least_first = true, .text_ids = true, .value_is_id = true};
   using Value = uint64_t;
   using Message = bsp::Min<uint64_t>;
   struct Aggregate {

@@ -1,5 +1,6 @@
 #include "bsp/graph.h"
 struct PageRank {
+  static constexpr bsp::GraphTraits kTraits{.weighted_if_named = true, .text_ids = true};
   using Value = double;
   using Message = bsp::Sum<double>;
   struct Aggregate {
@@ -17,8 +18,7 @@ struct PageRank {
     const double passed_on = received + vertex.aggregated().dangling * share;
     const double rank = vertex.round() == 0 ? share : (1 - damping) * share + damping * passed_on;
     vertex.aggregate().change += std::abs(rank - std::exchange(vertex.value(), rank));
-    if (vertex.degree() > 0) return vertex.send_to_neighbours(rank / vertex.degree());
-    vertex.aggregate().dangling += rank;
+    if (!vertex.share_among_neighbours(rank)) vertex.aggregate().dangling += rank;
   }
   bsp::Next update(const Aggregate& total, uint64_t round, bsp::Context& context) const {
     context.metric("change", total.change);

@@ -2,7 +2,7 @@
 
 struct ShortestPaths {
   static constexpr bsp::GraphTraits kTraits{
-      .weighted = true, .from_source = true, .least_first = true};
+      .weighted = true, .from_source = true, .least_first = true, .text_ids = true};
   using Value = double;
   using Message = bsp::Min<double>;
   struct Aggregate {

@@ -22,7 +22,7 @@ bsp_add_test(models SOURCES harness.cc scale_test.cc weights_test.cc
 add_dependencies(models_test fm gbdt kmeans linreg logreg mlp predict)
 
 bsp_add_app(vertex_probe vertex_probe.cc)
-bsp_add_test(graphs SOURCES harness.cc graphs_test.cc edge_lists_test.cc
+bsp_add_test(graphs SOURCES harness.cc graphs_test.cc edge_lists_test.cc text_ids_test.cc
   LIBRARIES bsp_driver bsp::api fmt::fmt)
 target_compile_definitions(graphs_test PRIVATE BSP_SOURCE="${PROJECT_SOURCE_DIR}")
 add_dependencies(graphs_test pagerank components sssp influence vertex_probe)

@@ -1,4 +1,6 @@
 // Edge lists as people save them, wherever the partitions cut them.
+#include <fmt/format.h>
+
 #include "tests/apps/graph_values.h"
 
 namespace bsp::test {
@@ -96,6 +98,63 @@ TEST_F(EdgeLists, TheNumbersThatPandasGivesColumnsAreNeverTakenForAnEdgeInSilenc
   EXPECT_THAT(run(sssp({file("0\t1\n1\t2\n")}, {}, 2)).summary, HasSubstr("say --header yes"));
 }
 
+TEST_F(EdgeLists, WithBlanksTheFirstLineIsAnEdgeOnlyIfTheNextGoesOnFromIt) {
+  for (const char* text : {"0\t1\n7\t1000\n", "0 1\n0 1\n", "0 1 2\n5 3 1\n"})
+    expect_refused(text, "line 1: this line could be an edge, or the header");
+  expect_read("0 1\n1 2\n", {{0, "Infinity"}, {1, "0"}, {2, "1"}});
+  expect_read("0\t1\n7\t1\n", {{1, "0"}, {7, "Infinity"}}, {{"header", "yes"}});
+}
+
+TEST_F(EdgeLists, AColumnOfRowNumbersIsNeverTakenForTheSources) {
+  for (const char* text : {" a b\n5 1 2\n9 2 30\n", "a b\n1 1 2\n2 2 30\n"}) {
+    expect_refused(text, "as in --columns 2,3");
+    expect_read(text, {{1, "0"}, {2, "1"}, {30, "2"}}, {{"columns", "2,3"}});
+  }
+  for (const char* text : {"\t0\t1\n0\t1\t2\n", " 0 1\n0 1 2\n"}) {
+    expect_refused(text, "say --header yes --columns 2,3");
+    expect_read(text, {{1, "0"}, {2, "1"}}, {{"header", "yes"}, {"columns", "2,3"}});
+  }
+  std::string indexed;
+  std::string path;
+  for (int row = 0; row < 12; ++row) {
+    indexed += fmt::format("{},{},{}\n", row, row * 5 % 7, row % 3);
+    path += fmt::format("{},{},3\n", row, row + 1);
+  }
+  expect_refused(indexed, "column 1 numbers the rows");
+  EXPECT_EQ(cells_of(run(sssp({file(path)}, {}, 3))).at(12), "33");
+  expect_refused(",a,b\n0,ann,bob\n", "say --columns 2,3");
+}
+
+TEST_F(EdgeLists, EdgesBetweenNamesAreNotPassedOverAsTitles) {
+  for (const char* top : {"ann,bob,x\nbob,cy,y\n", "source,target,w\nann,bob,y\n", "ann,bob,3\n"})
+    expect_refused(top + std::string("1,2,3\n"), "unless --ids text");
+  EXPECT_THAT(refusal(sssp({file("1,2\n"), file("ann,bob\n")}, {}, 2)), HasSubstr("--ids text"));
+  EXPECT_EQ(run(sssp({file("a,b\n1,2\n"), file("a,b\n")}, {}, 2)).result["edges"], 1);
+  expect_read("a,b,length\n,,km\n1,2,3\n", {{1, "0"}, {2, "3"}}, {{"columns", "1,2,3"}});
+  expect_read("Road network\nfrom to\n1 2\n", {{1, "0"}, {2, "1"}});
+}
+
+TEST_F(EdgeLists, KonectsFirstLineSaysHowEdgesLead) {
+  const std::string rows = "% 2 3 3\n" + repeated("2 1\n3 2\n");
+  expect_read("% sym unweighted\n" + rows, {{1, "0"}, {2, "1"}, {3, "2"}});
+  expect_read("% asym unweighted\n" + rows, {{1, "0"}, {2, "Infinity"}, {3, "Infinity"}});
+  expect_refused("% bip unweighted\n" + rows, "bipartite");
+  expect_refused("% asym dynamic\n1 2 +1 5\n1 2 -1 6\n", "come (+1) and go (-1)");
+  expect_refused("% sym positive\n1 2 7\n", "counts how often an edge occurs");
+  EXPECT_THAT(refusal(sssp({file("% sym\n" + rows), file("1 4\n")}, {}, 2)),
+              HasSubstr("only one starts with % sym"));
+}
+
+TEST_F(EdgeLists, TimesAreNotTakenForLengths) {
+  for (const char* time : {"1217567877", "1700000000000", "20240131"}) {
+    const std::string text = fmt::format("1 2 {}\n", time);
+    expect_refused(repeated(text), "column 3 looks like dates or Unix times");
+    expect_read(text, {{1, "0"}, {2, "1"}}, {{"columns", "1,2"}});
+    expect_read(text, {{1, "0"}, {2, time}}, {{"columns", "1,2,3"}});
+    expect_read(repeated(text) + "1 2 5\n", {{1, "0"}, {2, "5"}});
+  }
+}
+
 TEST_F(EdgeLists, ListsOfVerticesAddThoseWithoutEdges) {
   const std::vector<std::string> inputs = {file("1 2\n", ".v.e"), file("1 a\n2 b\n7 c\n", ".v"),
                                            file("id\n9\n7\n")};
@@ -120,7 +179,9 @@ TEST_F(EdgeLists, ABadRowIsRefusedWithItsLineAndCause) {
                                         {"ann bob 3", "\"ann\" is no vertex id"}})
     expect_refused(good + row + "\n" + good, ".csv line 21: " + cause);
   expect_refused("1 x\n1 2\n", "line 1: \"x\" is no vertex id");
-  expect_refused(repeated("ann bob\n"), "\"ann\" is no vertex id");
+  expect_refused("1x 2y\n1 2\n", "line 1: \"1x\" is no vertex id");
+  expect_refused(repeated("ann bob\n"), "\"ann\" is no vertex id", {{"ids", "numbers"}});
+  EXPECT_THAT(refusal({"influence", {file("ann bob\nbob cy\n")}}), HasSubstr("is no vertex id"));
 }
 
 TEST_F(EdgeLists, RowsOfOneFileMustBeAlike) {
@@ -135,6 +196,10 @@ TEST_F(EdgeLists, WhatIsNoGraphIsRefused) {
   expect_refused("# nothing\nsource,target\n", "the input has no edges");
   expect_refused("1\n2\n", "the input has no edges");
   expect_refused("%%MatrixMarket matrix coordinate real general\n2 2 1\n1 2 1\n", "Matrix Market");
+  expect_refused("c Roads\nc\np sp 2 20\n" + repeated("a 1 2 5\n"), "DIMACS");
+  const std::string comments = repeated("c 12 nodes\nc see above\n");
+  EXPECT_THAT(refusal(sssp({file(comments + "p edge 2 1\ne 1 2\n")}, {}, 1)), HasSubstr("DIMACS"));
+  expect_refused("*Vertices 2\n*Edges\n1 2\n", "Pajek");
   expect_refused("1 3\n", "--source 2: the input has no such vertex", {{"source", "2"}});
   expect_refused("1 3\n", "--source: \"ann\" is no vertex id", {{"source", "ann"}});
 }

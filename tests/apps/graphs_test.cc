@@ -71,17 +71,20 @@ void relax(const Edges& edges, std::map<uint64_t, T>& values, Offer offer) {
   }
 }
 
-Values plain_ranks(const Edges& edges, int rounds, double damping) {
+Values plain_ranks(const Edges& edges, int rounds, double damping, bool weighted = false) {
+  const auto weight_of = [&](const Edge& edge) { return weighted ? edge.weight : 1; };
   Values degrees = all_at(edges, 0);
-  for (const Edge& edge : edges) ++degrees[edge.source];
+  for (const Edge& edge : edges) degrees[edge.source] += weight_of(edge);
   const auto count = static_cast<double>(degrees.size());
   Values ranks = all_at(edges, 1 / count);
   for (int round = 0; round < rounds; ++round) {
     double dangling = 0;
     for (const auto& [id, degree] : degrees) dangling += degree == 0 ? ranks[id] : 0;
     Values next = all_at(edges, (1 - damping + damping * dangling) / count);
-    for (const Edge& edge : edges)
-      next[edge.target] += damping * ranks[edge.source] / degrees[edge.source];
+    for (const Edge& edge : edges) {
+      if (weight_of(edge) > 0)
+        next[edge.target] += damping * ranks[edge.source] * weight_of(edge) / degrees[edge.source];
+    }
     ranks = next;
   }
   return ranks;
@@ -122,6 +125,11 @@ TEST_P(RandomGraph, PageRankRunsExactlyTheRoundsGiven) {
   expect_values(outcome, plain_ranks(edges_, rounds, 0.7), 1e-12);
   EXPECT_EQ(outcome.result["last_round"], rounds);
   EXPECT_EQ(outcome.result["stopped"], "limit");
+}
+
+TEST_P(RandomGraph, PageRankUsesAWeightThatIsNamed) {
+  expect_values(run_app("pagerank", {{"iterations", "5"}, {"columns", "1,2,3"}}),
+                plain_ranks(edges_, 5, 0.85, true), 1e-12);
 }
 
 TEST_P(RandomGraph, ComponentsAreNamedByTheirLeastId) {
@@ -180,6 +188,25 @@ TEST_F(Graphs, PageRankConvergesUnlessRoundsAreGiven) {
   EXPECT_EQ(outcome.result["stopped"], "converged");
   expect_values(outcome, plain_ranks(edges, 200, 0.85), 1e-5);
   EXPECT_EQ(run({"pagerank", {path}, {{"iterations", "500"}}}).result["last_round"], 500);
+}
+
+TEST_F(Graphs, WeightedRanksAreThoseOfNetworkX) {
+  const std::map<std::string, std::string> flags = {{"columns", "1,2,3"}};
+  expect_values(run({"pagerank", {file("1 2 3\n1 3 0.5\n2 3 2\n3 1 1\n3 4 6\n4 1 0\n")}, flags}),
+                {{1, 0.14552697}, {2, 0.21417074}, {3, 0.30786020}, {4, 0.33244209}}, 1e-6);
+  EXPECT_THAT(refusal({"pagerank", {file("1 2 -1\n")}, flags}), HasSubstr("is negative"));
+}
+
+TEST_F(Graphs, OnlySoManyPartitionsOwnVerticesAsTheGraphCanUse) {
+  Edges ring;
+  for (uint64_t id = 0; id < 600; ++id) ring.push_back({id, (id + 1) % 600, 1});
+  const Outcome outcome = run({"components", {file(text_of(ring))}, {}, 400});
+  expect_values(outcome, all_at(ring, 0), 0);
+  const auto has_vertices = [](const auto& file) {
+    return file.first.starts_with("part-") && file.second != "vertex,value\n";
+  };
+  EXPECT_THAT(std::ranges::count_if(outcome.files, has_vertices),
+              testing::AllOf(testing::Gt(200), testing::Le(256)));
 }
 
 TEST_F(Graphs, ALongPathTakesRoundsForItsPartitionsAndNotItsEdges) {

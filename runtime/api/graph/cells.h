@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -20,19 +21,56 @@ struct Columns {
   static Columns of(const GraphOptions& options);
 };
 
-// Without quotes, blanks, a comment and empty cells at the end: a line that is no row has none.
-void split_line(std::string_view line, std::vector<std::string_view>& cells);
+// One line at a time of one file.
+class Row {
+ public:
+  Row(std::string_view path, const GraphOptions& options);
+
+  void read(uint64_t number, std::string_view line);
+  void read(const Stretch::Line& line) { read(line.line, line.text); }
+
+  uint64_t number() const { return number_; }
+  // Without quotes, blanks, a comment and empty cells at the end: a line that is no row has none.
+  std::span<const std::string_view> cells() const { return cells_; }
+  char delimiter() const { return delimiter_; }
+  const Columns& columns() const { return columns_; }
+  bool is_in_vertex_file() const { return is_in_vertex_file_; }
+  bool is_vertex() const { return is_in_vertex_file_ || cells_.size() == 1; }
+  FirstRow shape() const {
+    return {number_, is_vertex() ? 1U : static_cast<uint32_t>(cells_.size())};
+  }
+
+  // These refuse the line if it lacks the cell, or if that is not what it should be.
+  std::string_view cell(uint32_t column) const;
+  uint64_t id(uint32_t column) const;
+  std::optional<double> weight() const;
+  [[noreturn]] void refuse(std::string_view cause) const;
+
+ private:
+  std::string_view path_;
+  const GraphOptions& options_;
+  const Columns columns_;
+  const bool is_in_vertex_file_;
+  uint64_t number_ = 0;
+  std::string_view line_;
+  std::vector<std::string_view> cells_;
+  char delimiter_ = ' ';
+};
+
+// Returns the delimiter. Where ids are text, a comment's mark must be followed by a blank.
+char split_line(std::string_view line, std::vector<std::string_view>& cells, bool is_text = false);
 
 std::optional<uint64_t> parse_id(std::string_view cell);
-std::optional<double> parse_weight(std::string_view cell);
+bool starts_like_number(std::string_view cell);
+bool is_number(std::string_view cell);
 
 // The start of a text, in quotes and safe to print.
 std::string excerpt(std::string_view text);
 [[noreturn]] void refuse(std::string_view path, uint64_t line, std::string_view cause);
+std::string no_id(std::string_view cell, const GraphOptions& options);
 
-// Why a row is refused, for both of the places that can find it out.
-std::string no_id(std::string_view cell);
-std::string other_columns(size_t columns, const Stretch& first);
+// Makes `row` the first if there is none yet, and refuses it if it is not like the first.
+void check_like(FirstRow& first, const FirstRow& row, std::string_view path);
 
 // Titles and a header. More such lines are rather rows whose ids are names.
 inline constexpr size_t kMostHeadings = 5;

@@ -4,11 +4,10 @@
 
 #include <array>
 #include <charconv>
-#include <cmath>
-#include <filesystem>
-#include <span>
 
-#include "cells.h"
+#include "headers.h"
+#include "named_rows.h"
+#include "other_formats.h"
 
 namespace bsp::detail::graph {
 namespace {
@@ -43,48 +42,45 @@ constexpr ptrdiff_t kMostIdBytes = 24;
   return nullptr;
 }
 
-// LDBC's list of vertices, which may have further columns.
-bool is_vertex_file(const std::filesystem::path& path) {
-  const std::filesystem::path ending = path.extension();
-  const bool is_compressed = ending == ".gz" || ending == ".zst" || ending == ".bz2";
-  return (is_compressed ? path.stem().extension() : ending) == ".v";
-}
-
-// pandas calls the columns that have no names 0, 1 and so on, and leaves a gap above its index.
-bool numbers_the_columns(std::span<const std::string_view> cells) {
-  if (cells[0].empty()) cells = cells.subspan(1);
-  for (size_t column = 0; column < cells.size(); ++column) {
-    if (cells[column] != std::to_string(column)) return false;
-  }
-  return cells.size() > 1;
-}
-
 class PieceReader {
  public:
-  PieceReader(const Lines::Piece& piece, const GraphOptions& options, Edges& edges)
+  PieceReader(const Lines::Piece& piece, const GraphOptions& options, Edges& edges,
+              NamedRows& named)
       : options_(options),
-        columns_(Columns::of(options)),
-        is_vertex_file_(is_vertex_file(piece.path)),
+        row_(piece.path, options),
         rest_(piece.text),
         line_(piece.first_line),
         edges_(edges),
+        named_(named),
         stretch_{piece.path} {}
 
   Stretch read() && {
+    const size_t first_edge = edges_.sources.size();
+    const size_t first_weight = edges_.weights.size();
     while (!rest_.empty()) {
       const std::string_view line = rest_.substr(0, rest_.find('\n'));
       read_line(line);
       rest_.remove_prefix(std::min(line.size() + 1, rest_.size()));
       ++line_;
-      if (!options_.columns && (stretch_.columns == 2 || stretch_.columns == 3)) read_plain_rows();
+      const uint32_t columns = stretch_.numbered.columns;
+      if ((columns == 2 || columns == 3) && has_plain_columns(columns)) read_plain_rows();
     }
+    describe_edges(first_edge);
+    stretch_.has_lengths |=
+        std::any_of(edges_.weights.begin() + first_weight, edges_.weights.end(), could_be_length);
     return std::move(stretch_);
   }
 
  private:
+  bool has_plain_columns(uint32_t columns) const {
+    const auto& [source, target, weight] = row_.columns();
+    return source == 0 && target == 1 &&
+           (!options_.columns || !weight || (weight == 2U && columns == 3));
+  }
+
   // Nearly all rows are numbers with one character between them. It stops at any other.
   void read_plain_rows() {
-    const bool has_third = stretch_.columns == 3;
+    const bool has_third = stretch_.numbered.columns == 3;
     const char* const end = rest_.end();
     const char* row = rest_.begin();
     uint64_t rows = 0;
@@ -110,7 +106,7 @@ class PieceReader {
   // Returns the line's end, or null.
   const char* read_plain_third(const char* at, const char* end) {
     if (*at < '0' || *at > '9') return nullptr;
-    if (!columns_.weight) {
+    if (!row_.columns().weight) {
       while (*at >= '.' && *at <= '9') ++at;
       return *at == '\n' ? at : nullptr;
     }
@@ -122,93 +118,80 @@ class PieceReader {
   }
 
   void read_line(std::string_view line) {
-    if (line.starts_with("%%MatrixMarket")) {
-      fail(
-          "this is a Matrix Market file, whose line of sizes would be taken for an edge; remove "
-          "this line and that one, and give --undirected if it is symmetric");
+    row_.read(line_, line);
+    if (stretch_.numbered.line == 0 || row_.cells().empty()) read_declaration(row_, line, stretch_);
+    if (row_.cells().empty()) return note_comment(line);
+    if (stretch_.numbered.line != 0 || !has_words()) return read_numbers();
+    if (stretch_.headings.size() <= kMostHeadings) {
+      stretch_.headings.push_back({line_, std::string(line)});
+    } else if (options_.allows_text()) {
+      named_.add(row_, stretch_);
     }
-    split_line(line, cells_);
-    if (cells_.empty()) return;
-    if (stretch_.first_row == 0 && is_heading()) {
-      if (stretch_.headings.size() <= kMostHeadings)
-        stretch_.headings.push_back({line_, std::string(line)});
-      return;
-    }
-    if (could_be_header()) doubt(line);
-    if (is_vertex_file_) cells_.resize(1);
-    if (cells_.size() == 1) {
-      edges_.vertices.push_back(id_in(0));
-    } else {
-      read_edge();
-    }
-    if (stretch_.first_row == 0) {
-      stretch_.first_row = line_;
-      stretch_.columns = cells_.size();
-    }
-    if (cells_.size() != stretch_.columns) fail(other_columns(cells_.size(), stretch_));
+  }
+
+  // Names may start with the sign of a comment, as hashtags do.
+  void note_comment(std::string_view line) {
+    if (stretch_.hashtag || stretch_.numbered.line != 0) return;
+    std::vector<std::string_view> cells;
+    split_line(line, cells, /*is_text=*/true);
+    if (cells.size() > 1 && !names_both_ends(cells)) stretch_.hashtag = {line_, std::string(line)};
+  }
+
+  // A line with a number in the place of either id is a row of numbers, however bad.
+  bool has_words() const {
+    if (options_.says_text() || (line_ == 1 && options_.header == "yes")) return true;
+    const std::span<const std::string_view> cells = row_.cells();
+    if (could_be_header() && cells[0].empty()) return true;
+    const auto has_number = [&](uint32_t column) {
+      return column < cells.size() && is_number(cells[column]);
+    };
+    if (row_.is_vertex()) return !has_number(0);
+    return !has_number(row_.columns().source) && !has_number(row_.columns().target);
   }
 
   bool could_be_header() const {
-    return line_ == 1 && !options_.header && !is_vertex_file_ && numbers_the_columns(cells_);
+    return line_ == 1 && !options_.header && !row_.is_in_vertex_file() &&
+           numbers_the_columns(row_.cells());
   }
 
-  // With blanks or tabs, this is how published graphs begin.
-  void doubt(std::string_view line) {
-    stretch_.could_have_header = true;
-    if (line.find_first_of(",;|") == std::string_view::npos) return;
-    fail(fmt::format(
-        "{} could be an edge, or the header that pandas writes; say --header no or --header yes",
-        excerpt(line)));
-  }
-
-  // A line with a number in the place of either id is a row, however bad.
-  bool is_heading() const {
-    if (options_.header == "no") return false;
-    if (line_ == 1 && options_.header == "yes") return true;
-    if (could_be_header() && cells_[0].empty()) return true;
-    const auto is_number = [&](uint32_t column) {
-      return column < cells_.size() && cells_[column].find_first_of("+-.0123456789") == 0;
-    };
-    return !is_number(columns_.source) && !is_number(columns_.target) &&
-           !(cells_.size() == 1 && is_number(0));
-  }
-
-  void read_edge() {
-    edges_.sources.push_back(id_in(columns_.source));
-    edges_.targets.push_back(id_in(columns_.target));
-    if (!columns_.weight || (!options_.columns && cells_.size() == 2)) return;
-    const std::string_view text = cell(*columns_.weight);
-    const std::optional<double> weight = parse_weight(text);
-    if (!weight || !std::isfinite(*weight)) {
-      fail(fmt::format("{} is no weight such as 1234.5; --columns 1,2 reads no weights",
-                       excerpt(text)));
+  void read_numbers() {
+    FirstRow shape = row_.shape();
+    shape.could_be_header = could_be_header();
+    // With blanks or tabs, this is also how published graphs begin.
+    if (shape.could_be_header && row_.delimiter() != ' ' && row_.delimiter() != '\t') {
+      row_.refuse(kEdgeOrHeader);
     }
-    if (*weight < 0 && options_.traits.least_first)
-      fail(fmt::format("the weight {} is negative, and this app takes none below 0", *weight));
-    edges_.weights.push_back(*weight);
+    if (row_.is_vertex()) {
+      edges_.vertices.push_back(row_.id(0));
+    } else {
+      edges_.sources.push_back(row_.id(row_.columns().source));
+      edges_.targets.push_back(row_.id(row_.columns().target));
+      if (const std::optional<double> weight = row_.weight()) edges_.weights.push_back(*weight);
+    }
+    if (stretch_.numbered.line == 0 && shape.columns > 2)
+      third_is_id_ = parse_id(row_.cell(2)).has_value();
+    check_like(stretch_.numbered, shape, stretch_.path);
   }
 
-  std::string_view cell(uint32_t column) const {
-    if (column >= cells_.size())
-      fail(fmt::format("--columns names column {}, which this line lacks", column + 1));
-    return cells_[column];
+  void describe_edges(size_t first) {
+    const size_t end = edges_.sources.size();
+    stretch_.edges = end - first;
+    for (size_t edge = first; edge < std::min(first + 2, end); ++edge)
+      stretch_.first_edges.push_back({edges_.sources[edge], edges_.targets[edge]});
+    stretch_.could_number_rows = third_is_id_;
+    for (size_t edge = first; edge < end && stretch_.could_number_rows; ++edge) {
+      stretch_.could_number_rows = edges_.sources[edge] == edges_.sources[first] + (edge - first);
+      stretch_.edges_to_next += edges_.targets[edge] == edges_.sources[edge] + 1 ? 1 : 0;
+    }
   }
-
-  uint64_t id_in(uint32_t column) const {
-    const std::optional<uint64_t> id = parse_id(cell(column));
-    if (!id) fail(no_id(cell(column)));
-    return *id;
-  }
-
-  [[noreturn]] void fail(std::string_view cause) const { refuse(stretch_.path, line_, cause); }
 
   const GraphOptions& options_;
-  const Columns columns_;
-  const bool is_vertex_file_;
+  Row row_;
   std::string_view rest_;
   uint64_t line_;
-  std::vector<std::string_view> cells_;
+  bool third_is_id_ = false;
   Edges& edges_;
+  NamedRows& named_;
   Stretch stretch_;
 };
 
@@ -224,15 +207,23 @@ void GraphOptions::declare(Flags& flags) {
                               : "Every edge leads both ways");
   flags.add("columns", columns,
             traits.weighted ? "The columns of source, target and perhaps weight (default 1,2,3)"
-                            : "The columns of source and target (default 1,2)");
+            : traits.weighted_if_named
+                ? "The columns of source, target and perhaps weight (default 1,2)"
+                : "The columns of source and target (default 1,2)");
   flags.add("header", header, "Whether each file's first line is one (default: if it has words)")
       .one_of({"yes", "no"});
+  if (traits.text_ids) {
+    flags.add("ids", ids, "What the ids are (default: text if none is a number)")
+        .one_of({"numbers", "text"});
+  }
 }
 
 std::optional<uint64_t> GraphOptions::source_id() const {
   if (!traits.from_source) return std::nullopt;
   const std::optional<uint64_t> id = parse_id(source);
-  if (!id) throw InputError("--source: " + no_id(source));
+  if (!id)
+    throw InputError(fmt::format("--source: {} is no vertex id: the input's are whole numbers",
+                                 excerpt(source)));
   return id;
 }
 
@@ -252,8 +243,12 @@ void Edges::trim() {
 
 EdgeList read_edge_list(const Lines& lines, const GraphOptions& options) {
   EdgeList list;
-  for (const Lines::Piece& piece : lines.pieces)
-    list.stretches.push_back(PieceReader(piece, options, list.edges).read());
+  NamedRows named(options, list.named);
+  for (const Lines::Piece& piece : lines.pieces) {
+    refuse_dimacs(piece);
+    list.stretches.push_back(PieceReader(piece, options, list.edges, named).read());
+  }
+  list.named.edges.trim();
   list.edges.trim();
   return list;
 }

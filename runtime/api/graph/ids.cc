@@ -1,5 +1,7 @@
 #include "bsp/detail/graph/ids.h"
 
+#include <numeric>
+
 #include "bsp/key_index.h"
 
 namespace bsp::detail::graph {
@@ -101,6 +103,12 @@ Numbering number_ids(const PackedIds& ids) {
     number_by_hashing(ids, out);
   }
   return out;
+}
+
+Ranges Ranges::of_sizes(const std::vector<uint64_t>& sizes) {
+  Ranges ranges;
+  std::partial_sum(sizes.begin(), sizes.end() - 1, std::back_inserter(ranges.cuts));
+  return ranges;
 }
 
 Ranges Ranges::between(std::vector<uint64_t> samples, uint32_t partitions) {

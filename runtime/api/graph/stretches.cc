@@ -1,144 +1,186 @@
-// What no partition can tell alone: whether words stand at the top of their file, and whether rows
-// are alike throughout.
+// What no partition can tell alone: whether ids are numbers or text, whether words stand at the top
+// of their file, and whether rows are alike throughout.
 #include <fmt/format.h>
 
-#include <cctype>
 #include <set>
+#include <utility>
 
-#include "cells.h"
+#include "headers.h"
+#include "named_rows.h"
 
 namespace bsp::detail::graph {
 namespace {
 
-// One for each file.
-std::vector<Stretch> join(const std::vector<Stretch>& stretches, const Columns& columns) {
+void join_edges(Stretch& file, const Stretch& next) {
+  if (next.edges == 0) return;
+  file.could_number_rows &=
+      next.could_number_rows &&
+      (file.edges == 0 || next.first_edges[0].source == file.first_edges[0].source + file.edges);
+  for (const Stretch::Edge& edge : next.first_edges) {
+    if (file.first_edges.size() < 2) file.first_edges.push_back(edge);
+  }
+  file.edges += next.edges;
+  file.edges_to_next += next.edges_to_next;
+}
+
+[[noreturn]] void refuse_words(const Stretch& file, const Stretch::Line& line,
+                               const GraphOptions& options) {
+  Row row(file.path, options);
+  row.read(line);
+  const uint32_t source = row.columns().source;
+  row.refuse(no_id(row.cell(source < row.cells().size() ? source : 0), options));
+}
+
+// One for each file, with all the headings of its stretches.
+std::vector<Stretch> join(const std::vector<Stretch>& stretches, const GraphOptions& options) {
   std::vector<Stretch> files;
-  std::vector<std::string_view> cells;
   for (const Stretch& next : stretches) {
     if (files.empty() || files.back().path != next.path) files.push_back({next.path});
     Stretch& file = files.back();
-    for (const Stretch::Heading& heading : next.headings) {
-      file.headings.push_back(heading);
-      if (file.first_row == 0 && file.headings.size() <= kMostHeadings) continue;
-      split_line(heading.text, cells);
-      refuse(file.path, heading.line,
-             no_id(cells[columns.source < cells.size() ? columns.source : 0]));
-    }
-    file.could_have_header |= next.could_have_header;
-    if (next.first_row == 0) continue;
-    if (file.first_row == 0) {
-      file.first_row = next.first_row;
-      file.columns = next.columns;
-    }
-    if (next.columns != file.columns)
-      refuse(file.path, next.first_row, other_columns(next.columns, file));
+    if (file.numbered.line != 0 && !next.headings.empty())
+      refuse_words(file, next.headings[0], options);
+    file.headings.insert(file.headings.end(), next.headings.begin(), next.headings.end());
+    if (next.numbered.line != 0) check_like(file.numbered, next.numbered, file.path);
+    if (next.named.line != 0) check_like(file.named, next.named, file.path);
+    if (!file.hashtag) file.hashtag = next.hashtag;
+    file.is_symmetric |= next.is_symmetric;
+    file.counts_repeats |= next.counts_repeats;
+    file.has_lengths |= next.has_lengths;
+    join_edges(file, next);
   }
   return files;
 }
 
-std::string letters_of(std::string_view name) {
-  std::string plain;
-  for (const unsigned char c : name) {
-    if (std::isalpha(c) != 0) plain += static_cast<char>(std::tolower(c));
+void check_numbers(const std::vector<Stretch>& files, const GraphOptions& options) {
+  std::set<std::string_view> headers;
+  for (const Stretch& file : files) {
+    if (file.headings.size() > kMostHeadings) refuse_words(file, file.headings[0], options);
+    check_top(file, options);
+    if (file.numbered.line != 0 && !file.headings.empty())
+      headers.insert(file.headings.back().text);
   }
-  return plain;
-}
-
-// Such a column tells of the edge, and not of either of its ends.
-bool names_no_vertex(std::string_view name) {
-  const std::string plain = letters_of(name);
-  return plain == "id" || plain == "index" || plain == "row" || plain == "unnamed" ||
-         plain.starts_with("edge") || plain.starts_with("time") || plain.ends_with("time") ||
-         plain.ends_with("date");
-}
-
-// The column that a name usually stands for, from 0.
-std::optional<size_t> usual_column(std::string_view name) {
-  std::string plain = letters_of(name);
-  for (const std::string_view ending : {"id", "node", "vertex"}) {
-    if (plain.ends_with(ending)) plain.resize(plain.size() - ending.size());
+  // The one line of a file without rows may be an edge between names.
+  for (const Stretch& file : files) {
+    if (file.numbered.line != 0 || file.headings.empty() || options.header == "yes") continue;
+    Row row(file.path, options);
+    row.read(file.headings[0]);
+    if (!row.is_vertex() && !names_both_ends(row.cells()) &&
+        !headers.contains(file.headings[0].text))
+      refuse_words(file, file.headings[0], options);
   }
-  if (plain == "source" || plain == "src" || plain == "from") return 0;
-  if (plain == "target" || plain == "dst" || plain == "destination" || plain == "to") return 1;
-  if (plain == "weight") return 2;
-  return std::nullopt;
 }
 
-// Refuses one that shows the columns not to be source, target and weight.
-void check_header(const Stretch& file, bool weighted) {
-  const Stretch::Heading& header = file.headings.back();
-  std::vector<std::string_view> names;
-  split_line(header.text, names);
-  bool fits = !names[0].empty();
-  // R and pandas write row names, and no name for them.
-  if (names.size() + 1 == file.columns && names.size() > 1 &&
-      header.text.find_first_of("\"\t") == 0)
-    fits = false;
-  if (names.size() > 2 && names.size() == file.columns && names_no_vertex(names[0]) &&
-      letters_of(names[0]) != letters_of(names[1]))
-    fits = false;
-  for (size_t column = 0; column < names.size() && names.size() == file.columns; ++column) {
-    const std::optional<size_t> usual = usual_column(names[column]);
-    if (usual && *usual != column && (weighted || std::min(*usual, column) < 2)) fits = false;
+// As in triples of subject, relation and object. NetworkX ends a row with its attributes in braces.
+void check_for_third_name(const Row& row) {
+  if (row.is_vertex() || row.cells().size() < 3) return;
+  const std::string_view third = row.cells()[2];
+  if (is_number(third) || third.starts_with('{')) return;
+  row.refuse(
+      "more than two columns hold text; say which are source and target, as in --columns 1,3, and "
+      "put names that hold blanks in quotes");
+}
+
+// Reads the headings that are rows, and leaves the others.
+void read_names(Stretch& file, const GraphOptions& options, NamedRows& rows) {
+  Row row(file.path, options);
+  if (file.hashtag) {
+    refuse(file.path, file.hashtag->line,
+           fmt::format("{} could be a comment or an edge; say --ids text if it is an edge, or else "
+                       "put a blank after its first sign",
+                       excerpt(file.hashtag->text)));
   }
-  if (fits) return;
-  refuse(file.path, header.line,
-         fmt::format("by the header {}, the rows do not start with source{}; say which columns "
-                     "those are, as in --columns {}",
-                     excerpt(header.text), weighted ? ", target and weight" : " and target",
-                     weighted ? "2,3,4" : "2,3"));
+  const size_t headings = count_headings(file, options);
+  const FirstRow below = std::exchange(file.named, {});
+  for (size_t i = headings; i < file.headings.size(); ++i) {
+    row.read(file.headings[i]);
+    if (i == 0 && !options.columns) check_for_third_name(row);
+    rows.add(row, file);
+  }
+  if (below.line != 0) check_like(file.named, below, file.path);
+  file.headings.resize(headings);
 }
 
-std::string describe_columns(const Columns& columns, uint32_t most) {
+const FirstRow& rows_of(const Stretch& file) {
+  return file.numbered.line != 0 ? file.numbered : file.named;
+}
+
+// Returns the first file that has edges.
+const Stretch& check_edge_files(const std::vector<Stretch>& files, const GraphOptions& options) {
+  const Stretch* first = nullptr;
+  for (const Stretch& file : files) {
+    const FirstRow& rows = rows_of(file);
+    if (rows.columns < 2) continue;
+    if (first == nullptr) first = &file;
+    const auto refuse_unlike = [&](std::string_view difference) {
+      refuse(file.path, rows.line,
+             fmt::format("of this file and {}, only one {}", first->path, difference));
+    };
+    if (file.is_symmetric != first->is_symmetric && !options.leads_both_ways())
+      refuse_unlike("starts with % sym; --undirected makes the edges of both lead both ways");
+    if (options.columns) continue;
+    check_columns(file, options);
+    if (options.traits.weighted && (rows.columns > 2) != (rows_of(*first).columns > 2))
+      refuse_unlike("has weights; --columns 1,2 reads none");
+  }
+  if (first == nullptr)
+    throw InputError("the input has no edges: lines with a source's id and a target's");
+  return *first;
+}
+
+std::string describe_columns(const GraphOptions& options, uint32_t most, bool is_symmetric) {
+  const Columns columns = Columns::of(options);
   const bool has_weight = columns.weight && *columns.weight < most;
   std::string text =
-      fmt::format("edges lead from column {} to column {}", columns.source + 1, columns.target + 1);
+      fmt::format("edges lead from column {} to column {}{}", columns.source + 1,
+                  columns.target + 1, is_symmetric ? " and back, as % sym says" : "");
   if (has_weight) text += fmt::format(", and column {} is their weight", *columns.weight + 1);
   if (most > (has_weight ? 3 : 2)) text += "; the other columns are not read";
   return text + "\n";
 }
 
-}  // namespace
-
-std::string check_stretches(const std::vector<Stretch>& stretches, const GraphOptions& options) {
-  const Columns columns = Columns::of(options);
-  const std::vector<Stretch> files = join(stretches, columns);
-  const Stretch* first = nullptr;
+std::string describe(const std::vector<Stretch>& files, const Stretch& first,
+                     const GraphOptions& options) {
   uint32_t most_columns = 0;
   size_t vertex_files = 0;
   std::set<std::string_view> headings;
   for (const Stretch& file : files) {
-    for (const Stretch::Heading& heading : file.headings) headings.insert(heading.text);
-    if (file.first_row == 0 && file.headings.size() > 1)
-      refuse(file.path, file.headings[1].line, no_id(file.headings[1].text));
-    vertex_files += file.columns == 1 ? 1 : 0;
-    if (file.columns < 2) continue;
-    most_columns = std::max(most_columns, file.columns);
-    if (first == nullptr) first = &file;
-    if (options.columns) continue;
-    if (!file.headings.empty()) check_header(file, options.traits.weighted);
-    if (options.traits.weighted && (file.columns > 2) != (first->columns > 2)) {
-      refuse(file.path, file.first_row,
-             fmt::format("of this file and {}, only one has weights; --columns 1,2 reads none",
-                         first->path));
-    }
+    for (const Stretch::Line& heading : file.headings) headings.insert(heading.text);
+    most_columns = std::max(most_columns, rows_of(file).columns);
+    vertex_files += rows_of(file).columns == 1 ? 1 : 0;
   }
-  if (first == nullptr)
-    throw InputError("the input has no edges: lines with a source's id and a target's");
-
-  std::string notes = describe_columns(columns, most_columns);
+  std::string notes = describe_columns(options, most_columns, first.is_symmetric);
+  if (first.named.line != 0) notes += "ids are read as text\n";
   if (!headings.empty()) {
     notes += fmt::format("passed over at the top of a file: {}", excerpt(*headings.begin()));
     notes += headings.size() > 1 ? fmt::format(" and {} more\n", headings.size() - 1) : "\n";
   }
-  if (std::ranges::any_of(files, &Stretch::could_have_header))
+  if (std::ranges::any_of(files, [](auto& file) { return file.numbered.could_be_header; }))
     notes += "a first line from 0 to 1 was read as an edge; if it is a header, say --header yes\n";
   if (vertex_files > 0) {
     notes += fmt::format("files read as lists of vertices: {}\n", vertex_files);
-  } else if (first->path.ends_with(".e")) {
+  } else if (first.path.ends_with(".e")) {
     notes += "vertices without edges count only if the .v file is an --input too\n";
   }
   return notes;
+}
+
+}  // namespace
+
+Reading check_stretches(const std::vector<Stretch>& stretches, const GraphOptions& options) {
+  std::vector<Stretch> files = join(stretches, options);
+  Reading reading;
+  const auto has_numbers = [](const Stretch& file) { return file.numbered.line != 0; };
+  if (options.allows_text() && std::ranges::none_of(files, has_numbers)) {
+    NamedRows rows(options, reading.named.emplace());
+    for (Stretch& file : files) read_names(file, options, rows);
+    reading.named->edges.trim();
+  } else {
+    check_numbers(files, options);
+  }
+  const Stretch& first = check_edge_files(files, options);
+  reading.is_symmetric = first.is_symmetric;
+  reading.notes = describe(files, first, options);
+  return reading;
 }
 
 }  // namespace bsp::detail::graph

@@ -1,6 +1,7 @@
 #include "bsp/detail/graph/subgraph.h"
 
 #include <array>
+#include <cmath>
 #include <numeric>
 
 #include "bsp/key_index.h"
@@ -11,9 +12,10 @@ namespace {
 // Ranges::owner_of() for very many ids: an id's high bits mostly settle it.
 class OwnerTable {
  public:
-  explicit OwnerTable(const Ranges& ranges) : cuts_(ranges.cuts) {
+  OwnerTable(const Ranges& ranges, size_t lookups) : cuts_(ranges.cuts) {
     const uint64_t last_cut = cuts_.empty() ? 0 : cuts_.back();
-    const size_t most_buckets = std::min<size_t>(128 * ranges.partitions(), 1 << 16);
+    const size_t most_buckets =
+        std::min<size_t>({size_t{128} * ranges.partitions(), 1 << 16, lookups + 2});
     while (last_cut >> shift_ >= most_buckets) ++shift_;
     last_bucket_ = (last_cut >> shift_) + 1;
     for (uint64_t bucket = 0; bucket < last_bucket_; ++bucket)
@@ -60,9 +62,16 @@ uint32_t Subgraph::find(uint64_t id) const {
   return found != ids.end() && *found == id ? found - ids.begin() : kNoVertex;
 }
 
+uint32_t count_owners(const Context& context) {
+  constexpr uint64_t kAlwaysCheap = 256;
+  constexpr uint64_t kEdgesForAPair = 16;
+  const auto by_size = static_cast<uint64_t>(std::sqrt(context.schema.rows / kEdgesForAPair));
+  return std::min<uint64_t>(context.partitions, std::max(kAlwaysCheap, by_size));
+}
+
 std::vector<uint64_t> sample_ids(const Edges& edges, const Context& context) {
   constexpr uint64_t kSamplesForAPartition = 512;
-  const uint64_t stride = context.schema.rows / (kSamplesForAPartition * context.partitions) + 1;
+  const uint64_t stride = context.schema.rows / (kSamplesForAPartition * count_owners(context)) + 1;
   std::vector<uint64_t> samples;
   for (uint64_t edge = 0; edge < edges.sources.size(); edge += stride)
     samples.push_back(scramble(edge) % 2 == 0 ? edges.sources[edge] : edges.targets[edge]);
@@ -74,7 +83,7 @@ std::vector<uint64_t> sample_ids(const Edges& edges, const Context& context) {
 std::vector<Edges> divide_edges(const Edges& edges, const Ranges& ranges, bool both_ways) {
   if (edges.sources.size() > INT32_MAX)
     throw std::length_error("one partition has read over 2^31 edges; cut the input into files");
-  const OwnerTable table(ranges);
+  const OwnerTable table(ranges, edges.sources.size() + edges.vertices.size());
   // An arc is twice the number of an edge, and one more if that is reversed.
   const std::array<const PackedIds*, 2> ends = {&edges.sources, &edges.targets};
   const auto source_of = [ends](uint32_t arc) { return (*ends[arc % 2])[arc / 2]; };

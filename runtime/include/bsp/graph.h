@@ -55,6 +55,15 @@ class Vertex {
       return Message(message_for(weight[edge]));
     });
   }
+  // Divides an amount among the edges that leave it, by their weights. If those add up to 0, it
+  // sends nothing and returns false.
+  bool share_among_neighbours(double amount) {
+    if (!round_.subgraph.weights.empty()) [[unlikely]]
+      return share_by_weights(round_, number_, amount);
+    if (degree() == 0) return false;
+    send_to_neighbours(Message(amount / degree()));
+    return true;
+  }
   // To any vertex of the graph.
   void send(uint64_t id, const Message& message) { round_.send(id, message); }
 
@@ -69,6 +78,20 @@ class Vertex {
   friend class detail::graph::Round<Program>;
   Vertex(detail::graph::Round<Program>& round, uint32_t number, bool& has_voted)
       : round_(round), number_(number), has_voted_(has_voted) {}
+
+  // Apart, so that a graph without weights pays nothing for it.
+  [[gnu::noinline]] static bool share_by_weights(detail::graph::Round<Program>& round,
+                                                 uint32_t number, double amount) {
+    const double* const weights = round.subgraph.weights.data();
+    const uint64_t* const edges = &round.subgraph.first_edge[number];
+    const double total = std::accumulate(weights + edges[0], weights + edges[1], 0.0);
+    if (total == 0) return false;
+    if (std::isinf(total))
+      throw InputError("the weights of one vertex add up to more than 1.8e308");
+    round.send_along_edges(
+        number, [=](uint64_t edge) { return Message(amount * (weights[edge] / total)); });
+    return true;
+  }
 
   detail::graph::Round<Program>& round_;
   uint32_t number_;

@@ -16,6 +16,13 @@ struct GraphTraits {
   // path need not take a round for each edge. Great messages may be held back for
   // some rounds. Negative weights are refused.
   bool least_first = false;
+  // Edges have weights only if --columns names three columns. Negative ones are refused.
+  bool weighted_if_named = false;
+  // Ids may be text. Vertex::id() is then the place of a name among all, in the order of their
+  // bytes.
+  bool text_ids = false;
+  // Every Value is the id of a vertex, and so is written as its name if ids are text.
+  bool value_is_id = false;
 };
 
 }  // namespace bsp

@@ -37,7 +37,9 @@ struct Least {
   static constexpr T kIdentity = Limits::has_infinity ? Limits::infinity() : Limits::max();
   template <class T>
   static T apply(T a, T b) {
-    return b < a || is_nan(b) ? b : a;
+    if (is_nan(b)) [[unlikely]]
+      return b;
+    return std::min(a, b);
   }
 };
 
@@ -46,7 +48,9 @@ struct Greatest {
   static constexpr T kIdentity = Limits::has_infinity ? -Limits::infinity() : Limits::lowest();
   template <class T>
   static T apply(T a, T b) {
-    return a < b || is_nan(b) ? b : a;
+    if (is_nan(b)) [[unlikely]]
+      return b;
+    return std::max(a, b);
   }
 };
 

@@ -1,12 +1,32 @@
-// Makes an app with stateful partitions of a vertex program. Four steps build the graph, and each
-// later one is a round.
+// Makes an app with stateful partitions of a vertex program. Four steps build the graph, or six if
+// ids are text, and each later one is a round.
 #pragma once
 
 #include "bsp/detail/graph/round.h"
+#include "bsp/detail/graph/text_ids.h"
 
 namespace bsp::detail::graph {
 
-enum Step : uint64_t { kSurvey = 1, kDivide, kTakeEdges, kTakeArrivals };
+// In the order of a job. Those that ask and give are for text ids.
+enum class Step : uint8_t {
+  kSurvey,
+  kAskForIds,
+  kGiveIds,
+  kDivide,
+  kTakeEdges,
+  kTakeArrivals,
+  kRound,
+  kAskForNames,
+  kGiveNames,
+};
+
+// What the master knows of a graph whose ids are text.
+struct TextIds {
+  Names cuts;
+  NamedEdges headings;       // The rows that it has read itself, until partition 0 has them.
+  Step step = Step::kRound;  // Once the graph is built.
+  Next ending = Next::kContinue;
+};
 
 template <class Program>
 struct VertexApp {
@@ -54,77 +74,88 @@ struct VertexApp {
     uint64_t rounds = 0;
     Aggregate last;
     Aggregate of_all_rounds;
+    std::optional<bool> is_symmetric;
+    std::optional<TextIds> text;
   };
   struct Partial {
     std::vector<Stretch> stretches;
-    std::vector<uint64_t> samples;
-    Sum<uint64_t> count;  // Of edges, of vertices or of calls, as the step has it.
+    std::vector<uint64_t> numbers;  // Samples of ids, or how many names each owner has.
+    Names names;                    // Samples.
+    Sum<uint64_t> count;            // Of edges, of vertices or of calls, as the step has it.
     Aggregate aggregate;
   };
-
-  // So that a bad --source is refused before anything is built.
-  State init(Context&) const {
-    options.graph.source_id();
-    return {};
-  }
 
   EdgeList load(const Lines& lines, Context&) const { return read_edge_list(lines, options.graph); }
 
   Partial compute(Here& here, const State& state, Context& context) const {
     Partial out;
-    if (context.step == kSurvey) {
-      const EdgeList& list = here.input();
-      out = {list.stretches, sample_ids(list.edges, context), list.edges.sources.size()};
-    } else if (context.step == kDivide) {
-      const Edges& edges = here.input().edges;
-      post_each(here, divide_edges(edges, state.ranges, options.graph.leads_both_ways()));
-      here.drop_input();
-    } else if (context.step == kTakeEdges) {
+    const Step step = step_of(state, context);
+    if (step == Step::kSurvey) {
+      survey(here.input(), out, context);
+    } else if (step == Step::kAskForIds) {
+      const TextIds& text = *state.text;
+      ask_for_ids(here, context.partition == 0 ? text.headings : NamedEdges(), text.cuts);
+    } else if (step == Step::kGiveIds) {
+      if (context.partition <= state.text->cuts.size()) out.numbers = {give_ids(here)};
+    } else if (step == Step::kDivide) {
+      divide(here, state);
+    } else if (context.partition >= state.ranges.partitions()) {
+      here.vote_to_halt();
+    } else if (step == Step::kTakeEdges) {
       Edges edges;
       here.template collect<Edges>([&](uint32_t, const Edges& more) { edges.append(more); });
       post_each(here, take_edges(here.edit_base(), std::move(edges), state.ranges));
-    } else if (context.step == kTakeArrivals) {
+    } else if (step == Step::kTakeArrivals) {
       out.count = complete(here, state, context);
-    } else {
+    } else if (step == Step::kRound) {
       out.count = Round(options.program, here, state, context.partition, out.aggregate).run();
+    } else if constexpr (kTraits.value_is_id) {
+      if (step == Step::kAskForNames) ask_for_names(here, state.ranges);
+      if (step == Step::kGiveNames) give_names(here, state.ranges.first_of(context.partition));
     }
     return out;
   }
 
   void combine(Partial& into, const Partial& next) const {
     into.stretches.insert(into.stretches.end(), next.stretches.begin(), next.stretches.end());
-    into.samples.insert(into.samples.end(), next.samples.begin(), next.samples.end());
+    into.numbers.insert(into.numbers.end(), next.numbers.begin(), next.numbers.end());
+    into.names.insert(into.names.end(), next.names.begin(), next.names.end());
   }
 
   Next update(State& state, Partial& total, Context& context) const {
-    if (context.step == kSurvey) {
-      state.notes = check_stretches(total.stretches, options.graph);
-      state.ranges = Ranges::between(std::move(total.samples), context.partitions);
-      state.edges = total.count;
-    }
-    if (context.step == kTakeArrivals) state.vertices = total.count;
-    if (context.step <= kTakeArrivals) return Next::kSetUp;
+    const Step step = step_of(state, context);
+    if (step == Step::kSurvey) plan(state, total, context);
+    if (step == Step::kAskForIds) state.text->headings = {};
+    if (step == Step::kGiveIds) state.ranges = Ranges::of_sizes(total.numbers);
+    if (step == Step::kTakeArrivals) state.vertices = total.count;
+    if (step == Step::kAskForNames) state.text->step = Step::kGiveNames;
+    if (step == Step::kGiveNames) return state.text->ending;
+    if (step != Step::kRound) return Next::kSetUp;
 
-    context.metric("active", static_cast<double>(total.count));
-    state.last = total.aggregate;
-    [[maybe_unused]] auto all_reduced =
-        visit_reductions(state.of_all_rounds, total.aggregate,
-                         [](auto& ours, const auto& theirs) { ours.reduce(theirs); });
-    static_assert(decltype(all_reduced)::value, "Aggregate has a field that is no Sum, Min or Max");
-    ++state.rounds;
-    if constexpr (kUpdates) return options.program.update(state.last, state.rounds - 1, context);
-    return Next::kContinue;
+    const Next next = end_round(state, total, context);
+    if (!kTraits.value_is_id || !state.text) return next;
+    // Two steps must follow the last round, so neither the votes nor --steps may end the job.
+    Next& ending = state.text->ending;
+    if (context.step + 2 == context.step_limit) ending = Next::kLimit;
+    if (total.count == 0) ending = Next::kConverged;
+    if (next != Next::kContinue && next != Next::kSetUp) ending = next;
+    if (ending != Next::kContinue) state.text->step = Step::kAskForNames;
+    return Next::kSetUp;
   }
 
-  void write(Here& here, const State&, PartFile& file, Context&) const {
+  void write(Here& here, const State& state, PartFile& file, Context&) const {
     file.row("vertex", "value");
-    const std::vector<uint64_t>& ids = here.base().ids;
+    if constexpr (kTraits.value_is_id) {
+      if (state.text) return write_named_values(here, file);
+    }
+    const Subgraph& subgraph = here.base();
     const auto& values = here.shard().values;
-    for (size_t vertex = 0; vertex < ids.size(); ++vertex) {
+    for (size_t vertex = 0; vertex < subgraph.ids.size(); ++vertex) {
+      state.text ? file.cell(subgraph.named->names[vertex]) : file.cell(subgraph.ids[vertex]);
       if constexpr (kHasCell) {
-        file.row(ids[vertex], options.program.cell(values[vertex]));
+        file.row(options.program.cell(values[vertex]));
       } else {
-        file.row(ids[vertex], values[vertex]);
+        file.row(values[vertex]);
       }
     }
   }
@@ -142,32 +173,85 @@ struct VertexApp {
   }
 
  private:
-  static bool is_empty(const PackedIds& ids) { return ids.size() == 0; }
-  static bool is_empty(const Edges& edges) {
-    return is_empty(edges.sources) && is_empty(edges.vertices);
+  static constexpr GraphTraits kTraits = kTraitsOf<Program>;
+  static_assert(!kTraits.value_is_id || std::is_same_v<typename Program::Value, uint64_t>,
+                "with value_is_id, Value is uint64_t");
+
+  static Step step_of(const State& state, const Context& context) {
+    const uint64_t passed_over = context.step > 1 && !state.text ? 2 : 0;
+    const uint64_t place = context.step - 1 + passed_over;
+    if (place < static_cast<uint64_t>(Step::kRound)) return static_cast<Step>(place);
+    return state.text ? state.text->step : Step::kRound;
   }
 
-  template <class T>
-  static void post_each(Here& here, const std::vector<T>& values) {
-    for (uint32_t to = 0; to < values.size(); ++to) {
-      if (!is_empty(values[to])) here.post(to, values[to]);
+  static void survey(const EdgeList& list, Partial& out, const Context& context) {
+    out.stretches = list.stretches;
+    out.numbers = sample_ids(list.edges, context);
+    for (const uint64_t place : sample_ids(list.named.edges, context))
+      out.names.push_back(list.named.names[place]);
+    out.count = list.edges.sources.size() + list.named.edges.sources.size();
+  }
+
+  void plan(State& state, Partial& total, const Context& context) const {
+    Reading reading = check_stretches(total.stretches, options.graph);
+    state.notes = std::move(reading.notes);
+    state.is_symmetric = reading.is_symmetric;
+    state.edges = total.count;
+    if (!reading.named) {
+      // So that a bad --source is refused before anything is built.
+      options.graph.source_id();
+      state.ranges = Ranges::between(std::move(total.numbers), count_owners(context));
+      return;
     }
+    state.edges += reading.named->edges.sources.size();
+    total.names.insert(total.names.end(), reading.named->names.begin(), reading.named->names.end());
+    state.text = {cut_names(std::move(total.names), count_owners(context)),
+                  std::move(*reading.named)};
+  }
+
+  void divide(Here& here, const State& state) const {
+    const Edges numbered = state.text ? take_numbered_edges(here, state.ranges) : Edges();
+    const Edges& edges = state.text ? numbered : here.input().edges;
+    const bool both_ways = options.graph.leads_both_ways() || state.is_symmetric.value_or(false);
+    if (!edges.empty()) post_each(here, divide_edges(edges, state.ranges, both_ways));
+    here.drop_input();
   }
 
   // Returns the number of vertices.
   uint64_t complete(Here& here, const State& state, const Context& context) const {
-    std::vector<PackedIds> from_each(context.partitions);
+    std::vector<PackedIds> from_each(state.ranges.partitions());
     here.template collect<PackedIds>(
         [&](uint32_t from, const PackedIds& ids) { from_each[from] = ids; });
     Subgraph& subgraph = here.edit_base();
     take_arrivals(subgraph, from_each);
-    const std::optional<uint64_t> source = options.graph.source_id();
-    if (source && state.ranges.owner_of(*source) == context.partition) {
-      subgraph.source = subgraph.find(*source);
-      if (subgraph.source == Subgraph::kNoVertex)
-        throw InputError("--source " + options.graph.source + ": the input has no such vertex");
-    }
+    if constexpr (kTraits.from_source) find_source(subgraph, state, context.partition);
     return subgraph.ids.size();
+  }
+
+  void find_source(Subgraph& subgraph, const State& state, uint32_t partition) const {
+    const std::string& source = options.graph.source;
+    if (state.text) {
+      if (owner_of_name(state.text->cuts, source) != partition) return;
+      subgraph.source = find_name(subgraph.named->names, source).value_or(Subgraph::kNoVertex);
+    } else {
+      const uint64_t id = options.graph.source_id().value();
+      if (state.ranges.owner_of(id) != partition) return;
+      subgraph.source = subgraph.find(id);
+    }
+    if (subgraph.source == Subgraph::kNoVertex)
+      throw InputError("--source " + source + ": the input has no such vertex");
+  }
+
+  Next end_round(State& state, Partial& total, Context& context) const {
+    context.metric("active", static_cast<double>(total.count));
+    state.last = total.aggregate;
+    [[maybe_unused]] auto all_reduced =
+        visit_reductions(state.of_all_rounds, total.aggregate,
+                         [](auto& ours, const auto& theirs) { ours.reduce(theirs); });
+    static_assert(decltype(all_reduced)::value, "Aggregate has a field that is no Sum, Min or Max");
+    ++state.rounds;
+    if constexpr (kUpdates) return options.program.update(state.last, state.rounds - 1, context);
+    return Next::kContinue;
   }
 };
 

@@ -18,11 +18,14 @@ struct GraphOptions {
   bool undirected = false;
   std::optional<std::string> columns;
   std::optional<std::string> header;
+  std::optional<std::string> ids;
   std::string source;
 
   void declare(Flags& flags);
   bool leads_both_ways() const { return undirected || traits.undirected; }
-  // Throws an InputError if --source is no id.
+  bool says_text() const { return ids == "text"; }
+  bool allows_text() const { return traits.text_ids && ids != "numbers"; }
+  // Where ids are numbers. Throws an InputError if --source is none.
   std::optional<uint64_t> source_id() const;
 };
 
@@ -32,32 +35,71 @@ struct Edges {
   std::vector<double> weights;  // Or none.
   PackedIds vertices;           // Those that were listed alone, and may have no edge.
 
+  bool empty() const { return sources.size() == 0 && vertices.size() == 0; }
   void append(const Edges& more);
   void trim();
 };
 
+// Rows whose ids are text, which the code calls names.
+struct NamedEdges {
+  std::vector<std::string> names;
+  Edges edges;  // Its ids are places in `names`.
+};
+
+// The first of some rows, which the others must be like.
+struct FirstRow {
+  uint64_t line = 0;  // 0 if there is none.
+  uint32_t columns = 0;
+  char delimiter = 0;  // Only with names, which may hold the other delimiters.
+  // Its line could also be the header in which pandas numbers the columns.
+  bool could_be_header = false;
+};
+
 // What one partition's lines of one file were like.
 struct Stretch {
-  struct Heading {
+  struct Line {
     uint64_t line = 0;
     std::string text;
   };
+  struct Edge {
+    uint64_t source = 0;
+    uint64_t target = 0;
+  };
 
   std::string path;
-  std::vector<Heading> headings;   // Lines of words before the first row.
-  uint64_t first_row = 0;          // Its line, or 0 if there is none.
-  uint32_t columns = 0;            // Of every row.
-  bool could_have_header = false;  // Its first line was read as an edge, but numbers the columns.
+  // The first few lines of words above any row of numbers: titles, a header or rows of names.
+  std::vector<Line> headings;
+  FirstRow numbered;
+  FirstRow named;               // Below the headings.
+  std::optional<Line> hashtag;  // The first comment that could be a row of names.
+  bool is_symmetric = false;    // These two are what KONECT's first line declares.
+  bool counts_repeats = false;  // In the third column.
+  bool has_lengths = false;     // Some weight is no date or Unix time.
+
+  // Of the edges between numbers.
+  std::vector<Edge> first_edges;  // Up to two.
+  uint64_t edges = 0;
+  bool could_number_rows = true;  // The sources rise by one, and the third column could be ids.
+  uint64_t edges_to_next = 0;     // If so: those whose target is the next source.
 };
 
 struct EdgeList {
   Edges edges;
+  NamedEdges named;
   std::vector<Stretch> stretches;
+};
+
+// How the whole input is read.
+struct Reading {
+  std::string notes;  // Lines for the summary.
+  bool is_symmetric = false;
+  // If ids are text: those of the headings that are rows.
+  std::optional<NamedEdges> named;
 };
 
 // Both throw an InputError with file, line and cause.
 EdgeList read_edge_list(const Lines& lines, const GraphOptions& options);
-// Takes all stretches in order, and returns lines for the summary that say how they were read.
-std::string check_stretches(const std::vector<Stretch>& stretches, const GraphOptions& options);
+// Takes all stretches in order.
+Reading check_stretches(const std::vector<Stretch>& stretches, const GraphOptions& options);
 
 }  // namespace bsp::detail::graph

@@ -31,6 +31,7 @@ class PackedIds {
 
   uint64_t bound() const { return mask_; }
   size_t size() const { return size_; }
+  bool empty() const { return size_ == 0; }
   uint64_t operator[](size_t index) const {
     uint64_t id = 0;
     std::memcpy(&id, bytes_.data() + index * width_, sizeof id);
@@ -68,10 +69,14 @@ Numbering number_ids(const PackedIds& ids);
 struct Ranges {
   std::vector<uint64_t> cuts;  // The first id of each partition but the first.
 
+  // For a run of ids from 0, of which each partition has so many.
+  static Ranges of_sizes(const std::vector<uint64_t>& sizes);
   // With about as many of the samples in each.
   static Ranges between(std::vector<uint64_t> samples, uint32_t partitions);
 
+  // Those that own a range. Any further ones only read their share of the input.
   uint32_t partitions() const { return cuts.size() + 1; }
+  uint64_t first_of(uint32_t owner) const { return owner == 0 ? 0 : cuts[owner - 1]; }
   uint32_t owner_of(uint64_t id) const { return std::ranges::upper_bound(cuts, id) - cuts.begin(); }
 };
 

@@ -62,9 +62,7 @@ class Round {
     if constexpr (kTraits.least_first) {
       call_least_first(awake);
     } else {
-      std::vector<uint32_t> due;
-      std::ranges::set_union(awake, inbox_.filled(), std::back_inserter(due));
-      for (const uint32_t vertex : due) call(vertex, inbox_.take(vertex));
+      call_in_order(awake);
     }
     inbox_.close();
     Mail<Message>::post(here_, subgraph, outbox_);
@@ -124,16 +122,26 @@ class Round {
     }
   }
 
-  void call(uint32_t number, const Message& message) {
+  // Returns whether the vertex has voted to halt.
+  bool call(uint32_t number, const Message& message) {
     bool has_voted = false;
     Vertex<Program> vertex(*this, number, has_voted);
     program_.compute(vertex, message);
-    if constexpr (kTraits.least_first) {
-      shard.frontier.settle(number, vertex.value());
-    } else if (!has_voted) {
-      shard.awake.push_back(number);
-    }
+    if constexpr (kTraits.least_first) shard.frontier.settle(number, vertex.value());
     ++calls_;
+    return has_voted;
+  }
+
+  void call_in_order(const std::vector<uint32_t>& awake) {
+    const std::span<const uint32_t> filled = inbox_.filled();
+    std::vector<uint32_t> due(std::min(awake.size() + filled.size(), subgraph.ids.size()));
+    due.erase(std::ranges::set_union(awake, filled, due.begin()).out, due.end());
+    size_t still_awake = 0;
+    for (const uint32_t vertex : due) {
+      if (!call(vertex, inbox_.take(vertex))) due[still_awake++] = vertex;
+    }
+    due.resize(still_awake);
+    shard.awake = std::move(due);
   }
 
   void call_least_first(const std::vector<uint32_t>& awake) {

@@ -22,6 +22,9 @@ struct Subgraph {
   std::vector<uint32_t> first_slot;     // By receiving partition.
   std::vector<uint64_t> first_arrival;  // By sending partition.
   std::vector<uint32_t> arrivals;       // The vertex that each of its slots stands for.
+  // If ids are text: the vertices' names, and until they are numbered the edges that were read
+  // here.
+  std::optional<NamedEdges> named;
 
   std::span<const uint32_t> slots_of(uint32_t vertex) const {
     return {slots.data() + first_edge[vertex], slots.data() + first_edge[vertex + 1]};
@@ -32,6 +35,10 @@ struct Subgraph {
   }
   uint32_t find(uint64_t id) const;
 };
+
+// How many partitions own vertices. Each keeps a place for every other, and may write to it in
+// every round, so their square must stay in proportion to the graph.
+uint32_t count_owners(const Context& context);
 
 // Ends of edges, so many that those of all partitions together make even Ranges.
 std::vector<uint64_t> sample_ids(const Edges& edges, const Context& context);
