@@ -27,10 +27,6 @@ void LabelSums::add(const Outcomes<T>& outcomes) {
 template void LabelSums::add(const Outcomes<float>&);
 template void LabelSums::add(const Outcomes<double>&);
 
-void LabelSums::check_weight() const {
-  if (!(weight > 0)) throw InputError("no row to train on has a weight above 0");
-}
-
 std::vector<double> LabelSums::plain_scores(Task task) const {
   if (task == Task::kRegression) return {labels[0] / weight};
   if (std::ranges::count_if(labels, [](double own) { return own > 0; }) < 2) {

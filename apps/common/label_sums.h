@@ -22,7 +22,6 @@ struct LabelSums {
   template <class T>
   void add(const Outcomes<T>& outcomes);
 
-  void check_weight() const;
   // Each output's score in the best model without features. Throws an InputError at one class.
   std::vector<double> plain_scores(Task task) const;
   // For classes: that model's mean log-loss.

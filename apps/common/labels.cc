@@ -49,9 +49,11 @@ class LabelColumn {
       if (is_text()) refuse(fmt::format("is text ({}), but regression needs numbers", list()));
       return true;
     }
-    if (learns == Learns::kClasses || options.task || options.positive || is_text()) return false;
-    if (column_.too_many_values || (values_.size() != 2 && looks_continuous())) return true;
-    if (looks_like_codes()) return false;
+    return learns == Learns::kBoth && is_left_to_the_values(options) && has_amounts();
+  }
+
+  void ask_if_open(const LabelOptions& options) const {
+    if (!is_left_to_the_values(options) || has_amounts() || looks_like_codes()) return;
     refuse(
         fmt::format("has {} whole numbers ({}); add --task regression if they are amounts, such as "
                     "counts or ratings, or --task multiclass if they are codes of classes",
@@ -85,6 +87,14 @@ class LabelColumn {
 
  private:
   bool is_text() const { return column_.type == Column::Type::kText; }
+
+  bool is_left_to_the_values(const LabelOptions& options) const {
+    return !options.task && !options.positive && !is_text();
+  }
+
+  bool has_amounts() const {
+    return column_.too_many_values || (values_.size() != 2 && looks_continuous());
+  }
 
   bool looks_continuous() const {
     return values_.size() > kMostUnaskedClasses || too_varied(values_.size(), rows_) ||
@@ -142,6 +152,12 @@ void LabelOptions::declare(Flags& flags, Learns learns) {
   }
   flag.one_of({kTaskNames.begin(), kTaskNames.end()});
   flags.add("positive", positive, "The positive label (default: the greater of two)");
+}
+
+void LabelOptions::check(const Schema& schema, const Model& earlier) const {
+  if (earlier) return;
+  const Column& column = schema.columns[schema.find(Column::Role::kLabel).value()];
+  LabelColumn(column, mean_weight(schema)).ask_if_open(*this);
 }
 
 Target Target::choose(const Schema& schema, const LabelOptions& options, Learns learns) {

@@ -20,6 +20,9 @@ struct LabelOptions {
   std::optional<std::string> positive;
 
   void declare(Flags& flags, Learns learns);
+  // For init(), in an app that learns both: asks for --task if the labels could be classes or
+  // amounts. A job that is past init(), as in a checkpoint, goes on with them as classes.
+  void check(const Schema& schema, const Model& earlier) const;
 };
 
 // What a model predicts. Classes are numbered from 0, and of two, class 1 is the positive one.

@@ -86,6 +86,7 @@ struct Gbdt {
 
   State init(Context& context) const {
     options.check(context.schema);
+    options.label.check(context.schema, options.training.model);
     pose(context.schema);
     State state;
     state.booster.rows = options.training.training_rows(context.schema, context.seed);

@@ -231,6 +231,7 @@ struct Linreg {
     const std::vector<double> means = fit.means();
     for (const TextFeatures& text : text_features(output.schema)) {
       result["unseen"][text.column] = settle_unseen(text, means, model);
+      result["format"] = 2;  // A release that reads only format 1 would pass over `unseen`.
     }
     model.describe(output);
     append_json(output.members.emplace_back("standard_errors", "").second, fit.errors);

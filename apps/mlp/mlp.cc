@@ -63,6 +63,7 @@ struct Mlp {
   State init(Context& context) const {
     const Schema& schema = context.schema;
     options.training.check(schema, "mlp");
+    options.labels.check(schema, earlier());
     State state{.rows = options.training.training_rows(schema, context.seed)};
     const Target learnt = target(schema);
     if (options.huber() && learnt.task != Task::kRegression) {

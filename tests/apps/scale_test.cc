@@ -250,6 +250,7 @@ TEST_F(Models, WholeNumbersAreClassesOnlyIfTheyLookLikeCodes) {
         labels(1, cover_types), labels(0, std::vector<int>(17, 20))}) {
     DriverJob own = job(open);
     EXPECT_THAT(refusal(own), HasSubstr("add --task regression if"));
+    EXPECT_THAT(refusal({"gbdt", {open}, {{"label", "y"}}}), HasSubstr("add --task regression if"));
     for (const char* task : {"regression", "multiclass"}) {
       own.flags["task"] = task;
       EXPECT_EQ(run(own).result["task"], task);
@@ -278,6 +279,7 @@ TEST_F(Models, LinregPredictsAnUnseenCategoryLikeTheMeanRow) {
   const std::string unseen = file("town,y\nnew,25\n,25\nz,94\nb,4\n");
   const Outcome model = run({"linreg", {input}, {{"label", "y"}}, 2, 0, 1, {unseen}});
   EXPECT_NEAR(model.result["weights"][1], -90, 1e-9);
+  EXPECT_EQ(model.result["format"], 2);
   EXPECT_NEAR(model.result["validation"]["rmse"], 0, 1e-9);
   EXPECT_NEAR(run({"predict", {unseen}, {{"model", saved(model)}}}).result["rmse"], 0, 1e-9);
 }

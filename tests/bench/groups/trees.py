@@ -40,7 +40,7 @@ SMALL_FILES = {
 
 
 def options(path, trees=TREES, depth=DEPTH):
-    label = {"label": "label"} if path.suffix == ".csv" else {}
+    label = {"label": "label", "task": "multiclass"} if path.suffix == ".csv" else {}
     return {"input": path, "trees": trees, "depth": depth} | label
 
 
