@@ -44,6 +44,8 @@ class TablePlanner {
     const auto body = std::span(rows_).subspan(first_row);
     if (header_ && !planning_.model && planning_.format > 1) leave_out_row_numbers(body);
     guess_types(body, planning_.model, plan_);
+    if (planning_.format > 1 && !planning_.model && quotes_its_gaps(body))
+      plan_.mutable_dialect()->add_missing("NA");
     orders_.check_bare_files();
     if (std::ranges::any_of(body, [&](const SampleRow& row) { return is_hashed_row(row); })) {
       plan_.mutable_dialect()->set_rows_start_with_hash(true);
@@ -85,6 +87,29 @@ class TablePlanner {
       plan_.add_notes(
           fmt::format("left out column {}, which holds row numbers", excerpt(field.name())));
     }
+  }
+
+  // As when every cell has quotes. Among numbers, "NA" can only be a gap, so it is one in text too.
+  bool quotes_its_gaps(std::span<const SampleRow> body) const {
+    const proto::Dialect& dialect = plan_.dialect();
+    if (std::ranges::count(dialect.not_missing(), "NA") +
+            std::ranges::count(dialect.missing(), "NA") >
+        0)
+      return false;
+    const CellReader reader(dialect);
+    for (size_t column = 0; column < names_.size(); ++column) {
+      if (plan_.fields(static_cast<int>(column)).guess() != proto::AS_NUMBER) continue;
+      const auto is_quoted_gap = [&](const SampleRow& row) {
+        return column < row.cells.size() && row.cells[column] == "NA" &&
+               std::cmp_equal(std::ranges::count(row.line, '"'), 2 * row.cells.size());
+      };
+      const auto has_number = [&](const SampleRow& row) {
+        return column < row.cells.size() && is_number(reader.kind(row.cells[column]));
+      };
+      if (std::ranges::any_of(body, is_quoted_gap) && std::ranges::any_of(body, has_number))
+        return true;
+    }
+    return false;
   }
 
   Names names_in_header(SampleRow row) const {

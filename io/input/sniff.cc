@@ -7,6 +7,7 @@
 
 #include "io/input/cells.h"
 #include "io/input/footers.h"
+#include "io/input/formatted_numbers.h"
 #include "io/input/messages.h"
 #include "io/input/splitter.h"
 
@@ -28,6 +29,7 @@ struct Fit {
   double regular = 0;  // The share of rows with that width.
   double numeric = 0;  // The share of their cells that are numbers.
   bool splits_first_row = false;
+  bool has_names = false;  // One of those rows has no digit.
 };
 
 Fit measure_fit(const Sample& rows) {
@@ -39,8 +41,10 @@ Fit measure_fit(const Sample& rows) {
   for (const SampleRow& row : rows) {
     if (row.cells.size() != fit.width) continue;
     ++regular;
+    fit.has_names |= std::ranges::none_of(row.line, is_digit);
     numbers += std::ranges::count_if(row.cells, [](const std::string& cell) {
-      return parse_number(cell) || parse_number(cell, ',');
+      return parse_number(cell) || parse_number(cell, ',') || parse_formatted_number(cell, '.') ||
+             parse_formatted_number(cell, ',');
     });
   }
   fit.regular = static_cast<double>(regular) / rows.size();
@@ -120,7 +124,8 @@ std::string sniff_delimiter(const Head& head, proto::Dialect dialect) {
     if (head.text().find(candidate) == std::string_view::npos) continue;
     const Fit fit = fit_of(candidate);
     if (fit.splits_first_row && in_first_row.empty()) in_first_row = candidate;
-    const double score = fit.regular + fit.numeric / 2;
+    // One column of decimal commas cuts every row in two, but not the header.
+    const double score = fit.regular + fit.numeric / 2 + (fit.has_names ? 0.25 : 0);
     if (fit.width > 1 && score > best_score)
       std::tie(best, best_score) = std::pair(candidate, score);
   }

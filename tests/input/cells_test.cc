@@ -133,6 +133,17 @@ TEST_F(Cells, MarksAreGapsAmongNumbersAndCategoriesInText) {
   EXPECT_THAT(refusal_of(column({"None", "2"}), {{{"not-missing", "None"}}}), HasSubstr("line 2"));
 }
 
+TEST_F(Cells, QuotesAroundEveryCellDoNotMakeNaText) {
+  const std::string text = "\"c\",\"n\"\n\"NA\",\"1\"\n\"EU\",\"NA\"\n\"EU\",\"2\"\n";
+  EXPECT_EQ(rows_of(text), (Strings{"<>|1", "EU|<>", "EU|2"}));
+  EXPECT_EQ(rows_of(text, {{{"not-missing", "NA"}}}), (Strings{"NA|1", "EU|<>", "EU|2"}));
+}
+
+TEST_F(Cells, ALastColumnOfDecimalCommasIsNoDelimiter) {
+  EXPECT_EQ(rows_of("a;b;c;sum\n" + repeat("p;q;r;10.746,38\n", 80))[0], "p|q|r|10746.38");
+  EXPECT_EQ(rows_of("a;b;c;sum\n" + repeat("p;q;r;7,38\n", 80))[0], "p|q|r|7.38");
+}
+
 TEST_F(Cells, AMarkInALabelIsAClassOnlyAmongText) {
   Request request{{{"label", "c"}}, 0, proto::InputOptions::LABELLED};
   EXPECT_EQ(read({"\"NA\"", "None", "EU"}, request), (Strings{"NA", "None", "EU"}));
