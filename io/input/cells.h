@@ -124,7 +124,7 @@ class CellReader {
     const size_t first = raw[0] == '"' ? 1 : 0;
     const char letter = raw[first] | 0x20;
     if (letter < 'a' || letter > 'z' || letter == 'i' || letter == 'n') return false;
-    return raw.size() < kShortestNamedDate || !may_start_date(raw[first], raw[first + 1]);
+    return !may_be_named_date(raw.substr(first));
   }
 
   // Another quick test, which most labels pass.
@@ -140,8 +140,6 @@ class CellReader {
   const std::vector<double>& missing_numbers() const { return missing_numbers_; }
 
  private:
-  static constexpr size_t kShortestNamedDate = 7;  // Jan2020
-
   std::optional<CellKind> kind_of_mark(std::string_view cell) const;
   Cell read_other(std::string_view cell, proto::Notation notation) const;
 

@@ -152,10 +152,12 @@ class DelimitedParser final : public TextParser {
       if (is_doubtful_[static_cast<unsigned char>(text[*row_])]) {
         if (text.substr(*row_).starts_with(kByteOrderMark)) break;
         if (is_comment(record) || is_empty(record) || holds_only_names()) break;
-        if (is_named_as_totals(record)) break;
-      } else if (may_say_total(text[*row_], text[row_[1] - 2]) && is_named_as_totals(record)) {
-        break;
       }
+      const std::string_view first = raw_cell(0);
+      const bool ends_with_digit = !first.empty() && is_digit(first.back());
+      if (!(ends_with_digit && is_digit(first[0])) && may_say_total(first) &&
+          is_named_as_totals(record))
+        break;
       if (!checks_.empty() && !passes_plainly() && (is_weightless() || check_complaint())) break;
     }
     // What may be notes is left for the slow way.

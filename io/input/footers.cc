@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 
+#include "io/input/cells.h"
 #include "io/input/files.h"
 #include "io/input/messages.h"
 #include "io/input/moments.h"
@@ -30,13 +31,16 @@ bool starts_with_folded(std::string_view text, std::string_view start) {
   return text.size() >= start.size() && strncasecmp(text.data(), start.data(), start.size()) == 0;
 }
 
-constexpr std::array<bool, 256> kTotalStarts = [] {
-  std::array<bool, 256> starts{};
-  for (const std::string_view word : kTotalWords) {
-    const auto first = static_cast<unsigned char>(word[0]);
-    starts[first] = starts[first < 0x80 ? first - 0x20 : first] = true;
-  }
-  return starts;
+// Five bits of each byte are kept, which drops the letter case.
+constexpr size_t start_of(const char* text) { return (text[0] & 31) << 5 | (text[1] & 31); }
+
+// For each start, the lengths of the words that have it. Anything may follow "total".
+constexpr std::array<uint32_t, 1024> kTotalLengths = [] {
+  std::array<uint32_t, 1024> lengths{};
+  for (const std::string_view word : kTotalWords)
+    lengths[start_of(word.data())] |= 1U << word.size();
+  lengths[start_of("total")] |= ~0U << 5;
+  return lengths;
 }();
 
 bool starts_like_note(std::string_view word) {
@@ -163,7 +167,7 @@ bool is_something(const Footer& footer) { return footer.has_start() || footer.sk
 
 bool says_total(std::string_view cell) {
   if (cell.ends_with(':')) cell.remove_suffix(1);
-  if (cell.empty() || !may_say_total(cell.front(), cell.back())) return false;
+  if (cell.size() < 3) return false;
   constexpr std::string_view kEnd = " total";
   if (cell.size() > kEnd.size() && starts_with_folded(cell.substr(cell.size() - kEnd.size()), kEnd))
     return true;
@@ -174,8 +178,15 @@ bool says_total(std::string_view cell) {
          });
 }
 
-bool may_say_total(char first, char last) {
-  return kTotalStarts[static_cast<unsigned char>(first)] || (last | 0x20) == 'l' || last == ':';
+bool may_say_total(std::string_view raw) {
+  if (raw.size() < 3) return raw.empty() || raw == "\"\"";
+  const size_t quote = raw[0] == '"' ? 1 : 0;
+  const std::string_view text(raw.data() + quote, raw.size() - 2 * quote);
+  const char last = text.back();
+  const bool starts_so =
+      (kTotalLengths[start_of(text.data())] >> std::min<size_t>(text.size(), 31) & 1) != 0;
+  const bool ends_so = ((last | 0x20) == 'l') & ((*(text.end() - 2) | 0x20) == 'a');
+  return starts_so | ends_so | (last == ':') | (text[0] == ' ') | (last == ' ');
 }
 
 std::optional<Line::Kind> judge_line(const WordyLine& line) {

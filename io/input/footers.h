@@ -17,8 +17,8 @@ namespace bsp::io {
 
 // Whether the cell is a word for totals, in one of several languages.
 bool says_total(std::string_view cell);
-// A quick test of the first and last bytes of a bare cell.
-bool may_say_total(char first, char last);
+// A quick test of a row's first cell, which may have quotes. If it is empty, the next may say so.
+bool may_say_total(std::string_view raw);
 
 // A line whose first filled cell is a word.
 struct WordyLine {

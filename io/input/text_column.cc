@@ -76,23 +76,25 @@ uint32_t TextColumn::enter(std::string_view cell, const Origins& origins, size_t
   const int32_t code = known_ ? known_code(text, kind) : -1;
   if (known_ && text == "NA") kind = code < 0 ? CellKind::kMissing : CellKind::kGapMark;
   // One entry, which is no UTF-8 text, stands for all unseen ones; and one for all ways to write a
-  // number that means missing. So neither can fill the memory. The entry NA is the category's.
+  // number that means missing. So neither can fill the memory.
   if (code == kUnseenCategory) {
     if (unseen_++ == 0) first_unseen_ = origins.remark(row, text);
     text = kind == CellKind::kNumber ? "\xfe" : "\xff";
-  } else if (kind == CellKind::kMissing && (text == "NA" || !reader_.missing_numbers().empty())) {
+  } else if (kind == CellKind::kMissing && text != "NA" && !reader_.missing_numbers().empty()) {
     text = "";
   }
-  looks_closer_ |= text == "NA" || text.find('"') != std::string_view::npos;
+  looks_closer_ |= text.find('"') != std::string_view::npos;
   const uint32_t number = dictionary_.intern(text);
   entries_.resize(dictionary_.size() + 1, Dictionary::kAbsent);
-  return entries_[number] != Dictionary::kAbsent ? entries_[number]
-                                                 : admit(number, text.size(), kind, code);
+  if (text == "NA") na_number_ = number;
+  const bool is_quoted_na = text == "NA" && cell.find('"') != std::string_view::npos;
+  uint32_t& entry = is_quoted_na ? quoted_na_entry_ : entries_[number];
+  if (entry == Dictionary::kAbsent) entry = admit(number, text.size(), kind, code);
+  return entry;
 }
 
 // Makes an entry.
 uint32_t TextColumn::admit(uint32_t number, size_t bytes, CellKind kind, int32_t code) {
-  entries_[number] = numbers_.size();
   numbers_.push_back(number);
   kinds_.push_back(kind);
   if (known_) {
@@ -102,12 +104,11 @@ uint32_t TextColumn::admit(uint32_t number, size_t bytes, CellKind kind, int32_t
     --categories_left_;
     category_bytes_left_ -= bytes;
   }
-  return entries_[number];
+  return numbers_.size() - 1;
 }
 
-// Whether the cell's text may differ from its likely one, or mean something else than that does.
-bool TextColumn::hides_text(std::string_view cell) const {
-  const std::string_view text = likely_text(cell);
+// Whether the cell's text may differ from its likely `text`, or mean something else than that does.
+bool TextColumn::hides_text(std::string_view cell, std::string_view text) const {
   if (reader_.quotes() == proto::Dialect::NONE)
     return cell.find('"') != std::string_view::npos || text == "NA";
   return text == "NA" || text.find('"') != std::string_view::npos ||
@@ -119,11 +120,11 @@ bool TextColumn::hides_text(std::string_view cell) const {
 uint32_t TextColumn::look_closer(std::string_view cell, uint32_t number, const Origins& origins,
                                  size_t row) {
   const std::string_view text = likely_text(cell);
-  if (number == Dictionary::kAbsent || hides_text(cell)) return enter(cell, origins, row);
+  if (number == Dictionary::kAbsent || hides_text(cell, text)) return enter(cell, origins, row);
   if (entries_[number] != Dictionary::kAbsent) return entries_[number];
   if (known_ || !first_stray_.has_line() || !reader_.is_plainly_word(text))
     return enter(cell, origins, row);
-  return admit(number, text.size(), CellKind::kWord, -1);
+  return entries_[number] = admit(number, text.size(), CellKind::kWord, -1);
 }
 
 void TextColumn::append(const CellRun& run, const Origins& origins) {
@@ -138,6 +139,10 @@ void TextColumn::append(const CellRun& run, const Origins& origins) {
     dictionary_.find(std::span(texts).first(count), numbers.data());
     const uint32_t last = dictionary_.size();
     for (size_t at = 0; at < count; ++at) entries[at] = entries_[std::min(numbers[at], last)];
+    for (size_t at = 0; at < count && na_number_ < last; ++at) {
+      const bool is_not_bare = (numbers[at] == na_number_) & (cells[row + at].size() != 2);
+      entries[at] = is_not_bare ? Dictionary::kAbsent : entries[at];
+    }
     const bool looks_closer = looks_closer_;
     for_each_exception(
         count, [&](size_t at) { return looks_closer || entries[at] == Dictionary::kAbsent; },

@@ -32,7 +32,7 @@ class TextColumn {
   uint32_t admit(uint32_t number, size_t bytes, CellKind kind, int32_t code);
   CellKind kind_of(std::string_view cell, std::string_view text);
   int32_t known_code(std::string_view text, CellKind kind);
-  bool hides_text(std::string_view cell) const;
+  bool hides_text(std::string_view cell, std::string_view text) const;
   void notice(CellKind kind, std::string_view text, const Origins& origins, size_t row);
   void only_count(const CellRun& cells, size_t from, const Origins& origins);
   void keep(std::span<const uint32_t> entries);
@@ -47,7 +47,10 @@ class TextColumn {
   std::vector<uint32_t> numbers_;  // These three: for each entry.
   std::vector<CellKind> kinds_;
   std::vector<int32_t> codes_;  // As soon as they are known.
-  bool looks_closer_;           // At every cell, since a likely text may be another cell's entry.
+  // NA has a second entry for when it has quotes, since only then is it text.
+  uint32_t na_number_ = Dictionary::kAbsent;
+  uint32_t quoted_na_entry_ = Dictionary::kAbsent;
+  bool looks_closer_;  // At every cell, since a likely text may be another cell's entry.
   size_t categories_left_;
   size_t category_bytes_left_;
   bool truncated_;

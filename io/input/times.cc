@@ -237,13 +237,15 @@ constexpr std::array<uint32_t, 32> kNameStarts = [] {
 
 }  // namespace
 
-bool may_start_date(char first, char second) {
-  return (kNameStarts[first & 31] >> (second & 31) & 1) != 0;
+bool may_be_named_date(std::string_view text) {
+  constexpr size_t kShortest = 7;  // Jan2020
+  return text.size() >= kShortest && (kNameStarts[text[0] & 31] >> (text[1] & 31) & 1) != 0 &&
+         std::ranges::any_of(text.substr(0, kLongestTime), is_digit);
 }
 
 std::optional<Time> parse_time(std::string_view text, uint32_t orders) {
   if (text.size() < 4 || text.size() > kLongestTime) return std::nullopt;
-  if (!is_digit(text[0]) && !may_start_date(text[0], text[1])) return std::nullopt;
+  if (!is_digit(text[0]) && !may_be_named_date(text)) return std::nullopt;
   return TimeParser(text).parse(orders);
 }
 

@@ -22,8 +22,8 @@ struct Time {
 // The whole text. `orders` is all of them, or the one that the user has named.
 std::optional<Time> parse_time(std::string_view text, uint32_t orders);
 
-// Whether a text that starts with these two bytes may start with a month or a weekday.
-bool may_start_date(char first, char second);
+// A quick test of a text that starts with a letter.
+bool may_be_named_date(std::string_view text);
 
 // In the order of proto::Column::Part.
 struct CalendarPart {
