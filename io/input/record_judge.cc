@@ -1,0 +1,280 @@
+#include "io/input/record_judge.h"
+
+#include <utility>
+
+#include "io/input/folder_columns.h"
+#include "io/input/messages.h"
+
+namespace bsp::io {
+
+RecordJudge::RecordJudge(const ParserSetup& setup, const CellReader& reader, const Batch& batch)
+    : plan_(setup.plan),
+      dialect_(plan_.dialect()),
+      reader_(reader),
+      batch_(batch),
+      width_(cells_in_a_row(plan_)),
+      types_are_dictated_(setup.model != nullptr) {
+  const bool labelled = plan_.options().use() == proto::InputOptions::LABELLED;
+  auto reading = setup.readings.begin();
+  for (uint32_t index = 0; std::cmp_less(index, plan_.fields_size()); ++index) {
+    const auto& field = plan_.fields(index);
+    if (plan_.named_fields() && index < width_)
+      is_doubtful_[static_cast<unsigned char>(field.name()[0])] = true;
+    if (field.ignored()) continue;
+    const bool is_weight = plan_.applies_weights() && field.role() == proto::Column::WEIGHT;
+    if (is_weight) weight_field_ = index;
+    const bool required = is_weight || (labelled && field.role() != proto::Column::FEATURE);
+    const auto [mode, notation] = *reading++;
+    const bool strict =
+        mode == proto::AS_STRICT_NUMBER || (required && field.role() == proto::Column::WEIGHT);
+    if (required || strict) checks_.push_back({index, required, strict, notation});
+  }
+  for (const unsigned char byte : {'#', '"', ' ', '\t', '\r', '\n', kByteOrderMark[0],
+                                   dialect_.delimiter()[0], dialect_.comment()[0]}) {
+    is_doubtful_[byte] = true;
+  }
+}
+
+std::string_view RecordJudge::first_line() const {
+  const std::string_view rest = batch_.text.substr(row_[0]);
+  return rest.substr(0, rest.find_first_of("\r\n"));
+}
+
+size_t RecordJudge::count_plain_rows(size_t rows, uint64_t end) {
+  const Record record{.cells = width_};
+  size_t plain = 0;
+  for (row_ = batch_.starts; plain < rows && *row_ < end; ++plain, row_ += width_) {
+    if (is_doubtful_[static_cast<unsigned char>(batch_.text[*row_])]) {
+      if (batch_.text.substr(*row_).starts_with(kByteOrderMark)) break;
+      if (is_comment(record) || is_empty(record) || holds_only_names()) break;
+    }
+    const std::string_view first = raw_cell(0);
+    const bool is_digits = !first.empty() && is_digit(first.back()) && is_digit(first[0]);
+    if (!is_digits && may_say_total(first) && is_named_as_totals(record)) break;
+    if (!checks_.empty() && !passes_plainly() && (is_weightless() || check_complaint())) break;
+  }
+  // Only those at the end can be notes.
+  for (; plain > 0; --plain) {
+    row_ = batch_.starts + (plain - 1) * width_;
+    if (!note_kind(record)) break;
+  }
+  return plain;
+}
+
+std::string RecordJudge::name_at(uint32_t place) const {
+  for (uint32_t field = 0; field < width_; ++field) {
+    if (batch_.place_of(field) == place) return excerpt(plan_.fields(field).name());
+  }
+  return std::to_string(place + 1);
+}
+
+bool RecordJudge::has_full_width(const Record& record) const {
+  if (record.flaw != Record::Flaw::kNone) return false;
+  return record.cells == width_ || (dialect_.trailing_delimiter() && record.cells == width_ + 1 &&
+                                    trim(raw_cell(width_)).empty());
+}
+
+// Unless the user named the mark, a line that could be a row is no comment.
+bool RecordJudge::is_comment(const Record& record) {
+  const std::string_view line = batch_.text.substr(row_[0]);
+  if (dialect_.has_comment()) return line.starts_with(dialect_.comment());
+  if (line[0] != '#' || dialect_.rows_start_with_hash()) return false;
+  if (!has_full_width(record)) return true;
+  bool has_numeric_field = false;
+  for (uint32_t field = 0; field < width_; ++field) {
+    if (plan_.fields(field).guess() != proto::AS_NUMBER) continue;
+    if (reader_.kind(cell_of(field)) != CellKind::kWord) return false;
+    has_numeric_field = true;
+  }
+  return has_numeric_field && line.starts_with("# ");
+}
+
+bool RecordJudge::is_empty(const Record& record) {
+  if (record.flaw != Record::Flaw::kNone || record.cells > most_cells()) return false;
+  if (width_ == 1 && record.cells == 1) return trim(raw_cell(0)).empty();  // "" is a missing cell.
+  for (uint32_t place = 0; place < record.cells; ++place) {
+    if (!cell_at(place).empty()) return false;
+  }
+  return true;
+}
+
+// An empty name became the column's number.
+bool RecordJudge::is_unnamed(uint32_t field) const {
+  return plan_.fields(field).name() == std::to_string(field + 1);
+}
+
+// A header as `cat` leaves it, in any order. A lone word, or numbers alone, could be a row.
+bool RecordJudge::holds_only_names() {
+  if (!plan_.named_fields()) return false;
+  for (uint32_t field = fields_by_name_.size(); field < width_; ++field) {
+    fields_by_name_.emplace(plan_.fields(field).name(), field);
+  }
+  std::vector<bool> is_seen;
+  size_t words = 0;
+  for (uint32_t place = width_; place-- > 0;) {
+    const std::string_view cell = cell_at(place);
+    if (cell.empty()) continue;
+    const auto found = fields_by_name_.find(cell);
+    if (found == fields_by_name_.end()) return false;
+    is_seen.resize(width_);
+    if (is_seen[found->second]) return false;
+    is_seen[found->second] = true;
+    if (parse_number(cell)) continue;
+    words += plan_.fields(found->second).guess() == proto::AS_NUMBER ? 2 : 1;
+  }
+  if (words < 2) return false;
+  for (uint32_t field = 0; field < width_; ++field) {
+    if (!is_seen[field] && !is_unnamed(field)) return false;
+  }
+  return true;
+}
+
+bool RecordJudge::has_names_in_order() {
+  for (uint32_t field = 0; field < width_; ++field) {
+    const std::string_view cell = cell_of(field);
+    if (!cell.empty() && cell != plan_.fields(field).name()) return false;
+  }
+  return true;
+}
+
+// The place of the first cell that is not empty, if the cells can be told apart.
+std::optional<uint32_t> RecordJudge::first_filled(const Record& record) {
+  if (record.flaw != Record::Flaw::kNone || record.cells > most_cells()) return std::nullopt;
+  for (uint32_t place = 0; place < record.cells; ++place) {
+    if (!cell_at(place).empty()) return place;
+  }
+  return std::nullopt;
+}
+
+bool RecordJudge::is_named_as_totals(const Record& record) {
+  const auto place = first_filled(record);
+  return place && plan_.totals() != proto::InputPlan::KEEP_TOTALS && says_total(cell_at(*place));
+}
+
+bool RecordJudge::holds_text_at(uint32_t place) const {
+  for (uint32_t field = 0; field < width_; ++field) {
+    if (batch_.place_of(field) == place) return plan_.fields(field).guess() != proto::AS_NUMBER;
+  }
+  return true;
+}
+
+std::optional<proto::FileReport::Line::Kind> RecordJudge::note_kind(const Record& record) {
+  const auto first = first_filled(record);
+  if (!first || is_digit(cell_at(*first)[0])) return std::nullopt;
+  WordyLine line{.width = width_,
+                 .has_that_width = has_full_width(record),
+                 .is_in_text_column = *first > 0 || holds_text_at(0)};
+  for (uint32_t place = *first; place < record.cells; ++place) {
+    const std::string_view cell = cell_at(place);
+    line.filled_cells += cell.empty() ? 0 : 1;
+    if (line.filled_cells > 1 && line.has_that_width && line.is_in_text_column) return std::nullopt;
+    if (!line.has_that_width) line.has_numbers |= is_number(reader_.kind(cell));
+  }
+  line.word = cell_at(*first);
+  return reader_.kind(line.word) == CellKind::kWord ? judge_line(line) : std::nullopt;
+}
+
+// Two stray quotes, as in 5" and 7", would join rows. Then each line is a row without them.
+bool RecordJudge::joins_rows(const Record& record) {
+  if (record.lines == 1 || dialect_.has_quotes() || reader_.has_format_1()) return false;
+  proto::Dialect unquoted = dialect_;
+  unquoted.set_quotes(proto::Dialect::NONE);
+  const Splitter splitter(unquoted);
+  std::vector<uint32_t> starts(Splitter::room(width_));
+  for (uint32_t at = row_[0]; at < record.next;) {
+    const Record line = splitter.split(batch_.text, at, starts.data(), width_);
+    if (line.cells != width_) return false;
+    bool has_numbers = false;
+    const CellRun cells{batch_.text, starts.data(), 1, splitter.gap(), width_};
+    for (uint32_t field = 0; field < width_; ++field) {
+      if (plan_.fields(field).guess() != proto::AS_NUMBER) continue;
+      const CellKind kind = reader_.kind(cells[batch_.place_of(field)]);
+      if (kind >= CellKind::kOddNumber) return false;
+      has_numbers |= !is_gap(kind);
+    }
+    if (!has_numbers) return false;
+    at = line.next;
+  }
+  return true;
+}
+
+Complaint RecordJudge::shape_complaint(const Record& record, bool wants_text) const {
+  const bool has_backslash = dialect_.quotes() == proto::Dialect::DOUBLED &&
+                             first_line().find("\\\"") != std::string_view::npos;
+  const bool is_flawed = record.flaw != Record::Flaw::kNone;
+  Complaint complaint{has_backslash ? proto::LineRemark::BACKSLASH
+                      : is_flawed   ? proto::LineRemark::QUOTES
+                                    : proto::LineRemark::WIDTH};
+  if (!wants_text) return complaint;
+  const bool countless = record.cells > most_cells();
+  complaint.text =
+      is_flawed ? fmt::format("column {}: {}", name_at(record.cells - 1),
+                              record.flaw == Record::Flaw::kOpenQuote
+                                  ? "its opening quote is never closed"
+                                  : "text follows the closing quote")
+                : fmt::format("column {}: the row has {}{}, but the table has {}",
+                              name_at(std::min(record.cells, width_)), countless ? "over " : "",
+                              counted(countless ? most_cells() : record.cells, "cell"),
+                              counted(width_, "column"));
+  if (has_backslash) {
+    complaint.text += "; if \\\" stands for a quote, say --quotes backslash";
+  } else if (is_flawed) {
+    complaint.text +=
+        "; inside quotes, write a quote twice, or say --quotes none if quotes are ordinary "
+        "characters";
+  }
+  return complaint;
+}
+
+std::optional<Complaint> RecordJudge::row_complaint(const Record& record, bool wants_text) {
+  if (!has_full_width(record)) return shape_complaint(record, wants_text);
+  if (joins_rows(record)) {
+    return Complaint{
+        proto::LineRemark::QUOTES,
+        fmt::format(
+            "quotes join {} lines that could each be a row; say --quotes none if they are, or "
+            "--quotes doubled if this is one row",
+            record.lines)};
+  }
+  const std::string_view row = batch_.text.substr(row_[0], record.next - row_[0]);
+  if (const size_t bad = is_plain_ascii(row) ? row.npos : find_non_text(row); bad != row.npos) {
+    const uint32_t place = std::upper_bound(row_, row_ + width_, row_[0] + bad) - row_ - 1;
+    const bool is_nul = row[bad] == 0;
+    return Complaint{
+        is_nul ? proto::LineRemark::CELL : proto::LineRemark::ENCODING,
+        fmt::format("column {}: {} {}", name_at(place), excerpt(raw_cell(place)),
+                    is_nul ? "holds a NUL byte, which no text does"
+                           : "is not UTF-8 text; name the file's encoding with --encoding")};
+  }
+  return passes_plainly() ? std::nullopt : check_complaint();
+}
+
+bool RecordJudge::is_weightless() {
+  if (!weight_field_) return false;
+  const Cell weight = reader_.read_raw(raw_cell_of(*weight_field_), scratch_);
+  return is_number(weight.kind) && weight.value == 0;
+}
+
+std::optional<Complaint> RecordJudge::check_complaint() {
+  for (const Check& check : checks_) {
+    const auto& field = plan_.fields(check.field);
+    const bool is_weight = check.required && field.role() == proto::Column::WEIGHT;
+    const auto cause = is_weight ? proto::LineRemark::WEIGHT : proto::LineRemark::LABEL;
+    const Cell cell = reader_.read_raw(raw_cell_of(check.field), scratch_);
+    if (check.required && (check.strict ? is_gap(cell.kind) : cell.kind == CellKind::kMissing))
+      return Complaint{cause, absence_complaint(field, cell_of(check.field))};
+    if (is_weight && (!is_number(cell.kind) || cell.value < 0)) {
+      return Complaint{cause,
+                       fmt::format("column {}: the weight {} is negative or not a finite number",
+                                   excerpt(field.name()), excerpt(cell_of(check.field)))};
+    }
+    if (check.strict && !is_gap(cell.kind) && !fits(cell.kind, check.notation)) {
+      return Complaint{
+          proto::LineRemark::CELL,
+          stray_complaint(field.name(), cell_of(check.field), check.notation, types_are_dictated_)};
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace bsp::io
