@@ -6,6 +6,8 @@
 #include <nlohmann/json.hpp>
 #include <unordered_map>
 
+#include "io/input/equal_categories.h"
+
 namespace bsp::apps {
 namespace {
 
@@ -113,6 +115,17 @@ Schema read_columns(const Json& result) {
   return schema;
 }
 
+std::vector<std::string> new_categories(const Column& input, const Column& model) {
+  std::vector<std::string> categories;
+  std::ranges::set_difference(input.categories, model.categories, std::back_inserter(categories));
+  const io::EqualCategories equal(model.categories);
+  std::erase_if(categories, [&](const std::string& category) {
+    const auto value = io::EqualCategories::value_of(category);
+    return value && equal.find(*value);
+  });
+  return categories;
+}
+
 std::string unknown_to_model(const Schema& input, const Schema& model) {
   std::unordered_map<std::string_view, const Column*> known;
   for (const Column& column : model.columns) known[column.name] = &column;
@@ -125,9 +138,7 @@ std::string unknown_to_model(const Schema& input, const Schema& model) {
       columns.push_back(column.name);
       continue;
     }
-    const auto count = std::ranges::count_if(column.categories, [&](const std::string& category) {
-      return !std::ranges::binary_search(twin->second->categories, category);
-    });
+    const size_t count = new_categories(column, *twin->second).size();
     if (count > 0) categories.push_back(fmt::format("{} ({})", column.name, count));
   }
   std::vector<std::string> indices;

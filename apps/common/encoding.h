@@ -33,6 +33,8 @@ std::string listing(std::string_view title, std::vector<std::string> names);
 void describe_columns(const Schema& schema, Json& result);
 // The reverse. Tables follow it in a Scorer, and after conform() in a warm start.
 Schema read_columns(const Json& result);
+// Those of the input's column that conform() would not find in the model's, sorted.
+std::vector<std::string> new_categories(const Column& input, const Column& model);
 // For a warm start that keeps the `model`'s columns: the summary's lines on what else `input` has.
 std::string unknown_to_model(const Schema& input, const Schema& model);
 

@@ -119,7 +119,7 @@ void Features::widen(const Schema& input) {
     const auto twin = std::ranges::find(input.columns, column.name, &Column::name);
     if (twin == input.columns.end()) continue;  // conform() refuses that.
     std::vector<std::string> all;
-    std::ranges::set_union(column.categories, twin->categories, std::back_inserter(all));
+    std::ranges::merge(column.categories, new_categories(*twin, column), std::back_inserter(all));
     column.categories = std::move(all);
     column.missing += twin->missing;
   }

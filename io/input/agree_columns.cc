@@ -100,6 +100,7 @@ std::optional<std::string> ColumnTotal::doubt() const {
   const uint64_t times = kinds_[CellKind::kDate] + kinds_[CellKind::kTimeOfDay];
   if (2 * times > present() && field_.role() == proto::Column::FEATURE)
     return fmt::format("{} of its {} cells are dates or times", times, present());
+  if (kinds_[CellKind::kOddTime] > 0) return {};
   if (kinds_[CellKind::kWord] + times == 0) return "it holds no words";
   if (numbers <= kinds_[CellKind::kWord] + times) return {};
   return fmt::format("{} of its {} cells are numbers", numbers, present());

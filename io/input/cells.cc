@@ -218,7 +218,7 @@ Cell CellReader::read_other(std::string_view cell, proto::Notation notation) con
                            (number->proves_mark ? kProvesDecimalMark : 0U);
     return {CellKind::kFormattedNumber, signs, number->value};
   }
-  return unusable();
+  return has_shape_of_time(cell) ? Cell{CellKind::kOddTime} : unusable();
 }
 
 Cell CellReader::read_raw(std::string_view raw, std::string& scratch,

@@ -62,9 +62,10 @@ enum class CellKind : uint8_t {
   kDate,
   kTimeOfDay,
   kOddNumber,  // Meant as a number, but not one that can be used: inf, #DIV/0!, 1,23.
+  kOddTime,    // Such as 25:30 or 2012-13, which show that 12:30 or 2011-12 is no time either.
   kWord,
 };
-inline constexpr size_t kCellKinds = 8;
+inline constexpr size_t kCellKinds = 9;
 
 inline bool is_number(CellKind kind) {
   return kind == CellKind::kNumber || kind == CellKind::kFormattedNumber;

@@ -55,6 +55,7 @@ inline std::optional<proto::Notation> notation_of(const KindCounts& cells, bool 
   const auto nearly_all = [&](CellKind kind) {
     return cells[kind] > 0 && cells[kind] * 10 >= present * 9;
   };
+  may_hold_times &= cells[CellKind::kOddTime] == 0;
   if (may_hold_times && nearly_all(CellKind::kDate)) return proto::DATES;
   if (may_hold_times && nearly_all(CellKind::kTimeOfDay)) return proto::TIME_OF_DAY;
   const uint64_t numbers = cells[CellKind::kNumber] + cells[CellKind::kFormattedNumber];

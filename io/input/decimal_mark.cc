@@ -46,6 +46,7 @@ struct Column {
   Marked commas;
   size_t unmarked = 0;
   size_t words = 0;
+  bool has_euros = false;      // With a mark that is open. Their writers use either.
   bool has_only_lists = true;  // Among the cells with a comma.
 
   // False unless it is a number with either mark.
@@ -75,6 +76,7 @@ struct Column {
       has_only_lists = false;
     } else if (with_point->may_be_decimal || with_comma->may_be_decimal) {
       (with_point->may_be_decimal ? commas : points).add(cell, false, row);
+      has_euros |= with_point->unit == kEuro;
     } else {
       ++unmarked;
     }
@@ -126,12 +128,14 @@ void settle_decimal_mark(const Sample& rows, const std::string& path, proto::Dia
   size_t points = 0;
   size_t commas = 0;
   bool could_be_lists = delimiter != ";" && delimiter != kBlankRuns;
+  bool has_euros = false;
   const Marked* some_commas = nullptr;
   const Marked* grouped_commas = nullptr;
   const Marked* grouped_points = nullptr;
   for (const Column& column : columns) {
     // Semicolons come from the countries where points group thousands.
-    points += delimiter == ";" ? column.points.sure : column.points.count;
+    has_euros |= column.has_euros;
+    points += delimiter == ";" || column.has_euros ? column.points.sure : column.points.count;
     commas += column.commas.sure;
     if (column.commas.sure > 0) {
       could_be_lists &= column.could_be_lists();
@@ -144,7 +148,7 @@ void settle_decimal_mark(const Sample& rows, const std::string& path, proto::Dia
   const bool has_commas = commas > points;
   const bool has_no_proof = points == 0 && commas == 0;
   // Between commas, thousands are so much likelier that no other column can vouch for decimals.
-  if (grouped_commas && (delimiter == "," ? has_commas : has_no_proof)) {
+  if (grouped_commas && (delimiter == "," && !has_euros ? has_commas : has_no_proof)) {
     refuse_mark(*grouped_commas, path,
                 "the comma may mark decimals or thousands; if decimals, say --decimal comma, and "
                 "otherwise --decimal point");

@@ -112,8 +112,10 @@ class DelimitedParser final : public TextParser {
     const size_t rows = judge_.count_plain_rows(found.rows, owned);
     if (rows == 0) return 0;
     progress_.count_rows(rows);
-    watches_.back().add_row_line(block.offset + starts_[(rows - 1) * width_],
-                                 progress_.report.rows() - 1);
+    const uint32_t* last = &starts_[(rows - 1) * width_];
+    judge_.look_at(last);
+    watches_.back().add_row_line(block.offset + *last, progress_.report.rows() - 1,
+                                 judge_.row_name({.cells = width_}));
     progress_.line += rows;
     batch_.rows = rows;
     return starts_[rows * width_];
@@ -172,22 +174,22 @@ class DelimitedParser final : public TextParser {
       watches_.back().add_trailing_line(start, proto::FileReport::Line::EMPTY);
       return false;
     }
-    const bool says_total = judge_.is_named_as_totals(record);
-    if (says_total ? footer_.skips_total_rows() || start >= footer_.start()
-                   : start == footer_.start() && footer_.starts_with_totals()) {
+    const RowName name = judge_.row_name(record);
+    if (says_total(name) ? footer_.skips_total_rows() || start >= footer_.start()
+                         : start == footer_.start() && footer_.starts_with_totals()) {
       progress_.total_row(judge_.first_line().substr(0, kShownBytes));
     } else if (start >= footer_.start()) {
       progress_.footnote(judge_.first_line().substr(0, kShownBytes));
     } else if (judge_.has_full_width(record) && judge_.holds_only_names()) {
-      watches_.back().add_row_line(start, std::nullopt);
+      watches_.back().add_row_line(start, std::nullopt, name);
       return take_header();
     } else {
-      return take_row(record, start, says_total);
+      return take_row(record, start, name);
     }
     return false;
   }
 
-  bool take_row(const Record& record, uint64_t start, bool says_total) {
+  bool take_row(const Record& record, uint64_t start, RowName name) {
     FileWatch& watch = watches_.back();
     const bool is_left_out = judge_.has_full_width(record) && judge_.is_weightless();
     const auto complaint =
@@ -200,15 +202,15 @@ class DelimitedParser final : public TextParser {
       lines_.push_back(progress_.line);
       row = progress_.report.rows();
       progress_.count_row();
-      if (says_total) watch.add_total_row(*row);
+      if (says_total(name)) watch.add_total_row(*row);
     }
     // Totals that cannot be a row need no proof, if only they come last.
-    if (says_total && (complaint || !judge_.starts_in_text_column(record))) {
+    if (says_total(name) && (complaint || judge_.starts_with_stray(record))) {
       watch.add_trailing_line(start, proto::FileReport::Line::NOTE);
     } else if (const auto kind = judge_.note_kind(record)) {
       watch.add_trailing_line(start, *kind);
     } else {
-      watch.add_row_line(start, row);
+      watch.add_row_line(start, row, name);
     }
     return complaint && progress_.bad_row(complaint->cause, complaint->text);
   }

@@ -30,11 +30,12 @@ Series series_in(const SampleRow& row) {
 
 }  // namespace
 
+bool is_year(std::string_view cell) {
+  return cell.size() == 4 && std::ranges::all_of(cell, is_digit) && cell >= "1700" &&
+         cell <= "2200";
+}
+
 size_t years_named(const Sample& rows, size_t first) {
-  const auto is_year = [](const std::string& cell) {
-    return cell.size() == 4 && std::ranges::all_of(cell, is_digit) && cell >= "1700" &&
-           cell <= "2200";
-  };
   const Names& cells = rows[first].cells;
   Names years;
   size_t years_below = 0;

@@ -10,6 +10,7 @@ namespace bsp::io {
 // Names such as 400,410,420 or, from pandas, 0,1,2.
 bool counts_up(const Sample& rows, size_t first);
 
+bool is_year(std::string_view cell);
 // How many years the row names, as in country,code,2019,2020. None if it has any other number, or
 // if the rows below have such years too.
 size_t years_named(const Sample& rows, size_t first);

@@ -20,10 +20,12 @@ using Footer = proto::SurveyHints::Footer;
 // More lines than these are no footer, but rows that something is wrong with.
 constexpr int kMostFooterLines = 100;
 
+constexpr size_t kSummaryWords = 5;  // They come first.
 constexpr auto kTotalWords = std::to_array<std::string_view>(
-    {"total", "totals", "subtotal", "sub-total", "sum",    "all",    "overall",        "average",
-     "mean",  "summe",  "gesamt",   "insgesamt", "totale", "totaal", "gesamtergebnis", "totalt",
-     "somme", "suma",   "razem",    "Итого",     "Всего",  "合計",   "合计",           "总计"});
+    {"all",    "overall",  "average",        "mean",   "sum",    "total",
+     "totals", "subtotal", "sub-total",      "summe",  "gesamt", "insgesamt",
+     "totale", "totaal",   "gesamtergebnis", "totalt", "somme",  "suma",
+     "razem",  "Итого",    "Всего",          "合計",   "合计",   "总计"});
 constexpr auto kNoteStarts = std::to_array<std::string_view>(
     {"source", "sources", "note", "notes", "quelle", "fuente", "copyright"});
 
@@ -42,14 +44,6 @@ constexpr std::array<uint32_t, 1024> kTotalLengths = [] {
   lengths[start_of("total")] |= ~0U << 5;
   return lengths;
 }();
-
-bool starts_like_note(std::string_view word) {
-  if (word.starts_with('*') || word.starts_with("©")) return true;
-  return std::ranges::any_of(kNoteStarts, [&](std::string_view start) {
-    const std::string_view rest = word.substr(std::min(start.size(), word.size()));
-    return starts_with_folded(word, start) && (rest.starts_with(':') || rest.starts_with(" :"));
-  });
-}
 
 int filled_lines(const proto::FileReport& file) {
   return file.trailing_size() -
@@ -79,7 +73,7 @@ void merge(proto::FileReport& into, const proto::FileReport& next) {
   into.set_total_rows(into.total_rows() + next.total_rows());
   if (next.has_last_row_start()) {
     into.set_last_row_start(next.last_row_start());
-    into.set_last_row_says_total(next.last_row_says_total());
+    into.set_last_row_name(next.last_row_name());
     into.clear_trailing();
   }
   for (const Line& line : next.trailing()) append_line(into, line.start(), line.kind());
@@ -94,47 +88,74 @@ double concentration(const proto::FileReport::Sums& sums, double value) {
   return sums.squares() / (value * value) - 1;
 }
 
-// Some of its cells may be means, and all may be rounded.
-bool has_one_total_row(const proto::FileReport& file) {
+// How many columns of a row hold the sum of the other rows.
+struct Matches {
   int filled = 0;
   int summed = 0;
+  double bits = 0;  // Of evidence: small whole numbers often add up by chance.
+
+  void add(double value, bool is_sum) {
+    filled += value != 0 ? 1 : 0;
+    if (!is_sum) return;
+    ++summed;
+    bits += value == std::trunc(value) ? std::ilogb(value) : 10;
+  }
+  bool are_most() const { return 2 * summed > filled; }
+};
+
+// Some of its cells may be means, and all may be rounded.
+bool has_one_total_row(const proto::FileReport& file) {
+  Matches matches;
   for (const auto& sums : file.columns()) {
     const double value = sums.total_rows();
-    filled += value != 0 ? 1 : 0;
-    summed +=
-        is_near(value, sums.all() - value, 5e-3) && std::abs(concentration(sums, value) - 1) > 1e-6;
+    matches.add(value, is_near(value, sums.all() - value, 5e-3) &&
+                           std::abs(concentration(sums, value) - 1) > 1e-6);
   }
-  return file.total_rows() == 1 && summed > 0 && 3 * summed >= filled;
+  const bool is_plain = file.last_row_name() == proto::FileReport::TOTAL;
+  return file.total_rows() == 1 && (is_plain ? matches.summed > 0 : matches.are_most());
 }
 
 // Subtotals, with or without a grand total; or a total and then a mean. A category named "all" or
 // "average" that half the rows have adds up to the other half by chance.
 bool has_several_total_rows(const proto::FileReport& file) {
   if (file.total_rows() < 2 || 2 * file.total_rows() >= file.rows()) return false;
-  return std::ranges::any_of(file.columns(), [](const auto& sums) {
+  Matches matches;
+  for (const auto& sums : file.columns()) {
     const double others = sums.all() - sums.total_rows();
-    return is_near(sums.total_rows(), others, 1e-7) ||
-           is_near(sums.total_rows(), 2 * others, 1e-7) ||
-           is_near(sums.first_total_row(), others, 1e-7);
-  });
+    matches.add(sums.total_rows(), is_near(sums.total_rows(), others, 1e-7) ||
+                                       is_near(sums.total_rows(), 2 * others, 1e-7) ||
+                                       is_near(sums.first_total_row(), others, 1e-7));
+  }
+  return 2 * matches.summed >= matches.filled && matches.bits >= 3;
 }
 
 // Without a word for it, only the numbers tell. In 1, 2, 4, 8, ... each is nearly the sum of those
 // before it, and their concentration is a third.
 bool ends_with_totals(const proto::FileReport& file) {
-  int filled = 0;
-  int summed = 0;
-  int surely = 0;
+  Matches matches;
   for (const auto& sums : file.columns()) {
     const double value = sums.last_row();
     const double others = sums.all() - value;
-    filled += value != 0 ? 1 : 0;
-    const bool is_sure = is_near(value, others, 1e-3) && concentration(sums, value) < 0.3;
-    surely += is_sure;
-    summed += is_sure || (is_near(value, others, 1e-9) && concentration(sums, value) < 0.8);
+    matches.add(value, (is_near(value, others, 1e-3) && concentration(sums, value) < 0.3) ||
+                           (is_near(value, others, 1e-9) && concentration(sums, value) < 0.8));
   }
-  return file.rows() >= 5 && 2 * summed > filled &&
-         (summed > 1 || (surely > 0 && file.rows() >= 8));
+  const bool is_nameless = file.last_row_name() == proto::FileReport::NAMELESS;
+  return file.rows() >= 5 && matches.are_most() && matches.bits >= (is_nameless ? 3 : 10) &&
+         (matches.summed > 1 || file.rows() >= 8);
+}
+
+// The only row with such a name comes last, but its numbers are not the sums. Among many files,
+// some end with a common category by chance.
+bool may_end_with_totals(const proto::InputPlan& plan, const proto::FileReport& file) {
+  const RowName least =
+      plan.files_size() == 1 ? proto::FileReport::SUMMARY : proto::FileReport::TOTAL;
+  return file.last_row_name() >= least && file.total_rows() == 1 && file.rows() > 2 &&
+         !file.columns().empty() && !has_one_total_row(file);
+}
+
+// Every row that is scored gets its line of output, so there a guess is not enough.
+bool is_scored(const proto::InputPlan& plan) {
+  return plan.options().use() == proto::InputOptions::SCORED;
 }
 
 // Nothing but the file's number is set if it has no footer.
@@ -145,12 +166,12 @@ Footer find_footer(const proto::InputPlan& plan, const proto::FileReport& file) 
   if (judges && has_one_total_row(file)) footer.set_skips_total_rows(true);
   if (!file.has_last_row_start() || filled_lines(file) > kMostFooterLines) return footer;
   if (plan.totals() != proto::InputPlan::KEEP_TOTALS && !footer.skips_total_rows() &&
-      ends_with_totals(file)) {
+      !is_scored(plan) && ends_with_totals(file)) {
     footer.set_start(file.last_row_start());
     footer.set_starts_with_totals(true);
     return footer;
   }
-  bool is_set_apart = footer.skips_total_rows() && file.last_row_says_total();
+  bool is_set_apart = footer.skips_total_rows() && says_total(file.last_row_name());
   for (const Line& line : file.trailing()) {
     if (line.kind() == Line::NOTE || (line.kind() == Line::ROW_OR_NOTE && is_set_apart)) {
       footer.set_start(line.start());
@@ -165,17 +186,28 @@ bool is_something(const Footer& footer) { return footer.has_start() || footer.sk
 
 }  // namespace
 
-bool says_total(std::string_view cell) {
+bool starts_like_note(std::string_view word) {
+  if (word.starts_with('*') || word.starts_with("©")) return true;
+  return std::ranges::any_of(kNoteStarts, [&](std::string_view start) {
+    const std::string_view rest = word.substr(std::min(start.size(), word.size()));
+    return starts_with_folded(word, start) && (rest.starts_with(':') || rest.starts_with(" :"));
+  });
+}
+
+RowName row_name_in(std::string_view cell) {
   if (cell.ends_with(':')) cell.remove_suffix(1);
-  if (cell.size() < 3) return false;
+  if (cell.size() < 3) return proto::FileReport::ORDINARY;
   constexpr std::string_view kEnd = " total";
-  if (cell.size() > kEnd.size() && starts_with_folded(cell.substr(cell.size() - kEnd.size()), kEnd))
-    return true;
-  return starts_with_folded(cell, "total ") ||
-         std::ranges::any_of(kTotalWords, [&](std::string_view word) {
-           return cell.size() == word.size() && (cell[1] | 0x20) == (word[1] | 0x20) &&
-                  starts_with_folded(cell, word);
-         });
+  if (starts_with_folded(cell, "total ") ||
+      (cell.size() > kEnd.size() &&
+       starts_with_folded(cell.substr(cell.size() - kEnd.size()), kEnd)))
+    return proto::FileReport::TOTAL;
+  const auto found = std::ranges::find_if(kTotalWords, [&](std::string_view word) {
+    return cell.size() == word.size() && starts_with_folded(cell, word);
+  });
+  return found == kTotalWords.end()                    ? proto::FileReport::ORDINARY
+         : found < kTotalWords.begin() + kSummaryWords ? proto::FileReport::SUMMARY
+                                                       : proto::FileReport::TOTAL;
 }
 
 bool may_say_total(std::string_view raw) {
@@ -191,15 +223,17 @@ bool may_say_total(std::string_view raw) {
 
 std::optional<Line::Kind> judge_line(const WordyLine& line) {
   const bool is_lone = line.filled_cells == 1;
-  const bool can_be_row = line.has_that_width && line.is_in_text_column;
   const size_t words = std::ranges::count(line.word, ' ') + 1;
-  if (starts_like_note(line.word) && (!can_be_row || (is_lone && line.width > 1)))
+  const bool is_row_of_text = line.has_that_width && line.is_in_text_column;
+  const bool could_be_name =
+      is_row_of_text && (line.width == 1 || (!is_lone && line.word[0] == '*'));
+  if (starts_like_note(line.word) && !could_be_name && !(is_row_of_text && line.has_numbers))
     return Line::NOTE;
   if (line.width == 1) return std::nullopt;
-  if (is_lone && (!line.is_in_text_column || (line.width > 2 && words >= 6))) return Line::NOTE;
-  if (line.has_that_width) return is_lone ? std::optional(Line::ROW_OR_NOTE) : std::nullopt;
+  if (is_lone && !line.is_in_text_column) return Line::NOTE;
   // A file that was cut off in mid-row ends with a short line too.
   if (line.has_numbers) return std::nullopt;
+  if (line.has_that_width) return Line::ROW_OR_NOTE;
   const bool is_prose =
       words >= 4 || line.word.starts_with('(') || line.word.find(": ") != line.word.npos;
   return is_prose ? Line::NOTE : Line::ROW_OR_NOTE;
@@ -209,8 +243,9 @@ FileWatch::FileWatch(uint32_t file, size_t first_row) : first_row_(first_row) {
   report_.set_file(file);
 }
 
-void FileWatch::add_row_line(uint64_t start, std::optional<size_t> row) {
+void FileWatch::add_row_line(uint64_t start, std::optional<size_t> row, RowName name) {
   report_.set_last_row_start(start);
+  report_.set_last_row_name(row ? name : proto::FileReport::ORDINARY);
   report_.clear_trailing();
   last_row_ = row;
 }
@@ -222,7 +257,6 @@ void FileWatch::add_trailing_line(uint64_t start, Line::Kind kind) {
 void FileWatch::close(size_t end_row, bool is_whole_file) {
   report_.set_rows(end_row - first_row_);
   report_.set_total_rows(total_rows_.size());
-  report_.set_last_row_says_total(last_row_ && std::ranges::binary_search(total_rows_, *last_row_));
   is_whole_file_ = is_whole_file;
 }
 
@@ -265,6 +299,13 @@ void FooterFinder::conclude(proto::SurveyHints& hints) const {
           "{} has {} that are named as totals and add up to the others; say --totals skip to pass "
           "over them, or --totals keep to read them as rows",
           path_of(plan_, plan_.files(file.file())), counted(file.total_rows(), "row"));
+    }
+    if (plan_.totals() == proto::InputPlan::JUDGE_TOTALS && !is_scored(plan_) &&
+        may_end_with_totals(plan_, file)) {
+      refuse(
+          "the last row of {} is named like totals, but does not hold the sums of the others; say "
+          "--totals skip to pass over it, or --totals keep to read it as a row",
+          path_of(plan_, plan_.files(file.file())));
     }
     if (const Footer footer = find_footer(plan_, file); is_something(footer))
       *hints.add_footers() = footer;

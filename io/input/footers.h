@@ -15,10 +15,16 @@
 
 namespace bsp::io {
 
+using RowName = proto::FileReport::RowName;
+
 // Whether the cell is a word for totals, in one of several languages.
-bool says_total(std::string_view cell);
+RowName row_name_in(std::string_view cell);
+inline bool says_total(RowName name) { return name >= proto::FileReport::SUMMARY; }
 // A quick test of a row's first cell, which may have quotes. If it is empty, the next may say so.
 bool may_say_total(std::string_view raw);
+
+// As in "Source:" or "* estimated".
+bool starts_like_note(std::string_view cell);
 
 // A line whose first filled cell is a word.
 struct WordyLine {
@@ -40,7 +46,7 @@ class FileWatch {
   FileWatch(uint32_t file, size_t first_row);
 
   // A line that is no note. Unless it is bad, it has become that `row`.
-  void add_row_line(uint64_t start, std::optional<size_t> row);
+  void add_row_line(uint64_t start, std::optional<size_t> row, RowName name);
   void add_trailing_line(uint64_t start, proto::FileReport::Line::Kind kind);
   void add_total_row(size_t row) { total_rows_.push_back(row); }
   void close(size_t end_row, bool is_whole_file);
@@ -64,7 +70,7 @@ class FooterFinder {
   explicit FooterFinder(const proto::InputPlan& plan) : plan_(plan) {}
 
   void add(const proto::SurveyReport& report);
-  // Adds the footers. Refuses a file with several rows of totals, which may be meant as rows.
+  // Adds the footers. Refuses a file with rows that may or may not be totals.
   void conclude(proto::SurveyHints& hints) const;
 
  private:

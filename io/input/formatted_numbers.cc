@@ -102,8 +102,9 @@ std::optional<FormattedNumber> parse_formatted_number(std::string_view text, cha
   if (number.unit == 0) digits += "e-2";
   number.value = parse_number(digits).value() * (is_negative ? -1 : 1);
   if (mark == "," || mark == ".") {
-    // Those who write the currency first write a decimal point.
-    number.proves_mark = groups > 1 || has_fraction || (leads_with_currency && mark == ",");
+    // Those who write the currency first write a decimal point, but for the euro's users.
+    number.proves_mark =
+        groups > 1 || has_fraction || (leads_with_currency && number.unit != kEuro && mark == ",");
     number.may_be_decimal = !number.proves_mark;
   }
   return number;

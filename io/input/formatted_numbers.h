@@ -11,6 +11,8 @@ namespace bsp::io {
 inline constexpr std::array<std::string_view, 16> kUnits = {
     "%", "$", "€", "£", "¥", "₹", "₩", "₽", "₺", "₪", "₫", "₱", "₦", "₴", "฿", "￥"};
 
+inline constexpr int kEuro = 2;
+
 struct FormattedNumber {
   double value = 0;
   int unit = -1;                // Into kUnits.

@@ -7,6 +7,7 @@
 #include "io/input/bounds.h"
 #include "io/input/column_orders.h"
 #include "io/input/files.h"
+#include "io/input/first_row.h"
 #include "io/input/folder_columns.h"
 #include "io/input/header_files.h"
 #include "io/input/ids.h"
@@ -61,13 +62,16 @@ class TablePlanner {
            row.cells.size() == finder_.width() && !finder_.reads_as_names(row);
   }
 
-  // pandas and R write them without a name, and pandas reads that back as "Unnamed: 0". In sorted
-  // rows they would give the label away. Those of chosen or shuffled rows are at least distinct.
+  // pandas and R write them without a name, and pandas reads that back as "Unnamed: 0", readr as
+  // "...1". In sorted rows they would give the label away. Those of chosen or shuffled rows are at
+  // least distinct.
   void leave_out_row_numbers(std::span<const SampleRow> body) {
     const bool first_is_unnamed = has_row_names_ || rows_[*header_].cells[0].empty();
     for (size_t column = 0; column + 1 < names_.size(); ++column) {
       proto::InputPlan::Field& field = *plan_.mutable_fields(static_cast<int>(column));
-      if (!(column == 0 && first_is_unnamed) && !field.name().starts_with("Unnamed: 0")) continue;
+      if (!(column == 0 && first_is_unnamed) && !field.name().starts_with("Unnamed: 0") &&
+          field.name() != "...1")
+        continue;
       if (field.ignored() || field.has_role() || field.categorical() || holds_ids(plan_, field))
         continue;
       std::vector<std::string_view> cells;
@@ -79,7 +83,7 @@ class TablePlanner {
       const auto is_whole = [](std::string_view cell) {
         return !cell.empty() && std::ranges::all_of(cell, is_digit);
       };
-      if (cells.empty() || !std::ranges::all_of(cells, is_whole)) continue;
+      if (!std::ranges::all_of(cells, is_whole) || std::ranges::all_of(cells, is_year)) continue;
       const bool counts = cells.size() > 1 && ((cells[0] == "0" && cells[1] == "1") ||
                                                (cells[0] == "1" && cells[1] == "2"));
       if (!counts && 2 * std::set(cells.begin(), cells.end()).size() <= cells.size()) continue;

@@ -20,6 +20,10 @@ RecordJudge::RecordJudge(const ParserSetup& setup, const CellReader& reader, con
     const auto& field = plan_.fields(index);
     if (plan_.named_fields() && index < width_)
       is_doubtful_[static_cast<unsigned char>(field.name()[0])] = true;
+    if (index < width_ && field.guess() != proto::AS_NUMBER && !first_text_field_)
+      first_text_field_ = index;
+    has_number_fields_ |= index < width_ && field.guess() == proto::AS_NUMBER &&
+                          field.guessed_notation() == proto::NUMBERS;
     if (field.ignored()) continue;
     const bool is_weight = plan_.applies_weights() && field.role() == proto::Column::WEIGHT;
     if (is_weight) weight_field_ = index;
@@ -42,6 +46,7 @@ std::string_view RecordJudge::first_line() const {
 
 size_t RecordJudge::count_plain_rows(size_t rows, uint64_t end) {
   const Record record{.cells = width_};
+  const uint32_t first_text_place = first_text_field_ ? batch_.place_of(*first_text_field_) : 0;
   size_t plain = 0;
   for (row_ = batch_.starts; plain < rows && *row_ < end; ++plain, row_ += width_) {
     if (is_doubtful_[static_cast<unsigned char>(batch_.text[*row_])]) {
@@ -50,7 +55,9 @@ size_t RecordJudge::count_plain_rows(size_t rows, uint64_t end) {
     }
     const std::string_view first = raw_cell(0);
     const bool is_digits = !first.empty() && is_digit(first.back()) && is_digit(first[0]);
-    if (!is_digits && may_say_total(first) && is_named_as_totals(record)) break;
+    const bool may_be_named = (!is_digits && may_say_total(first)) ||
+                              (first_text_place != 0 && may_say_total(raw_cell(first_text_place)));
+    if (may_be_named && says_total(row_name(record))) break;
     if (!checks_.empty() && !passes_plainly() && (is_weightless() || check_complaint())) break;
   }
   // Only those at the end can be notes.
@@ -146,9 +153,18 @@ std::optional<uint32_t> RecordJudge::first_filled(const Record& record) {
   return std::nullopt;
 }
 
-bool RecordJudge::is_named_as_totals(const Record& record) {
+RowName RecordJudge::row_name(const Record& record) {
   const auto place = first_filled(record);
-  return place && plan_.totals() != proto::InputPlan::KEEP_TOTALS && says_total(cell_at(*place));
+  if (!place || plan_.totals() == proto::InputPlan::KEEP_TOTALS) return proto::FileReport::ORDINARY;
+  RowName name = row_name_in(cell_at(*place));
+  if (!says_total(name) && first_text_field_ && has_full_width(record))
+    name = row_name_in(cell_of(*first_text_field_));
+  return says_total(name) || *place == 0 ? name : proto::FileReport::NAMELESS;
+}
+
+bool RecordJudge::starts_with_stray(const Record& record) {
+  const auto place = first_filled(record);
+  return place && !holds_text_at(*place) && reader_.kind(cell_at(*place)) == CellKind::kWord;
 }
 
 bool RecordJudge::holds_text_at(uint32_t place) const {
@@ -160,15 +176,18 @@ bool RecordJudge::holds_text_at(uint32_t place) const {
 
 std::optional<proto::FileReport::Line::Kind> RecordJudge::note_kind(const Record& record) {
   const auto first = first_filled(record);
-  if (!first || is_digit(cell_at(*first)[0])) return std::nullopt;
+  if (!first) return std::nullopt;
+  const std::string_view start = cell_at(*first);
+  if (is_digit(start.front()) && is_digit(start.back())) return std::nullopt;
   WordyLine line{.width = width_,
                  .has_that_width = has_full_width(record),
                  .is_in_text_column = *first > 0 || holds_text_at(0)};
   for (uint32_t place = *first; place < record.cells; ++place) {
     const std::string_view cell = cell_at(place);
     line.filled_cells += cell.empty() ? 0 : 1;
-    if (line.filled_cells > 1 && line.has_that_width && line.is_in_text_column) return std::nullopt;
-    if (!line.has_that_width) line.has_numbers |= is_number(reader_.kind(cell));
+    line.has_numbers |= is_number(reader_.kind(cell));
+    const bool is_like_a_row = has_number_fields_ ? line.has_numbers : line.filled_cells > 1;
+    if (is_like_a_row && line.has_that_width && line.is_in_text_column) return std::nullopt;
   }
   line.word = cell_at(*first);
   return reader_.kind(line.word) == CellKind::kWord ? judge_line(line) : std::nullopt;

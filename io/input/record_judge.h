@@ -33,9 +33,10 @@ class RecordJudge {
   bool has_full_width(const Record& record) const;
   bool is_comment(const Record& record);
   bool is_empty(const Record& record);
-  bool is_named_as_totals(const Record& record);
-  // For one that is named so: whether that word stands where a row has text.
-  bool starts_in_text_column(const Record& record) { return holds_text_at(*first_filled(record)); }
+  // By its first cell that is filled, or else by its first of text.
+  RowName row_name(const Record& record);
+  // Whether that first cell is a word where a row has none.
+  bool starts_with_stray(const Record& record);
   // What the line would be at the end of its file; nothing if it can only be a row.
   std::optional<proto::FileReport::Line::Kind> note_kind(const Record& record);
   // Nothing if the row is good. A file of bad rows need not cost a text for each.
@@ -87,6 +88,8 @@ class RecordJudge {
   const bool types_are_dictated_;
   std::vector<Check> checks_;
   std::optional<uint32_t> weight_field_;
+  std::optional<uint32_t> first_text_field_;
+  bool has_number_fields_ = false;
   // A row that is empty, a comment or a header shows it in its first byte.
   std::array<bool, 256> is_doubtful_{};
   std::unordered_map<std::string_view, uint32_t> fields_by_name_;  // Filled when first needed.

@@ -81,15 +81,26 @@ bool has_column_of_several_numbers(std::span<const SampleRow> rows, const proto:
 
 Sample without_footer(Sample rows) {
   const auto is_filled = [](const std::string& cell) { return !cell.empty(); };
-  const auto is_lone_word = [&](const SampleRow& row) {
-    return std::ranges::count_if(row.cells, is_filled) == 1 &&
-           !parse_number(*std::ranges::find_if(row.cells, is_filled));
+  const auto has_numbers = [](const SampleRow& row) {
+    return std::ranges::any_of(
+        row.cells, [](const std::string& cell) { return parse_number(cell).has_value(); });
+  };
+  const auto may_be_note = [&](const SampleRow& row) {
+    return !row.cells.empty() && !has_numbers(row) &&
+           (std::ranges::count_if(row.cells, is_filled) == 1 || starts_like_note(row.cells[0]));
   };
   size_t end = rows.size();
-  while (end > 0 && is_lone_word(rows[end - 1])) --end;
+  // Lines without numbers that an empty one sets apart from rows with numbers.
+  for (size_t at = end; at > 1 && !has_numbers(rows[at - 1]); --at) {
+    const SampleRow& above = rows[at - 2];
+    if (has_numbers(above) && rows[at - 1].lines_before > above.lines_before + above.lines)
+      end = at - 1;
+  }
+  while (end > 0 && may_be_note(rows[end - 1])) --end;
   // One or two lines with a comma in them do not make a table of a long list of names.
   if (end < 2 || rows.size() - end > 3 * end) return rows;
-  if (end > 2 && !rows[end - 1].cells.empty() && says_total(rows[end - 1].cells[0])) --end;
+  if (end > 2 && !rows[end - 1].cells.empty() && says_total(row_name_in(rows[end - 1].cells[0])))
+    --end;
   rows.resize(end);
   return rows;
 }

@@ -11,6 +11,8 @@ namespace bsp::io {
 uint64_t calendar_values_in(std::span<const double> times) {
   uint64_t values = 0;
   for (const double time : times) {
+    if (values >> kMidMonth == 0 && !std::isnan(time) && is_mid_month(time))
+      values |= uint64_t{1} << kMidMonth;
     for (size_t part = 0; part < kCalendarParts.size() && !std::isnan(time); ++part)
       values |= uint64_t{1} << calendar_value(time, part);
   }
@@ -30,7 +32,9 @@ void add_time_parts(const proto::InputOptions& options, int time_column, uint64_
     }
     const bool repeats =
         time.notation() == proto::TIME_OF_DAY || time.max() - time.min() >= kind.least_span;
-    const bool is_wanted = (repeats && column.categories_size() > 1) ||
+    // The weekday on which a month starts or ends says nothing of the month.
+    const bool is_chance = part == proto::Column::WEEKDAY && calendar_values >> kMidMonth == 0;
+    const bool is_wanted = (repeats && !is_chance && column.categories_size() > 1) ||
                            std::ranges::count(options.time_parts(), column.name()) > 0;
     if (!is_wanted || std::ranges::count(layout.columns(), column.name(), &proto::Column::name) > 0)
       continue;

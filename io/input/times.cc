@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <string>
 #include <utility>
 
 namespace bsp::io {
@@ -39,6 +40,7 @@ class TimeParser {
       if (!take_clock() || !rest_.empty() || clock_ >= kDaySeconds) return std::nullopt;
       return Time{.seconds = {clock_, clock_, clock_}};
     }
+    if (is_compact()) return parse_compact(orders);
     if (take_name(kWeekdays) != 0) skip_any(",. ");
     if (!take_date()) return std::nullopt;
     if (!rest_.empty() && !(take_clock_separator() && take_clock() && rest_.empty()))
@@ -50,6 +52,22 @@ class TimeParser {
   }
 
  private:
+  bool is_compact() const { return rest_.size() >= 15 && rest_[8] == 'T' && is_digit(rest_[4]); }
+
+  // 20210317T150405, perhaps with a zone.
+  std::optional<Time> parse_compact(uint32_t orders) {
+    items_ = {take_digits(4), take_digits(2), take_digits(2)};
+    if (!take("t")) return std::nullopt;
+    const std::array clock{take_digits(2), take_digits(2), take_digits(2)};
+    if (clock[2].digits != 2 || clock[0].value > 23 || clock[1].value > 59 || clock[2].value > 60)
+      return std::nullopt;
+    clock_ = 3600 * clock[0].value + 60 * clock[1].value + clock[2].value;
+    if (!rest_.empty() && !(take_zone() && rest_.empty())) return std::nullopt;
+    Time time{.has_date = true, .orders = 0};
+    add(time, orders, items_[0], items_[1], items_[2]);
+    return time.orders == 0 ? std::nullopt : std::optional(time);
+  }
+
   bool take(std::string_view text) {
     if (rest_.size() < text.size()) return false;
     for (size_t at = 0; at < text.size(); ++at) {
@@ -108,6 +126,12 @@ class TimeParser {
       return take_item() && take("月") && (rest_.empty() || (take_item() && take("日")));
     mark_ = rest_[0];
     skip_separator();
+    if (items_[0].digits == 4 && rest_.size() == 2 && rest_[0] == 'Q') {
+      items_[count_++] = {3 * (rest_[1] - '1') + 1, 1};
+      const bool is_quarter = rest_[1] >= '1' && rest_[1] <= '4';
+      rest_ = {};
+      return is_quarter;
+    }
     if (!take_item()) return false;
     const bool has_mark = mark_ == '-' || mark_ == '/' || mark_ == '.';
     if (rest_.empty()) return has_name_ || has_mark;
@@ -139,7 +163,8 @@ class TimeParser {
 
   bool take_clock() {
     int hour = take_digits(2).value;
-    const Item minute = take(":") ? take_digits(2) : Item();
+    const bool is_bare_hour = rest_.size() <= 3 && !rest_.empty() && (rest_.back() | 0x20) == 'm';
+    const Item minute = take(":") ? take_digits(2) : Item{0, is_bare_hour ? 2 : 0};
     const Item second = take(":") ? take_digits(2) : Item{0, 2};
     if (minute.digits != 2 || second.digits != 2 || minute.value > 59 || second.value > 60)
       return false;
@@ -176,6 +201,7 @@ class TimeParser {
     take(":");
     const Item minutes = take_digits(2);
     offset_ = sign * (3600 * hours.value + 60 * minutes.value);
+    if (rest_.starts_with('[') && rest_.ends_with(']')) rest_ = {};  // Java adds the zone's name.
     return hours.digits > 0 && hours.value <= 14 && minutes.value < 60;
   }
 
@@ -198,7 +224,9 @@ class TimeParser {
   void add_month(Time& time) const {
     const size_t year = items_[0].digits == 4 ? 0 : 1;
     const Item month = items_[1 - year];
-    if (items_[year].value < 1800 || items_[year].value > 2200) return;
+    // Excel's Jan-21. It writes a day as 21-Jan.
+    const bool is_short = items_[0].digits == 0 && mark_ == '-';
+    if (!is_short && (items_[year].value < 1800 || items_[year].value > 2200)) return;
     add(time, kAnyDateOrder, items_[year], month, {1, 1});
   }
 
@@ -238,15 +266,33 @@ constexpr std::array<uint32_t, 32> kNameStarts = [] {
 }  // namespace
 
 bool may_be_named_date(std::string_view text) {
-  constexpr size_t kShortest = 7;  // Jan2020
+  constexpr size_t kShortest = 6;  // Jan-20
   return text.size() >= kShortest && (kNameStarts[text[0] & 31] >> (text[1] & 31) & 1) != 0 &&
          std::ranges::any_of(text.substr(0, kLongestTime), is_digit);
+}
+
+bool has_shape_of_time(std::string_view text) {
+  if (text.size() > 9) return false;
+  std::string shape(text);
+  std::ranges::replace_if(shape, is_digit, '0');
+  return std::ranges::count(
+             std::array{"00:00", "000:00", "00:00:00", "000:00:00", "0000-00", "0000/00"}, shape) >
+         0;
 }
 
 std::optional<Time> parse_time(std::string_view text, uint32_t orders) {
   if (text.size() < 4 || text.size() > kLongestTime) return std::nullopt;
   if (!is_digit(text[0]) && !may_be_named_date(text)) return std::nullopt;
   return TimeParser(text).parse(orders);
+}
+
+bool is_mid_month(double seconds) {
+  const std::chrono::sys_days day{
+      std::chrono::days(static_cast<int>(std::floor(seconds / kDaySeconds)))};
+  const auto is_first = [](std::chrono::year_month_day date) {
+    return date.day() == std::chrono::day(1);
+  };
+  return !is_first(day) && !is_first(day + std::chrono::days(1));
 }
 
 int calendar_value(double seconds, size_t part) {

@@ -22,6 +22,9 @@ struct Time {
 // The whole text. `orders` is all of them, or the one that the user has named.
 std::optional<Time> parse_time(std::string_view text, uint32_t orders);
 
+// Whether it is written like 12:30, 12:30:00 or 2011-12, whatever its digits.
+bool has_shape_of_time(std::string_view text);
+
 // A quick test of a text that starts with a letter.
 bool may_be_named_date(std::string_view text);
 
@@ -37,7 +40,10 @@ inline constexpr std::array<CalendarPart, 3> kCalendarParts = {{{"weekday", 0, 7
                                                                 {"month", 7, 12, 334 * 86400.0},
                                                                 {"hour", 19, 24, 23 * 3600.0}}};
 inline constexpr int kCalendarValues = 43;
+// One more member of a set: a day that is neither the first nor the last of its month.
+inline constexpr int kMidMonth = kCalendarValues;
 
+bool is_mid_month(double seconds);
 int calendar_value(double seconds, size_t part);
 // Such as "Mon", "Jan" or "07".
 std::string_view calendar_value_name(int value);

@@ -72,6 +72,18 @@ def test_categories_are_found_again_or_counted_or_refused(box):
     assert len(predictions(run(box, "meant", *scoring, "--allow-unseen", "shop"))) == 100
 
 
+@pytest.mark.parametrize("app", ["fm", "mlp"])
+def test_a_warm_start_finds_the_categories_again(box, app):
+    words = [app, "--label", "y", "--categorical", "shop", "--epochs", 2, "--input"]
+    first, second = box.folder / "first.csv", box.folder / "second.csv"
+    first.write_text("shop,y\n" + "1,10.5\n2,50.5\n3,20.5\n" * 40)
+    second.write_text("shop,y\n" + "1.0,10.5\n2.0,50.5\n3.0,20.5\n" * 40)
+    model = run(box, "model", *words, first)
+    warm = run(box, "warm", *words, second, "--model", model.output)
+    assert warm.read_json("result.json")["encoding"]["columns"][0]["categories"] == ["1", "2", "3"]
+    assert "lacks" not in warm.stdout
+
+
 def test_the_index_of_sorted_rows_gives_no_label_away(box):
     draw = random.Random(1)
     table = box.folder / "sorted.csv"

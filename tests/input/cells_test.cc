@@ -32,9 +32,11 @@ TEST_F(Cells, OneDayInManySpellings) {
         "2021年3月17日",  "\"2021-03-17\"",     "2021-03-17 00:00:00", "3/17/2021 12:00 AM"}) {
     EXPECT_EQ(read({day}), Strings{"1615939200"}) << day;
   }
-  for (const char* month : {"2021-03", "03/2021", "Mar 2021", "March-2021"}) {
+  for (const char* month : {"2021-03", "03/2021", "Mar 2021", "March-2021", "Mar-21"}) {
     EXPECT_EQ(read({month}), Strings{"1614556800"}) << month;
   }
+  EXPECT_EQ(read({"4/1/2021 12 AM", "4/13/2021"})[0], "1617235200");
+  EXPECT_EQ(read({"2021Q2", "2021-Q2"}), Strings(2, "1617235200"));
   EXPECT_EQ(read({"1969-12-31", "31/12/69"}), Strings(2, "-86400"));
 }
 
@@ -42,7 +44,8 @@ TEST_F(Cells, OneMomentInManySpellings) {
   for (const char* moment :
        {"2021-03-17 15:04:05", "2021-03-17T15:04:05.000Z", "2021-03-17 17:04:05+02:00",
         "2021-03-17T09:34:05-0530", "3/17/2021 3:04:05 PM", "17/Mar/2021:15:04:05 +0000",
-        "Wed Mar 17 15:04:05 UTC 2021", "Wed, 17 Mar 2021 15:04:05 GMT", "17.03.2021, 15:04:05"}) {
+        "Wed Mar 17 15:04:05 UTC 2021", "Wed, 17 Mar 2021 15:04:05 GMT", "17.03.2021, 15:04:05",
+        "20210317T150405Z", "2021-03-17T16:04:05+01:00[Europe/Paris]"}) {
     EXPECT_EQ(read({moment}), Strings{"1615993445"}) << moment;
   }
   EXPECT_EQ(read({"15:04", "3:04 pm", "00:00:01.5"}), (Strings{"54240", "54240", "1.5"}));
@@ -52,6 +55,11 @@ TEST_F(Cells, WhatOnlyResemblesADateIsText) {
   for (const char* text : {"1.2.20", "2021-13", "2021-02-30", "10-20", "25:61", "555-12-1234",
                            "May", "Marathon 1 2020", "1/2", "10.0.0.1", "2021-03-17x"}) {
     EXPECT_EQ(read({text}), Strings{text});
+  }
+  for (const auto& [usual, last] : {std::pair("2010-11", "2012-13"), {"12:30", "24:15"}}) {
+    Strings cells(20, usual);
+    cells.emplace_back(last);
+    EXPECT_EQ(read(cells), cells);
   }
   EXPECT_EQ(read({"2021-03-17"}, {{{"categorical", "c"}}}), Strings{"2021-03-17"});
   EXPECT_EQ(read({"2021-03-17"}, {{{"label", "c"}}}), Strings{"2021-03-17"});
@@ -89,9 +97,10 @@ TEST_F(Cells, TheCalendarPartsAreThoseThatTheRowsGoThrough) {
   const auto names = [&](const Strings& cells) { return load(file(column(cells))).names(); };
   EXPECT_EQ(names({"2021-03-17", "2021-03-19"}), (Strings{"n", "c"}));
   EXPECT_EQ(names({"2021-03-17 01:00", "2021-03-19 02:00"}), (Strings{"n", "c", "c:hour"}));
+  EXPECT_EQ(names({"2021-03-31", "2021-06-01"}), (Strings{"n", "c"}));
   EXPECT_EQ(names({"2021-03-17", "2021-05-20"}), (Strings{"n", "c", "c:weekday"}));
-  EXPECT_EQ(rows_of(column({"2020-01-01 07:30", "", "2020-12-31 23:59"})),
-            (Strings{"1|1577863800|Wed|Jan|07", "1|<>|<>|<>|<>", "1|1609459140|Thu|Dec|23"}));
+  EXPECT_EQ(rows_of(column({"2020-01-02 07:30", "", "2020-12-30 23:59"})),
+            (Strings{"1|1577950200|Thu|Jan|07", "1|<>|<>|<>|<>", "1|1609372740|Wed|Dec|23"}));
 }
 
 TEST_F(Cells, NumbersAsSpreadsheetsShowThem) {
@@ -112,6 +121,8 @@ TEST_F(Cells, NumbersThatNoOneReadingFits) {
               HasSubstr("line 3, column \"c\": \"10%\" is a percentage"));
   EXPECT_EQ(read({"$4", "€5"}, {{{"categorical", "c"}}}), (Strings{"$4", "€5"}));
   EXPECT_EQ(read({"555 123 456", "020 7946 0958"}), (Strings{"555 123 456", "020 7946 0958"}));
+  EXPECT_THAT(refusal_of(column({"€ 1,659", "€ 1,459"}, ';')), HasSubstr("--decimal comma"));
+  EXPECT_THAT(refusal_of(column({"1.234 €", "950 €"}, ',')), HasSubstr("--decimal comma"));
   Strings late(3000, "7");
   late.emplace_back("1,234");
   EXPECT_THAT(refusal_of(column(late, ';')),

@@ -18,6 +18,7 @@ TEST_F(Exports, RowNumbersAreNoColumn) {
     EXPECT_EQ(rows_of(text), (Strings{"5|a", "6|b"})) << text;
     EXPECT_THAT(load(file(text)).notes(), HasSubstr("holds row numbers"));
   }
+  EXPECT_EQ(rows_of(",x\n2019,5\n2020,6\n"), (Strings{"2019|5", "2020|6"}));
   EXPECT_EQ(rows_of(",x\n0.5,5\n1.5,6\n"), (Strings{"0.5|5", "1.5|6"}));
   EXPECT_EQ(rows_of(",x\n0,5\n1,6\n", {{{"label", "1"}}}), (Strings{"0|5", "1|6"}));
 }
@@ -54,16 +55,15 @@ TEST_F(Exports, AFolderMayHoldTheLabel) {
 
 TEST_F(Exports, ARowOfTotalsIsPassedOver) {
   const Strings rows = rows_of(kTowns);
-  for (const char* last :
-       {"Summe,21,13.75,2\n", "Total,,13.75,\n", ",21,13.75,2\n", "World,21,13.75,2\n\n",
-        "Grand Total:,21,3.4,2\n", "Total,21\n", "TOTAL,21,13.75,2\nprovisional\n"}) {
+  for (const char* last : {"Summe,21,13.75,2\n", "Total,,13.75,\n", ",21,13.75,2\n",
+                           "World,21,13.75,2\n\n", "Total,21,3.4,0.25\n", "Grand Total:,21,3.4,2\n",
+                           "Total,21\n", "TOTAL,21,13.75,2\nprovisional\n"}) {
     EXPECT_EQ(rows_of(kTowns + last), rows) << last;
     EXPECT_THAT(load(file(kTowns + last)).notes(),
                 HasSubstr("1 totals row: " + folder_ + "/a.txt line 6"))
         << last;
   }
-  for (const char* last : {"e,21,1,0\n", "Total,2,1,0\n"})
-    EXPECT_EQ(rows_of(kTowns + last).size(), 5) << last;
+  EXPECT_EQ(rows_of(kTowns + "e,21,1,0\n").size(), 5);
   EXPECT_EQ(rows_of(kTowns + "Total,21,13.75,2\n", {{{"totals", "keep"}}}).size(), 5);
   EXPECT_EQ(rows_of("k,n\nAll,9\na,2\nb,3\nc,4\n"), (Strings{"a|2", "b|3", "c|4"}));
   EXPECT_EQ(rows_of("day,n\n2020-01-02,2\n2020-01-03,3\nTotal,5\n"),
@@ -75,6 +75,31 @@ TEST_F(Exports, ARowOfTotalsIsPassedOver) {
   for (int power = 0; power < 24; ++power)
     doubling += std::to_string(1 << power) + "," + std::to_string(8 << power) + "\n";
   EXPECT_EQ(rows_of(doubling).size(), 24);
+}
+
+TEST_F(Exports, TheNameOfTotalsMayFollowNumbers) {
+  EXPECT_EQ(rows_of("year,region,n\n2021,N,10\n2021,S,20\n2021,E,35\n2021,Total,65\n").size(), 3);
+}
+
+TEST_F(Exports, ALastRowThatIsOnlyNamedLikeTotalsIsAskedAbout) {
+  for (const char* last : {"Total,2,1,0\n", "mean,5.25,3.4,0.5\n"}) {
+    EXPECT_THAT(refusal_of(kTowns + last), HasSubstr("--totals keep")) << last;
+    EXPECT_EQ(rows_of(kTowns + last, {{{"totals", "keep"}}}).size(), 5);
+    EXPECT_EQ(rows_of(kTowns + last, {{{"totals", "skip"}}}).size(), 4);
+  }
+}
+
+TEST_F(Exports, RowsThatAddUpByChanceStay) {
+  EXPECT_EQ(rows_of("item,sold\na,0\nb,1\nc,0\nd,2\ne,1\nf,1\ng,1\nh,6\n").size(), 8);
+  EXPECT_EQ(rows_of("plan,calls,fee\nBasic,1,10\nAll,3,55\nPlus,2,20\nPro,0,40\n").size(), 4);
+  EXPECT_EQ(
+      rows_of(
+          "quality,pool,price\nGood,0,300\nAverage,1,210\nPoor,0,90\nAverage,0,190\nGood,1,350\n")
+          .size(),
+      5);
+  const Request scoring{.use = proto::InputOptions::SCORED,
+                        .model = load(write("t", kTowns)).layout};
+  EXPECT_EQ(rows_of(kTowns + "World,21,13.75,2\n", scoring).size(), 5);
 }
 
 TEST_F(Exports, EachFileMayHaveItsTotals) {
@@ -98,12 +123,14 @@ TEST_F(Exports, NotesBelowTheRowsArePassedOver) {
   const Strings rows = rows_of(kTowns);
   for (const char* notes : {"\"Source: an exchange\"\n", "Source: an exchange,,,\n",
                             "\nprovisional\nin euros, rounded\n", ",,,\nprovisional,,,\n",
-                            "(4 rows)\n", "Note: as of May 3, 2020\n* estimated\n"}) {
+                            "(4 rows)\n", "Source:,ONS,,\n", "\nLast updated,2021-03-04,,\n",
+                            "\n1) provisional,,,\n", "Note: as of May 3, 2020\n* estimated\n"}) {
     EXPECT_EQ(rows_of(kTowns + notes), rows) << notes;
     EXPECT_THAT(load(file(kTowns + notes)).notes(), HasSubstr("footnote")) << notes;
   }
   EXPECT_EQ(rows_of("n;m\n1;2,5\n3;4,5\nprovisional;\n"), (Strings{"1|2.5", "3|4.5"}));
   EXPECT_EQ(rows_of(kTowns + "e,,,\n").back(), "e|<>|<>|<>");
+  EXPECT_EQ(rows_of(kTowns + "a town with a name of many words,,,\n").size(), 5);
   for (const char* damage : {"e\n", "e,4\n", "Source: an exchange\ne,1,1,1\n"}) {
     EXPECT_THAT(refusal_of(kTowns + damage), HasSubstr("line 6")) << damage;
   }
