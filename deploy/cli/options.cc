@@ -6,6 +6,7 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <algorithm>
+#include <optional>
 
 #include "io/error.h"
 
@@ -23,6 +24,41 @@ CLI::Option* checked(const CLI::App& app, Add add) {
     throw Error(Status::kBadInput, fmt::format("`{}` has an option that bsp-run cannot take: {}",
                                                app.get_name(), error.what()));
   }
+}
+
+// Insertions, deletions, changes and swaps of neighbours.
+size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector table(a.size() + 1, std::vector<size_t>(b.size() + 1));
+  for (size_t i = 0; i <= a.size(); ++i) {
+    for (size_t j = 0; j <= b.size(); ++j) {
+      size_t& cell = table[i][j] = i + j;
+      if (i == 0 || j == 0) continue;
+      cell = std::min({table[i - 1][j] + 1, table[i][j - 1] + 1,
+                       table[i - 1][j - 1] + (a[i - 1] == b[j - 1] ? 0 : 1)});
+      if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+        cell = std::min(cell, table[i - 2][j - 2] + 1);
+    }
+  }
+  return table.back().back();
+}
+
+// The nearest of those that are a slip away, or are `given` with words more or fewer.
+std::optional<std::string> option_meant(std::string given, const OptionTable& table) {
+  std::ranges::replace(given, '_', '-');
+  const auto holds = [](const std::string& whole, const std::string& words) {
+    return ("-" + whole + "-").find("-" + words + "-") != std::string::npos;
+  };
+  std::optional<std::string> meant;
+  size_t least = SIZE_MAX;
+  for (const auto& row : table.rows) {
+    const size_t distance = edit_distance(given, row.name);
+    const bool is_near =
+        distance <= given.size() / 4 || holds(given, row.name) || holds(row.name, given);
+    if (!is_near || distance >= least) continue;
+    least = distance;
+    meant = row.name;
+  }
+  return meant;
 }
 
 }  // namespace
@@ -161,8 +197,19 @@ void Options::parse(Arguments arguments) {
   } catch (const CLI::CallForHelp&) {
     throw table();
   } catch (const CLI::ParseError& error) {
-    throw Error(Status::kBadInput,
-                fmt::format("{}; see `{} --help`", error.what(), app_->get_name()));
+    std::string cause = error.what();
+    // It comes first, since it may be why a required option is missing.
+    const Arguments unknown = app_->remaining();
+    const auto is_option = [](const auto& word) {
+      return word.size() > 2 && word.starts_with("--");
+    };
+    if (const auto word = std::ranges::find_if(unknown, is_option); word != unknown.end()) {
+      const std::string name = word->substr(0, word->find('='));
+      cause = "there is no option " + name;
+      if (const auto meant = option_meant(name.substr(2), table()))
+        throw Error(Status::kBadInput, fmt::format("{}; did you mean --{}?", cause, *meant));
+    }
+    throw Error(Status::kBadInput, fmt::format("{}; see `{} --help`", cause, app_->get_name()));
   }
 }
 
