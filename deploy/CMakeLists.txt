@@ -25,6 +25,7 @@ add_library(bsp_launcher STATIC
   launcher/job_folder.cc launcher/launch.cc launcher/reporter.cc launcher/run_client.cc
   launcher/run_commands.cc launcher/saved_checkpoint.cc launcher/store_access.cc
   local/child.cc local/commands.cc
+  launcher/background_writer.cc
   launcher/job_feed.cc launcher/panel.cc launcher/screen.cc launcher/skimmer.cc launcher/trial_table.cc
   local/embedded_zookeeper.cc local/fleet.cc local/local_job.cc)
 target_link_libraries(bsp_launcher PUBLIC bsp_dashboard)

@@ -41,11 +41,16 @@ void Monitor::report(proto::JobStatus status) {
   roster_.complete(status);
   newest_ = status;
   const Time now = host_.control.loop.now();
-  if (now < next_stored_at_) return host_.events.emit(status_event("progress", status));
+  const auto emit = [&](std::string_view name) {
+    Event event = status_event(name, status);
+    if (commit_began_) event.with("committing_seconds", to_seconds(now - *commit_began_));
+    host_.events.emit(event);
+  };
+  if (now < next_stored_at_) return emit("progress");
   // So the stored samples grow with the logarithm of the job's length.
   next_stored_at_ = now + (now - job_started_) * std::clamp(status.workers_size(), 16, 100) / 1600;
   status.clear_partition_us();
-  host_.events.emit(status_event("sample", status));
+  emit("sample");
 }
 
 Duration Monitor::interval() const {

@@ -14,6 +14,8 @@ class Monitor {
   Monitor(Host& host, Stepper& stepper, const Roster& roster, Duration job_age);
 
   void start() { tick(); }
+  // None while no commit is being written.
+  void set_commit_began(std::optional<Time> time) { commit_began_ = time; }
   // Cut to fit a znode.
   proto::JobStatus brief() const;
 
@@ -28,6 +30,7 @@ class Monitor {
   const Time job_started_;
   proto::JobStatus newest_;
   std::optional<Time> asked_at_;  // The data loop has not answered yet.
+  std::optional<Time> commit_began_;
   Time next_stored_at_{};
   std::unique_ptr<io::Timer> timer_;
   io::Lifeline lifeline_;

@@ -145,7 +145,9 @@ Task<> Term::keep_committing() {
     }
     const Time began = loop.now();
     const uint64_t step = snapshots_.front().progress.step();
+    monitor_.set_commit_began(began);
     const Ledger::Cost cost = co_await ledger_.commit(std::move(snapshots_.front()));
+    monitor_.set_commit_began(std::nullopt);
     snapshots_.pop_front();
     stepper_.tell([step, cost](Leader& leader) { leader.on_committed(step, cost.busy); });
 

@@ -75,7 +75,9 @@ void Leader::on_ledger_ready() {
 }
 
 void Leader::on_committed(uint64_t step, Duration busy) {
-  add_commit_time(busy);
+  // With no round open, the job has stood still for it. The layout's commit belongs to loading.
+  const Time now = actions_.now();
+  add_commit_time(step > 0 && !barrier_.is_open() ? now - std::exchange(opened_, now) : busy);
   committed_step_ = std::max(committed_step_, step);
   react([&] {
     if (awaited_commit_ == step) awaited_commit_.reset();
@@ -129,7 +131,7 @@ void Leader::offer_snapshot() {
   if (progress_.step() == offered_step_ || checkpoints_) return;
   const Time began = actions_.now();
   offer(take_snapshot());
-  add_commit_time(actions_.now() - began);
+  if (barrier_.is_open()) add_commit_time(actions_.now() - began);
 }
 
 Snapshot Leader::take_snapshot() {

@@ -61,6 +61,7 @@ void Leader::on_saved(const proto::Message& message) {
   const auto taken = checkpoints_->on_saved(message, actions_.now());
   if (!taken) return;
   add_commit_time(*taken);
+  if (!barrier_.is_open()) opened_ = actions_.now();  // on_committed() counts the rest.
   offer(checkpoints_->newest());
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 namespace bsp::coord {
 namespace {
@@ -20,9 +21,19 @@ double median_of(std::vector<double>& values) {
 
 }  // namespace
 
+void Timesheet::Timings::add(int64_t microseconds) {
+  sum_us += microseconds;
+  ++count;
+  for (int64_t& longest : longest_us) {
+    if (microseconds > longest) std::swap(microseconds, longest);
+  }
+}
+
 double Timesheet::Timings::mean_us() const {
-  if (count <= 1) return static_cast<double>(sum_us);
-  return static_cast<double>(sum_us - longest_us) / static_cast<double>(count - 1);
+  if (count == 0) return 0;
+  const uint64_t left_out = std::min<uint64_t>(longest_us.size(), count / 2);
+  const int64_t rest = sum_us - std::reduce(longest_us.begin(), longest_us.begin() + left_out);
+  return static_cast<double>(rest) / static_cast<double>(count - left_out);
 }
 
 void Timesheet::add(WorkerId from, const proto::Message& message) {
@@ -39,10 +50,8 @@ void Timesheet::add(WorkerId from, const proto::Message& message) {
     // Old timings fade, so that a change shows late in a long job too.
     if (timings.count > 2 * kTimingsKept)
       timings = {.sum_us = std::llround(timings.mean_us() * kTimingsKept),
-                 .count = kTimingsKept + 1};
-    timings.sum_us += counters.timed_us(i);
-    timings.longest_us = std::max(timings.longest_us, counters.timed_us(i));
-    ++timings.count;
+                 .count = kTimingsKept + timings.longest_us.size()};
+    timings.add(counters.timed_us(i));
     timings.worker = from;
   }
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <vector>
 
@@ -21,11 +22,12 @@ class Timesheet {
 
  private:
   struct Timings {
-    // Without the longest, which may have met a frozen process or a cold cache.
+    void add(int64_t microseconds);
+    // Without the longest few, which may have met a frozen process or have restored a cache.
     double mean_us() const;
 
     int64_t sum_us = 0;
-    int64_t longest_us = 0;
+    std::array<int64_t, 4> longest_us{};  // The longest first.
     uint64_t count = 0;
     WorkerId worker = 0;
   };

@@ -1,4 +1,5 @@
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <sstream>
@@ -6,7 +7,7 @@
 #include "deploy/cli/commands.h"
 #include "deploy/cli/help.h"
 #include "deploy/cli/same_math.h"
-#include "runtime/watch/words.h"
+#include "deploy/launcher/screen.h"
 
 namespace bsp::deploy {
 namespace {
@@ -33,11 +34,11 @@ Verdict run_safely(int argc, char** argv) {
 }
 
 // A summary or a cause may quote the input or the app.
-std::string printable_lines(const std::string& text) {
+std::string printable_lines(const std::string& text, int fd) {
   std::istringstream lines(text);
-  std::string plain;
-  for (std::string line; std::getline(lines, line);) plain += watch::printable(line) + "\n";
-  return plain;
+  Lines plain;
+  for (std::string line; std::getline(lines, line);) plain.push_back({line});
+  return render(plain, fd);
 }
 
 // A leader has two sockets for each worker.
@@ -64,9 +65,10 @@ int main(int argc, char** argv) {
   const auto [status, message, culprit] = bsp::deploy::run_safely(argc, argv);
   if (status == Status::kDone) {
     const bool is_job = bsp::deploy::subcommand_named(argv[1]) == nullptr;
-    std::fputs((is_job ? bsp::deploy::printable_lines(message) : message).c_str(), stdout);
+    std::fputs((is_job ? bsp::deploy::printable_lines(message, STDOUT_FILENO) : message).c_str(),
+               stdout);
   } else {
-    std::fputs(bsp::deploy::printable_lines("bsp-run: " + message).c_str(), stderr);
+    std::fputs(bsp::deploy::printable_lines("bsp-run: " + message, STDERR_FILENO).c_str(), stderr);
   }
   return static_cast<int>(status);
 }

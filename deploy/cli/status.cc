@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <nlohmann/json.hpp>
+#include <ranges>
 
 #include "deploy/cli/backends.h"
 #include "deploy/cli/job_commands.h"
@@ -44,11 +45,12 @@ Standing standing_of(const NamedJob& job) {
   watch::JobView& view = standing.view;
   JobFeed(job.folder).skim([&](const auto& event, std::string_view) { view.add(event); });
   const proto::Spec spec = job.folder.spec().value_or(proto::Spec());
+  const Verdict killed = with_advice({Status::kSurroundings, "its launcher was killed"});
   view.job = job.folder.job();
   view.app = spec.recipe().app();
   view.run = spec.run();
   view.output = spec.output();
-  view.message = job.folder.verdict().value_or(Verdict{{}, "its launcher was killed"}).message;
+  view.message = job.folder.verdict().value_or(killed).message;
   settle_state(view, job.state());
   if (view.options.contains("on")) standing.on = view.options.at("on");
   return standing;
@@ -59,6 +61,8 @@ Standing standing_of(const Record& record, watch::JobView view, const std::strin
   view.app = record.app;
   view.output = record.output;
   settle_state(view, state);
+  if (view.is_resumable())
+    view.message = with_advice({Status::kSurroundings, view.message}).message;
   const double now = view.heard_at;
   return {std::move(view), now, record.backend, record.zk};
 }
@@ -143,6 +147,7 @@ Lines describe(const Standing& job) {
   add("output", {view.output});
   if (view.started_at == 0) return lines;
   add("elapsed", {watch::time_text(view.elapsed(job.now))});
+  if (view.resumed_step) add("resumed", {fmt::format("from step {}", *view.resumed_step)});
   add("progress", {view.is_over() ? fmt::format("step {}", step_of(view)) : progress_text(view)});
   add("metrics", {metrics_text(view)});
   add("sweep", {trials_text(view.trials)});
@@ -157,11 +162,9 @@ Lines describe(const Standing& job) {
     add(std::exchange(title, ""), line);
   add("logs", {job.logs});
 
-  const size_t hidden = view.incidents.size() - std::min(view.incidents.size(), kIncidentsShown);
-  for (size_t i = hidden; i < view.incidents.size(); ++i) {
-    const watch::Finding& incident = view.incidents[i];
-    add(i == hidden ? "recently" : "", {ago(incident.time) + ": " + incident.text});
-  }
+  const auto newest = view.incidents | std::views::reverse | std::views::take(kIncidentsShown);
+  for (const char* title = "recently"; const watch::Finding& incident : newest)
+    add(std::exchange(title, ""), {ago(incident.time) + ": " + incident.text});
   const std::vector<watch::Finding> findings = view.findings(job.now);
   if (!view.is_over() && view.sample.waiting.seconds >= kShortestWaitShown &&
       std::ranges::count(findings, "waiting", &watch::Finding::kind) == 0)

@@ -67,9 +67,12 @@ void Chronicle::add(const Json& event) try {
   const double time = name == "skimmed" ? view_.heard_at : event.at("time").get<double>();
   if (name == "job" && !view_.run.empty() && event.at("run") != view_.run) *this = {};
   const uint64_t incidents = view_.incident_count;
+  const double launch = view_.started_at;
   follow_steps(name, event);
   view_.add(event);
-  const bool is_resumed = name == "job" && !view_.run.empty() && !course_.points().empty();
+  const bool is_resumed = name == "job" && view_.earlier_seconds > 0 && view_.started_at != launch;
+  if (is_resumed) clock_ = std::max(clock_, view_.earlier_seconds);
+  if (origin_ == 0) known_from_ = clock_;
   if (origin_ == 0 || is_resumed) origin_ = time - clock_;
   clock_ = std::max(clock_, time - origin_);
   if (is_resumed) {
@@ -118,6 +121,7 @@ void Chronicle::on_committed(const Json& event) {
   }
   counters_ = event.value("counters", counters_);
   for (const auto& [name, value] : event.at("metrics").items()) {
+    if (name.starts_with(watch::Trials::kResultPrefix) && !view_.trials.empty()) continue;
     if (trial_curves_.add(view_.trials, name, value)) continue;
     if (name == "progress" || (curves_.size() == kMostCurves && !curves_.contains(name))) continue;
     Curve& curve = curves_[name];
@@ -134,6 +138,7 @@ void Chronicle::on_other(const std::string& name, const Json& event) {
   const std::string reason = event.value("reason", "");
   if (name == "dropped")
     lanes_.end(clock_, process_in(event), cause, cause == "died" || cause == "left");
+  if (name == "joined") lanes_.rejoin(clock_, process_in(event));
   if (name == "speculated") {
     mark(event, "slow",
          fmt::format("{} is late, so others compute partitions {} too: {}",
@@ -191,6 +196,7 @@ std::string Chronicle::to_json(double now) const {
   };
   const Json past{
       {"seconds", view_.is_over() || origin_ == 0 ? clock_ : std::max(clock_, now - origin_)},
+      {"from", known_from_},
       {"lanes", lanes_.to_json(view_)},
       {"curves", curves_json()},
       {"trial_curves", trial_curves_.to_json()},

@@ -68,6 +68,7 @@ class Chronicle {
   watch::JobView view_;
   double origin_ = 0;  // The Unix time at which the clock showed 0, had it never stood.
   double clock_ = 0;
+  double known_from_ = 0;  // On the clock. The log may lack the earlier launches.
   double sampled_at_ = 0;
   uint64_t charted_step_ = 0;
   uint64_t step_ = 0;  // The open one, as far as events tell.

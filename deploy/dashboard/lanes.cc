@@ -24,6 +24,7 @@ void Lanes::add(double at, const watch::Sample& sample) {
     if (is_new) lane.readings.add({});
     // Every reading is late by some time, and the least late is the best.
     lane.origin = std::min(lane.origin, at - clock);
+    rejoin(at, worker.process);
     lane.seen_at = at;
     lane.heard_at = at - worker.heartbeat_age_seconds;
     lane.activity = worker.activity;
@@ -44,11 +45,19 @@ void Lanes::end(double at, const watch::Process& worker, const std::string& fate
   if (!has_died) note_silence(lane, at);
   lane.seen_at = at;
   lane.fate = fate;
+  lane.may_return = !has_died;
+}
+
+void Lanes::rejoin(double at, const watch::Process& worker) {
+  const auto found = lanes_.find({worker.host, worker.pid});
+  if (found != lanes_.end() && std::exchange(found->second.may_return, false))
+    found->second.silences.back().second = at;
 }
 
 void Lanes::end_all(const std::string& fate) {
   for (auto& [name, lane] : lanes_) {
     if (lane.fate.empty()) lane.fate = fate;
+    lane.may_return = false;
   }
 }
 
@@ -97,7 +106,7 @@ nlohmann::json Lanes::to_json(const watch::JobView& view) const {
                    {"from", lane.origin},
                    {"to", lane.seen_at},
                    {"fate", lane.fate},
-                   {"busy", spent.total() > 0 ? 1 - spent.wait / spent.total() : 0},
+                   {"busy", spent.total() > 0 ? spent.busy() / spent.total() : 0},
                    {"cells", cells_of(lane, most)},
                    {"silences", lane.silences}});
   }

@@ -16,6 +16,8 @@ class Lanes {
   void add(double at, const watch::Sample& sample);
   // A worker that died was busy until then, and any other silent since it was last heard.
   void end(double at, const watch::Process& worker, const std::string& fate, bool has_died);
+  // A worker that was dropped for its silence was silent until now.
+  void rejoin(double at, const watch::Process& worker);
   void end_all(const std::string& fate);
 
   nlohmann::json to_json(const watch::JobView& view) const;
@@ -36,7 +38,8 @@ class Lanes {
     double seen_at = 0;
     double heard_at = 0;
     std::string activity;
-    std::string fate;  // Empty while it works.
+    std::string fate;         // Empty while it works.
+    bool may_return = false;  // Its fate is a silence.
     Folded<Reading> readings{kMostReadings};
     std::vector<std::pair<double, double>> silences;
   };

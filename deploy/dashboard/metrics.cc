@@ -38,7 +38,7 @@ void Metrics::add_progress(const watch::JobView& view, double now) {
   const watch::Sample& sample = view.sample;
   put("start_time_seconds", "Unix time of the last launch", view.started_at);
   put("last_event_time_seconds", "Unix time at which the job was last heard of", view.heard_at);
-  put("elapsed_seconds", "Time since the last launch, up to the job's end", view.elapsed(now));
+  put("elapsed_seconds", "Time that the job has run, over all its launches", view.elapsed(now));
   put("step", "The step that is open", sample.step);
   put("committed_step", "The newest step that would survive a crash", view.committed_step);
   put("partitions", "Pieces of the input", view.partitions);
@@ -110,7 +110,8 @@ void Metrics::add_worker(const watch::WorkerView& worker) {
   for (const auto& [activity, seconds] : {std::pair{"load", spent.load},
                                           {"compute", spent.compute},
                                           {"transfer", spent.transfer},
-                                          {"wait", spent.wait}}) {
+                                          {"wait", spent.wait},
+                                          {"silent", spent.silent}}) {
     MetricFamily::Labels labels = who;
     labels.emplace_back("activity", activity);
     put("worker_seconds_total", "What the worker has spent its time on", seconds, labels);

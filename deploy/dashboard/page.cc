@@ -11,6 +11,7 @@ namespace {
 class Report final : public runtime::ReportPage {
  public:
   void add(const nlohmann::json& event) override { chronicle_.add(event); }
+  double earlier_seconds() const override { return chronicle_.view().earlier_seconds; }
   std::string html() const override {
     return page_with(chronicle_.to_json(chronicle_.view().heard_at));
   }

@@ -20,11 +20,14 @@ std::string list_of(const std::vector<watch::JobView>& views, double now) {
   for (const watch::JobView& view : views) {
     jobs.push_back({{"job", view.job},
                     {"app", view.app},
+                    {"output", view.output},
                     {"state", view.state},
                     {"step", view.committed_step},
                     {"started_at", view.started_at},
                     {"elapsed_seconds", view.elapsed(now)}});
-    if (const auto findings = view.findings(now); !findings.empty()) {
+    if (view.is_resumable() || view.state == "cancelled") {
+      jobs.back()["cause"] = view.message;
+    } else if (const auto findings = view.findings(now); !findings.empty()) {
       jobs.back()["finding"] = {{"severity", watch::severity_name(findings[0].severity)},
                                 {"text", findings[0].text}};
     }

@@ -74,7 +74,7 @@ void WatchedJob::catch_up() {
     unlogged_end_ = std::move(end);
   if (follows_journal_) return;
   if (!record_ && !unlogged_end_ && !has_launcher(folder_))
-    unlogged_end_ = with_advice({Status::kSurroundings, "its launcher was killed"});
+    unlogged_end_ = Verdict{Status::kSurroundings, "its launcher was killed"};
   feed_.skim([this](const nlohmann::json& event, std::string_view) {
     // The folder may still hold an earlier submission's lines.
     if (!record_ || event.value("time", HUGE_VAL) >= record_->submitted_at) chronicle_.add(event);
@@ -91,7 +91,8 @@ std::vector<nlohmann::json> WatchedJob::missing_events() const {
     events.push_back({{"time", time},
                       {"event", "job"},
                       {"job", folder_.job()},
-                      {"app", record_ ? record_->app : ""}});
+                      {"app", record_ ? record_->app : ""},
+                      {"output", record_ ? record_->output : ""}});
   }
   if (unlogged_end_ &&
       (is_nameless || !view.is_over() || unlogged_end_->status == Status::kCancelled)) {

@@ -6,8 +6,11 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
+#include "coordinator/control/publishing.h"
 #include "coordinator/control/znodes.h"
 #include "deploy/launcher/skimmer.h"
+#include "runtime/job/report_page.h"
+#include "runtime/watch/job_view.h"
 
 namespace bsp::deploy {
 namespace {
@@ -25,6 +28,17 @@ uint64_t size_of(const io::Descriptor& file) {
   return fstat(file.fd(), &facts) == 0 ? facts.st_size : 0;
 }
 
+watch::JobView earlier_launches(const proto::Spec& spec) {
+  struct Reader final : runtime::ReportPage {
+    void add(const nlohmann::json& event) override { view.add(event); }
+    double earlier_seconds() const override { return view.earlier_seconds; }
+    std::string html() const override { return ""; }
+    watch::JobView view;
+  } reader;
+  runtime::merge_segments(io::any_storage(), coord::work_folder(spec), "", &reader);
+  return std::move(reader.view);
+}
+
 }  // namespace
 
 void FeedWriter::clear(const JobFolder& folder) {
@@ -37,8 +51,11 @@ FeedWriter::FeedWriter(const JobFolder& folder)
 
 void FeedWriter::add(const nlohmann::json& event, std::string_view line) {
   const std::string name = event.value("event", "");
+  follows_trial_ |= name == "trial";
   if (name == "committed") {
-    const bool is_kept = thinner_.keeps(event.value<uint64_t>("step", 0), event.contains("bytes"));
+    // It may have a trial's last metrics.
+    const bool is_kept = std::exchange(follows_trial_, false) ||
+                         thinner_.keeps(event.value<uint64_t>("step", 0), event.contains("bytes"));
     newest_commit_ = is_kept ? "" : line;
     if (!is_kept) return;
   }
@@ -93,6 +110,10 @@ coord::Event job_event(const JobRequest& request, const proto::Spec& spec,
       .with("partitions", spec.recipe().partitions())
       .with("step_limit", spec.recipe().step_limit())
       .with("options", coord::Event::Texts(options.begin(), options.end()));
+  if (const watch::JobView earlier = earlier_launches(spec); earlier.started_at > 0) {
+    event.with("earlier_seconds", earlier.elapsed(earlier.heard_at))
+        .with("step", earlier.committed_step);
+  }
   return event;
 }
 

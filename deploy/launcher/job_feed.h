@@ -24,6 +24,7 @@ class FeedWriter {
   io::Descriptor log_;
   runtime::CommitThinner thinner_;
   std::string newest_commit_;
+  bool follows_trial_ = false;
 };
 
 class JobFeed {
@@ -46,7 +47,8 @@ class JobFeed {
   std::string present_;
 };
 
-// The first line of a launch. `settled` overrides the request's options.
+// The first line of a launch, with what the run's log says of earlier ones. `settled` overrides the
+// request's options.
 coord::Event job_event(const JobRequest& request, const proto::Spec& spec,
                        const coord::Event::Texts& settled = {});
 coord::Event command_event(std::string verb, std::string reason);

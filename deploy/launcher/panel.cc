@@ -86,7 +86,10 @@ std::string metrics_text(const JobView& view) {
     if (name == "progress" || shown.size() == kMostMetrics) continue;
     shown.push_back(name + " " + watch::metric_text(value));
   }
-  return fmt::to_string(fmt::join(shown, ", "));
+  const std::string text = fmt::to_string(fmt::join(shown, ", "));
+  if (!view.saved_step || text.empty()) return text;
+  return fmt::format("{} (the saved model{})", text,
+                     view.saved_step > 0 ? fmt::format(", from step {}", *view.saved_step) : "");
 }
 
 Line finding_line(const Finding& finding) {
@@ -142,6 +145,8 @@ Lines time_lines(const JobView& view) {
                                 time_text(*each),
                                 percent_text(sample.update_seconds, sample.steps_seconds)));
   }
+  if (sample.commit_seconds > sample.steps_seconds / 100)
+    parts.push_back("commits " + time_text(sample.commit_seconds));
   Lines lines;
   if (!parts.empty()) lines.push_back({fmt::to_string(fmt::join(parts, ", "))});
   if (const TimeSpent time = view.workers_seconds(); time.total() > 0) {
@@ -149,6 +154,7 @@ Lines time_lines(const JobView& view) {
     lines.push_back(
         {fmt::format("workers: load {}, compute {}, transfer {}, wait {}", share(time.load),
                      share(time.compute), share(time.transfer), share(time.wait))});
+    if (time.silent > 0) lines.back().text += ", silent " + share(time.silent);
   }
   return lines;
 }

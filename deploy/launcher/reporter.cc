@@ -42,7 +42,8 @@ Reporter::Reporter(const JobRequest& request)
       next_line_at_(began_at_ + kShortestPause) {
   try {
     if (!request.events.empty())
-      events_file_ = io::Descriptor::open(request.events, O_WRONLY | O_CREAT | O_APPEND);
+      events_file_ = std::make_unique<BackgroundWriter>(
+          io::Descriptor::open(request.events, O_WRONLY | O_CREAT | O_APPEND));
   } catch (const Error& error) {
     throw Error(Status::kBadInput, fmt::format("--events: {}", error.what()));
   }
@@ -68,6 +69,7 @@ void Reporter::show(const nlohmann::json& event, std::string_view line) {
   store(event, line);
   const uint64_t incidents = view_.incident_count;
   const bool was_over = view_.is_over();
+  const bool had_resumed = view_.resumed_step.has_value();
   view_.add(event);
   heard_at_ = steady_seconds();
   for (const JobFeed::Take& listener : listeners_) listener(event, line);
@@ -77,6 +79,8 @@ void Reporter::show(const nlohmann::json& event, std::string_view line) {
   if (name == "message") return say(message_text(event));
   if (name == "trial" && event.value("state", "") == "failed")
     return tell_of_failure(event.value("trial", ""));
+  if (view_.resumed_step && !had_resumed)
+    return say(fmt::format("resumed from step {}", *view_.resumed_step));
   if (view_.incident_count > incidents) return say({view_.incidents.back().text, Tone::kWarning});
   const bool is_routine = name == "sample" || (name == "committed" && !event.contains("bytes"));
   if (verbose_ && runtime::is_worth_keeping(name) && !is_routine)
@@ -94,7 +98,7 @@ void Reporter::store(const nlohmann::json& event, std::string_view line) {
   };
   attempt(feed_, [&] { feed_->add(event, line); });
   if (runtime::is_worth_keeping(event.value("event", "")))
-    attempt(events_file_, [&] { events_file_.write(line); });
+    attempt(events_file_, [&] { events_file_->write(line); });
 }
 
 void Reporter::say(const Line& line) {
@@ -153,6 +157,7 @@ void Reporter::conclude() {
   }
   if (quiet_ || view_.state != "done" || sample.time == 0) return;
   std::string text = fmt::format("{} done in {}", watch::count_text(sample.step, "step"), after);
+  if (view_.resumed_step) text += fmt::format(", resumed from step {}", *view_.resumed_step);
   if (sample.failovers > 0) text += ", with " + watch::count_text(sample.failovers, "failover");
   if (sample.workers_lost > 0)
     text += (sample.failovers > 0 ? " and " : ", with ") +

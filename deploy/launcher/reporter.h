@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "deploy/launcher/background_writer.h"
 #include "deploy/launcher/job_feed.h"
 #include "deploy/launcher/screen.h"
 #include "runtime/watch/job_view.h"
@@ -37,7 +38,7 @@ class Reporter {
   void pass_on(const std::string& who, std::string_view text);
 
   // For a process that exits without destroying this.
-  void hide_progress() { screen_.show({}); }
+  void hide_progress() { screen_.clear(); }
 
   const watch::JobView& view() const { return view_; }
 
@@ -56,7 +57,7 @@ class Reporter {
   Screen screen_;
   watch::JobView view_;
   runtime::CommitFilter filter_;
-  io::Descriptor events_file_;
+  std::unique_ptr<BackgroundWriter> events_file_;
   std::optional<FeedWriter> feed_;
   std::string logs_;
   std::vector<JobFeed::Take> listeners_;

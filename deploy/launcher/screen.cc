@@ -1,5 +1,6 @@
 #include "deploy/launcher/screen.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -7,6 +8,7 @@
 #include <array>
 #include <cstdlib>
 
+#include "io/error.h"
 #include "runtime/watch/words.h"
 
 namespace bsp::deploy {
@@ -47,7 +49,8 @@ std::string render(const Lines& lines, int fd) {
   const bool has_colour = is_terminal(fd) && variable("NO_COLOR").empty();
   std::string text;
   for (const Line& line : lines) {
-    const std::string plain = watch::printable(line.text);
+    std::string plain = watch::printable(line.text);
+    if (is_terminal(fd)) plain = watch::left_to_right(plain);
     text +=
         has_colour && line.tone != Line::Tone::kPlain
             ? fmt::format("\x1b[{}m{}\x1b[m\n", kCodes.at(static_cast<size_t>(line.tone)), plain)
@@ -55,6 +58,8 @@ std::string render(const Lines& lines, int fd) {
   }
   return text;
 }
+
+Screen::Screen() : out_({fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0), "standard error"}) {}
 
 bool Screen::is_live() {
   if (!is_terminal(STDERR_FILENO)) return false;
@@ -70,7 +75,13 @@ void Screen::say(const Line& line) { draw(render({line}, STDERR_FILENO)); }
 
 void Screen::show(Lines block) {
   block_ = std::move(block);
-  if (is_drawn_ || !block_.empty()) draw("");
+  // A terminal that is behind is spared the blocks between.
+  if (block_.empty() ? is_drawn_ : out_.is_idle()) draw("");
+}
+
+void Screen::clear() {
+  show({});
+  if (is_live()) out_.flush();
 }
 
 // The cursor rests at the top of the block, so what others print there is never erased.
@@ -82,8 +93,13 @@ void Screen::draw(const std::string& above) {
   // Without the terminal's own wrapping, which would upset the count of lines.
   if (is_drawn_)
     text += fmt::format("\x1b[?7l{}\x1b[?7h\x1b[{}A", render(block, STDERR_FILENO), block.size());
-  // Not fmt::print, which throws if nobody reads standard error any more.
-  std::fputs(text.c_str(), stderr);
+  try {
+    if (const size_t lost = out_.take_lines_left_out(); lost > 0)
+      out_.write(fmt::format("bsp-run: {} lines are left out, since nobody was reading\n", lost));
+    out_.write(text);
+  } catch (const Error&) {
+    return;  // A job goes on when its standard error is closed or full.
+  }
 }
 
 }  // namespace bsp::deploy

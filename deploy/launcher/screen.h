@@ -3,6 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "deploy/launcher/background_writer.h"
+
 namespace bsp::deploy {
 
 struct Line {
@@ -13,9 +15,11 @@ struct Line {
 using Lines = std::vector<Line>;
 
 // Standard error: lines that stay, and on a terminal a block below them that is drawn again and
-// again. Control characters in a line are shown as spaces.
+// again. Control characters in a line are shown as spaces. Only the destructor and clear() wait for
+// the reader.
 class Screen {
  public:
+  Screen();
   ~Screen() { show({}); }
 
   // Whether it is a terminal, with this process in the foreground.
@@ -25,10 +29,13 @@ class Screen {
 
   void say(const Line& line);
   void show(Lines block);
+  // Takes the block off the terminal before it returns.
+  void clear();
 
  private:
   void draw(const std::string& above);
 
+  BackgroundWriter out_;
   Lines block_;
   bool is_drawn_ = false;
 };

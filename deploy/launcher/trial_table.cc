@@ -78,6 +78,11 @@ std::vector<Column> columns_of(const std::vector<Standing>& rows, const std::str
   add("trial", false, [](auto& row) { return row.trial->name; });
   add("state", false, [](auto& row) { return std::string(row.state); });
   add("steps", true, [](auto& row) { return std::to_string(row.steps); });
+  if (std::ranges::any_of(rows, [](auto& row) { return row.trial->saved_step > 0; })) {
+    add("saved", true, [](auto& row) {
+      return row.trial->saved_step > 0 ? std::to_string(*row.trial->saved_step) : "";
+    });
+  }
   if (!metric.empty()) add(metric, true, [](auto& row) { return text_of(row.score); });
   if (!metric.empty() && rows.front().trial->is_fold_or_bag())
     add("mean", true, [](auto& row) { return text_of(row.mean_score); });
@@ -126,8 +131,8 @@ Lines trial_table(const watch::Trials& trials, size_t most_rows, size_t columns)
   for (size_t row = 0; row <= rows.size(); ++row) {
     std::string text;
     for (const Column& each : table) {
-      const std::string blanks(each.width - each.cells[row].size(), ' ');
-      text += each.is_number ? blanks + each.cells[row] : each.cells[row] + blanks;
+      text += each.is_number ? fmt::format("{:>{}}", each.cells[row], each.width)
+                             : fmt::format("{:<{}}", each.cells[row], each.width);
       text.append(kGap, ' ');
     }
     text.erase(text.find_last_not_of(' ') + 1);

@@ -7,6 +7,7 @@
 #include <csignal>
 #include <nlohmann/json.hpp>
 
+#include "deploy/launcher/screen.h"
 #include "deploy/pool/front_desk.h"
 #include "runtime/job/event_lines.h"
 #include "runtime/watch/words.h"
@@ -23,7 +24,7 @@ class AgentLog {
  public:
   explicit AgentLog(const std::string& path) {
     try {
-      if (!path.empty()) file_ = io::Descriptor::open(path, O_WRONLY | O_CREAT | O_APPEND);
+      if (!path.empty()) file_.emplace(io::Descriptor::open(path, O_WRONLY | O_CREAT | O_APPEND));
     } catch (const Error& error) {
       throw Error(Status::kBadInput, fmt::format("--events: {}", error.what()));
     }
@@ -33,7 +34,7 @@ class AgentLog {
     const std::string line = runtime::event_line(event);
     say(watch::event_text(nlohmann::json::parse(line)));
     try {
-      if (file_) file_.write(line);
+      if (file_) file_->write(line);
     } catch (const Error& error) {
       // A full disk is no reason to end the jobs.
       say(error.what());
@@ -41,13 +42,12 @@ class AgentLog {
   }
 
  private:
-  static void say(const std::string& text) {
-    const std::string line =
-        fmt::format("{:%FT%T}Z {}\n", fmt::gmtime(std::time(nullptr)), watch::printable(text));
-    std::fputs(line.c_str(), stderr);
+  void say(const std::string& text) {
+    screen_.say({fmt::format("{:%FT%T}Z {}", fmt::gmtime(std::time(nullptr)), text)});
   }
 
-  io::Descriptor file_;
+  Screen screen_;
+  std::optional<BackgroundWriter> file_;
 };
 
 Event registered_event(const std::string& pool, const wire::Registration& agent) {

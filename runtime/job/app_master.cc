@@ -94,6 +94,7 @@ class AppMaster final : public coord::MasterJob {
     notify(Moment::kAfterStep, step_);
     accountant_.enter(note, account);
     if (const Sweep* sweep = loaded_.sweep()) sweep->tell(*state_, note);
+    if (loaded_.sweep() == nullptr) history_.add(step_, note);
     loaded_.audit(*state_, step_, std::nullopt);
     return stage_after(next);
   }
@@ -124,7 +125,7 @@ class AppMaster final : public coord::MasterJob {
     // step's.
     for (const proto::StepNote& note : progress.notes()) announce_messages(note, note.step());
     announce_messages(closing, progress.step());
-    return call_app([&] { return stage_output(loaded_, *state_, last, epoch, parts); });
+    return call_app([&] { return stage_output(loaded_, *state_, last, epoch, parts, history_); });
   }
 
   void complete(const proto::Ending& ending) override {
@@ -169,6 +170,7 @@ class AppMaster final : public coord::MasterJob {
   const detail::App& app_ = loaded_.app();
   Collector collector_{loaded_};
   Accountant accountant_{loaded_.shape().partitions};
+  MetricHistory history_;
   std::unique_ptr<detail::Observers> observers_;
   uint64_t step_ = 0;
   std::optional<io::Traced> traced_round_;

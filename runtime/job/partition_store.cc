@@ -82,6 +82,7 @@ void PartitionStore::load(uint32_t partition) {
     slot.data = std::move(data);
   } else if (storable) {
     spill(slot, *data);
+    bytes_spilled_ += slot.spilled->size;
   }
   slot.is_loaded = slot.has_remarked = true;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -42,9 +43,8 @@ class PartitionStore {
   void drop(uint32_t partition);
   io::Budget& budget() { return app_.budget(); }
   Pager& pager() { return pager_; }
-  uint64_t take_bytes_spilled() {
-    return spill_.take_bytes_written() + pager_.take_bytes_written();
-  }
+  // For want of memory. What is only set aside does not count.
+  uint64_t take_bytes_spilled() { return bytes_spilled_.exchange(0) + pager_.take_bytes_written(); }
 
  private:
   struct Slot {
@@ -69,6 +69,7 @@ class PartitionStore {
   const LoadedApp& app_;
   std::vector<Slot> slots_;
   io::SpillFile spill_;
+  std::atomic<uint64_t> bytes_spilled_ = 0;
   Pager pager_;
   const detail::ValuePtr no_data_ = app_.app().make(detail::App::Kind::kData);
 };

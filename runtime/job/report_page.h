@@ -19,6 +19,8 @@ class ReportPage {
   virtual ~ReportPage() = default;
   // Each line of the job's log, in order.
   virtual void add(const nlohmann::json& event) = 0;
+  // What the job's launches before the last have taken.
+  virtual double earlier_seconds() const = 0;
   virtual std::string html() const = 0;
 };
 

@@ -23,12 +23,13 @@ std::string text_of(const Json& json) {
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
-Json report_of(const proto::Spec& spec, const proto::Progress& progress) {
+Json report_of(const proto::Spec& spec, const proto::Progress& progress, double earlier_seconds) {
   const proto::Tally& tally = progress.tally();
   const double load = to_seconds(Duration(tally.load_us()));
   const double steps = to_seconds(Duration(tally.steps_us()));
-  // A resumed job has spent time before the command that ends it.
-  const double total = std::max(unix_seconds() - spec.started_at(), load + steps);
+  const double commit = to_seconds(Duration(tally.commit_us()));
+  // A job that began with --from has spent time that its log does not hold.
+  const double total = std::max(earlier_seconds + unix_seconds() - spec.started_at(), load + steps);
   Json counters = Json::object();
   for (const auto& counter : progress.account().counters())
     counters[counter.name()] = counter.value();
@@ -39,7 +40,8 @@ Json report_of(const proto::Spec& spec, const proto::Progress& progress) {
            {{"total", total},
             {"load", load},
             {"steps", steps},
-            {"commit", to_seconds(Duration(tally.commit_us()))}}},
+            {"commit", commit},
+            {"other", std::max(0.0, total - load - steps - commit)}}},
           {"failovers", tally.failovers()},
           {"workers_lost", tally.workers_lost()},
           {"spilled_bytes", tally.spilled_bytes()},
@@ -178,8 +180,8 @@ class Stage {
   proto::Ending ending_;
 };
 
-void stage_log(Stage& stage, const LoadedApp& app, const proto::Progress& progress,
-               const coord::Event& finished) {
+void stage_log_and_reports(Stage& stage, const LoadedApp& app, const proto::Progress& progress,
+                           const coord::Event& finished) {
   const JobSurroundings& around = app.surroundings();
   // This log is published only by a commit, which may be the last step's.
   std::string last_commit;
@@ -190,6 +192,8 @@ void stage_log(Stage& stage, const LoadedApp& app, const proto::Progress& progre
       merge_segments(around.storage, coord::work_folder(app.spec()), last_commit, page.get());
   const std::string last_line = event_line(finished);
   stage.write(kEventsFile, log + last_line);
+  stage.write("report.json",
+              text_of(report_of(app.spec(), progress, page ? page->earlier_seconds() : 0)));
   if (!page) return;
   page->add(nlohmann::json::parse(last_line));
   stage.write(kPageFile, page->html());
@@ -199,7 +203,7 @@ void stage_log(Stage& stage, const LoadedApp& app, const proto::Progress& progre
 
 proto::Ending stage_output(const LoadedApp& app, const detail::Value& state,
                            const proto::Progress& progress, int32_t epoch,
-                           const std::vector<std::string>& parts) {
+                           const std::vector<std::string>& parts, const MetricHistory& history) {
   const proto::Spec& spec = app.spec();
   AppOutput output =
       finish_app(app, app.app(), state, app.context(progress.step()), progress.stage());
@@ -213,7 +217,10 @@ proto::Ending stage_output(const LoadedApp& app, const detail::Value& state,
     stage.copy(TrialFiles(storage, spec.checkpoints()), sweep->files(state));
   stage.write(kResultFile, std::move(output.result));
   for (Output::File& file : output.files) stage.write(file.name, std::move(file.bytes));
-  stage.write("report.json", text_of(report_of(spec, progress)));
+  if (const auto saved = app.sweep() ? std::nullopt : history.of_saved_model(output.figures)) {
+    app.surroundings().events.emit(
+        coord::Event("result").with("step", saved->step).with("metrics", saved->values));
+  }
 
   std::string summary = describe_input(app) + output.summary;
   if (!summary.empty() && !summary.ends_with('\n')) summary += '\n';
@@ -224,7 +231,8 @@ proto::Ending stage_output(const LoadedApp& app, const detail::Value& state,
     summary +=
         fmt::format("--min-ratio left out {} answers; {} says which.\n", left_out, kEventsFile);
   }
-  stage_log(stage, app, progress, finished_event(Status::kDone).with("message", summary));
+  stage_log_and_reports(stage, app, progress,
+                        finished_event(Status::kDone).with("message", summary));
   return stage.seal(summary);
 }
 

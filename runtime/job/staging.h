@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "runtime/job/loaded_app.h"
+#include "runtime/job/saved_metrics.h"
 
 namespace bsp::runtime {
 
@@ -11,6 +12,6 @@ namespace bsp::runtime {
 // the staged names of the part files, which the workers have written there.
 proto::Ending stage_output(const LoadedApp& app, const detail::Value& state,
                            const proto::Progress& progress, int32_t epoch,
-                           const std::vector<std::string>& parts);
+                           const std::vector<std::string>& parts, const MetricHistory& history);
 
 }  // namespace bsp::runtime

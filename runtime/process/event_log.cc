@@ -44,7 +44,9 @@ void EventLog::emit(const coord::Event& event) {
 }
 
 bool EventLog::is_stored(const coord::Event& event) {
+  follows_trial_ |= event.name == "trial";
   if (event.name != "committed") return is_worth_keeping(event.name);
+  if (std::exchange(follows_trial_, false)) return true;  // It may have that trial's last metrics.
   const auto field = [&](std::string_view key) {
     const auto found = std::ranges::find(event.fields, key, [](auto& each) { return each.first; });
     return found == event.fields.end() ? nullptr : &found->second;

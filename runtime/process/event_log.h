@@ -38,6 +38,7 @@ class EventLog final : public coord::EventSink {
   int launcher_;
   std::vector<Listener> listeners_;
   CommitThinner thinner_;
+  bool follows_trial_ = false;
   std::string unsent_;
   std::shared_ptr<io::FileWriter> segment_;
   bool is_remote_ = false;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "runtime/job/accountant.h"
+#include "runtime/job/saved_metrics.h"
 #include "runtime/sweep/orders.h"
 #include "runtime/sweep/record.h"
 
@@ -28,6 +29,7 @@ struct Lane {
     bool accumulates = false;
     double progress = 0;
     std::map<std::string, double> newest_metrics;
+    MetricHistory history;
   };
 
   bool is_empty() const { return standing.task.ticket == 0; }

@@ -114,12 +114,18 @@ Figures TrialMaster::finish(const Envelope& envelope, const TrialFiles& files) {
   add(kResultFile, files.keep(output.result));
   for (const Output::File& file : output.files) add(file.name, files.keep(file.bytes));
   trial.set_summary(output.summary);
+  if (const auto saved = lane_.live->history.of_saved_model(output.figures)) {
+    outer_.metric("result/" + trial_.name, static_cast<double>(saved->step));
+    for (const auto& [name, value] : saved->values)
+      outer_.metric(("result/" + trial_.store_prefix + name).substr(0, kLongestName), value);
+  }
   return std::move(output.figures);
 }
 
 Figures TrialMaster::pass_on_remarks() {
   proto::StepNote note;
   lane_.live->accountant.enter(note, record_.account);
+  lane_.live->history.add(task_.step, note);
   Figures figures;
   for (const auto& metric : note.metrics()) {
     lane_.live->newest_metrics[metric.name()] = figures[metric.name()] = metric.value();

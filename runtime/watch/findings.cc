@@ -16,6 +16,8 @@ using Severity = Finding::Severity;
 constexpr double kNoticeableWait = 2;
 constexpr double kUnusual = 3;  // Times the usual.
 constexpr size_t kMostSilentNamed = 3;
+constexpr uint64_t kEnoughTimings = 8;
+constexpr char kCommitAdvice[] = "ZooKeeper or the checkpoint folder is slow or out of reach.";
 
 bool mentions(const std::string& text, std::initializer_list<const char*> phrases) {
   return std::ranges::any_of(phrases,
@@ -44,7 +46,8 @@ const char* severity_name(Severity severity) {
 }
 
 double JobView::elapsed(double now) const {
-  return started_at == 0 ? 0 : std::max(0.0, (is_over() ? heard_at : now) - started_at);
+  if (started_at == 0) return 0;
+  return earlier_seconds + std::max(0.0, (is_over() ? heard_at : now) - started_at);
 }
 
 std::optional<double> JobView::steps_per_second() const { return slope(steps_); }
@@ -105,6 +108,7 @@ std::vector<Finding> JobView::findings(double now) const {
   if (state == "failed") found.push_back(failure());
   if (!is_over()) find_stuck(now, found);
   find_slow(found);
+  std::ranges::stable_sort(found, {}, &Finding::severity);
   for (Finding& finding : found) finding.time = finding.time > 0 ? finding.time : heard_at;
   return found;
 }
@@ -158,6 +162,7 @@ void JobView::find_stuck(double now, std::vector<Finding>& found) const {
                      .process = leader});
     return;
   }
+  find_stuck_commit(found);
   const size_t before = found.size();
   for (const WorkerView& worker : sample.workers) {
     if (!worker.is_silent() || found.size() == before + kMostSilentNamed) continue;
@@ -171,6 +176,7 @@ void JobView::find_stuck(double now, std::vector<Finding>& found) const {
                      .process = worker.process});
   }
   const Waiting& waiting = sample.waiting;
+  if (waiting.what == "commit" && std::ranges::count(found, "commit", &Finding::kind) > 0) return;
   if (waiting.seconds < std::max(kNoticeableWait, kUnusual * seconds_per_step().value_or(0)))
     return;
   // A long step is not stuck while it gets further.
@@ -186,8 +192,25 @@ void JobView::find_stuck(double now, std::vector<Finding>& found) const {
   if (sample.phase == "stepping" && found.size() == before &&
       (waiting.worker.pid != 0 || waiting.what == "master"))
     wait.advice = "That process is alive. If the app's code hangs, --step-timeout ends it.";
-  if (waiting.what == "commit") wait.advice = "ZooKeeper or the checkpoint folder is slow.";
+  if (waiting.what == "commit") wait.advice = kCommitAdvice;
   found.push_back(std::move(wait));
+}
+
+// Steps go on beside a commit, so they need not show it.
+void JobView::find_stuck_commit(std::vector<Finding>& found) const {
+  // A commit that was held up says nothing about the next, but a large one may take long.
+  constexpr double kLeastBytesPerSecond = 1e6;
+  const double usual =
+      last_commit ? std::min(last_commit->seconds,
+                             static_cast<double>(last_commit->bytes) / kLeastBytesPerSecond)
+                  : 0;
+  if (sample.committing_seconds < std::max(kNoticeableWait, kUnusual * usual)) return;
+  found.push_back(
+      {last_commit ? Severity::kStuck : Severity::kSlow, "commit",
+       fmt::format("{}: one has been under way for {}, and no step after {} would survive a crash",
+                   last_commit ? "commits are stuck" : "commits are slow",
+                   time_text(sample.committing_seconds), committed_step),
+       kCommitAdvice});
 }
 
 void JobView::find_slow(std::vector<Finding>& found) const {
@@ -201,7 +224,9 @@ void JobView::find_slow(std::vector<Finding>& found) const {
   // It must matter, and be more than a busy machine does to a few short calls.
   const bool is_certain = slow.timings >= 3 ? excess * static_cast<double>(slow.timings) >= 0.2
                                             : excess >= kNoticeableWait;
-  if (slow.seconds >= kUnusual * median && excess >= step / 4 && is_certain) {
+  // A new leader's first timings are of calls that restore their caches.
+  const bool is_typical = slow.timings >= kEnoughTimings || 2 * (slow.timings + 1) >= sample.step;
+  if (slow.seconds >= kUnusual * median && excess >= step / 4 && is_certain && is_typical) {
     const std::string worker = slow.worker.pid == 0 ? "" : " on " + name_of("worker", slow.worker);
     Finding skew{Severity::kSlow, "skew",
                  fmt::format("skew: {}{} takes {} a step, against a median of {}", slow.description,

@@ -27,13 +27,23 @@ const Json& part(const Json& object, const char* key) {
 
 uint64_t count(const Json& object, const char* key) { return object.value<uint64_t>(key, 0); }
 
+// JSON has only null for a loss that has diverged.
+double number_in(const Json& value) {
+  return value.is_number() ? value.get<double>() : std::nan("");
+}
+
+bool has_fallen_silent(const Json& dropped) {
+  const std::string cause = dropped.value("cause", "");
+  return cause != "died" && cause != "left";
+}
+
 Process process_in(const Json& object, const std::string& prefix = "") {
   return {object.value(prefix + "pid", 0), object.value(prefix + "host", "")};
 }
 
 TimeSpent plus(const TimeSpent& a, const TimeSpent& b, double factor = 1) {
   return {a.load + factor * b.load, a.compute + factor * b.compute,
-          a.transfer + factor * b.transfer, a.wait + factor * b.wait};
+          a.transfer + factor * b.transfer, a.wait + factor * b.wait, a.silent + factor * b.silent};
 }
 
 WorkerView worker_in(const Json& row) {
@@ -67,6 +77,7 @@ Sample sample_in(const Json& event) {
                 .steps_seconds = seconds.value("steps", 0.0),
                 .update_seconds = seconds.value("update", 0.0),
                 .commit_seconds = seconds.value("commit", 0.0),
+                .committing_seconds = event.value("committing_seconds", 0.0),
                 .failovers = event.value("failovers", 0U),
                 .workers_lost = event.value("workers_lost", 0U),
                 .spilled_bytes = count(event, "spilled_bytes"),
@@ -91,7 +102,7 @@ std::string news_of(const std::string& name, const Json& event, const std::strin
   const uint64_t step = count(event, "step");
   const std::string when = step == 0 ? "while loading" : fmt::format("in step {}", step);
   if (name == "lost") return fmt::format("{} {}", who, cause);
-  if (name == "dropped" && cause != "died" && cause != "left")
+  if (name == "dropped" && has_fallen_silent(event))
     return fmt::format("{} {}, so it is frozen or cut off; its partitions move", who, cause);
   if (name == "benched")
     return fmt::format("{} is slow or frozen {}; others take over its partitions", who, when);
@@ -106,7 +117,7 @@ std::string news_of(const std::string& name, const Json& event, const std::strin
   if (name == "resigned") return fmt::format("the leader {}, and resigns", cause);
   if (name == "saving") return "saving the partitions; a second signal stops without that";
   if (name == "rolled_back") return fmt::format("going back to step {}: {}", step, cause);
-  if (name == "leader" && (count(event, "epoch") > 1 || step > 0))
+  if (name == "leader")
     return fmt::format("{} leads from step {}: {}", who, step, event.value("reason", ""));
   return "";
 }
@@ -142,6 +153,8 @@ void JobView::fold(const std::string& name, const Json& event) {
     return;
   if (name == "committed" && last_commit && count(event, "step") <= last_commit->step) return;
   if (name == "job" && time == started_at) return;
+  // The logs of 0.1.0 do not say what earlier launches took, but a merged one holds them.
+  if (name == "job") earlier_seconds = event.value("run", "") == run ? elapsed(heard_at) : 0;
   heard_at = time;
   if (started_at == 0) started_at = time;
   if (counts.size() < kMostNames || counts.contains(name)) ++counts[name];
@@ -152,6 +165,9 @@ void JobView::fold(const std::string& name, const Json& event) {
   if (is_sample) return on_sample(event);
   if (name == "committed") return on_committed(event);
   if (name == "job") return on_job(event);
+  if (name == "leader") return on_leader(event);
+  if (name == "result") return on_result(event);
+  if (name == "joined" || name == "dropped") on_presence(name, event);
   if (name == "trial") return trials.on_trial(with_fate(event, incidents));
   if (name == "ranking") return trials.on_ranking(event);
   if (name == "queued") queued = event.value("cause", "");
@@ -164,11 +180,6 @@ void JobView::fold(const std::string& name, const Json& event) {
     state = event.value("outcome", "failed");
     status = event.value("status", 0);
     message = event.value("message", "");
-  } else if (name == "leader" && event.value("epoch", 0) >= epoch) {
-    epoch = event.value("epoch", 0);
-    leader = process_in(event);
-    leaderless_since_ = 0;
-    sample.time = sample.time == 0 ? 0 : time;
   } else if (name == "resigned" || (name == "lost" && event.value("role", "") == "master" &&
                                     process_in(event).is(leader))) {
     leaderless_since_ = time;
@@ -177,6 +188,9 @@ void JobView::fold(const std::string& name, const Json& event) {
 }
 
 void JobView::on_job(const Json& event) {
+  earlier_seconds = event.value("earlier_seconds", earlier_seconds);
+  resumed_step.reset();
+  saved_step.reset();
   options = event.value("options", decltype(options)());
   job = event.value("job", "");
   app = event.value("app", "");
@@ -193,6 +207,54 @@ void JobView::on_job(const Json& event) {
   fractions_.clear();
 }
 
+void JobView::on_leader(const Json& event) {
+  const int32_t its_epoch = event.value("epoch", 0);
+  const uint64_t step = count(event, "step");
+  if (its_epoch >= epoch) {
+    epoch = its_epoch;
+    leader = process_in(event);
+    leaderless_since_ = 0;
+    sample.time = sample.time == 0 ? 0 : heard_at;
+  }
+  // In epoch 1, the step is that of --from.
+  if ((earlier_seconds > 0 && !resumed_step) || (its_epoch == 1 && step > 0)) {
+    resumed_step = step;
+  } else if (its_epoch > 1) {
+    on_incident("leader", event);
+  }
+}
+
+void JobView::on_result(const Json& event) {
+  std::erase_if(metrics, [this](const auto& each) { return !counter_names_.contains(each.first); });
+  for (const auto& [name, value] : part(event, "metrics").items()) metrics[name] = number_in(value);
+  saved_step = count(event, "step");
+}
+
+// A stored log may have no sample from the time between the two.
+void JobView::on_presence(const std::string& name, const Json& event) {
+  const Process worker = process_in(event);
+  const auto found = clocks_.find({worker.host, worker.pid});
+  if (found == clocks_.end()) return;
+  Clock& clock = found->second;
+  if (name == "joined" && clock.silent_since > 0)
+    clock.silence += heard_at - std::exchange(clock.silent_since, 0);
+  if (name == "dropped" && has_fallen_silent(event) && clock.silent_since == 0)
+    clock.silent_since = heard_at;
+}
+
+// A process that is frozen books the time under whatever it was doing, which is then most of it.
+void JobView::Clock::advance(const TimeSpent& reported, double time) {
+  TimeSpent fresh = plus(reported, std::exchange(as_reported, reported), -1);
+  if (silent_since > 0) silence += std::max(0.0, time - std::exchange(silent_since, 0));
+  double& most = *std::ranges::max({&fresh.load, &fresh.compute, &fresh.transfer, &fresh.wait}, {},
+                                   [](const double* each) { return *each; });
+  fresh.silent = std::min(std::exchange(silence, 0), most);
+  most -= fresh.silent;
+  seconds = plus(seconds, fresh);
+  fresh.silent = 0;  // `recent` is about the worker as it is now.
+  recent = plus(fresh, recent, kFading);
+}
+
 void JobView::on_sample(const Json& event) {
   Sample next = sample_in(event);
   // The leader's last sample is followed by stale ones while it stages the output.
@@ -203,11 +265,13 @@ void JobView::on_sample(const Json& event) {
   if (next.partition_seconds.empty()) next.partition_seconds = sample.partition_seconds;
   for (WorkerView& worker : next.workers) {
     Clock& clock = clocks_[{worker.process.host, worker.process.pid}];
-    if (worker.seconds.total() > clock.seconds.total()) {
-      const TimeSpent fresh = plus(worker.seconds, clock.seconds, -1);
-      workers_seconds_ = plus(workers_seconds_, fresh);
-      clock = {worker.seconds, plus(fresh, clock.recent, kFading)};
+    const double worker_heard_at = next.time - worker.heartbeat_age_seconds;
+    if (worker.seconds.total() > clock.as_reported.total()) {
+      workers_seconds_ = plus(workers_seconds_, clock.seconds, -1);
+      clock.advance(worker.seconds, worker_heard_at);
+      workers_seconds_ = plus(workers_seconds_, clock.seconds);
     }
+    if (worker.is_silent() && clock.silent_since == 0) clock.silent_since = worker_heard_at;
     clock.seen_at = next.time;
     worker.seconds = clock.seconds;
     worker.recent = clock.recent;
@@ -235,13 +299,16 @@ void JobView::on_committed(const Json& event) {
   const uint64_t step = count(event, "step");
   committed_step = std::max(committed_step, step);
   trials.on_committed(step);
-  for (const char* key : {"metrics", "counters"}) {
-    for (const auto& [name, value] : part(event, key).items()) {
-      // JSON has only null for a loss that has diverged.
-      const double number = value.is_number() ? value.get<double>() : std::nan("");
-      if (trials.measure(name, number)) continue;
-      if (metrics.size() < kMostNames || metrics.contains(name)) metrics[name] = number;
-    }
+  const auto take = [this](const std::string& name, const Json& value) {
+    if (metrics.size() < kMostNames || metrics.contains(name)) metrics[name] = number_in(value);
+  };
+  // The last steps may be announced after the result.
+  for (const auto& [name, value] : part(event, "metrics").items()) {
+    if (!trials.measure(name, number_in(value)) && !saved_step) take(name, value);
+  }
+  for (const auto& [name, value] : part(event, "counters").items()) {
+    take(name, value);
+    if (metrics.contains(name)) counter_names_.insert(name);
   }
   if (event.contains("bytes"))
     last_commit = {step, heard_at, count(event, "bytes"), event.value("seconds", 0.0)};

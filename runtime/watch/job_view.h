@@ -9,6 +9,7 @@
 #include <map>
 #include <nlohmann/json_fwd.hpp>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -32,7 +33,9 @@ struct TimeSpent {
   double compute = 0;
   double transfer = 0;
   double wait = 0;
-  double total() const { return load + compute + transfer + wait; }
+  double silent = 0;  // It was frozen or cut off, whatever it has booked that time as.
+  double busy() const { return load + compute + transfer; }
+  double total() const { return busy() + wait + silent; }
 };
 
 struct WorkerView {
@@ -79,6 +82,7 @@ struct Sample {
   double steps_seconds = 0;
   double update_seconds = 0;
   double commit_seconds = 0;
+  double committing_seconds = 0;  // The age of the commit that is being written, if one is.
   uint32_t failovers = 0;
   uint32_t workers_lost = 0;
   uint64_t spilled_bytes = 0;
@@ -117,7 +121,8 @@ class JobView {
   // A line that is no event, or a damaged one, changes nothing.
   void add(const nlohmann::json& event);
 
-  // `now` is in Unix seconds, by the clock of the events. Once the job is over it is not used.
+  // Over all launches. `now` is in Unix seconds, by the clock of the events. Once the job is over
+  // it is not used.
   double elapsed(double now) const;
   // What is wrong now, the worst first: the failure, what is stuck, what is slow.
   std::vector<Finding> findings(double now) const;
@@ -125,6 +130,7 @@ class JobView {
   nlohmann::ordered_json to_json(double now) const;
 
   bool is_over() const { return state != "running"; }
+  bool is_resumable() const { return state == "stopped" || state == "interrupted"; }
   // Over the last few seconds.
   std::optional<double> steps_per_second() const;
   // Of loading or of stepping, where its end is known: by --steps, or by the metric `progress`.
@@ -149,16 +155,21 @@ class JobView {
 
   std::string state = "running";  // Or the outcome.
   int status = 0;
-  std::string message;    // With an outcome: the summary, or the cause.
-  double started_at = 0;  // Of the last launch.
-  double heard_at = 0;    // The time of the event that came last.
-  std::string queued;     // Why a job on a pool has no slot, while it has none.
+  std::string message;                   // With an outcome: the summary, or the cause.
+  double started_at = 0;                 // Of the last launch.
+  double heard_at = 0;                   // The time of the event that came last.
+  double earlier_seconds = 0;            // What the launches before the last have taken.
+  std::optional<uint64_t> resumed_step;  // The commit that the last launch went on from.
+  std::string queued;                    // Why a job on a pool has no slot, while it has none.
   int32_t epoch = 0;
   Process leader;
   Sample sample;
   uint64_t committed_step = 0;
-  std::map<std::string, double> metrics;  // And counters: the newest value of each.
-  Trials trials;                          // With their metrics, which are not above.
+  // And counters: the newest value of each. In the end, the metrics are those of the saved model.
+  std::map<std::string, double> metrics;
+  std::optional<uint64_t>
+      saved_step;  // Set with those. It made that model; 0 if that is not known.
+  Trials trials;   // With their metrics, which are not above.
   std::optional<Commit> last_commit;
   std::map<std::string, uint64_t> counts;  // Of events, by name.
   // The newest losses and recoveries, oldest first.
@@ -173,18 +184,28 @@ class JobView {
   };
   using Trend = std::deque<Mark>;
   struct Clock {
+    // `reported` is the worker's own account, which it gave at `time`.
+    void advance(const TimeSpent& reported, double time);
+
+    TimeSpent as_reported;
     TimeSpent seconds;
     TimeSpent recent;
     double seen_at = 0;
+    double silent_since = 0;  // 0: it is not silent.
+    double silence = 0;       // That has ended, and is not yet in `seconds`.
   };
 
   void fold(const std::string& name, const nlohmann::json& event);
   void on_job(const nlohmann::json& event);
   void on_sample(const nlohmann::json& event);
   void on_committed(const nlohmann::json& event);
+  void on_leader(const nlohmann::json& event);
+  void on_result(const nlohmann::json& event);
+  void on_presence(const std::string& name, const nlohmann::json& event);
   void on_incident(const std::string& name, const nlohmann::json& event);
   Finding failure() const;
   void find_stuck(double now, std::vector<Finding>& found) const;
+  void find_stuck_commit(std::vector<Finding>& found) const;
   void find_slow(std::vector<Finding>& found) const;
 
   static void extend(Trend& trend, Mark mark);
@@ -194,6 +215,7 @@ class JobView {
   Trend fractions_;
   std::map<std::pair<std::string, int>, Clock> clocks_;  // By host and pid.
   TimeSpent workers_seconds_;
+  std::set<std::string> counter_names_;
   std::string first_host_;
   bool has_several_hosts_ = false;
   double leaderless_since_ = 0;

@@ -79,6 +79,7 @@ void Trials::on_trial(const nlohmann::json& event) {
   // A reader may meet a line again.
   if (next.job_steps < trial.job_steps) return;
   next.metrics = std::move(trial.metrics);
+  next.saved_step = trial.saved_step;
   trial = std::move(next);
 }
 
@@ -88,15 +89,24 @@ void Trials::on_ranking(const nlohmann::json& event) {
 }
 
 bool Trials::measure(std::string_view name, double value) {
+  const bool is_result = name.starts_with(kResultPrefix);
+  if (is_result) name.remove_prefix(kResultPrefix.size());
   const size_t slash = name.find('/');
   const auto found = trials_.find(name.substr(0, slash));
   if (found == trials_.end()) return false;
+  Trial& trial = found->second;
+  std::map<std::string, double>& metrics = trial.metrics;
+  if (is_result && !trial.saved_step) {
+    trial.saved_step = 0;
+    metrics.clear();
+  }
   if (slash == name.npos) {
-    if (found->second.state == "running" && value >= 0)
-      found->second.steps = static_cast<uint64_t>(value);
+    if (is_result && value >= 0) trial.saved_step = static_cast<uint64_t>(value);
+    if (!is_result && trial.state == "running" && value >= 0)
+      trial.steps = static_cast<uint64_t>(value);
     return true;
   }
-  std::map<std::string, double>& metrics = found->second.metrics;
+  if (trial.saved_step && !is_result) return true;
   const std::string metric(name.substr(slash + 1));
   if (metrics.size() < kMostMetrics || metrics.contains(metric)) metrics[metric] = value;
   return true;

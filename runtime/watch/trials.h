@@ -16,7 +16,8 @@ struct Trial {
   std::string state;
   std::map<std::string, std::string> options;
   std::string cause;
-  std::map<std::string, double> metrics;  // The newest value of each.
+  std::map<std::string, double> metrics;  // The newest value of each, or the saved model's.
+  std::optional<uint64_t> saved_step;     // As JobView's, in the trial's own steps.
   std::optional<double> final_score;
   uint64_t steps = 0;  // When the job had taken `job_steps`.
   uint64_t job_steps = 0;
@@ -44,11 +45,13 @@ struct Standing {
 class Trials {
  public:
   static constexpr size_t kMost = 1000;
+  // Before the names of the metrics that are about a trial's saved model.
+  static constexpr std::string_view kResultPrefix = "result/";
 
   void on_trial(const nlohmann::json& event);
   void on_ranking(const nlohmann::json& event);
   void on_committed(uint64_t step) { job_steps_ = std::max(job_steps_, step); }
-  // False unless `name` is TRIAL/METRIC.
+  // False unless `name` is TRIAL or TRIAL/METRIC, with or without kResultPrefix.
   bool measure(std::string_view name, double value);
   void set_job_is_over(bool is_over) { job_is_over_ = is_over; }
 

@@ -14,7 +14,8 @@ Json json_of(const TimeSpent& time) {
   return {{"load", time.load},
           {"compute", time.compute},
           {"transfer", time.transfer},
-          {"wait", time.wait}};
+          {"wait", time.wait},
+          {"silent", time.silent}};
 }
 
 Json json_of(const WorkerView& worker) {
@@ -72,6 +73,7 @@ Json json_of(const Standing& standing) {
   json["steps"] = standing.steps;
   json["options"] = trial.options;
   json["metrics"] = trial.metrics;
+  if (trial.saved_step > 0) json["saved_step"] = *trial.saved_step;
   if (!trial.cause.empty()) json["cause"] = trial.cause;
   return json;
 }
@@ -110,7 +112,9 @@ Json JobView::to_json(double now) const {
     commit["bytes"] = last_commit->bytes;
     commit["seconds"] = last_commit->seconds;
   }
+  if (resumed_step) json["resumed_step"] = *resumed_step;
   json["metrics"] = metrics;
+  if (saved_step > 0) json["saved_step"] = *saved_step;
   if (const auto rate = steps_per_second()) json["steps_per_second"] = *rate;
   if (const auto fraction = fraction_done()) json["fraction_done"] = *fraction;
   if (const auto left = seconds_left()) json["seconds_left"] = *left;

@@ -2,10 +2,70 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <bit>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
 namespace bsp::watch {
+namespace {
+
+struct Character {
+  char32_t code = 0;
+  std::string_view bytes;
+};
+
+// A byte that starts no UTF-8 sequence counts as U+FFFD.
+Character take_character(std::string_view& text) {
+  const auto first = static_cast<unsigned char>(text.front());
+  const auto size = static_cast<size_t>(std::countl_one(first));
+  const auto continues = [](char byte) { return (byte & 0xC0) == 0x80; };
+  Character taken{size == 0 ? char32_t{first} : U'\uFFFD', text.substr(0, 1)};
+  if (size > 1 && size <= std::min<size_t>(4, text.size()) &&
+      std::ranges::all_of(text.substr(1, size - 1), continues)) {
+    taken = {first & (0x7FU >> size), text.substr(0, size)};
+    for (const char byte : taken.bytes.substr(1)) taken.code = taken.code << 6 | (byte & 0x3F);
+  }
+  text.remove_prefix(taken.bytes.size());
+  return taken;
+}
+
+using CodeRanges = std::initializer_list<std::pair<char32_t, char32_t>>;
+
+bool is_in(char32_t code, CodeRanges ranges) {
+  return std::ranges::any_of(
+      ranges, [code](auto each) { return code >= each.first && code <= each.second; });
+}
+
+// C0, C1, the line and paragraph separators, and Unicode's Bidi_Control.
+bool is_control(char32_t code) {
+  return is_in(code, {{0, 0x1F},
+                      {0x7F, 0x9F},
+                      {0x61C, 0x61C},
+                      {0x200E, 0x200F},
+                      {0x2028, 0x202E},
+                      {0x2066, 0x2069}});
+}
+
+// The blocks that Unicode keeps for such scripts.
+bool is_right_to_left(char32_t code) {
+  return is_in(
+      code,
+      {{0x590, 0x8FF}, {0xFB1D, 0xFDFF}, {0xFE70, 0xFEFE}, {0x10800, 0x10FFF}, {0x1E800, 0x1EFFF}});
+}
+
+// One of these between two words does not end a phrase.
+bool joins_words(char32_t code) {
+  return code == ' ' || code == '_' || code == '-' || code == 0x200C || code == 0x200D;
+}
+
+bool continues_phrase(std::string_view rest) {
+  char32_t next = rest.empty() ? 0 : take_character(rest).code;
+  if (joins_words(next) && !rest.empty()) next = take_character(rest).code;
+  return is_right_to_left(next);
+}
+
+}  // namespace
 
 std::string round_text(double number) {
   return number >= 9.95 || number < 0.001 ? fmt::format("{:.0f}", number)
@@ -47,14 +107,21 @@ std::string count_text(uint64_t count, std::string_view noun) {
 
 std::string printable(std::string_view text) {
   std::string plain;
-  for (size_t at = 0; at < text.size(); ++at) {
-    const auto byte = [&](size_t index) { return static_cast<unsigned char>(text[index]); };
-    // U+0080 to U+009F are controls too.
-    const bool is_wide = byte(at) == 0xC2 && at + 1 < text.size() && byte(at + 1) < 0xA0;
-    plain += is_wide || byte(at) < ' ' || byte(at) == 0x7F ? ' ' : text[at];
-    if (is_wide) ++at;
+  while (!text.empty()) {
+    const auto [code, bytes] = take_character(text);
+    plain += is_control(code) ? " " : bytes;
   }
   return plain;
+}
+
+std::string left_to_right(std::string_view text) {
+  std::string marked;
+  while (!text.empty()) {
+    const auto [code, bytes] = take_character(text);
+    marked += bytes;
+    if (is_right_to_left(code) && !continues_phrase(text)) marked += "\u200E";
+  }
+  return marked;
 }
 
 std::string event_text(const nlohmann::json& event) {

@@ -19,8 +19,12 @@ std::string metric_text(double value);
 std::string percent_text(double part, double whole);
 // "1 failover", "2 failovers".
 std::string count_text(uint64_t count, std::string_view noun);
-// With a space for each control character, so that users' text cannot steer a terminal.
+// With a space for each control character, also for those that set the direction of writing, so
+// that users' text cannot steer a terminal.
 std::string printable(std::string_view text);
+// For a terminal that orders right-to-left text: a left-to-right mark after each phrase of it, so
+// that the numbers and cells that follow keep their places.
+std::string left_to_right(std::string_view text);
 // "leased pid=12 partitions=0-3 reason="worker 12 joined"".
 std::string event_text(const nlohmann::json& event);
 

@@ -56,7 +56,7 @@ def test_the_fields_of_the_report(box, puppet):
     assert (report["failovers"], report["workers_lost"], report["spilled_bytes"]) == (0, 0, 0)
     seconds = report["seconds"]
     assert seconds["load"] > 0 and seconds["steps"] > 0
-    assert seconds["total"] >= seconds["load"] + seconds["steps"] - 1e-6
+    assert seconds["total"] >= seconds["load"] + seconds["steps"] + seconds["other"] - 1e-6
     assert min(report["peak_rss_bytes"]["master"], report["peak_rss_bytes"]["worker"]) > 2**20
 
 

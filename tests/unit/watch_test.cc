@@ -9,6 +9,7 @@
 #include "deploy/launcher/skimmer.h"
 #include "deploy/launcher/trial_table.h"
 #include "runtime/job/event_lines.h"
+#include "runtime/job/saved_metrics.h"
 #include "runtime/watch/job_view.h"
 #include "runtime/watch/words.h"
 
@@ -79,6 +80,38 @@ TEST_F(Watched, OneLongCallIsNoSkew) {
   for (int step = 0; step < 10; ++step)
     time_partitions({900, 900, step == 4 ? 3'000'000 : 900, 900, 900, 900, 900, 900});
   EXPECT_EQ(diagnosis(), "");
+}
+
+TEST_F(Watched, CallsThatRestoreACacheAfterAFailoverAreNoSkew) {
+  for (int timing = 0; timing < 30; ++timing) {
+    time_partitions({timing < 3 ? 4'000'000 : 900, 900, 900, 900, 900, 900, 900, 900});
+    sample(100 + timing, 1000 + timing, /*epoch=*/2);
+    ASSERT_TRUE(view.findings(100 + timing).empty()) << timing;
+  }
+}
+
+TEST_F(Watched, ASilenceThatNoSampleHasSeenIsNotWork) {
+  sample(10, 50);
+  view.add({{"time", 13}, {"event", "dropped"}, {"pid", 11}, {"cause", "was silent for 3 s"}});
+  view.add({{"time", 22}, {"event", "joined"}, {"pid", 11}});
+  sample(40, 60);
+  EXPECT_DOUBLE_EQ(view.sample.workers.at(0).seconds.silent, 9);
+  EXPECT_DOUBLE_EQ(view.workers_seconds().wait, 71);
+}
+
+TEST_F(Watched, TheLaunchesInALogOfTheFirstReleaseAddUp) {
+  for (const char* line :
+       {R"({"time":100,"event":"job","run":"r"})",
+        R"({"time":101,"event":"leader","epoch":1,"step":0})",
+        R"({"time":130,"event":"finished","outcome":"stopped"})",
+        R"({"time":500,"event":"job","run":"r"})",
+        R"({"time":501,"event":"leader","epoch":2,"step":9,"reason":"there was no leader"})"})
+    view.add(Json::parse(line));
+  EXPECT_EQ(view.elapsed(510), 40);
+  EXPECT_EQ(view.resumed_step, 9);
+  EXPECT_TRUE(view.incidents.empty());
+  view.add({{"time", 511}, {"event", "leader"}, {"epoch", 3}, {"step", 20}});
+  EXPECT_EQ(view.incidents.size(), 1);
 }
 
 TEST_F(Watched, AWorkerIsNotBlamedForTheOneBefore) {
@@ -221,6 +254,39 @@ TEST_F(Swept, AShortTableHasTheBestAndThoseThatRun) {
             "      trial-006  running      1         \n");
 }
 
+// Each round has its number in one step, and its loss in the next.
+std::optional<runtime::SavedMetrics> saved_after(const std::vector<double>& losses, double saved) {
+  runtime::MetricHistory history;
+  uint64_t step = 0;
+  const auto add = [&](const char* name, double value) {
+    proto::StepNote note;
+    note.add_metrics()->set_name(name);
+    note.mutable_metrics(0)->set_value(value);
+    history.add(++step, note);
+  };
+  for (double round = 1; const double loss : losses) {
+    add("epoch", round++);
+    add("validation_rmse", loss);
+  }
+  return history.of_saved_model({{"rows", 9}, {"validation_rows", 3}, {"validation_rmse", saved}});
+}
+
+TEST(MetricHistory, HasTheRoundOfTheSavedModelOrElseOnlyItsFigures) {
+  using Values = coord::Event::Numbers;
+  const runtime::SavedMetrics none;
+  EXPECT_FALSE(saved_after({3, 1, 2}, 2));
+  EXPECT_FALSE(saved_after({3, 2, 1}, 1));
+  const runtime::SavedMetrics best = saved_after({3, 1, 2, 1.5}, 1).value_or(none);
+  EXPECT_EQ(best.step, 4);
+  EXPECT_EQ(best.values, (Values{{"epoch", 2}, {"validation_rmse", 1}}));
+  // These leaders took over after the best round.
+  for (const std::vector<double>& seen : {std::vector{2.0, 1.5}, {}}) {
+    const runtime::SavedMetrics earlier = saved_after(seen, 1).value_or(none);
+    EXPECT_EQ(earlier.step, 0);
+    EXPECT_EQ(earlier.values, (Values{{"validation_rmse", 1}}));
+  }
+}
+
 TEST(Skimmer, TakesABoundedShareOfTheRoutineAndAllThatIsRare) {
   const std::string padding(1000, ' ');
   const std::string routine = R"({"time":1.5,"event":"speculated"})" + padding;
@@ -293,6 +359,8 @@ TEST(Words, ReadWellAtTheirEdges) {
   EXPECT_EQ(watch::time_text(119.7), "2 min 0 s");
   EXPECT_EQ(watch::size_text(1536), "1.5 KiB");
   EXPECT_EQ(watch::printable("a\x1b[2J\xc2\x9b\xc2\xb5\n"), "a [2J \xc2\xb5 ");
+  EXPECT_EQ(watch::printable("a\xe2\x80\xaez\xe2\x80\xac\xff\xe2\x80"), "a z \xff\xe2\x80");
+  EXPECT_EQ(watch::left_to_right("\u05d0 \u05d1  \u05d2 7"), "\u05d0 \u05d1\u200e  \u05d2\u200e 7");
 }
 
 }  // namespace
