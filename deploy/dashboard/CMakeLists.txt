@@ -1,7 +1,7 @@
 bsp_embed(dashboard/page_frame.h kPageFrame page/page.html)
 bsp_embed(dashboard/page_style.h kPageStyle page/page.css)
-bsp_embed(dashboard/page_script.h kPageScript page/elements.js page/charts.js page/timeline.js
-  page/verdict.js page/cards.js page/trials.js page/main.js)
+bsp_embed(dashboard/page_script.h kPageScript page/elements.js page/update.js page/charts.js
+  page/timeline.js page/verdict.js page/cards.js page/trials.js page/main.js)
 
 add_library(bsp_dashboard STATIC chronicle.cc lanes.cc listen.cc metrics.cc page.cc trace_file.cc
   trial_curves.cc)

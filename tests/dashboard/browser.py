@@ -1,6 +1,7 @@
 """Debian's Chromium, without a window, and with no host but this machine."""
 
 import base64
+import contextlib
 
 from harness.waiting import until
 from selenium import webdriver
@@ -49,6 +50,22 @@ class Browser:
             f"a verdict with {phrases}",
             poll_seconds=0.1,
         )
+
+    @contextlib.contextmanager
+    def _emulating(self, command, settings, undo):
+        self.driver.execute_cdp_cmd(f"Emulation.{command}", settings)
+        try:
+            yield
+        finally:
+            self.driver.execute_cdp_cmd(f"Emulation.{undo}", {})
+
+    def on_a_phone(self):
+        phone = {"width": 360, "height": 780, "deviceScaleFactor": 1, "mobile": False}
+        return self._emulating("setDeviceMetricsOverride", phone, "clearDeviceMetricsOverride")
+
+    def preferring(self, scheme):
+        features = [{"name": "prefers-color-scheme", "value": scheme}]
+        return self._emulating("setEmulatedMedia", {"features": features}, "setEmulatedMedia")
 
     def errors(self):
         return [entry["message"] for entry in self.driver.get_log("browser")]

@@ -34,7 +34,8 @@ def test_the_report_of_a_job_that_got_over_a_frozen_worker_and_a_failover(box, p
     kill(job.await_pause(20).leader())
     job.await_events("leader", 2)
     browser.open(job.ends_with_calm_bytes().output / "report.html")
-    assert f"orker {frozen} " in browser.verdict() and "frozen" in browser.verdict()
+    assert "leads from step" in browser.verdict()
+    assert any(f"orker {frozen} " in row and "frozen" in row for row in browser.texts("tr"))
     assert browser.run("return document.querySelector('.silences').getBBox().width") > 0
     assert browser.texts(".metric .marks") and len(browser.texts(".marks")) > len(
         browser.texts(".metric .marks")

@@ -20,30 +20,34 @@ function timelineCard(status, past, changed) {
 }
 
 // A metric shares its chart with the same one on the validation rows.
-function metricChart(title, curves, marks, changed) {
+function metricChart(title, curves, { state, metrics, saved_step: savedStep }, marks, changed) {
   const series = curves.filter(({ points }) => points.length)
     .map(({ name, points }, index) => ({ name, points, tone: index ? "second" : "first" }));
   const points = series.flatMap((each) => each.points);
   const { isLog, button } = logSwitch(title, points.flatMap((point) => point.slice(1)), changed);
   const span = [least(points.map(([step]) => step)), most(points.map(([step]) => step))];
   if (span[0] === span[1]) span[0] -= 1;
+  // A job that is done has the figures of the model that it has saved, if that has this one.
+  const figureOf = ({ name, points }) => (state === "done" ? metrics[name] : points.at(-1)[1]);
+  const legend = (each) => `${each.name === title ? "" : "validation "}${figureOf(each) == null ? "" : number(figureOf(each))}`;
   return html("div.metric",
     html("div.row", html("h3", title),
-      series.map(({ name, points, tone }) => key(tone, `${name === title ? "" : "validation "}${number(points.at(-1)[1])}`)),
+      series.map((each) => key(each.tone, legend(each))),
       curves.map(({ name, not_finite_at: step }) => step > 0 && html("span.small.toned.failed", `${name} is not a number at step ${count(step)}`)),
       button),
-    points.length > 0 && chart({ title, series, span, marks, isLog, across: AXES.step, up: AXES.number, markAt: (mark) => clamp(mark.step, ...span) }));
+    points.length > 0 && chart({ title, series, span, marks, isLog, savedStep, across: AXES.step, up: AXES.number, markAt: (mark) => clamp(mark.step, ...span) }));
 }
 
-function metricsCard({ curves, marks }, changed) {
+function metricsCard(status, { curves, marks }, changed) {
   const groups = new Map();
   for (const curve of curves) {
     const plain = curve.name.replace(/^validation_/, "");
     const title = curves.some(({ name }) => name === plain) ? plain : curve.name;
     groups.set(title, [...(groups.get(title) ?? []), curve].sort((a, b) => a.name.length - b.name.length));
   }
-  return curves.length > 0 && card("Metrics", note("by step"),
-    html("div.charts", [...groups].map(([title, group]) => metricChart(title, group, marks, changed))));
+  return curves.length > 0 && card("Metrics",
+    note(status.saved_step ? `by step; the figures are those of the saved model, from step ${count(status.saved_step)}` : "by step"),
+    html("div.charts", [...groups].map(([title, group]) => metricChart(title, group, status, marks, changed))));
 }
 
 function partitionsCard({ partition_seconds: each, median_partition_seconds: median, slowest_partitions: slowest, findings }) {
@@ -74,14 +78,16 @@ function timeCard({ seconds, workers_seconds: spent }) {
   };
   return seconds.load + seconds.steps > 0 && card("Where the time went", null, html("div.charts.pair",
     html("div.stack", shares("The job", [["load", "loading", seconds.load], ["compute", "steps", Math.max(0, seconds.steps - seconds.update)],
-      ["recovered", "master's update", seconds.update], ["wait", "the rest", Math.max(0, seconds.elapsed - seconds.load - seconds.steps)]])),
-    html("div.stack", shares("All workers together", ACTIVITIES.map((activity) => [activity, activity, spent[activity]])))),
+      ["recovered", "master's update", seconds.update], ["transfer", "commits", seconds.commit],
+      ["wait", "the rest", Math.max(0, seconds.elapsed - seconds.load - seconds.steps - seconds.commit)]])),
+    html("div.stack", shares("All workers together", [...ACTIVITIES.map((activity) => [activity, activity, spent[activity]]),
+      ...(spent.silent > 0 ? [["stuck", "silent", spent.silent]] : [])]))),
     note("The rest is starting, recovering, any step that has not ended, and writing the output."));
 }
 
 function overTime(title, up, series, past, options) {
   return html("div", html("div.row", html("h3", title), series.length > 1 && series.map(({ name, tone }) => key(tone, name))),
-    chart({ title, series, up, across: AXES.time, span: [0, past.seconds], height: 130, fromZero: true, ...options }));
+    chart({ title, series, up, across: AXES.time, span: [past.from, past.seconds], height: 130, fromZero: true, ...options }));
 }
 
 const column = (rows, index, name, tone = "first") => ({ name, tone, points: rows.map((row) => [row[0], row[index]]) });
@@ -125,7 +131,8 @@ function workersCard(status) {
     const finding = findingOn(status, worker);
     return html(finding ? `span.toned.${finding.severity}` : "span", String(worker.pid));
   };
-  const shares = ({ seconds }) => ACTIVITIES.map((activity) => [activity, seconds[activity] / (sum(Object.values(seconds)) || 1)]);
+  const shares = ({ seconds }) => [...ACTIVITIES, "silent"]
+    .map((activity) => [activity === "silent" ? "stuck" : activity, seconds[activity] / (sum(Object.values(seconds)) || 1)]);
   return workers.length > 0 && card("Workers", leader?.pid && note(`led by master ${leader.pid} on ${leader.host}, in epoch ${status.epoch}`),
     table([
       ["Process", "", name],

@@ -137,8 +137,13 @@ function logSwitch(title, values, changed) {
 const nearest = (points, at) =>
   points.reduce((best, point) => (Math.abs(point[0] - at) < Math.abs(best[0] - at) ? point : best));
 
+function savedMark(at, x, top, bottom) {
+  const hasRoom = x.to - at > 80;
+  return svg("g.saved.fine", line("stroke", at, top, at, bottom), label(".toned", at + (hasRoom ? 5 : -5), top + 9, hasRoom ? "start" : "end", "saved model"));
+}
+
 // With a `barWidth`, the widest that they may be, the points are bars.
-function chart({ title, series, across, up, span, marks = [], markAt, height = 170, fromZero, isLog, barWidth }) {
+function chart({ title, series, across, up, span, marks = [], markAt, height = 170, fromZero, isLog, barWidth, savedStep }) {
   return responsive(height, title, (width) => {
     const all = series.flatMap(({ points }) => points);
     const range = rangeOf(all.flatMap((point) => point.slice(1)), fromZero, isLog);
@@ -157,6 +162,7 @@ function chart({ title, series, across, up, span, marks = [], markAt, height = 1
     return [
       axes,
       series.map((each) => drawSeries(each, x, y, barWidth && clamp((0.7 * (x.to - x.from)) / all.length, 1, barWidth))),
+      savedStep > 0 && savedMark(x(clamp(savedStep, ...span)), x, top, bottom),
       cursor,
       svg("rect.plot", { x: left, y: top, width: Math.max(0, x.to - left), height: bottom - top },
         tipOf(values), { onpointerout: () => cursor.setAttribute("y2", top) }),

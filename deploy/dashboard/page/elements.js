@@ -6,15 +6,27 @@ function build(create, name, parts) {
   const element = create(tag);
   if (classes.length) element.setAttribute("class", classes.join(" "));
   for (const part of parts.flat(Infinity)) {
-    if (part instanceof Node || typeof part === "string") element.append(part);
+    if (typeof part === "string") element.append(...textNodes(part, element));
+    else if (part instanceof Node) element.append(part);
     else if (part) setAttributes(element, part);
   }
   return element;
 }
 
+const RIGHT_TO_LEFT = String.raw`[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefe\u{10800}-\u{10fff}\u{1e800}-\u{1efff}]+`;
+const RIGHT_TO_LEFT_PHRASE = new RegExp(String.raw`(${RIGHT_TO_LEFT}(?:[ _\-\u200c\u200d]${RIGHT_TO_LEFT})*)`, "u");
+
+// Users' text must not reorder ours. So it loses the controls of direction, and each right-to-left
+// phrase is isolated from the numbers and cells beside it.
+function textNodes(text, parent) {
+  const isolate = parent instanceof SVGElement ? document.createElementNS(SVG, "tspan") : document.createElement("bdi");
+  return text.replace(/\p{Bidi_Control}/gu, " ").split(RIGHT_TO_LEFT_PHRASE)
+    .map((piece, index) => (index % 2 ? Object.assign(isolate.cloneNode(), { textContent: piece }) : piece)).filter(Boolean);
+}
+
 function setAttributes(element, attributes) {
   for (const [key, value] of Object.entries(attributes)) {
-    if (key.startsWith("on")) element[key] = value;
+    if (key.startsWith("on")) element[key] = (element.handlers ??= {})[key] = value;
     else element.setAttribute(key, value);
   }
 }

@@ -83,6 +83,14 @@ function laneTip(lane, at) {
     ...ACTIVITIES.map((activity, index) => cell.shares[index] > 0 && `${activity} ${percent(cell.shares[index])}`)];
 }
 
+// The end of a name is what tells it from the others. On a cluster, that is the host's number.
+function fitted({ name, pid, host }, room) {
+  const short = name.length <= room ? name : name.endsWith(` on ${host}`) ? `${pid} on ${host}` : String(pid);
+  if (short.length <= room) return short;
+  const tail = (length) => (host.length <= length ? host : `…${host.slice(1 - length)}`);
+  return pid === 1 ? tail(room) : `${pid} ${tail(Math.max(2, room - String(pid).length - 1))}`;
+}
+
 // Where lanes are too thin for all their names, those that the verdict names come first.
 function drawNames(lanes, x, laneTop, height, pitch) {
   const taken = [];
@@ -94,9 +102,8 @@ function drawNames(lanes, x, laneTop, height, pitch) {
     if (taken.some((other) => Math.abs(other - y) < room)) return null;
     taken.push(y);
     const tone = lane.tone ? `.toned.${lane.tone}` : "";
-    const fits = Math.floor((x.from - 10) / 6.6);
     return [
-      label(`.name${tone}`, 0, y, "start", lane.name.length > fits ? `${lane.name.slice(0, fits - 1)}…` : lane.name),
+      label(`.name${tone}`, 0, y, "start", fitted(lane, Math.floor((x.from - 10) / 6.6))),
       label(tone, x.to + 8, y, "start", lane.fate ? "gone" : lane.silences.at(-1)?.[1] >= lane.to ? "silent" : `${percent(lane.busy)} busy`),
     ];
   });
@@ -127,7 +134,7 @@ function zoomOnDrag(x, top, bottom, changed) {
   };
 }
 
-function timeline({ lanes, course, marks, seconds }, changed) {
+function timeline({ lanes, course, marks, from: start, seconds }, changed) {
   const pitch = clamp(Math.floor(560 / lanes.length), 2, 30);
   const laneHeight = pitch - (pitch >= 20 ? 6 : pitch >= 5 ? 1 : 0);
   const top = 16;
@@ -135,8 +142,8 @@ function timeline({ lanes, course, marks, seconds }, changed) {
   const bottom = laneTop(lanes.length);
   const pace = paceOf(course);
   return responsive(bottom + 20, "What each worker did over time", (width) => {
-    const names = clamp(14 + 6.6 * most(lanes.map(({ name }) => name.length)), 104, width / 4);
-    const x = scale(...(zoom ?? [0, seconds]), names, width - 66);
+    const names = clamp(14 + 6.6 * most(lanes.map(({ name }) => name.length)), 104, Math.max(104, width / 3));
+    const x = scale(...(zoom ?? [start, seconds]), names, width - 66);
     const drag = zoomOnDrag(x, top, bottom, changed);
     const tip = (event) => {
       drag.stretch(event);

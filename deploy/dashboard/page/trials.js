@@ -88,7 +88,7 @@ function trialChart({ name, trials: curves }, trials, hues, isScore, changed) {
   const { isLog, button } = logSwitch(name, values, changed);
   const steps = pointsOf(drawn).map(([step]) => step);
   const height = isScore ? 260 : 170;
-  return html(`div.metric${isScore ? ".whole" : ""}`, html("div.row", html("h3", name), isScore && note("by the trial's own steps"), button),
+  return html(`div.metric${isScore ? ".whole" : ""}`, html("div.row", html("h3", name), isScore && note(`by the trial's own steps${trials.some((trial) => trial.saved_step) ? "; a dot marks its saved model" : ""}`), button),
     responsive(height, `${name} of each trial`, (width) => {
       const { x, y, axes } = frameOf({ width, height, span: [Math.min(least(steps), most(steps) - 1), most(steps)],
         range: rangeOf(values, false, isLog), isLog, across: AXES.step, up: AXES.number });
@@ -96,8 +96,9 @@ function trialChart({ name, trials: curves }, trials, hues, isScore, changed) {
       const up = (value) => clamp(y(isLog ? Math.max(value, Number.MIN_VALUE) : value), -1e4, 1e4);
       const outlineOf = (trial) => Object.hasOwn(curves, trial)
         ? `M${curves[trial].map(([step, value]) => `${x(step)} ${up(value)}`).join("L")}h0` : null;
-      const dot = ({ trial }) => {
-        const [step, value] = curves[trial].at(-1);
+      // It marks the model that the trial has saved, or has now.
+      const dot = ({ trial, saved_step: savedStep, metrics }) => {
+        const [step, value] = savedStep && metrics[name] != null ? [savedStep, metrics[name]] : curves[trial].at(-1);
         return svg("circle.fill", { cx: x(step), cy: up(value), r: 3 });
       };
       const spots = drawn.flatMap((trial) => curves[trial.trial].map(([step, value]) =>
@@ -114,7 +115,7 @@ function trialChart({ name, trials: curves }, trials, hues, isScore, changed) {
 // A grid's few values stand evenly apart, and a random search's many on a scale.
 function optionAxis(texts) {
   const areNumbers = texts.every((text) => text.trim() !== "" && Number.isFinite(+text));
-  const values = [...new Set(texts)].sort(areNumbers ? (a, b) => a - b : undefined);
+  const values = [...new Set(texts)].sort(areNumbers ? (a, b) => a - b : new Intl.Collator("en", { numeric: true }).compare);
   if (!areNumbers || values.length <= HUES) {
     const stride = (least) => Math.ceil(values.length <= HUES ? 1 : least);
     const tick = (index) => (values[index].length > 9 ? `${values[index].slice(0, 8)}…` : values[index]);
@@ -160,6 +161,7 @@ function trialTable({ trials, ranking }, hues, changed) {
       .map((name) => ({ title: `--${name}`, valueOf: ({ options }) => options[name] })),
     { title: "State", valueOf: ({ state }) => state, show: ({ state }) => html(`span.toned.${TRIAL_TONES[state] ?? "idle"}`, state) },
     figure("Steps", ({ steps }) => steps),
+    trials.some((trial) => trial.saved_step) && figure("Saved at", ({ saved_step: step }) => step),
     ranking && figure(ranking.metric, ({ score }) => score, ".score"),
     trials.some((trial) => "mean_score" in trial) && figure("Mean", ({ mean_score: mean }) => mean, ".score"),
     namesIn("metrics").filter((name) => name !== "progress" && name !== ranking?.metric).slice(0, HUES)
@@ -169,7 +171,7 @@ function trialTable({ trials, ranking }, hues, changed) {
 
   const sortedBy = columns[trialOrder?.index];
   const compare = (a, b) => ((a == null) - (b == null)) ||
-    trialOrder.sign * (Number.isNaN(a - b) ? String(a).localeCompare(String(b)) : a - b);
+    trialOrder.sign * (Number.isNaN(a - b) ? String(a).localeCompare(String(b), "en", { numeric: true }) : a - b);
   const rows = [...trials].sort(sortedBy
     ? (a, b) => compare(sortedBy.valueOf(a), sortedBy.valueOf(b))
     : (a, b) => (b.state === "running") - (a.state === "running"));
@@ -182,7 +184,7 @@ function trialTable({ trials, ranking }, hues, changed) {
     return html("button.sort", { onclick: turn }, title, ["↓", "", "↑"][sign + 1]);
   };
   const list = table(columns.map((each, index) => [heading(each, index), each.classes ?? "", each.show ?? each.valueOf]), rows,
-    (trial) => ({ onpointerenter: () => focusOn(trial.trial), onpointerleave: () => focusOn(null),
+    (trial) => ({ "data-key": trial.trial, onpointerenter: () => focusOn(trial.trial), onpointerleave: () => focusOn(null),
       onclick: () => getSelection().isCollapsed && togglePin(trial, changed) }));
   list.classList.add("trials");
   return list;

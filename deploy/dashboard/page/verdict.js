@@ -1,7 +1,8 @@
 // The top of a job's page: what it is, how it fares, and its figures.
 
 const STATE_TONES = { running: "running", done: "fine", failed: "failed" };
-const statePill = (state) => html(`span.pill.${STATE_TONES[state] ?? "idle"}`, capital(state));
+const statePill = (state) => (trouble && state === "running"
+  ? html("span.pill.idle", "Last seen running") : html(`span.pill.${STATE_TONES[state] ?? "idle"}`, capital(state)));
 
 // A sentence that starts with a path or an option keeps its case.
 const sentence = (text) => (/^[a-z]+:? /.test(text) ? capital(text) : text);
@@ -32,18 +33,23 @@ function failedTrials({ trials = [] }) {
     more.length > 0 && html("span.soft", ` (and ${counted(more.length, "more trial")})`));
 }
 
-// With nothing wrong now, a job's past troubles lead, and otherwise its state.
+const resumption = ({ resumed_step: step }) => (step === undefined ? "" : `It was resumed from step ${count(step)}.`);
+
+// With nothing wrong now, a job's newest trouble leads, and otherwise its state.
 function calmVerdict(status, { marks, lanes }) {
   const steps = counted(status.committed_step, "step");
   const took = duration(status.seconds.elapsed);
-  if (status.state !== "done" && status.state !== "running")
-    return { tone: "idle", word: status.state, text: status.message || `The job was ${status.state}`, advice: `${steps} committed in ${took}.` };
+  if (status.state !== "done" && status.state !== "running") {
+    const isResumable = status.state === "stopped" || status.state === "interrupted";
+    return { tone: "idle", word: status.state, text: status.message || `The job was ${status.state}`,
+      advice: `${steps} committed in ${took}.${isResumable ? " The same command resumes the job." : ""}` };
+  }
   if (status.trials) return sweepVerdict(status);
-  const [first] = status.incidents;
-  if (first) {
-    return { tone: "recovered", word: status.state === "done" ? "Done, after a recovery" : "Recovered", text: first.text,
+  const newest = status.incidents.at(-1);
+  if (newest) {
+    return { tone: "recovered", word: status.state === "done" ? "Done, after a recovery" : "Recovered", text: newest.text,
       advice: status.state === "done" ? `The job went on, and finished ${steps} in ${took}.` : "Nothing is slow or stuck now.",
-      shows: first };
+      shows: newest };
   }
   if (status.state === "done") {
     const silent = lanes.find(({ silences }) => silences.length);
@@ -55,14 +61,19 @@ function calmVerdict(status, { marks, lanes }) {
   return { tone: "fine", word: "Running", text: doing[status.phase] ?? "Stepping, with nothing slow or stuck" };
 }
 
+// People first want to know why a job has stopped, and the winner of a finished sweep.
+function leadingFinding({ state, trials, findings }) {
+  return state === "running" || state === "failed" || (state === "done" && !trials) ? findings[0] : undefined;
+}
+
 function verdict(status, past) {
-  // Of a finished sweep, people want the winner first.
-  const [worst] = status.trials && status.state === "done" ? [] : status.findings;
+  const worst = leadingFinding(status);
   const lead = worst ? { ...worst, tone: worst.severity, word: worst.severity, shows: worst } : calmVerdict(status, past);
-  const others = [...status.findings, ...(status.state === "failed" ? [] : status.incidents)].filter((each) => each !== lead.shows);
+  const others = [...status.findings, ...(status.state === "failed" ? [] : [...status.incidents].reverse())].filter((each) => each !== lead.shows);
   const shown = others.slice(0, 3);
   return html(`section.verdict.${lead.tone}`, { role: "status" },
     html("div.word", lead.word), html("h2", sentence(lead.text)), lead.advice && html("p", sentence(lead.advice)),
+    resumption(status) && html("p.soft", resumption(status)),
     failedTrials(status),
     shown.map((each) => html(`p.also.${each.severity}`, html("span.word", each.severity), sentence(each.text),
       each.advice && html("span.soft", ` ${sentence(each.advice)}`))),
