@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <span>
+#include <tuple>
 #include <vector>
 
 #include "apps/gbdt/class_histograms.h"
@@ -33,6 +34,10 @@ class BinnedRows {
   // The same for a tree of many classes. The rows' weights are the Hessians of `weights`.
   void add_classes(std::span<const std::span<const uint32_t>> nodes, const WantedClasses& wanted,
                    const Cell* weights, const float* labels, ClassSums& out) const;
+
+  auto fields() {
+    return std::tie(padded_, cells_, dense_, groups_, columns_, words_, offsets_, entries_);
+  }
 
  private:
   void bin_table(const Rows& rows, const Binning& binning);

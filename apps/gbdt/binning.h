@@ -48,7 +48,7 @@ struct Binning {
   std::vector<Key> least_keys;  // Of each cell. Unused cells have one that no key reaches.
   std::vector<double> least_numbers;
 
-  // `weighed` is empty if the input has no weights.
+  // Without `weighed`, the plan's counts of cells stand for their weights.
   static Binning from(const SurveyPlan& plan, Sample sample, const Census& weighed,
                       const Schema& features, Totals totals);
 

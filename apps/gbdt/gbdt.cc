@@ -53,6 +53,8 @@ struct Gbdt {
     SurveyPlan plan;
     Booster booster;
     Next ending = Next::kLimit;
+    // Until there are bins, if the input has weights. A checkpoint of release 0.1.0 ends before it.
+    std::optional<Census> weighed;
   };
   // Each phase fills only what it needs.
   struct Broadcast {
@@ -88,7 +90,7 @@ struct Gbdt {
     options.check(context.schema);
     options.label.check(context.schema, options.training.model);
     pose(context.schema);
-    State state;
+    State state{.weighed = Census()};
     state.booster.rows = options.training.training_rows(context.schema, context.seed);
     if (const Model& earlier = options.training.model) {
       state.booster.ensemble = read_ensemble(earlier.result());
@@ -151,8 +153,6 @@ struct Gbdt {
                                       training.labels.data(), training.weights.data()});
       }
       case Phase::kSample:
-        // State keeps only the numbers of cells, and the bins need their weights.
-        if (!weights().empty()) out.census = take_census(training.rows, weights());
         return take_sample(training.rows, weights(), order.sample, context.seed, training.first_row,
                            out.sample);
       case Phase::kBin:
@@ -185,19 +185,28 @@ struct Gbdt {
     Booster& booster = state.booster;
     if (state.phase == Phase::kCount) {
       booster.start(options, problem, total.labels);
+      if (schema.find(Column::Role::kWeight)) state.weighed = total.census;
       state.plan =
           plan_survey(std::move(total.census), problem.features, booster.weight, options.bins);
       state.phase = Phase::kSample;
     } else {
-      booster.binning = Binning::from(state.plan, std::move(total.sample), total.census,
-                                      problem.features, booster.totals());
+      booster.binning =
+          Binning::from(state.plan, std::move(total.sample), state.weighed.value_or(Census()),
+                        problem.features, booster.totals());
       state.plan.quotas = {};
+      if (state.weighed) state.weighed->clear();
       state.phase = Phase::kBin;
     }
   }
 
   Next update(State& state, Partial& total, Context& context) const {
     Booster& booster = state.booster;
+    if (!state.weighed &&
+        label_unit(context.schema, booster.link.task, options.training.model) != 1) {
+      throw InputError(
+          "release 0.1.0 made this checkpoint, and lost the digits of such small labels: start the "
+          "job anew");
+    }
     booster.last_round = options.earlier_rounds() + options.trees;
     std::optional<Next> ending;
     switch (state.phase) {

@@ -14,16 +14,26 @@ Key key_of_cell(double cell) {
   return key & (size > kInfinity ? kMissingKey : ~Key{0});
 }
 
-// From the exponent alone, which is vectorised too.
-uint32_t may_be_beyond_floats(double cell) {
-  const auto high = static_cast<int32_t>(std::bit_cast<uint64_t>(cell) >> 32 & 0x7fff'ffff);
-  const auto low = static_cast<int32_t>(std::bit_cast<uint64_t>(cell));
-  constexpr auto kHighOf = [](double number) {
-    return static_cast<int32_t>(std::bit_cast<uint64_t>(number) >> 32);
-  };
-  return (((high | low) != 0) & (high < kHighOf(std::numeric_limits<float>::min()))) |
-         ((high >= kHighOf(kLargestFloat)) &
-          (high < kHighOf(std::numeric_limits<double>::infinity())));
+// The key of a number's absolute value.
+Key size_of(Key key) { return key ^ static_cast<Key>(static_cast<int32_t>(~key) >> 31); }
+
+// Of a tile. A zero has the key of a number that is too small, so the cells decide for that key.
+bool may_be_beyond_floats(const double* cells, const Key* keys, size_t count) {
+  const Key least = key_of(std::numeric_limits<float>::min());
+  uint32_t small = 0;
+  uint32_t large = 0;
+  for (size_t r = 0; r < count; ++r) {
+    const Key size = size_of(keys[r]);
+    small |= size <= least;
+    large |= size == key_of(kLargestFloat);
+  }
+  if (small == 0) return large != 0;
+  uint64_t bits = 0;
+  for (size_t r = 0; r < count; ++r) {
+    const Key size = size_of(keys[r]);
+    bits |= std::bit_cast<uint64_t>(cells[r]) & -static_cast<uint64_t>(size <= least);
+  }
+  return large != 0 || bits << 1 != 0;
 }
 
 Key key_of_code(int32_t code) { return std::max(code + 1, 0); }
@@ -74,7 +84,7 @@ Rows Rows::of(Table table, const Schema& schema) {
   for (size_t feature = 0; feature < rows.width && rows.count > 0; ++feature) {
     std::vector<double>& numbers = table.numbers[feature];
     const Column& column = schema.columns[feature];
-    uint32_t doubtful = 0;
+    bool is_doubtful = false;
     const std::vector<int32_t>& codes = table.codes[feature];
     for (size_t first = 0; first < rows.count; first += kTile) {
       const size_t size = std::min(kTile, rows.count - first);
@@ -82,14 +92,12 @@ Rows Rows::of(Table table, const Schema& schema) {
       if (numbers.empty()) {
         for (size_t r = 0; r < size; ++r) out[r] = key_of_code(codes[first + r]);
       } else {
-        for (size_t r = 0; r < size; ++r) {
-          out[r] = key_of_cell(numbers[first + r]);
-          doubtful |= may_be_beyond_floats(numbers[first + r]);
-        }
+        for (size_t r = 0; r < size; ++r) out[r] = key_of_cell(numbers[first + r]);
+        is_doubtful = is_doubtful || may_be_beyond_floats(&numbers[first], out, size);
       }
     }
     if (!needs_doubles(column)) {
-      if (doubtful == 0) continue;
+      if (!is_doubtful) continue;
       for (double& cell : numbers) cell = kept_number(cell, column);
     }
     rows.doubles[feature] = unless_floats(std::move(numbers));

@@ -153,15 +153,19 @@ void Shard::start_tree(const Quantiser& quantiser, size_t output) {
   quantiser.apply(derivatives(output), training_.first_row, quantised_);
   order_.resize(training_.rows.count);
   std::iota(order_.begin(), order_.end(), 0);
-  nodes_.assign(1, order_);
+  bounds_ = {0, training_.rows.count};
+}
+
+std::span<const uint32_t> Shard::rows_of(size_t node) const {
+  return {order_.data() + bounds_[2 * node], order_.data() + bounds_[2 * node + 1]};
 }
 
 void Shard::apply(std::span<const Route> routes) {
   for (const Route& route : routes) {
-    const std::span<uint32_t> rows = nodes_[route.node];
-    const size_t lefts = bins_.divide(route, rows);
-    nodes_.push_back(rows.first(lefts));
-    nodes_.push_back(rows.subspan(lefts));
+    const uint32_t begin = bounds_[size_t{2} * route.node];
+    const uint32_t end = bounds_[size_t{2} * route.node + 1];
+    const uint32_t middle = begin + bins_.divide(route, {order_.data() + begin, end - begin});
+    bounds_.insert(bounds_.end(), {begin, middle, middle, end});
   }
 }
 
@@ -170,12 +174,12 @@ void Shard::add_grown(const Tree& tree, size_t output, const Link& link) {
   for (size_t id = 0; id < tree.size(); ++id) {
     if (!tree[id].is_leaf()) continue;
     if (link.kind == Kind::kClassLeaves) {
-      for (const uint32_t row : nodes_[id])
+      for (const uint32_t row : rows_of(id))
         sums[row] += own_probability(tree[id], training_.labels[row], link);
       continue;
     }
     const float value = tree[id].value;
-    for (const uint32_t row : nodes_[id]) sums[row] += value;
+    for (const uint32_t row : rows_of(id)) sums[row] += value;
   }
   const Rows& held = validation_.rows;
   add_all_outputs(held, {&tree, 1}, link, validation_sums_.data() + output * held.padded());
@@ -184,14 +188,14 @@ void Shard::add_grown(const Tree& tree, size_t output, const Link& link) {
 void Shard::add_nodes(const Wanted& wanted, uint32_t partitions, NodeSums& out) const {
   std::vector<std::span<const uint32_t>> rows;
   rows.reserve(wanted.nodes.size());
-  for (const uint32_t node : wanted.nodes) rows.emplace_back(nodes_[node]);
+  for (const uint32_t node : wanted.nodes) rows.emplace_back(rows_of(node));
   bins_.add_nodes(rows, wanted.places, quantised_.data(), partitions, out);
 }
 
 void Shard::add_nodes(const WantedClasses& wanted, ClassSums& out) const {
   std::vector<std::span<const uint32_t>> rows;
   rows.reserve(wanted.nodes.size());
-  for (const WantedClasses::Node& node : wanted.nodes) rows.emplace_back(nodes_[node.id]);
+  for (const WantedClasses::Node& node : wanted.nodes) rows.emplace_back(rows_of(node.id));
   bins_.add_classes(rows, wanted, quantised_.data(), training_.labels.data(), out);
 }
 

@@ -53,7 +53,14 @@ class Shard {
   void add_nodes(const Wanted& wanted, uint32_t partitions, NodeSums& out) const;
   void add_nodes(const WantedClasses& wanted, ClassSums& out) const;
 
+  // So that it counts against --memory, and can wait on disk.
+  auto fields() {
+    return std::tie(training_, validation_, is_ahead_, bins_, validation_sums_, sums_, gradients_,
+                    hessians_, quantised_, order_, bounds_);
+  }
+
  private:
+  std::span<const uint32_t> rows_of(size_t node) const;
   void add_trees(const Rows& rows, std::span<const Tree> trees, const Link& link);
   double find_loss(const Link& link);
   double find_gradients(const Link& link);
@@ -74,8 +81,8 @@ class Shard {
   std::vector<float> hessians_;
 
   std::vector<Cell> quantised_;
-  std::vector<uint32_t> order_;             // The rows, node by node.
-  std::vector<std::span<uint32_t>> nodes_;  // Each node's part of that.
+  std::vector<uint32_t> order_;   // The rows, node by node.
+  std::vector<uint32_t> bounds_;  // Where each node's part of that begins, and ends.
 };
 
 }  // namespace bsp::apps::gbdt

@@ -2,8 +2,8 @@
 
 #include <hwy/contrib/sort/vqsort.h>
 
-#include <array>
 #include <functional>
+#include <numeric>
 
 #include "apps/common/feature_index.h"
 #include "bsp/random.h"
@@ -58,7 +58,8 @@ Census count_entries(const Rows& rows, std::span<const float> weights) {
       [&](uint64_t entry) { return weights[static_cast<uint32_t>(entry)]; });
 }
 
-void count_tile(const Rows& rows, size_t first, std::span<const float> weights, Count& count) {
+void count_tile(const Rows& rows, size_t first, std::span<const float> weights, double tile_weight,
+                Count& count) {
   const uint32_t feature = count.tally.feature;
   const size_t size = std::min(kTile, rows.count - first);
   const Key* keys = rows.tile(first, feature);
@@ -77,15 +78,15 @@ void count_tile(const Rows& rows, size_t first, std::span<const float> weights, 
     count.values += size - missing - zeros;
     return;
   }
-  std::array<double, 4> values{};  // Side by side, so that no addition waits for the last.
-  for (size_t r = 0; r < kTile; ++r) {
-    values[r % 4] += weights[first + r] * static_cast<float>((keys[r] & ~kZeroKey) != 0);
+  if (missing + zeros == 0) {
+    count.values += tile_weight;
+    return;
   }
-  count.values += values[0] + values[1] + values[2] + values[3];
-  for (size_t r = 0; r < size && (missing > 0 || !doubles.empty()); ++r) {
-    if (keys[r] == kMissingKey) count.missing += weights[first + r];
-    if (keys[r] == kZeroKey && rows.number(first + r, feature) != 0)
-      count.values += weights[first + r];
+  for (size_t r = 0; r < size; ++r) {
+    const bool is_missing = keys[r] == kMissingKey;
+    const bool is_zero = doubles.empty() ? keys[r] == kZeroKey : doubles[first + r] == 0;
+    count.missing += weights[first + r] * static_cast<float>(is_missing);
+    count.values += weights[first + r] * static_cast<float>(!is_missing && !is_zero);
   }
 }
 
@@ -121,7 +122,9 @@ Census take_census(const Rows& rows, std::span<const float> weights) {
     census[feature].tally.feature = feature;
   }
   for (size_t first = 0; first < rows.count; first += kTile) {
-    for (Count& count : census) count_tile(rows, first, weights, count);
+    const double tile_weight =
+        weights.empty() ? 0 : std::accumulate(&weights[first], &weights[first] + kTile, 0.0);
+    for (Count& count : census) count_tile(rows, first, weights, tile_weight, count);
   }
   return census;
 }

@@ -7,6 +7,7 @@
 #include "runtime/job/partition_store.h"
 #include "runtime/job/shard_store.h"
 #include "runtime/job/shelf.h"
+#include "runtime/job/stored_cache.h"
 
 namespace bsp::runtime {
 namespace {
@@ -102,9 +103,10 @@ class AppWorker final : public coord::WorkerJob {
   }
 
   proto::Usage take_usage() override {
-    if (!shards_) return usage_with(store_.take_bytes_spilled());
-    proto::Usage usage =
-        usage_with(store_.take_bytes_spilled() + shards_->stash().take_bytes_spilled());
+    const uint64_t spilled =
+        store_.take_bytes_spilled() + loaded_.spilled_caches().take_bytes_written();
+    if (!shards_) return usage_with(spilled);
+    proto::Usage usage = usage_with(spilled + shards_->stash().take_bytes_spilled());
     usage.set_unsaved_bytes(shards_->unsaved_bytes());
     return usage;
   }
@@ -149,7 +151,7 @@ class AppWorker final : public coord::WorkerJob {
 
  private:
   struct Cache {
-    detail::ValuePtr value;
+    std::unique_ptr<StoredCache> stored;
     // The last step that it has been through. A new leader may go back, so the epoch counts.
     int32_t epoch = 0;
     uint64_t step = 0;
@@ -162,8 +164,8 @@ class AppWorker final : public coord::WorkerJob {
 
   bool needs_data(uint32_t partition) const {
     const Cache& cache = caches_[partition];
-    return round_.phase() != proto::COMPUTE || !cache.value || is_stale(cache) ||
-           app_.needs_data(*cache.value, *broadcast_);
+    return round_.phase() != proto::COMPUTE || !cache.stored || is_stale(cache) ||
+           cache.stored->needs_data(*broadcast_);
   }
 
   std::unique_ptr<AppAnswer> blank_answer() {
@@ -223,18 +225,20 @@ class AppWorker final : public coord::WorkerJob {
     const bool stale = is_stale(cache);
     cache.epoch = 0;
     if (stale) {
-      cache.value = app_.make(Kind::kCache);
+      cache.stored = std::make_unique<StoredCache>(app_, loaded_);
       Context silent = context;
       silent.remarks = nullptr;
-      app_.restore(data, loaded_.traits().has_broadcast ? *state_ : *broadcast_, *cache.value,
-                   silent);
+      app_.restore(data, loaded_.traits().has_broadcast ? *state_ : *broadcast_,
+                   cache.stored->value(), silent);
     }
-    app_.compute(data, cache.value.get(), *broadcast_, *answer.partial, context);
+    app_.compute(data, cache.stored ? &cache.stored->value() : nullptr, *broadcast_,
+                 *answer.partial, context);
     if (context.cancelled()) return;
     cache.epoch = round_.epoch();
     cache.step = round_.step();
-    if (cache.value && !app_.needs_data(*cache.value, *broadcast_))
-      store_.set_aside(context.partition);
+    if (!cache.stored || cache.stored->needs_data(*broadcast_)) return;
+    store_.set_aside(context.partition);
+    cache.stored->put_away();
   }
 
   // Under a name of its own, since a backup may be writing the same partition.

@@ -53,8 +53,9 @@ LoadedApp::LoadedApp(Plugin plugin, const coord::Briefing& briefing, JobSurround
       spec_(briefing.spec),
       surroundings_(std::move(surroundings)),
       plan_(coord::parse<proto::InputPlan>(briefing.input_plan)),
-      // The rest is for the partitions being parsed, the answers and the caches.
-      budget_(surroundings_.memory / 3 * 2) {
+      // The rest is for the partitions being parsed, the answers and the caches beside the data.
+      budget_(surroundings_.memory / 3 * 2),
+      spilled_caches_(surroundings_.scratch) {
   if (plan_.models_size() > 0)
     supply_model(plugin_, plan_, surroundings_.storage, surroundings_.memory);
   if (spec_.recipe().has_sweep()) sweep_ = make_sweep(plugin_, *this);

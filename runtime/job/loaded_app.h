@@ -6,6 +6,7 @@
 #include "coordinator/control/session.h"
 #include "coordinator/protocol/job.h"
 #include "io/budget.h"
+#include "io/spill.h"
 #include "proto/input.pb.h"
 #include "runtime/job/plugin.h"
 #include "runtime/job/report_page.h"
@@ -48,6 +49,7 @@ class LoadedApp {
   const std::optional<RowSampler>& sampler() const { return sampler_; }
   // What a worker's partitions may take.
   io::Budget& budget() const { return budget_; }
+  io::SpillFile& spilled_caches() const { return spilled_caches_; }
 
   coord::JobShape shape() const;
   Context context(uint64_t step, uint32_t partition = 0,
@@ -65,6 +67,7 @@ class LoadedApp {
   Schema schema_;
   std::optional<RowSampler> sampler_;
   mutable io::Budget budget_;
+  mutable io::SpillFile spilled_caches_;
   std::unique_ptr<Sweep> sweep_;
   detail::Traits traits_;
 };

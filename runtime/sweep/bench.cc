@@ -18,8 +18,7 @@ bool Bench::needs_data(const Orders::Order& order, const Seat& seat) const {
   if (seat.ticket != task.ticket) return true;
   if (plan_.traits().is_stateful) return !seat.has_dropped_input;
   // No app's answer depends on the Broadcast, which a waiting trial lacks.
-  return task.has_halted || !seat.cache ||
-         plan_.trials()[task.trial].app->needs_data(*seat.cache, *this);
+  return task.has_halted || !seat.cache || seat.cache->needs_data(*this);
 }
 
 bool Bench::needs_source(const Orders& orders) const {
@@ -55,7 +54,10 @@ void Bench::step(const Visit& visit, Answers& answers) {
       if (lacks_cache && (task.moves || !task.is_fresh)) restore(visit, lane);
       if (task.moves) take_turn(visit, lane, answer);
     });
-    if (!trouble) continue;
+    if (!trouble) {
+      if (seat.cache && !seat.cache->needs_data(*this)) seat.cache->put_away();
+      continue;
+    }
     trouble->partition = visit.outer.partition;
     answer.envelope.note(std::move(trouble));
     plan_.any_app().clear(*answer.partial);
@@ -72,8 +74,8 @@ void Bench::restore(const Visit& visit, size_t lane) {
                                : order.state != nullptr ? *order.state
                                                         : *order.broadcast;
   Context silent = plan_.context(trial, order.task.step, visit.outer, nullptr);
-  seats_[lane].cache = trial.app->make(Kind::kCache);
-  trial.app->restore(*loaded_for(trial, visit).data, state, *seats_[lane].cache, silent);
+  seats_[lane].cache = std::make_unique<StoredCache>(*trial.app, plan_.job());
+  trial.app->restore(*loaded_for(trial, visit).data, state, seats_[lane].cache->value(), silent);
 }
 
 void Bench::observe(const Visit& visit, size_t lane, Remarks& remarks) {
@@ -126,8 +128,11 @@ void Bench::call_app(const Visit& visit, size_t lane, Answers::Answer& answer, C
     return;
   }
   head.computed = order.task.trial;
-  if (!turn)
-    return trial.app->compute(data(), seat.cache.get(), broadcast, *answer.partial, context);
+  if (!turn) {
+    const detail::Value& input = data();
+    return trial.app->compute(input, seat.cache ? &seat.cache->value() : nullptr, broadcast,
+                              *answer.partial, context);
+  }
   trial.app->compute_at(*turn, broadcast, *answer.partial, context);
   head.is_active |= turn->end();
 }

@@ -3,6 +3,7 @@
 #include <functional>
 #include <vector>
 
+#include "runtime/job/stored_cache.h"
 #include "runtime/sweep/answers.h"
 #include "runtime/sweep/course.h"
 #include "runtime/sweep/loads.h"
@@ -37,7 +38,7 @@ class Bench final : public detail::Value {
  private:
   struct Seat {
     uint64_t ticket = 0;
-    ValuePtr cache;
+    std::unique_ptr<StoredCache> cache;
     bool is_observed = false;
     std::unique_ptr<detail::Observers> observers;
     bool has_dropped_input = false;

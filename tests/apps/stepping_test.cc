@@ -84,6 +84,12 @@ class Player {
     app_->restore(*data_, *state_, *cache_, context_);
   }
 
+  void go_on_from(const Player& other) {
+    state_->load(other.state());
+    context_.step = other.steps();
+    crash();
+  }
+
   void reload_table() {
     data_ = app_->load(table, select_rows(table, {}), {}, context_);
     crash();
@@ -157,6 +163,25 @@ TEST(Stepping, GbdtRebuildsItsMarginsToTheBitAtEveryLevelOfEveryTree) {
       }
       EXPECT_GE(calm.steps(), 20);
     }
+  }
+}
+
+TEST(Stepping, GbdtGoesOnWithMoreTreesFromEveryStep) {
+  const auto play = [](const char* trees) {
+    return std::make_unique<Player>(
+        "gbdt", 30, 2,
+        std::map<std::string, std::string>{
+            {"trees", trees}, {"depth", "2"}, {"holdout", "0.2"}, {"early-stopping", "4"}});
+  };
+  const auto finished = [](Player& player) {
+    for (bool more = true; more;) more = player.step();
+    return player.state();
+  };
+  const std::string expected = finished(*play("5"));
+  for (const auto shorter = play("2"); shorter->step();) {
+    const auto longer = play("5");
+    longer->go_on_from(*shorter);
+    EXPECT_TRUE(finished(*longer) == expected) << shorter->steps();
   }
 }
 

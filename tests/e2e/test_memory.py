@@ -1,5 +1,7 @@
 """Memory budgets, spilling, and disks that fill up."""
 
+import random
+
 import pytest
 from harness import build, data
 from harness.cues import pause_before
@@ -44,6 +46,33 @@ def test_input_four_times_the_budget_trains_from_disk(box):
     assert columns * rows * 8 == 4 * budget
     assert report["spilled_bytes"] > budget
     assert report["peak_rss_bytes"]["worker"] < 2 * budget
+
+
+def write_tree_rows(path, rows):
+    draw = random.Random(1)
+    lines = [",".join(str(draw.randrange(100)) for _ in range(32)) for _ in range(1024)]
+    path.write_text("".join(f"{int(line < '5')},{line}\n" for line in lines) * (rows // len(lines)))
+    return ["gbdt", "--input", path, "--header", "no", "--label", 1, "--holdout", 0.25]
+
+
+@measures_memory
+def test_bins_and_validation_rows_stay_within_the_budget(box):
+    rows, budget = 2**20, 32 * MIB  # They take 110 bytes a row.
+    app = write_tree_rows(box.folder / "rows.csv", rows)
+    app += ["--trees", 2, "--depth", 2, "--partitions", 128]
+    report = box.start(app, workers=1, threads=2, memory=budget).ends_with_calm_bytes().report
+    (box.folder / "rows.csv").unlink()
+    # The program and the threads' partitions come on top. With all bins in memory it is 140 MiB.
+    assert report["peak_rss_bytes"]["worker"] < 2.5 * budget
+
+
+@pytest.mark.parametrize("sweep", [[], ["--sweep", "l2=1,5"]])
+def test_bins_on_disk_grow_the_same_trees(box, sweep):
+    app = write_tree_rows(box.folder / "rows.csv", 2**16)
+    app += ["--trees", 3, "--depth", 3, "--partitions", 8, *sweep]
+    job = box.start(app, workers=1, memory="2MiB").ends_with_calm_bytes()
+    cells = 2**16 * 32 * 4
+    assert job.report["spilled_bytes"] > 1.5 * cells
 
 
 def test_spill_files_do_not_outlive_a_killed_process(box, spilling_puppet):

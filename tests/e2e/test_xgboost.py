@@ -5,6 +5,7 @@ import json
 import random
 import struct
 import subprocess
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -122,6 +123,23 @@ def run_example(box, python, number):
     ran = subprocess.run([python, "-c", code], cwd=box.folder, capture_output=True, text=True)
     assert ran.returncode == 0, ran.stderr
     return list(map(float, ran.stdout.split()))
+
+
+def write_dates(path, seed):
+    draw = random.Random(seed)
+    times = [datetime(2024, 1, 1) + timedelta(minutes=draw.randrange(500_000)) for _ in range(ROWS)]
+    rows = (f"{at},{at.hour % 5 + at.weekday() + at.month / 4 + draw.random()}\n" for at in times)
+    path.write_text("when,y\n" + "".join(rows))
+    return path
+
+
+def test_dates_and_their_parts(box, python):
+    train, test = write_dates(box.folder / "train.csv", 1), write_dates(box.folder / "new.csv", 2)
+    model, ours = train_and_predict(box, train, test, "--label", "y")
+    used = json.loads((model / "result.json").read_text())["importance"]
+    assert {entry["feature"] for entry in used} >= {"when", "when:weekday", "when:hour"}
+    for number in (0, 1):
+        assert [row[0] for row in ours] == pytest.approx(run_example(box, python, number), abs=1e-5)
 
 
 def test_there_is_no_export_where_a_threshold_needs_a_double(box, python):
