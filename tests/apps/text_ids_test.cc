@@ -1,8 +1,7 @@
 // Graphs whose ids are text, wherever the partitions cut them.
 #include <fmt/format.h>
 
-#include <random>
-
+#include "bsp/random.h"
 #include "tests/apps/harness.h"
 
 namespace bsp::test {
@@ -81,13 +80,13 @@ TEST_F(TextIds, WhatCouldBeReadInTwoWaysIsAskedAbout) {
 }
 
 TEST_F(TextIds, GiveWhatTheSameGraphGivesWithNumbers) {
-  std::mt19937 random(1);
+  Random random(1, 0, 0);
   std::string numbered = "from to weight\n";
   std::string named = numbered;
   for (int edge = 0; edge < 400; ++edge) {
-    const auto source = edge == 0 ? 100 : 100 + random() % 300;
-    const auto target = 100 + random() % 300;
-    const auto weight = random() % 9;
+    const auto source = edge == 0 ? 100 : 100 + random.below(300);
+    const auto target = 100 + random.below(300);
+    const auto weight = random.below(9);
     numbered += fmt::format("{} {} {}\n", source, target, weight);
     named += fmt::format("v{} v{} {}\n", source, target, weight);
   }

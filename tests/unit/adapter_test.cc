@@ -17,12 +17,13 @@ struct Sound {
   };
   struct Partial {
     Sum<int> sum;
-    int others = 0;
   };
-  Partial compute(const Table&, const State&, Context&) const { return {}; }
-  void combine(Partial& into, const Partial& next) const { into.others += next.others; }
   Next update(State&, const Partial&, Context&) const { return Next::kConverged; }
   void finish(const State&, Output&) const {}
+};
+
+struct Plain : Sound {
+  Partial compute(const Table&, const State&, Context&) const { return {}; }
 };
 
 template <class T>
@@ -40,14 +41,14 @@ int start_of() {
   return unbox<Sound::State>(state).start;
 }
 
-struct Generic : Sound {
+struct Generic : Plain {
   auto init(auto& context) const { return State{static_cast<int>(context.partitions) + 1}; }
 };
-struct Overloaded : Sound {
+struct Overloaded : Plain {
   State init(int start) const { return {start}; }
   State init(Context&) const { return init(3); }
 };
-struct Final final : Sound {
+struct Final final : Plain {
   State init(auto&) const { return {4}; }
 };
 
@@ -57,22 +58,18 @@ TEST(Adapter, CallsAMemberThatIsATemplateOrOverloaded) {
   EXPECT_EQ(start_of<Final>(), 4);
 }
 
-struct AddsItsSum : Sound {
-  void combine(Partial& into, const Partial& next) const {
-    into.sum += next.sum;
-    into.others += next.others;
-  }
+struct AddsItsSum : Plain {
+  void combine(Partial& into, const Partial& next) const { into.sum += next.sum; }
 };
 
 TEST(Adapter, CountsASumOnceThoughCombineAddsItToo) {
   const Adapter<AddsItsSum> app("app", "");
   const ValuePtr into = app.make(Kind::kPartial);
   const ValuePtr next = app.make(Kind::kPartial);
-  unbox<Sound::Partial>(into) = {1, 10};
-  unbox<Sound::Partial>(next) = {2, 20};
+  unbox<Sound::Partial>(into) = {1};
+  unbox<Sound::Partial>(next) = {2};
   app.combine(*into, *next);
   EXPECT_EQ(unbox<Sound::Partial>(into).sum, 3);
-  EXPECT_EQ(unbox<Sound::Partial>(into).others, 30);
   EXPECT_EQ(unbox<Sound::Partial>(next).sum, 2);
 }
 

@@ -90,7 +90,7 @@ Numbering number_ids(const PackedIds& ids) {
   if (ids.size() >= UINT32_MAX)
     throw std::length_error("one partition has over 2^32 edges; raise --partitions");
   Numbering out{{}, std::vector<uint32_t>(ids.size())};
-  if (ids.size() == 0) return out;
+  if (ids.empty()) return out;
   uint64_t least = UINT64_MAX;
   uint64_t most = 0;
   for (size_t i = 0; i < ids.size(); ++i) {

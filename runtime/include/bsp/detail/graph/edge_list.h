@@ -35,7 +35,7 @@ struct Edges {
   std::vector<double> weights;  // Or none.
   PackedIds vertices;           // Those that were listed alone, and may have no edge.
 
-  bool empty() const { return sources.size() == 0 && vertices.size() == 0; }
+  bool empty() const { return sources.empty() && vertices.empty(); }
   void append(const Edges& more);
   void trim();
 };
