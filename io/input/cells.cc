@@ -211,8 +211,8 @@ Cell CellReader::read_other(std::string_view cell, proto::Notation notation) con
     }
     return date;
   }
-  const bool is_letter = (cell[0] | 0x20) >= 'a' && (cell[0] | 0x20) <= 'z';
-  if (const auto number = is_letter ? std::nullopt : parse_formatted_number(cell, point_)) {
+  if (const auto number =
+          is_letter(cell[0]) ? std::nullopt : parse_formatted_number(cell, point_)) {
     const uint32_t signs = (number->unit < 0 ? 0U : kPercent << number->unit) |
                            (number->may_be_decimal ? kMayBeDecimal : 0U) |
                            (number->proves_mark ? kProvesDecimalMark : 0U);

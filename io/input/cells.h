@@ -1,6 +1,7 @@
 // What the text of one cell means.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -15,6 +16,13 @@ inline constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
 inline bool is_blank(char byte) { return byte == ' ' || byte == '\t'; }
 inline bool is_digit(char byte) { return byte >= '0' && byte <= '9'; }
+inline bool is_letter(char byte) { return (byte | 0x20) >= 'a' && (byte | 0x20) <= 'z'; }
+
+// Ignores the case of ASCII letters.
+inline bool starts_with_folded(std::string_view text, std::string_view start) {
+  const auto lower = [](char byte) { return is_letter(byte) ? byte | 0x20 : byte; };
+  return std::ranges::equal(text.substr(0, start.size()), start, {}, lower, lower);
+}
 
 inline std::string_view trim(std::string_view text) {
   while (!text.empty() && is_blank(text.front())) text.remove_prefix(1);

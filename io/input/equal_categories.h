@@ -1,8 +1,6 @@
 // Finds a category that a program has written anew: 5411.0 for 5411, or true for True.
 #pragma once
 
-#include <strings.h>
-
 #include <charconv>
 #include <cmath>
 #include <cstdint>
@@ -28,8 +26,8 @@ class EqualCategories {
 
   // A boolean is 0 or 1. A number too large for a double to tell it from the next has no value.
   static std::optional<double> value_of(std::string_view text) {
-    if (text.size() == 4 && strncasecmp(text.data(), "true", 4) == 0) return 1;
-    if (text.size() == 5 && strncasecmp(text.data(), "false", 5) == 0) return 0;
+    if (text == "true" || text == "True" || text == "TRUE") return 1;
+    if (text == "false" || text == "False" || text == "FALSE") return 0;
     double value = 0;
     const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
     if (error != std::errc() || end != text.end() || !(std::abs(value) < 0x1p53)) return {};

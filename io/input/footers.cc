@@ -1,7 +1,5 @@
 #include "io/input/footers.h"
 
-#include <strings.h>
-
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -29,19 +27,15 @@ constexpr auto kTotalWords = std::to_array<std::string_view>(
 constexpr auto kNoteStarts = std::to_array<std::string_view>(
     {"source", "sources", "note", "notes", "quelle", "fuente", "copyright"});
 
-bool starts_with_folded(std::string_view text, std::string_view start) {
-  return text.size() >= start.size() && strncasecmp(text.data(), start.data(), start.size()) == 0;
-}
-
 // Five bits of each byte are kept, which drops the letter case.
-constexpr size_t start_of(const char* text) { return (text[0] & 31) << 5 | (text[1] & 31); }
+constexpr size_t start_of(char first, char second) { return (first & 31) << 5 | (second & 31); }
 
 // For each start, the lengths of the words that have it. Anything may follow "total".
 constexpr std::array<uint32_t, 1024> kTotalLengths = [] {
   std::array<uint32_t, 1024> lengths{};
   for (const std::string_view word : kTotalWords)
-    lengths[start_of(word.data())] |= 1U << word.size();
-  lengths[start_of("total")] |= ~0U << 5;
+    lengths[start_of(word[0], word[1])] |= 1U << word.size();
+  lengths[start_of('t', 'o')] |= ~0U << 5;
   return lengths;
 }();
 
@@ -216,8 +210,9 @@ bool may_say_total(std::string_view raw) {
   const std::string_view text(raw.data() + quote, raw.size() - 2 * quote);
   const char last = text.back();
   const bool starts_so =
-      (kTotalLengths[start_of(text.data())] >> std::min<size_t>(text.size(), 31) & 1) != 0;
-  const bool ends_so = ((last | 0x20) == 'l') & ((*(text.end() - 2) | 0x20) == 'a');
+      (kTotalLengths[start_of(raw[quote], raw[quote + 1])] >> std::min<size_t>(text.size(), 31) &
+       1) != 0;
+  const bool ends_so = ((last | 0x20) == 'l') & ((raw[raw.size() - 2 - quote] | 0x20) == 'a');
   return starts_so | ends_so | (last == ':') | (text[0] == ' ') | (last == ' ');
 }
 

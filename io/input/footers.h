@@ -24,7 +24,7 @@ inline bool says_total(RowName name) { return name >= proto::FileReport::SUMMARY
 bool may_say_total(std::string_view raw);
 
 // As in "Source:" or "* estimated".
-bool starts_like_note(std::string_view cell);
+bool starts_like_note(std::string_view word);
 
 // A line whose first filled cell is a word.
 struct WordyLine {

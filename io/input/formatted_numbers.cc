@@ -95,7 +95,8 @@ std::optional<FormattedNumber> parse_formatted_number(std::string_view text, cha
   const int groups = mark.empty() ? 0 : take_groups(text, mark, digits);
   if (groups < 0) return std::nullopt;
   const bool has_fraction = take(text, {&point, 1});
-  if (has_fraction && take_digits(text, digits += '.') == 0) return std::nullopt;
+  if (has_fraction) digits += '.';
+  if (has_fraction && take_digits(text, digits) == 0) return std::nullopt;
   if (number.unit < 0) number.unit = take_unit(text);
   if (!text.empty() || digits.empty()) return std::nullopt;
 

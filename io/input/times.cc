@@ -1,12 +1,12 @@
 #include "io/input/times.h"
 
-#include <strings.h>
-
 #include <algorithm>
 #include <chrono>
 #include <cmath>
 #include <string>
 #include <utility>
+
+#include "io/input/cells.h"
 
 namespace bsp::io {
 namespace {
@@ -20,9 +20,6 @@ constexpr std::array<std::string_view, 7> kWeekdays = {"Sunday",   "Monday", "Tu
 constexpr std::array<std::string_view, 12> kMonths = {
     "January", "February", "March",     "April",   "May",      "June",
     "July",    "August",   "September", "October", "November", "December"};
-
-bool is_digit(char byte) { return byte >= '0' && byte <= '9'; }
-bool is_letter(char byte) { return (byte | 0x20) >= 'a' && (byte | 0x20) <= 'z'; }
 
 // One of the two or three items of a date.
 struct Item {
@@ -69,11 +66,7 @@ class TimeParser {
   }
 
   bool take(std::string_view text) {
-    if (rest_.size() < text.size()) return false;
-    for (size_t at = 0; at < text.size(); ++at) {
-      if (rest_[at] != text[at] && !(is_letter(text[at]) && (rest_[at] | 0x20) == text[at]))
-        return false;
-    }
+    if (!starts_with_folded(rest_, text)) return false;
     rest_.remove_prefix(text.size());
     return true;
   }
@@ -96,8 +89,7 @@ class TimeParser {
   int take_name(const std::array<std::string_view, kCount>& names) {
     const size_t size = std::ranges::find_if_not(rest_, is_letter) - rest_.begin();
     for (size_t at = 0; size >= 3 && at < kCount; ++at) {
-      if (size > names[at].size() || strncasecmp(names[at].data(), rest_.data(), size) != 0)
-        continue;
+      if (!starts_with_folded(names[at], rest_.substr(0, size))) continue;
       rest_.remove_prefix(size);
       return static_cast<int>(at) + 1;
     }
