@@ -103,6 +103,7 @@ void ClassSplitFinder::order_categories() {
   Random random(0, 0, 0);
   for (double& own : direction) own = random.uniform();
   std::vector<std::pair<double, Bin>> placed;
+  placed.reserve(bins_.size());
   for (const Bin& bin : bins_) placed.emplace_back(0, bin);
   for (int iteration = 0; iteration < kIterations; ++iteration) {
     const double mean =

@@ -58,10 +58,7 @@ double kept_number(double cell, const Column& column) {
   return needs_doubles(column) || is_beyond_floats(cell) ? cell : static_cast<float>(cell);
 }
 
-double Rows::number(size_t row, uint32_t feature) const {
-  if (!is_sparse()) {
-    return doubles[feature].empty() ? number_of(key(row, feature)) : doubles[feature][row];
-  }
+double Rows::find_entry(size_t row, uint32_t feature) const {
   const uint32_t* end = features.data() + offsets[row + 1];
   const uint32_t* found = std::lower_bound(features.data() + offsets[row], end, feature);
   return found != end && *found == feature ? entry(found - features.data()) : 0;

@@ -69,7 +69,11 @@ struct Rows {
   }
 
   // As exactly as they are kept. A gap is NaN.
-  double number(size_t row, uint32_t feature) const;
+  double number(size_t row, uint32_t feature) const {
+    if (is_sparse()) return find_entry(row, feature);
+    return doubles[feature].empty() ? number_of(key(row, feature)) : doubles[feature][row];
+  }
+  double find_entry(size_t row, uint32_t feature) const;
   double entry(size_t index) const {
     return doubles[0].empty() ? number_of(keys[index]) : doubles[0][index];
   }
