@@ -28,7 +28,7 @@ add_library(bsp_job STATIC job/accountant.cc job/app_master.cc job/app_output.cc
   job/saved_metrics.cc job/stored_model.cc
   job/checkpoint_folder.cc job/in_process.cc job/stored_parts.cc job/stores.cc job/row_sampler.cc
   job/stored_cache.cc
-  job/pager.cc)
+  job/job_changes.cc job/pager.cc job/released_checkpoint.cc)
 target_sources(bsp_job PRIVATE sweep/answers.cc sweep/bench.cc sweep/conductor.cc sweep/course.cc
   sweep/loads.cc sweep/orders.cc sweep/plan.cc sweep/ranking.cc sweep/report.cc
   sweep/shared_site.cc sweep/sweep.cc sweep/trial_files.cc sweep/trial_master.cc sweep/trouble.cc)

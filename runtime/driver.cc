@@ -10,8 +10,7 @@
 namespace bsp::runtime {
 namespace {
 
-coord::Briefing plan(const DriverJob& job) {
-  Plugin plugin = Plugin::load(job.plugin);
+coord::Briefing plan(const DriverJob& job, Plugin& plugin) {
   proto::InputOptions input;
   for (const std::string& path : job.inputs) input.add_paths(io::absolute_location(path));
   for (const std::string& path : job.validation) {
@@ -36,11 +35,12 @@ coord::Briefing plan(const DriverJob& job) {
 }
 
 InProcess prepare(const DriverJob& job) {
-  const coord::Briefing briefing = plan(job);
-  return {briefing,
-          job.from.empty() ? coord::Recovered()
-                           : recover_checkpoint(io::absolute_location(job.from), briefing),
-          job.store ? *job.store : make_memory_store()};
+  Plugin plugin = Plugin::load(job.plugin);
+  coord::Briefing briefing = plan(job, plugin);
+  coord::Recovered start;
+  if (!job.from.empty())
+    start = recover_checkpoint(io::absolute_location(job.from), plugin, briefing);
+  return {briefing, start, job.store ? *job.store : make_memory_store()};
 }
 
 }  // namespace

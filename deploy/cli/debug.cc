@@ -14,6 +14,7 @@
 #include "io/own_tree.h"
 #include "runtime/job/checkpoint_folder.h"
 #include "runtime/job/in_process.h"
+#include "runtime/job/job_changes.h"
 #include "runtime/job/planning.h"
 #include "runtime/job/stores.h"
 
@@ -66,17 +67,20 @@ Arguments parse_scope(const Arguments& arguments, Scope& scope) {
 }
 
 // What the job that these options name has committed before that step, if it is unfinished here.
-coord::Recovered recover_job(const JobRequest& request, const coord::Briefing& briefing,
-                             uint64_t before) {
+coord::Recovered recover_job(const JobRequest& request, runtime::Plugin& plugin,
+                             coord::Briefing& briefing, uint64_t before) {
   const std::string name = request.process.job.empty()
                                ? default_job_name(request, briefing.spec.recipe())
                                : request.process.job;
   const JobFolder folder(name);
   const auto spec = folder.spec();
   if (!spec || !folder.is_unfinished() || folder.has(JobFolder::kCluster)) return {};
-  const uint64_t its_plugin = spec->recipe().plugin_checksum();
-  if (runtime::fingerprint_with(briefing, its_plugin) != spec->fingerprint()) {
-    say(fmt::format("job {} has had other options or input, so its commits are not used", name));
+  const auto old = runtime::briefing_of(*spec, spec->checkpoints());
+  if (!old) return {};
+  const runtime::JobChanges changes = runtime::changes_between(*old, briefing, plugin);
+  if (const auto& why = changes.obstacles.empty() ? changes.limits : changes.obstacles;
+      !why.empty()) {
+    say(fmt::format("the commits of job {} are not used: {}", name, fmt::join(why, "; ")));
     return {};
   }
   coord::Recovered recovered;
@@ -86,11 +90,11 @@ coord::Recovered recover_job(const JobRequest& request, const coord::Briefing& b
     say(fmt::format("the commits of job {} are not used: {}", name, error.what()));
     return {};
   }
+  if (recovered.layout) runtime::keep_input_plan(*old, briefing);
   if (!recovered.newest) return recovered;
   say(fmt::format("starting from step {}, as job {} has committed it",
                   recovered.newest->progress.step(), name));
-  if (its_plugin != briefing.spec.recipe().plugin_checksum())
-    say("the plugin has changed since; if the fields of State have too, add --from-start");
+  if (changes.has_new_plugin) say("the plugin has changed since; --from-start uses no commit");
   return recovered;
 }
 
@@ -126,16 +130,16 @@ Verdict debug_app(const Arguments& arguments) {
   const JobRequest request =
       parse_job("debug " + words[0], plugin, {words.begin() + 1, words.end()},
                 /*needs_output=*/false);
-  const coord::Briefing briefing =
+  coord::Briefing briefing =
       runtime::plan_job(io::any_storage(), plugin, request.recipe, request.input);
   if (request.instruction_set != 0) runtime::pin_instruction_set(request.instruction_set);
   coord::Recovered start;
   if (!scope.from_start && !plugin.app().traits().is_stateful) {
     // The files of its finished trials are with the job.
     if (!request.recipe.has_sweep())
-      start = recover_job(request, briefing, scope.step == 0 ? UINT64_MAX : scope.step);
+      start = recover_job(request, plugin, briefing, scope.step == 0 ? UINT64_MAX : scope.step);
     if (!start.newest && !request.from.empty())
-      start = runtime::recover_checkpoint(request.from, briefing);
+      start = runtime::recover_checkpoint(request.from, plugin, briefing);
   }
   runtime::InProcess job(briefing, start, Store(runtime::make_memory_backend()), show);
 

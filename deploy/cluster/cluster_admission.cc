@@ -107,12 +107,12 @@ Task<std::variant<Admission, Verdict>> admit_in_cluster(RunClient& client,
     plugin = read_scorer(scorer);
     hold_library(plugin);
   }
-  const coord::Briefing briefing = in_cluster("the cluster cannot read the input: ", options, [&] {
+  coord::Briefing briefing = in_cluster("the cluster cannot read the input: ", options, [&] {
     return runtime::plan_job(io::any_storage(), app, request.recipe, request.input);
   });
   const std::string fingerprint = briefing.spec.fingerprint();
   const std::string& job = options.process.job;
-  check_request(request, fingerprint);
+  check_request(request, app, briefing);
 
   std::optional<PastRun> past = co_await read_current_run(client);
   const auto differs = past ? difference(past->spec, request, fingerprint) : std::nullopt;
@@ -125,8 +125,11 @@ Task<std::variant<Admission, Verdict>> admit_in_cluster(RunClient& client,
   const bool is_running = past && past->is_running;
   if (is_running && differs) refuse_running(job, *differs);
   Admission admission;
-  admission.resumes =
-      is_own || is_running || resumes_work(request, job, past && past->has_work, differs);
+  admission.resumes = is_own || is_running || (past && past->has_work && !request.fresh);
+  if (admission.resumes) {
+    const proto::Spec& old = past.value().spec;
+    briefing = briefing_to_resume(old, difference(old, request, old.fingerprint()), briefing, app);
+  }
 
   const std::string cannot_write =
       fmt::format("the cluster cannot write the output to {}: ", request.output);

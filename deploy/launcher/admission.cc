@@ -15,9 +15,9 @@ std::string read_secret(const std::string& path) {
 
 // Why the state in the folder is not this command's, if it is not.
 std::optional<std::string> mismatch(const JobRequest& request, const JobFolder& folder,
-                                    const proto::Spec& wanted) {
+                                    const std::string& fingerprint) {
   const proto::Spec old = folder.spec().value();
-  if (auto differs = difference(old, request, wanted.fingerprint())) return differs;
+  if (auto differs = difference(old, request, fingerprint)) return differs;
   const std::string zk =
       folder.has(JobFolder::kEmbedded) ? "" : folder.read(JobFolder::kEnsemble).value_or("");
   if (zk != request.process.zk) return zk.empty() ? "the embedded ZooKeeper" : "--zk " + zk;
@@ -61,23 +61,29 @@ void prepare(const JobRequest& request, const JobFolder& folder, const coord::Br
 
 std::variant<Admitted, AlreadyRunning, Busy, Verdict> admit(const JobRequest& request,
                                                             const JobFolder& folder,
-                                                            const coord::Briefing& briefing) {
-  check_request(request, briefing.spec.fingerprint());
+                                                            const coord::Briefing& briefing,
+                                                            runtime::Plugin& plugin) {
+  const std::string& fingerprint = briefing.spec.fingerprint();
   const FileLock all = JobFolder::lock_all();
   auto job_lock = folder.lock(FileLock::Wait::kNo);
-  const auto differs = folder.spec() ? mismatch(request, folder, briefing.spec) : std::nullopt;
+  const auto old = folder.spec();
+  const auto differs = old ? mismatch(request, folder, fingerprint) : std::nullopt;
   if (!job_lock) {
-    if (folder.verdict() || !folder.spec()) return Busy{};
+    if (folder.verdict() || !old) return Busy{};
     if (differs) refuse_running(folder.job(), *differs);
     return AlreadyRunning{};
   }
-  const bool resumes = resumes_work(request, folder.job(), folder.is_unfinished(), differs);
+  const bool resumes = old && folder.is_unfinished() && !request.fresh;
+  const coord::Briefing admitted =
+      resumes ? briefing_to_resume(*old, mismatch(request, folder, old->fingerprint()), briefing,
+                                   plugin)
+              : briefing;
   FileLock output_lock = lock_output(request.output);
-  if (is_finished_already(request, briefing.spec.fingerprint(), resumes))
-    return finished_already(request, differs || !folder.spec() ? std::nullopt : folder.verdict());
+  if (is_finished_already(request, fingerprint, resumes))
+    return finished_already(request, differs || !old ? std::nullopt : folder.verdict());
   if (!resumes) discard_run(folder);
-  prepare(request, folder, briefing);
-  return Admitted{std::move(*job_lock), std::move(output_lock), resumes};
+  prepare(request, folder, admitted);
+  return Admitted{std::move(*job_lock), std::move(output_lock), resumes, resumes && differs};
 }
 
 }  // namespace bsp::deploy

@@ -6,6 +6,7 @@
 
 #include "coordinator/control/session.h"
 #include "deploy/launcher/job_folder.h"
+#include "runtime/job/plugin.h"
 
 namespace bsp::deploy {
 
@@ -14,6 +15,7 @@ struct Admitted {
   FileLock job_lock;
   FileLock output_lock;
   bool resumes = false;
+  bool is_upgraded = false;  // Another build of the app has done the work so far.
 };
 
 // Another launcher is running this very job.
@@ -25,6 +27,7 @@ struct Busy {};
 // A Verdict if the output is finished already. Throws Error to refuse.
 std::variant<Admitted, AlreadyRunning, Busy, Verdict> admit(const JobRequest& request,
                                                             const JobFolder& folder,
-                                                            const coord::Briefing& briefing);
+                                                            const coord::Briefing& briefing,
+                                                            runtime::Plugin& plugin);
 
 }  // namespace bsp::deploy

@@ -10,10 +10,12 @@
 
 #include "coordinator/control/publishing.h"
 #include "deploy/dashboard/page.h"
-#include "deploy/launcher/saved_checkpoint.h"
+#include "deploy/launcher/apps.h"
 #include "io/secret.h"
 #include "io/storage/location.h"
+#include "runtime/job/checkpoint_folder.h"
 #include "runtime/job/event_lines.h"
+#include "runtime/job/job_changes.h"
 #include "runtime/job/output_folder.h"
 
 namespace bsp::deploy {
@@ -48,6 +50,27 @@ std::string lockable_folder(const std::string& output) {
                             : output;
 }
 
+bool is_bundled(const runtime::Plugin& plugin) {
+  return std::ranges::any_of(bundled_apps(),
+                             [&](const auto& app) { return app.second == plugin.path(); });
+}
+
+// Only the user knows whether a new build of their own plugin still computes the same.
+void check_changes(const std::string& job, const runtime::JobChanges& changes,
+                   const runtime::Plugin& plugin) {
+  if (!changes.obstacles.empty()) {
+    refuse("job {} has unfinished work, but {}; --fresh discards it", job,
+           fmt::join(changes.obstacles, "; "));
+  }
+  if (changes.limits.empty() && changes.has_new_plugin && is_bundled(plugin)) return;
+  if (changes.limits.empty() && !changes.has_new_plugin)
+    refuse("job {} has unfinished work, but its input has changed; --fresh discards it", job);
+  refuse(
+      "job {0} has unfinished work, but {1}. To go on from it, run `bsp-run checkpoint {0} DIR`, "
+      "and add `--from DIR --fresh` once; --fresh alone discards it",
+      job, changes.limits.empty() ? "the plugin has changed" : changes.limits.front());
+}
+
 }  // namespace
 
 std::string default_job_name(const JobRequest& request, const proto::Recipe& recipe) {
@@ -64,9 +87,9 @@ std::string default_job_name(const JobRequest& request, const proto::Recipe& rec
   return fmt::format("{}-{}", app.empty() ? "job" : app, io::to_hex(key.substr(0, 5)));
 }
 
-void check_request(const JobRequest& request, const std::string& fingerprint) {
+void check_request(const JobRequest& request, runtime::Plugin& plugin, coord::Briefing& briefing) {
   check_output_is_no_input(request);
-  if (!request.from.empty()) runtime::read_checkpoint(request.from, fingerprint);
+  if (!request.from.empty()) runtime::accept_checkpoint(request.from, plugin, briefing);
 }
 
 std::optional<std::string> difference(const proto::Spec& old, const JobRequest& request,
@@ -81,12 +104,20 @@ void refuse_running(const std::string& job, const std::string& difference) {
   refuse("job {0} is running, with {1}; `bsp-run cancel {0}` ends it", job, difference);
 }
 
-bool resumes_work(const JobRequest& request, const std::string& job, bool is_unfinished,
-                  const std::optional<std::string>& difference) {
-  if (!is_unfinished || request.fresh) return false;
+coord::Briefing briefing_to_resume(const proto::Spec& old,
+                                   const std::optional<std::string>& difference,
+                                   coord::Briefing briefing, runtime::Plugin& plugin) {
   if (difference)
-    refuse("job {} has unfinished work, made with {}; --fresh discards it", job, *difference);
-  return true;
+    refuse("job {} has unfinished work, made with {}; --fresh discards it", old.job(), *difference);
+  const auto begun = runtime::briefing_of(old, old.checkpoints());
+  if (old.fingerprint() != briefing.spec.fingerprint()) {
+    check_changes(old.job(),
+                  begun ? runtime::changes_between(*begun, briefing, plugin)
+                        : runtime::JobChanges{{"its plugin, options or input have changed"}},
+                  plugin);
+  }
+  if (begun) runtime::keep_input_plan(*begun, briefing);
+  return briefing;
 }
 
 FileLock lock_output(const std::string& output) {

@@ -7,22 +7,25 @@
 
 #include "coordinator/control/session.h"
 #include "deploy/launcher/job_folder.h"
+#include "runtime/job/plugin.h"
 
 namespace bsp::deploy {
 
 // A name that is the same for the same app, options, input paths and output.
 std::string default_job_name(const JobRequest& request, const proto::Recipe& recipe);
 
-// What no earlier run has a bearing on.
-void check_request(const JobRequest& request, const std::string& fingerprint);
+// What no earlier run has a bearing on. With --from, the briefing gets its input plan.
+void check_request(const JobRequest& request, runtime::Plugin& plugin, coord::Briefing& briefing);
 
 // Why that run is not this command's, if it is not.
 std::optional<std::string> difference(const proto::Spec& old, const JobRequest& request,
                                       const std::string& fingerprint);
 [[noreturn]] void refuse_running(const std::string& job, const std::string& difference);
-// For a job that is not running.
-bool resumes_work(const JobRequest& request, const std::string& job, bool is_unfinished,
-                  const std::optional<std::string>& difference);
+// For a run that is unfinished and not running, with what `difference` says of it once its
+// fingerprint is left aside. Gives the briefing to resume it with.
+coord::Briefing briefing_to_resume(const proto::Spec& old,
+                                   const std::optional<std::string>& difference,
+                                   coord::Briefing briefing, runtime::Plugin& plugin);
 
 FileLock lock_output(const std::string& output);
 bool is_finished_already(const JobRequest& request, const std::string& fingerprint, bool resumes);

@@ -63,8 +63,9 @@ class Attachment {
 
 Verdict launch(const JobRequest& request, runtime::Plugin& plugin, const Observer& observer,
                const Outposts::Factory& outposts) {
-  const coord::Briefing briefing =
+  coord::Briefing briefing =
       runtime::plan_job(io::any_storage(), plugin, request.recipe, request.input);
+  check_request(request, plugin, briefing);
   const JobFolder folder(request.process.job.empty()
                              ? default_job_name(request, briefing.spec.recipe())
                              : request.process.job);
@@ -77,11 +78,13 @@ Verdict launch(const JobRequest& request, runtime::Plugin& plugin, const Observe
                     briefing.spec.recipe().app()));
   }
   for (JobRequest current = request;;) {
-    const auto admission = admit(current, folder, briefing);
+    const auto admission = admit(current, folder, briefing, plugin);
     if (const auto* finished = std::get_if<Verdict>(&admission)) return *finished;
     if (const auto* admitted = std::get_if<Admitted>(&admission)) {
       reporter.say(
           fmt::format("{} job {}", admitted->resumes ? "resuming" : "starting", folder.job()));
+      if (admitted->is_upgraded)
+        reporter.say("another release of bsp-run has begun it; --fresh would start it over");
       Verdict verdict = run_locally(current, folder, reporter, observer, outposts);
       // A run may have been done before its launcher was killed, and its output removed since.
       const auto output = runtime::OutputFolder::examine(io::any_storage(), request.output);

@@ -5,8 +5,10 @@
 #include "coordinator/control/ledger.h"
 #include "coordinator/control/publishing.h"
 #include "deploy/launcher/job_feed.h"
+#include "runtime/job/job_changes.h"
 #include "runtime/job/shard_files.h"
 #include "runtime/process/event_log.h"
+#include "runtime/process/process.h"
 #include "runtime/sweep/trial_files.h"
 
 namespace bsp::deploy {
@@ -30,6 +32,24 @@ proto::Blob store(const std::string& folder, const std::string& name,
 
 bool copy_shards(const std::string& from, const std::string& to, const proto::Progress& progress) {
   return runtime::ShardFolder(io::any_storage(), from).copy_to(to, progress.shard_files());
+}
+
+// What a job that starts from the checkpoint is compared with.
+proto::Spec description_of(const proto::Spec& spec, const std::string& folder) {
+  const auto briefing = runtime::briefing_of(spec, spec.checkpoints());
+  if (!briefing) {
+    throw Error(Status::kFailed, fmt::format("the input plan of job {} is gone from {}", spec.job(),
+                                             spec.checkpoints()));
+  }
+  proto::Spec description;
+  *description.mutable_recipe() = spec.recipe();
+  *description.mutable_defaults() = spec.defaults();
+  *description.mutable_stored_types() = spec.stored_types();
+  if (spec.has_input_plan()) {
+    *description.mutable_input_plan() = coord::store_blob(
+        io::any_storage(), folder, runtime::kInputPlanFile, "", briefing->input_plan);
+  }
+  return description;
 }
 
 }  // namespace
@@ -60,6 +80,7 @@ coord::Task<> save_checkpoint(RunClient& client, std::string folder, uint64_t* s
   saved.set_format(coord::kStoredFormat);
   saved.set_fingerprint(client.spec().fingerprint());
   saved.set_plugin_checksum(client.spec().recipe().plugin_checksum());
+  *saved.mutable_spec() = description_of(client.spec(), folder);
   saved.set_step(*step = progress.step());
   *saved.mutable_state() = store(folder, "state", *state);
   if (layout) *saved.mutable_layout() = store(folder, "layout", *layout);
@@ -85,21 +106,17 @@ coord::Task<> read_commits(RunClient& client, uint64_t before, coord::Recovered*
 }
 
 std::vector<coord::Seed> seeds_from(const std::string& folder, const proto::Spec& spec) {
-  const proto::SavedCheckpoint saved = runtime::read_checkpoint(folder, spec.fingerprint());
-  const auto copy = [&](const proto::Blob& blob, const std::string& file) {
-    const coord::BlobContents contents = runtime::read_saved_blob(folder, blob);
-    const auto progress = coord::parse<proto::Progress>(contents.head);
-    if (!copy_shards(folder, spec.checkpoints(), progress))
-      throw Error(Status::kBadInput,
-                  fmt::format("--from: the checkpoint in {} is damaged", folder));
-    proto::Blob copied = store(spec.checkpoints(), file, contents);
-    coord::name_shard_files(progress, copied);
-    return copied;
-  };
+  const coord::Recovered start = runtime::read_checkpoint(folder, spec.recipe());
+  const proto::Progress& progress = start.newest.value().progress;
+  if (!copy_shards(folder, spec.checkpoints(), progress))
+    runtime::refuse_damaged_checkpoint(folder);
   runtime::TrialFiles(io::any_storage(), folder).copy_to(spec.checkpoints());
-  std::vector<coord::Seed> seeds{
-      {fmt::format("steps/{}", saved.step()), copy(saved.state(), "e0-state")}};
-  if (saved.has_layout()) seeds.push_back({"layout", copy(saved.layout(), "e0-layout")});
+  proto::Blob state =
+      store(spec.checkpoints(), "e0-state", {progress.SerializeAsString(), start.newest->body});
+  coord::name_shard_files(progress, state);
+  std::vector<coord::Seed> seeds{{fmt::format("steps/{}", progress.step()), state}};
+  if (start.layout)
+    seeds.push_back({"layout", store(spec.checkpoints(), "e0-layout", {"", start.layout})});
   return seeds;
 }
 

@@ -1,56 +1,125 @@
 #include "runtime/job/checkpoint_folder.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include "runtime/job/planning.h"
+#include "io/input/messages.h"
+#include "runtime/job/job_changes.h"
+#include "runtime/job/loaded_app.h"
+#include "runtime/job/released_checkpoint.h"
 
 namespace bsp::runtime {
 namespace {
 
+using io::refuse;
+
 proto::SavedCheckpoint read_index(const std::string& folder) {
   auto saved = coord::parse<proto::SavedCheckpoint>(
       io::any_storage().read_all(folder + "/" + kCheckpointIndex).value_or(""));
-  if (!saved.has_state())
-    throw Error(Status::kBadInput, fmt::format("--from: {} holds no checkpoint", folder));
+  if (!saved.has_state()) refuse("--from: {} holds no checkpoint", folder);
   coord::check_format(saved.format(), folder);
   return saved;
 }
 
-}  // namespace
-
-proto::SavedCheckpoint read_checkpoint(const std::string& folder, const std::string& fingerprint) {
-  proto::SavedCheckpoint saved = read_index(folder);
-  if (saved.fingerprint() != fingerprint) {
-    throw Error(
-        Status::kBadInput,
-        fmt::format(
-            "--from: {} was saved by a job with another plugin, other options or other input",
-            folder));
-  }
-  return saved;
-}
-
-coord::BlobContents read_saved_blob(const std::string& folder, const proto::Blob& blob) {
+coord::BlobContents read_blob(const std::string& folder, const proto::Blob& blob) {
   auto contents = coord::load_blob(io::any_storage(), folder, blob);
-  if (!contents)
-    throw Error(Status::kBadInput, fmt::format("--from: the checkpoint in {} is damaged", folder));
+  if (!contents) refuse_damaged_checkpoint(folder);
   return std::move(*contents);
 }
 
-coord::Recovered recover_checkpoint(const std::string& folder, const coord::Briefing& briefing) {
-  const proto::SavedCheckpoint saved =
-      read_checkpoint(folder, fingerprint_with(briefing, read_index(folder).plugin_checksum()));
-  if (briefing.spec.recipe().has_sweep())
-    throw Error(Status::kBadInput, "--from: in one process, a sweep starts from the first step");
-  coord::Recovered recovered;
-  if (saved.has_layout()) recovered.layout = read_saved_blob(folder, saved.layout()).body;
-  const coord::BlobContents state = read_saved_blob(folder, saved.state());
-  recovered.newest = {coord::parse<proto::Progress>(state.head), state.body};
-  if (recovered.newest->progress.shard_files_size() > 0) {
-    throw Error(Status::kBadInput,
-                "--from: in one process, partitions that keep state start from the first step");
+coord::Briefing job_that_saved(const std::string& folder, const proto::SavedCheckpoint& saved,
+                               const coord::Briefing& now, Plugin& plugin) {
+  auto job =
+      saved.has_spec() ? briefing_of(saved.spec(), folder) : find_released_job(saved, now, plugin);
+  if (job) return std::move(*job);
+  if (saved.has_spec()) refuse_damaged_checkpoint(folder);
+  refuse(
+      "--from: {} was saved by a job with another app, other options or other input. Release 0.1.0 "
+      "did not record which: repeat that job's command, on files with the same paths and times",
+      folder);
+}
+
+// Where the types were not recorded, State must at least be stored again as it was read.
+bool reads_back(const detail::App& app, std::string_view stored) {
+  try {
+    const detail::ValuePtr state = app.make(detail::App::Kind::kState);
+    state->load(stored);
+    std::string again;
+    encode(*state, again);
+    return again.starts_with(stored) &&
+           again.find_first_not_of('\0', stored.size()) == std::string::npos;
+  } catch (const std::exception&) {
+    return false;
   }
+}
+
+bool was_cut_off(const proto::SavedCheckpoint& saved, const proto::Progress& progress) {
+  return progress.stage() == proto::Progress::LIMIT &&
+         progress.step() == saved.spec().recipe().step_limit();
+}
+
+// Why the job cannot have other limits from here on, if it cannot.
+std::optional<std::string> obstacle_to_limits(const std::string& folder,
+                                              const proto::SavedCheckpoint& saved,
+                                              const proto::Progress& progress,
+                                              const proto::Recipe& old, const proto::Recipe& now) {
+  if (!io::any_storage().list(folder + "/trials").empty())
+    return "some trials have finished already, and all must be alike";
+  if (progress.stage() >= proto::Progress::CONVERGED && !was_cut_off(saved, progress))
+    return "the job had taken its last step";
+  const uint64_t was = std::max(old.step_limit(), old.sweep().step_limit());
+  const uint64_t is = std::max(now.step_limit(), now.sweep().step_limit());
+  // An app may need to see its last step coming.
+  const uint64_t least = progress.step() + 2;
+  if (is == 0 || (was != 0 && is >= was) || is >= least) return std::nullopt;
+  return fmt::format("the checkpoint is of step {}, so --steps must be at least {}",
+                     progress.step(), least);
+}
+
+}  // namespace
+
+void refuse_damaged_checkpoint(const std::string& folder) {
+  refuse("--from: the checkpoint in {} is damaged", folder);
+}
+
+void accept_checkpoint(const std::string& folder, Plugin& plugin, coord::Briefing& briefing) {
+  const proto::SavedCheckpoint saved = read_index(folder);
+  const coord::Briefing old = job_that_saved(folder, saved, briefing, plugin);
+  const proto::Recipe& recipe = briefing.spec.recipe();
+  JobChanges changes = changes_between(old, briefing, plugin);
+  const coord::BlobContents state = read_blob(folder, saved.state());
+  if (changes.obstacles.empty() && old.spec.stored_types().empty() && !recipe.has_sweep() &&
+      !reads_back(plugin.app(), *state.body))
+    changes.obstacles.emplace_back("the fields of State have changed");
+  if (!changes.obstacles.empty())
+    refuse("--from: {} was saved by another job: {}", folder, fmt::join(changes.obstacles, "; "));
+  if (!changes.limits.empty()) {
+    const auto progress = coord::parse<proto::Progress>(state.head);
+    if (const auto why = obstacle_to_limits(folder, saved, progress, old.spec.recipe(), recipe))
+      refuse("--from: {}, but {}", fmt::join(changes.limits, "; "), *why);
+  }
+  keep_input_plan(old, briefing);
+}
+
+coord::Recovered read_checkpoint(const std::string& folder, const proto::Recipe& recipe) {
+  const proto::SavedCheckpoint saved = read_index(folder);
+  coord::Recovered recovered;
+  if (saved.has_layout()) recovered.layout = read_blob(folder, saved.layout()).body;
+  const coord::BlobContents state = read_blob(folder, saved.state());
+  auto progress = coord::parse<proto::Progress>(state.head);
+  if (was_cut_off(saved, progress) && progress.step() != recipe.step_limit())
+    progress.set_stage(proto::Progress::RUNNING);
+  recovered.newest = {std::move(progress), state.body};
   return recovered;
+}
+
+coord::Recovered recover_checkpoint(const std::string& folder, Plugin& plugin,
+                                    coord::Briefing& briefing) {
+  accept_checkpoint(folder, plugin, briefing);
+  if (briefing.spec.recipe().has_sweep())
+    refuse("--from: in one process, a sweep starts from the first step");
+  if (plugin.app().traits().is_stateful)
+    refuse("--from: in one process, partitions that keep state start from the first step");
+  return read_checkpoint(folder, briefing.spec.recipe());
 }
 
 }  // namespace bsp::runtime

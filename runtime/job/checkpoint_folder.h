@@ -6,15 +6,22 @@
 #include "coordinator/control/blob.h"
 #include "coordinator/control/session.h"
 #include "coordinator/protocol/leader.h"
+#include "runtime/job/plugin.h"
 
 namespace bsp::runtime {
 
 inline constexpr char kCheckpointIndex[] = "checkpoint";
 
-proto::SavedCheckpoint read_checkpoint(const std::string& folder, const std::string& fingerprint);
-coord::BlobContents read_saved_blob(const std::string& folder, const proto::Blob& blob);
+// Checks that the job may go on from it, and gives the job the checkpoint's input plan.
+void accept_checkpoint(const std::string& folder, Plugin& plugin, coord::Briefing& briefing);
 
-// For a job in this process. Its plugin may have been rebuilt, but all else must be the same.
-coord::Recovered recover_checkpoint(const std::string& folder, const coord::Briefing& briefing);
+// The layout and the step that a job with this recipe starts from, once it has accepted them.
+coord::Recovered read_checkpoint(const std::string& folder, const proto::Recipe& recipe);
+
+// Both, for a job in this process.
+coord::Recovered recover_checkpoint(const std::string& folder, Plugin& plugin,
+                                    coord::Briefing& briefing);
+
+[[noreturn]] void refuse_damaged_checkpoint(const std::string& folder);
 
 }  // namespace bsp::runtime

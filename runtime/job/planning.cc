@@ -83,13 +83,13 @@ coord::Briefing plan_job(io::Storage& storage, Plugin& plugin, proto::Recipe rec
   spec.set_plugin(plugin.path());
   spec.set_instruction_set(best_instruction_set());
   *spec.mutable_recipe() = std::move(recipe);
-  spec.set_fingerprint(fingerprint_with(briefing, plugin.checksum()));
+  plugin.describe_build(spec);
+  spec.set_fingerprint(fingerprint_of(briefing));
   return briefing;
 }
 
-std::string fingerprint_with(const coord::Briefing& briefing, uint64_t plugin_checksum) {
+std::string fingerprint_of(const coord::Briefing& briefing) {
   proto::Recipe recipe = briefing.spec.recipe();
-  recipe.set_plugin_checksum(plugin_checksum);
   if (recipe.has_sweep()) recipe.mutable_sweep()->clear_at_once();
   return io::to_hex(io::digest(briefing.input_plan, io::digest(recipe.SerializeAsString())));
 }

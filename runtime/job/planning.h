@@ -18,8 +18,8 @@ std::optional<proto::InputOptions::Use> input_use(const detail::Traits& traits);
 coord::Briefing plan_job(io::Storage& storage, Plugin& plugin, proto::Recipe recipe,
                          proto::InputOptions input);
 
-// The job's fingerprint if its plugin had that checksum.
-std::string fingerprint_with(const coord::Briefing& briefing, uint64_t plugin_checksum);
+// Of its recipe and its input plan.
+std::string fingerprint_of(const coord::Briefing& briefing);
 
 // The best that this processor has.
 int64_t best_instruction_set();

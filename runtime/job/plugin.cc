@@ -103,6 +103,24 @@ void Plugin::describe(proto::Recipe& recipe) {
   }
 }
 
+void Plugin::describe_build(proto::Spec& spec) const {
+  for (const auto& [name, value] : defaults_) {
+    if (!value) continue;
+    proto::Recipe::Flag& entry = *spec.add_defaults();
+    entry.set_name(name);
+    entry.set_value(*value);
+  }
+  using Kind = detail::App::Kind;
+  for (const auto& [kind, name] :
+       {std::pair(Kind::kState, "State"), {Kind::kShard, "Shard"}, {Kind::kBase, "Base"}}) {
+    const detail::ValuePtr value = call_app([this, kind = kind] { return app_->make(kind); });
+    if (!value) continue;
+    proto::StoredType& type = *spec.add_stored_types();
+    type.set_name(name);
+    for (const std::string& field : value->field_types()) type.add_fields(field);
+  }
+}
+
 void rethrow_from_app() {
   try {
     throw;

@@ -33,6 +33,8 @@ class Plugin {
   void set_flag(const std::string& name, const std::string& value);
   // Fills in the app, its checksum and the flags that differ from their defaults.
   void describe(proto::Recipe& recipe);
+  // Fills in the defaults and the stored types.
+  void describe_build(proto::Spec& spec) const;
 
  private:
   Factory make_;

@@ -165,5 +165,5 @@ def test_a_rebuilt_plugin_goes_on_from_a_commit_or_a_checkpoint(box, puppet):
     replayed = box.command("debug", "--partition", 1, *app, "--from", "saved").exits(0)
     assert "Partition 1 has answered step 8" in replayed.stdout
     box.command("debug", "--step", 3, *app, "--from", "saved").exits(2, "goes on with step 8")
-    box.command("debug", *app, "--from", "saved", "--seed", 2).exits(2, "other options")
+    box.command("debug", *app, "--from", "saved", "--seed", 2).exits(2, "--seed was 1")
     box.command("debug", "--step", 40, *app).exits(2, "ends with step 30")

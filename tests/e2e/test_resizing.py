@@ -118,7 +118,7 @@ def test_a_stopped_job_can_be_saved_and_only_its_own_command_can_use_that(box, p
     box.command("checkpoint", JOB, "saved").exits(0)
     box.command("checkpoint", JOB, "saved").exits(2, "not empty")
     options = {"job": "copy", "output": "copy", "from": "saved"}
-    box.start([*puppet, "--seed", 2], **options).exits(2, "other options")
+    box.start([*puppet, "--seed", 2], **options).exits(2, "--seed was 1")
     assert box.start(puppet, **options).ends_with_calm_bytes().first_step_led() == 9
 
 
