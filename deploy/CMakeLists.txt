@@ -23,7 +23,7 @@ bsp_embed(cli/zsh_script.h kZshScript cli/shells/bsp-run.zsh)
 add_library(bsp_launcher STATIC
   cli/values.cc launcher/admission.cc launcher/admission_rules.cc launcher/apps.cc
   launcher/job_folder.cc launcher/launch.cc launcher/reporter.cc launcher/run_client.cc
-  launcher/run_commands.cc launcher/saved_checkpoint.cc launcher/store_access.cc
+  launcher/run_commands.cc launcher/saved_checkpoint.cc launcher/store_access.cc launcher/path_rules.cc
   local/child.cc local/commands.cc
   launcher/background_writer.cc
   launcher/job_feed.cc launcher/panel.cc launcher/screen.cc launcher/skimmer.cc launcher/trial_table.cc

@@ -6,6 +6,7 @@
 #include "deploy/launcher/admission_rules.h"
 #include "deploy/launcher/apps.h"
 #include "deploy/launcher/job_feed.h"
+#include "deploy/launcher/path_rules.h"
 #include "deploy/launcher/saved_checkpoint.h"
 #include "io/storage/location.h"
 #include "runtime/job/planning.h"
@@ -112,7 +113,8 @@ Task<std::variant<Admission, Verdict>> admit_in_cluster(RunClient& client,
   });
   const std::string fingerprint = briefing.spec.fingerprint();
   const std::string& job = options.process.job;
-  check_request(request, app, briefing);
+  check_paths(request, app, job, briefing.input_plan);
+  if (!request.from.empty()) runtime::accept_checkpoint(request.from, app, briefing);
 
   std::optional<PastRun> past = co_await read_current_run(client);
   const auto differs = past ? difference(past->spec, request, fingerprint) : std::nullopt;

@@ -8,6 +8,7 @@
 #include "deploy/cluster/submission.h"
 #include "deploy/dashboard/onlookers.h"
 #include "deploy/launcher/admission_rules.h"
+#include "deploy/launcher/path_rules.h"
 #include "io/secret.h"
 
 namespace bsp::deploy {
@@ -144,6 +145,7 @@ Verdict launch_on_cluster(JobRequest request, const std::string& app, runtime::P
         std::max(request.settings.give_up_us(), scheduler->longest_restart().count()));
   }
   Proposal proposal = propose(request, app, plugin);
+  check_paths(request, plugin, proposal.record.job, /*input_plan=*/"");
   if (request.cluster.dry_run)
     return {Status::kDone, scheduler->render(submission_of(request, proposal))};
   return ClusterLaunch(request, std::move(proposal), *scheduler).run();

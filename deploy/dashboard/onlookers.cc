@@ -75,9 +75,7 @@ void add_onlookers(Reporter& reporter, const JobRequest& request, const std::str
   };
   if (request.metrics) open_for("--metrics", [&] { serve_metrics(reporter, *request.metrics); });
   if (!request.settings.trace()) return;
-  open_for("--trace", [&] {
-    write_trace(reporter, request.trace.empty() ? job + ".trace.json" : request.trace);
-  });
+  open_for("--trace", [&] { write_trace(reporter, trace_path(request, job)); });
 }
 
 }  // namespace bsp::deploy

@@ -1,9 +1,11 @@
 #include "deploy/launcher/admission.h"
 
+#include "coordinator/control/publishing.h"
 #include "deploy/launcher/admission_rules.h"
 #include "deploy/launcher/job_feed.h"
 #include "deploy/launcher/run_client.h"
 #include "io/secret.h"
+#include "io/storage/location.h"
 
 namespace bsp::deploy {
 namespace {
@@ -36,6 +38,7 @@ void prepare(const JobRequest& request, const JobFolder& folder, const coord::Br
   if (!old) {
     if (!request.process.secret_file.empty()) {
       folder.write(JobFolder::kSecret, read_secret(request.process.secret_file));
+      folder.remove(JobFolder::kAlias);
     } else if (!folder.has(JobFolder::kSecret)) {
       folder.write(JobFolder::kSecret, io::to_hex(io::random_bytes(io::kKeyBytes)));
     }
@@ -47,6 +50,7 @@ void prepare(const JobRequest& request, const JobFolder& folder, const coord::Br
   }
   const proto::Spec spec =
       prepare_run(request, folder.job(), briefing, old, io::to_hex(io::random_bytes(8)));
+  if (!io::is_url(spec.output())) storage.create(coord::work_folder(spec) + "/" + kLocalRunFile);
   if (!briefing.input_plan.empty()) {
     storage.create(folder.path(runtime::kInputPlanFile))->append(briefing.input_plan);
   }
@@ -79,8 +83,10 @@ std::variant<Admitted, AlreadyRunning, Busy, Verdict> admit(const JobRequest& re
                                    plugin)
               : briefing;
   FileLock output_lock = lock_output(request.output);
-  if (is_finished_already(request, fingerprint, resumes))
+  if (is_finished_already(request, fingerprint, resumes)) {
+    remove_orphaned_runs(request.output);
     return finished_already(request, differs || !old ? std::nullopt : folder.verdict());
+  }
   if (!resumes) discard_run(folder);
   prepare(request, folder, admitted);
   return Admitted{std::move(*job_lock), std::move(output_lock), resumes, resumes && differs};

@@ -2,18 +2,16 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <fnmatch.h>
 
 #include <algorithm>
 #include <cctype>
-#include <filesystem>
+#include <set>
 
 #include "coordinator/control/publishing.h"
 #include "deploy/dashboard/page.h"
 #include "deploy/launcher/apps.h"
 #include "io/secret.h"
 #include "io/storage/location.h"
-#include "runtime/job/checkpoint_folder.h"
 #include "runtime/job/event_lines.h"
 #include "runtime/job/job_changes.h"
 #include "runtime/job/output_folder.h"
@@ -26,28 +24,20 @@ template <class... Arguments>
   throw Error(Status::kBadInput, fmt::format(text, std::forward<Arguments>(arguments)...));
 }
 
-// A job that read its own output would never find itself finished.
-void check_output_is_no_input(const JobRequest& request) {
-  for (const std::string& input : request.input.paths()) {
-    for (const char* file : {"result.json", "part-00000.csv"}) {
-      // The reader passes over names that start with _ or ., unless the user has spelt them out.
-      for (auto path = std::filesystem::path(request.output) / file; path.has_filename();
-           path = path.parent_path()) {
-        const bool is_hidden = path.filename().string().find_first_of("_.") == 0;
-        if (path == input ||
-            (!is_hidden && fnmatch(input.c_str(), path.c_str(), FNM_PATHNAME) == 0)) {
-          refuse("--output {} is inside --input {}; put it elsewhere", request.output, input);
-        }
-        if (is_hidden) break;
-      }
-    }
-  }
-}
-
 // A URL has no lock of its own, so a folder of this user's stands in for it.
 std::string lockable_folder(const std::string& output) {
   return io::is_url(output) ? state_folder() + "/outputs/" + io::to_hex(io::digest(output))
                             : output;
+}
+
+void make_checkpoint_folder(const std::string& folder) {
+  try {
+    make_private_folder(folder);
+  } catch (const Error& error) {
+    // A store may be back in a moment.
+    if (io::is_url(folder)) throw;
+    refuse("--checkpoints: {}", error.what());
+  }
 }
 
 bool is_bundled(const runtime::Plugin& plugin) {
@@ -77,6 +67,7 @@ std::string default_job_name(const JobRequest& request, const proto::Recipe& rec
   // Not what changes when the plugin is rebuilt or the input grows: those must find the old state.
   proto::Recipe named = recipe;
   named.clear_plugin_checksum();
+  named.clear_files();
   if (named.has_sweep()) named.mutable_sweep()->clear_at_once();
   named.set_partitions(request.recipe.partitions());
   const std::string key =
@@ -87,16 +78,15 @@ std::string default_job_name(const JobRequest& request, const proto::Recipe& rec
   return fmt::format("{}-{}", app.empty() ? "job" : app, io::to_hex(key.substr(0, 5)));
 }
 
-void check_request(const JobRequest& request, runtime::Plugin& plugin, coord::Briefing& briefing) {
-  check_output_is_no_input(request);
-  if (!request.from.empty()) runtime::accept_checkpoint(request.from, plugin, briefing);
-}
-
 std::optional<std::string> difference(const proto::Spec& old, const JobRequest& request,
                                       const std::string& fingerprint) {
   if (old.fingerprint() != fingerprint)
     return "another plugin, other options or input that has changed since";
   if (old.output() != request.output) return "--output " + old.output();
+  // Its commits name files there. A command that names no folder goes on with the run's own.
+  const std::string& checkpoints = old.checkpoints();
+  if (!request.checkpoints.empty() && checkpoints != request.checkpoints + "/" + old.run())
+    return "--checkpoints " + checkpoints.substr(0, checkpoints.rfind('/'));
   return std::nullopt;
 }
 
@@ -137,8 +127,10 @@ FileLock lock_output(const std::string& output) {
 }
 
 bool is_finished_already(const JobRequest& request, const std::string& fingerprint, bool resumes) {
-  const auto output = runtime::OutputFolder::examine(io::any_storage(), request.output);
+  auto output = runtime::OutputFolder::examine(io::any_storage(), request.output);
   const bool is_this_job = output.finished && output.finished->fingerprint == fingerprint;
+  if (is_this_job && !(request.fresh && request.overwrite))
+    output.check_contents(io::any_storage(), request.output);
   if (is_this_job && output.is_whole && !resumes && !(request.fresh && request.overwrite))
     return true;
   // A run that has published has only to clean up, whatever has been put beside its output since.
@@ -186,7 +178,7 @@ proto::Spec prepare_run(const JobRequest& request, const std::string& job,
     if (request.instruction_set != 0) spec.set_instruction_set(request.instruction_set);
   }
   make_private_folder(coord::work_folder(spec));
-  if (spec.checkpoints() != coord::work_folder(spec)) make_private_folder(spec.checkpoints());
+  if (spec.checkpoints() != coord::work_folder(spec)) make_checkpoint_folder(spec.checkpoints());
   if (request.overwrite && io::is_url(spec.output()))
     io::any_storage().write_all(coord::work_folder(spec) + "/" + runtime::kOverwriteFile, "");
   if (!briefing.input_plan.empty()) {
@@ -226,6 +218,25 @@ void leave_files(const proto::Spec& spec, Status outcome, bool is_resumable) {
     storage.move(work + "/" + name, spec.output() + "/" + name, io::Storage::IfPresent::kReplace);
   });
   if (!is_resumable) storage.remove_if_empty(work);
+}
+
+void remove_orphaned_runs(const std::string& output) {
+  // No lock says that a run at a URL has no processes.
+  if (io::is_url(output)) return;
+  io::Storage& storage = io::local_storage();
+  const std::string work = output + "/" + coord::kWorkFolder;
+  const std::vector<io::FileInfo> folders = storage.list(work);
+  if (folders.empty()) return;
+  std::set<std::string> known;
+  for (const JobFolder& job : JobFolder::all()) {
+    if (const auto spec = job.spec(); spec && job.is_unfinished()) known.insert(spec->run());
+  }
+  for (const io::FileInfo& folder : folders) {
+    const std::string run = work + "/" + folder.name;
+    if (!known.contains(folder.name) && storage.stat(run + "/" + kLocalRunFile))
+      storage.remove(run);
+  }
+  storage.remove_if_empty(work);
 }
 
 void discard_files(const proto::Spec& spec) {

@@ -11,11 +11,11 @@
 
 namespace bsp::deploy {
 
+// In the work folder of a run that only a job's folder remembers, and no cluster.
+inline constexpr char kLocalRunFile[] = "local";
+
 // A name that is the same for the same app, options, input paths and output.
 std::string default_job_name(const JobRequest& request, const proto::Recipe& recipe);
-
-// What no earlier run has a bearing on. With --from, the briefing gets its input plan.
-void check_request(const JobRequest& request, runtime::Plugin& plugin, coord::Briefing& briefing);
 
 // Why that run is not this command's, if it is not.
 std::optional<std::string> difference(const proto::Spec& old, const JobRequest& request,
@@ -38,6 +38,9 @@ proto::Spec prepare_run(const JobRequest& request, const std::string& job,
                         const std::string& new_run);
 // Once a run's processes are gone: removes what it no longer needs, and leaves its log and page.
 void leave_files(const proto::Spec& spec, Status outcome, bool is_resumable);
+// Beside a finished output, which the caller has locked: removes the files of runs that none of the
+// user's jobs can resume.
+void remove_orphaned_runs(const std::string& output);
 // Removes all that a run has written, but for a finished output.
 void discard_files(const proto::Spec& spec);
 

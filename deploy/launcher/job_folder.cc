@@ -13,6 +13,7 @@
 
 #include "coordinator/control/znodes.h"
 #include "io/net/uv_loop.h"
+#include "io/secret.h"
 #include "io/storage/storage.h"
 
 namespace bsp::deploy {
@@ -102,6 +103,11 @@ void JobFolder::write(const std::string& name, std::string_view bytes) const {
 }
 
 void JobFolder::remove(const std::string& name) const { io::local_storage().remove(path(name)); }
+
+void JobFolder::choose_alias() const {
+  const std::string suffix = "." + io::to_hex(io::random_bytes(4));
+  write(kAlias, job_.substr(0, kLongestName - suffix.size()) + suffix);
+}
 
 std::optional<proto::Spec> JobFolder::spec() const {
   const auto bytes = read(runtime::kSpecFile);

@@ -39,6 +39,7 @@ class JobFolder {
   static constexpr char kEmbedded[] = "zookeeper";
   static constexpr char kCommitted[] = "committed";
   static constexpr char kCluster[] = "cluster";
+  static constexpr char kAlias[] = "alias";
 
   // Throws Error for a name that is not plain.
   explicit JobFolder(const std::string& job);
@@ -57,6 +58,10 @@ class JobFolder {
   // Atomic and durable.
   void write(const std::string& name, std::string_view bytes) const;
   void remove(const std::string& name) const;
+
+  // What ZooKeeper and the job's processes call it: its name, unless another secret holds that.
+  std::string znode_name() const { return read(kAlias).value_or(job_); }
+  void choose_alias() const;
 
   std::optional<proto::Spec> spec() const;
   // How its last launcher ended, unless that is still running or was killed.

@@ -51,6 +51,10 @@ struct JobRequest {
   std::vector<std::pair<std::string, std::string>> options;
 };
 
+inline std::string trace_path(const JobRequest& request, const std::string& job) {
+  return request.trace.empty() ? job + ".trace.json" : request.trace;
+}
+
 // How a command has ended.
 struct Verdict {
   Status status = Status::kDone;

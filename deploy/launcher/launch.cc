@@ -8,9 +8,11 @@
 #include "deploy/dashboard/onlookers.h"
 #include "deploy/launcher/admission.h"
 #include "deploy/launcher/admission_rules.h"
+#include "deploy/launcher/path_rules.h"
 #include "deploy/launcher/reporter.h"
 #include "deploy/local/local_job.h"
 #include "io/net/uv_loop.h"
+#include "runtime/job/checkpoint_folder.h"
 #include "runtime/job/output_folder.h"
 #include "runtime/job/planning.h"
 
@@ -63,12 +65,14 @@ class Attachment {
 
 Verdict launch(const JobRequest& request, runtime::Plugin& plugin, const Observer& observer,
                const Outposts::Factory& outposts) {
+  check_files_are_readable(request, plugin);
   coord::Briefing briefing =
       runtime::plan_job(io::any_storage(), plugin, request.recipe, request.input);
-  check_request(request, plugin, briefing);
   const JobFolder folder(request.process.job.empty()
                              ? default_job_name(request, briefing.spec.recipe())
                              : request.process.job);
+  check_paths(request, plugin, folder.job(), briefing.input_plan);
+  if (!request.from.empty()) runtime::accept_checkpoint(request.from, plugin, briefing);
   Reporter reporter(request);
   reporter.find_logs_in(folder);
   add_onlookers(reporter, request, folder.job());
@@ -85,12 +89,13 @@ Verdict launch(const JobRequest& request, runtime::Plugin& plugin, const Observe
           fmt::format("{} job {}", admitted->resumes ? "resuming" : "starting", folder.job()));
       if (admitted->is_upgraded)
         reporter.say("another release of bsp-run has begun it; --fresh would start it over");
-      Verdict verdict = run_locally(current, folder, reporter, observer, outposts);
+      const auto verdict = run_locally(current, folder, reporter, observer, outposts);
+      if (!verdict) continue;
       // A run may have been done before its launcher was killed, and its output removed since.
       const auto output = runtime::OutputFolder::examine(io::any_storage(), request.output);
-      if (verdict.status != Status::kDone || !admitted->resumes ||
+      if (verdict->status != Status::kDone || !admitted->resumes ||
           output.holds_result_of(briefing.spec.fingerprint()))
-        return verdict;
+        return *verdict;
       continue;
     }
     if (std::holds_alternative<Busy>(admission)) {

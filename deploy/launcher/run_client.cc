@@ -17,7 +17,7 @@ constexpr int kForgottenAtOnce = 4;
 
 runtime::ProcessOptions access_to(const JobFolder& folder) {
   return {.zk = folder.read(JobFolder::kEnsemble).value_or(""),
-          .job = folder.job(),
+          .job = folder.znode_name(),
           .secret_file = folder.path(JobFolder::kSecret)};
 }
 
@@ -73,19 +73,34 @@ coord::Task<> remove_run_znodes(RunClient& client, std::string run) {
   co_await client.tree().insist(remove_job_if_empty);
 }
 
+coord::Task<bool> is_name_taken(RunClient& client) {
+  const std::string path = "/" + client.job_name();
+  for (;;) {
+    auto request = coord::await_callback<coord::Reply>(
+        client.tree().loop(),
+        [&](coord::Keeper::Done done) { client.keeper().get(path, nullptr, std::move(done)); });
+    const coord::Reply node = co_await request;
+    if (node.ok()) co_return node.data != client.secret().seal(client.job_name());
+    if (node.code != coord::Reply::Code::kLost) co_return node.code == coord::Reply::Code::kNoAuth;
+  }
+}
+
+void discard_znodes(const JobFolder& folder) {
+  try {
+    io::UvLoop loop;
+    RunClient client(loop, folder);
+    client.run(remove_run_znodes(client, client.spec().run()), kDiscardLimit);
+  } catch (const Error& error) {
+    // That ensemble may be gone for good, which must not keep the job from starting on another.
+    fmt::print(stderr, "bsp-run: leaving the znodes of an earlier run of {}: {}\n", folder.job(),
+               error.what());
+  }
+}
+
 void discard_run(const JobFolder& folder) {
   const auto spec = folder.spec();
-  if (spec && !folder.has(JobFolder::kEmbedded) && folder.has(JobFolder::kEnsemble)) {
-    try {
-      io::UvLoop loop;
-      RunClient client(loop, folder);
-      client.run(remove_run_znodes(client, spec->run()), kDiscardLimit);
-    } catch (const Error& error) {
-      // That ensemble may be gone for good, which must not keep the job from starting on another.
-      fmt::print(stderr, "bsp-run: leaving the znodes of an earlier run of {}: {}\n", folder.job(),
-                 error.what());
-    }
-  }
+  if (spec && !folder.has(JobFolder::kEmbedded) && folder.has(JobFolder::kEnsemble))
+    discard_znodes(folder);
   if (spec && !io::is_url(spec->output()) && !io::is_url(spec->checkpoints())) {
     discard_files(*spec);
   } else if (spec && folder.is_unfinished()) {

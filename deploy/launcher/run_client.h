@@ -56,6 +56,12 @@ class RunClient {
 // And the job's own, if that was its last run.
 coord::Task<> remove_run_znodes(RunClient& client, std::string run);
 
+// Whether the job's znode has been made with another secret, which may be lost.
+coord::Task<bool> is_name_taken(RunClient& client);
+
+// Of the run that the folder describes, on a shared ZooKeeper. It only warns if it cannot.
+void discard_znodes(const JobFolder& folder);
+
 // Removes the run's znodes, files and ZooKeeper data. The caller holds the job's lock.
 void discard_run(const JobFolder& folder);
 

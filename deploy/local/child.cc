@@ -27,13 +27,15 @@ std::vector<char*> pointers_to(const std::vector<std::string>& texts) {
   return pointers;
 }
 
-std::vector<std::string> environment_with(const std::vector<std::string>& defaults) {
+std::vector<std::string> environment_of(const Command& command) {
   std::vector<std::string> entries;
   for (char** entry = environ; *entry != nullptr; ++entry) entries.emplace_back(*entry);
   // The tarball's script has set it for the glibc that it carries, which other programs do not use.
   if (io::is_run_by_loader())
     std::erase_if(entries, [](const std::string& each) { return each.starts_with("GCONV_PATH="); });
-  for (const std::string& entry : defaults) {
+  for (const std::string& name : command.withheld)
+    std::erase_if(entries, [&](const std::string& each) { return each.starts_with(name + "="); });
+  for (const std::string& entry : command.environment) {
     if (std::getenv(entry.substr(0, entry.find('=')).c_str()) == nullptr) entries.push_back(entry);
   }
   return entries;
@@ -41,7 +43,7 @@ std::vector<std::string> environment_with(const std::vector<std::string>& defaul
 
 // Not uv_spawn, which cannot tie a child's life to its parent's.
 pid_t spawn(const Command& command, int socket, int output, int own_log) {
-  const std::vector<std::string> environment = environment_with(command.environment);
+  const std::vector<std::string> environment = environment_of(command);
   const std::vector<char*> argv = pointers_to(command.arguments);
   const std::vector<char*> envp = pointers_to(environment);
   const auto input = io::Descriptor::open(command.input, O_RDONLY);

@@ -19,7 +19,8 @@ struct Command {
   std::string folder;                    // Empty: the launcher's.
   std::string log;                       // For its output. Empty: the launcher's standard error.
   std::string input = "/dev/null";
-  bool output_is_heard = false;  // Its standard output goes to the socket, and not to the log.
+  bool output_is_heard = false;       // Its standard output goes to the socket, and not to the log.
+  std::vector<std::string> withheld;  // The names of variables that it does not inherit.
 };
 
 // A process that ends with this object, on this machine or another.

@@ -19,7 +19,7 @@ std::string own_executable() {
 
 runtime::ProcessOptions local_options(const JobRequest& request, const JobFolder& folder) {
   runtime::ProcessOptions options = request.process;
-  options.job = folder.job();
+  options.job = folder.znode_name();
   options.run = folder.spec().value().run();
   options.zk = folder.read(JobFolder::kEnsemble).value();
   options.secret_file = folder.path(JobFolder::kSecret);

@@ -2,9 +2,11 @@
 
 #include <fmt/core.h>
 #include <netinet/in.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include <map>
+#include <sstream>
 
 #include "io/error.h"
 #include "io/storage/storage.h"
@@ -19,6 +21,7 @@ constexpr char kInstallAdvice[] =
 constexpr char kData[] = "/data/version-2";
 // The newest may be half written.
 constexpr size_t kSnapshotsKept = 3;
+constexpr rlim_t kAddressSpace = rlim_t{1} << 30;  // Enough for the server.
 
 std::string find_classpath() {
   if (const char* given = std::getenv("BSP_ZOOKEEPER_CLASSPATH")) return given;
@@ -38,6 +41,18 @@ std::map<uint64_t, std::string> files_by_transaction(const std::string& folder,
     files[std::strtoull(file.name.c_str() + prefix.size(), nullptr, 16)] = folder + "/" + file.name;
   }
   return files;
+}
+
+std::string first_lines(const std::string& log) {
+  constexpr int kLines = 2;
+  std::istringstream in(log);
+  std::string lines;
+  int taken = 0;
+  for (std::string line; taken < kLines && std::getline(in, line);) {
+    line.erase(0, line.find_first_not_of("# \t"));
+    if (!line.empty()) lines += (taken++ == 0 ? "" : " ") + line;
+  }
+  return lines;
 }
 
 }  // namespace
@@ -81,13 +96,18 @@ Command EmbeddedZooKeeper::command() const {
   const std::string java = java_home != nullptr ? std::string(java_home) + "/bin/java" : "java";
   return {.program = java,
           .arguments = {java, "-Xms16m", "-Xmx256m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1",
-                        "-XX:CompileThresholdScaling=2", "-XX:-UsePerfData",
-                        "-XX:+ExitOnOutOfMemoryError", "-Djava.net.preferIPv4Stack=true",
-                        "-Dzookeeper.jmx.log4j.disable=true",
+                        "-XX:CompileThresholdScaling=2",
+                        // By default it reserves gigabytes of addresses, which `ulimit -v` counts.
+                        "-XX:CompressedClassSpaceSize=64m", "-XX:ReservedCodeCacheSize=32m",
+                        "-XX:-UsePerfData", "-XX:+ExitOnOutOfMemoryError",
+                        "-Djava.net.preferIPv4Stack=true", "-Dzookeeper.jmx.log4j.disable=true",
                         "-Dorg.slf4j.simpleLogger.defaultLogLevel=error", "-cp", classpath_,
                         "org.apache.zookeeper.server.ZooKeeperServerMain", "./zoo.cfg"},
+          .environment = {"MALLOC_ARENA_MAX=1"},
           .folder = folder_,
-          .log = folder_ + "/log"};
+          .log = folder_ + "/log",
+          // They are meant for the user's own programs, and may clash with the options above.
+          .withheld = {"JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS"}};
 }
 
 // The first thing that it does with its database is to write a snapshot.
@@ -103,7 +123,12 @@ coord::Task<> EmbeddedZooKeeper::await_database(io::UvLoop& loop, Duration limit
 }
 
 std::string EmbeddedZooKeeper::advice() const {
-  return fmt::format("see {}/log, or {}", folder_, kInstallAdvice);
+  const std::string said = first_lines(io::local_storage().read_all(folder_ + "/log").value_or(""));
+  if (said.empty()) return kInstallAdvice;
+  std::string text = fmt::format("Java said \"{}\" (see {}/log); ", said, folder_);
+  if (rlimit limit{}; getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur < kAddressSpace)
+    text += fmt::format("raise `ulimit -v` to {}, ", kAddressSpace >> 10);
+  return text + "check JAVA_HOME and BSP_ZOOKEEPER_CLASSPATH, or pass --zk";
 }
 
 void EmbeddedZooKeeper::purge() const {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <filesystem>
 #include <nlohmann/json.hpp>
 
 #include "coordinator/control/publishing.h"
@@ -54,7 +55,8 @@ class LocalJob {
                                                 "launcher-" + io::to_hex(io::random_bytes(6))));
   }
 
-  Verdict run() {
+  // None if another secret holds the job's name.
+  std::optional<Verdict> run() {
     const io::SignalWatch interrupt(loop_, SIGINT,
                                     [this] { stop({Status::kInterrupted, "interrupted"}); });
     const io::SignalWatch terminate(
@@ -68,10 +70,14 @@ class LocalJob {
     coord::Event::Texts settled{{"zk", embedded_ ? "embedded" : options_.zk}};
     if (workers.threads != 0) settled.emplace_back("threads", std::to_string(workers.threads));
     if (workers.memory != 0) settled.emplace_back("memory", watch::size_text(workers.memory));
+    if (request_.checkpoints.empty() &&
+        client_.spec().checkpoints() != coord::work_folder(client_.spec()))
+      settled.emplace_back("checkpoints",
+                           std::filesystem::path(client_.spec().checkpoints()).parent_path());
     log(job_event(request_, client_.spec(), settled));
     watch_zookeeper();
     client_.run(see_through());
-    return *verdict_;
+    return is_name_taken_ ? std::nullopt : verdict_;
   }
 
   void log(const coord::Event& event) {
@@ -102,7 +108,7 @@ class LocalJob {
       }
       fleet_->signal(leader_, SIGTERM);
       co_await await_exits(Role::kMaster, kLastCommitLimit);
-    } else if (!embedded_) {
+    } else if (!embedded_ && !is_name_taken_) {
       // A process that exits by itself ends its session, and so leaves no znode behind.
       is_patient_ = true;
       co_await await_exits(Role::kWorker, kOrderlyExitLimit);
@@ -118,7 +124,15 @@ class LocalJob {
     }
   }
 
+  // With a secret of the user's own, processes that are started by hand find the job by its name.
+  bool may_take_alias() const {
+    return !embedded_ && request_.process.secret_file.empty() &&
+           !folder_.has(JobFolder::kCommitted) && !folder_.has(JobFolder::kAlias);
+  }
+
   Task<> follow_run(coord::Fiber::ErrorHandler on_error) {
+    if (may_take_alias()) is_name_taken_ = co_await is_name_taken(client_);
+    if (is_name_taken_) co_return end({});
     std::vector<coord::Seed> seeds;
     if (!request_.from.empty() && !folder_.has(JobFolder::kCommitted))
       seeds = seeds_from(request_.from, client_.spec());
@@ -285,6 +299,7 @@ class LocalJob {
   std::unique_ptr<Outposts> outposts_;
   std::optional<Fleet> fleet_{std::in_place, loop_, request_.settings, hooks(), outposts_.get()};
 
+  bool is_name_taken_ = false;
   bool is_open_ = false;  // The run exists.
   bool is_staffed_ = !outposts_ || request_.workers == 0;
   std::unique_ptr<io::Timer> standbys_;
@@ -301,15 +316,25 @@ class LocalJob {
 
 }  // namespace
 
-Verdict run_locally(const JobRequest& request, const JobFolder& folder, Reporter& reporter,
-                    const Observer& observer, const Outposts::Factory& outposts) {
-  Verdict verdict;
+std::optional<Verdict> run_locally(const JobRequest& request, const JobFolder& folder,
+                                   Reporter& reporter, const Observer& observer,
+                                   const Outposts::Factory& outposts) {
+  std::optional<Verdict> ending;
   {
     LocalJob job(request, folder, reporter, observer, outposts);
-    verdict = job.run();
+    ending = job.run();
     job.end_processes();
-    job.log(runtime::finished_event(verdict.status).with("message", verdict.message));
+    if (ending) job.log(runtime::finished_event(ending->status).with("message", ending->message));
   }
+  if (!ending) {
+    folder.remove(JobFolder::kEnsemble);  // It has made no znode.
+    discard_run(folder);
+    folder.choose_alias();
+    reporter.say(fmt::format("another secret holds the name {} in ZooKeeper, so there it is {}",
+                             folder.job(), folder.znode_name()));
+    return std::nullopt;
+  }
+  Verdict verdict = std::move(*ending);
   const bool is_over = verdict.status == Status::kDone || verdict.status == Status::kCancelled;
   verdict = with_advice(std::move(verdict));
   try {
@@ -317,6 +342,10 @@ Verdict run_locally(const JobRequest& request, const JobFolder& folder, Reporter
     leave_files(folder.spec().value(), verdict.status, folder.is_unfinished());
     if (is_over && folder.has(JobFolder::kEmbedded))
       folder.remove(std::string(JobFolder::kEmbedded) + "/data");
+    // Its folder may be lost like the last one, and then nobody could remove them.
+    if (is_over && folder.has(JobFolder::kAlias) && !folder.has(JobFolder::kEmbedded))
+      discard_znodes(folder);
+    if (verdict.status == Status::kDone) remove_orphaned_runs(request.output);
     if (is_over) forget_old_jobs(request.process.zk);
   } catch (const Error& error) {
     // A full disk, say, must not hide why the job has ended.

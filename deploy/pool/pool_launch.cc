@@ -83,7 +83,7 @@ Verdict launch_on_pool(const JobRequest& given, const std::string& app, runtime:
   const auto make_tenant = [&](io::UvLoop& loop, const JobFolder& folder, Outposts::Hooks hooks) {
     const proto::Spec spec = folder.spec().value();
     Assignment assignment = common;
-    assignment.set_job(spec.job());
+    assignment.set_job(folder.znode_name());
     assignment.set_run(spec.run());
     assignment.set_secret(folder.read(JobFolder::kSecret).value());
     assignment.set_umask(share_folders(request, spec));

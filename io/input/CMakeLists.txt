@@ -20,4 +20,4 @@ add_library(bsp_input STATIC ${formats}
 target_link_libraries(bsp_input
   PUBLIC bsp_storage bsp_input_proto
   PRIVATE BZip2::BZip2 PkgConfig::isal PkgConfig::zstd PkgConfig::utf8proc PkgConfig::hwy
-    PkgConfig::xxhash)
+    PkgConfig::xxhash nlohmann_json::nlohmann_json)

@@ -1,10 +1,12 @@
 #include "io/input/files.h"
 
 #include <fnmatch.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <filesystem>
 #include <map>
+#include <nlohmann/json.hpp>
 #include <set>
 #include <utility>
 
@@ -17,6 +19,7 @@ namespace {
 
 // Deeper than this, a link has made a loop.
 constexpr int kMaxFolderDepth = 32;
+constexpr char kSuccessFile[] = "_SUCCESS";
 
 bool is_hidden(std::string_view name) { return name.starts_with('_') || name.starts_with('.'); }
 
@@ -30,6 +33,56 @@ bool may_list(Storage& storage, const std::string& folder) {
     return true;
   } catch (const AccessDenied&) {
     return false;
+  }
+}
+
+// The names in a folder's _SUCCESS, if bsp-run has written that.
+std::optional<std::vector<std::string>> files_of_output(Storage& storage,
+                                                        const std::string& folder) {
+  const auto manifest = nlohmann::json::parse(storage.read_all(folder + kSuccessFile).value_or(""),
+                                              nullptr, /*allow_exceptions=*/false);
+  if (!manifest.contains("writer") || manifest["writer"] != "bsp-run" ||
+      !manifest.contains("files") || !manifest["files"].is_object())
+    return std::nullopt;
+  std::vector<std::string> names;
+  for (const auto& file : manifest["files"].items()) names.push_back(file.key());
+  return names;
+}
+
+// The output of a job, or of one trial of a sweep, stands for its part files.
+void keep_parts_of_output(Storage& storage, const std::string& folder,
+                          std::vector<FileInfo>& entries) {
+  const auto has = [&](const std::string& name) {
+    return std::ranges::binary_search(entries, name, {}, &FileInfo::name);
+  };
+  const size_t name = folder.rfind('/', folder.size() - 2) + 1;
+  const bool is_trial = folder.substr(name).starts_with("trial-") && has("result.json");
+  if (!is_trial && !has(kSuccessFile)) return;
+  const auto files = files_of_output(storage, is_trial ? folder.substr(0, name) : folder);
+  if (!files) return;
+  const std::string prefix = is_trial ? folder.substr(name) : "";
+  std::set<std::string> parts;
+  bool is_sweep = false;
+  for (const std::string& file : *files) {
+    is_sweep |= !is_trial && file.find("/part-") != std::string::npos;
+    if (!file.starts_with(prefix + "part-") || !file.ends_with(".csv")) continue;
+    const std::string& part = *parts.insert(file.substr(prefix.size())).first;
+    if (!has(part)) refuse("{} lacks {}; run the job that wrote it again", folder, part);
+  }
+  if (is_sweep) refuse("{} is the output of a sweep; name the folder of one trial", folder);
+  if (parts.empty()) refuse("{} is the output of a job that wrote no rows", folder);
+  std::erase_if(entries, [&](const FileInfo& entry) { return !parts.contains(entry.name); });
+}
+
+void describe_tree(Storage& storage, const std::string& path, const FileInfo& info, int depth,
+                   std::string& text) {
+  if (!info.is_folder) {
+    text += fmt::format("{} {} {}\n", path, info.size, info.version);
+  } else if (depth <= kMaxFolderDepth) {
+    for (const FileInfo& entry : storage.list(path)) {
+      if (!is_hidden(entry.name))
+        describe_tree(storage, with_slash(path) + entry.name, entry, depth + 1, text);
+    }
   }
 }
 
@@ -78,6 +131,7 @@ class Lister {
     if (!info.is_folder) return add_file(path, info);
     if (depth > kMaxFolderDepth) refuse("{}: folders nest too deeply; does a link loop?", path);
     std::vector<FileInfo> entries = take_listing(path);
+    keep_parts_of_output(storage_, with_slash(path), entries);
     std::erase_if(entries, [](const FileInfo& entry) { return is_hidden(entry.name); });
     list_ahead(with_slash(path), entries);
     for (const FileInfo& entry : entries) add(with_slash(path) + entry.name, entry, depth + 1);
@@ -102,6 +156,7 @@ class Lister {
 
   void add_file(const std::string& path, const FileInfo& info) {
     if (!paths_.insert(path).second) refuse("--input names {} twice", path);
+    check_readable("input", path);
     refuse_if_alias(path, info);
     const size_t name = path.rfind('/') + 1;
     const auto [folder, is_new] = folders_.try_emplace(path.substr(0, name), folders_.size());
@@ -148,6 +203,28 @@ void list_files(Storage& storage, proto::InputPlan& plan) {
   if (plan.options().paths().empty()) refuse("this app needs --input");
   Lister lister(storage, plan);
   for (const std::string& path : plan.options().paths()) lister.add_path(path);
+}
+
+std::string describe_files(Storage& storage, const std::string& path) {
+  std::string text;
+  if (const auto info = storage.stat(path)) describe_tree(storage, path, *info, 0, text);
+  return text;
+}
+
+void check_readable(std::string_view option, const std::string& path) {
+  if (is_url(path)) return;
+  std::error_code absent;
+  // Each process has descriptors of its own.
+  const bool is_descriptor =
+      path == "/dev/stdin" || path.starts_with("/dev/fd/") || path.starts_with("/proc/self/fd/");
+  if (is_descriptor || (std::filesystem::is_other(path, absent) && path != "/dev/null")) {
+    refuse(
+        "--{} {} must be a regular file that has a name, since several processes read it, and "
+        "again after a failure; save it to a file first",
+        option, path);
+  }
+  if (access(path.c_str(), R_OK) != 0 && errno == EACCES)
+    refuse("--{} {}: you have no permission to read it", option, path);
 }
 
 std::vector<std::optional<FileInfo>> find_in_folders(Storage& storage, const proto::InputPlan& plan,

@@ -16,6 +16,12 @@ inline constexpr uint64_t kEndOfFile = std::numeric_limits<uint64_t>::max();
 // Fills in the files that the plan's paths name, in a fixed order.
 void list_files(Storage& storage, proto::InputPlan& plan);
 
+// The paths, sizes and versions of all files in a file or a folder, which need not exist.
+std::string describe_files(Storage& storage, const std::string& path);
+
+// Refuses what the job's other processes could not read, however often they tried.
+void check_readable(std::string_view option, const std::string& path);
+
 // For each of the plan's folders, its file of this name, if one can be seen.
 std::vector<std::optional<FileInfo>> find_in_folders(Storage& storage, const proto::InputPlan& plan,
                                                      const std::string& name);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "bsp/output.h"
+#include "io/checksum.h"
 #include "io/trace.h"
 #include "runtime/job/partition_store.h"
 #include "runtime/job/shard_store.h"
@@ -243,8 +244,9 @@ class AppWorker final : public coord::WorkerJob {
 
   // Under a name of its own, since a backup may be writing the same partition.
   std::string stage_part(const PartFile& file, uint32_t partition) {
-    std::string name = fmt::format("part-{}-{}-{}", partition, loaded_.surroundings().process_id,
-                                   ++parts_written_);
+    std::string name =
+        fmt::format("part-{}-{}-{}-{:016x}", partition, loaded_.surroundings().process_id,
+                    ++parts_written_, io::checksum(file.bytes()));
     loaded_.surroundings().storage.write_all(loaded_.staging_folder(round_.epoch()) + "/" + name,
                                              file.bytes());
     return name;

@@ -180,6 +180,12 @@ JobChanges changes_between(const coord::Briefing& old, const coord::Briefing& no
                                        old_plan.scorer_checksum() != new_plan.scorer_checksum()};
   compare_options(options_of(old.spec, old_plan.options(), now.spec),
                   options_of(now.spec, new_plan.options(), old.spec), plugin, changes);
+  // The stored layout does not reflect an option that has gone from the app to the reader.
+  for (const auto& flag : was.flags()) {
+    if (values_of(new_plan.options().flags()).contains(flag.name()) &&
+        !values_of(old_plan.options().flags()).contains(flag.name()))
+      changes.obstacles.push_back(fmt::format("--{} is now applied while reading", flag.name()));
+  }
   compare_types(old.spec, now.spec, changes.obstacles);
   compare_inputs(old_plan, new_plan, changes.obstacles);
   const Values files = values_of(is.files());

@@ -1,5 +1,7 @@
 #include "runtime/job/output_folder.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <filesystem>
 #include <nlohmann/json.hpp>
@@ -7,6 +9,8 @@
 
 #include "coordinator/control/publishing.h"
 #include "coordinator/control/znodes.h"
+#include "io/checksum.h"
+#include "io/storage/location.h"
 #include "runtime/job/report_page.h"
 
 namespace bsp::runtime {
@@ -14,7 +18,7 @@ namespace {
 
 using coord::kSuccessFile;
 
-constexpr uint64_t kLargestManifest = uint64_t{16} << 20;
+constexpr uint64_t kLargestManifest = uint64_t{64} << 20;
 
 std::optional<Manifest> read_manifest(io::Storage& storage, const std::string& path) {
   const auto info = storage.stat(path);
@@ -65,14 +69,28 @@ std::vector<io::FileInfo> list_with_trials(io::Storage& storage, const std::stri
   return files;
 }
 
+uint64_t checksum_of(io::FileReader& file) {
+  constexpr uint64_t kPieceBytes = 8 << 20;
+  const uint64_t size = file.info().size;
+  std::string piece(std::min(size, kPieceBytes), '\0');
+  io::RunningChecksum sum;
+  for (uint64_t offset = 0; offset < size; offset += piece.size())
+    sum.add({piece.data(), file.read(offset, piece)});
+  return sum.value();
+}
+
 }  // namespace
 
 std::string Manifest::to_json() const {
+  // As text, since many readers of JSON round large numbers.
+  std::map<std::string, std::string> sums;
+  for (const auto& [name, sum] : checksums) sums[name] = fmt::format("{:016x}", sum);
   const nlohmann::ordered_json json{{"format", coord::kStoredFormat},
                                     {"writer", "bsp-run"},
                                     {"fingerprint", fingerprint},
                                     {"run", run},
-                                    {"files", sizes}};
+                                    {"files", sizes},
+                                    {"checksums", sums}};
   return json.dump(2) + "\n";
 }
 
@@ -81,8 +99,11 @@ std::optional<Manifest> Manifest::from_json(const std::string& text) {
     const auto json = nlohmann::json::parse(text);
     if (json.at("writer") != "bsp-run") return std::nullopt;
     coord::check_format(json.at("format"), "the output folder");
-    return Manifest{json.at("fingerprint"), json.at("run"),
-                    json.at("files").get<std::map<std::string, uint64_t>>()};
+    Manifest manifest{json.at("fingerprint"), json.at("run"),
+                      json.at("files").get<std::map<std::string, uint64_t>>()};
+    for (const auto& [name, sum] : json.value("checksums", std::map<std::string, std::string>()))
+      manifest.checksums[name] = std::strtoull(sum.c_str(), nullptr, 16);
+    return manifest;
   } catch (const nlohmann::json::exception&) {
     return std::nullopt;
   }
@@ -120,6 +141,21 @@ OutputFolder OutputFolder::examine(io::Storage& storage, const std::string& path
   }
   folder.is_whole = folder.finished && whole == folder.finished->sizes.size();
   return folder;
+}
+
+void OutputFolder::check_contents(io::Storage& storage, const std::string& path) {
+  if (!finished || !edited.empty()) return;
+  std::vector<char> differs(ours.size());
+  io::for_each_file(path, ours.size(), [&](size_t index) {
+    const auto listed = finished->checksums.find(ours[index]);
+    if (listed == finished->checksums.end()) return;
+    const auto file = storage.open(path + "/" + ours[index]);
+    differs[index] = static_cast<char>(file && checksum_of(*file) != listed->second);
+  });
+  const auto first = std::ranges::find(differs, 1);
+  if (first == differs.end()) return;
+  edited = ours[first - differs.begin()];
+  is_whole = false;
 }
 
 }  // namespace bsp::runtime

@@ -20,7 +20,8 @@ inline constexpr char kOverwriteFile[] = "overwrite";
 struct Manifest {
   std::string fingerprint;
   std::string run;
-  std::map<std::string, uint64_t> sizes;  // By file name.
+  std::map<std::string, uint64_t> sizes;      // By file name.
+  std::map<std::string, uint64_t> checksums;  // XXH3. Release 0.1.0 has none.
 
   std::string to_json() const;
   // None for somebody else's _SUCCESS, such as Hadoop's.
@@ -33,9 +34,12 @@ struct OutputFolder {
 
   std::optional<Manifest> finished;
   bool is_whole = false;             // Every file of the manifest is there, with its size.
-  std::string edited;                // One that is there with another size.
+  std::string edited;                // One that is there, but has been changed.
   std::vector<std::string> ours;     // _SUCCESS first, if it is there.
   std::vector<std::string> foreign;  // Sorted.
+
+  // Reads the files, to find an edit that has kept the size.
+  void check_contents(io::Storage& storage, const std::string& path);
 
   bool holds_result_of(const std::string& fingerprint) const {
     return is_whole && finished->fingerprint == fingerprint;

@@ -6,6 +6,8 @@
 #include <bit>
 #include <cmath>
 
+#include "bsp/model.h"
+#include "io/input/files.h"
 #include "io/input/input.h"
 #include "io/secret.h"
 #include "runtime/job/stored_model.h"
@@ -35,6 +37,19 @@ void check_part_files(const proto::Recipe& recipe) {
                           files, kMostFiles));
 }
 
+// A model and its scorer are covered by the input plan.
+void describe_files(io::Storage& storage, Plugin& plugin, proto::Recipe& recipe) {
+  const Model* model = plugin.flags().model();
+  for (const Flag& flag : plugin.flags()) {
+    const std::string path = flag.get().value_or("");
+    if (!flag.is_path() || flag.is_output_path() || path.empty()) continue;
+    if (model != nullptr && (path == model->folder || path == model->plugin)) continue;
+    proto::Recipe::Flag& entry = *recipe.add_files();
+    entry.set_name(flag.name());
+    entry.set_value(io::digest(io::describe_files(storage, path)));
+  }
+}
+
 }  // namespace
 
 std::optional<proto::InputOptions::Use> input_use(const detail::Traits& traits) {
@@ -59,6 +74,7 @@ coord::Briefing plan_job(io::Storage& storage, Plugin& plugin, proto::Recipe rec
                          proto::InputOptions input) {
   coord::Briefing briefing;
   plugin.describe(recipe);
+  describe_files(storage, plugin, recipe);
   if (plugin.app().traits().needs_every_partition || recipe.has_sweep()) {
     recipe.clear_min_ratio();
     recipe.clear_min_wait_us();

@@ -1,43 +1,28 @@
 #include "runtime/job/released_checkpoint.h"
 
-#include <google/protobuf/io/coded_stream.h>
-#include <google/protobuf/wire_format_lite.h>
-
-#include <algorithm>
 #include <map>
 
-#include "proto/input.pb.h"
+#include "io/input/input.h"
 #include "runtime/job/planning.h"
 
 namespace bsp::runtime {
 namespace {
 
-// Drops the fields that the message has gained since.
-template <class Message>
-void keep_fields_up_to(int last_number, Message& message) {
-  using Wire = google::protobuf::internal::WireFormatLite;
-  const std::string bytes = message.SerializeAsString();
-  google::protobuf::io::CodedInputStream in(reinterpret_cast<const uint8_t*>(bytes.data()),
-                                            static_cast<int>(bytes.size()));
-  int end = 0;
-  // They are written in the order of their numbers.
-  for (uint32_t tag = 0;
-       (tag = in.ReadTag()) != 0 && Wire::GetTagFieldNumber(tag) <= last_number;) {
-    Wire::SkipField(&in, tag);
-    end = in.CurrentPosition();
+// None if 0.1.0 would have refused the input or its options.
+std::optional<std::string> plan_as_released(const std::string& bytes) {
+  auto today = coord::parse<proto::InputPlan>(bytes);
+  proto::InputOptions& options = *today.mutable_options();
+  options.clear_time_parts();
+  if (options.use() == proto::InputOptions::WEIGHTED) options.set_use(proto::InputOptions::TABLE);
+  try {
+    proto::InputPlan plan =
+        io::plan_input(io::any_storage(), options, today.partitions(), /*format=*/1);
+    plan.mutable_models()->Swap(today.mutable_models());
+    return plan.SerializeAsString();
+  } catch (const Error& error) {
+    if (error.status() != Status::kBadInput) throw;
+    return std::nullopt;
   }
-  message.ParseFromArray(bytes.data(), end);
-}
-
-void make_released(proto::InputPlan& plan) {
-  keep_fields_up_to(18, plan);
-  keep_fields_up_to(5, *plan.mutable_options());
-  if (plan.options().use() == proto::InputOptions::WEIGHTED)
-    plan.mutable_options()->set_use(proto::InputOptions::TABLE);
-  if (plan.has_dialect()) keep_fields_up_to(6, *plan.mutable_dialect());
-  for (proto::InputFile& file : *plan.mutable_files()) keep_fields_up_to(10, file);
-  for (proto::InputPlan::Field& field : *plan.mutable_fields()) keep_fields_up_to(6, field);
-  if (plan.has_validation()) make_released(*plan.mutable_validation());
 }
 
 // Tries the values that a limit may have had, until the job has the fingerprint.
@@ -100,12 +85,12 @@ std::optional<coord::Briefing> find_released_job(const proto::SavedCheckpoint& s
                                                  const coord::Briefing& now, Plugin& plugin) {
   coord::Briefing job;
   proto::Recipe& recipe = *job.spec.mutable_recipe() = now.spec.recipe();
-  keep_fields_up_to(10, recipe);
+  recipe.clear_files();
   recipe.set_plugin_checksum(saved.plugin_checksum());
   if (!now.input_plan.empty()) {
-    auto plan = coord::parse<proto::InputPlan>(now.input_plan);
-    make_released(plan);
-    job.input_plan = plan.SerializeAsString();
+    auto plan = plan_as_released(now.input_plan);
+    if (!plan) return std::nullopt;
+    job.input_plan = std::move(*plan);
   }
   if (fingerprint_of(job) == saved.fingerprint()) return job;
   const LimitSearch search(job, saved.fingerprint());

@@ -8,6 +8,7 @@
 #include "bsp/output.h"
 #include "coordinator/control/publishing.h"
 #include "coordinator/protocol/leader.h"
+#include "io/checksum.h"
 #include "io/storage/location.h"
 #include "io/storage/object_store.h"
 #include "runtime/job/app_output.h"
@@ -97,8 +98,8 @@ class Stage {
 
   void write(const std::string& name, std::string bytes) {
     staged_sizes_["new-" + name] = bytes.size();
+    add("new-" + name, name, io::checksum(bytes));
     unwritten_.emplace_back(path("new-" + name), std::move(bytes));
-    add("new-" + name, name);
   }
 
   // The checkpoints may be in another store, and must outlast a master that dies here.
@@ -114,11 +115,11 @@ class Stage {
       const Sweep::File& file = files[index];
       refuse_if_foreign(file.trial);
       staged_sizes_[staged(index)] = sizes[index];
-      add(staged(index), file.trial + "/" + file.name);
+      add(staged(index), file.trial + "/" + file.name, file.checksum);
     }
   }
 
-  void add(const std::string& staged, const std::string& name) {
+  void add(const std::string& staged, const std::string& name, uint64_t checksum) {
     if (manifest_.sizes.contains(name)) refuse_file_name(name);
     refuse_if_foreign(name);
     // NFS may list a folder from its cache.
@@ -136,6 +137,7 @@ class Stage {
                               name, io::kLargestCopy >> 30));
     }
     manifest_.sizes[name] = info->size;
+    manifest_.checksums[name] = checksum;
     proto::Ending::File& file = *ending_.add_files();
     file.set_staged(staged);
     file.set_name(name);
@@ -211,7 +213,10 @@ proto::Ending stage_output(const LoadedApp& app, const detail::Value& state,
   io::Storage& storage = app.surroundings().storage;
   Stage stage(storage, spec, app.staging_folder(epoch));
   for (size_t partition = 0; partition < parts.size(); ++partition) {
-    stage.add(parts[partition], part_file_name(partition));
+    // A worker ends the name with the checksum.
+    const std::string& staged = parts[partition];
+    stage.add(staged, part_file_name(partition),
+              std::strtoull(staged.c_str() + staged.rfind('-') + 1, nullptr, 16));
   }
   if (const Sweep* sweep = app.sweep())
     stage.copy(TrialFiles(storage, spec.checkpoints()), sweep->files(state));

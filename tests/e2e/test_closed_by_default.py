@@ -93,7 +93,9 @@ def test_a_process_or_launcher_with_another_secret_is_refused(box, puppet, pause
     for role in ("worker", "master"):
         box.command(*box.join_words(role), "--secret-file", secret).exits(2, "another secret")
     box.environment["XDG_STATE_HOME"] = str(box.folder / "another-user")
-    box.start(puppet, output="elsewhere").exits(2, "another secret")
+    box.start(puppet, output="elsewhere", secret_file=secret).exits(2, "another secret")
+    box.environment["XDG_STATE_HOME"] = str(box.folder / "a-third-user")
+    assert box.start(puppet, output="beside").ends_with_calm_bytes().first_step_led() == 0
     assert_undisturbed(paused)
 
 
@@ -172,5 +174,8 @@ def test_a_spec_without_the_secrets_seal_is_not_run(box, puppet):
 def test_a_job_znode_that_a_stranger_made_is_not_used(box, puppet):
     with box.zookeeper.client(credential(OTHER_SECRET)) as stranger:
         stranger.create(f"{box.chroot}/bsp/job", acl=OPEN_ACL_UNSAFE, makepath=True)
-        box.start(puppet).exits(2, "belongs to somebody else")
+        (box.folder / "secret").write_text("correct horse battery")
+        box.start(puppet, secret_file="secret").exits(2, "belongs to somebody else")
+        box.environment["XDG_STATE_HOME"] = str(box.folder / "another-user")
+        box.start(puppet).ends_with_calm_bytes()
         assert not stranger.get_children(f"{box.chroot}/bsp/job")

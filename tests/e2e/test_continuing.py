@@ -67,7 +67,9 @@ def test_a_mended_plugin_goes_on_as_the_refusal_says(box, puppet):
     app = [library, *puppet[1:]]
     box.start(app, Cue("throw", "compute", 10), commit="each").exits(1)
     rebuild(library)
-    box.start(app).exits(2, "plugin has changed", "bsp-run checkpoint job DIR", "--from DIR --fresh")
+    box.start(app).exits(
+        2, "plugin has changed", "bsp-run checkpoint job DIR", "--from DIR --fresh"
+    )
     box.command("checkpoint", JOB, "saved").exits(0)
     job = box.start(app, fresh=True, **{"from": "saved"}).ends_with_calm_bytes()
     assert job.first_step_led() == 9
@@ -165,6 +167,11 @@ def test_a_released_checkpoint_gives_the_released_result(as_released, name):
 def test_a_released_checkpoint_takes_another_step_limit(as_released):
     job = as_released("pagerank", [*JOBS["checkpoints"]["pagerank"], "--steps", 40]).exits(0)
     assert job.first_step_led() > 0 and job.report["steps"] == 40
+
+
+def test_a_released_checkpoint_takes_a_higher_limit_of_the_app(as_released):
+    job = as_released("gbdt", [*JOBS["checkpoints"]["gbdt"], "--trees", 23]).exits(0)
+    assert job.first_step_led() > 0 and job.read_json("result.json")["rounds"] == 23
 
 
 def test_a_released_checkpoint_is_refused_to_another_job(box, as_released):

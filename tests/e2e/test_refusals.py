@@ -2,7 +2,7 @@
 
 import pytest
 from harness import data
-from harness.build import plugin
+from harness.build import is_sanitized, plugin
 from harness.sandbox import EMBEDDED
 
 
@@ -114,3 +114,21 @@ def test_steps_that_run_out_during_set_up_are_a_failure(box, puppet):
 def test_without_java_the_message_says_what_to_install(box):
     box.environment["JAVA_HOME"] = str(box.folder / "absent")
     box.start(["allreduce"], zk=EMBEDDED).exits(75, "default-jre-headless", "--zk")
+
+
+def test_a_server_that_cannot_start_is_quoted(box):
+    box.environment["BSP_ZOOKEEPER_CLASSPATH"] = str(box.folder)
+    job = box.start(["allreduce"], zk=EMBEDDED).exits(75, "Java said", "ZooKeeperServerMain")
+    assert "default-jre-headless" not in job.stderr
+
+
+@pytest.mark.parametrize("name", ["JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS"])
+def test_java_options_for_other_programs_do_not_reach_zookeeper(box, name):
+    box.environment[name] = "-XX:+UseG1GC"
+    box.start(["allreduce", "--steps", 1], zk=EMBEDDED).exits(0)
+
+
+@pytest.mark.skipif(is_sanitized(), reason="a sanitizer reserves terabytes of addresses")
+def test_a_job_runs_under_a_limit_on_its_address_space(box):
+    limit = ["prlimit", f"--as={1 << 30}"]
+    box.start(["allreduce", "--steps", 1], zk=EMBEDDED, under=limit, threads=1).exits(0)

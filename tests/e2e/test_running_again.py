@@ -235,3 +235,15 @@ def test_a_glob_that_would_match_the_output_is_refused(box):
     data.write_table(box.folder / "all/rows.csv")
     box.start(["stats", "--input", "all/*"], output="all/out").exits(2, "inside --input")
     box.start(["stats", "--input", "all/*.csv"], output="all/out").exits(0)
+
+
+def test_a_job_on_a_shared_zookeeper_outlives_the_loss_of_the_users_state(box, puppet):
+    interrupt_after_step_9(box, puppet)
+    for night in (2, 3):
+        shutil.rmtree(box.folder / "state")
+        app = [*puppet, "--seed", night]
+        interrupt_after_step_9(box, app, overwrite=True)
+        assert box.start(app, overwrite=True).ends_with_calm_bytes().first_step_led() == 9
+    with box.owner() as client:
+        names = client.get_children(f"{box.chroot}/bsp")
+    assert [name for name in names if name.startswith("job")] == ["job"]
