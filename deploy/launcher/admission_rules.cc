@@ -56,8 +56,9 @@ void check_changes(const std::string& job, const runtime::JobChanges& changes,
   if (changes.limits.empty() && !changes.has_new_plugin)
     refuse("job {} has unfinished work, but its input has changed; --fresh discards it", job);
   refuse(
-      "job {0} has unfinished work, but {1}. To go on from it, run `bsp-run checkpoint {0} DIR`, "
-      "and add `--from DIR --fresh` once; --fresh alone discards it",
+      "job {0} has unfinished work, but {1}. To go on from it, run `bsp-run checkpoint {0} DIR` "
+      "(on a cluster, while the earlier command runs), and add `--from DIR --fresh` once; --fresh "
+      "alone discards it",
       job, changes.limits.empty() ? "the plugin has changed" : changes.limits.front());
 }
 

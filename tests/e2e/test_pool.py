@@ -158,6 +158,14 @@ def test_status_shows_agents_slots_and_queues(pool, puppet):
     assert not plain.log.named("reservation")
 
 
+def test_a_job_runs_again_after_the_users_state_is_lost(pool, box, puppet):
+    pool.add(1)
+    pool.start(puppet, workers=1).exits(0)
+    box.environment["XDG_STATE_HOME"] = str(box.folder / "a-new-container")
+    job = pool.start([*puppet, "--seed", 2], workers=1, overwrite=True).ends_with_calm_bytes()
+    assert "another secret holds the name job" in job.stderr
+
+
 def test_scale_attach_stop_and_run_again(pool, box, puppet):
     (agent,) = pool.add(1, slots=3)
     job = pool.start(puppet, pause_before(5), pause_before(15), workers=1).await_pause(5)
