@@ -64,7 +64,9 @@ std::string describe_input(const LoadedApp& app) {
   std::vector<std::string> numbers;
   std::vector<std::string> gaps;
   for (const Column& column : schema.columns) {
-    if (column.type == Column::Type::kNumber) numbers.push_back(column.name);
+    if (column.time == Column::Time::kPart) continue;
+    if (column.type == Column::Type::kNumber && column.time == Column::Time::kNone)
+      numbers.push_back(column.name);
     if (column.missing > 0) gaps.push_back(fmt::format("{} ({})", column.name, column.missing));
   }
   std::string text = fmt::format("Read {} rows", app.layout().rows());
