@@ -130,7 +130,9 @@ TEST_F(Training, ValidationRowsShapeNothing) {
   Json result = run(job).result;
   EXPECT_EQ(result["validation"]["rows"], 2);
   EXPECT_EQ(result["validation"]["auc"], 1);
+  EXPECT_EQ(result["unseen_cells"], Json({{"town", 1}}));
   result.erase("validation");
+  result.erase("unseen_cells");
   EXPECT_EQ(result, alone);
 
   job.validation = {file("x,town,y\n1,a,2\n")};

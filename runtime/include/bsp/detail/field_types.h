@@ -31,7 +31,9 @@ void add_field_types(std::vector<std::string>& types) {
   } else if constexpr (std::is_same_v<T, char>) {
     types.emplace_back("char");
   } else if constexpr (Scalar<T>) {
-    types.emplace_back(std::is_floating_point_v<T> ? "float" : std::is_signed_v<T> ? "int" : "uint")
+    types.emplace_back(std::is_floating_point_v<T> ? "float"
+                       : std::is_signed_v<T>       ? "int"
+                                                   : "uint")
         .append(std::to_string(8 * sizeof(T)));
   } else if constexpr (Sequence<T> || kIs<T, std::map>) {
     types.push_back(type_with_elements<typename T::value_type>("vector"));
