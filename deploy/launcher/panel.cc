@@ -86,7 +86,7 @@ std::string metrics_text(const JobView& view) {
     if (name == "progress" || shown.size() == kMostMetrics) continue;
     shown.push_back(name + " " + watch::metric_text(value));
   }
-  const std::string text = fmt::to_string(fmt::join(shown, ", "));
+  std::string text = fmt::to_string(fmt::join(shown, ", "));
   if (!view.saved_step || text.empty()) return text;
   return fmt::format("{} (the saved model{})", text,
                      view.saved_step > 0 ? fmt::format(", from step {}", *view.saved_step) : "");

@@ -34,10 +34,10 @@ uint32_t skip_quoted(std::string_view text, uint32_t at, bool has_backslashes, u
       ++lines;
     } else if (has_backslashes && follows_odd_backslashes(text, at)) {
       ++at;
-    } else if (text[++at] == '"') {
-      ++at;
+    } else if (text[at + 1] == '"') {
+      at += 2;
     } else {
-      break;
+      return at + 1;
     }
   }
   return at;

@@ -123,6 +123,9 @@ TEST_F(EdgeLists, AColumnOfRowNumbersIsNeverTakenForTheSources) {
   expect_refused(indexed, "column 1 numbers the rows");
   EXPECT_EQ(cells_of(run(sssp({file(path)}, {}, 3))).at(12), "33");
   expect_refused(",a,b\n0,ann,bob\n", "say --columns 2,3");
+  expect_refused(indexed, "if each vertex has just one edge");
+  expect_refused("source,target\nauth0|a1,shop\nauth0|b2,bar\n", "where the header has ','");
+  expect_refused("source target\nNew York Boston\nNew Haven Boston\n", "more than two columns");
 }
 
 TEST_F(EdgeLists, EdgesBetweenNamesAreNotPassedOverAsTitles) {

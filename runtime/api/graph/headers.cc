@@ -189,7 +189,9 @@ void check_columns(const Stretch& file, const GraphOptions& options) {
                        excerpt(file.headings.back().text), remedy));
   }
   if (!names_both_ends(names) && could_have_index(file, kEdgesThatShowAnIndex, 0))
-    refuse(file.path, rows.line, "column 1 numbers the rows, as pandas' index does; " + remedy);
+    refuse(file.path, rows.line,
+           "column 1 numbers the rows, as pandas' index does; " + remedy +
+               (weighted ? ", or 1,2,3" : ", or 1,2") + " if each vertex has just one edge");
   if (!weighted || rows.columns < 3 || names_column(names, 2)) return;
   if (file.counts_repeats || !file.has_lengths) {
     refuse(file.path, rows.line,

@@ -80,6 +80,18 @@ void check_for_third_name(const Row& row) {
       "put names that hold blanks in quotes");
 }
 
+// Each line is cut at its own first mark, which may be part of a name such as auth0|a1.
+void check_delimiter(const Row& row, const Row& header) {
+  const auto mark_of = [](const Row& line) {
+    return line.delimiter() == '\t' ? ' ' : line.delimiter();
+  };
+  if (row.is_vertex() || mark_of(row) == mark_of(header)) return;
+  row.refuse(
+      fmt::format("this line has {:?} where the header has {:?} between its cells; put names that "
+                  "hold either in quotes",
+                  row.delimiter(), header.delimiter()));
+}
+
 // Reads the headings that are rows, and leaves the others.
 void read_names(Stretch& file, const GraphOptions& options, NamedRows& rows) {
   Row row(file.path, options);
@@ -91,9 +103,14 @@ void read_names(Stretch& file, const GraphOptions& options, NamedRows& rows) {
   }
   const size_t headings = count_headings(file, options);
   const FirstRow below = std::exchange(file.named, {});
+  Row header(file.path, options);
+  if (headings > 0) header.read(file.headings[headings - 1]);
   for (size_t i = headings; i < file.headings.size(); ++i) {
     row.read(file.headings[i]);
-    if (i == 0 && !options.columns) check_for_third_name(row);
+    if (i == headings) {
+      if (names_both_ends(header.cells())) check_delimiter(row, header);
+      if (!options.columns && row.cells().size() > header.cells().size()) check_for_third_name(row);
+    }
     rows.add(row, file);
   }
   if (below.line != 0) check_like(file.named, below, file.path);
