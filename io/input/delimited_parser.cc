@@ -65,10 +65,8 @@ class DelimitedParser final : public TextParser {
 
   void finish() override {
     table_.finish(progress_.report);
-    for (FileWatch& watch : watches_) {
-      table_.show_numbers(progress_.report, watch);
-      watch.write(plan_, progress_.report);
-    }
+    table_.show_numbers(progress_.report, watches_);
+    for (FileWatch& watch : watches_) watch.write(plan_, progress_.report);
     watches_ = std::vector<FileWatch>();
     starts_ = std::vector<uint32_t>();
     lines_ = std::vector<uint64_t>();

@@ -255,6 +255,21 @@ void FileWatch::close(size_t end_row, bool is_whole_file) {
   is_whole_file_ = is_whole_file;
 }
 
+// A last row of totals outweighs every other in most of its columns.
+bool FileWatch::needs_sums(std::span<const std::span<const double>> columns) const {
+  constexpr size_t kCompared = 4;
+  if (!is_whole_file_ || !total_rows_.empty()) return true;
+  if (!last_row_ || *last_row_ < first_row_ + kCompared) return last_row_.has_value();
+  Matches matches;
+  for (const std::span<const double> cells : columns) {
+    const double last = std::abs(cells[*last_row_]);
+    const auto reaches_it = [&](double cell) { return std::abs(cell) >= last; };
+    if (last > 0)
+      matches.add(last, std::ranges::none_of(cells.subspan(first_row_, kCompared), reaches_it));
+  }
+  return matches.are_most();
+}
+
 void FileWatch::add_column(std::span<const double> cells, const proto::ColumnReport* whole) {
   proto::ColumnReport own;
   if (!whole || report_.rows() != cells.size()) {

@@ -51,6 +51,8 @@ class FileWatch {
   void add_total_row(size_t row) { total_rows_.push_back(row); }
   void close(size_t end_row, bool is_whole_file);
 
+  // False if a glance at the `columns` shows that a whole file has no totals.
+  bool needs_sums(std::span<const std::span<const double>> columns) const;
   // `whole` spares it a pass, if it is the unweighted summary of the same `cells`.
   void add_column(std::span<const double> cells, const proto::ColumnReport* whole);
   // Adds nothing for a whole file that has no footer.

@@ -76,11 +76,18 @@ void TableBuilder::finish(proto::SurveyReport& report) {
   }
 }
 
-void TableBuilder::show_numbers(const proto::SurveyReport& report, FileWatch& watch) const {
+void TableBuilder::show_numbers(const proto::SurveyReport& report,
+                                std::span<FileWatch> watches) const {
+  std::vector<std::span<const double>> columns;
+  std::vector<const proto::ColumnReport*> summaries;
   for (const auto& numbers : numbers_) {
     if (numbers.field >= cells_in_a_row_ || numbers.column.notation() != proto::NUMBERS) continue;
-    watch.add_column(numbers.column.numbers(),
-                     weights_ ? nullptr : &report.columns(numbers.in_report));
+    columns.push_back(numbers.column.numbers());
+    summaries.push_back(weights_ ? nullptr : &report.columns(numbers.in_report));
+  }
+  for (FileWatch& watch : watches) {
+    if (!watch.needs_sums(columns)) continue;
+    for (size_t at = 0; at < columns.size(); ++at) watch.add_column(columns[at], summaries[at]);
   }
 }
 

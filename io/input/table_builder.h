@@ -42,8 +42,8 @@ class TableBuilder {
   void reserve(size_t rows);
   void append(const Batch& batch, const Origins& origins);
   void finish(proto::SurveyReport& report);
-  // After finish(): shows it the columns that a row of totals could add up.
-  void show_numbers(const proto::SurveyReport& report, FileWatch& watch) const;
+  // After finish(): shows them the columns that a row of totals could add up.
+  void show_numbers(const proto::SurveyReport& report, std::span<FileWatch> watches) const;
   void pack();
   size_t bytes_held() const;
   void hand_over(const proto::SurveyReport& report, const proto::Layout& layout, Rows& rows);
