@@ -73,7 +73,8 @@ def compiled_peer(name, compiler="g++"):
 def probe_plugin():
     sources = [HERE / "probe.cc", *(ROOT / "runtime/api").glob("*.cc")]
     include = ROOT / "runtime/include"
-    flags = ["-std=c++20", "-O1", "-shared", "-fPIC", "-fvisibility=hidden", f"-I{include}"]
+    flags = ["-std=c++20", "-O1", "-shared", "-fPIC", "-fvisibility=hidden"]
+    flags += [f"-I{include}", f"-I{ROOT}"]
     return cached(
         "libprobe.so",
         [*sources, *include.rglob("*.h")],
