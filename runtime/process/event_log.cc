@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "io/storage/location.h"
 #include "runtime/process/remote_segment.h"
@@ -14,11 +15,18 @@ constexpr size_t kMostUnsent = size_t{64} << 20;
 
 }  // namespace
 
+void EventLog::await_segment() {
+  const std::lock_guard lock(mutex_);
+  unstored_.emplace();
+}
+
 void EventLog::open_segment(io::Storage& storage, const std::string& path) {
   const std::lock_guard lock(mutex_);
   is_remote_ = io::is_url(path);
+  const std::string earlier = std::exchange(unstored_, std::nullopt).value_or("");
   try {
     segment_ = is_remote_ ? std::make_unique<RemoteSegment>(storage, path) : storage.create(path);
+    if (!earlier.empty()) segment_->append(earlier);
   } catch (const Error&) {
     // The folder is gone when the job is nearly over. Any other cause stops the job's own writes
     // too.
@@ -35,6 +43,7 @@ void EventLog::emit(const coord::Event& event) {
   const std::lock_guard lock(mutex_);
   const std::string line = event_line(event);
   for (const Listener& listener : listeners_) listener(event.name, line);
+  if (unstored_ && is_stored(event)) *unstored_ += line;
   try {
     if (segment_ && is_stored(event)) segment_->append(line);
   } catch (const Error&) {

@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,8 @@ class EventLog final : public coord::EventSink {
   using Listener = std::function<void(const std::string& name, const std::string& line)>;
   void also_tell(Listener listener) { listeners_.push_back(std::move(listener)); }
 
+  // Keeps the events until open_segment(): a master may be elected before it has made its job.
+  void await_segment();
   void open_segment(io::Storage& storage, const std::string& path);
   // On NFS and FUSE, a folder cannot be removed while a file in it is open. A URL is not affected.
   void close_segment();
@@ -40,6 +43,7 @@ class EventLog final : public coord::EventSink {
   CommitThinner thinner_;
   bool follows_trial_ = false;
   std::string unsent_;
+  std::optional<std::string> unstored_;  // While the segment is awaited.
   std::shared_ptr<io::FileWriter> segment_;
   bool is_remote_ = false;
 };

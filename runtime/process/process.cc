@@ -99,6 +99,7 @@ class Process {
   }
 
   [[noreturn]] void run_master() {
+    log_.await_segment();
     const auto make_job = [this](const coord::Briefing& briefing) {
       log_.open_segment(host_.storage,
                         segment_path(coord::work_folder(briefing.spec), host_.member.id()));

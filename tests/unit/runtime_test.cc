@@ -8,12 +8,26 @@
 #include "io/storage/temporary_folder.h"
 #include "io/watchdog.h"
 #include "runtime/job/output_folder.h"
+#include "runtime/process/event_log.h"
 #include "runtime/process/process.h"
 #include "runtime/process/resources.h"
 #include "tests/sim/disk_model.h"
 
 namespace bsp {
 namespace {
+
+TEST(EventLog, StoresWhatAMasterSaidBeforeItsSegmentWasOpen) {
+  const io::TemporaryFolder folder;
+  const std::string path = folder.path() + "/events.jsonl";
+  runtime::EventLog log(/*launcher_socket=*/-1);
+  log.await_segment();
+  log.emit(coord::Event("leader"));
+  log.open_segment(io::local_storage(), path);
+  log.emit(coord::Event("joined"));
+  const std::string stored = io::local_storage().read_all(path).value_or("");
+  EXPECT_EQ(std::ranges::count(stored, '\n'), 2);
+  EXPECT_LT(stored.find("leader"), stored.find("joined"));
+}
 
 TEST(SpillList, KeepsWhatFitsInMemoryAndTheRestOnDiskWithoutAName) {
   const io::TemporaryFolder scratch;
