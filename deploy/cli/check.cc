@@ -7,8 +7,8 @@
 #include <nlohmann/json.hpp>
 
 #include "deploy/cli/help.h"
-#include "deploy/launcher/launch.h"
-#include "deploy/launcher/run_client.h"
+#include "deploy/backends/local/local_launch.h"
+#include "deploy/job/run_client.h"
 #include "deploy/local/fleet.h"
 #include "io/secret.h"
 #include "io/storage/temporary_folder.h"
@@ -20,7 +20,7 @@ namespace {
 using Role = Fleet::Role;
 
 // The checksums of every answer and State, from both runs.
-class Audit {
+class ChecksumLog {
  public:
   void add(const nlohmann::json& event) {
     const Place place{event.at("step"), event.value("partition", kMaster)};
@@ -55,9 +55,9 @@ class Audit {
 };
 
 // Takes turns at the faults, spread evenly over the steps.
-class Saboteur {
+class FaultInjector {
  public:
-  explicit Saboteur(uint64_t steps) : steps_(steps) {}
+  explicit FaultInjector(uint64_t steps) : steps_(steps) {}
 
   void on_event(const nlohmann::json& event, Fleet& fleet) {
     const std::string name = event.value("event", "");
@@ -90,16 +90,16 @@ class Saboteur {
   pid_t leader_ = 0;
 };
 
-Verdict rehearse(JobRequest request, runtime::Plugin& plugin, const std::string& output,
+Outcome run_with_checksums(JobRequest request, runtime::Plugin& plugin, const std::string& output,
                  const Observer& observer) {
   request.output = output;
   request.process.job = "check-" + io::to_hex(io::random_bytes(5));
   request.settings.set_audit(true);
-  Verdict verdict = launch(request, plugin, observer);
+  Outcome outcome = launch(request, plugin, observer);
   const JobFolder folder(request.process.job);
   discard_run(folder);
   folder.remove("");
-  return verdict;
+  return outcome;
 }
 
 std::optional<std::string> first_different_file(const std::string& calm, const std::string& rough) {
@@ -117,29 +117,29 @@ std::optional<std::string> first_different_file(const std::string& calm, const s
 
 }  // namespace
 
-Verdict check_app(JobRequest request, runtime::Plugin& plugin) {
+Outcome check_app(JobRequest request, runtime::Plugin& plugin) {
   const io::TemporaryFolder outputs(request.process.scratch);
   const std::string calm_output = outputs.path() + "/calm";
   const std::string rough_output = outputs.path() + "/rough";
-  Audit audit;
+  ChecksumLog audit;
   const auto record = [&audit](const nlohmann::json& event, Fleet&) {
     if (event.value("event", "") == "audit") audit.add(event);
   };
   request.workers = 1;
   request.process.threads = 1;
-  if (Verdict calm = rehearse(request, plugin, calm_output, record); calm.status != Status::kDone)
+  if (Outcome calm = run_with_checksums(request, plugin, calm_output, record); calm.status != Status::kDone)
     return calm;
 
   const uint64_t steps = audit.steps();
-  Saboteur saboteur(steps);
+  FaultInjector injector(steps);
   request.workers = 3;
   request.process.threads = 2;
   // Or a quick job would be over before the first fault.
   request.settings.set_commit_each(true);
-  Verdict rough =
-      rehearse(request, plugin, rough_output, [&](const nlohmann::json& event, Fleet& fleet) {
+  Outcome rough =
+      run_with_checksums(request, plugin, rough_output, [&](const nlohmann::json& event, Fleet& fleet) {
         record(event, fleet);
-        saboteur.on_event(event, fleet);
+        injector.on_event(event, fleet);
       });
   auto difference = audit.first_difference();
   if (!difference && rough.status != Status::kDone) return rough;
@@ -148,7 +148,7 @@ Verdict check_app(JobRequest request, runtime::Plugin& plugin) {
   return {Status::kDone,
           fmt::format(
               "The same bytes in all {} steps, calmly and through {} crashes and resizings.\n{}",
-              steps, saboteur.faults(), list_members(plugin.app().traits()))};
+              steps, injector.faults(), list_members(plugin.app().traits()))};
 }
 
 }  // namespace bsp::deploy

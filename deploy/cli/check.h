@@ -1,12 +1,12 @@
 #pragma once
 
-#include "deploy/launcher/job_request.h"
+#include "deploy/job/job_request.h"
 #include "runtime/job/plugin.h"
 
 namespace bsp::deploy {
 
 // Runs the job calmly, and again under crashes and resizing, and names the first answer or State
 // that differs between the two.
-Verdict check_app(JobRequest request, runtime::Plugin& plugin);
+Outcome check_app(JobRequest request, runtime::Plugin& plugin);
 
 }  // namespace bsp::deploy

@@ -5,7 +5,7 @@
 
 #include "deploy/cli/options.h"
 #include "deploy/cluster/steward.h"
-#include "deploy/launcher/job_request.h"
+#include "deploy/job/job_request.h"
 
 namespace bsp::deploy {
 

@@ -16,17 +16,17 @@
 #include "deploy/cli/ui_command.h"
 #include "deploy/cluster/cluster_launch.h"
 #include "deploy/cluster/mailbox.h"
-#include "deploy/launcher/apps.h"
-#include "deploy/launcher/launch.h"
-#include "deploy/new/new_app.h"
+#include "deploy/job/apps.h"
+#include "deploy/backends/local/local_launch.h"
+#include "deploy/cli/new_app.h"
 #include "deploy/pool/backend.h"
 
 namespace bsp::deploy {
 namespace {
 
-Verdict list_apps(const Arguments& arguments) {
+Outcome list_apps(const Arguments& arguments) {
   parse_operands("apps", arguments, 0, 0);
-  Verdict listing;
+  Outcome listing;
   for (const auto& [name, path] : bundled_apps()) {
     listing.message +=
         fmt::format("{:<12}{}\n", name, runtime::Plugin::load(path).app().traits().description);
@@ -34,11 +34,11 @@ Verdict list_apps(const Arguments& arguments) {
   return listing;
 }
 
-Verdict write_app(const Arguments& arguments) {
+Outcome write_app(const Arguments& arguments) {
   return {Status::kDone, new_app(parse_operands("new", arguments, 1, 1))};
 }
 
-Verdict check(const Arguments& arguments) {
+Outcome check(const Arguments& arguments) {
   if (arguments.empty() || arguments[0].starts_with('-')) parse_operands("check", arguments, 1, 1);
   runtime::Plugin plugin = load_app(arguments[0]);
   const Arguments options(arguments.begin() + 1, arguments.end());
@@ -49,23 +49,23 @@ Verdict check(const Arguments& arguments) {
 }
 
 template <proto::Member::Role kRole>
-Verdict run_as(const Arguments& arguments) {
+Outcome run_as(const Arguments& arguments) {
   const MemberOptions options = parse_member(kRole, arguments);
   if (options.submission.empty()) runtime::run_process(options.process);
   run_member(options);
 }
 
-Verdict steward(const Arguments& arguments) { run_steward(parse_steward(arguments)); }
+Outcome steward(const Arguments& arguments) { run_steward(parse_steward(arguments)); }
 
 // What a launcher runs beside a steward whose mailbox it does not reach itself.
-Verdict post(const Arguments& arguments) {
+Outcome post(const Arguments& arguments) {
   const Arguments words = parse_operands("post", arguments, 2, 2);
   std::ios::sync_with_stdio(false);
   post_to_mailbox(words[0], words[1], std::string(std::istreambuf_iterator<char>(std::cin), {}));
   return {};
 }
 
-Verdict help(const Arguments& arguments) {
+Outcome help(const Arguments& arguments) {
   const Arguments words = parse_operands("help", arguments, 0, 1);
   return {Status::kDone, words.empty() ? overview() : help_of(words[0], options_of(words))};
 }
@@ -116,15 +116,15 @@ const Subcommand* subcommand_named(std::string_view name) {
   return found == std::end(kSubcommands) ? nullptr : found;
 }
 
-Verdict run_command(const std::string& word, const Arguments& arguments) {
+Outcome run_command(const std::string& word, const Arguments& arguments) {
   if (const Subcommand* command = subcommand_named(word)) return command->run(arguments);
   runtime::Plugin plugin = load_app(word);
   const JobRequest request = parse_job(word, plugin, arguments, /*needs_output=*/true);
   const std::string& on = request.cluster.backend;
-  Verdict verdict = on.empty()    ? launch(request, plugin)
+  Outcome outcome = on.empty()    ? launch(request, plugin)
                     : on == kPool ? launch_on_pool(request, word, plugin)
                                   : launch_on_cluster(request, word, plugin, backend_named(on));
-  return with_debugging_advice(std::move(verdict), plugin, word, arguments);
+  return with_debugging_advice(std::move(outcome), plugin, word, arguments);
 }
 
 Arguments parse_operands(const std::string& command, const Arguments& arguments, size_t least,

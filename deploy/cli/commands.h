@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "deploy/cli/options.h"
-#include "deploy/launcher/job_request.h"
+#include "deploy/job/job_request.h"
 
 namespace bsp::deploy {
 
@@ -16,7 +16,7 @@ struct Subcommand {
   std::string_view summary;   // Empty for a command that only programs call.
   std::string_view example;   // What follows the name.
   // For --help it throws OptionTable, and does nothing else.
-  Verdict (*run)(const Arguments&);
+  Outcome (*run)(const Arguments&);
 };
 
 std::span<const Subcommand> subcommands();
@@ -24,7 +24,7 @@ std::span<const Subcommand> subcommands();
 const Subcommand* subcommand_named(std::string_view name);
 
 // `word` is a command or an app.
-Verdict run_command(const std::string& word, const Arguments& arguments);
+Outcome run_command(const std::string& word, const Arguments& arguments);
 
 // The operands of a command that has no options. Throws like Options::parse.
 Arguments parse_operands(const std::string& command, const Arguments& arguments, size_t least,

@@ -11,8 +11,8 @@
 #include "deploy/cli/fish_script.h"
 #include "deploy/cli/help.h"
 #include "deploy/cli/zsh_script.h"
-#include "deploy/launcher/apps.h"
-#include "deploy/launcher/job_folder.h"
+#include "deploy/job/apps.h"
+#include "deploy/job/job_folder.h"
 #include "runtime/job/plugin.h"
 
 namespace bsp::deploy {
@@ -131,13 +131,13 @@ void offer_arguments(Offer& offer, Arguments before, const std::string& typed) {
 
 }  // namespace
 
-Verdict print_completion_script(const Arguments& arguments) {
+Outcome print_completion_script(const Arguments& arguments) {
   const std::string shell = parse_operands("completion", arguments, 1, 1)[0];
   parse_choice(shell, {"bash", "zsh", "fish"});
   return {Status::kDone, shell == "bash" ? kBashScript : shell == "zsh" ? kZshScript : kFishScript};
 }
 
-Verdict complete(const Arguments& words) {
+Outcome complete(const Arguments& words) {
   const std::string typed = words.empty() ? "" : words.back();
   Offer offer(typed);
   Arguments before(words.begin(), words.end() - (words.empty() ? 0 : 1));

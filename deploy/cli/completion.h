@@ -3,15 +3,15 @@
 #pragma once
 
 #include "deploy/cli/options.h"
-#include "deploy/launcher/job_request.h"
+#include "deploy/job/job_request.h"
 
 namespace bsp::deploy {
 
-Verdict print_completion_script(const Arguments& arguments);
+Outcome print_completion_script(const Arguments& arguments);
 
 // `words` follow `bsp-run`, and the last is the one being typed. The answer's first line says what
 // the shell is to add itself: `files`, `folders` or `nothing`. Each other line is a candidate, a
 // tab and its description.
-Verdict complete(const Arguments& words);
+Outcome complete(const Arguments& words);
 
 }  // namespace bsp::deploy

@@ -8,9 +8,9 @@
 
 #include "deploy/cli/command_line.h"
 #include "deploy/cli/named_job.h"
-#include "deploy/launcher/admission_rules.h"
-#include "deploy/launcher/apps.h"
-#include "deploy/launcher/saved_checkpoint.h"
+#include "deploy/job/admission.h"
+#include "deploy/job/apps.h"
+#include "deploy/job/saved_checkpoint.h"
 #include "io/own_tree.h"
 #include "runtime/job/checkpoint_folder.h"
 #include "runtime/job/in_process.h"
@@ -123,7 +123,7 @@ Arguments own_program() {
 
 }  // namespace
 
-Verdict debug_app(const Arguments& arguments) {
+Outcome debug_app(const Arguments& arguments) {
   Scope scope;
   const Arguments words = parse_scope(arguments, scope);
   runtime::Plugin plugin = load_app(words[0]);
@@ -167,17 +167,17 @@ Verdict debug_app(const Arguments& arguments) {
   return {Status::kDone, result.summary};
 }
 
-Verdict with_debugging_advice(Verdict verdict, const runtime::Plugin& plugin,
+Outcome with_debugging_advice(Outcome outcome, const runtime::Plugin& plugin,
                               const std::string& app, const Arguments& options) {
-  if (verdict.status != Status::kFailed || (!verdict.culprit && !names_a_file(app))) return verdict;
+  if (outcome.status != Status::kFailed || (!outcome.culprit && !names_a_file(app))) return outcome;
   Arguments words{"gdb"};
   // Only a signal stops gdb by itself.
-  if (!verdict.culprit || verdict.culprit->threw())
+  if (!outcome.culprit || outcome.culprit->threw())
     words.insert(words.end(), {"-ex", "catch throw"});
   words.insert(words.end(), {"-ex", "run", "--args"});
   std::ranges::move(own_program(), std::back_inserter(words));
   words.emplace_back("debug");
-  if (const auto& culprit = verdict.culprit) {
+  if (const auto& culprit = outcome.culprit) {
     words.insert(words.end(), {"--step", std::to_string(culprit->step())});
     if (!plugin.app().traits().is_stateful)
       words.insert(words.end(), {"--partition", std::to_string(culprit->partition())});
@@ -192,8 +192,8 @@ Verdict with_debugging_advice(Verdict verdict, const runtime::Plugin& plugin,
     }
   }
   std::ranges::transform(words, words.begin(), shell_word);
-  verdict.message += fmt::format("\nTo debug it: {}", fmt::join(words, " "));
-  return verdict;
+  outcome.message += fmt::format("\nTo debug it: {}", fmt::join(words, " "));
+  return outcome;
 }
 
 }  // namespace bsp::deploy

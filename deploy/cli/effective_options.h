@@ -1,6 +1,6 @@
 #pragma once
 
-#include "deploy/launcher/job_request.h"
+#include "deploy/job/job_request.h"
 #include "runtime/job/plugin.h"
 
 namespace bsp::deploy {

@@ -3,12 +3,12 @@
 #include <fmt/core.h>
 
 #include "deploy/cli/named_job.h"
-#include "deploy/launcher/run_commands.h"
-#include "deploy/launcher/saved_checkpoint.h"
+#include "deploy/job/run_commands.h"
+#include "deploy/job/saved_checkpoint.h"
 
 namespace bsp::deploy {
 
-Verdict scale_job(const Arguments& arguments) {
+Outcome scale_job(const Arguments& arguments) {
   const Call call(arguments, "scale", 2, 2);
   const std::string& name = call.words[0];
   const auto workers = static_cast<uint32_t>(parse_count(call.words[1], 0, kMostWorkers));
@@ -23,7 +23,7 @@ Verdict scale_job(const Arguments& arguments) {
   return {Status::kDone, fmt::format("Job {} goes to {} workers.\n", name, workers)};
 }
 
-Verdict cancel_job(const Arguments& arguments) {
+Outcome cancel_job(const Arguments& arguments) {
   const Call call(arguments, "cancel", 1, 1);
   const std::string& name = call.words[0];
   if (call.is_on_cluster()) {
@@ -38,14 +38,14 @@ Verdict cancel_job(const Arguments& arguments) {
     const proto::Spec spec = job.folder.spec().value();
     discard_run(job.folder);
     job.folder.write(runtime::kSpecFile, spec.SerializeAsString());
-    job.folder.set_verdict(Verdict{Status::kCancelled, "the job was cancelled"});
+    job.folder.set_outcome(Outcome{Status::kCancelled, "the job was cancelled"});
   } else {
     return {Status::kDone, fmt::format("Job {} is {} already.\n", name, job.state())};
   }
   return {Status::kDone, fmt::format("Job {} is cancelled.\n", name)};
 }
 
-Verdict checkpoint_job(const Arguments& arguments) {
+Outcome checkpoint_job(const Arguments& arguments) {
   const Call call(arguments, "checkpoint", 2, 2);
   const std::string folder = parse_location(call.words[1]);
   std::string step;

@@ -5,9 +5,9 @@
 
 namespace bsp::deploy {
 
-Verdict show_status(const Arguments& arguments);
-Verdict scale_job(const Arguments& arguments);
-Verdict cancel_job(const Arguments& arguments);
-Verdict checkpoint_job(const Arguments& arguments);
+Outcome show_status(const Arguments& arguments);
+Outcome scale_job(const Arguments& arguments);
+Outcome cancel_job(const Arguments& arguments);
+Outcome checkpoint_job(const Arguments& arguments);
 
 }  // namespace bsp::deploy

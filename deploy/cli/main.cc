@@ -16,7 +16,7 @@ bool runs_app_code(const std::string& word) {
   return word == "master" || word == "worker" || word == "slot" || word == "debug";
 }
 
-Verdict run_safely(int argc, char** argv) {
+Outcome run_safely(int argc, char** argv) {
   const std::string word = argv[1];
   try {
     if (runs_app_code(word)) use_same_math_everywhere(argv);

@@ -7,7 +7,7 @@
 
 #include "deploy/cli/options.h"
 #include "deploy/cluster/cluster_commands.h"
-#include "deploy/launcher/run_client.h"
+#include "deploy/job/run_client.h"
 #include "deploy/pool/backend.h"
 
 namespace bsp::deploy {

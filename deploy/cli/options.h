@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "deploy/cli/values.h"
+#include "deploy/job/option_values.h"
 
 namespace CLI {  // NOLINT(readability-identifier-naming)
 class App;

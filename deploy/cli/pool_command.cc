@@ -63,7 +63,7 @@ void add_machine_options(Options& options, pool::AgentOptions& agent) {
 
 }  // namespace
 
-Verdict serve_pool(const Arguments& arguments) {
+Outcome serve_pool(const Arguments& arguments) {
   pool::AgentOptions agent{.scratch = default_scratch()};
   Options options("pool");
   add_pool_options(options, agent);
@@ -75,12 +75,12 @@ Verdict serve_pool(const Arguments& arguments) {
   return {};
 }
 
-Verdict fill_slot(const Arguments& arguments) {
+Outcome fill_slot(const Arguments& arguments) {
   parse_operands("slot", arguments, 0, 0);
   pool::run_slot();
 }
 
-Verdict show_pool(const ClusterRequest& cluster, const std::string& zk,
+Outcome show_pool(const ClusterRequest& cluster, const std::string& zk,
                   const std::string& secret_file, bool as_json) {
   const auto options = pool::JobOptions::parse(cluster.settings, zk, secret_file);
   return {Status::kDone, pool::describe_pool(options.access, as_json)};

@@ -3,7 +3,7 @@
 
 #include "deploy/cli/command_line.h"
 #include "deploy/dashboard/page.h"
-#include "deploy/launcher/job_folder.h"
+#include "deploy/job/job_folder.h"
 
 namespace bsp::deploy {
 namespace {

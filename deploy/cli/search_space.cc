@@ -6,7 +6,7 @@
 #include <cmath>
 #include <set>
 
-#include "deploy/cli/values.h"
+#include "deploy/job/option_values.h"
 #include "io/error.h"
 
 namespace bsp::deploy {

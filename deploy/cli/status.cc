@@ -9,7 +9,7 @@
 #include "deploy/cli/job_commands.h"
 #include "deploy/cli/named_job.h"
 #include "deploy/cli/pool_command.h"
-#include "deploy/launcher/job_feed.h"
+#include "deploy/job/job_feed.h"
 #include "deploy/launcher/panel.h"
 #include "deploy/launcher/trial_table.h"
 #include "runtime/watch/words.h"
@@ -45,12 +45,12 @@ Standing standing_of(const NamedJob& job) {
   watch::JobView& view = standing.view;
   JobFeed(job.folder).skim([&](const auto& event, std::string_view) { view.add(event); });
   const proto::Spec spec = job.folder.spec().value_or(proto::Spec());
-  const Verdict killed = with_advice({Status::kSurroundings, "its launcher was killed"});
+  const Outcome killed = with_resume_advice({Status::kSurroundings, "its launcher was killed"});
   view.job = job.folder.job();
   view.app = spec.recipe().app();
   view.run = spec.run();
   view.output = spec.output();
-  view.message = job.folder.verdict().value_or(killed).message;
+  view.message = job.folder.outcome().value_or(killed).message;
   settle_state(view, job.state());
   if (view.options.contains("on")) standing.on = view.options.at("on");
   return standing;
@@ -62,7 +62,7 @@ Standing standing_of(const Record& record, watch::JobView view, const std::strin
   view.output = record.output;
   settle_state(view, state);
   if (view.is_resumable())
-    view.message = with_advice({Status::kSurroundings, view.message}).message;
+    view.message = with_resume_advice({Status::kSurroundings, view.message}).message;
   const double now = view.heard_at;
   return {std::move(view), now, record.backend, record.zk};
 }
@@ -191,7 +191,7 @@ Lines describe(const Standing& job) {
 
 }  // namespace
 
-Verdict show_status(const Arguments& arguments) {
+Outcome show_status(const Arguments& arguments) {
   bool as_json = false;
   std::string zk;
   std::string secret_file;

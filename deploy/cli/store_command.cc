@@ -8,7 +8,7 @@
 
 #include "coordinator/store/rules.h"
 #include "deploy/cli/named_job.h"
-#include "deploy/launcher/store_access.h"
+#include "deploy/job/store_access.h"
 
 namespace bsp::deploy {
 namespace {
@@ -116,7 +116,7 @@ void print(const proto::StoreAnswer& answer, bool is_single) {
 
 }  // namespace
 
-Verdict use_store(const Arguments& arguments) {
+Outcome use_store(const Arguments& arguments) {
   std::optional<Duration> timeout;
   bool reads_stdin = false;
   const Call call(arguments, "store", 2, kMany, [&](Options& options) {

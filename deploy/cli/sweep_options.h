@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "deploy/cli/options.h"
-#include "deploy/launcher/job_request.h"
+#include "deploy/job/job_request.h"
 #include "runtime/job/plugin.h"
 
 namespace bsp::deploy {

@@ -13,7 +13,7 @@
 
 namespace bsp::deploy {
 
-Verdict serve_ui(const Arguments& arguments) {
+Outcome serve_ui(const Arguments& arguments) {
   constexpr size_t kTokenBytes = 16;
   Arguments words;
   uint16_t port = 0;

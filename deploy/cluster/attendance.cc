@@ -6,8 +6,8 @@
 #include <nlohmann/json.hpp>
 
 #include "deploy/cluster/cluster_commands.h"
-#include "deploy/launcher/admission_rules.h"
-#include "deploy/launcher/run_client.h"
+#include "deploy/job/admission.h"
+#include "deploy/job/run_client.h"
 
 namespace bsp::deploy {
 namespace {
@@ -29,43 +29,43 @@ Attendance::Attendance(As role, const JobRequest& request, Scheduler& scheduler,
       terminate_(follower_.loop(), SIGTERM, noting({Status::kSurroundings, "stopped by SIGTERM"})) {
 }
 
-Verdict Attendance::see_through() {
+Outcome Attendance::see_through() {
   const auto ticker = reporter_.keep_showing(follower_.loop());
   return role_ == As::kSubmitter ? as_submitter() : as_visitor();
 }
 
-Verdict Attendance::as_submitter() {
+Outcome Attendance::as_submitter() {
   follower_.await([this] { return signalled_ || may_detach(); });
-  if (follower_.verdict()) return conclude();
+  if (follower_.outcome()) return conclude();
   if (const auto signalled = std::exchange(signalled_, std::nullopt)) return withdraw(*signalled);
   if (!follower_.stuck()) return may_detach() ? detached(record_.job) : lost();
-  Verdict why = follower_.why_silent();
+  Outcome why = follower_.why_silent();
   why.message = fmt::format("the job has not started in {} s (--start-timeout): {}",
                             to_seconds(request_.cluster.start_timeout), why.message);
   return withdraw(why);
 }
 
-Verdict Attendance::as_visitor() {
+Outcome Attendance::as_visitor() {
   input_check_ = follower_.send({Order::kCheckInput});
-  const auto check = [this] { return follower_.answer(input_check_).value_or(Verdict()); };
+  const auto check = [this] { return follower_.answer(input_check_).value_or(Outcome()); };
   const auto is_refused = [&] { return check().status == Status::kBadInput; };
   follower_.await([&] { return signalled_ || is_refused() || may_detach(); });
-  if (follower_.verdict()) {
-    const Verdict verdict = conclude();
-    return is_refused() ? check() : verdict;
+  if (follower_.outcome()) {
+    const Outcome outcome = conclude();
+    return is_refused() ? check() : outcome;
   }
   if (is_refused()) return check();
   if (signalled_) return {signalled_->status, signalled_->message + "; the job goes on"};
   if (may_detach()) return detached(record_.job);
   if (!follower_.stuck()) return lost();
-  Verdict verdict = follower_.why_silent();
-  verdict.message +=
+  Outcome outcome = follower_.why_silent();
+  outcome.message +=
       fmt::format("; the job is left waiting, and `bsp-run cancel {}` ends it", record_.job);
-  return verdict;
+  return outcome;
 }
 
 // Ends a submission of this launcher's own, and leaves its job resumable.
-Verdict Attendance::withdraw(const Verdict& why) {
+Outcome Attendance::withdraw(const Outcome& why) {
   const bool was_stuck = follower_.stuck().has_value();
   const bool has_no_state = record_.is_first && follower_.is_stuck_at_the_start();
   follower_.stop_minding_obstacles();
@@ -73,22 +73,22 @@ Verdict Attendance::withdraw(const Verdict& why) {
     follower_.send({Order::kStop, static_cast<uint32_t>(why.status), why.message});
     follower_.await([this] { return signalled_.has_value(); }, kStopLimit);
   }
-  const auto& verdict = follower_.verdict();
-  if (verdict && (!was_stuck || verdict->status == Status::kDone)) return conclude();
+  const auto& outcome = follower_.outcome();
+  if (outcome && (!was_stuck || outcome->status == Status::kDone)) return conclude();
   // Processes that have not started would otherwise wait for ever.
   scheduler_.remove(record_.job, record_.id);
-  if (verdict ? !follower_.has_state() : has_no_state) forget_job(scheduler_, record_);
-  return was_stuck ? why : with_advice(why);
+  if (outcome ? !follower_.has_state() : has_no_state) forget_job(scheduler_, record_);
+  return was_stuck ? why : with_resume_advice(why);
 }
 
-Verdict Attendance::conclude() {
-  Verdict verdict = follower_.verdict().value_or(Verdict());
-  const bool is_over = verdict.status == Status::kDone || verdict.status == Status::kCancelled;
+Outcome Attendance::conclude() {
+  Outcome outcome = follower_.outcome().value_or(Outcome());
+  const bool is_over = outcome.status == Status::kDone || outcome.status == Status::kCancelled;
   // A command that came at once would otherwise find the job running.
   follower_.await_end();
   try {
     if (is_over) {
-      forget_job(scheduler_, record_, verdict);
+      forget_job(scheduler_, record_, outcome);
       forget_old_successes(scheduler_);
       forget_old_jobs(/*ensemble_in_use=*/"");
     } else {
@@ -97,11 +97,11 @@ Verdict Attendance::conclude() {
   } catch (const Error& error) {
     reporter_.say(fmt::format("the job's resources stay: {}", error.what()));
   }
-  return !is_over && follower_.is_admitted() ? with_advice(std::move(verdict)) : verdict;
+  return !is_over && follower_.is_admitted() ? with_resume_advice(std::move(outcome)) : outcome;
 }
 
-Verdict Attendance::lost() {
-  Verdict verdict = follower_.why_silent();
+Outcome Attendance::lost() {
+  Outcome outcome = follower_.why_silent();
   try {
     // Masters and workers would wait in vain to be admitted.
     const auto deployed = follower_.is_admitted() ? std::nullopt : scheduler_.find(record_.job);
@@ -110,13 +110,13 @@ Verdict Attendance::lost() {
   } catch (const Error& error) {
     reporter_.say(error.what());
   }
-  verdict.message += "; the same command takes the job up again";
-  return verdict;
+  outcome.message += "; the same command takes the job up again";
+  return outcome;
 }
 
 bool Attendance::is_done() const {
-  const auto& verdict = follower_.verdict();
-  return verdict && verdict->status == Status::kDone;
+  const auto& outcome = follower_.outcome();
+  return outcome && outcome->status == Status::kDone;
 }
 
 // Until the job is admitted, its steward may yet ask for the plugin.
@@ -135,14 +135,14 @@ Follower::Options Attendance::following(const std::string& library) {
           [this](const std::string& text) { reporter_.say(text); }};
 }
 
-io::Callback Attendance::noting(Verdict signalled) {
+io::Callback Attendance::noting(Outcome signalled) {
   return [this, signalled = std::move(signalled)] {
     signalled_ = signalled;
     follower_.wake();
   };
 }
 
-Verdict detached(const std::string& job) {
+Outcome detached(const std::string& job) {
   return {
       Status::kDone,
       fmt::format("Job {} is running. The same command without --detach attaches to it.\n", job)};

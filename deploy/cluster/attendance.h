@@ -18,7 +18,7 @@ class Attendance {
   Attendance(As role, const JobRequest& request, Scheduler& scheduler, const Record& record,
              const std::string& library, Reporter& reporter);
 
-  Verdict see_through();
+  Outcome see_through();
 
   // After that: the job was done before this submission, which has had nothing to run.
   bool has_found_it_done() const { return is_done() && !follower_.is_admitted(); }
@@ -26,16 +26,16 @@ class Attendance {
   bool has_come_too_late() const { return is_done() && !follower_.answer(input_check_); }
 
  private:
-  Verdict as_submitter();
-  Verdict as_visitor();
-  Verdict withdraw(const Verdict& why);
-  Verdict conclude();
-  Verdict lost();
+  Outcome as_submitter();
+  Outcome as_visitor();
+  Outcome withdraw(const Outcome& why);
+  Outcome conclude();
+  Outcome lost();
 
   bool is_done() const;
   bool may_detach() const;
   Follower::Options following(const std::string& library);
-  io::Callback noting(Verdict signalled);
+  io::Callback noting(Outcome signalled);
 
   const As role_;
   const JobRequest& request_;
@@ -44,12 +44,12 @@ class Attendance {
   Reporter& reporter_;
   Follower follower_;
   std::string input_check_;
-  std::optional<Verdict> signalled_;
+  std::optional<Outcome> signalled_;
   io::SignalWatch interrupt_;
   io::SignalWatch terminate_;
 };
 
 // What a command with --detach says.
-Verdict detached(const std::string& job);
+Outcome detached(const std::string& job);
 
 }  // namespace bsp::deploy

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "deploy/launcher/line_buffer.h"
+#include "deploy/job/line_buffer.h"
 
 namespace bsp::deploy {
 namespace {
@@ -49,7 +49,7 @@ void Audience::admit(std::unique_ptr<io::Link> link) {
 }
 
 void Audience::hear(Seat guest, std::string_view lines) {
-  std::optional<Verdict> last_words;
+  std::optional<Outcome> last_words;
   LineBuffer().add(lines, [&](std::string_view line) {
     const auto event = nlohmann::json::parse(line, nullptr, /*allow_exceptions=*/false);
     if (!event.is_object()) return;
@@ -65,7 +65,7 @@ void Audience::hear(Seat guest, std::string_view lines) {
   if (last_words) dismiss(guest, last_words);
 }
 
-void Audience::dismiss(Seat guest, const std::optional<Verdict>& last_words) {
+void Audience::dismiss(Seat guest, const std::optional<Outcome>& last_words) {
   const Guest gone = std::move(*guest);
   guests_.erase(guest);
   if (gone.member && !gone.saw_outcome && !stopping_) hooks_.lost(*gone.member, last_words);

@@ -6,7 +6,7 @@
 #include <nlohmann/json_fwd.hpp>
 #include <optional>
 
-#include "deploy/launcher/job_request.h"
+#include "deploy/job/job_request.h"
 #include "io/net/tcp_network.h"
 
 namespace bsp::deploy {
@@ -17,7 +17,7 @@ class Audience {
   struct Hooks {
     std::function<void(const nlohmann::json& event, std::string_view line)> heard;
     // Not for a process that has seen the job end. `last_words` is none if it just died.
-    std::function<void(const proto::Member&, const std::optional<Verdict>& last_words)> lost;
+    std::function<void(const proto::Member&, const std::optional<Outcome>& last_words)> lost;
     io::Callback left;
   };
 
@@ -38,7 +38,7 @@ class Audience {
 
   void admit(std::unique_ptr<io::Link> link);
   void hear(Seat guest, std::string_view lines);
-  void dismiss(Seat guest, const std::optional<Verdict>& last_words);
+  void dismiss(Seat guest, const std::optional<Outcome>& last_words);
   void stop_if_master(Guest& guest) const;
 
   Hooks hooks_;

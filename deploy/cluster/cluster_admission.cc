@@ -3,11 +3,11 @@
 #include <fmt/core.h>
 
 #include "deploy/cluster/kit.h"
-#include "deploy/launcher/admission_rules.h"
-#include "deploy/launcher/apps.h"
-#include "deploy/launcher/job_feed.h"
-#include "deploy/launcher/path_rules.h"
-#include "deploy/launcher/saved_checkpoint.h"
+#include "deploy/job/admission.h"
+#include "deploy/job/apps.h"
+#include "deploy/job/job_feed.h"
+#include "deploy/job/path_checks.h"
+#include "deploy/job/saved_checkpoint.h"
 #include "io/storage/location.h"
 #include "runtime/job/planning.h"
 
@@ -21,7 +21,7 @@ constexpr Duration kLingerLimit = 15s;
 
 struct PastRun {
   proto::Spec spec;
-  std::optional<Verdict> verdict;
+  std::optional<Outcome> outcome;
   bool is_running = false;
   bool has_work = false;
 };
@@ -33,18 +33,18 @@ Task<std::vector<PastRun>> read_runs(RunClient& client) {
     coord::Znodes run(client.tree().loop(), client.keeper(), "/" + client.job_name() + "/" + name);
     const coord::Reply spec = co_await run.get("spec");
     const coord::Reply leader = co_await run.get("leader");
-    const coord::Reply outcome = co_await run.get("outcome");
+    const coord::Reply stored_outcome = co_await run.get("outcome");
     const std::vector<std::string> members = co_await run.list("members");
     const bool has_commits = co_await has_work(run);
     PastRun past{coord::parse<proto::Spec>(spec.data)};
     coord::check_format(past.spec.format(), run.path("spec"));
     past.spec.set_run(name);
     past.spec.clear_seal();
-    if (outcome.ok()) past.verdict = verdict_of(coord::parse<proto::Outcome>(outcome.data));
-    const bool is_over = past.verdict && (past.verdict->status == Status::kDone ||
-                                          past.verdict->status == Status::kCancelled);
+    if (stored_outcome.ok()) past.outcome = from_stored(coord::parse<proto::Outcome>(stored_outcome.data));
+    const bool is_over = past.outcome && (past.outcome->status == Status::kDone ||
+                                          past.outcome->status == Status::kCancelled);
     // A run without `leader` is one that somebody had begun to remove.
-    past.is_running = leader.ok() && !outcome.ok() && !members.empty();
+    past.is_running = leader.ok() && !stored_outcome.ok() && !members.empty();
     past.has_work = leader.ok() && !is_over && has_commits;
     runs.push_back(std::move(past));
   }
@@ -95,7 +95,7 @@ std::string read_scorer(const std::string& path) {
 
 }  // namespace
 
-Task<std::variant<Admission, Verdict>> admit_in_cluster(RunClient& client,
+Task<std::variant<Admission, Outcome>> admit_in_cluster(RunClient& client,
                                                         const StewardOptions& options,
                                                         std::string plugin, std::string new_run) {
   if (!plugin.empty()) hold_library(plugin);
@@ -141,7 +141,7 @@ Task<std::variant<Admission, Verdict>> admit_in_cluster(RunClient& client,
   });
   if (is_finished_already(request, fingerprint, admission.resumes)) {
     co_await discard_runs(client);
-    co_return finished_already(request, past && !differs ? past->verdict : std::nullopt);
+    co_return finished_already(request, past && !differs ? past->outcome : std::nullopt);
   }
   std::optional<proto::Spec> resumed;
   if (admission.resumes) {

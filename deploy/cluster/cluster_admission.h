@@ -6,7 +6,7 @@
 #include <variant>
 
 #include "deploy/cluster/steward.h"
-#include "deploy/launcher/run_client.h"
+#include "deploy/job/run_client.h"
 
 namespace bsp::deploy {
 
@@ -21,9 +21,9 @@ struct Admission {
   std::optional<FileLock> output_lock;
 };
 
-// A Verdict if the output is finished already. `plugin` is the user's library, if any. Throws Error
+// A Outcome if the output is finished already. `plugin` is the user's library, if any. Throws Error
 // to refuse.
-coord::Task<std::variant<Admission, Verdict>> admit_in_cluster(RunClient& client,
+coord::Task<std::variant<Admission, Outcome>> admit_in_cluster(RunClient& client,
                                                                const StewardOptions& options,
                                                                std::string plugin,
                                                                std::string new_run);

@@ -6,8 +6,8 @@
 
 #include "deploy/cluster/follower.h"
 #include "deploy/cluster/submission.h"
-#include "deploy/launcher/job_folder.h"
-#include "deploy/launcher/line_buffer.h"
+#include "deploy/job/job_folder.h"
+#include "deploy/job/line_buffer.h"
 #include "io/secret.h"
 #include "runtime/job/event_lines.h"
 
@@ -54,9 +54,9 @@ std::string ClusterJob::describe(watch::JobView& view) {
     view.heard_at = now;
     return "running";
   }
-  const Verdict verdict = follower.verdict().value_or(follower.why_silent());
-  view.message = verdict.message;
-  if (follower.verdict()) return runtime::outcome_name(verdict.status);
+  const Outcome outcome = follower.outcome().value_or(follower.why_silent());
+  view.message = outcome.message;
+  if (follower.outcome()) return runtime::outcome_name(outcome.status);
   if (is_running()) return "waiting";
   return state_ == Deployed::State::kSucceeded ? "done" : "failed";
 }
@@ -70,8 +70,8 @@ std::string ClusterJob::ask(const Order& order, std::optional<Duration> limit) {
   // Workers that cannot start are no reason not to ask for others.
   while (!follower.await(is_answered, limit) && follower.stuck() && follower.is_admitted())
     follower.stop_minding_obstacles();
-  if (!is_answered() && follower.verdict()) throw Error(Status::kFailed, "the job has ended");
-  const Verdict answer = follower.answer(name).value_or(follower.why_silent());
+  if (!is_answered() && follower.outcome()) throw Error(Status::kFailed, "the job has ended");
+  const Outcome answer = follower.answer(name).value_or(follower.why_silent());
   if (answer.status != Status::kDone) throw Error(answer.status, answer.message);
   return answer.message;
 }
@@ -90,7 +90,7 @@ std::string ClusterJob::use_store(const std::string& order, Duration timeout) {
 }
 
 bool ClusterJob::cancel() {
-  std::optional<Verdict> verdict;
+  std::optional<Outcome> outcome;
   bool has_state = true;
   if (state_) {
     Follower follower(*scheduler_, record_, {.patience = kShortPatience});
@@ -100,20 +100,20 @@ bool ClusterJob::cancel() {
       follower.stop_minding_obstacles();
       follower.await(never, kAnswerLimit);
     }
-    verdict = follower.verdict();
+    outcome = follower.outcome();
     // What has kept the job from starting would keep a steward from discarding it, too.
     const bool has_never_run =
         record_.is_first && follower.is_stuck_at_the_start() && follower.has_seen_all();
     has_state = follower.has_state() && !has_never_run;
-    // A launcher that is attached must have its chance to read the verdict.
-    if (verdict) follower.await_end();
+    // A launcher that is attached must have its chance to read the outcome.
+    if (outcome) follower.await_end();
   }
   const bool is_done =
-      verdict ? verdict->status == Status::kDone : state_ == Deployed::State::kSucceeded;
+      outcome ? outcome->status == Status::kDone : state_ == Deployed::State::kSucceeded;
   if (has_state && !is_done) {
     discard_state();
   } else {
-    forget_job(*scheduler_, record_, verdict);
+    forget_job(*scheduler_, record_, outcome);
   }
   return !is_done;
 }
@@ -129,18 +129,18 @@ void ClusterJob::discard_state() {
     throw Error(Status::kFailed, fmt::format("job {} has just been submitted again", errand.job));
   Follower follower(*scheduler, errand, {});
   follower.await(never, 2 * kAnswerLimit);
-  const Verdict verdict = follower.verdict().value_or(follower.why_silent());
-  if (follower.verdict()) follower.await_end();
-  if (verdict.status == Status::kCancelled) return forget_job(*scheduler, errand, verdict);
+  const Outcome outcome = follower.outcome().value_or(follower.why_silent());
+  if (follower.outcome()) follower.await_end();
+  if (outcome.status == Status::kCancelled) return forget_job(*scheduler, errand, outcome);
   scheduler->remove(errand.job, errand.id);
   throw Error(
-      verdict.status,
+      outcome.status,
       fmt::format("the processes of job {} are gone, but its secret and any state stay: {}; "
                   "cancel it again, with options under which a process can start",
-                  errand.job, verdict.message));
+                  errand.job, outcome.message));
 }
 
-void forget_job(Scheduler& scheduler, const Record& record, const std::optional<Verdict>& end) {
+void forget_job(Scheduler& scheduler, const Record& record, const std::optional<Outcome>& end) {
   scheduler.remove(record.job, record.id);
   // Another launcher may have submitted it again by now.
   if (scheduler.find(record.job)) return;

@@ -40,7 +40,7 @@ class ClusterJob {
 
 // Removes a job that is over from the cluster. With an `end`, this machine still shows its past.
 void forget_job(Scheduler& scheduler, const Record& record,
-                const std::optional<Verdict>& end = std::nullopt);
+                const std::optional<Outcome>& end = std::nullopt);
 // And a few that succeeded long ago, with no launcher to see it.
 void forget_old_successes(Scheduler& scheduler);
 

@@ -7,8 +7,8 @@
 #include "deploy/cluster/attendance.h"
 #include "deploy/cluster/submission.h"
 #include "deploy/dashboard/onlookers.h"
-#include "deploy/launcher/admission_rules.h"
-#include "deploy/launcher/path_rules.h"
+#include "deploy/job/admission.h"
+#include "deploy/job/path_checks.h"
 #include "io/secret.h"
 
 namespace bsp::deploy {
@@ -19,27 +19,27 @@ constexpr int kMostAttempts = 4;
 // Decides between a new submission and one that is there already.
 class ClusterLaunch {
  public:
-  ClusterLaunch(const JobRequest& request, Proposal proposal, Scheduler& scheduler)
-      : request_(request), proposal_(std::move(proposal)), scheduler_(scheduler) {}
+  ClusterLaunch(const JobRequest& request, SubmissionDraft draft, Scheduler& scheduler)
+      : request_(request), draft_(std::move(draft)), scheduler_(scheduler) {}
 
-  Verdict run() {
+  Outcome run() {
     add_onlookers(reporter_, request_, job());
-    proposal_.record.settings = scheduler_.settings();
+    draft_.record.settings = scheduler_.settings();
     for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
       const auto deployed = scheduler_.find(job());
       const bool is_running = deployed && deployed->state == Deployed::State::kRunning;
       if (deployed && !is_running) clear_away(*deployed);
-      const auto verdict = is_running ? attach(Record::parse(deployed->record)) : submit();
-      if (verdict) return *verdict;
+      const auto outcome = is_running ? attach(Record::parse(deployed->record)) : submit();
+      if (outcome) return *outcome;
     }
     return {Status::kSurroundings, fmt::format("other commands keep submitting job {}", job())};
   }
 
  private:
-  const std::string& job() const { return proposal_.record.job; }
+  const std::string& job() const { return draft_.record.job; }
 
   std::optional<std::string> difference_from(const Record& old) const {
-    const Record& ours = proposal_.record;
+    const Record& ours = draft_.record;
     if (old.identity != ours.identity) return "another plugin, other options or other input";
     if (old.output != ours.output) return "--output " + old.output;
     if (old.zk != ours.zk) return "--zk " + old.zk;
@@ -52,7 +52,7 @@ class ClusterLaunch {
     if (ended.state == Deployed::State::kSucceeded && !difference_from(old)) {
       Follower follower(scheduler_, old, {});
       follower.await_end();
-      earlier_ = follower.verdict();
+      earlier_ = follower.outcome();
     }
     scheduler_.remove(job(), old.id);
     if (ended.state == Deployed::State::kSucceeded && !request_.process.secret_file.empty())
@@ -66,7 +66,7 @@ class ClusterLaunch {
     const std::string ours = file.empty() ? io::to_hex(io::random_bytes(io::kKeyBytes))
                                           : io::local_storage().read_all(file).value_or("");
     const std::optional<std::string> earlier = scheduler_.keep_secret(job(), ours);
-    proposal_.record.is_first = !earlier;
+    draft_.record.is_first = !earlier;
     if (!earlier || earlier == ours || file.empty()) return earlier.value_or(ours);
     throw Error(
         Status::kBadInput,
@@ -76,13 +76,13 @@ class ClusterLaunch {
   }
 
   // None if another launcher has been quicker.
-  std::optional<Verdict> submit() {
+  std::optional<Outcome> submit() {
     // What cannot be said in the cluster's language is refused before anything is made.
-    scheduler_.render(submission_of(request_, proposal_));
+    scheduler_.render(submission_of(request_, draft_));
     const std::string secret = settle_secret();
-    const Record& record = proposal_.record;
+    const Record& record = draft_.record;
     try {
-      if (!scheduler_.submit(submission_of(request_, proposal_))) return std::nullopt;
+      if (!scheduler_.submit(submission_of(request_, draft_))) return std::nullopt;
     } catch (const Error&) {
       if (record.is_first && !scheduler_.find(job())) scheduler_.remove_secret(job());
       throw;
@@ -94,13 +94,13 @@ class ClusterLaunch {
     if (may_leave_at_once()) return detached(job());
 
     Attendance attendance = attend(Attendance::As::kSubmitter, record);
-    const Verdict verdict = attendance.see_through();
+    const Outcome outcome = attendance.see_through();
     return earlier_ && attendance.has_found_it_done() ? finished_already(request_, earlier_)
-                                                      : verdict;
+                                                      : outcome;
   }
 
   // None if the job is done, but only a new submission can tell whether its input has changed.
-  std::optional<Verdict> attach(const Record& record) {
+  std::optional<Outcome> attach(const Record& record) {
     if (const auto differs = difference_from(record)) refuse_running(job(), *differs);
     if (!request_.process.secret_file.empty()) settle_secret();
     record.remember();
@@ -108,15 +108,15 @@ class ClusterLaunch {
     reporter_.say(fmt::format("attaching to job {}, which is running", job()));
 
     Attendance attendance = attend(Attendance::As::kVisitor, record);
-    Verdict verdict = attendance.see_through();
-    if (!attendance.has_come_too_late()) return verdict;
-    earlier_ = std::move(verdict);
-    std::ranges::replace(proposal_.arguments, std::string("--fresh=true"),
+    Outcome outcome = attendance.see_through();
+    if (!attendance.has_come_too_late()) return outcome;
+    earlier_ = std::move(outcome);
+    std::ranges::replace(draft_.arguments, std::string("--fresh=true"),
                          std::string("--fresh=false"));
     return std::nullopt;
   }
 
-  bool may_leave_at_once() const { return request_.cluster.detach && proposal_.library.empty(); }
+  bool may_leave_at_once() const { return request_.cluster.detach && draft_.library.empty(); }
 
   Attendance attend(Attendance::As role, const Record& record) {
     // Unless the folder is a local job's too.
@@ -125,30 +125,30 @@ class ClusterLaunch {
       FeedWriter::clear(folder);
       reporter_.feed(folder);
     }
-    return {role, request_, scheduler_, record, proposal_.library, reporter_};
+    return {role, request_, scheduler_, record, draft_.library, reporter_};
   }
 
   const JobRequest& request_;
-  Proposal proposal_;
+  SubmissionDraft draft_;
   Scheduler& scheduler_;
   Reporter reporter_{request_};
-  std::optional<Verdict> earlier_;  // Of this same job, which has succeeded unwatched.
+  std::optional<Outcome> earlier_;  // Of this same job, which has succeeded unwatched.
 };
 
 }  // namespace
 
-Verdict launch_on_cluster(JobRequest request, const std::string& app, runtime::Plugin& plugin,
+Outcome launch_on_cluster(JobRequest request, const std::string& app, runtime::Plugin& plugin,
                           const Backend& backend) {
   const auto scheduler = backend.make(request.cluster.settings);
   if (std::ranges::count(request.cluster.arguments, "--give-up-after") == 0) {
     request.settings.set_give_up_us(
         std::max(request.settings.give_up_us(), scheduler->longest_restart().count()));
   }
-  Proposal proposal = propose(request, app, plugin);
-  check_paths(request, plugin, proposal.record.job, /*input_plan=*/"");
+  SubmissionDraft draft = draft_submission(request, app, plugin);
+  check_paths(request, plugin, draft.record.job, /*input_plan=*/"");
   if (request.cluster.dry_run)
-    return {Status::kDone, scheduler->render(submission_of(request, proposal))};
-  return ClusterLaunch(request, std::move(proposal), *scheduler).run();
+    return {Status::kDone, scheduler->render(submission_of(request, draft))};
+  return ClusterLaunch(request, std::move(draft), *scheduler).run();
 }
 
 }  // namespace bsp::deploy

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "deploy/cluster/scheduler.h"
-#include "deploy/launcher/job_request.h"
+#include "deploy/job/job_request.h"
 
 namespace bsp::runtime {
 class Plugin;
@@ -13,7 +13,7 @@ namespace bsp::deploy {
 
 // Submits the job or attaches to it, and follows it to its end. `app` is how the user has called
 // it. Throws Error to refuse.
-Verdict launch_on_cluster(JobRequest request, const std::string& app, runtime::Plugin& plugin,
+Outcome launch_on_cluster(JobRequest request, const std::string& app, runtime::Plugin& plugin,
                           const Backend& backend);
 
 }  // namespace bsp::deploy

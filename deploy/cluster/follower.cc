@@ -15,15 +15,15 @@ namespace {
 constexpr Duration kRepostInterval = 3s;
 constexpr Duration kEndLimit = 30s;
 
-Verdict verdict_in(const nlohmann::json& event) {
-  Verdict verdict{static_cast<Status>(event.value("status", 1)), event.value("message", "")};
+Outcome verdict_in(const nlohmann::json& event) {
+  Outcome outcome{static_cast<Status>(event.value("status", 1)), event.value("message", "")};
   if (event.contains("partition")) {
-    proto::Culprit& culprit = verdict.culprit.emplace();
+    proto::Culprit& culprit = outcome.culprit.emplace();
     culprit.set_step(event.value<uint64_t>("step", 0));
     culprit.set_partition(event.value("partition", 0U));
     culprit.set_threw(event.value("threw", 0) != 0);
   }
-  return verdict;
+  return outcome;
 }
 
 }  // namespace
@@ -47,7 +47,7 @@ Follower::Follower(Scheduler& scheduler, const Record& record, Options options)
 }
 
 bool Follower::await(const std::function<bool()>& condition, std::optional<Duration> limit) {
-  run_until([&] { return condition() || verdict_ || ended_ || stuck_; }, limit);
+  run_until([&] { return condition() || outcome_ || ended_ || stuck_; }, limit);
   return condition();
 }
 
@@ -72,12 +72,12 @@ std::string Follower::send(const Order& order) {
   return name;
 }
 
-std::optional<Verdict> Follower::answer(const std::string& order) const {
+std::optional<Outcome> Follower::answer(const std::string& order) const {
   const auto found = answers_.find(order);
   return found == answers_.end() ? std::nullopt : std::optional(found->second);
 }
 
-Verdict Follower::why_silent() const {
+Outcome Follower::why_silent() const {
   if (stuck_) return {stuck_->status, stuck_->cause};
   if (ended_ && last_other_line_.empty()) return {Status::kSurroundings, *ended_};
   if (ended_)
@@ -122,7 +122,7 @@ void Follower::on_event(const nlohmann::json& event) {
   stewards_wait_ = name == "waiting" ? event.value("cause", "") : "";
   wanted_file_ = name == "wanting" ? event.value("file", "") : "";
   if (name == "finished") {
-    verdict_ = verdict_in(event);
+    outcome_ = verdict_in(event);
     has_state_ = event.value("has_state", 1) != 0;
   } else if (name == "answer" && unanswered_.erase(event.value("order", "")) > 0) {
     answers_[event.value("order", "")] = verdict_in(event);
@@ -148,7 +148,7 @@ void Follower::weigh_obstacles() {
   if (!wanted_file_.empty() && !posting_error_.empty())
     present.push_back(
         {kSteward, Status::kSurroundings, "cannot send the plugin: " + posting_error_});
-  if (verdict_) present.clear();
+  if (outcome_) present.clear();
   blocking_.reset();
   std::set<std::string> roles;
   for (const Obstacle& obstacle : present) {
@@ -181,7 +181,7 @@ void Follower::weigh_obstacles() {
 void Follower::post_all() {
   const bool owes_library = !wanted_file_.empty() && !options_.library.empty() &&
                             wanted_file_ == plugin_file_name(options_.library);
-  if (verdict_ || (unanswered_.empty() && !owes_library)) return;
+  if (outcome_ || (unanswered_.empty() && !owes_library)) return;
   try {
     if (owes_library) scheduler_.post(job_, id_, wanted_file_, options_.library);
     // Until the steward has been heard, there may be no mailbox.

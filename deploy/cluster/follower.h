@@ -31,7 +31,7 @@ class Follower {
   io::UvLoop& loop() { return loop_; }
   // Has the present wait look at its condition again.
   void wake() { loop_.stop(); }
-  // Until that holds, or there is a verdict, or the steward has ended or is stuck. Returns whether
+  // Until that holds, or there is a outcome, or the steward has ended or is stuck. Returns whether
   // it holds.
   bool await(const std::function<bool()>& condition, std::optional<Duration> limit = std::nullopt);
   // Until the cluster too knows that the steward has ended, but not for long.
@@ -39,13 +39,13 @@ class Follower {
 
   // Posts it, and again until it is answered. Returns the name to ask for the answer by.
   std::string send(const Order& order);
-  std::optional<Verdict> answer(const std::string& order) const;
+  std::optional<Outcome> answer(const std::string& order) const;
   // For a wait that has come to nothing.
-  Verdict why_silent() const;
+  Outcome why_silent() const;
 
   bool is_admitted() const { return is_admitted_; }
-  const std::optional<Verdict>& verdict() const { return verdict_; }
-  // With the verdict: ZooKeeper still holds something of the job.
+  const std::optional<Outcome>& outcome() const { return outcome_; }
+  // With the outcome: ZooKeeper still holds something of the job.
   bool has_state() const { return has_state_; }
   const std::optional<Obstacle>& stuck() const { return stuck_; }
   // And as far as this follower has seen, no steward has begun to admit the job.
@@ -72,7 +72,7 @@ class Follower {
   bool has_begun_ = false;
   bool is_admitted_ = false;
   std::set<std::string> started_;  // Roles.
-  std::optional<Verdict> verdict_;
+  std::optional<Outcome> outcome_;
   bool has_state_ = true;
   std::optional<std::string> ended_;
 
@@ -86,7 +86,7 @@ class Follower {
 
   std::string wanted_file_;
   std::map<std::string, std::string> unanswered_;
-  std::map<std::string, Verdict> answers_;
+  std::map<std::string, Outcome> answers_;
   std::string posting_error_;
   std::unique_ptr<io::Timer> next_post_;
 

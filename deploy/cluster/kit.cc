@@ -9,8 +9,8 @@
 #include "bsp/model.h"
 #include "coordinator/control/publishing.h"
 #include "deploy/cluster/memory_file.h"
-#include "deploy/launcher/apps.h"
-#include "deploy/launcher/job_folder.h"
+#include "deploy/job/apps.h"
+#include "deploy/job/job_folder.h"
 #include "io/secret.h"
 #include "runtime/job/plugin.h"
 

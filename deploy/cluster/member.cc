@@ -17,7 +17,7 @@ coord::Task<> await_ticket(RunClient& client, const MemberOptions& options,
   for (;;) {
     coord::Signal changed(client.tree().loop());
     *reading = co_await ticket.read(&changed);
-    if (reading->spec || reading->verdict) co_return;
+    if (reading->spec || reading->outcome) co_return;
     const bool in_time = co_await changed.wait_for(options.give_up);
     if (in_time) continue;
     throw Error(Status::kSurroundings,
@@ -49,9 +49,9 @@ void run_member(const MemberOptions& options) {
   exit_on_termination();
   try {
     const Ticket::Reading ticket = read_ticket(options);
-    if (const auto& verdict = ticket.verdict) {
-      leave(options, verdict->status == Status::kDone ? "the job is done" : verdict->message,
-            runtime::final_exit_status(verdict->status));
+    if (const auto& outcome = ticket.outcome) {
+      leave(options, outcome->status == Status::kDone ? "the job is done" : outcome->message,
+            runtime::final_exit_status(outcome->status));
     }
     runtime::ProcessOptions process = options.process;
     process.run = ticket.spec.value().run();

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "deploy/launcher/job_request.h"
+#include "deploy/job/job_request.h"
 
 namespace bsp::deploy {
 

@@ -4,7 +4,7 @@
 
 #include "coordinator/control/znodes.h"
 #include "deploy/cluster/order.h"
-#include "deploy/launcher/job_feed.h"
+#include "deploy/job/job_feed.h"
 #include "io/storage/storage.h"
 
 namespace bsp::deploy {
@@ -69,8 +69,8 @@ void Record::remember() const {
     const FileLock all = JobFolder::lock_all();
     const JobFolder folder(job);
     make_private_folder(folder.path());
-    if (!folder.has(runtime::kSpecFile) && folder.verdict()) {
-      folder.set_verdict(std::nullopt);
+    if (!folder.has(runtime::kSpecFile) && folder.outcome()) {
+      folder.set_outcome(std::nullopt);
       FeedWriter::clear(folder);
     }
     folder.write(JobFolder::kCluster, to_text());
@@ -80,13 +80,13 @@ void Record::remember() const {
   }
 }
 
-void Record::forget(const std::string& job, const std::optional<Verdict>& end) {
+void Record::forget(const std::string& job, const std::optional<Outcome>& end) {
   const JobFolder folder(job);
   if (!folder.has(JobFolder::kCluster)) return;
   const FileLock all = JobFolder::lock_all();
   folder.remove(JobFolder::kCluster);
   if (folder.has(runtime::kSpecFile)) return;
-  if (end) return folder.set_verdict(end);
+  if (end) return folder.set_outcome(end);
   FeedWriter::clear(folder);
   io::local_storage().remove_if_empty(folder.path());
 }

@@ -7,7 +7,7 @@
 
 namespace bsp::deploy {
 
-struct Verdict;
+struct Outcome;
 
 // What a later command needs to know of a submission. The cluster keeps it, and so does the job's
 // folder on the machine that it was made on.
@@ -16,7 +16,7 @@ struct Record {
   static Record parse(const std::string& text);
   static std::optional<Record> recall(const std::string& job);
   // The events that a launcher has seen stay, with `end`, for as long as a local job's do.
-  static void forget(const std::string& job, const std::optional<Verdict>& end);
+  static void forget(const std::string& job, const std::optional<Outcome>& end);
 
   std::string to_text() const;
   void remember() const;

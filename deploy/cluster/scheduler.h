@@ -79,7 +79,7 @@ class Scheduler {
     // All that there are now, whenever that changes.
     std::function<void(std::vector<Obstacle>)> obstacles;
     // After the last line: the steward has ended for good, was removed, or is out of sight. `cause`
-    // is shown if the journal has no verdict.
+    // is shown if the journal has no outcome.
     std::function<void(std::string cause)> ended;
   };
   struct Following {

@@ -9,8 +9,8 @@
 #include "deploy/cluster/mailbox.h"
 #include "deploy/cluster/stewardship.h"
 #include "deploy/cluster/ticket.h"
-#include "deploy/launcher/admission_rules.h"
-#include "deploy/launcher/apps.h"
+#include "deploy/job/admission.h"
+#include "deploy/job/apps.h"
 #include "io/storage/location.h"
 #include "runtime/job/event_lines.h"
 #include "runtime/process/address.h"
@@ -51,15 +51,15 @@ class Steward {
     Ticket::Reading ticket = co_await ticket_.read();
     slow.reset();
     try {
-      if (!ticket.spec && !ticket.verdict) {
+      if (!ticket.spec && !ticket.outcome) {
         co_await admit_or_refuse();
         ticket = co_await ticket_.read();
       }
-      if (!ticket.verdict) {
+      if (!ticket.outcome) {
         co_await attend(ticket.spec.value());
         ticket = co_await ticket_.read();
       }
-      co_await finish(ticket.verdict.value(), ticket.spec);
+      co_await finish(ticket.outcome.value(), ticket.spec);
     } catch (...) {
       // The job goes on, and so may the next steward.
       fmt::print(stderr, "bsp-run steward: {}\n", to_error(std::current_exception()).what());
@@ -68,20 +68,20 @@ class Steward {
   }
 
   Task<> admit_or_refuse() {
-    std::optional<Verdict> verdict;
+    std::optional<Outcome> outcome;
     try {
-      verdict = co_await admit();
+      outcome = co_await admit();
     } catch (...) {
       const Error error = to_error(std::current_exception());
-      verdict = Verdict{error.status(), error.what()};
+      outcome = Outcome{error.status(), error.what()};
     }
-    if (verdict) co_await ticket_.close(*verdict);
+    if (outcome) co_await ticket_.close(*outcome);
   }
 
-  Task<std::optional<Verdict>> admit() {
+  Task<std::optional<Outcome>> admit() {
     if (options_.cancels) {
       co_await discard_runs(client_);
-      co_return Verdict{Status::kCancelled, "the job was cancelled"};
+      co_return Outcome{Status::kCancelled, "the job was cancelled"};
     }
     // So that a wrong --host is refused before anything is made.
     own_address();
@@ -89,7 +89,7 @@ class Steward {
     journal_.write(Event("planning"));
     journal_.flush();
     auto admission = co_await admit_in_cluster(client_, options_, plugin_, ticket_.new_run());
-    if (const auto* finished = std::get_if<Verdict>(&admission)) co_return *finished;
+    if (const auto* finished = std::get_if<Outcome>(&admission)) co_return *finished;
     admission_.emplace(std::move(std::get<Admission>(admission)));
     co_await ticket_.admit(admission_->spec);
     co_return std::nullopt;
@@ -118,9 +118,9 @@ class Steward {
     journal_.write(admitted);
     stewardship_.emplace(loop_, client_, options_, own_address(), journal_);
     for (const auto& [id, order] : std::exchange(early_orders_, {})) stewardship_->obey(id, order);
-    const Verdict verdict =
+    const Outcome outcome =
         co_await stewardship_->see_through(admission_ ? &admission_->job : nullptr);
-    co_await ticket_.close(verdict);
+    co_await ticket_.close(outcome);
   }
 
   void lock_output_again() {
@@ -135,33 +135,33 @@ class Steward {
   }
 
   // The znodes go only after the ticket is closed: until then they say how the job has ended.
-  Task<> finish(Verdict verdict, std::optional<proto::Spec> spec) {
+  Task<> finish(Outcome outcome, std::optional<proto::Spec> spec) {
     // A late steward leaves alone a run that a later submission may have reopened.
-    const bool is_over = verdict.status == Status::kDone || verdict.status == Status::kCancelled;
+    const bool is_over = outcome.status == Status::kDone || outcome.status == Status::kCancelled;
     if (spec && (stewardship_ ? stewardship_->leaves_nothing() : is_over))
       co_await remove_run_znodes(client_, spec->run());
     co_await ticket_.sweep();
     const bool has_state = co_await client_.tree().exists(client_.job_name());
-    conclude(verdict, has_state);
+    conclude(outcome, has_state);
   }
 
-  [[noreturn]] void conclude(const Verdict& verdict, bool has_state) {
-    Event finished = runtime::finished_event(verdict.status);
-    finished.with("message", verdict.message).with("has_state", has_state);
-    if (const auto& culprit = verdict.culprit) {
+  [[noreturn]] void conclude(const Outcome& outcome, bool has_state) {
+    Event finished = runtime::finished_event(outcome.status);
+    finished.with("message", outcome.message).with("has_state", has_state);
+    if (const auto& culprit = outcome.culprit) {
       finished.with("step", culprit->step())
           .with("partition", culprit->partition())
           .with("threw", culprit->threw());
     }
     journal_.write(finished);
     journal_.flush();
-    if (verdict.status == Status::kDone) {
-      std::fputs(verdict.message.c_str(), stdout);
+    if (outcome.status == Status::kDone) {
+      std::fputs(outcome.message.c_str(), stdout);
     } else {
-      fmt::print(stderr, "bsp-run steward: {}\n", verdict.message);
+      fmt::print(stderr, "bsp-run steward: {}\n", outcome.message);
     }
     std::fflush(nullptr);
-    _exit(runtime::final_exit_status(verdict.status));
+    _exit(runtime::final_exit_status(outcome.status));
   }
 
   void receive(const std::string& name, std::string bytes) {

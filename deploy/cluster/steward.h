@@ -5,7 +5,7 @@
 #include <string>
 
 #include "deploy/cluster/member.h"
-#include "deploy/launcher/job_request.h"
+#include "deploy/job/job_request.h"
 
 namespace bsp::runtime {
 class Plugin;

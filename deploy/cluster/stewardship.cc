@@ -8,8 +8,8 @@
 #include "coordinator/control/run_admin.h"
 #include "deploy/cluster/cluster_admission.h"
 #include "deploy/cluster/kit.h"
-#include "deploy/launcher/admission_rules.h"
-#include "deploy/launcher/job_feed.h"
+#include "deploy/job/admission.h"
+#include "deploy/job/job_feed.h"
 #include "runtime/job/event_lines.h"
 #include "runtime/process/steward_link.h"
 
@@ -43,9 +43,9 @@ Stewardship::Stewardship(io::UvLoop& loop, RunClient& client, const StewardOptio
            .lost = [this](const auto& member, const auto& words) { on_lost(member, words); },
            .left = [this] { std::ranges::for_each(awaiting_exits_, &coord::Signal::notify); }}) {}
 
-Task<Verdict> Stewardship::see_through(const Event* job) {
+Task<Outcome> Stewardship::see_through(const Event* job) {
   const bool ours = co_await is_ours();
-  if (!ours) co_return Verdict{Status::kCancelled, "a later command has taken the job's place"};
+  if (!ours) co_return Outcome{Status::kCancelled, "a later command has taken the job's place"};
   segment_.open_segment(io::any_storage(),
                         runtime::segment_path(coord::work_folder(client_.spec()),
                                               "steward-" + io::to_hex(io::random_bytes(6))));
@@ -58,14 +58,14 @@ Task<Verdict> Stewardship::see_through(const Event* job) {
   co_await publish_address();
   spawn(keep_deadline());
   spawn(expect_a_leader());
-  const proto::Outcome outcome = co_await coord::await_outcome(client_.znodes());
+  const proto::Outcome stored_outcome = co_await coord::await_outcome(client_.znodes());
   is_over_ = true;
   // Their last events are still on the way, and they may be writing to the folders.
   co_await await_exits(Member::MASTER, kOrderlyExitLimit);
   co_await await_exits(Member::WORKER, kOrderlyExitLimit);
-  const Verdict verdict = verdict_of(outcome);
-  co_await tidy_up(verdict);
-  co_return verdict;
+  const Outcome outcome = from_stored(stored_outcome);
+  co_await tidy_up(outcome);
+  co_return outcome;
 }
 
 void Stewardship::spawn(Task<> task) {
@@ -97,7 +97,7 @@ Task<> Stewardship::keep_deadline() {
   if (deadline == Duration()) co_return;
   const std::chrono::duration<double> age(runtime::unix_seconds() - client_.spec().started_at());
   co_await coord::sleep(loop_, std::max(Duration(), deadline - std::chrono::round<Duration>(age)));
-  const Verdict overdue{Status::kSurroundings, "stopped at the --deadline"};
+  const Outcome overdue{Status::kSurroundings, "stopped at the --deadline"};
   co_await stop(overdue);
 }
 
@@ -110,7 +110,7 @@ Task<> Stewardship::expect_a_leader() {
     co_await client_.znodes().get("pulse", &beat);
     has_beaten = co_await beat.wait_for(limit);
   }
-  const Verdict leaderless{Status::kSurroundings,
+  const Outcome leaderless{Status::kSurroundings,
                            fmt::format("no master has led the job for {} s", to_seconds(limit))};
   co_await close(leaderless);
 }
@@ -124,15 +124,15 @@ Task<> Stewardship::await_exits(Member::Role role, Duration limit) {
   awaiting_exits_.erase(place);
 }
 
-Task<> Stewardship::stop(Verdict verdict) {
-  log(command_event("stop", verdict.message));
+Task<> Stewardship::stop(Outcome outcome) {
+  log(command_event("stop", outcome.message));
   audience_.stop_masters();
   co_await await_exits(Member::MASTER, kLastCommitLimit);
-  co_await close(std::move(verdict));
+  co_await close(std::move(outcome));
 }
 
-// Gives the run that outcome, unless it has one.
-Task<> Stewardship::close(Verdict verdict) {
+// Gives the run that stored outcome, unless it has one.
+Task<> Stewardship::close(Outcome outcome) {
   coord::Znodes& run = client_.znodes();
   for (;;) {
     const coord::Reply leader = co_await run.get("leader");
@@ -140,21 +140,21 @@ Task<> Stewardship::close(Verdict verdict) {
     const bool ours = co_await is_ours();
     if (!leader.ok() || has_outcome || !ours) co_return;
     const coord::Mandate current{leader.version, coord::parse<proto::Leadership>(leader.data)};
-    const coord::Failure outcome{verdict.status, verdict.message};
-    co_await run.write(coord::closing_of(current, outcome));
+    const coord::Failure stored_outcome{outcome.status, outcome.message};
+    co_await run.write(coord::closing_of(current, stored_outcome));
   }
 }
 
-Task<> Stewardship::tidy_up(Verdict verdict) {
+Task<> Stewardship::tidy_up(Outcome outcome) {
   const bool has_commits = co_await has_work(client_.znodes());
   leaves_nothing_ =
-      verdict.status == Status::kDone || verdict.status == Status::kCancelled || !has_commits;
-  segment_.emit(runtime::finished_event(verdict.status).with("message", verdict.message));
+      outcome.status == Status::kDone || outcome.status == Status::kCancelled || !has_commits;
+  segment_.emit(runtime::finished_event(outcome.status).with("message", outcome.message));
   try {
     segment_.flush();
     segment_.close_segment();
     remove_kit(client_.spec());
-    leave_files(client_.spec(), verdict.status, /*is_resumable=*/!leaves_nothing_);
+    leave_files(client_.spec(), outcome.status, /*is_resumable=*/!leaves_nothing_);
   } catch (const Error& error) {
     // A full disk, say, must not hide why the job has ended.
     fmt::print(stderr, "bsp-run steward: {}\n", error.what());
@@ -194,7 +194,7 @@ void Stewardship::pass_on_progress(std::string_view line) {
   journal_.write(event.dump());
 }
 
-void Stewardship::on_lost(const Member& member, const std::optional<Verdict>& last_words) {
+void Stewardship::on_lost(const Member& member, const std::optional<Outcome>& last_words) {
   const bool was_asked = last_words && last_words->message.empty();
   const bool is_spare =
       member.role() == Member::WORKER && audience_.count(Member::WORKER) >= wanted_workers_;

@@ -9,7 +9,7 @@
 #include "deploy/cluster/journal.h"
 #include "deploy/cluster/order.h"
 #include "deploy/cluster/steward.h"
-#include "deploy/launcher/run_client.h"
+#include "deploy/job/run_client.h"
 #include "runtime/process/event_log.h"
 
 namespace bsp::deploy {
@@ -22,7 +22,7 @@ class Stewardship {
               const std::string& address, Journal& journal);
 
   // `job` is that event, if this steward has admitted the run.
-  coord::Task<Verdict> see_through(const coord::Event* job);
+  coord::Task<Outcome> see_through(const coord::Event* job);
   void obey(const std::string& id, const Order& order);
   // After see_through(): no later submission has any use for the run's znodes.
   bool leaves_nothing() const { return leaves_nothing_; }
@@ -34,9 +34,9 @@ class Stewardship {
   coord::Task<> keep_deadline();
   coord::Task<> expect_a_leader();
   coord::Task<> await_exits(proto::Member::Role role, Duration limit);
-  coord::Task<> stop(Verdict verdict);
-  coord::Task<> close(Verdict verdict);
-  coord::Task<> tidy_up(Verdict verdict);
+  coord::Task<> stop(Outcome outcome);
+  coord::Task<> close(Outcome outcome);
+  coord::Task<> tidy_up(Outcome outcome);
 
   coord::Task<> answer(std::string id, Order order);
   coord::Task<std::string> carry_out(Order order);
@@ -44,7 +44,7 @@ class Stewardship {
 
   void hear(const nlohmann::json& event, std::string_view line);
   void pass_on_progress(std::string_view line);
-  void on_lost(const proto::Member& member, const std::optional<Verdict>& last_words);
+  void on_lost(const proto::Member& member, const std::optional<Outcome>& last_words);
   void log(const coord::Event& event);
 
   io::UvLoop& loop_;

@@ -4,11 +4,11 @@
 #include "coordinator/control/run_admin.h"
 #include "deploy/cluster/kit.h"
 #include "deploy/cluster/stewardship.h"
-#include "deploy/launcher/admission_rules.h"
-#include "deploy/launcher/job_feed.h"
-#include "deploy/launcher/run_commands.h"
-#include "deploy/launcher/saved_checkpoint.h"
-#include "deploy/launcher/store_access.h"
+#include "deploy/job/admission.h"
+#include "deploy/job/job_feed.h"
+#include "deploy/job/run_commands.h"
+#include "deploy/job/saved_checkpoint.h"
+#include "deploy/job/store_access.h"
 #include "runtime/job/planning.h"
 #include "runtime/watch/words.h"
 
@@ -21,17 +21,17 @@ void Stewardship::obey(const std::string& id, const Order& order) {
 }
 
 Task<> Stewardship::answer(std::string id, Order order) {
-  Verdict verdict;
+  Outcome outcome;
   try {
-    verdict.message = co_await carry_out(std::move(order));
+    outcome.message = co_await carry_out(std::move(order));
   } catch (...) {
     const Error error = to_error(std::current_exception());
-    verdict = {error.status(), error.what()};
+    outcome = {error.status(), error.what()};
   }
   journal_.write(coord::Event("answer")
                      .with("order", id)
-                     .with("status", static_cast<int>(verdict.status))
-                     .with("message", verdict.message));
+                     .with("status", static_cast<int>(outcome.status))
+                     .with("message", outcome.message));
 }
 
 Task<std::string> Stewardship::carry_out(Order order) {
@@ -44,8 +44,8 @@ Task<std::string> Stewardship::carry_out(Order order) {
     log(command_event("cancel", "the user cancelled the job"));
     co_await cancel_run(client_);
   } else if (order.verb == Order::kStop) {
-    const Verdict verdict{static_cast<Status>(order.number), order.text};
-    co_await stop(verdict);
+    const Outcome outcome{static_cast<Status>(order.number), order.text};
+    co_await stop(outcome);
   } else if (order.verb == Order::kStatus) {
     answer = newest_.job + newest_.commit + newest_.sample;
   } else if (order.verb == Order::kCheckpoint) {

@@ -6,8 +6,8 @@
 #include <filesystem>
 
 #include "deploy/cluster/kit.h"
-#include "deploy/launcher/admission_rules.h"
-#include "deploy/launcher/apps.h"
+#include "deploy/job/admission.h"
+#include "deploy/job/apps.h"
 #include "io/secret.h"
 #include "runtime/job/event_lines.h"
 #include "runtime/job/plugin.h"
@@ -36,23 +36,23 @@ Words renewed(Record& record, Duration give_up) {
 
 }  // namespace
 
-Proposal propose(const JobRequest& request, const std::string& app, runtime::Plugin& plugin) {
+SubmissionDraft draft_submission(const JobRequest& request, const std::string& app, runtime::Plugin& plugin) {
   const std::string library = names_a_file(app) ? plugin.path() : redirect_scorer(app, plugin);
   proto::Recipe recipe = request.recipe;
   plugin.describe(recipe);
   // The cluster has its own copy of a bundled app.
   if (!names_a_file(app)) recipe.clear_plugin_checksum();
-  Proposal proposal{.arguments = request.cluster.arguments};
+  SubmissionDraft draft{.arguments = request.cluster.arguments};
   // A scorer that is not here may be in the image, or on a volume.
-  if (!library.empty()) proposal.library = io::local_storage().read_all(library).value_or("");
-  proposal.arguments.insert(
-      proposal.arguments.begin(),
+  if (!library.empty()) draft.library = io::local_storage().read_all(library).value_or("");
+  draft.arguments.insert(
+      draft.arguments.begin(),
       names_a_file(app) ? "./" + std::filesystem::path(app).filename().string() : app);
   const std::string identity =
       io::digest(recipe.SerializeAsString(),
                  io::digest(request.input.SerializeAsString(),
-                            io::digest(proposal.library.empty() ? library : proposal.library)));
-  proposal.record = {
+                            io::digest(draft.library.empty() ? library : draft.library)));
+  draft.record = {
       .backend = request.cluster.backend,
       .settings = request.cluster.settings,
       .job = request.process.job.empty() ? default_job_name(request, recipe) : request.process.job,
@@ -60,14 +60,14 @@ Proposal propose(const JobRequest& request, const std::string& app, runtime::Plu
       .output = request.output,
       .zk = request.process.zk,
       .identity = io::to_hex(identity.substr(0, 16))};
-  check_job_name(proposal.record.job);
-  return proposal;
+  check_job_name(draft.record.job);
+  return draft;
 }
 
-Submission submission_of(const JobRequest& request, Proposal& proposal) {
+Submission submission_of(const JobRequest& request, SubmissionDraft& draft) {
   const runtime::ProcessOptions& process = request.process;
   const Duration give_up(request.settings.give_up_us());
-  Words common = renewed(proposal.record, give_up);
+  Words common = renewed(draft.record, give_up);
   if (!process.host.empty()) add(common, {"--host", process.host});
   if (process.first_port != 0)
     add(common, {"--ports", fmt::format("{}-{}", process.first_port, process.last_port)});
@@ -76,19 +76,19 @@ Submission submission_of(const JobRequest& request, Proposal& proposal) {
   Group steward{.role = kSteward,
                 .arguments = common,
                 .memory = std::max(kStewardsMemory, container_for(process.memory))};
-  if (!proposal.library.empty())
-    add(steward.arguments, {"--posted-plugin", plugin_file_name(proposal.library)});
+  if (!draft.library.empty())
+    add(steward.arguments, {"--posted-plugin", plugin_file_name(draft.library)});
   steward.arguments.emplace_back("--");
-  add(steward.arguments, proposal.arguments);
+  add(steward.arguments, draft.arguments);
   add(steward.arguments, {"--give-up-after", fmt::format("{}", to_seconds(give_up))});
 
   const uint64_t budget = process.memory != 0 ? process.memory : kDefaultMemory;
   add(common, {"--memory", std::to_string(budget)});
   if (process.threads != 0) add(common, {"--threads", std::to_string(process.threads)});
   const uint64_t scratch = request.cluster.scratch_size;
-  return {proposal.record.job,
-          proposal.record.id,
-          proposal.record.to_text(),
+  return {draft.record.job,
+          draft.record.id,
+          draft.record.to_text(),
           process.scratch,
           {steward,
            {kMaster, request.masters, common, 0, container_for(budget), scratch},

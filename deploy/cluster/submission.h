@@ -4,7 +4,7 @@
 #include <string>
 
 #include "deploy/cluster/record.h"
-#include "deploy/launcher/job_request.h"
+#include "deploy/job/job_request.h"
 
 namespace bsp::runtime {
 class Plugin;
@@ -12,17 +12,17 @@ class Plugin;
 
 namespace bsp::deploy {
 
-struct Proposal {
+struct SubmissionDraft {
   Record record;                       // Without its id and time.
   std::string library;                 // The user's, which must travel; often empty.
   std::vector<std::string> arguments;  // The app and its options, for the steward.
 };
 
 // `app` is how the user has called it.
-Proposal propose(const JobRequest& request, const std::string& app, runtime::Plugin& plugin);
+SubmissionDraft draft_submission(const JobRequest& request, const std::string& app, runtime::Plugin& plugin);
 
 // Both give the record a new id.
-Submission submission_of(const JobRequest& request, Proposal& proposal);
+Submission submission_of(const JobRequest& request, SubmissionDraft& draft);
 Submission cancellation_of(Record& record);
 
 }  // namespace bsp::deploy

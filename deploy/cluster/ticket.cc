@@ -24,13 +24,13 @@ Ticket::Ticket(RunClient& client, const std::string& submission)
 
 Task<Ticket::Reading> Ticket::read(coord::Signal* changed) {
   const coord::Reply spec = co_await tree_.get(folder_ + "/" + name_, changed);
-  const coord::Reply outcome = co_await tree_.get(folder_ + "/" + name_ + kVerdict, changed);
+  const coord::Reply stored_outcome = co_await tree_.get(folder_ + "/" + name_ + kVerdict, changed);
   Reading reading;
   if (spec.ok()) {
     reading.spec = coord::parse<proto::Spec>(spec.data);
     coord::check_format(reading.spec->format(), tree_.path(folder_ + "/" + name_));
   }
-  if (outcome.ok()) reading.verdict = verdict_of(coord::parse<proto::Outcome>(outcome.data));
+  if (stored_outcome.ok()) reading.outcome = from_stored(coord::parse<proto::Outcome>(stored_outcome.data));
   co_return reading;
 }
 
@@ -38,11 +38,11 @@ Task<> Ticket::admit(const proto::Spec& spec) {
   return create(coord::ops(Op::create(folder_ + "/" + name_, spec.SerializeAsString())));
 }
 
-Task<> Ticket::close(Verdict verdict) {
-  verdict.message.resize(std::min(verdict.message.size(), coord::kChunkBytes));
+Task<> Ticket::close(Outcome outcome) {
+  outcome.message.resize(std::min(outcome.message.size(), coord::kChunkBytes));
   const std::string path = folder_ + "/" + name_;
   // Others cannot read a ticket, but they can list this date.
-  return create(coord::ops(Op::create(path + kVerdict, outcome_of(verdict).SerializeAsString()),
+  return create(coord::ops(Op::create(path + kVerdict, to_stored(outcome).SerializeAsString()),
                            Op::create(fmt::format("{}@{:.0f}", path, runtime::unix_seconds()))));
 }
 

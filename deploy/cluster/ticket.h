@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "deploy/launcher/run_client.h"
+#include "deploy/job/run_client.h"
 
 namespace bsp::deploy {
 
@@ -17,7 +17,7 @@ class Ticket {
  public:
   struct Reading {
     std::optional<proto::Spec> spec;
-    std::optional<Verdict> verdict;
+    std::optional<Outcome> outcome;
   };
 
   Ticket(RunClient& client, const std::string& submission);
@@ -28,7 +28,7 @@ class Ticket {
   coord::Task<Reading> read(coord::Signal* changed = nullptr);
   // In both, the first to write wins.
   coord::Task<> admit(const proto::Spec& spec);
-  coord::Task<> close(Verdict verdict);
+  coord::Task<> close(Outcome outcome);
   // Removes a few tickets, of any job, that were closed long ago.
   coord::Task<> sweep();
 

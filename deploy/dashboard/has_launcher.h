@@ -1,6 +1,6 @@
 #pragma once
 
-#include "deploy/launcher/job_folder.h"
+#include "deploy/job/job_folder.h"
 
 namespace bsp::deploy {
 

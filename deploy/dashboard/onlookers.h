@@ -1,6 +1,6 @@
 #pragma once
 
-#include "deploy/launcher/job_request.h"
+#include "deploy/job/job_request.h"
 #include "deploy/launcher/reporter.h"
 
 namespace bsp::deploy {

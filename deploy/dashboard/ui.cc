@@ -64,7 +64,7 @@ std::shared_ptr<WatchedJob> Ui::job_named(const std::string& name) {
   if (!record && !folder.has(runtime::kSpecFile)) {
     // Of a cluster's job that is over, the folder has only what a launcher has seen.
     if (jobs_.contains(name) && jobs_.at(name)->follows_journal()) return jobs_.at(name);
-    if (!folder.verdict()) {
+    if (!folder.outcome()) {
       throw Error(Status::kBadInput,
                   fmt::format("there is no job {}; `bsp-run status` lists yours", name));
     }

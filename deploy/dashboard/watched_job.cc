@@ -21,7 +21,7 @@ void WatchedJob::follow_on(const Backend& backend) {
   std::thread([self = shared_from_this(), &backend, since = chronicle_.view().heard_at]() mutable {
     // The cluster may be out of reach for a while.
     for (;; std::this_thread::sleep_for(kRedialDelay)) {
-      Verdict end = self->follow_journal(backend, since);
+      Outcome end = self->follow_journal(backend, since);
       const std::lock_guard lock(self->mutex_);
       self->unlogged_end_ = std::move(end);
       since = self->chronicle_.view().heard_at;
@@ -31,7 +31,7 @@ void WatchedJob::follow_on(const Backend& backend) {
   }).detach();
 }
 
-Verdict WatchedJob::follow_journal(const Backend& backend, double since) {
+Outcome WatchedJob::follow_journal(const Backend& backend, double since) {
   const auto heard = [&](const nlohmann::json& event, std::string_view) {
     const std::lock_guard lock(mutex_);
     if (event.value("time", 0.0) <= since) return;
@@ -43,7 +43,7 @@ Verdict WatchedJob::follow_journal(const Backend& backend, double since) {
     Follower follower(*scheduler, *record_, {.heard = heard});
     follower.stop_minding_obstacles();
     follower.await([] { return false; });
-    return follower.verdict().value_or(follower.why_silent());
+    return follower.outcome().value_or(follower.why_silent());
   } catch (const Error& error) {
     return {Status::kSurroundings, std::string("the job cannot be followed: ") + error.what()};
   }
@@ -70,11 +70,11 @@ Chronicle WatchedJob::chronicle() {
 void WatchedJob::catch_up() {
   // Before the lines, so that a launcher that ends meanwhile has written its last.
   const bool has_left_cluster = record_ && !folder_.has(JobFolder::kCluster);
-  if (auto end = folder_.verdict(); !record_ || (has_left_cluster && end))
+  if (auto end = folder_.outcome(); !record_ || (has_left_cluster && end))
     unlogged_end_ = std::move(end);
   if (follows_journal_) return;
   if (!record_ && !unlogged_end_ && !has_launcher(folder_))
-    unlogged_end_ = Verdict{Status::kSurroundings, "its launcher was killed"};
+    unlogged_end_ = Outcome{Status::kSurroundings, "its launcher was killed"};
   feed_.skim([this](const nlohmann::json& event, std::string_view) {
     // The folder may still hold an earlier submission's lines.
     if (!record_ || event.value("time", HUGE_VAL) >= record_->submitted_at) chronicle_.add(event);

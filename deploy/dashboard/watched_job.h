@@ -7,8 +7,8 @@
 
 #include "deploy/cluster/record.h"
 #include "deploy/dashboard/chronicle.h"
-#include "deploy/launcher/job_feed.h"
-#include "deploy/launcher/job_folder.h"
+#include "deploy/job/job_feed.h"
+#include "deploy/job/job_folder.h"
 
 namespace bsp::deploy {
 
@@ -33,7 +33,7 @@ class WatchedJob : public std::enable_shared_from_this<WatchedJob> {
   void catch_up();
   // What no line says: the job's name before its first event, and the end of one that was killed.
   std::vector<nlohmann::json> missing_events() const;
-  Verdict follow_journal(const Backend& backend, double since);
+  Outcome follow_journal(const Backend& backend, double since);
 
   const JobFolder folder_;
   const std::optional<Record> record_;
@@ -41,7 +41,7 @@ class WatchedJob : public std::enable_shared_from_this<WatchedJob> {
   JobFeed feed_{folder_};
   Chronicle chronicle_;
   std::atomic<bool> follows_journal_ = false;
-  std::optional<Verdict> unlogged_end_;
+  std::optional<Outcome> unlogged_end_;
 };
 
 }  // namespace bsp::deploy

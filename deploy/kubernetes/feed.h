@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "deploy/kubernetes/kubectl.h"
-#include "deploy/launcher/line_buffer.h"
+#include "deploy/job/line_buffer.h"
 
 namespace bsp::deploy {
 

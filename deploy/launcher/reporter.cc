@@ -147,7 +147,7 @@ void Reporter::tell_of_failure(const std::string& name) {
 
 void Reporter::conclude() {
   screen_.show({});
-  // The verdict alone explains a job that never ran, or whose input is bad.
+  // The outcome alone explains a job that never ran, or whose input is bad.
   const watch::Sample& sample = view_.sample;
   const std::string after = watch::time_text(view_.elapsed(0));
   if (view_.state == "failed" && view_.status == static_cast<int>(Status::kFailed) &&

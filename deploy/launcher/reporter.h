@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "deploy/launcher/background_writer.h"
-#include "deploy/launcher/job_feed.h"
+#include "deploy/job/job_feed.h"
 #include "deploy/launcher/screen.h"
 #include "runtime/watch/job_view.h"
 

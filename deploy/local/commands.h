@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "deploy/launcher/job_folder.h"
+#include "deploy/job/job_folder.h"
 #include "deploy/local/child.h"
 
 namespace bsp::deploy {

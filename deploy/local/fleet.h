@@ -9,8 +9,8 @@
 #include <string>
 
 #include "coordinator/protocol/event.h"
-#include "deploy/launcher/job_request.h"
-#include "deploy/launcher/line_buffer.h"
+#include "deploy/job/job_request.h"
+#include "deploy/job/line_buffer.h"
 #include "deploy/local/child.h"
 #include "deploy/local/outposts.h"
 #include "io/watchdog.h"
@@ -28,7 +28,7 @@ class Fleet {
     std::function<Command(Role, uint32_t index, bool first)> command;
     std::function<void(const coord::Event&)> log;
     std::function<void(const nlohmann::json& event, std::string_view line)> heard;
-    std::function<void(Role, Verdict)> gave_up;
+    std::function<void(Role, Outcome)> gave_up;
     std::function<void(pid_t)> exited;
     // One line of a process's standard output or error.
     std::function<void(const std::string& role, pid_t, std::string_view line)> printed;

@@ -9,9 +9,9 @@
 
 #include "coordinator/control/publishing.h"
 #include "coordinator/protocol/status_event.h"
-#include "deploy/launcher/admission_rules.h"
-#include "deploy/launcher/run_client.h"
-#include "deploy/launcher/saved_checkpoint.h"
+#include "deploy/job/admission.h"
+#include "deploy/job/run_client.h"
+#include "deploy/job/saved_checkpoint.h"
 #include "deploy/local/commands.h"
 #include "deploy/local/embedded_zookeeper.h"
 #include "deploy/local/fleet.h"
@@ -56,7 +56,7 @@ class LocalJob {
   }
 
   // None if another secret holds the job's name.
-  std::optional<Verdict> run() {
+  std::optional<Outcome> run() {
     const io::SignalWatch interrupt(loop_, SIGINT,
                                     [this] { stop({Status::kInterrupted, "interrupted"}); });
     const io::SignalWatch terminate(
@@ -77,7 +77,7 @@ class LocalJob {
     log(job_event(request_, client_.spec(), settled));
     watch_zookeeper();
     client_.run(see_through());
-    return is_name_taken_ ? std::nullopt : verdict_;
+    return is_name_taken_ ? std::nullopt : outcome_;
   }
 
   void log(const coord::Event& event) {
@@ -99,7 +99,7 @@ class LocalJob {
       end({error.status(), error.what()});
     };
     const coord::Fiber follower(follow_run(on_error), on_error);
-    while (!verdict_) co_await wake_.wait();
+    while (!outcome_) co_await wake_.wait();
     fleet_->stand_down();
     if (is_patient_) {
       // The standbys first, so that none takes over.
@@ -143,19 +143,19 @@ class LocalJob {
     if (is_staffed_) fleet_->release();
     const coord::Fiber scaler(follow_scale(), on_error);
     const coord::Fiber relay(follow_foreign_leaders(), std::move(on_error));
-    const proto::Outcome outcome = co_await coord::await_outcome(client_.znodes());
-    Verdict verdict = verdict_of(outcome);
-    if (const auto fate = fleet_->fate_of(outcome.first_lost_pid());
-        fate && verdict.message.ends_with("died")) {
-      verdict.message += ": it " + *fate;
+    const proto::Outcome stored_outcome = co_await coord::await_outcome(client_.znodes());
+    Outcome outcome = from_stored(stored_outcome);
+    if (const auto fate = fleet_->fate_of(stored_outcome.first_lost_pid());
+        fate && outcome.message.ends_with("died")) {
+      outcome.message += ": it " + *fate;
     }
-    if (verdict.status == Status::kCancelled) {
+    if (outcome.status == Status::kCancelled) {
       log(command_event("cancel", "the user cancelled the job"));
       co_await coord::remove_state(client_.znodes());
     }
     // It counts even if the job was being stopped.
-    verdict_.reset();
-    end(std::move(verdict));
+    outcome_.reset();
+    end(std::move(outcome));
   }
 
   Task<> follow_scale() {
@@ -196,17 +196,17 @@ class LocalJob {
     });
   }
 
-  void end(Verdict verdict) {
-    if (!verdict_) verdict_ = std::move(verdict);
+  void end(Outcome outcome) {
+    if (!outcome_) outcome_ = std::move(outcome);
     is_patient_ = false;
     wake_.notify();
   }
 
   // Asked a second time, it does not wait for the commit.
-  void stop(Verdict verdict) {
-    const bool is_first = !verdict_;
-    log(command_event("stop", verdict.message));
-    end(std::move(verdict));
+  void stop(Outcome outcome) {
+    const bool is_first = !outcome_;
+    log(command_event("stop", outcome.message));
+    end(std::move(outcome));
     is_patient_ = is_first && zookeeper_deadline_->is_connected();
   }
 
@@ -252,9 +252,9 @@ class LocalJob {
         .log = [this](const coord::Event& event) { log(event); },
         .heard = [this](const nlohmann::json& event, std::string_view line) { hear(event, line); },
         .gave_up =
-            [this](Role role, Verdict verdict) {
-              if (role == Role::kZooKeeper) verdict.message += "; " + embedded_->advice();
-              end(std::move(verdict));
+            [this](Role role, Outcome outcome) {
+              if (role == Role::kZooKeeper) outcome.message += "; " + embedded_->advice();
+              end(std::move(outcome));
             },
         .exited = [this](pid_t) { wake_.notify(); },
         .printed =
@@ -268,7 +268,7 @@ class LocalJob {
   Outposts::Hooks outposts_hooks() {
     return {.log = [this](const coord::Event& event) { log(event); },
             .staffed = [this](bool is_staffed) { set_staffed(is_staffed); },
-            .gave_up = [this](Verdict verdict) { end(std::move(verdict)); }};
+            .gave_up = [this](Outcome outcome) { end(std::move(outcome)); }};
   }
 
   void set_staffed(bool is_staffed) {
@@ -303,7 +303,7 @@ class LocalJob {
   bool is_open_ = false;  // The run exists.
   bool is_staffed_ = !outposts_ || request_.workers == 0;
   std::unique_ptr<io::Timer> standbys_;
-  std::optional<Verdict> verdict_;
+  std::optional<Outcome> outcome_;
   bool is_patient_ = false;  // It is worth waiting for the processes to exit.
   pid_t leader_ = 0;
   bool has_committed_ = false;
@@ -316,10 +316,10 @@ class LocalJob {
 
 }  // namespace
 
-std::optional<Verdict> run_locally(const JobRequest& request, const JobFolder& folder,
+std::optional<Outcome> run_locally(const JobRequest& request, const JobFolder& folder,
                                    Reporter& reporter, const Observer& observer,
                                    const Outposts::Factory& outposts) {
-  std::optional<Verdict> ending;
+  std::optional<Outcome> ending;
   {
     LocalJob job(request, folder, reporter, observer, outposts);
     ending = job.run();
@@ -334,24 +334,24 @@ std::optional<Verdict> run_locally(const JobRequest& request, const JobFolder& f
                              folder.job(), folder.znode_name()));
     return std::nullopt;
   }
-  Verdict verdict = std::move(*ending);
-  const bool is_over = verdict.status == Status::kDone || verdict.status == Status::kCancelled;
-  verdict = with_advice(std::move(verdict));
+  Outcome outcome = std::move(*ending);
+  const bool is_over = outcome.status == Status::kDone || outcome.status == Status::kCancelled;
+  outcome = with_resume_advice(std::move(outcome));
   try {
-    folder.set_verdict(verdict);
-    leave_files(folder.spec().value(), verdict.status, folder.is_unfinished());
+    folder.set_outcome(outcome);
+    leave_files(folder.spec().value(), outcome.status, folder.is_unfinished());
     if (is_over && folder.has(JobFolder::kEmbedded))
       folder.remove(std::string(JobFolder::kEmbedded) + "/data");
     // Its folder may be lost like the last one, and then nobody could remove them.
     if (is_over && folder.has(JobFolder::kAlias) && !folder.has(JobFolder::kEmbedded))
       discard_znodes(folder);
-    if (verdict.status == Status::kDone) remove_orphaned_runs(request.output);
+    if (outcome.status == Status::kDone) remove_orphaned_runs(request.output);
     if (is_over) forget_old_jobs(request.process.zk);
   } catch (const Error& error) {
     // A full disk, say, must not hide why the job has ended.
     reporter.say(error.what());
   }
-  return verdict;
+  return outcome;
 }
 
 }  // namespace bsp::deploy

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "coordinator/protocol/event.h"
-#include "deploy/launcher/job_folder.h"
+#include "deploy/job/job_folder.h"
 #include "deploy/local/child.h"
 
 namespace bsp::deploy {
@@ -27,7 +27,7 @@ class Outposts {
     std::function<void(const coord::Event&)> log;
     // Whether the job has any use for masters, which give up if no worker comes.
     std::function<void(bool)> staffed;
-    std::function<void(Verdict)> gave_up;
+    std::function<void(Outcome)> gave_up;
   };
   using Factory = std::function<std::unique_ptr<Outposts>(io::UvLoop&, const JobFolder&, Hooks)>;
 
@@ -35,7 +35,7 @@ class Outposts {
   // The worker starts once there is room for it. It takes SIGTERM and SIGKILL.
   virtual std::unique_ptr<Process> start(Handlers handlers) = 0;
   // Only from within `exited`: that worker has failed for want of something on its machine.
-  virtual void blame_machine(const Verdict& cause) = 0;
+  virtual void blame_machine(const Outcome& cause) = 0;
 };
 
 }  // namespace bsp::deploy

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "deploy/cluster/scheduler.h"
-#include "deploy/launcher/job_request.h"
+#include "deploy/job/job_request.h"
 
 namespace bsp::runtime {
 class Plugin;
@@ -16,6 +16,6 @@ inline constexpr char kPool[] = "pool";
 Backend pool_backend();
 
 // `app` is how the user has called it. Throws Error to refuse.
-Verdict launch_on_pool(const JobRequest& given, const std::string& app, runtime::Plugin& plugin);
+Outcome launch_on_pool(const JobRequest& given, const std::string& app, runtime::Plugin& plugin);
 
 }  // namespace bsp::deploy

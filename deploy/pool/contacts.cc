@@ -116,7 +116,7 @@ std::string Contacts::why_none() const {
                      first.misfit);
 }
 
-void Contacts::blame(Agent agent, const Verdict& fault) {
+void Contacts::blame(Agent agent, const Outcome& fault) {
   Contact& contact = contacts_.at(agent);
   // Several workers may meet the same fault at once.
   const bool is_news = !contact.shunned;
@@ -127,7 +127,7 @@ void Contacts::blame(Agent agent, const Verdict& fault) {
                                            name_of(contact.facts), contact.misfit)};
 }
 
-std::optional<Verdict> Contacts::final_fault() const {
+std::optional<Outcome> Contacts::final_fault() const {
   if (!last_fault_ || !has_read_ || contacts_.empty()) return std::nullopt;
   const auto suits = [](const auto& each) { return each.second.misfit.empty(); };
   return std::ranges::any_of(contacts_, suits) ? std::nullopt : last_fault_;

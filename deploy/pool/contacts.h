@@ -38,9 +38,9 @@ class Contacts {
   bool has_answered(Agent agent) const { return contacts_.at(agent).has_answered; }
 
   // It is passed over for a while; and for good after bad input, or after a few other faults.
-  void blame(Agent agent, const Verdict& fault);
+  void blame(Agent agent, const Outcome& fault);
   // The last such fault, once they have left the job no agent that suits it.
-  std::optional<Verdict> final_fault() const;
+  std::optional<Outcome> final_fault() const;
 
   // Dials if need be, and puts the assignment before the first LAUNCH.
   void send(Agent agent, const wire::Note& note);
@@ -82,7 +82,7 @@ class Contacts {
   Agent last_agent_ = 0;
   bool has_read_ = false;
   std::string last_loss_;
-  std::optional<Verdict> last_fault_;
+  std::optional<Outcome> last_fault_;
   coord::Signal stale_{loop_};
   std::optional<coord::Fiber> follower_;
 };

@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-#include "deploy/launcher/run_client.h"
+#include "deploy/job/run_client.h"
 #include "io/net/tcp_network.h"
 #include "proto/pool.pb.h"
 

@@ -6,7 +6,7 @@
 #include <cctype>
 #include <charconv>
 
-#include "deploy/cli/values.h"
+#include "deploy/job/option_values.h"
 #include "deploy/cluster/environment.h"
 #include "deploy/pool/backend.h"
 

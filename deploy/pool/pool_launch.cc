@@ -6,8 +6,8 @@
 
 #include "bsp/model.h"
 #include "coordinator/control/publishing.h"
-#include "deploy/launcher/apps.h"
-#include "deploy/launcher/launch.h"
+#include "deploy/job/apps.h"
+#include "deploy/backends/local/local_launch.h"
 #include "deploy/pool/backend.h"
 #include "deploy/pool/tenant.h"
 #include "io/storage/location.h"
@@ -62,7 +62,7 @@ mode_t share_folders(const JobRequest& request, const proto::Spec& spec) {
 
 }  // namespace
 
-Verdict launch_on_pool(const JobRequest& given, const std::string& app, runtime::Plugin& plugin) {
+Outcome launch_on_pool(const JobRequest& given, const std::string& app, runtime::Plugin& plugin) {
   JobRequest request = given;
   runtime::ProcessOptions& process = request.process;
   const auto options =

@@ -10,7 +10,7 @@
 #include "coordinator/control/publishing.h"
 #include "deploy/cluster/kit.h"
 #include "deploy/cluster/memory_file.h"
-#include "deploy/launcher/apps.h"
+#include "deploy/job/apps.h"
 #include "deploy/pool/slot_process.h"
 #include "io/checksum.h"
 #include "io/storage/location.h"

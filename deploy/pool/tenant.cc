@@ -33,7 +33,7 @@ class Tenant final : public Outposts, coord::Prober::Actions {
     return worker;
   }
 
-  void blame_machine(const Verdict& cause) override {
+  void blame_machine(const Outcome& cause) override {
     contacts_.blame(last_exit_at_, cause);
     prober_.set_agents(contacts_.places());
     on_lost(last_exit_at_, "has failed", /*with_workers=*/false);

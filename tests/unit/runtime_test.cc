@@ -2,7 +2,7 @@
 
 #include "bsp/random.h"
 #include "coordinator/control/blob.h"
-#include "deploy/cli/values.h"
+#include "deploy/job/option_values.h"
 #include "io/error.h"
 #include "io/spill.h"
 #include "io/storage/temporary_folder.h"

@@ -6,7 +6,7 @@
 #include "coordinator/protocol/meter.h"
 #include "coordinator/protocol/status_event.h"
 #include "coordinator/protocol/timesheet.h"
-#include "deploy/launcher/skimmer.h"
+#include "deploy/job/skimmer.h"
 #include "deploy/launcher/trial_table.h"
 #include "runtime/job/event_lines.h"
 #include "runtime/job/saved_metrics.h"

@@ -1,4 +1,4 @@
-#include "deploy/launcher/job_feed.h"
+#include "deploy/job/job_feed.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -8,7 +8,7 @@
 
 #include "coordinator/control/publishing.h"
 #include "coordinator/control/znodes.h"
-#include "deploy/launcher/skimmer.h"
+#include "deploy/job/skimmer.h"
 #include "runtime/job/report_page.h"
 #include "runtime/watch/job_view.h"
 

@@ -1,8 +1,8 @@
-#include "deploy/launcher/apps.h"
+#include "deploy/job/apps.h"
 
 #include <fmt/core.h>
 
-#include "deploy/cli/values.h"
+#include "deploy/job/option_values.h"
 #include "io/error.h"
 #include "io/own_tree.h"
 #include "io/storage/storage.h"

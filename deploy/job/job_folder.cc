@@ -1,4 +1,4 @@
-#include "deploy/launcher/job_folder.h"
+#include "deploy/job/job_folder.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -117,18 +117,18 @@ std::optional<proto::Spec> JobFolder::spec() const {
   return spec;
 }
 
-std::optional<Verdict> JobFolder::verdict() const {
+std::optional<Outcome> JobFolder::outcome() const {
   const auto bytes = read(kVerdict);
   if (!bytes) return std::nullopt;
-  return verdict_of(coord::parse<proto::Outcome>(*bytes));
+  return from_stored(coord::parse<proto::Outcome>(*bytes));
 }
 
-void JobFolder::set_verdict(const std::optional<Verdict>& verdict) const {
-  if (!verdict) return remove(kVerdict);
-  write(kVerdict, outcome_of(*verdict).SerializeAsString());
+void JobFolder::set_outcome(const std::optional<Outcome>& outcome) const {
+  if (!outcome) return remove(kVerdict);
+  write(kVerdict, to_stored(*outcome).SerializeAsString());
 }
 
-std::optional<Duration> JobFolder::time_since_verdict() const {
+std::optional<Duration> JobFolder::time_since_outcome() const {
   std::error_code absent;
   const auto written = fs::last_write_time(path(kVerdict), absent);
   if (absent) return std::nullopt;
@@ -137,7 +137,7 @@ std::optional<Duration> JobFolder::time_since_verdict() const {
 
 bool JobFolder::is_unfinished() const {
   if (!has(runtime::kSpecFile)) return false;
-  const auto last = verdict();
+  const auto last = outcome();
   if (!last) return true;
   if (last->status == Status::kDone || last->status == Status::kCancelled) return false;
   // A job that was refused before its first step has nothing to lose: mend the input and run it.

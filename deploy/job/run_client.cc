@@ -1,9 +1,9 @@
-#include "deploy/launcher/run_client.h"
+#include "deploy/job/run_client.h"
 
 #include <fmt/core.h>
 
 #include "coordinator/control/run_admin.h"
-#include "deploy/launcher/admission_rules.h"
+#include "deploy/job/admission.h"
 #include "io/secret.h"
 #include "io/storage/location.h"
 
@@ -121,7 +121,7 @@ void discard_run(const JobFolder& folder) {
 void forget_old_jobs(const std::string& ensemble_in_use) {
   int left = kForgottenAtOnce;
   for (const JobFolder& folder : JobFolder::all()) {
-    if (folder.time_since_verdict().value_or(Duration()) < kRememberedFor || folder.is_unfinished())
+    if (folder.time_since_outcome().value_or(Duration()) < kRememberedFor || folder.is_unfinished())
       continue;
     if (!folder.has(JobFolder::kEmbedded) &&
         folder.read(JobFolder::kEnsemble).value_or(ensemble_in_use) != ensemble_in_use)

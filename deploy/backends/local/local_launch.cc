@@ -1,4 +1,4 @@
-#include "deploy/launcher/launch.h"
+#include "deploy/backends/local/local_launch.h"
 
 #include <fmt/core.h>
 
@@ -6,9 +6,9 @@
 #include <thread>
 
 #include "deploy/dashboard/onlookers.h"
-#include "deploy/launcher/admission.h"
-#include "deploy/launcher/admission_rules.h"
-#include "deploy/launcher/path_rules.h"
+#include "deploy/backends/local/local_admission.h"
+#include "deploy/job/admission.h"
+#include "deploy/job/path_checks.h"
 #include "deploy/launcher/reporter.h"
 #include "deploy/local/local_job.h"
 #include "io/net/uv_loop.h"
@@ -38,7 +38,7 @@ class Attachment {
     const io::SignalWatch terminate(loop_, SIGTERM, [&] { leave(Status::kSurroundings); });
     const std::jthread waiter([&] {
       const auto lock = folder.lock(FileLock::Wait::kYes);
-      verdict_ = folder.verdict();
+      outcome_ = folder.outcome();
       loop_.stop();
     });
     const auto ticker = reporter.keep_showing(loop_);
@@ -47,7 +47,7 @@ class Attachment {
     catch_up();
   }
 
-  const std::optional<Verdict>& verdict() const { return verdict_; }
+  const std::optional<Outcome>& outcome() const { return outcome_; }
 
  private:
   void catch_up() {
@@ -58,12 +58,12 @@ class Attachment {
   JobFeed feed_;
   io::UvLoop loop_;
   io::UvHandle<uv_fs_event_t> changes_{this};
-  std::optional<Verdict> verdict_;
+  std::optional<Outcome> outcome_;
 };
 
 }  // namespace
 
-Verdict launch(const JobRequest& request, runtime::Plugin& plugin, const Observer& observer,
+Outcome launch(const JobRequest& request, runtime::Plugin& plugin, const Observer& observer,
                const Outposts::Factory& outposts) {
   check_files_are_readable(request, plugin);
   coord::Briefing briefing =
@@ -83,19 +83,19 @@ Verdict launch(const JobRequest& request, runtime::Plugin& plugin, const Observe
   }
   for (JobRequest current = request;;) {
     const auto admission = admit(current, folder, briefing, plugin);
-    if (const auto* finished = std::get_if<Verdict>(&admission)) return *finished;
+    if (const auto* finished = std::get_if<Outcome>(&admission)) return *finished;
     if (const auto* admitted = std::get_if<Admitted>(&admission)) {
       reporter.say(
           fmt::format("{} job {}", admitted->resumes ? "resuming" : "starting", folder.job()));
       if (admitted->is_upgraded)
         reporter.say("another release of bsp-run has begun it; --fresh would start it over");
-      const auto verdict = run_locally(current, folder, reporter, observer, outposts);
-      if (!verdict) continue;
+      const auto outcome = run_locally(current, folder, reporter, observer, outposts);
+      if (!outcome) continue;
       // A run may have been done before its launcher was killed, and its output removed since.
       const auto output = runtime::OutputFolder::examine(io::any_storage(), request.output);
-      if (verdict->status != Status::kDone || !admitted->resumes ||
+      if (outcome->status != Status::kDone || !admitted->resumes ||
           output.holds_result_of(briefing.spec.fingerprint()))
-        return *verdict;
+        return *outcome;
       continue;
     }
     if (std::holds_alternative<Busy>(admission)) {
@@ -105,10 +105,10 @@ Verdict launch(const JobRequest& request, runtime::Plugin& plugin, const Observe
     reporter.say(fmt::format("attaching to job {}, which is running", folder.job()));
     current.fresh = false;
     // If that launcher is stopped or killed, this one takes the job over.
-    const auto verdict = Attachment(folder, reporter).verdict();
-    if (verdict && verdict->status != Status::kSurroundings &&
-        verdict->status != Status::kInterrupted)
-      return *verdict;
+    const auto outcome = Attachment(folder, reporter).outcome();
+    if (outcome && outcome->status != Status::kSurroundings &&
+        outcome->status != Status::kInterrupted)
+      return *outcome;
   }
 }
 

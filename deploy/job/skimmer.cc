@@ -1,4 +1,4 @@
-#include "deploy/launcher/skimmer.h"
+#include "deploy/job/skimmer.h"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>

@@ -4,8 +4,8 @@
 #include <functional>
 #include <nlohmann/json_fwd.hpp>
 
-#include "deploy/launcher/job_folder.h"
-#include "deploy/launcher/line_buffer.h"
+#include "deploy/job/job_folder.h"
+#include "deploy/job/line_buffer.h"
 #include "runtime/job/event_lines.h"
 
 namespace bsp::deploy {

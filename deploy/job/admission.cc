@@ -1,4 +1,4 @@
-#include "deploy/launcher/admission_rules.h"
+#include "deploy/job/admission.h"
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -9,7 +9,7 @@
 
 #include "coordinator/control/publishing.h"
 #include "deploy/dashboard/page.h"
-#include "deploy/launcher/apps.h"
+#include "deploy/job/apps.h"
 #include "io/secret.h"
 #include "io/storage/location.h"
 #include "runtime/job/event_lines.h"
@@ -154,7 +154,7 @@ bool is_finished_already(const JobRequest& request, const std::string& fingerpri
   return false;
 }
 
-Verdict finished_already(const JobRequest& request, const std::optional<Verdict>& last) {
+Outcome finished_already(const JobRequest& request, const std::optional<Outcome>& last) {
   const bool has_summary = last && last->status == Status::kDone;
   return {Status::kDone, fmt::format("{}{} is finished already.\n",
                                      has_summary ? last->message : "", request.output)};

@@ -1,7 +1,7 @@
-#include "deploy/launcher/store_access.h"
+#include "deploy/job/store_access.h"
 
 #include "coordinator/store/zookeeper_store.h"
-#include "deploy/launcher/run_commands.h"
+#include "deploy/job/run_commands.h"
 #include "io/cipher.h"
 #include "io/secret.h"
 

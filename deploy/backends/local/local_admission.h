@@ -5,7 +5,7 @@
 #include <variant>
 
 #include "coordinator/control/session.h"
-#include "deploy/launcher/job_folder.h"
+#include "deploy/job/job_folder.h"
 #include "runtime/job/plugin.h"
 
 namespace bsp::deploy {
@@ -24,8 +24,8 @@ struct AlreadyRunning {};
 // Some command holds the job for a moment, or its launcher is just leaving.
 struct Busy {};
 
-// A Verdict if the output is finished already. Throws Error to refuse.
-std::variant<Admitted, AlreadyRunning, Busy, Verdict> admit(const JobRequest& request,
+// A Outcome if the output is finished already. Throws Error to refuse.
+std::variant<Admitted, AlreadyRunning, Busy, Outcome> admit(const JobRequest& request,
                                                             const JobFolder& folder,
                                                             const coord::Briefing& briefing,
                                                             runtime::Plugin& plugin);

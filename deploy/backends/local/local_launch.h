@@ -3,7 +3,7 @@
 #include <functional>
 #include <nlohmann/json_fwd.hpp>
 
-#include "deploy/launcher/job_request.h"
+#include "deploy/job/job_request.h"
 #include "deploy/local/outposts.h"
 #include "runtime/job/plugin.h"
 
@@ -16,7 +16,7 @@ using Observer = std::function<void(const nlohmann::json& event, Fleet& fleet)>;
 
 // Runs the job to its end: it starts it, resumes it, attaches to it or finds it finished.
 // Throws Error to refuse.
-Verdict launch(const JobRequest& request, runtime::Plugin& plugin,
+Outcome launch(const JobRequest& request, runtime::Plugin& plugin,
                const Observer& observer = nullptr, const Outposts::Factory& outposts = nullptr);
 
 }  // namespace bsp::deploy

@@ -1,4 +1,4 @@
-#include "deploy/launcher/path_rules.h"
+#include "deploy/job/path_checks.h"
 
 #include <fnmatch.h>
 

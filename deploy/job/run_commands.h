@@ -1,7 +1,7 @@
 // What `scale` and `cancel` do to a running job, from a launcher's machine or a steward.
 #pragma once
 
-#include "deploy/launcher/run_client.h"
+#include "deploy/job/run_client.h"
 
 namespace bsp::deploy {
 

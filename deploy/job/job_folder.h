@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "deploy/launcher/job_request.h"
+#include "deploy/job/job_request.h"
 #include "io/storage/descriptor.h"
 
 namespace bsp::deploy {
@@ -65,9 +65,9 @@ class JobFolder {
 
   std::optional<proto::Spec> spec() const;
   // How its last launcher ended, unless that is still running or was killed.
-  std::optional<Verdict> verdict() const;
-  void set_verdict(const std::optional<Verdict>& verdict) const;
-  std::optional<Duration> time_since_verdict() const;
+  std::optional<Outcome> outcome() const;
+  void set_outcome(const std::optional<Outcome>& outcome) const;
+  std::optional<Duration> time_since_outcome() const;
   // Whether there is work that the same command would go on with.
   bool is_unfinished() const;
 

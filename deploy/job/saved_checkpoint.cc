@@ -1,10 +1,10 @@
-#include "deploy/launcher/saved_checkpoint.h"
+#include "deploy/job/saved_checkpoint.h"
 
 #include <fmt/core.h>
 
 #include "coordinator/control/ledger.h"
 #include "coordinator/control/publishing.h"
-#include "deploy/launcher/job_feed.h"
+#include "deploy/job/job_feed.h"
 #include "runtime/job/job_changes.h"
 #include "runtime/job/shard_files.h"
 #include "runtime/process/event_log.h"

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "coordinator/control/run_admin.h"
-#include "deploy/launcher/run_client.h"
+#include "deploy/job/run_client.h"
 #include "runtime/job/checkpoint_folder.h"
 
 namespace bsp::deploy {

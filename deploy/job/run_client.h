@@ -5,7 +5,7 @@
 
 #include "coordinator/control/session.h"
 #include "coordinator/zookeeper/client.h"
-#include "deploy/launcher/job_folder.h"
+#include "deploy/job/job_folder.h"
 #include "io/net/thread_pool.h"
 #include "io/net/uv_loop.h"
 

@@ -1,9 +1,9 @@
-#include "deploy/launcher/admission.h"
+#include "deploy/backends/local/local_admission.h"
 
 #include "coordinator/control/publishing.h"
-#include "deploy/launcher/admission_rules.h"
-#include "deploy/launcher/job_feed.h"
-#include "deploy/launcher/run_client.h"
+#include "deploy/job/admission.h"
+#include "deploy/job/job_feed.h"
+#include "deploy/job/run_client.h"
 #include "io/secret.h"
 #include "io/storage/location.h"
 
@@ -57,13 +57,13 @@ void prepare(const JobRequest& request, const JobFolder& folder, const coord::Br
   FeedWriter::clear(folder);
   storage.make_folder(folder.path(runtime::kLogFolder));
   folder.write(runtime::kSpecFile, spec.SerializeAsString());
-  folder.set_verdict(std::nullopt);
+  folder.set_outcome(std::nullopt);
   folder.remove(JobFolder::kCluster);
 }
 
 }  // namespace
 
-std::variant<Admitted, AlreadyRunning, Busy, Verdict> admit(const JobRequest& request,
+std::variant<Admitted, AlreadyRunning, Busy, Outcome> admit(const JobRequest& request,
                                                             const JobFolder& folder,
                                                             const coord::Briefing& briefing,
                                                             runtime::Plugin& plugin) {
@@ -73,7 +73,7 @@ std::variant<Admitted, AlreadyRunning, Busy, Verdict> admit(const JobRequest& re
   const auto old = folder.spec();
   const auto differs = old ? mismatch(request, folder, fingerprint) : std::nullopt;
   if (!job_lock) {
-    if (folder.verdict() || !old) return Busy{};
+    if (folder.outcome() || !old) return Busy{};
     if (differs) refuse_running(folder.job(), *differs);
     return AlreadyRunning{};
   }
@@ -85,7 +85,7 @@ std::variant<Admitted, AlreadyRunning, Busy, Verdict> admit(const JobRequest& re
   FileLock output_lock = lock_output(request.output);
   if (is_finished_already(request, fingerprint, resumes)) {
     remove_orphaned_runs(request.output);
-    return finished_already(request, differs || !old ? std::nullopt : folder.verdict());
+    return finished_already(request, differs || !old ? std::nullopt : folder.outcome());
   }
   if (!resumes) discard_run(folder);
   prepare(request, folder, admitted);

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "deploy/launcher/job_request.h"
+#include "deploy/job/job_request.h"
 #include "runtime/job/plugin.h"
 
 namespace bsp::deploy {

@@ -1,4 +1,4 @@
-#include "deploy/new/new_app.h"
+#include "deploy/cli/new_app.h"
 
 #include <fmt/core.h>
 

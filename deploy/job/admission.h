@@ -6,7 +6,7 @@
 #include <string>
 
 #include "coordinator/control/session.h"
-#include "deploy/launcher/job_folder.h"
+#include "deploy/job/job_folder.h"
 #include "runtime/job/plugin.h"
 
 namespace bsp::deploy {
@@ -30,7 +30,7 @@ coord::Briefing briefing_to_resume(const proto::Spec& old,
 FileLock lock_output(const std::string& output);
 bool is_finished_already(const JobRequest& request, const std::string& fingerprint, bool resumes);
 // `last` is how this same job has ended before.
-Verdict finished_already(const JobRequest& request, const std::optional<Verdict>& last);
+Outcome finished_already(const JobRequest& request, const std::optional<Outcome>& last);
 
 // Completes the spec, and makes the run's folders.
 proto::Spec prepare_run(const JobRequest& request, const std::string& job,

@@ -1,4 +1,4 @@
-#include "deploy/cli/values.h"
+#include "deploy/job/option_values.h"
 
 #include <fmt/format.h>
 

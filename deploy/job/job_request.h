@@ -56,29 +56,29 @@ inline std::string trace_path(const JobRequest& request, const std::string& job)
 }
 
 // How a command has ended.
-struct Verdict {
+struct Outcome {
   Status status = Status::kDone;
   std::string message;  // The summary, or the cause.
   std::optional<proto::Culprit> culprit;
 };
 
-inline Verdict verdict_of(const proto::Outcome& outcome) {
-  return {static_cast<Status>(outcome.status()), outcome.message(),
-          outcome.has_culprit() ? std::optional(outcome.culprit()) : std::nullopt};
+inline Outcome from_stored(const proto::Outcome& stored_outcome) {
+  return {static_cast<Status>(stored_outcome.status()), stored_outcome.message(),
+          stored_outcome.has_culprit() ? std::optional(stored_outcome.culprit()) : std::nullopt};
 }
 
-inline proto::Outcome outcome_of(const Verdict& verdict) {
-  proto::Outcome outcome;
-  outcome.set_status(static_cast<int32_t>(verdict.status));
-  outcome.set_message(verdict.message);
-  if (verdict.culprit) *outcome.mutable_culprit() = *verdict.culprit;
+inline proto::Outcome to_stored(const Outcome& outcome) {
+  proto::Outcome stored_outcome;
+  stored_outcome.set_status(static_cast<int32_t>(outcome.status));
+  stored_outcome.set_message(outcome.message);
+  if (outcome.culprit) *stored_outcome.mutable_culprit() = *outcome.culprit;
+  return stored_outcome;
+}
+
+inline Outcome with_resume_advice(Outcome outcome) {
+  if (outcome.status == Status::kSurroundings || outcome.status == Status::kInterrupted)
+    outcome.message += "; the same command resumes the job";
   return outcome;
-}
-
-inline Verdict with_advice(Verdict verdict) {
-  if (verdict.status == Status::kSurroundings || verdict.status == Status::kInterrupted)
-    verdict.message += "; the same command resumes the job";
-  return verdict;
 }
 
 }  // namespace bsp::deploy

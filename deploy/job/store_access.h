@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "deploy/launcher/run_client.h"
+#include "deploy/job/run_client.h"
 #include "proto/store.pb.h"
 
 namespace bsp::deploy {

@@ -1,4 +1,4 @@
-#include "deploy/launcher/run_commands.h"
+#include "deploy/job/run_commands.h"
 
 #include "coordinator/control/run_admin.h"
 
