@@ -1,6 +1,6 @@
 #include "bsp/driver.h"
 
-#include "io/input/input.h"
+#include "io/table/input.h"
 #include "io/storage/location.h"
 #include "runtime/job/checkpoint_folder.h"
 #include "runtime/job/in_process.h"

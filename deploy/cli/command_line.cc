@@ -12,7 +12,7 @@
 #include "deploy/cli/help.h"
 #include "deploy/cli/sweep_options.h"
 #include "deploy/pool/backend.h"
-#include "io/input/input.h"
+#include "io/table/input.h"
 #include "runtime/job/planning.h"
 
 namespace bsp::deploy {

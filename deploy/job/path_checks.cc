@@ -9,8 +9,8 @@
 #include "bsp/model.h"
 #include "coordinator/control/publishing.h"
 #include "coordinator/control/znodes.h"
-#include "io/input/files.h"
-#include "io/input/messages.h"
+#include "io/table/plan/files.h"
+#include "io/table/columns/messages.h"
 #include "io/storage/location.h"
 
 namespace bsp::deploy {

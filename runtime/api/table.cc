@@ -6,7 +6,7 @@
 #include <span>
 #include <unordered_map>
 
-#include "io/input/equal_categories.h"
+#include "io/table/columns/equal_categories.h"
 
 namespace bsp {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "bsp/observers.h"
 #include "coordinator/protocol/leader.h"
-#include "io/input/input.h"
+#include "io/table/input.h"
 #include "io/trace.h"
 #include "runtime/job/accountant.h"
 #include "runtime/job/app_output.h"

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "io/input/messages.h"
+#include "io/table/columns/messages.h"
 #include "runtime/job/job_changes.h"
 #include "runtime/job/loaded_app.h"
 #include "runtime/job/released_checkpoint.h"

@@ -7,7 +7,7 @@
 #include <set>
 
 #include "coordinator/control/blob.h"
-#include "io/input/files.h"
+#include "io/table/plan/files.h"
 #include "proto/input.pb.h"
 
 namespace bsp::runtime {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "io/input/input.h"
+#include "io/table/input.h"
 #include "io/spill.h"
 #include "runtime/job/loaded_app.h"
 #include "runtime/job/pager.h"

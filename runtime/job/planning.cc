@@ -7,8 +7,8 @@
 #include <cmath>
 
 #include "bsp/model.h"
-#include "io/input/files.h"
-#include "io/input/input.h"
+#include "io/table/plan/files.h"
+#include "io/table/input.h"
 #include "io/secret.h"
 #include "runtime/job/stored_model.h"
 

@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "bsp/table.h"
-#include "io/input/times.h"
+#include "io/table/columns/times.h"
 
 namespace bsp::runtime {
 namespace {

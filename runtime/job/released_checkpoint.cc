@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "io/input/input.h"
+#include "io/table/input.h"
 #include "runtime/job/planning.h"
 
 namespace bsp::runtime {

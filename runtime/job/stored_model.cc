@@ -10,7 +10,7 @@
 
 #include "bsp/model.h"
 #include "coordinator/control/session.h"
-#include "io/input/ids.h"
+#include "io/table/columns/ids.h"
 #include "runtime/job/mean_scorer.h"
 #include "runtime/job/reading_record.h"
 #include "runtime/job/stored_parts.h"

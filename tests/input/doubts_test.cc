@@ -1,5 +1,5 @@
 // Files that could be read in two ways: what settles them, and how the others are refused.
-#include "io/input/cells.h"
+#include "io/table/columns/cells.h"
 #include "tests/input/harness.h"
 
 namespace bsp::io {

@@ -10,9 +10,9 @@
 #include <thread>
 
 #include "io/error.h"
-#include "io/input/bounds.h"
-#include "io/input/files.h"
-#include "io/input/text_window.h"
+#include "io/table/columns/limits.h"
+#include "io/table/plan/files.h"
+#include "io/table/text/text_window.h"
 #include "tests/input/harness.h"
 
 namespace bsp::io {

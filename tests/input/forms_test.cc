@@ -1,7 +1,7 @@
 // How rows may be written, and what is refused.
 #include <cmath>
 
-#include "io/input/bounds.h"
+#include "io/table/columns/limits.h"
 #include "tests/input/harness.h"
 
 namespace bsp::io {

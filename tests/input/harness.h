@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "io/input/input.h"
+#include "io/table/input.h"
 
 namespace bsp::io {
 

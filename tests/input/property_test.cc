@@ -6,10 +6,10 @@
 #include <cmath>
 #include <random>
 
-#include "io/input/cells.h"
-#include "io/input/decimals.h"
-#include "io/input/packed_numbers.h"
-#include "io/input/text_window.h"
+#include "io/table/columns/cells.h"
+#include "io/table/columns/decimals.h"
+#include "io/table/columns/packed_numbers.h"
+#include "io/table/text/text_window.h"
 #include "tests/input/harness.h"
 
 namespace bsp::io {

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "bsp/detail/graph/frontier.h"
-#include "bsp/detail/graph/mail.h"
+#include "bsp/detail/graph/round_messages.h"
 
 namespace bsp {
 template <class Program>
@@ -57,7 +57,7 @@ class Round {
     inbox_.open(subgraph.ids.size());
     outbox_.open(subgraph.first_slot.back());
     here_.for_each_letter(
-        [this](const Letter& letter) { Mail<Message>::open(letter, subgraph, inbox_); });
+        [this](const Letter& letter) { RoundMessages<Message>::open(letter, subgraph, inbox_); });
     const std::vector<uint32_t> awake = std::exchange(shard.awake, {});
     if constexpr (kTraits.least_first) {
       call_least_first(awake);
@@ -65,7 +65,7 @@ class Round {
       call_in_order(awake);
     }
     inbox_.close();
-    Mail<Message>::post(here_, subgraph, outbox_);
+    RoundMessages<Message>::post(here_, subgraph, outbox_);
     outbox_.close();
     if (shard.awake.empty() && shard.frontier.is_empty()) here_.vote_to_halt();
     return calls_;
@@ -94,7 +94,7 @@ class Round {
   }
 
   void send(uint64_t id, const Message& message) {
-    Mail<Message>::post_addressed(here_, state.ranges.owner_of(id), id, message);
+    RoundMessages<Message>::post_addressed(here_, state.ranges.owner_of(id), id, message);
   }
 
   const Subgraph& subgraph;
@@ -103,9 +103,9 @@ class Round {
   AggregateOf<Program>& aggregate;
 
  private:
-  static Tray<Message>& tray(size_t which) {
-    thread_local std::array<Tray<Message>, 2> trays;
-    return trays[which];
+  static MessageBuffer<Message>& buffer(size_t which) {
+    thread_local std::array<MessageBuffer<Message>, 2> buffers;
+    return buffers[which];
   }
 
   void start() {
@@ -173,8 +173,8 @@ class Round {
   const Program& program_;
   Partition<App>& here_;
   const uint32_t partition_;
-  Tray<Message>& inbox_ = tray(0);
-  Tray<Message>& outbox_ = tray(1);
+  MessageBuffer<Message>& inbox_ = buffer(0);
+  MessageBuffer<Message>& outbox_ = buffer(1);
   uint64_t calls_ = 0;
   uint64_t sent_away_ = 0;
 };

@@ -1,9 +1,0 @@
-#pragma once
-
-#include "io/input/parser.h"
-
-namespace bsp::io {
-
-std::unique_ptr<Parser> make_delimited_parser(const ParserSetup& setup);
-
-}  // namespace bsp::io

@@ -1,0 +1,313 @@
+// From the partitions' reports to the layout. The cuts are confirmed first, since a partition that
+// started inside quotes reports nonsense; then come types and errors.
+#include <algorithm>
+
+#include "io/table/column_total.h"
+#include "io/table/agree_notations.h"
+#include "io/table/columns/limits.h"
+#include "io/table/columns/cells.h"
+#include "io/table/plan/files.h"
+#include "io/table/plan/folder_columns.h"
+#include "io/table/csv/footers.h"
+#include "io/table/plan/source.h"
+#include "io/table/input.h"
+#include "io/table/columns/messages.h"
+#include "io/table/plan/model.h"
+#include "io/table/notes.h"
+#include "io/table/columns/time_parts.h"
+
+namespace bsp::io {
+namespace {
+
+void merge_remarks(proto::LineRemarks& into, const proto::LineRemarks& next) {
+  into.set_count(into.count() + next.count());
+  for (const proto::LineRemark& remark : next.first()) {
+    if (into.first_size() < kMaxListedLines) *into.add_first() = remark;
+  }
+}
+
+void add_lines_before(proto::SurveyReport& report, uint32_t file, uint64_t lines) {
+  const auto shift = [&](proto::LineRemark& remark) {
+    if (remark.file() == file) remark.set_line(remark.line() + lines);
+  };
+  for (auto* remarks :
+       {report.mutable_bad_rows(), report.mutable_empty_rows(), report.mutable_comments(),
+        report.mutable_repeated_headers(), report.mutable_rows_of_many_lines(),
+        report.mutable_total_rows(), report.mutable_footnotes()}) {
+    std::ranges::for_each(*remarks->mutable_first(), shift);
+  }
+  for (proto::ColumnReport& column : *report.mutable_columns()) {
+    if (column.has_first_stray()) shift(*column.mutable_first_stray());
+    if (column.has_first_doubtful()) shift(*column.mutable_first_doubtful());
+    if (column.has_first_unseen()) shift(*column.mutable_first_unseen());
+  }
+  if (report.has_fatal_line()) shift(*report.mutable_fatal_line());
+}
+
+// Such weights are shares, not counts of rows, and every penalty and least size is meant for rows.
+void scale_small_weights(proto::Layout& layout) {
+  for (proto::Column& column : *layout.mutable_columns()) {
+    const double mean = column.mean();
+    if (column.role() != proto::Column::WEIGHT || mean >= 1) continue;
+    layout.set_weight_unit(mean);
+    column.set_min(column.min() / mean);
+    column.set_max(column.max() / mean);
+    column.set_stddev(column.stddev() / mean);
+    column.set_mean(1);
+    layout.add_notes(fmt::format("scaled the weights from a mean of {:.6g} to 1", mean));
+  }
+}
+
+class ReportMerger {
+ public:
+  ReportMerger(const proto::InputPlan& plan, const proto::SurveyHints& hints, const proto::Layout* model)
+      : plan_(plan),
+        model_(model),
+        types_are_settled_(model || !hints.modes().empty()),
+        footers_are_settled_(plan.dialect().format() == 1 || !hints.modes().empty() ||
+                             !hints.footers().empty()),
+        footers_(plan) {
+    const ColumnReadings readings = column_readings(plan, hints, model);
+    for (const auto* field : kept_fields(plan)) {
+      columns_.emplace_back(*field, readings[columns_.size()]);
+    }
+    *layout_.mutable_settled()->mutable_footers() = hints.footers();
+  }
+
+  void add(uint32_t partition, proto::SurveyReport& report) {
+    const std::vector<Segment> segments = segments_of(plan_, partition);
+    const bool continues = !segments.empty() && segments.front().continues;
+    layout_.mutable_settled()->add_starts(continues ? next_record_ : 0);
+    layout_.add_rows_before(layout_.rows());
+    layout_.add_lines_before(continues ? lines_read_ : 0);
+    if (continues) {
+      cuts_hold_ &=
+          report.has_start() ? report.start() == next_record_ : next_record_ >= report.end();
+      add_lines_before(report, segments.front().file, lines_read_);
+    }
+    if (segments.size() > 1 || report.has_start() || (!segments.empty() && !continues)) {
+      next_record_ = report.stop();
+      lines_read_ =
+          report.last_file_lines() + (continues && segments.size() == 1 ? lines_read_ : 0);
+    }
+    if (cuts_hold_) add_confirmed(report);
+  }
+
+  Agreement conclude() {
+    if (!cuts_hold_ || finds_footers() || !settle_readings())
+      return {std::nullopt, layout_.settled().SerializeAsString()};
+    if (layout_.rows() == 0) refuse_empty_input();
+    for (const ColumnTotal& column : columns_) {
+      refuse_unseen(column);
+      *layout_.add_columns() = column.describe(layout_.rows());
+    }
+    *layout_.mutable_missing_words() = plan_.dialect().missing();
+    *layout_.mutable_not_missing_words() = plan_.dialect().not_missing();
+    if (plan_.has_dialect() && !plan_.named_fields()) {
+      layout_.set_unnamed_columns(cells_in_a_row(plan_));
+    }
+    for (const uint32_t field : plan_.carried()) layout_.add_carried(plan_.fields(field).name());
+    *layout_.mutable_notes() = plan_.notes();
+    if (const auto conclude = format_of(plan_).conclude) conclude(plan_, total_, model_, layout_);
+    if (plan_.applies_weights()) scale_small_weights(layout_);
+    for (int at = 0; !model_ && std::cmp_less(at, columns_.size()); ++at) {
+      if (layout_.columns(at).has_notation())
+        add_time_parts(plan_.options(), at, columns_[at].calendar_values(), layout_);
+    }
+    note_columns(plan_, columns_, layout_);
+    note_lines(plan_, total_, layout_);
+    if (model_) arrange_like_model(plan_, *model_, layout_);
+    return {std::move(layout_), {}};
+  }
+
+ private:
+  bool finds_footers() {
+    if (footers_are_settled_) return false;
+    footers_.conclude(*layout_.mutable_settled());
+    return !layout_.settled().footers().empty();
+  }
+
+  // False if some column has to be read again.
+  bool settle_readings() {
+    if (!plan_.skip_bad_rows()) refuse_first_bad_row();
+    // One column's dates may show the order of another's, so all must have been read as dates.
+    const bool types_hold = std::ranges::all_of(columns_, [&](const ColumnTotal& column) {
+      const auto notation = type_of(column);
+      return notation ? !column.reading().is_text() && column.was_read_as(*notation)
+                      : column.reading().is_text();
+    });
+    bool again = false;
+    for (const ColumnTotal& column : columns_) {
+      std::optional<proto::Notation> notation = type_of(column);
+      if (types_hold && notation == proto::NUMBERS) check_number_formats(plan_, column);
+      if (types_hold && notation && is_of_dates(*notation))
+        notation = settle_date_order(plan_, column, columns_);
+      const ColumnReading needed = column.needed_reading(notation);
+      layout_.mutable_settled()->add_modes(needed.mode);
+      layout_.mutable_settled()->add_notations(needed.notation);
+      again |= column.needs_another_survey(needed);
+    }
+    return !again;
+  }
+
+  void add_confirmed(const proto::SurveyReport& report) {
+    layout_.set_rows(layout_.rows() + report.rows());
+    merge_remarks(*total_.mutable_bad_rows(), report.bad_rows());
+    merge_remarks(*total_.mutable_empty_rows(), report.empty_rows());
+    merge_remarks(*total_.mutable_comments(), report.comments());
+    merge_remarks(*total_.mutable_repeated_headers(), report.repeated_headers());
+    merge_remarks(*total_.mutable_rows_of_many_lines(), report.rows_of_many_lines());
+    merge_remarks(*total_.mutable_total_rows(), report.total_rows());
+    merge_remarks(*total_.mutable_footnotes(), report.footnotes());
+    total_.mutable_bad_rows_by_cause()->Resize(proto::LineRemark::Cause_ARRAYSIZE, 0);
+    for (int cause = 0; cause < report.bad_rows_by_cause_size(); ++cause) {
+      total_.set_bad_rows_by_cause(
+          cause, total_.bad_rows_by_cause(cause) + report.bad_rows_by_cause(cause));
+    }
+    if (!footers_are_settled_) footers_.add(report);
+    if (report.has_fatal_line()) {
+      if (!plan_.skip_bad_rows() && total_.bad_rows().count() > 0) {
+        refuse_row(total_.bad_rows().first(0));
+      }
+      if (const proto::LineRemark& line = report.fatal_line(); line.has_text()) {
+        refuse("{}: {}", where(line), line.text());
+      }
+      refuse("{}: the line is longer than the limit of {} MiB", where(report.fatal_line()),
+             kMaxRecordBytes >> 20);
+    }
+    BSP_CHECK(static_cast<size_t>(report.columns_size()) == columns_.size());
+    for (size_t at = 0; at < columns_.size(); ++at) columns_[at].add(report.columns(at));
+    total_.set_weightless_rows(total_.weightless_rows() + report.weightless_rows());
+    total_.set_has_query_ids(total_.has_query_ids() || report.has_query_ids());
+    total_.set_dropped_entries(total_.dropped_entries() + report.dropped_entries());
+    if (!report.has_min_index()) return;
+    total_.set_min_index(std::min(report.min_index(),
+                                  total_.has_min_index() ? total_.min_index() : kMaxFeatureIndex));
+    total_.set_max_index(std::max(report.max_index(), total_.max_index()));
+  }
+
+  // Types are judged once: skipping the rows with strays changes the counts that they rest on.
+  // Nothing for text.
+  std::optional<proto::Notation> type_of(const ColumnTotal& column) const {
+    const ColumnReading reading = column.reading();
+    if (types_are_settled_)
+      return reading.is_text() ? std::nullopt : std::optional(reading.notation);
+    const auto judged = column.judged_notation();
+    return judged && column.was_read_as(*judged) ? reading.notation : judged;
+  }
+
+  std::string where(const proto::LineRemark& remark) const { return place_of(plan_, remark); }
+
+  [[noreturn]] void refuse_row(const proto::LineRemark& row) const {
+    refuse("{}, {}{}", where(row), row.text(), bad_row_advice(plan_, total_, layout_.rows(), row));
+  }
+
+  void refuse_first_bad_row() const {
+    std::optional<proto::LineRemark> first;
+    if (total_.bad_rows().count() > 0) first = total_.bad_rows().first(0);
+    for (const ColumnTotal& column : columns_) {
+      const proto::LineRemark* stray = column.first_stray();
+      const auto notation = type_of(column);
+      if (!stray || !notation || !column.was_read_as(*notation)) continue;
+      if (first &&
+          std::pair(first->file(), first->line()) <= std::pair(stray->file(), stray->line())) {
+        continue;
+      }
+      first = *stray;
+      first->set_text(
+          stray->cause() == proto::LineRemark::LABEL
+              ? absence_complaint(column.field(), stray->text())
+              : stray_complaint(column.name(), stray->text(), *notation, model_ != nullptr));
+    }
+    if (first) refuse_row(*first);
+  }
+
+  [[noreturn]] void refuse_empty_input() const {
+    const proto::LineRemarks& bad = total_.bad_rows();
+    if (total_.weightless_rows() > 0)
+      refuse("every weight is 0 in {}; some must be above 0", plan_.options().paths(0));
+    if (bad.count() == 0) refuse("the input has no rows: {}", plan_.options().paths(0));
+    refuse("the input has no rows but bad ones; the first is {}, {}", where(bad.first(0)),
+           bad.first(0).text());
+  }
+
+  void refuse_unseen(const ColumnTotal& column) const {
+    // A few rows may well all be new. So many are rather spelled or coded in another way.
+    constexpr uint64_t kSizeable = 100;
+    if (column.unseen() == 0) return;
+    const proto::InputPlan::Field& field = column.field();
+    const proto::LineRemark& first = column.first_unseen();
+    if (field.role() == proto::Column::LABEL) {
+      if (plan_.options().use() != proto::InputOptions::LABELLED) return;
+      refuse("{}, column {}: the label {} does not occur in the training input", where(first),
+             excerpt(column.name()), excerpt(first.text()));
+    }
+    const auto& known = model_->columns(field.model_column()).categories();
+    if (column.unseen() < std::max(kSizeable, column.present()) || field.allows_unseen() ||
+        known.empty())
+      return;
+    refuse(
+        "{}, column {}: none of its {} cells is a category of the training input, which has {} "
+        "where "
+        "this has {}; if that is meant, name the column in --allow-unseen",
+        where(first), excerpt(column.name()), column.present(), excerpt(known[0]),
+        excerpt(first.text()));
+  }
+
+  const proto::InputPlan& plan_;
+  const proto::Layout* model_;
+  const bool types_are_settled_;
+  const bool footers_are_settled_;
+  FooterFinder footers_;
+  std::vector<ColumnTotal> columns_;
+  proto::SurveyReport total_;
+  proto::Layout layout_;
+
+  bool cuts_hold_ = true;
+  uint64_t next_record_ = 0;  // These two are of the file in which the last partition stopped.
+  uint64_t lines_read_ = 0;
+};
+
+Agreement merge_reports(const proto::InputPlan& plan, const proto::SurveyHints& hints,
+                   const proto::Layout* model, std::span<const std::string> reports) {
+  ReportMerger merger(plan, hints, model);
+  proto::SurveyReport report;
+  for (uint32_t partition = 0; partition < reports.size(); ++partition) {
+    BSP_CHECK(report.ParseFromString(reports[partition]));
+    merger.add(partition, report);
+  }
+  return merger.conclude();
+}
+
+}  // namespace
+
+// A validation input has rounds of its own, once the training input's layout is agreed.
+Agreement agree(const proto::InputPlan& plan, std::string_view hints,
+                std::span<const std::string> reports) {
+  BSP_CHECK(reports.size() == plan.partitions());
+  proto::SurveyHints answered;
+  BSP_CHECK(answered.ParseFromArray(hints.data(), hints.size()));
+  proto::SurveyHints next;
+  if (!answered.has_training()) {
+    Agreement agreement = merge_reports(plan, answered, model_of(plan), reports);
+    if (!agreement.layout || !plan.has_validation()) return agreement;
+    *next.mutable_training() = std::move(*agreement.layout);
+    return {std::nullopt, next.SerializeAsString()};
+  }
+  proto::Layout& training = *answered.mutable_training();
+  Agreement validation = merge_reports(plan.validation(), answered, &training, reports);
+  if (!validation.layout) {
+    BSP_CHECK(next.ParseFromString(validation.hints));
+    *next.mutable_training() = std::move(training);
+    return {std::nullopt, next.SerializeAsString()};
+  }
+  for (proto::Column& column : *validation.layout->mutable_columns()) column.clear_categories();
+  for (const std::string& note : validation.layout->notes()) {
+    training.add_notes("validation: " + note);
+  }
+  validation.layout->clear_notes();
+  *training.mutable_validation() = std::move(*validation.layout);
+  return {std::move(training), {}};
+}
+
+}  // namespace bsp::io

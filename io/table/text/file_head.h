@@ -1,0 +1,48 @@
+// The first lines of a file, from which the plan is made.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "io/storage/storage.h"
+#include "proto/input.pb.h"
+
+namespace bsp::io {
+
+// A record that is not empty.
+struct SampleRow {
+  std::vector<std::string> cells;  // Unquoted. None if its quotes are wrong.
+  std::string_view line;           // Its first, in the FileHead.
+  uint64_t offset = 0;
+  uint32_t lines_before = 0;
+  uint64_t next_offset = 0;
+  uint32_t lines = 1;
+
+  bool starts_with_hash() const { return line.starts_with('#'); }
+};
+
+using Sample = std::vector<SampleRow>;
+
+class FileHead {
+ public:
+  // Reads at least `bytes` and `lines` of text past `skip_lines`, if there is that much; with no
+  // `bytes`, just the lines. Notes in `file` its compression, the length of its text and where the
+  // head starts.
+  FileHead(Storage& storage, const proto::InputPlan& plan, proto::InputFile& file, size_t bytes,
+       size_t lines, uint32_t skip_lines);
+
+  std::string_view text() const;
+  const std::string& path() const { return path_; }
+  // Leaves out the lines that start with the dialect's own comment mark.
+  Sample split(const proto::Dialect& dialect, size_t most_rows) const;
+
+ private:
+  std::string path_;
+  std::string padded_text_;
+  uint64_t offset_ = 0;
+  uint32_t lines_before_ = 0;
+  bool is_whole_file_ = false;
+};
+
+}  // namespace bsp::io
