@@ -7,7 +7,7 @@
 #include "deploy/cli/commands.h"
 #include "deploy/cli/help.h"
 #include "deploy/cli/same_math.h"
-#include "deploy/launcher/screen.h"
+#include "deploy/watch/terminal/screen.h"
 
 namespace bsp::deploy {
 namespace {

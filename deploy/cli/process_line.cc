@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "deploy/cli/command_line.h"
-#include "deploy/dashboard/page.h"
+#include "deploy/watch/page/page.h"
 #include "deploy/job/job_folder.h"
 
 namespace bsp::deploy {

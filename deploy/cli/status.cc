@@ -10,9 +10,9 @@
 #include "deploy/cli/named_job.h"
 #include "deploy/cli/pool_command.h"
 #include "deploy/job/job_feed.h"
-#include "deploy/launcher/panel.h"
-#include "deploy/launcher/trial_table.h"
-#include "runtime/watch/words.h"
+#include "deploy/watch/terminal/panel.h"
+#include "deploy/watch/terminal/trial_table.h"
+#include "runtime/watch/text.h"
 
 namespace bsp::deploy {
 namespace {
@@ -22,7 +22,7 @@ using Json = nlohmann::ordered_json;
 constexpr double kShortestWaitShown = 0.5;
 constexpr size_t kIncidentsShown = 5;
 
-struct Standing {
+struct RankedTrial {
   watch::JobView view;
   double now = runtime::unix_seconds();
   std::string on = "local";
@@ -39,10 +39,10 @@ void settle_state(watch::JobView& view, const std::string& state) {
   if (state != "failed") view.leader = {};
 }
 
-Standing standing_of(const NamedJob& job) {
-  Standing standing{.zk = job.folder.read(JobFolder::kEnsemble).value_or(""),
+RankedTrial standing_of(const NamedJob& job) {
+  RankedTrial ranked_trial{.zk = job.folder.read(JobFolder::kEnsemble).value_or(""),
                     .logs = job.folder.path(runtime::kLogFolder)};
-  watch::JobView& view = standing.view;
+  watch::JobView& view = ranked_trial.view;
   JobFeed(job.folder).skim([&](const auto& event, std::string_view) { view.add(event); });
   const proto::Spec spec = job.folder.spec().value_or(proto::Spec());
   const Outcome killed = with_resume_advice({Status::kSurroundings, "its launcher was killed"});
@@ -52,23 +52,23 @@ Standing standing_of(const NamedJob& job) {
   view.output = spec.output();
   view.message = job.folder.outcome().value_or(killed).message;
   settle_state(view, job.state());
-  if (view.options.contains("on")) standing.on = view.options.at("on");
-  return standing;
+  if (view.options.contains("on")) ranked_trial.on = view.options.at("on");
+  return ranked_trial;
 }
 
-Standing standing_of(const Record& record, watch::JobView view, const std::string& state) {
+RankedTrial standing_of(const Record& record, watch::JobView view, const std::string& state) {
   view.job = record.job;
   view.app = record.app;
   view.output = record.output;
   settle_state(view, state);
   if (view.is_resumable())
     view.message = with_resume_advice({Status::kSurroundings, view.message}).message;
-  const double now = view.heard_at;
+  const double now = view.last_event_at;
   return {std::move(view), now, record.backend, record.zk};
 }
 
-std::vector<Standing> list_jobs(const Call& call) {
-  std::vector<Standing> jobs;
+std::vector<RankedTrial> list_jobs(const Call& call) {
+  std::vector<RankedTrial> jobs;
   if (call.is_on_cluster()) {
     static constexpr std::array kStates{"running", "done", "failed"};
     for (const Deployed& job :
@@ -92,7 +92,7 @@ std::vector<Standing> list_jobs(const Call& call) {
   return jobs;
 }
 
-Standing find_job(const Call& call) {
+RankedTrial find_job(const Call& call) {
   if (!call.is_on_cluster()) return standing_of(NamedJob(call.words[0], /*holds=*/false));
   ClusterJob job = call.cluster_job();
   watch::JobView view;
@@ -108,15 +108,15 @@ std::string text_of(const Json& json) {
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
-std::string listing(const std::vector<Standing>& jobs, bool as_json) {
+std::string listing(const std::vector<RankedTrial>& jobs, bool as_json) {
   Json list = Json::array();
   size_t width = 3;
-  for (const Standing& job : jobs) width = std::max(width, job.view.job.size());
+  for (const RankedTrial& job : jobs) width = std::max(width, job.view.job.size());
   const auto row = [width](const std::string& job, const auto&... cells) {
     return fmt::format("{:<{}}", job, width) + fmt::format("  {:<11} {:<10} {:>8}  {}", cells...);
   };
   Lines lines{{row("job", "state", "on", "step", "output"), Line::Tone::kFaint}};
-  for (const Standing& job : jobs) {
+  for (const RankedTrial& job : jobs) {
     const watch::JobView& view = job.view;
     Json& entry = list.emplace_back();
     entry["job"] = view.job;
@@ -133,7 +133,7 @@ std::string listing(const std::vector<Standing>& jobs, bool as_json) {
   return jobs.empty() ? "" : render(lines, STDOUT_FILENO);
 }
 
-Lines describe(const Standing& job) {
+Lines describe(const RankedTrial& job) {
   const watch::JobView& view = job.view;
   Lines lines;
   const auto add = [&lines](std::string_view title, const Line& line) {
@@ -178,7 +178,7 @@ Lines describe(const Standing& job) {
     }
   }
   Lines failures;
-  for (const watch::Standing& each : view.trials.standings()) {
+  for (const watch::RankedTrial& each : view.trials.ranked()) {
     if (each.state == "failed") failures.push_back(trial_failure(*each.trial));
   }
   for (const Lines& table : {worker_table(view, SIZE_MAX),
@@ -203,7 +203,7 @@ Outcome show_status(const Arguments& arguments) {
   if (call.words.empty() && call.cluster.backend == kPool)
     return show_pool(call.cluster, zk, secret_file, as_json);
   if (call.words.empty()) return {Status::kDone, listing(list_jobs(call), as_json)};
-  const Standing job = find_job(call);
+  const RankedTrial job = find_job(call);
   if (!as_json) return {Status::kDone, render(describe(job), STDOUT_FILENO)};
   Json json = job.view.to_json(job.now);
   json["on"] = job.on;

@@ -6,8 +6,8 @@
 #include <csignal>
 
 #include "deploy/cli/backends.h"
-#include "deploy/dashboard/listen.h"
-#include "deploy/dashboard/ui.h"
+#include "deploy/watch/web/listen.h"
+#include "deploy/watch/ui/ui.h"
 #include "io/net/uv_loop.h"
 #include "io/secret.h"
 

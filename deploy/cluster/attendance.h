@@ -4,7 +4,7 @@
 #include <string>
 
 #include "deploy/cluster/follower.h"
-#include "deploy/launcher/reporter.h"
+#include "deploy/watch/terminal/reporter.h"
 
 namespace bsp::deploy {
 

@@ -47,11 +47,11 @@ std::string ClusterJob::describe(watch::JobView& view) {
   const std::string order = is_running() ? follower.send({Order::kStatus}) : "";
   if (follower.await([&] { return follower.answer(order).has_value(); }, kStatusLimit) &&
       follower.answer(order)->status == Status::kDone) {
-    const double now = view.heard_at;
+    const double now = view.last_event_at;
     LineBuffer().add(follower.answer(order)->message, [&](std::string_view line) {
       view.add(nlohmann::json::parse(line, nullptr, /*allow_exceptions=*/false));
     });
-    view.heard_at = now;
+    view.last_event_at = now;
     return "running";
   }
   const Outcome outcome = follower.outcome().value_or(follower.why_silent());

@@ -6,7 +6,7 @@
 
 #include "deploy/cluster/attendance.h"
 #include "deploy/cluster/submission.h"
-#include "deploy/dashboard/onlookers.h"
+#include "deploy/watch/exporters/exporters.h"
 #include "deploy/job/admission.h"
 #include "deploy/job/path_checks.h"
 #include "io/secret.h"
@@ -23,7 +23,7 @@ class ClusterLaunch {
       : request_(request), draft_(std::move(draft)), scheduler_(scheduler) {}
 
   Outcome run() {
-    add_onlookers(reporter_, request_, job());
+    add_exporters(reporter_, request_, job());
     draft_.record.settings = scheduler_.settings();
     for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
       const auto deployed = scheduler_.find(job());

@@ -10,7 +10,7 @@
 #include "deploy/job/saved_checkpoint.h"
 #include "deploy/job/store_access.h"
 #include "runtime/job/planning.h"
-#include "runtime/watch/words.h"
+#include "runtime/watch/text.h"
 
 namespace bsp::deploy {
 

@@ -8,7 +8,7 @@
 #include <set>
 
 #include "coordinator/control/publishing.h"
-#include "deploy/dashboard/page.h"
+#include "deploy/watch/page/page.h"
 #include "deploy/job/apps.h"
 #include "io/secret.h"
 #include "io/storage/location.h"

@@ -8,7 +8,7 @@
 
 #include "coordinator/control/publishing.h"
 #include "coordinator/control/znodes.h"
-#include "deploy/job/skimmer.h"
+#include "deploy/job/backlog_sampler.h"
 #include "runtime/job/report_page.h"
 #include "runtime/watch/job_view.h"
 
@@ -80,15 +80,15 @@ void JobFeed::read(const Take& take, bool skims) {
     offset_ = 0;
     if (!log_) return;
   }
-  Skimmer skimmer(skims ? std::max(size_of(log_), offset_) - offset_ : 0);
+  BacklogSampler sampler(skims ? std::max(size_of(log_), offset_) - offset_ : 0);
   std::array<char, 65536> bytes{};
   while (const size_t count = log_.read_at(offset_, bytes)) {
     offset_ += count;
     lines_.add({bytes.data(), count}, [&](std::string_view line) {
-      if (skimmer.takes(line)) parse(line);
+      if (sampler.takes(line)) parse(line);
     });
   }
-  if (const nlohmann::json summary = skimmer.summary(); !summary.is_null()) take(summary, "");
+  if (const nlohmann::json summary = sampler.summary(); !summary.is_null()) take(summary, "");
   // After the log, or its commit would make the log's earlier ones look like repeats.
   std::string present = folder_.read(kPresent).value_or("");
   if (present != present_) LineBuffer().add(present, parse);
@@ -111,7 +111,7 @@ coord::Event job_event(const JobRequest& request, const proto::Spec& spec,
       .with("step_limit", spec.recipe().step_limit())
       .with("options", coord::Event::Texts(options.begin(), options.end()));
   if (const watch::JobView earlier = earlier_launches(spec); earlier.started_at > 0) {
-    event.with("earlier_seconds", earlier.elapsed(earlier.heard_at))
+    event.with("earlier_seconds", earlier.elapsed(earlier.last_event_at))
         .with("step", earlier.committed_step);
   }
   return event;

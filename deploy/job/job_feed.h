@@ -34,7 +34,7 @@ class JobFeed {
   explicit JobFeed(JobFolder folder) : folder_(std::move(folder)) {}
   // Gives each line that is new since the last call. A later launch is read from its start.
   void catch_up(const Take& take) { read(take, /*skims=*/false); }
-  // The same, but of very many only those that a Skimmer takes, and then its summary.
+  // The same, but of very many only those that a BacklogSampler takes, and then its summary.
   void skim(const Take& take) { read(take, /*skims=*/true); }
 
  private:

@@ -18,7 +18,7 @@
 #include "io/secret.h"
 #include "runtime/process/event_log.h"
 #include "runtime/process/process_log.h"
-#include "runtime/watch/words.h"
+#include "runtime/watch/text.h"
 
 namespace bsp::deploy {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "deploy/job/job_folder.h"
 #include "deploy/backends/local/local_launch.h"
-#include "deploy/launcher/reporter.h"
+#include "deploy/watch/terminal/reporter.h"
 
 namespace bsp::deploy {
 

@@ -7,10 +7,10 @@
 #include <csignal>
 #include <nlohmann/json.hpp>
 
-#include "deploy/launcher/screen.h"
+#include "deploy/watch/terminal/screen.h"
 #include "deploy/pool/front_desk.h"
 #include "runtime/job/event_lines.h"
-#include "runtime/watch/words.h"
+#include "runtime/watch/text.h"
 
 namespace bsp::deploy::pool {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "runtime/process/address.h"
 #include "runtime/process/resources.h"
-#include "runtime/watch/words.h"
+#include "runtime/watch/text.h"
 
 namespace bsp::deploy::pool {
 namespace {

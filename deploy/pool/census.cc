@@ -7,10 +7,10 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
-#include "deploy/launcher/screen.h"
+#include "deploy/watch/terminal/screen.h"
 #include "deploy/pool/channel.h"
 #include "runtime/watch/columns.h"
-#include "runtime/watch/words.h"
+#include "runtime/watch/text.h"
 
 namespace bsp::deploy::pool {
 namespace {

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "io/cipher.h"
-#include "runtime/watch/words.h"
+#include "runtime/watch/text.h"
 
 namespace bsp::deploy::pool {
 namespace {

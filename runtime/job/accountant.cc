@@ -39,56 +39,56 @@ void add_counter(proto::Account& account, const std::string& name, int64_t amoun
 
 }  // namespace
 
-void Accountant::reset() {
+void TelemetryCollector::reset() {
   nodes_in_use_ = 0;
   own_.clear();
   measured_.clear_metrics();
   account_ = nullptr;
 }
 
-io::Payload Accountant::take(Range node, const io::Payload& answer) {
+io::Payload TelemetryCollector::take(Range node, const io::Payload& answer) {
   for (size_t i = nodes_in_use_; i-- > 0;) {
     if (nodes_[i].range.begin < node.end && node.begin < nodes_[i].range.end)
       std::swap(nodes_[i], nodes_[--nodes_in_use_]);
   }
-  const auto [size, remarks] = Remarks::split(*answer);
-  if (!remarks.empty()) {
+  const auto [size, telemetry] = Telemetry::split(*answer);
+  if (!telemetry.empty()) {
     if (nodes_in_use_ == nodes_.size()) nodes_.emplace_back();
     nodes_[nodes_in_use_].range = node;
-    nodes_[nodes_in_use_++].remarks.load(remarks);
+    nodes_[nodes_in_use_++].telemetry.load(telemetry);
   }
   return answer.part(0, size);
 }
 
 // Along the tree of the answers, so that the sum of a metric is as repeatable as theirs.
-Remarks* Accountant::total_of(Range range, std::span<Node> inside) {
-  if (inside.size() <= 1) return inside.empty() ? nullptr : &inside[0].remarks;
+Telemetry* TelemetryCollector::total_of(Range range, std::span<Node> inside) {
+  if (inside.size() <= 1) return inside.empty() ? nullptr : &inside[0].telemetry;
   const uint32_t middle = coord::tree_middle(range);
   const auto is_left = [middle](const Node& node) { return node.range.begin < middle; };
   const size_t lefts = std::ranges::partition(inside, is_left).begin() - inside.begin();
-  Remarks* left = total_of({range.begin, middle}, inside.first(lefts));
-  Remarks* right = total_of({middle, range.end}, inside.subspan(lefts));
+  Telemetry* left = total_of({range.begin, middle}, inside.first(lefts));
+  Telemetry* right = total_of({middle, range.end}, inside.subspan(lefts));
   if (left != nullptr && right != nullptr) left->add(*right);
   return left != nullptr ? left : right;
 }
 
-void Accountant::close_round(const proto::Account& account) {
+void TelemetryCollector::close_round(const proto::Account& account) {
   account_ = &account;
   const std::span nodes(nodes_.data(), std::exchange(nodes_in_use_, 0));
-  if (const Remarks* total = total_of({0, partitions_}, nodes)) own_.add(*total);
+  if (const Telemetry* total = total_of({0, partitions_}, nodes)) own_.add(*total);
 }
 
-void Accountant::close_round(const proto::Account& account, const Remarks& total) {
+void TelemetryCollector::close_round(const proto::Account& account, const Telemetry& total) {
   account_ = &account;
   own_.add(total);
 }
 
-void Accountant::metric(std::string_view name, double value) {
+void TelemetryCollector::metric(std::string_view name, double value) {
   check_name(name);
   add_metric(measured_, name, value);
 }
 
-int64_t Accountant::counted(std::string_view name) const {
+int64_t TelemetryCollector::counted(std::string_view name) const {
   if (account_ == nullptr) return 0;
   const auto entered = place_of(account_->counters(), name);
   int64_t total =
@@ -100,7 +100,7 @@ int64_t Accountant::counted(std::string_view name) const {
   return total;
 }
 
-void Accountant::enter(proto::StepNote& note, proto::Account& account) {
+void TelemetryCollector::enter(proto::StepNote& note, proto::Account& account) {
   if (measured_.metrics_size() > 0) note.mutable_metrics()->Swap(measured_.mutable_metrics());
   if (!own_.empty()) {
     for (const auto& [name, value, is_used] : own_.metrics()) {
@@ -115,7 +115,7 @@ void Accountant::enter(proto::StepNote& note, proto::Account& account) {
   reset();
 }
 
-void Accountant::enter_messages(proto::StepNote& note, proto::Account& account) const {
+void TelemetryCollector::enter_messages(proto::StepNote& note, proto::Account& account) const {
   const auto add = [&](int64_t partition, const std::string& text) {
     if (account.messages() > kMostMessagesInJob) return;
     account.set_messages(account.messages() + 1);
@@ -125,12 +125,12 @@ void Accountant::enter_messages(proto::StepNote& note, proto::Account& account) 
       return message.set_text(
           fmt::format("the app has said {} things; no more are shown", kMostMessagesInJob));
     }
-    if (partition != Remarks::kMaster) message.set_partition(partition);
+    if (partition != Telemetry::kMaster) message.set_partition(partition);
     message.set_text(text);
   };
   for (const auto& [partition, text] : own_.messages()) add(partition, text);
   if (own_.messages_dropped() > 0 && account.messages() <= kMostMessagesInJob)
-    add(Remarks::kMaster, fmt::format("and {} more in this step", own_.messages_dropped()));
+    add(Telemetry::kMaster, fmt::format("and {} more in this step", own_.messages_dropped()));
 }
 
 }  // namespace bsp::runtime

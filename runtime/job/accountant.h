@@ -11,22 +11,22 @@ namespace bsp::runtime {
 
 inline constexpr uint64_t kMostMessagesInJob = 1000;
 
-// The master's side of remarks: it takes them off the answers that count, and enters them with the
+// The master's side of telemetry: it takes them off the answers that count, and enters them with the
 // master's own into what is committed with the step.
-class Accountant final : public detail::RemarkSink {
+class TelemetryCollector final : public detail::TelemetrySink {
  public:
-  explicit Accountant(uint32_t partitions) : partitions_(partitions) {}
+  explicit TelemetryCollector(uint32_t partitions) : partitions_(partitions) {}
 
   // Forgets what has not been entered.
   void reset();
   // Forgets the answers of the round before.
   void open_round() { nodes_in_use_ = 0; }
-  // Returns the answer without its remarks. It replaces any answers that it overlaps.
+  // Returns the answer without its telemetry. It replaces any answers that it overlaps.
   io::Payload take(coord::Range node, const io::Payload& answer);
   // Once a round's answers are all here, and before the app's code that ends it.
   void close_round(const proto::Account& account);
-  // The same where the answers' remarks have been added up elsewhere.
-  void close_round(const proto::Account& account, const Remarks& total);
+  // The same where the answers' telemetry have been added up elsewhere.
+  void close_round(const proto::Account& account, const Telemetry& total);
   // After that code.
   void enter(proto::StepNote& note, proto::Account& account);
 
@@ -38,16 +38,16 @@ class Accountant final : public detail::RemarkSink {
  private:
   struct Node {
     coord::Range range;
-    Remarks remarks;
+    Telemetry telemetry;
   };
 
-  Remarks* total_of(coord::Range range, std::span<Node> inside);
+  Telemetry* total_of(coord::Range range, std::span<Node> inside);
   void enter_messages(proto::StepNote& note, proto::Account& account) const;
 
   const uint32_t partitions_;
   std::vector<Node> nodes_;  // Those past `nodes_in_use_` only keep their memory.
   size_t nodes_in_use_ = 0;
-  Remarks own_;
+  Telemetry own_;
   proto::StepNote measured_;                 // The master's metrics, in the app's order.
   const proto::Account* account_ = nullptr;  // From close_round() to enter().
 };

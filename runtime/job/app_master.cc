@@ -36,7 +36,7 @@ class AppMaster final : public coord::MasterJob {
       observers_ = app_.observers(detail::Side::kMaster);
     });
     notify(Moment::kBeforeJob, 0);
-    // The first leader's remarks are in the commit.
+    // The first leader's telemetry are in the commit.
     if (state) accountant_.reset();
     step_ = 0;
   }
@@ -169,7 +169,7 @@ class AppMaster final : public coord::MasterJob {
   LoadedApp loaded_;
   const detail::App& app_ = loaded_.app();
   Collector collector_{loaded_};
-  Accountant accountant_{loaded_.shape().partitions};
+  TelemetryCollector accountant_{loaded_.shape().partitions};
   MetricHistory history_;
   std::unique_ptr<detail::Observers> observers_;
   uint64_t step_ = 0;

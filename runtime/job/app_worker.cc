@@ -22,7 +22,7 @@ struct AppAnswer final : coord::Answer {
   bool is_partial = false;
   detail::ValuePtr partial;
   std::string bytes;
-  Remarks remarks;
+  Telemetry telemetry;
 };
 
 std::unique_ptr<AppAnswer> own(AnswerPtr answer) {
@@ -90,7 +90,7 @@ class AppWorker final : public coord::WorkerJob {
       runtime::encode(*ours.partial, bytes);
       app_.swap_arrays(*ours.partial, *aside);
     });
-    ours.remarks.append_to(bytes);
+    ours.telemetry.append_to(bytes);
   }
 
   void recycle(AnswerPtr answer) override { answers_.put(own(std::move(answer))); }
@@ -133,8 +133,8 @@ class AppWorker final : public coord::WorkerJob {
         shards_->copy(partition);
         answer->bytes.clear();
       } else {
-        answer->remarks.speak_for(partition);
-        Context context = loaded_.context(round_.step(), partition, &answer->remarks);
+        answer->telemetry.set_partition(partition);
+        Context context = loaded_.context(round_.step(), partition, &answer->telemetry);
         context.cancel_flag = &cancelled;
         shards_ ? visit_shard(context, *answer) : visit_data(context, *answer);
       }
@@ -146,7 +146,7 @@ class AppWorker final : public coord::WorkerJob {
     auto ours = own(std::move(next));
     auto& total = static_cast<AppAnswer&>(into);
     call_app([&] { app_.combine(*total.partial, *ours->partial); });
-    total.remarks.add(ours->remarks);
+    total.telemetry.add(ours->telemetry);
     answers_.put(std::move(ours));
   }
 
@@ -173,7 +173,7 @@ class AppWorker final : public coord::WorkerJob {
     auto answer = answers_.take(std::make_unique<AppAnswer>);
     if (!answer->partial) answer->partial = app_.make(Kind::kPartial);
     app_.clear(*answer->partial);
-    answer->remarks.clear();
+    answer->telemetry.clear();
     return answer;
   }
 
@@ -193,10 +193,10 @@ class AppWorker final : public coord::WorkerJob {
     }
     // What load() has said counts with the first step, in which a stateful partition calls it.
     const bool is_first = round_.step() == 1;
-    if (is_first && !shards_) answer.remarks.add(store_.remarks(context.partition));
+    if (is_first && !shards_) answer.telemetry.add(store_.telemetry(context.partition));
     notify(Moment::kBeforeStep, context);
     compute();
-    if (is_first && shards_) answer.remarks.add(store_.remarks(context.partition));
+    if (is_first && shards_) answer.telemetry.add(store_.telemetry(context.partition));
     if (!accumulates_ && !context.cancelled())
       loaded_.audit(*answer.partial, round_.step(), context.partition);
     notify(Moment::kAfterStep, context);
@@ -228,7 +228,7 @@ class AppWorker final : public coord::WorkerJob {
     if (stale) {
       cache.stored = std::make_unique<StoredCache>(app_, loaded_);
       Context silent = context;
-      silent.remarks = nullptr;
+      silent.telemetry = nullptr;
       app_.restore(data, loaded_.traits().has_broadcast ? *state_ : *broadcast_,
                    cache.stored->value(), silent);
     }

@@ -117,18 +117,18 @@ Replay InProcess::replay(uint64_t step, uint32_t partition) {
   worker_job_->encode(*worker_job_->answer(partition, cancelled, nullptr), answer,
                       /*with_arrays=*/true);
 
-  const auto [size, encoded] = Remarks::split(answer.bytes());
+  const auto [size, encoded] = Telemetry::split(answer.bytes());
   Replay replay;
   replay.bytes = answer.bytes().substr(0, size);
   if (round.phase() == proto::WRITE && size > 0) {
     replay.bytes =
         io::local_storage().read_all(app.staging_folder(kTheEpoch) + "/" + replay.bytes).value();
   }
-  Remarks remarks;
-  if (!encoded.empty()) remarks.load(encoded);
-  for (const auto& counter : remarks.counters()) replay.counters[counter.name] = counter.value;
-  for (const auto& metric : remarks.metrics()) replay.metrics[metric.name] = metric.value;
-  for (const auto& said : remarks.messages())
+  Telemetry telemetry;
+  if (!encoded.empty()) telemetry.load(encoded);
+  for (const auto& counter : telemetry.counters()) replay.counters[counter.name] = counter.value;
+  for (const auto& metric : telemetry.metrics()) replay.metrics[metric.name] = metric.value;
+  for (const auto& said : telemetry.messages())
     replay.messages.push_back({step, partition, said.text});
   return replay;
 }

@@ -87,11 +87,11 @@ coord::JobShape LoadedApp::shape() const {
           traits_.writes_parts || traits_.observes_workers, traits_.is_stateful};
 }
 
-Context LoadedApp::context(uint64_t step, uint32_t partition, detail::RemarkSink* remarks) const {
+Context LoadedApp::context(uint64_t step, uint32_t partition, detail::TelemetrySink* telemetry) const {
   const proto::Recipe& recipe = spec_.recipe();
   Context context{schema_, recipe.seed(), recipe.partitions(), recipe.step_limit(),
                   step,    partition};
-  context.remarks = remarks;
+  context.telemetry = telemetry;
   context.store_backend = surroundings_.store;
   return context;
 }

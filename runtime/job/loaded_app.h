@@ -53,7 +53,7 @@ class LoadedApp {
 
   coord::JobShape shape() const;
   Context context(uint64_t step, uint32_t partition = 0,
-                  detail::RemarkSink* remarks = nullptr) const;
+                  detail::TelemetrySink* telemetry = nullptr) const;
   std::string staging_folder(int32_t epoch) const;
   // For `bsp-run check`: logs a checksum of the value.
   void audit(const detail::Value& value, uint64_t step, std::optional<uint32_t> partition) const;

@@ -42,7 +42,7 @@ std::string PartitionStore::survey(uint32_t partition, std::string_view hints) {
   return report;
 }
 
-detail::ValuePtr PartitionStore::read(uint32_t partition, Remarks* remarks) {
+detail::ValuePtr PartitionStore::read(uint32_t partition, Telemetry* telemetry) {
   io::Rows rows;
   if (app_.shape().has_input) {
     reader(partition);
@@ -55,17 +55,17 @@ detail::ValuePtr PartitionStore::read(uint32_t partition, Remarks* remarks) {
   Table validation = rows.validation ? table_of(*rows.validation) : empty_table(app_.schema());
   Table table = table_of(rows);
   if (app_.sampler()) std::tie(table, validation) = app_.sampler()->take(table, validation);
-  Context context = app_.context(0, partition, remarks);
+  Context context = app_.context(0, partition, telemetry);
   return app_.app().load(std::move(table), std::move(validation), std::move(lines), context);
 }
 
 void PartitionStore::observe(uint32_t partition) {
   Slot& slot = slots_[partition];
   if (slot.is_observed) return;
-  slot.remarks.clear();
-  slot.remarks.speak_for(partition);
+  slot.telemetry.clear();
+  slot.telemetry.set_partition(partition);
   slot.observers = app_.app().observers(detail::Side::kWorker);
-  Context context = app_.context(0, partition, &slot.remarks);
+  Context context = app_.context(0, partition, &slot.telemetry);
   if (slot.observers) slot.observers->notify(detail::Moment::kBeforeJob, nullptr, context);
   slot.is_observed = true;
 }
@@ -76,7 +76,7 @@ void PartitionStore::load(uint32_t partition) {
   observe(partition);
   // Data that cannot be stored cannot be measured either: its text stands in for it.
   const bool storable = app_.traits().data_is_storable;
-  detail::ValuePtr data = read(partition, slot.has_remarked ? nullptr : &slot.remarks);
+  detail::ValuePtr data = read(partition, slot.has_remarked ? nullptr : &slot.telemetry);
   if (charge(slot, storable ? encoded_size(*data) : app_.plan().bytes() / slots_.size()) ||
       pager_.page_out(*data, slot.paged)) {
     slot.data = std::move(data);

@@ -36,7 +36,7 @@ class PartitionStore {
   // Moves a partition that will seldom be used to the disk, if that has room.
   void set_aside(uint32_t partition);
   // Of a loaded partition: what the app has remarked while it loaded, and its observers or null.
-  const Remarks& remarks(uint32_t partition) const { return slots_[partition].remarks; }
+  const Telemetry& telemetry(uint32_t partition) const { return slots_[partition].telemetry; }
   detail::Observers* observers(uint32_t partition) { return slots_[partition].observers.get(); }
   // Frees its data alone.
   void unload(uint32_t partition);
@@ -57,12 +57,12 @@ class PartitionStore {
     uint64_t paged = 0;  // What the pager has charged.
     bool is_observed = false;
     bool has_remarked = false;  // In load().
-    Remarks remarks;
+    Telemetry telemetry;
     std::unique_ptr<detail::Observers> observers;
   };
 
   io::PartitionReader& reader(uint32_t partition);
-  detail::ValuePtr read(uint32_t partition, Remarks* remarks);
+  detail::ValuePtr read(uint32_t partition, Telemetry* telemetry);
   void spill(Slot& slot, const detail::Value& data);
   bool charge(Slot& slot, uint64_t bytes) { return budget().charge(slot.charged, bytes); }
 

@@ -30,7 +30,7 @@ std::string printable(std::string_view text, size_t most) {
 }
 
 template <class Number>
-Number& value_of(std::vector<Remarks::Entry<Number>>& entries, std::string_view name) {
+Number& value_of(std::vector<Telemetry::Entry<Number>>& entries, std::string_view name) {
   auto entry = std::ranges::lower_bound(
       entries, name, {}, [](const auto& each) -> std::string_view { return each.name; });
   if (entry == entries.end() || entry->name != name) {
@@ -51,15 +51,15 @@ struct BufferWriter final : detail::Writer {
 };
 
 template <class Number>
-void save_used(detail::Writer& out, const std::vector<Remarks::Entry<Number>>& entries) {
-  detail::save<uint64_t>(out, std::ranges::count(entries, true, &Remarks::Entry<Number>::is_used));
+void save_used(detail::Writer& out, const std::vector<Telemetry::Entry<Number>>& entries) {
+  detail::save<uint64_t>(out, std::ranges::count(entries, true, &Telemetry::Entry<Number>::is_used));
   for (const auto& entry : entries) {
     if (entry.is_used) detail::save(out, std::tie(entry.name, entry.value));
   }
 }
 
 template <class Number>
-void load_used(detail::Reader& in, std::vector<Remarks::Entry<Number>>& entries) {
+void load_used(detail::Reader& in, std::vector<Telemetry::Entry<Number>>& entries) {
   for (auto left = detail::load_new<uint64_t>(in); left > 0; --left) {
     Number& value = value_of(entries, in.take(detail::load_new<uint64_t>(in)));
     detail::load(in, value);
@@ -88,24 +88,24 @@ void check_name_count(size_t names) {
                           kMostNames));
 }
 
-void Remarks::metric(std::string_view name, double value) {
+void Telemetry::metric(std::string_view name, double value) {
   value_of(metrics_, name) += value;
   is_empty_ = false;
 }
 
-void Remarks::count(std::string_view name, int64_t amount) {
+void Telemetry::count(std::string_view name, int64_t amount) {
   int64_t& value = value_of(counters_, name);
   // It wraps, so that the order of the additions never matters.
   __builtin_add_overflow(value, amount, &value);
   is_empty_ = false;
 }
 
-void Remarks::say(std::string_view text) {
+void Telemetry::say(std::string_view text) {
   is_empty_ = false;
-  if (make_room_for(speaker_)) keep({speaker_, printable(text, kLongestMessage)});
+  if (make_room_for(source_partition_)) keep({source_partition_, printable(text, kLongestMessage)});
 }
 
-bool Remarks::make_room_for(int64_t partition) {
+bool Telemetry::make_room_for(int64_t partition) {
   if (messages_.size() < kMostMessagesInStep) return true;
   ++dropped_;
   if (partition >= messages_.back().partition) return false;
@@ -113,13 +113,13 @@ bool Remarks::make_room_for(int64_t partition) {
   return true;
 }
 
-void Remarks::keep(Message message) {
+void Telemetry::keep(Message message) {
   const auto place =
       std::ranges::upper_bound(messages_, message.partition, {}, &Message::partition);
   messages_.insert(place, std::move(message));
 }
 
-void Remarks::clear() {
+void Telemetry::clear() {
   if (std::exchange(is_empty_, true)) return;
   for (auto& counter : counters_) counter.is_used = false;
   for (auto& metric : metrics_) metric.is_used = false;
@@ -127,7 +127,7 @@ void Remarks::clear() {
   dropped_ = 0;
 }
 
-void Remarks::add(const Remarks& next) {
+void Telemetry::add(const Telemetry& next) {
   if (next.empty()) return;
   is_empty_ = false;
   for (const auto& [name, value, is_used] : next.counters_) {
@@ -142,7 +142,7 @@ void Remarks::add(const Remarks& next) {
   dropped_ += next.dropped_;
 }
 
-void Remarks::append_to(io::Buffer& answer) const {
+void Telemetry::append_to(io::Buffer& answer) const {
   static constexpr std::array<char, sizeof(uint64_t)> kSizeOfNone{};
   if (empty()) return answer.append({kSizeOfNone.data(), kSizeOfNone.size()});
   BufferWriter out(answer);
@@ -153,7 +153,7 @@ void Remarks::append_to(io::Buffer& answer) const {
   detail::save<uint64_t>(out, answer.size() - start);
 }
 
-std::pair<size_t, std::string_view> Remarks::split(std::string_view answer) {
+std::pair<size_t, std::string_view> Telemetry::split(std::string_view answer) {
   if (answer.empty()) return {};
   BSP_CHECK(answer.size() >= sizeof(uint64_t));
   const size_t end = answer.size() - sizeof(uint64_t);
@@ -163,18 +163,18 @@ std::pair<size_t, std::string_view> Remarks::split(std::string_view answer) {
   return {end - size, answer.substr(end - size, size)};
 }
 
-void Remarks::save(detail::Writer& out) const {
+void Telemetry::save(detail::Writer& out) const {
   save_used(out, counters_);
   save_used(out, metrics_);
   detail::save(out, std::tie(messages_, dropped_));
 }
 
-void Remarks::load(std::string_view bytes) {
+void Telemetry::load(std::string_view bytes) {
   detail::Reader in(bytes);
   load(in);
 }
 
-void Remarks::load(detail::Reader& in) {
+void Telemetry::load(detail::Reader& in) {
   clear();
   is_empty_ = false;
   load_used(in, counters_);

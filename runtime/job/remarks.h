@@ -1,6 +1,6 @@
 // What an app counts, measures and says beside its answers.
 //
-// A worker's remarks are part of its answer: they combine with it, and travel at the end of its
+// A worker's telemetry are part of its answer: they combine with it, and travel at the end of its
 // bytes. So they count exactly when that answer does, whatever is retried or computed twice.
 #pragma once
 
@@ -24,7 +24,7 @@ inline constexpr size_t kMostMessagesInStep = 20;
 void check_name(std::string_view name);
 void check_name_count(size_t names);
 
-class Remarks final : public detail::RemarkSink {
+class Telemetry final : public detail::TelemetrySink {
  public:
   static constexpr int64_t kMaster = -1;
 
@@ -40,7 +40,7 @@ class Remarks final : public detail::RemarkSink {
   };
 
   // Whose the messages are from now on.
-  void speak_for(uint32_t partition) { speaker_ = partition; }
+  void set_partition(uint32_t partition) { source_partition_ = partition; }
   void metric(std::string_view name, double value) override;
   void count(std::string_view name, int64_t amount) override;
   void say(std::string_view text) override;
@@ -48,9 +48,9 @@ class Remarks final : public detail::RemarkSink {
 
   bool empty() const { return is_empty_; }
   void clear();
-  void add(const Remarks& next);
+  void add(const Telemetry& next);
 
-  // After an answer's bytes. Without remarks, it is one word.
+  // After an answer's bytes. Without telemetry, it is one word.
   void append_to(io::Buffer& answer) const;
   // Divides what append_to() has ended into the answer's size, and bytes for load().
   static std::pair<size_t, std::string_view> split(std::string_view answer);
@@ -74,7 +74,7 @@ class Remarks final : public detail::RemarkSink {
   std::vector<Entry<double>> metrics_;
   std::vector<Message> messages_;
   uint64_t dropped_ = 0;
-  int64_t speaker_ = kMaster;
+  int64_t source_partition_ = kMaster;
   bool is_empty_ = true;
 };
 

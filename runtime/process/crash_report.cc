@@ -6,7 +6,7 @@
 
 #include <cerrno>
 
-#include "runtime/sweep/trouble.h"
+#include "runtime/sweep/trial_error.h"
 
 namespace bsp::runtime {
 namespace {

@@ -21,7 +21,7 @@ class EventLog final : public coord::EventSink {
 
   // Before the first event. It is called from any thread, one event at a time.
   using Listener = std::function<void(const std::string& name, const std::string& line)>;
-  void also_tell(Listener listener) { listeners_.push_back(std::move(listener)); }
+  void add_listener(Listener listener) { listeners_.push_back(std::move(listener)); }
 
   // Keeps the events until open_segment(): a master may be elected before it has made its job.
   void await_segment();

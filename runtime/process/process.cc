@@ -32,7 +32,7 @@
 #include "runtime/process/resources.h"
 #include "runtime/process/span_log.h"
 #include "runtime/process/steward_link.h"
-#include "runtime/watch/words.h"
+#include "runtime/watch/text.h"
 
 namespace bsp::runtime {
 namespace {
@@ -89,7 +89,7 @@ class Process {
               [this](Status status, const std::string& cause) { exit(status, cause); },
               resident_bytes} {
     data_.loop.allow_spinning();
-    log_.also_tell([this](const std::string& name, const std::string& line) {
+    log_.add_listener([this](const std::string& name, const std::string& line) {
       own_log_.add(name, line);
       if (name == "saving") control_.loop.post([this] { overdue_->start(kHandOverLimit); });
     });
@@ -186,7 +186,7 @@ class Process {
       is_over_ = true;
       stop_();
     });
-    log_.also_tell([this](const std::string& name, const std::string& line) {
+    log_.add_listener([this](const std::string& name, const std::string& line) {
       if (name == "over") is_over_ = true;
       const bool can_wait = name != "progress" && name != "audit";
       control_.loop.post([this, line, can_wait] { steward_->send(line, can_wait); });

@@ -13,7 +13,7 @@
 #include "io/signal_stack.h"
 #include "runtime/job/event_lines.h"
 #include "runtime/process/crash_report.h"
-#include "runtime/watch/words.h"
+#include "runtime/watch/text.h"
 
 namespace bsp::runtime {
 namespace {

@@ -95,14 +95,14 @@ std::vector<proto::Recipe::Flag> Plan::options_of(size_t trial) const {
 }
 
 Context Plan::context(const Trial& trial, uint64_t step, const Context& outer,
-                      detail::RemarkSink* remarks) const {
+                      detail::TelemetrySink* telemetry) const {
   return {.schema = *trial.schema,
           .seed = trial.seed,
           .partitions = outer.partitions,
           .step_limit = sweep().step_limit(),
           .step = step,
           .partition = outer.partition,
-          .remarks = remarks,
+          .telemetry = telemetry,
           .cancel_flag = outer.cancel_flag,
           .store_backend = outer.store_backend,
           .store_prefix = trial.store_prefix};

@@ -36,7 +36,7 @@ class Plan {
   const proto::Sweep& sweep() const { return job_.spec().recipe().sweep(); }
   const std::vector<Trial>& trials() const { return trials_; }
   size_t settings() const { return settings_.size(); }
-  size_t lanes() const { return std::min<size_t>(sweep().at_once(), trials_.size()); }
+  size_t slots() const { return std::min<size_t>(sweep().at_once(), trials_.size()); }
   // For what the options do not change.
   const detail::App& any_app() const { return settings_.front().app(); }
   // The app's own, but it `combines` only if it does in every trial.
@@ -47,7 +47,7 @@ class Plan {
   std::vector<proto::Recipe::Flag> options_of(size_t trial) const;
   // For a call of the trial's, within the job's call that was given `outer`.
   Context context(const Trial& trial, uint64_t step, const Context& outer,
-                  detail::RemarkSink* remarks) const;
+                  detail::TelemetrySink* telemetry) const;
 
  private:
   const LoadedApp& job_;

@@ -30,9 +30,9 @@ constexpr std::array<KnownFigure, 11> kKnown{{{"logloss", false},
 
 // None while an earlier trial has yet to show how it does there.
 std::optional<std::vector<double>> scores_at(uint32_t rung, const std::string& metric,
-                                             std::span<const Record> earlier) {
+                                             std::span<const TrialRecord> earlier) {
   std::vector<double> scores;
-  for (const Record& peer : earlier) {
+  for (const TrialRecord& peer : earlier) {
     const bool has_rung = rung < static_cast<uint32_t>(peer.trial.rungs_size());
     if (peer.is_open() && (!has_rung || peer.rungs_passed < rung)) return std::nullopt;
     if ((has_rung ? peer.rung_metric : peer.ranking.metric()) != metric) continue;
@@ -63,7 +63,7 @@ bool is_better(double score, double other, const proto::Ranking& ranking) {
   return ranking.maximises() ? score > other : score < other;
 }
 
-bool take_score(Record& record, const Figures& figures) {
+bool take_score(TrialRecord& record, const Figures& figures) {
   proto::Ranking& ranking = record.ranking;
   for (const auto& [known, is_more] : kKnown) {
     if (ranking.has_metric() || !figures.contains(std::string(kValidation) + known)) continue;
@@ -81,9 +81,9 @@ bool take_score(Record& record, const Figures& figures) {
   return true;
 }
 
-proto::Ranking common_ranking(std::span<const Record> records, bool only_done) {
+proto::Ranking common_ranking(std::span<const TrialRecord> records, bool only_done) {
   const proto::Ranking* first = nullptr;
-  for (const Record& record : records) {
+  for (const TrialRecord& record : records) {
     if (!record.trial.has_score() || (only_done && record.trial.state() != proto::Trial::DONE))
       continue;
     if (record.ranking.metric().starts_with(kValidation)) return record.ranking;
@@ -92,7 +92,7 @@ proto::Ranking common_ranking(std::span<const Record> records, bool only_done) {
   return first != nullptr ? *first : proto::Ranking();
 }
 
-void note_validation(Record& record, uint32_t prune_after) {
+void note_validation(TrialRecord& record, uint32_t prune_after) {
   proto::Trial& trial = record.trial;
   if (prune_after == 0) return;
   if (record.rung_metric.empty()) record.rung_metric = record.ranking.metric();
@@ -104,10 +104,10 @@ void note_validation(Record& record, uint32_t prune_after) {
     trial.add_rungs(trial.best_score());
 }
 
-Verdict judge(std::span<Record> records, size_t trial, size_t settings) {
-  Record& record = records[trial];
+Verdict judge(std::span<TrialRecord> records, size_t trial, size_t settings) {
+  TrialRecord& record = records[trial];
   if (trial >= settings) {
-    const Record& first = records[trial % settings];
+    const TrialRecord& first = records[trial % settings];
     if (first.is_open()) return Verdict::kOpen;
     if (first.trial.state() != proto::Trial::PRUNED) return Verdict::kKeepsUp;
     record.trial.clear_score();

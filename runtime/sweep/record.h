@@ -8,7 +8,7 @@
 namespace bsp::runtime::sweep {
 
 // What the master knows of one trial.
-struct Record {
+struct TrialRecord {
   proto::Trial trial;
   proto::Account account;
   proto::Ranking ranking;   // What its score is: trials of other tasks have other figures.

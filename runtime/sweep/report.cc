@@ -24,16 +24,16 @@ struct Setting {
   std::optional<double> stddev;
 };
 
-Setting assess(const Plan& plan, const Course& course, const proto::Ranking& ranking,
+Setting assess(const Plan& plan, const SweepState& sweep_state, const proto::Ranking& ranking,
                size_t number) {
   Setting setting{number};
   std::vector<double> scores;
-  for (size_t index = number; index < course.records.size(); index += plan.settings()) {
-    const proto::Trial& trial = course.records[index].trial;
+  for (size_t index = number; index < sweep_state.records.size(); index += plan.settings()) {
+    const proto::Trial& trial = sweep_state.records[index].trial;
     setting.state = std::max(setting.state, trial.state());
     if (trial.state() != proto::Trial::DONE) continue;
     setting.done.push_back(index);
-    if (course.records[index].has_score_for(ranking)) scores.push_back(trial.score());
+    if (sweep_state.records[index].has_score_for(ranking)) scores.push_back(trial.score());
   }
   if (scores.empty() || setting.state != proto::Trial::DONE) return setting;
   const auto count = static_cast<double>(scores.size());
@@ -48,10 +48,10 @@ Setting assess(const Plan& plan, const Course& course, const proto::Ranking& ran
 
 class Report {
  public:
-  Report(const Plan& plan, const Course& course)
-      : plan_(plan), course_(course), ranking_(common_ranking(course.records, /*only_done=*/true)) {
+  Report(const Plan& plan, const SweepState& sweep_state)
+      : plan_(plan), sweep_state_(sweep_state), ranking_(common_ranking(sweep_state.records, /*only_done=*/true)) {
     for (size_t number = 0; number < plan.settings(); ++number)
-      ranked_.push_back(assess(plan, course, ranking_, number));
+      ranked_.push_back(assess(plan, sweep_state, ranking_, number));
     std::ranges::stable_sort(ranked_, [&](const Setting& a, const Setting& b) {
       return a.score && (!b.score || is_better(*a.score, *b.score, ranking_));
     });
@@ -66,13 +66,13 @@ class Report {
     }
     if (has_choice()) json["models"] = names_of(ranked_.front().done);
     for (const Setting& setting : ranked_) json["settings"].push_back(json_of(setting));
-    for (size_t index = 0; index < course_.records.size(); ++index) {
-      const proto::Trial& trial = course_.records[index].trial;
+    for (size_t index = 0; index < sweep_state_.records.size(); ++index) {
+      const proto::Trial& trial = sweep_state_.records[index].trial;
       Json entry{{"name", plan_.trials()[index].name},
                  {"options", object_of(plan_.options_of(index))},
                  {"state", coord::word_for(trial.state())}};
       if (trial.state() == proto::Trial::DONE) entry["steps"] = trial.steps();
-      if (course_.records[index].has_score_for(ranking_)) entry["score"] = trial.score();
+      if (sweep_state_.records[index].has_score_for(ranking_)) entry["score"] = trial.score();
       json["trials"].push_back(std::move(entry));
     }
     return json;
@@ -83,7 +83,7 @@ class Report {
  private:
   bool is_ranked() const { return ranked_.front().score.has_value(); }
   bool has_choice() const { return is_ranked() || ranked_.size() == 1; }
-  size_t samples() const { return course_.records.size() / plan_.settings(); }
+  size_t samples() const { return sweep_state_.records.size() / plan_.settings(); }
   const char* sample_word() const { return plan_.sweep().folds() > 0 ? "folds" : "bags"; }
   const google::protobuf::RepeatedPtrField<proto::Recipe::Flag>& flags_of(size_t setting) const {
     return plan_.sweep().settings(static_cast<int>(setting)).flags();
@@ -118,8 +118,8 @@ class Report {
   }
 
   std::string heading() const {
-    std::string text = fmt::format("{} trial{} of {}", course_.records.size(),
-                                   course_.records.size() == 1 ? "" : "s", plan_.traits().name);
+    std::string text = fmt::format("{} trial{} of {}", sweep_state_.records.size(),
+                                   sweep_state_.records.size() == 1 ? "" : "s", plan_.traits().name);
     if (samples() > 1) text += fmt::format(" on {} {}", samples(), sample_word());
     return text + (is_ranked() ? ", the best first:\n" : ":\n");
   }
@@ -150,8 +150,8 @@ class Report {
   std::string failures() const {
     std::string text;
     size_t failed = 0;
-    for (size_t index = 0; index < course_.records.size(); ++index) {
-      const proto::Trial& trial = course_.records[index].trial;
+    for (size_t index = 0; index < sweep_state_.records.size(); ++index) {
+      const proto::Trial& trial = sweep_state_.records[index].trial;
       if (trial.state() != proto::Trial::FAILED || ++failed > kMostFailuresShown) continue;
       text += fmt::format("{} ({}) has failed: {}\n", plan_.trials()[index].name,
                           words_of(plan_.options_of(index)), trial.cause());
@@ -166,9 +166,9 @@ class Report {
   }
 
   std::string cautions() const {
-    const auto& records = course_.records;
+    const auto& records = sweep_state_.records;
     const std::string& asked = plan_.sweep().ranking().metric();
-    const auto unscored = std::ranges::count_if(records, [&](const Record& record) {
+    const auto unscored = std::ranges::count_if(records, [&](const TrialRecord& record) {
       return record.trial.state() == proto::Trial::DONE && !record.has_score_for(ranking_);
     });
     std::string text;
@@ -186,7 +186,7 @@ class Report {
           "These settings validate on different rows, so luck shares in their ranks; "
           "--validation gives all the same.\n";
     }
-    const auto has_rungs = [](const Record& record) { return record.trial.rungs_size() > 0; };
+    const auto has_rungs = [](const TrialRecord& record) { return record.trial.rungs_size() > 0; };
     if (plan_.sweep().prune_after() > 0 && std::ranges::none_of(records, has_rungs)) {
       text += "No trial could be pruned: none has reported its score so often while it trained.\n";
     }
@@ -202,7 +202,7 @@ class Report {
     std::string text;
     if (ranked_.size() > 1)
       text = fmt::format("Best: {}, with {}\n", which, words_of(flags_of(best.number)));
-    if (is_one) text += course_.records[best.done[0]].trial.summary();
+    if (is_one) text += sweep_state_.records[best.done[0]].trial.summary();
     if (!text.empty() && !text.ends_with('\n')) text += '\n';
     // Only predictions of a label have a mean.
     if (!plan_.traits().has_scorer || (!is_one && plan_.traits().input != Input::kLabelled))
@@ -212,15 +212,15 @@ class Report {
   }
 
   const Plan& plan_;
-  const Course& course_;
+  const SweepState& sweep_state_;
   const proto::Ranking ranking_;
   std::vector<Setting> ranked_;
 };
 
 }  // namespace
 
-void report(const Plan& plan, const Course& course, Output& output) {
-  const Report report(plan, course);
+void report(const Plan& plan, const SweepState& sweep_state, Output& output) {
+  const Report report(plan, sweep_state);
   output.result["sweep"] = report.json();
   output.summary = report.summary();
 }

@@ -1,4 +1,4 @@
-// Stateful partitions in a sweep: one Shard, one Base and one letter hold those of all lanes.
+// Stateful partitions in a sweep: one Shard, one Base and one letter hold those of all slots.
 #pragma once
 
 #include <functional>
@@ -6,30 +6,30 @@
 #include <vector>
 
 #include "bsp/detail/site.h"
-#include "runtime/sweep/bench.h"
+#include "runtime/sweep/trial_runner.h"
 
 namespace bsp::runtime::sweep {
 
 // A sweep's Shard or Base.
-class Holdings final : public detail::Value {
+class ValuesByAttempt final : public detail::Value {
  public:
-  Holdings(const Plan& plan, Kind kind);
+  ValuesByAttempt(const Plan& plan, Kind kind);
   void save(detail::Writer& out) const override;
   void load(std::string_view bytes) override;
 
-  // Null if nothing is held under that ticket.
-  const detail::Value* find(uint64_t ticket) const;
-  detail::Value& at(uint64_t ticket);
-  bool holds_more_than(const Orders& orders) const;
-  void keep_only(const Orders& orders);
+  // Null if nothing is held under that attempt.
+  const detail::Value* find(uint64_t attempt) const;
+  detail::Value& at(uint64_t attempt);
+  bool holds_more_than(const SweepBroadcast& sweep_broadcast) const;
+  void keep_only(const SweepBroadcast& sweep_broadcast);
   // In the Shard.
-  Bench& bench();
+  TrialRunner& runner();
 
  private:
   const Plan& plan_;
   const Kind kind_;
-  std::map<uint64_t, ValuePtr> values_;  // By ticket.
-  std::unique_ptr<Bench> bench_;
+  std::map<uint64_t, ValuePtr> values_;  // By attempt.
+  std::unique_ptr<TrialRunner> runner_;
 };
 
 // One stateful partition, for one step of the sweep.
@@ -42,9 +42,9 @@ class SharedSite {
 
  public:
   // The partition as one trial sees it.
-  class Turn final : public detail::Site {
+  class TrialSite final : public detail::Site {
    public:
-    Turn(SharedSite& shared, size_t lane, std::function<const detail::Value&()> input,
+    TrialSite(SharedSite& shared, size_t slot, std::function<const detail::Value&()> input,
          bool& has_dropped_input);
     // Sends its letters. True unless it has voted to halt and sent none.
     bool end();
@@ -52,7 +52,7 @@ class SharedSite {
    private:
     const detail::Value& input() override;
     void drop_input() override { has_dropped_input_ = true; }
-    detail::Value& shard() override { return shared_.shards_.at(task_.ticket); }
+    detail::Value& shard() override { return shared_.shards_.at(task_.attempt); }
     const detail::Value& base() override;
     detail::Value& edit_base() override;
     size_t letters() const override { return task_.has_halted ? 0 : sections_.size(); }
@@ -69,15 +69,15 @@ class SharedSite {
     std::map<uint32_t, std::string> drafts_;
   };
 
-  SharedSite(detail::Site& site, const Orders& orders);
-  Bench& bench() { return shards_.bench(); }
+  SharedSite(detail::Site& site, const SweepBroadcast& sweep_broadcast);
+  TrialRunner& runner() { return shards_.runner(); }
   void drop_input() { site_.drop_input(); }
 
  private:
   detail::Site& site_;
-  const Orders& orders_;
-  Holdings& shards_;
-  std::map<uint64_t, std::vector<Section>> mail_;  // By ticket.
+  const SweepBroadcast& sweep_broadcast_;
+  ValuesByAttempt& shards_;
+  std::map<uint64_t, std::vector<Section>> sections_by_attempt_;  // By attempt.
 };
 
 }  // namespace bsp::runtime::sweep

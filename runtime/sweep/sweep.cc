@@ -3,7 +3,7 @@
 #include "bsp/model.h"
 #include "bsp/observers.h"
 #include "runtime/job/app_output.h"
-#include "runtime/sweep/conductor.h"
+#include "runtime/sweep/trial_scheduler.h"
 #include "runtime/sweep/report.h"
 #include "runtime/sweep/shared_site.h"
 
@@ -27,7 +27,7 @@ class SweepApp final : public Sweep {
   SweepApp(Plugin& plugin, const LoadedApp& job)
       : plan_(plugin, job),
         files_(job.surroundings().storage, job.spec().checkpoints(), job.surroundings().process_id),
-        arrays_in_lane_(Answers(plan_).arrays().size() / plan_.lanes()) {}
+        arrays_per_slot_(SweepPartial(plan_).arrays().size() / plan_.slots()) {}
 
   void adopt_layout() override { plan_.adopt_layout(); }
 
@@ -49,96 +49,96 @@ class SweepApp final : public Sweep {
   ValuePtr make(Kind kind) const override {
     switch (kind) {
       case Kind::kState:
-        return std::make_unique<Course>(plan_);
+        return std::make_unique<SweepState>(plan_);
       case Kind::kBroadcast:
-        return std::make_unique<Orders>(plan_);
+        return std::make_unique<SweepBroadcast>(plan_);
       case Kind::kPartial:
-        return std::make_unique<Answers>(plan_);
+        return std::make_unique<SweepPartial>(plan_);
       case Kind::kData:
-        return std::make_unique<Source>(plan_);
+        return std::make_unique<SweepData>(plan_);
       case Kind::kCache:
-        return std::make_unique<Bench>(plan_);
+        return std::make_unique<TrialRunner>(plan_);
       default:
-        return std::make_unique<Holdings>(plan_, kind);
+        return std::make_unique<ValuesByAttempt>(plan_, kind);
     }
   }
 
   ValuePtr load(Table table, Table validation, Lines lines, Context& context) const override {
-    return std::make_unique<Source>(plan_, std::move(table), std::move(validation),
+    return std::make_unique<SweepData>(plan_, std::move(table), std::move(validation),
                                     std::move(lines), context);
   }
   void restore(const Value&, const Value& state, Value& cache, Context&) const override {
-    as<Bench>(cache).restore_from(as<Course>(state));
+    as<TrialRunner>(cache).restore_from(as<SweepState>(state));
   }
-  bool needs_data(const Value& cache, const Value& orders) const override {
-    return as<Bench>(cache).needs_source(as<Orders>(orders));
+  bool needs_data(const Value& cache, const Value& sweep_broadcast) const override {
+    return as<TrialRunner>(cache).needs_source(as<SweepBroadcast>(sweep_broadcast));
   }
-  bool accumulates(const Value& orders) const override { return as<Orders>(orders).accumulates; }
+  bool accumulates(const Value& sweep_broadcast) const override { return as<SweepBroadcast>(sweep_broadcast).accumulates; }
 
-  void compute(const Value& data, Value* cache, const Value& orders, Value& partial,
+  void compute(const Value& data, Value* cache, const Value& sweep_broadcast, Value& partial,
                Context& context) const override {
-    const auto source = [&data]() -> const Source& { return as<Source>(data); };
-    as<Bench>(*cache).step({as<Orders>(orders), context, files_, source}, as<Answers>(partial));
+    const auto source = [&data]() -> const SweepData& { return as<SweepData>(data); };
+    as<TrialRunner>(*cache).step({as<SweepBroadcast>(sweep_broadcast), context, files_, source}, as<SweepPartial>(partial));
   }
-  void compute_at(detail::Site& site, const Value& orders, Value& partial,
+  void compute_at(detail::Site& site, const Value& sweep_broadcast, Value& partial,
                   Context& context) const override {
-    const auto source = [&site]() -> const Source& { return as<Source>(site.input()); };
-    SharedSite shared(site, as<Orders>(orders));
-    shared.bench().step({as<Orders>(orders), context, files_, source, &shared},
-                        as<Answers>(partial));
+    const auto source = [&site]() -> const SweepData& { return as<SweepData>(site.input()); };
+    SharedSite shared(site, as<SweepBroadcast>(sweep_broadcast));
+    shared.runner().step({as<SweepBroadcast>(sweep_broadcast), context, files_, source, &shared},
+                        as<SweepPartial>(partial));
   }
 
-  void clear(Value& partial) const override { as<Answers>(partial).clear(); }
+  void clear(Value& partial) const override { as<SweepPartial>(partial).clear(); }
   void combine(Value& into, const Value& next) const override {
-    as<Answers>(into).combine(as<Answers>(next));
+    as<SweepPartial>(into).combine(as<SweepPartial>(next));
   }
   void combine_encoded(Value& into, std::string_view next, Value& scratch) const override {
-    as<Answers>(into).combine_encoded(next, as<Answers>(scratch));
+    as<SweepPartial>(into).combine_encoded(next, as<SweepPartial>(scratch));
   }
   void load_head(Value& head, std::string_view encoded,
                  std::vector<std::string_view>& arrays) const override {
-    as<Answers>(head).load_head(encoded, arrays);
+    as<SweepPartial>(head).load_head(encoded, arrays);
   }
   std::vector<std::string_view> arrays(const Value& partial) const override {
-    return as<Answers>(partial).arrays();
+    return as<SweepPartial>(partial).arrays();
   }
   std::vector<char*> resize_arrays(Value& partial,
                                    const std::vector<uint64_t>& bytes) const override {
-    return as<Answers>(partial).resize_arrays(bytes);
+    return as<SweepPartial>(partial).resize_arrays(bytes);
   }
   void swap_arrays(Value& partial, Value& other) const override {
-    as<Answers>(partial).swap_arrays(as<Answers>(other));
+    as<SweepPartial>(partial).swap_arrays(as<SweepPartial>(other));
   }
   void reduce_slice(size_t array, std::string& into, std::string_view next) const override {
-    plan_.any_app().reduce_slice(array % arrays_in_lane_, into, next);
+    plan_.any_app().reduce_slice(array % arrays_per_slot_, into, next);
   }
 
   void init(Value& state, Context& context) const override {
-    Conductor(plan_, files_, as<Course>(state), context).begin();
+    TrialScheduler(plan_, files_, as<SweepState>(state), context).begin();
   }
   void broadcast(const Value& state, Value& out) const override {
-    give_orders(plan_, as<Course>(state), as<Orders>(out));
+    make_broadcast(plan_, as<SweepState>(state), as<SweepBroadcast>(out));
   }
   Next update(Value& state, Value& partial, detail::ResultSource& results,
               Context& context) const override {
-    return Conductor(plan_, files_, as<Course>(state), context)
-        .conclude_step(as<Answers>(partial), results);
+    return TrialScheduler(plan_, files_, as<SweepState>(state), context)
+        .conclude_step(as<SweepPartial>(partial), results);
   }
   void tell(Value& state, proto::StepNote& note) const override {
-    tell_news(plan_, as<Course>(state), note);
+    report_changes(plan_, as<SweepState>(state), note);
   }
   bool evade(Value& state, coord::Failure& failure) const override {
     Context context = plan_.job().context(0);
-    return Conductor(plan_, files_, as<Course>(state), context).evade(failure);
+    return TrialScheduler(plan_, files_, as<SweepState>(state), context).evade(failure);
   }
   void finish(const Value& state, Output& output) const override {
-    report(plan_, as<Course>(state), output);
+    report(plan_, as<SweepState>(state), output);
   }
 
   std::vector<File> files(const Value& state) const override {
     std::vector<File> files;
     for (size_t trial = 0; trial < plan_.trials().size(); ++trial) {
-      for (const auto& file : as<Course>(state).records[trial].trial.files())
+      for (const auto& file : as<SweepState>(state).records[trial].trial.files())
         files.push_back({plan_.trials()[trial].name, file.name(), file.checksum()});
     }
     return files;
@@ -165,7 +165,7 @@ class SweepApp final : public Sweep {
  private:
   Plan plan_;
   const TrialFiles files_;
-  const size_t arrays_in_lane_;
+  const size_t arrays_per_slot_;
 };
 
 }  // namespace

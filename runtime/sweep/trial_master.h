@@ -1,21 +1,21 @@
 #pragma once
 
-#include "runtime/sweep/answers.h"
-#include "runtime/sweep/course.h"
+#include "runtime/sweep/sweep_partial.h"
+#include "runtime/sweep/sweep_state.h"
 #include "runtime/sweep/ranking.h"
 #include "runtime/sweep/trial_files.h"
 
 namespace bsp::runtime::sweep {
 
-// Makes the master's calls for the trial in one lane, as a job of its own would. Each throws what
+// Makes the master's calls for the trial in one slot, as a job of its own would. Each throws what
 // the app does.
 class TrialMaster {
  public:
-  TrialMaster(const Plan& plan, Course& course, Lane& lane, Context& outer);
+  TrialMaster(const Plan& plan, SweepState& sweep_state, TrialSlot& slot, Context& outer);
 
   void start();
   // Before each step, and again under a new leader.
-  static void prepare(const Plan& plan, const Lane& lane, const Context& outer);
+  static void prepare(const Plan& plan, const TrialSlot& slot, const Context& outer);
   void update(const Envelope& envelope, detail::Value& partial, detail::ResultSource& results);
   // `envelope` is that of the last pass, or empty. Returns what the result has measured.
   Figures finish(const Envelope& envelope, const TrialFiles& files);
@@ -23,14 +23,14 @@ class TrialMaster {
  private:
   void notify(detail::Moment moment, uint64_t step);
   // Hands what the trial has said and measured on to the job.
-  Figures pass_on_remarks();
+  Figures forward_telemetry();
 
   const Plan& plan_;
-  Lane& lane_;
+  TrialSlot& slot_;
   Context& outer_;
   Task& task_;
   const Trial& trial_;
-  Record& record_;
+  TrialRecord& record_;
 };
 
 }  // namespace bsp::runtime::sweep

@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "runtime/watch/job_view.h"
-#include "runtime/watch/words.h"
+#include "runtime/watch/text.h"
 
 namespace bsp::watch {
 namespace {
@@ -47,7 +47,7 @@ const char* severity_name(Severity severity) {
 
 double JobView::elapsed(double now) const {
   if (started_at == 0) return 0;
-  return earlier_seconds + std::max(0.0, (is_over() ? heard_at : now) - started_at);
+  return earlier_seconds + std::max(0.0, (is_over() ? last_event_at : now) - started_at);
 }
 
 std::optional<double> JobView::steps_per_second() const { return slope(steps_); }
@@ -109,7 +109,7 @@ std::vector<Finding> JobView::findings(double now) const {
   if (!is_over()) find_stuck(now, found);
   find_slow(found);
   std::ranges::stable_sort(found, {}, &Finding::severity);
-  for (Finding& finding : found) finding.time = finding.time > 0 ? finding.time : heard_at;
+  for (Finding& finding : found) finding.time = finding.time > 0 ? finding.time : last_event_at;
   return found;
 }
 

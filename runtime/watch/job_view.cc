@@ -146,7 +146,7 @@ void JobView::add(const Json& event) {
 
 void JobView::fold(const std::string& name, const Json& event) {
   const bool is_sample = name == "sample" || name == "progress";
-  const double time = event.value("time", heard_at);
+  const double time = event.value("time", last_event_at);
   // A deposed leader may wake up, and a reader may meet a line again.
   if (is_sample && std::pair(event.value("epoch", 0), time) < std::pair(epoch, sample.time) &&
       (event.value("epoch", 0) < epoch || process_in(event) == leader))
@@ -154,8 +154,8 @@ void JobView::fold(const std::string& name, const Json& event) {
   if (name == "committed" && last_commit && count(event, "step") <= last_commit->step) return;
   if (name == "job" && time == started_at) return;
   // The logs of 0.1.0 do not say what earlier launches took, but a merged one holds them.
-  if (name == "job") earlier_seconds = event.value("run", "") == run ? elapsed(heard_at) : 0;
-  heard_at = time;
+  if (name == "job") earlier_seconds = event.value("run", "") == run ? elapsed(last_event_at) : 0;
+  last_event_at = time;
   if (started_at == 0) started_at = time;
   if (counts.size() < kMostNames || counts.contains(name)) ++counts[name];
   if (const std::string host = event.value("host", ""); !host.empty()) {
@@ -202,7 +202,7 @@ void JobView::on_job(const Json& event) {
   trials.set_job_is_over(false);
   message.clear();
   queued.clear();
-  started_at = leaderless_since_ = heard_at;
+  started_at = leaderless_since_ = last_event_at;
   steps_.clear();
   fractions_.clear();
 }
@@ -214,7 +214,7 @@ void JobView::on_leader(const Json& event) {
     epoch = its_epoch;
     leader = process_in(event);
     leaderless_since_ = 0;
-    sample.time = sample.time == 0 ? 0 : heard_at;
+    sample.time = sample.time == 0 ? 0 : last_event_at;
   }
   // In epoch 1, the step is that of --from.
   if ((earlier_seconds > 0 && !resumed_step) || (its_epoch == 1 && step > 0)) {
@@ -237,9 +237,9 @@ void JobView::on_presence(const std::string& name, const Json& event) {
   if (found == clocks_.end()) return;
   Clock& clock = found->second;
   if (name == "joined" && clock.silent_since > 0)
-    clock.silence += heard_at - std::exchange(clock.silent_since, 0);
+    clock.silence += last_event_at - std::exchange(clock.silent_since, 0);
   if (name == "dropped" && has_fallen_silent(event) && clock.silent_since == 0)
-    clock.silent_since = heard_at;
+    clock.silent_since = last_event_at;
 }
 
 // A process that is frozen books the time under whatever it was doing, which is then most of it.
@@ -311,13 +311,13 @@ void JobView::on_committed(const Json& event) {
     if (metrics.contains(name)) counter_names_.insert(name);
   }
   if (event.contains("bytes"))
-    last_commit = {step, heard_at, count(event, "bytes"), event.value("seconds", 0.0)};
+    last_commit = {step, last_event_at, count(event, "bytes"), event.value("seconds", 0.0)};
 }
 
 void JobView::on_incident(const std::string& name, const Json& event) {
   Finding incident{.kind = name,
                    .cause = event.value("cause", ""),
-                   .time = heard_at,
+                   .time = last_event_at,
                    .role = event.value("role", name == "leader" ? "master" : "worker"),
                    .process = process_in(event)};
   incident.text = news_of(name, event, name_of(incident.role, incident.process));
@@ -329,7 +329,7 @@ void JobView::on_incident(const std::string& name, const Json& event) {
 }
 
 // It keeps the moments at which the value changed, so that slow steps give a steady rate.
-void JobView::extend(Trend& trend, Mark mark) {
+void JobView::extend(Trend& trend, Point mark) {
   if (!trend.empty() && mark.value == trend.back().value) return;
   if (!trend.empty() && (mark.value < trend.back().value || mark.time <= trend.back().time))
     trend.clear();

@@ -157,7 +157,7 @@ class JobView {
   int status = 0;
   std::string message;                   // With an outcome: the summary, or the cause.
   double started_at = 0;                 // Of the last launch.
-  double heard_at = 0;                   // The time of the event that came last.
+  double last_event_at = 0;                   // The time of the event that came last.
   double earlier_seconds = 0;            // What the launches before the last have taken.
   std::optional<uint64_t> resumed_step;  // The commit that the last launch went on from.
   std::string queued;                    // Why a job on a pool has no slot, while it has none.
@@ -178,11 +178,11 @@ class JobView {
 
  private:
   // Where the job had got to at some time.
-  struct Mark {
+  struct Point {
     double time = 0;
     double value = 0;
   };
-  using Trend = std::deque<Mark>;
+  using Trend = std::deque<Point>;
   struct Clock {
     // `reported` is the worker's own account, which it gave at `time`.
     void advance(const TimeSpent& reported, double time);
@@ -208,7 +208,7 @@ class JobView {
   void find_stuck_commit(std::vector<Finding>& found) const;
   void find_slow(std::vector<Finding>& found) const;
 
-  static void extend(Trend& trend, Mark mark);
+  static void extend(Trend& trend, Point mark);
   static std::optional<double> slope(const Trend& trend);
 
   Trend steps_;

@@ -9,7 +9,7 @@
 #include <tuple>
 #include <utility>
 
-#include "runtime/watch/words.h"
+#include "runtime/watch/text.h"
 
 namespace bsp::watch {
 namespace {
@@ -27,9 +27,9 @@ std::string text_of(const Trial& trial, bool of_the_sample) {
   return text;
 }
 
-void average_settings(std::vector<Standing>& standings) {
-  std::map<std::pair<bool, std::string>, std::vector<Standing*>> settings;
-  for (Standing& each : standings) {
+void average_settings(std::vector<RankedTrial>& ranked) {
+  std::map<std::pair<bool, std::string>, std::vector<RankedTrial*>> settings;
+  for (RankedTrial& each : ranked) {
     const bool is_shared = each.trial->is_fold_or_bag();
     settings[{is_shared, is_shared ? each.trial->setting_text() : each.trial->name}].push_back(
         &each);
@@ -38,13 +38,13 @@ void average_settings(std::vector<Standing>& standings) {
     double sum = 0;
     size_t scores = 0;
     bool has_dropout = false;
-    for (const Standing* each : members) {
+    for (const RankedTrial* each : members) {
       has_dropout |= each->state == "failed" || each->state == "pruned";
       if (each->state != "done" || !each->score) continue;
       sum += *each->score;
       ++scores;
     }
-    for (Standing* each : members) {
+    for (RankedTrial* each : members) {
       each->first_of_setting = members.front()->trial;
       if (has_dropout || scores == 0) continue;
       each->mean_score = sum / static_cast<double>(scores);
@@ -135,16 +135,16 @@ std::optional<double> Trials::score_of(const Trial& trial) const {
   return std::isnan(newest->second) ? std::nullopt : std::optional(newest->second);
 }
 
-std::vector<Standing> Trials::standings() const {
-  std::vector<Standing> all;
+std::vector<RankedTrial> Trials::ranked() const {
+  std::vector<RankedTrial> all;
   all.reserve(trials_.size());
   for (const auto& [name, trial] : trials_)
     all.push_back({&trial, state_of(trial), steps_of(trial), score_of(trial)});
   // trial-1000 comes after trial-999.
-  std::ranges::stable_sort(all, {}, [](const Standing& each) { return each.trial->name.size(); });
+  std::ranges::stable_sort(all, {}, [](const RankedTrial& each) { return each.trial->name.size(); });
   average_settings(all);
   if (metric_.empty()) return all;
-  std::ranges::stable_sort(all, {}, [this](const Standing& each) {
+  std::ranges::stable_sort(all, {}, [this](const RankedTrial& each) {
     const std::optional<double> score = each.mean_score ? each.mean_score : each.score;
     const auto state =
         each.mean_score ? -1 : std::ranges::find(kStates, each.state) - kStates.begin();
@@ -153,7 +153,7 @@ std::vector<Standing> Trials::standings() const {
   });
   size_t rank = 0;
   const Trial* setting = nullptr;
-  for (Standing& each : all) {
+  for (RankedTrial& each : all) {
     if (!each.mean_score) break;
     if (std::exchange(setting, each.first_of_setting) != each.first_of_setting) ++rank;
     each.rank = rank;
@@ -183,9 +183,9 @@ std::string Trials::counts_text() const {
 }
 
 std::string Trials::best_text() const {
-  const std::vector<Standing> all = standings();
+  const std::vector<RankedTrial> all = ranked();
   if (all.empty() || all.front().rank == 0) return "";
-  const Standing& best = all.front();
+  const RankedTrial& best = all.front();
   const Trial& trial = *best.trial;
   const std::string score = fmt::format("{} {:.6g}", metric_, best.mean_score.value_or(0));
   if (!trial.is_fold_or_bag())

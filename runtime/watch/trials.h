@@ -30,7 +30,7 @@ struct Trial {
 };
 
 // A trial among the others. It is good until the next event.
-struct Standing {
+struct RankedTrial {
   const Trial* trial = nullptr;
   std::string_view state;
   uint64_t steps = 0;
@@ -62,7 +62,7 @@ class Trials {
   const Trial* named(std::string_view name) const;
   uint64_t steps_of(const Trial& trial) const;
   // Those with a rank first, and then the rest by state and score. By name without a ranking.
-  std::vector<Standing> standings() const;
+  std::vector<RankedTrial> ranked() const;
   // For every state, `waiting` too.
   std::vector<std::pair<std::string_view, size_t>> counts() const;
   // "8 trials: 3 done, 4 running, 1 waiting".

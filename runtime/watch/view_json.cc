@@ -61,16 +61,16 @@ Json json_of(const Finding& finding) {
   return json;
 }
 
-Json json_of(const Standing& standing) {
-  const Trial& trial = *standing.trial;
-  Json json{{"trial", trial.name}, {"state", standing.state}};
-  if (standing.rank > 0) json["rank"] = standing.rank;
-  if (standing.score) json["score"] = *standing.score;
+Json json_of(const RankedTrial& ranked_trial) {
+  const Trial& trial = *ranked_trial.trial;
+  Json json{{"trial", trial.name}, {"state", ranked_trial.state}};
+  if (ranked_trial.rank > 0) json["rank"] = ranked_trial.rank;
+  if (ranked_trial.score) json["score"] = *ranked_trial.score;
   if (trial.is_fold_or_bag()) {
-    json["setting"] = standing.first_of_setting->name;
-    if (standing.mean_score) json["mean_score"] = *standing.mean_score;
+    json["setting"] = ranked_trial.first_of_setting->name;
+    if (ranked_trial.mean_score) json["mean_score"] = *ranked_trial.mean_score;
   }
-  json["steps"] = standing.steps;
+  json["steps"] = ranked_trial.steps;
   json["options"] = trial.options;
   json["metrics"] = trial.metrics;
   if (trial.saved_step > 0) json["saved_step"] = *trial.saved_step;
@@ -91,7 +91,7 @@ void add_trials(const Trials& trials, Json& json) {
     json["trial_counts"][std::string(state)] = count;
   if (!trials.metric().empty())
     json["ranking"] = {{"metric", trials.metric()}, {"best", trials.maximises() ? "max" : "min"}};
-  json["trials"] = list_of(trials.standings());
+  json["trials"] = list_of(trials.ranked());
 }
 
 }  // namespace

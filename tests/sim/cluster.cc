@@ -9,7 +9,7 @@
 #include "runtime/job/app_master.h"
 #include "runtime/job/app_worker.h"
 #include "runtime/job/planning.h"
-#include "runtime/sweep/trouble.h"
+#include "runtime/sweep/trial_error.h"
 
 namespace bsp::sim {
 namespace {

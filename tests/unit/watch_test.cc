@@ -6,12 +6,12 @@
 #include "coordinator/protocol/meter.h"
 #include "coordinator/protocol/status_event.h"
 #include "coordinator/protocol/timesheet.h"
-#include "deploy/job/skimmer.h"
-#include "deploy/launcher/trial_table.h"
+#include "deploy/job/backlog_sampler.h"
+#include "deploy/watch/terminal/trial_table.h"
 #include "runtime/job/event_lines.h"
 #include "runtime/job/saved_metrics.h"
 #include "runtime/watch/job_view.h"
-#include "runtime/watch/words.h"
+#include "runtime/watch/text.h"
 
 namespace bsp {
 namespace {
@@ -187,7 +187,7 @@ class Swept : public testing::Test {
   // "2:1" is trial-002 with rank 1.
   std::string order() const {
     std::string text;
-    for (const watch::Standing& each : view.trials.standings())
+    for (const watch::RankedTrial& each : view.trials.ranked())
       text += each.trial->name.substr(8) + ":" + std::to_string(each.rank) + " ";
     return text;
   }
@@ -287,24 +287,24 @@ TEST(MetricHistory, HasTheRoundOfTheSavedModelOrElseOnlyItsFigures) {
   }
 }
 
-TEST(Skimmer, TakesABoundedShareOfTheRoutineAndAllThatIsRare) {
+TEST(BacklogSampler, TakesABoundedShareOfTheRoutineAndAllThatIsRare) {
   const std::string padding(1000, ' ');
   const std::string routine = R"({"time":1.5,"event":"speculated"})" + padding;
   const std::string rare = R"({"time":1.5,"event":"lost"})" + padding;
   for (const uint64_t lines : {20'000, 200'000}) {
-    deploy::Skimmer skimmer(lines * routine.size() + rare.size());
+    deploy::BacklogSampler sampler(lines * routine.size() + rare.size());
     uint64_t taken = 0;
     for (uint64_t line = 0; line < lines; ++line) {
-      const bool takes = skimmer.takes(routine);
+      const bool takes = sampler.takes(routine);
       taken += takes ? 1 : 0;
       ASSERT_TRUE(takes || (line > 1000 && line < lines - 1000));
-      ASSERT_TRUE(line != lines / 2 || skimmer.takes(rare));
+      ASSERT_TRUE(line != lines / 2 || sampler.takes(rare));
     }
     if (lines == 20'000) {
-      EXPECT_TRUE(taken == lines && skimmer.summary().is_null());
+      EXPECT_TRUE(taken == lines && sampler.summary().is_null());
     } else {
       EXPECT_LT(taken, 5000);
-      EXPECT_EQ(skimmer.summary()["counts"]["speculated"], lines - taken);
+      EXPECT_EQ(sampler.summary()["counts"]["speculated"], lines - taken);
     }
   }
 }

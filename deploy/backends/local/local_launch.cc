@@ -5,11 +5,11 @@
 #include <csignal>
 #include <thread>
 
-#include "deploy/dashboard/onlookers.h"
+#include "deploy/watch/exporters/exporters.h"
 #include "deploy/backends/local/local_admission.h"
 #include "deploy/job/admission.h"
 #include "deploy/job/path_checks.h"
-#include "deploy/launcher/reporter.h"
+#include "deploy/watch/terminal/reporter.h"
 #include "deploy/local/local_job.h"
 #include "io/net/uv_loop.h"
 #include "runtime/job/checkpoint_folder.h"
@@ -75,7 +75,7 @@ Outcome launch(const JobRequest& request, runtime::Plugin& plugin, const Observe
   if (!request.from.empty()) runtime::accept_checkpoint(request.from, plugin, briefing);
   Reporter reporter(request);
   reporter.find_logs_in(folder);
-  add_onlookers(reporter, request, folder.job());
+  add_exporters(reporter, request, folder.job());
   if (request.recipe.min_ratio() < briefing.spec.recipe().min_ratio()) {
     reporter.say(
         fmt::format("{} needs every partition in every step, so --min-ratio does not apply",

@@ -24,7 +24,7 @@ class Store;
 namespace detail {
 class StoreBackend;
 
-class RemarkSink {
+class TelemetrySink {
  public:
   virtual void metric(std::string_view name, double value) = 0;
   virtual void count(std::string_view name, int64_t amount) = 0;
@@ -32,7 +32,7 @@ class RemarkSink {
   virtual int64_t counted(std::string_view name) const = 0;
 
  protected:
-  ~RemarkSink() = default;
+  ~TelemetrySink() = default;
 };
 }  // namespace detail
 
@@ -54,20 +54,20 @@ struct Context {
 
   // A figure of this step. What partitions give under one name is summed.
   void metric(std::string_view name, double value) const {
-    if (remarks != nullptr) remarks->metric(name, value);
+    if (telemetry != nullptr) telemetry->metric(name, value);
   }
   // Adds to a total of the whole job.
   void count(std::string_view name, int64_t amount = 1) const {
-    if (remarks != nullptr) remarks->count(name, amount);
+    if (telemetry != nullptr) telemetry->count(name, amount);
   }
   // One line for the person who runs the job. Up to 20 are shown in a step, and 1000 in all.
   void say(std::string_view text) const {
-    if (remarks != nullptr) remarks->say(text);
+    if (telemetry != nullptr) telemetry->say(text);
   }
 
   // In update(), and on the master after a step or the job: a counter's total, this step included.
   int64_t counted(std::string_view name) const {
-    return remarks != nullptr ? remarks->counted(name) : 0;
+    return telemetry != nullptr ? telemetry->counted(name) : 0;
   }
 
   // The job's key-value store: see bsp/store.h.
@@ -82,7 +82,7 @@ struct Context {
   void request_checkpoint() { wants_checkpoint = true; }
 
   bool wants_checkpoint = false;
-  detail::RemarkSink* remarks = nullptr;
+  detail::TelemetrySink* telemetry = nullptr;
   const std::atomic<bool>* cancel_flag = nullptr;
   detail::StoreBackend* store_backend = nullptr;
   std::string_view store_prefix;  // Each trial of a sweep has keys of its own.

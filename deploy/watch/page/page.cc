@@ -1,0 +1,35 @@
+#include "deploy/watch/page/page.h"
+
+#include "deploy/watch/page/job_history.h"
+#include "deploy/dashboard/page_frame.h"
+#include "deploy/dashboard/page_script.h"
+#include "deploy/dashboard/page_style.h"
+
+namespace bsp::deploy {
+namespace {
+
+class Report final : public runtime::ReportPage {
+ public:
+  void add(const nlohmann::json& event) override { history_.add(event); }
+  double earlier_seconds() const override { return history_.view().earlier_seconds; }
+  std::string html() const override {
+    return page_with(history_.to_json(history_.view().heard_at));
+  }
+
+ private:
+  JobHistory history_;
+};
+
+}  // namespace
+
+std::string page_with(std::string_view json) {
+  std::string page = std::string(runtime::kPageMark) + kPageFrame + "<style>\n" + kPageStyle +
+                     "</style>\n<script id=\"data\" type=\"application/json\">";
+  // In JSON a < can only be within a string, and without one no text can end the element.
+  for (const char c : json) c == '<' ? page += "\\u003c" : page += c;
+  return page + "</script>\n<script type=\"module\">\n" + kPageScript + "</script>\n";
+}
+
+std::unique_ptr<runtime::ReportPage> make_report_page() { return std::make_unique<Report>(); }
+
+}  // namespace bsp::deploy

@@ -1,0 +1,171 @@
+#include "deploy/watch/terminal/reporter.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <chrono>
+#include <nlohmann/json.hpp>
+
+#include "deploy/watch/terminal/panel.h"
+#include "deploy/watch/terminal/trial_table.h"
+#include "runtime/watch/text.h"
+
+namespace bsp::deploy {
+namespace {
+
+using Tone = Line::Tone;
+
+constexpr Duration kTick = 200ms;
+// Off a terminal, lines come a tenth of the job's age apart, within these bounds.
+constexpr double kShortestPause = 2;
+constexpr double kLongestPause = 60;
+constexpr size_t kMostFailuresTold = 10;
+
+double steady_seconds() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+std::string message_text(const nlohmann::json& event) {
+  const std::string from =
+      event.contains("partition") ? fmt::format("partition {}, ", event.value("partition", 0)) : "";
+  return fmt::format("{}step {}: {}", from, event.value<uint64_t>("step", 0),
+                     event.value("text", ""));
+}
+
+}  // namespace
+
+Reporter::Reporter(const JobRequest& request)
+    : quiet_(request.quiet),
+      verbose_(request.verbose),
+      began_at_(steady_seconds()),
+      next_line_at_(began_at_ + kShortestPause) {
+  try {
+    if (!request.events.empty())
+      events_file_ = std::make_unique<BackgroundWriter>(
+          io::Descriptor::open(request.events, O_WRONLY | O_CREAT | O_APPEND));
+  } catch (const Error& error) {
+    throw Error(Status::kBadInput, fmt::format("--events: {}", error.what()));
+  }
+}
+
+void Reporter::feed(const JobFolder& folder) {
+  try {
+    feed_.emplace(folder);
+  } catch (const Error& error) {
+    say(fmt::format("{}; other commands cannot follow the job", error.what()));
+  }
+}
+
+std::unique_ptr<io::Timer> Reporter::keep_showing(io::Loop& loop) {
+  auto timer = loop.timer([this] { tick(); });
+  ticker_ = timer.get();
+  if (!quiet_) ticker_->start(kTick);
+  return timer;
+}
+
+void Reporter::show(const nlohmann::json& event, std::string_view line) {
+  if (!filter_.admits(event)) return;
+  store(event, line);
+  const uint64_t incidents = view_.incident_count;
+  const bool was_over = view_.is_over();
+  const bool had_resumed = view_.resumed_step.has_value();
+  view_.add(event);
+  last_event_at_ = steady_seconds();
+  for (const JobFeed::Take& listener : listeners_) listener(event, line);
+
+  const std::string name = event.value("event", "");
+  if (view_.is_over() && !was_over) return conclude();
+  if (name == "message") return say(message_text(event));
+  if (name == "trial" && event.value("state", "") == "failed")
+    return tell_of_failure(event.value("trial", ""));
+  if (view_.resumed_step && !had_resumed)
+    return say(fmt::format("resumed from step {}", *view_.resumed_step));
+  if (view_.incident_count > incidents) return say({view_.incidents.back().text, Tone::kWarning});
+  const bool is_routine = name == "sample" || (name == "committed" && !event.contains("bytes"));
+  if (verbose_ && runtime::is_worth_keeping(name) && !is_routine)
+    say({watch::event_text(event), Tone::kFaint});
+}
+
+void Reporter::store(const nlohmann::json& event, std::string_view line) {
+  const auto attempt = [this](auto& sink, const auto& write) {
+    try {
+      if (sink) write();
+    } catch (const Error& error) {
+      sink = {};
+      say(fmt::format("{}; no more events go there", error.what()));
+    }
+  };
+  attempt(feed_, [&] { feed_->add(event, line); });
+  if (runtime::is_worth_keeping(event.value("event", "")))
+    attempt(events_file_, [&] { events_file_->write(line); });
+}
+
+void Reporter::say(const Line& line) {
+  if (!quiet_) screen_.say({"bsp-run: " + line.text, line.tone});
+}
+
+void Reporter::pass_on(const std::string& who, std::string_view text) {
+  screen_.say({fmt::format("{}: {}", who, text)});
+}
+
+double Reporter::now() const { return view_.last_event_at + (steady_seconds() - last_event_at_); }
+
+void Reporter::tick() {
+  ticker_->start(kTick);
+  const bool is_shown = !view_.is_over() && view_.started_at > 0;
+  const bool is_live = is_shown && Screen::is_live();
+  screen_.show(is_live ? live_panel(view_, now(), Screen::rows(), Screen::columns()) : Lines());
+  if (is_shown && !is_live) log_progress();
+}
+
+void Reporter::log_progress() {
+  const double time = steady_seconds();
+  const double pause = std::clamp((time - began_at_) / 10, kShortestPause, kLongestPause);
+  for (const watch::Finding& finding : view_.findings(now())) {
+    double& until = quiet_until_[finding.kind + watch::severity_name(finding.severity)];
+    if (time < until) continue;
+    // What is slow is said once here, and again at the end.
+    until = finding.severity == watch::Finding::Severity::kSlow ? HUGE_VAL : time + 5 * pause;
+    say(finding_line(finding));
+  }
+  if (time < next_line_at_) return;
+  next_line_at_ = time + pause;
+  std::string text = progress_text(view_);
+  for (const std::string& more : {metrics_text(view_), trials_text(view_.trials)})
+    text += more.empty() ? "" : "; " + more;
+  say(text);
+}
+
+void Reporter::tell_of_failure(const std::string& name) {
+  const watch::Trial* trial = view_.trials.named(name);
+  if (trial == nullptr || !failed_trials_.insert(name).second) return;
+  if (failed_trials_.size() <= kMostFailuresTold) say(trial_failure(*trial));
+  if (failed_trials_.size() == kMostFailuresTold + 1)
+    say({"more trials fail; `bsp-run status " + view_.job + "` has them all", Tone::kWarning});
+}
+
+void Reporter::conclude() {
+  screen_.show({});
+  // The outcome alone explains a job that never ran, or whose input is bad.
+  const watch::Sample& sample = view_.sample;
+  const std::string after = watch::time_text(view_.elapsed(0));
+  if (view_.state == "failed" && view_.status == static_cast<int>(Status::kFailed) &&
+      view_.epoch > 0) {
+    screen_.say({"bsp-run: the job has failed after " + after, Tone::kError});
+    for (const Line& line : failure_report(view_, logs_)) screen_.say(line);
+  }
+  if (quiet_ || view_.state != "done" || sample.time == 0) return;
+  std::string text = fmt::format("{} done in {}", watch::count_text(sample.step, "step"), after);
+  if (view_.resumed_step) text += fmt::format(", resumed from step {}", *view_.resumed_step);
+  if (sample.failovers > 0) text += ", with " + watch::count_text(sample.failovers, "failover");
+  if (sample.workers_lost > 0)
+    text += (sample.failovers > 0 ? " and " : ", with ") +
+            watch::count_text(sample.workers_lost, "lost worker");
+  say({text, Tone::kStrong});
+  Lines lines = time_lines(view_);
+  for (const watch::Finding& finding : view_.findings(0)) lines.push_back(finding_line(finding));
+  for (const Line& line : lines) screen_.say({"  " + line.text, line.tone});
+}
+
+}  // namespace bsp::deploy
