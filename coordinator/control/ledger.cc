@@ -6,7 +6,7 @@
 #include <charconv>
 #include <set>
 
-#include "coordinator/protocol/pacing.h"
+#include "coordinator/protocol/commit_pacing.h"
 
 namespace bsp::coord {
 namespace {
@@ -119,7 +119,7 @@ Task<proto::Blob> Ledger::put(std::string head, io::Payload body) {
   const std::string& folder = session_.spec().checkpoints();
   const size_t size = head.size() + body.size();
   if (size <= kChunkBytes) co_return store_blob(host.storage, folder, name, head, *body);
-  if (size > kMostBytesInZooKeeper) {
+  if (size > kMaxBytesInZooKeeper) {
     const auto blob = std::make_shared<proto::Blob>();
     const io::Callback store = [blob, &storage = host.storage, folder, name, head, body] {
       *blob = store_blob(storage, folder, name, head, *body);

@@ -8,7 +8,7 @@
 
 #include "coordinator/control/fence.h"
 #include "coordinator/control/session.h"
-#include "coordinator/protocol/leader.h"
+#include "coordinator/protocol/leader/leader.h"
 
 namespace bsp::coord {
 

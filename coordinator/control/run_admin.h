@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "coordinator/control/election.h"
-#include "coordinator/protocol/suspects.h"
+#include "coordinator/protocol/leader/partition_failures.h"
 
 namespace bsp::coord {
 

@@ -155,7 +155,7 @@ Task<> Term::keep_committing() {
     if (!snapshots_.empty() || damaged_step_ || ending_ || stepper_stopped_) continue;
     work_.reset();
     const bool cut_short = co_await work_.wait_for(began + cost.interval - loop.now());
-    if (!cut_short) stepper_.tell([](Leader& leader) { leader.on_ledger_ready(); });
+    if (!cut_short) stepper_.tell([](Leader& leader) { leader.on_commit_log_ready(); });
   }
 }
 
@@ -164,8 +164,8 @@ Task<> Term::fall_back() {
   co_await ledger_.drop_damaged(name);
   const Recovered recovered = co_await ledger_.recover();
   stepper_.tell([newest = recovered.newest](Leader& leader) {
-    leader.on_fallen_back(newest);
-    leader.on_ledger_ready();
+    leader.on_commit_discarded(newest);
+    leader.on_commit_log_ready();
   });
 }
 

@@ -6,7 +6,7 @@ WorkerLane::WorkerLane(Host& host, WorkerJobFactory make_job, uint32_t threads, 
     : host_(host),
       make_job_(std::move(make_job)),
       threads_(threads),
-      meter_(host.data.loop.now()),
+      activity_timer_(host.data.loop.now()),
       alarm_(host.data.loop, [this] { worker_->on_wake(); }) {
   if (listens) listen();
 }
@@ -25,7 +25,7 @@ void WorkerLane::prepare(const Briefing& briefing) {
       return host_.exit(error.status(), error.what());
     }
     WorkerActions& actions = *this;
-    worker_.emplace(*job_, actions, meter_, threads_, briefing.spec);
+    worker_.emplace(*job_, actions, activity_timer_, threads_, briefing.spec);
   });
 }
 
@@ -79,7 +79,7 @@ void WorkerLane::send_to_peer(const proto::Address& peer, const proto::Message& 
   link->send(message, payload);
 }
 
-void WorkerLane::run_aside(io::Callback work, io::Callback done) {
+void WorkerLane::run_blocking(io::Callback work, io::Callback done) {
   host_.control.loop.post([this, work = std::move(work), done = std::move(done)] {
     host_.control.pool.run(work, [this, done] { host_.data.loop.post(done); });
   });

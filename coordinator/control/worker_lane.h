@@ -8,7 +8,7 @@
 
 #include "coordinator/control/alarm.h"
 #include "coordinator/control/session.h"
-#include "coordinator/protocol/worker.h"
+#include "coordinator/protocol/worker/worker.h"
 
 namespace bsp::coord {
 
@@ -31,7 +31,7 @@ class WorkerLane final : private WorkerActions {
   void tell(std::function<void(Worker&)> event);
   // At once, whatever the data loop is doing.
   void read_meter(proto::Counters& counters) const {
-    meter_.read(host_.control.loop.now(), counters);
+    activity_timer_.read(host_.control.loop.now(), counters);
   }
 
  private:
@@ -48,7 +48,7 @@ class WorkerLane final : private WorkerActions {
   void send_to_peer(const proto::Address& peer, const proto::Message& message,
                     const io::Payload& payload) override;
   void wake_by(Time time) override { alarm_.ring_by(time); }
-  void run_aside(io::Callback work, io::Callback done) override;
+  void run_blocking(io::Callback work, io::Callback done) override;
   void released() override { host_.exit(Status::kSurroundings, ""); }
   void run(io::Callback work, io::Callback done) override {
     host_.data.pool.run(std::move(work), std::move(done));
@@ -57,7 +57,7 @@ class WorkerLane final : private WorkerActions {
   Host& host_;
   WorkerJobFactory make_job_;
   uint32_t threads_;
-  Meter meter_;
+  ActivityTimer activity_timer_;
   std::unique_ptr<WorkerJob> job_;
   std::optional<Worker> worker_;
   std::unique_ptr<io::Link> link_;

@@ -41,7 +41,7 @@ class MasterJob {
   // the app makes one.
   virtual void start(std::string_view layout, std::optional<std::string_view> state) = 0;
   // After start() with a `state`: whether the files that it refers to are still there.
-  virtual bool finds_its_files() { return true; }
+  virtual bool referenced_files_exist() { return true; }
 
   // Forgets the results of the round before, and returns this one's broadcast.
   virtual io::Payload open(const proto::Round& round) = 0;
@@ -58,7 +58,7 @@ class MasterJob {
   virtual bool wants_commit() const = 0;
   // The open step keeps killing its workers. True if the job has changed the step so as to go on.
   // Otherwise it may add to the cause.
-  virtual bool evade(Failure& /*failure*/) { return false; }
+  virtual bool skip_crashing_work(Failure& /*failure*/) { return false; }
   virtual io::Payload state() = 0;
   // Writes the output where nobody looks yet, with the part files of the round just ended.
   virtual proto::Ending stage(const proto::Progress& progress, int32_t epoch) = 0;
@@ -76,7 +76,7 @@ class Answer {
 };
 using AnswerPtr = std::unique_ptr<Answer>;
 
-class ShardJob;
+class StatefulJob;
 
 class WorkerJob {
  public:
@@ -84,7 +84,7 @@ class WorkerJob {
 
   virtual JobShape shape() const = 0;
   // Null unless its partitions are stateful.
-  virtual ShardJob* shards() { return nullptr; }
+  virtual StatefulJob* shards() { return nullptr; }
   // While nothing else runs.
   virtual void adopt_layout(std::string_view layout) = 0;
   // While no answer() runs.

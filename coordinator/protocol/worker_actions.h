@@ -18,7 +18,7 @@ class WorkerActions : public io::Pool {
   virtual void send_to_peer(const proto::Address& peer, const proto::Message& message,
                             const io::Payload& payload) = 0;
   // Like run(), for work that blocks and must not take a thread from the steps.
-  virtual void run_aside(io::Callback work, io::Callback done) = 0;
+  virtual void run_blocking(io::Callback work, io::Callback done) = 0;
   // Call on_wake() no later than this.
   virtual void wake_by(Time time) = 0;
   // Nobody needs this worker any more.

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "bsp/observers.h"
-#include "coordinator/protocol/leader.h"
+#include "coordinator/protocol/leader/leader.h"
 #include "io/table/input.h"
 #include "io/trace.h"
 #include "runtime/job/accountant.h"
@@ -41,8 +41,8 @@ class AppMaster final : public coord::MasterJob {
     step_ = 0;
   }
 
-  bool finds_its_files() override {
-    return loaded_.sweep() == nullptr || loaded_.sweep()->finds_its_files(*state_);
+  bool referenced_files_exist() override {
+    return loaded_.sweep() == nullptr || loaded_.sweep()->referenced_files_exist(*state_);
   }
 
   io::Payload open(const proto::Round& round) override {
@@ -101,9 +101,9 @@ class AppMaster final : public coord::MasterJob {
 
   bool wants_commit() const override { return wants_commit_; }
 
-  bool evade(coord::Failure& failure) override {
+  bool skip_crashing_work(coord::Failure& failure) override {
     state_is_encoded_ = false;
-    return loaded_.sweep() != nullptr && loaded_.sweep()->evade(*state_, failure);
+    return loaded_.sweep() != nullptr && loaded_.sweep()->skip_crashing_work(*state_, failure);
   }
 
   io::Payload state() override {

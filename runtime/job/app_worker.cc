@@ -45,7 +45,7 @@ class AppWorker final : public coord::WorkerJob {
   }
 
   coord::JobShape shape() const override { return loaded_.shape(); }
-  coord::ShardJob* shards() override { return shards_ ? &*shards_ : nullptr; }
+  coord::StatefulJob* shards() override { return shards_ ? &*shards_ : nullptr; }
 
   void adopt_layout(std::string_view layout) override {
     loaded_.adopt_layout(layout);

@@ -5,7 +5,7 @@
 
 #include "coordinator/control/blob.h"
 #include "coordinator/control/session.h"
-#include "coordinator/protocol/leader.h"
+#include "coordinator/protocol/leader/leader.h"
 #include "runtime/job/plugin.h"
 
 namespace bsp::runtime {

@@ -1,6 +1,6 @@
 #include "runtime/job/collector.h"
 
-#include "coordinator/protocol/slicing.h"
+#include "coordinator/protocol/transfer/slicing.h"
 
 namespace bsp::runtime {
 
@@ -29,7 +29,7 @@ void Collector::open(bool combine, bool revocable) {
 
 void Collector::accept(Range node, const io::Payload& bytes) {
   const bool folds = combine_ && !revocable_;
-  const bool stays_lent = next_ == 0 && bytes && bytes.size() >= coord::kSmallestSliced;
+  const bool stays_lent = next_ == 0 && bytes && bytes.size() >= coord::kMinSlicedBytes;
   if (folds && node.begin == next_ && !stays_lent) {
     fold(node, *bytes);
     return fold_waiting();

@@ -46,7 +46,7 @@ InProcess::InProcess(coord::Briefing briefing, const coord::Recovered& start, St
       master_job_(make_master_job(Plugin::load(briefing_.spec), briefing_, surroundings_)),
       worker_job_(make_worker_job(Plugin::load(briefing_.spec), briefing_, surroundings_)),
       leader_(briefing_.spec, kTheEpoch, proto::Member(), *master_job_, *this),
-      worker_(*worker_job_, *this, meter_, /*threads=*/1, briefing_.spec) {
+      worker_(*worker_job_, *this, activity_timer_, /*threads=*/1, briefing_.spec) {
   result_.steps = step_of(start);
 }
 
@@ -63,7 +63,7 @@ bool InProcess::run_until(uint64_t step) {
     BSP_CHECK(!queue_.empty());
     queue_.front()();
     if (!listener_ || std::chrono::steady_clock::now() < commit_due) continue;
-    leader_.on_ledger_ready();
+    leader_.on_commit_log_ready();
     commit_due = std::chrono::steady_clock::now() + kListenerInterval;
   }
   return paused_.has_value();

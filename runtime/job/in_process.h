@@ -5,8 +5,8 @@
 #include <optional>
 
 #include "bsp/driver.h"
-#include "coordinator/protocol/leader.h"
-#include "coordinator/protocol/worker.h"
+#include "coordinator/protocol/leader/leader.h"
+#include "coordinator/protocol/worker/worker.h"
 #include "io/storage/temporary_folder.h"
 #include "runtime/job/loaded_app.h"
 
@@ -37,7 +37,7 @@ class InProcess final : coord::LeaderActions, coord::WorkerActions {
   void send(coord::WorkerId, const proto::Message& message, const io::Payload& payload) override;
   void send(const proto::Message& message, const io::Payload& payload) override;
   void run(io::Callback work, io::Callback done) override;
-  void run_aside(io::Callback work, io::Callback done) override {
+  void run_blocking(io::Callback work, io::Callback done) override {
     run(std::move(work), std::move(done));
   }
   void discard(uint64_t) override { throw Error(Status::kSurroundings, "a checkpoint is damaged"); }
@@ -62,7 +62,7 @@ class InProcess final : coord::LeaderActions, coord::WorkerActions {
   const std::unique_ptr<coord::MasterJob> master_job_;
   const std::unique_ptr<coord::WorkerJob> worker_job_;
   coord::Leader leader_;
-  coord::Meter meter_{Time()};
+  coord::ActivityTimer activity_timer_{Time()};
   coord::Worker worker_;
   std::deque<io::Callback> queue_;
 

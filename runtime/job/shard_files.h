@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "coordinator/protocol/shard_job.h"
+#include "coordinator/protocol/stateful/stateful_job.h"
 #include "io/storage/storage.h"
 
 namespace bsp::runtime {

@@ -60,7 +60,7 @@ ShardStore::ShardStore(const LoadedApp& app, PartitionStore& input)
 
 void ShardStore::restart(const proto::Directory& directory, const coord::PartitionSet& ours) {
   *std::exchange(is_abandoned_, std::make_shared<std::atomic<bool>>()) = true;
-  has_met_damage_ = false;
+  is_checkpoint_damaged_ = false;
   unsaved_bytes_ = 0;
   std::vector<Slot> before = std::exchange(slots_, std::vector<Slot>(slots_.size()));
   for (const SectionPtr& section : sections_of(directory.files(), ours)) {
@@ -111,7 +111,7 @@ void ShardStore::join_pieces(std::vector<coord::Letter>& letters) {
   }
 }
 
-bool ShardStore::take_letters(uint32_t partition, std::vector<coord::Letter>& letters) {
+bool ShardStore::take_outgoing(uint32_t partition, std::vector<coord::Letter>& letters) {
   Slot& slot = slots_[partition];
   std::ranges::move(slot.outbox, std::back_inserter(letters));
   slot.outbox.clear();
@@ -147,7 +147,7 @@ SectionPtr ShardStore::copy_of(Part& part, uint32_t partition, Section::Kind kin
   return section;
 }
 
-std::function<coord::ShardFiles()> ShardStore::take_copies(const std::string& stem) {
+std::function<coord::ShardFiles()> ShardStore::make_checkpoint_writer(const std::string& stem) {
   std::vector<SectionPtr> sections;
   for (Slot& slot : slots_) {
     for (SectionPtr section :
@@ -162,7 +162,7 @@ std::function<coord::ShardFiles()> ShardStore::take_copies(const std::string& st
 
 std::string ShardStore::read(const Section& section) {
   if (auto bytes = folder_.read(section)) return std::move(*bytes);
-  has_met_damage_ = true;
+  is_checkpoint_damaged_ = true;
   throw Error(Status::kSurroundings,
               fmt::format("{}/{} is damaged or gone", app_.spec().checkpoints(), section.file));
 }
@@ -236,7 +236,7 @@ void ShardStore::Visit::put_away(Part& part, bool measures) {
 
 void ShardStore::Visit::end() {
   // The app may have caught the exception.
-  if (store_.has_met_damage_) throw Error(Status::kSurroundings, "a checkpoint is damaged");
+  if (store_.is_checkpoint_damaged_) throw Error(Status::kSurroundings, "a checkpoint is damaged");
   slot_.inbox.clear();
   if (input_ != nullptr) store_.input_.put_away(partition_);
   put_away(slot_.shard, step_ < kStepsBetweenMeasures || step_ % kStepsBetweenMeasures == 0);

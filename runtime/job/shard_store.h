@@ -14,7 +14,7 @@ namespace bsp::runtime {
 // A worker's stateful partitions. Their values share the budget of its input, and past that wait on
 // its scratch disk. Nothing is read from a checkpoint before the app asks for it.
 // Many threads may call at once, but never two for one partition.
-class ShardStore final : public coord::ShardJob {
+class ShardStore final : public coord::StatefulJob {
   // A Shard or a Base. It is in the first of these three places that is set, or else is new.
   struct Part {
     detail::ValuePtr value;
@@ -81,9 +81,9 @@ class ShardStore final : public coord::ShardJob {
   uint64_t memory() const override { return app_.surroundings().memory; }
   void restart(const proto::Directory& directory, const coord::PartitionSet& ours) override;
   void deliver(std::vector<coord::Letter> letters) override;
-  bool take_letters(uint32_t partition, std::vector<coord::Letter>& letters) override;
-  std::function<coord::ShardFiles()> take_copies(const std::string& stem) override;
-  bool has_met_damage() const override { return has_met_damage_; }
+  bool take_outgoing(uint32_t partition, std::vector<coord::Letter>& letters) override;
+  std::function<coord::ShardFiles()> make_checkpoint_writer(const std::string& stem) override;
+  bool is_checkpoint_damaged() const override { return is_checkpoint_damaged_; }
 
  private:
   SectionPtr copy_of(Part& part, uint32_t partition, Section::Kind kind);
@@ -99,7 +99,7 @@ class ShardStore final : public coord::ShardJob {
   io::Stash stash_;
   std::vector<Slot> slots_;
   std::atomic<uint64_t> unsaved_bytes_ = 0;
-  std::atomic<bool> has_met_damage_ = false;
+  std::atomic<bool> is_checkpoint_damaged_ = false;
   std::shared_ptr<std::atomic<bool>> is_abandoned_ = std::make_shared<std::atomic<bool>>();
 };
 

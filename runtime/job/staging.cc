@@ -7,7 +7,7 @@
 
 #include "bsp/output.h"
 #include "coordinator/control/publishing.h"
-#include "coordinator/protocol/leader.h"
+#include "coordinator/protocol/leader/leader.h"
 #include "io/checksum.h"
 #include "io/storage/location.h"
 #include "io/storage/object_store.h"

@@ -127,9 +127,9 @@ class SweepApp final : public Sweep {
   void tell(Value& state, proto::StepNote& note) const override {
     report_changes(plan_, as<SweepState>(state), note);
   }
-  bool evade(Value& state, coord::Failure& failure) const override {
+  bool skip_crashing_work(Value& state, coord::Failure& failure) const override {
     Context context = plan_.job().context(0);
-    return TrialScheduler(plan_, files_, as<SweepState>(state), context).evade(failure);
+    return TrialScheduler(plan_, files_, as<SweepState>(state), context).skip_crashing_work(failure);
   }
   void finish(const Value& state, Output& output) const override {
     report(plan_, as<SweepState>(state), output);
@@ -144,7 +144,7 @@ class SweepApp final : public Sweep {
     return files;
   }
 
-  bool finds_its_files(const Value& state) const override {
+  bool referenced_files_exist(const Value& state) const override {
     std::vector<uint64_t> checksums;
     for (const File& file : files(state)) checksums.push_back(file.checksum);
     // A resumed job may have lost the folder before any trial had finished.

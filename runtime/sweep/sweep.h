@@ -25,8 +25,8 @@ class Sweep : public detail::App {
   // Enters the trials that have started or ended since the last call.
   virtual void tell(detail::Value& state, proto::StepNote& note) const = 0;
   // For these two, see MasterJob.
-  virtual bool evade(detail::Value& state, coord::Failure& failure) const = 0;
-  virtual bool finds_its_files(const detail::Value& state) const = 0;
+  virtual bool skip_crashing_work(detail::Value& state, coord::Failure& failure) const = 0;
+  virtual bool referenced_files_exist(const detail::Value& state) const = 0;
   virtual std::vector<File> files(const detail::Value& state) const = 0;
 };
 

@@ -49,7 +49,7 @@ void TrialScheduler::begin() {
 
 Next TrialScheduler::conclude_step(SweepPartial& total, detail::ResultSource& results) {
   if (!plan_.traits().combines) total.gather(results);
-  // After evade(), a commit shows that the job goes on.
+  // After skip crashing work(), a commit shows that the job goes on.
   if (std::ranges::none_of(sweep_state_.slots, is_scheduled)) context_.request_checkpoint();
   for (size_t number = 0; number < sweep_state_.slots.size(); ++number) {
     TrialSlot& slot = sweep_state_.slots[number];
@@ -137,7 +137,7 @@ void TrialScheduler::start(TrialSlot& slot, uint32_t trial) {
     fail(slot, *error);
 }
 
-bool TrialScheduler::evade(coord::Failure& failure) {
+bool TrialScheduler::skip_crashing_work(coord::Failure& failure) {
   const auto moving = std::ranges::count_if(sweep_state_.slots, is_scheduled);
   if (moving == 0) return false;
   if (moving == 1) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "coordinator/protocol/suspects.h"
+#include "coordinator/protocol/leader/partition_failures.h"
 #include "runtime/sweep/sweep_partial.h"
 #include "runtime/sweep/sweep_state.h"
 #include "runtime/sweep/ranking.h"
@@ -18,7 +18,7 @@ class TrialScheduler {
   Next conclude_step(SweepPartial& total, detail::ResultSource& results);
   // Empties the open step, which keeps killing workers. The trials in it then move one at a time,
   // and one in whose code they still crash fails. False if they die of anything else even then.
-  bool evade(coord::Failure& failure);
+  bool skip_crashing_work(coord::Failure& failure);
 
  private:
   const std::string& name_of(const TrialSlot& slot) const;

@@ -38,12 +38,12 @@ bsp_add_mutant(without_fence coordinator/control/fence.cc
   "SerializeAsString(), pulse_version_)" "SerializeAsString())")
 bsp_add_mutant(without_read_back coordinator/control/fence.cc
   "landed == sequence_" "landed > sequence_")
-bsp_add_mutant(without_duplicate_check coordinator/protocol/barrier.cc
+bsp_add_mutant(without_duplicate_check coordinator/protocol/leader/barrier.cc
   "covered_.intersects(node)" "false")
-bsp_add_mutant(without_whole_pools coordinator/protocol/barrier.cc "result.is_pooled()" "false")
+bsp_add_mutant(without_whole_pools coordinator/protocol/leader/barrier.cc "result.is_pooled()" "false")
 bsp_add_mutant(without_outwaiting coordinator/control/publishing.cc
   "objects.outwait_permits()" "objects.erase(permit)")
-bsp_add_mutant(without_counting_batches coordinator/protocol/mailroom.cc
+bsp_add_mutant(without_counting_batches coordinator/protocol/stateful/message_exchange.cc
   "== consignment.batches_sent" "> 0 && consignment.batches_sent")
 bsp_add_mutant(blaming_kills_on_trials runtime/sweep/trial_scheduler.cc
   "failure.crashed_in != name_of(alone)" "failure.first_lost_pid == 0")

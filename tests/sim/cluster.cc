@@ -265,7 +265,7 @@ std::vector<Cluster::Process*> Cluster::living(std::optional<Role> role) {
 }
 
 Cluster::Process* Cluster::leader() {
-  const KeeperModel::Node* node = keeper_.find(root() + "/leader");
+  const ZooKeeperModel::Node* node = keeper_.find(root() + "/leader");
   const std::string id =
       node != nullptr ? coord::parse<proto::Leadership>(node->data).holder().id() : "";
   for (Process* master : living(Role::kMaster)) {
@@ -275,7 +275,7 @@ Cluster::Process* Cluster::leader() {
 }
 
 std::optional<proto::Outcome> Cluster::outcome() const {
-  const KeeperModel::Node* node = keeper_.find(root() + "/outcome");
+  const ZooKeeperModel::Node* node = keeper_.find(root() + "/outcome");
   return node != nullptr ? std::optional(coord::parse<proto::Outcome>(node->data)) : std::nullopt;
 }
 

@@ -7,7 +7,7 @@
 #include "coordinator/control/master_node.h"
 #include "coordinator/control/worker_node.h"
 #include "tests/sim/disk_model.h"
-#include "tests/sim/keeper_model.h"
+#include "tests/sim/zookeeper_model.h"
 #include "tests/sim/network_model.h"
 #include "tests/sim/workload.h"
 
@@ -37,7 +37,7 @@ class Cluster {
     SimPool compute_pool;
     std::unique_ptr<io::Network> control_network;
     std::unique_ptr<io::Network> data_network;
-    std::shared_ptr<KeeperModel::Client> keeper;
+    std::shared_ptr<ZooKeeperModel::Client> keeper;
     std::unique_ptr<io::Storage> storage;
     coord::Host host;
     std::optional<coord::MasterNode> master;
@@ -68,7 +68,7 @@ class Cluster {
   std::map<std::string, uint64_t>& sightings() { return sightings_; }
 
   const proto::Spec& spec() const { return briefing_.spec; }
-  KeeperModel& keeper() { return keeper_; }
+  ZooKeeperModel& keeper() { return keeper_; }
   DiskModel& disk() { return disk_; }
   NetworkModel& network() { return network_; }
 
@@ -85,7 +85,7 @@ class Cluster {
   World& world_;
   const Workload workload_;
   const int hosts_;
-  KeeperModel keeper_;
+  ZooKeeperModel keeper_;
   DiskModel disk_;
   NetworkModel network_;
   coord::Briefing briefing_;

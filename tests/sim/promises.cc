@@ -29,7 +29,7 @@ std::string old_manifest() {
 
 }  // namespace
 
-Promises::Promises(World& world, KeeperModel& keeper, DiskModel& disk, const proto::Spec& spec,
+Promises::Promises(World& world, ZooKeeperModel& keeper, DiskModel& disk, const proto::Spec& spec,
                    Reference& reference, bool learns)
     : world_(world),
       keeper_(keeper),
@@ -148,7 +148,7 @@ std::optional<std::string> Promises::contents_of(const proto::Blob& blob, bool j
   }
   std::string bytes = blob.inline_bytes();
   for (const std::string& chunk : blob.chunks()) {
-    const KeeperModel::Node* node = keeper_.find(path("chunks/" + chunk));
+    const ZooKeeperModel::Node* node = keeper_.find(path("chunks/" + chunk));
     if (node == nullptr) return std::nullopt;
     if (!just_look) bytes += node->data;
   }

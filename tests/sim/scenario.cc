@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "coordinator/protocol/pacing.h"
+#include "coordinator/protocol/commit_pacing.h"
 #include "tests/sim/cluster.h"
 #include "tests/sim/promises.h"
 
@@ -40,7 +40,7 @@ class Faults {
     if (workload.is_stateful && world.chance(0.3)) cluster.network().mail_loss = 0.03;
     world.after(2 * kLongestFault, [&cluster] { cluster.network().mail_loss = 0; });
     if (workload.is_stateful && world.chance(0.2)) kinds_.push_back(kDamageCheckpoint);
-    if (workload.state_bytes > coord::kMostBytesInZooKeeper) kinds_.push_back(kDamageCheckpoint);
+    if (workload.state_bytes > coord::kMaxBytesInZooKeeper) kinds_.push_back(kDamageCheckpoint);
     if (workload.is_sweep && world.chance(0.6)) kinds_.push_back(kOutOfMemory);
     if (workload.is_sweep && world.chance(0.3)) kinds_.push_back(kLoseTrialFiles);
     schedule(static_cast<int>(2 + world.below(9)));
@@ -118,16 +118,16 @@ class Faults {
         }
         return;
       case kIsolateHost:
-        for (int other = world_.chance(0.5) ? 0 : KeeperModel::kHost; other < hosts_; ++other) {
+        for (int other = world_.chance(0.5) ? 0 : ZooKeeperModel::kHost; other < hosts_; ++other) {
           if (other == host) continue;
           world_.cut(host, other, length);
           world_.cut(other, host, length);
         }
         return;
       case kCutZooKeeper:
-        return world_.cut(host, KeeperModel::kHost, length);
+        return world_.cut(host, ZooKeeperModel::kHost, length);
       case kZooKeeperDown:
-        for (int each = 0; each < hosts_; ++each) world_.cut(each, KeeperModel::kHost, length);
+        for (int each = 0; each < hosts_; ++each) world_.cut(each, ZooKeeperModel::kHost, length);
         for (Cluster::Process* process : cluster_.living()) process->keeper->disconnect();
         return;
       case kResetLink:

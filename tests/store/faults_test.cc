@@ -5,7 +5,7 @@
 
 #include "coordinator/control/run_admin.h"
 #include "coordinator/store/rules.h"
-#include "tests/sim/keeper_model.h"
+#include "tests/sim/zookeeper_model.h"
 #include "tests/store/history.h"
 #include "tests/store/real_store.h"
 
@@ -43,7 +43,7 @@ struct Simulation {
   void turn() {
     BSP_CHECK(world.step());
     if (!world.chance(upset)) return;
-    sim::KeeperModel::Client& keeper = *keepers[world.below(keepers.size())];
+    sim::ZooKeeperModel::Client& keeper = *keepers[world.below(keepers.size())];
     world.chance(0.2) ? keeper.expire() : keeper.disconnect();
   }
 
@@ -55,10 +55,10 @@ struct Simulation {
   }
 
   sim::World world;
-  sim::KeeperModel server{world};
+  sim::ZooKeeperModel server{world};
   std::shared_ptr<sim::SimLoop> loop =
       std::make_shared<sim::SimLoop>(world, std::make_shared<sim::Life>());
-  std::vector<std::shared_ptr<sim::KeeperModel::Client>> keepers;
+  std::vector<std::shared_ptr<sim::ZooKeeperModel::Client>> keepers;
   Clients clients;
   double upset = 0;
 };
@@ -131,7 +131,7 @@ TEST(StoreFaults, TheGaugeCountsEachChangeOfSizeOnce) {
 
 TEST(StoreFaults, ACallEndsWhileZooKeeperIsOutOfReachAndLaterOnesSucceed) {
   Simulation simulation(1);
-  simulation.world.cut(0, sim::KeeperModel::kHost, 100s);
+  simulation.world.cut(0, sim::ZooKeeperModel::kHost, 100s);
   EXPECT_THAT(simulation.call(0, {request(Request::ADD, "k")})[0].error(),
               HasSubstr("has not answered for 30 s; the change may yet be made"));
   EXPECT_THAT(simulation.call(0, {request(Request::GET, "k")})[0].error(),

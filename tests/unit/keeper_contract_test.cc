@@ -11,7 +11,7 @@
 #include "io/net/thread_pool.h"
 #include "io/storage/storage.h"
 #include "io/storage/temporary_folder.h"
-#include "tests/sim/keeper_model.h"
+#include "tests/sim/zookeeper_model.h"
 
 namespace bsp::coord {
 namespace {
@@ -57,12 +57,12 @@ class Model {
   }
   void turn() { BSP_CHECK(world_.step()); }
   void break_connection(Keeper& keeper) {
-    static_cast<sim::KeeperModel::Client&>(keeper).disconnect();
+    static_cast<sim::ZooKeeperModel::Client&>(keeper).disconnect();
   }
 
  private:
   sim::World world_{1, false};
-  sim::KeeperModel server_{world_};
+  sim::ZooKeeperModel server_{world_};
   std::shared_ptr<sim::SimLoop> loop_ =
       std::make_shared<sim::SimLoop>(world_, std::make_shared<sim::Life>());
 };

@@ -7,9 +7,9 @@
 #include "bsp/random.h"
 #include "coordinator/protocol/combine_tree.h"
 #include "coordinator/protocol/placement.h"
-#include "coordinator/protocol/slice_reducer.h"
-#include "coordinator/protocol/stragglers.h"
-#include "coordinator/protocol/suspects.h"
+#include "coordinator/protocol/transfer/slice_reducer.h"
+#include "coordinator/protocol/leader/straggler_detector.h"
+#include "coordinator/protocol/leader/partition_failures.h"
 
 namespace bsp::coord {
 namespace {
@@ -157,7 +157,7 @@ class StragglersTest : public testing::Test {
     return stragglers_.late_at(2).value() - now_;
   }
 
-  Stragglers stragglers_;
+  StragglerDetector stragglers_;
   Time now_{};
 };
 
@@ -183,8 +183,8 @@ TEST_F(StragglersTest, BenchesAfterTwoDefeatsAndTriesAgainLater) {
   EXPECT_EQ(stragglers_.take_rested(now_ + 1h, /*step=*/100), std::vector<WorkerId>{2});
 }
 
-TEST(Suspects, ProgressClearsDeathsAndTheFirstCauseIsKept) {
-  Suspects suspects;
+TEST(PartitionFailures, ProgressClearsDeathsAndTheFirstCauseIsKept) {
+  PartitionFailures suspects;
   const PartitionSet asked({0, 4});
   EXPECT_FALSE(suspects.died(asked, false, {.cause = "first"}));
   EXPECT_FALSE(suspects.need_care(asked));
@@ -198,14 +198,14 @@ TEST(Suspects, ProgressClearsDeathsAndTheFirstCauseIsKept) {
   EXPECT_EQ(suspects.died(PartitionSet({2, 3}), true, {}).value().cause, "first");
 }
 
-TEST(Suspects, AKillDoesNotCountAsACrash) {
-  Suspects suspects;
+TEST(PartitionFailures, AKillDoesNotCountAsACrash) {
+  PartitionFailures suspects;
   const PartitionSet asked({2, 3});
   for (int death = 0; death < 2; ++death) {
     EXPECT_FALSE(suspects.died(asked, true, {.cause = "kill"}));
     EXPECT_FALSE(suspects.died(asked, true, {.cause = "crash", .crashed_in = "trial"}));
   }
-  Suspects other = suspects;
+  PartitionFailures other = suspects;
   EXPECT_EQ(other.died(asked, true, {}).value().crashed_in, "");
   EXPECT_EQ(suspects.died(asked, true, {.crashed_in = "trial"}).value().cause, "crash");
 }

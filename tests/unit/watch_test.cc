@@ -3,9 +3,9 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "coordinator/protocol/meter.h"
+#include "coordinator/protocol/worker/activity_timer.h"
 #include "coordinator/protocol/status_event.h"
-#include "coordinator/protocol/timesheet.h"
+#include "coordinator/protocol/leader/worker_timings.h"
 #include "deploy/job/backlog_sampler.h"
 #include "deploy/watch/terminal/trial_table.h"
 #include "runtime/job/event_lines.h"
@@ -60,7 +60,7 @@ class Watched : public testing::Test {
     return kinds;
   }
 
-  coord::Timesheet timesheet{8};
+  coord::WorkerTimings timesheet{8};
   watch::JobView view;
 };
 
@@ -309,36 +309,36 @@ TEST(BacklogSampler, TakesABoundedShareOfTheRoutineAndAllThatIsRare) {
   }
 }
 
-TEST(Meter, CountsTheForemostOfWhatThreadsDo) {
-  coord::Meter meter(0us);
-  std::array<coord::Meter::Stint, 2> stints;
-  meter.note(stints[0], Counters::LOAD, 10us);
-  meter.note(stints[1], Counters::COMPUTE, 30us);
-  meter.note(stints[0], Counters::WAIT, 60us);
-  stints[1].partition = 7;
+TEST(ActivityTimer, CountsTheForemostOfWhatThreadsDo) {
+  coord::ActivityTimer activity_timer(0us);
+  std::array<coord::ActivityTimer::Track, 2> tracks;
+  activity_timer.note(tracks[0], Counters::LOAD, 10us);
+  activity_timer.note(tracks[1], Counters::COMPUTE, 30us);
+  activity_timer.note(tracks[0], Counters::WAIT, 60us);
+  tracks[1].partition = 7;
   Counters counters;
-  meter.read(100us, counters);
+  activity_timer.read(100us, counters);
   EXPECT_EQ(std::vector(counters.spent_us().begin(), counters.spent_us().end()),
             (std::vector<int64_t>{10, 0, 20, 70}));
   EXPECT_EQ(std::vector(counters.running().begin(), counters.running().end()), std::vector{7U});
 }
 
-TEST(Meter, CountsWhatIsComputedAlone) {
-  coord::Meter meter(1000us);
-  coord::Meter::Stint stint;
-  stint.partition = 7;
+TEST(ActivityTimer, CountsWhatIsComputedAlone) {
+  coord::ActivityTimer activity_timer(1000us);
+  coord::ActivityTimer::Track track;
+  track.partition = 7;
   const auto reading_at = [&](Time now) {
     Counters counters;
-    meter.read(now, counters);
+    activity_timer.read(now, counters);
     std::vector<int64_t> numbers(counters.spent_us().begin(), counters.spent_us().end());
     numbers.insert(numbers.end(), counters.running().begin(), counters.running().end());
     return numbers;
   };
-  meter.begin_alone(stint, 1010us);
+  activity_timer.begin_alone(track, 1010us);
   EXPECT_EQ(reading_at(1015us), (std::vector<int64_t>{10, 0, 0, 5, 7}));
-  meter.end_alone(1031us);
-  meter.note(stint, Counters::LOAD, 1040us);
-  meter.note(stint, Counters::WAIT, 1070us);
+  activity_timer.end_alone(1031us);
+  activity_timer.note(track, Counters::LOAD, 1040us);
+  activity_timer.note(track, Counters::WAIT, 1070us);
   EXPECT_EQ(reading_at(1100us), (std::vector<int64_t>{49, 0, 30, 21}));
 }
 
