@@ -53,11 +53,11 @@ void Prober::on_queued(Id id) {
   probe(waiting_.size() + tries);
 }
 
-void Prober::on_outranks(Id id, bool does) {
+void Prober::on_can_preempt(Id id, bool does) {
   const auto found = waiting_.find(id);
   if (found == waiting_.end()) return;
-  found->second.outranks = does;
-  found->second.insists = false;
+  found->second.can_preempt = does;
+  found->second.wants_preemption = false;
   settle();
 }
 
@@ -85,7 +85,7 @@ void Prober::settle() {
   }
   const size_t usual = kProbesPerWorker * lacking_;
   probe(std::max(usual, std::min(usual << alarms_, kMostProbes)));
-  if (alarms_ >= kAlarmsBeforeInsisting) insist();
+  if (alarms_ >= kAlarmsBeforeInsisting) request_preemption();
 }
 
 // At random among the agents that have least of this job, so that one's death costs it little.
@@ -115,15 +115,15 @@ void Prober::probe(size_t wanted) {
 }
 
 // For no more slots than the job lacks.
-void Prober::insist() {
+void Prober::request_preemption() {
   auto insisting =
-      std::ranges::count_if(waiting_, [](const auto& each) { return each.second.insists; });
+      std::ranges::count_if(waiting_, [](const auto& each) { return each.second.wants_preemption; });
   for (auto& [id, reservation] : waiting_) {
     if (insisting >= lacking_) return;
-    if (!reservation.outranks || reservation.insists) continue;
-    reservation.insists = true;
+    if (!reservation.can_preempt || reservation.wants_preemption) continue;
+    reservation.wants_preemption = true;
     ++insisting;
-    actions_.insist(reservation.agent, id);
+    actions_.request_preemption(reservation.agent, id);
   }
 }
 

@@ -12,7 +12,7 @@ namespace bsp::coord {
 // Leaves reservations at twice as many agents as the job lacks workers, binds a worker to each that
 // comes up, and cancels the rest. If too many of those agents are busy it tries others at
 // once. And since a slot may be held for hours, a job that goes on waiting asks ever more agents,
-// and then insists where it outranks others.
+// and then wants preemption where it can preempt others.
 class Prober {
  public:
   using Agent = uint32_t;
@@ -24,7 +24,7 @@ class Prober {
     // Only two for each worker are firm, or a wide one would keep a whole pool idle.
     virtual void reserve(Agent agent, Id id, bool is_firm) = 0;
     virtual void cancel(Agent agent, Id id) = 0;
-    virtual void insist(Agent agent, Id id) = 0;
+    virtual void request_preemption(Agent agent, Id id) = 0;
     // Call on_alarm() after this long. It replaces an earlier alarm.
     virtual void set_alarm(Duration delay) = 0;
 
@@ -42,7 +42,7 @@ class Prober {
   bool on_asked(Id id);
   // Its agent has no slot for it now.
   void on_queued(Id id);
-  void on_outranks(Id id, bool does);
+  void on_can_preempt(Id id, bool does);
   // Its worker has ended, or its agent has dropped it or is lost.
   void on_gone(Id id);
   void on_alarm();
@@ -52,21 +52,21 @@ class Prober {
     Agent agent;
     bool is_firm = false;
     bool is_queued = false;
-    bool outranks = false;
-    bool insists = false;
+    bool can_preempt = false;
+    bool wants_preemption = false;
   };
-  struct Room {
+  struct Capacity {
     uint32_t places = 0;
     uint32_t ours = 0;  // Reservations and workers.
   };
 
   void settle();
   void probe(size_t wanted);
-  void insist();
+  void request_preemption();
 
   Actions& actions_;
   std::minstd_rand random_;
-  std::map<Agent, Room> agents_;
+  std::map<Agent, Capacity> agents_;
   std::map<Id, Reservation> waiting_;
   std::map<Id, Agent> bound_;
   Id last_id_ = 0;

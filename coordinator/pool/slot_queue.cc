@@ -13,14 +13,14 @@ constexpr size_t kUsersRemembered = 4096;
 
 }  // namespace
 
-bool SlotQueue::enqueue(Id id, Claim claim) {
+bool SlotQueue::enqueue(Id id, Request request) {
   if (users_.size() >= kUsersRemembered) {
     std::erase_if(users_, [](const auto& each) {
       return each.second.queued.empty() && each.second.asked == 0;
     });
   }
-  users_[claim.user].queued.insert(id);
-  const Entry& entry = entries_[id] = {id, std::move(claim)};
+  users_[request.user].queued.insert(id);
+  const Entry& entry = entries_[id] = {id, std::move(request)};
   queue_.insert(rank_of(entry));
   settle();
   return entry.state != State::kQueued;
@@ -30,15 +30,15 @@ bool SlotQueue::launch(Id id) {
   Entry& entry = entries_.at(id);
   if (entry.state != State::kAsked) return false;
   entry.state = State::kRunning;
-  User& user = users_.at(entry.claim.user);
+  User& user = users_.at(entry.request.user);
   --user.asked;
   user.last_turn = entry.turn = ++turns_;
   settle();
   return true;
 }
 
-void SlotQueue::insist(Id id) {
-  entries_.at(id).insists = outranking_.contains(id);
+void SlotQueue::request_preemption(Id id) {
+  entries_.at(id).wants_preemption = able_to_preempt_.contains(id);
   settle();
 }
 
@@ -46,19 +46,19 @@ void SlotQueue::remove(std::span<const Id> ids) {
   for (const Id id : ids) {
     const Entry& entry = entries_.at(id);
     if (entry.state == State::kQueued) dequeue(entry);
-    if (entry.state == State::kAsked) --users_.at(entry.claim.user).asked;
-    if (holders_.erase(id) > 0) free_ += entry.claim.slots;
+    if (entry.state == State::kAsked) --users_.at(entry.request.user).asked;
+    if (holders_.erase(id) > 0) free_ += entry.request.slots;
     entries_.erase(id);
   }
   settle();
 }
 
 SlotQueue::Rank SlotQueue::rank_of(const Entry& entry) const {
-  return {policy_ == Policy::kPriority ? -int64_t{entry.claim.priority} : 0, entry.id};
+  return {policy_ == Policy::kPriority ? -int64_t{entry.request.priority} : 0, entry.id};
 }
 
 bool SlotQueue::is_passed(const Entry& entry, uint32_t room) {
-  return entry.claim.slots > std::max(room, 1U) && !entry.claim.is_firm && !entry.insists;
+  return entry.request.slots > std::max(room, 1U) && !entry.request.is_firm && !entry.wants_preemption;
 }
 
 SlotQueue::Entry* SlotQueue::next() {
@@ -80,20 +80,20 @@ SlotQueue::Entry* SlotQueue::next() {
 
 void SlotQueue::dequeue(const Entry& entry) {
   queue_.erase(rank_of(entry));
-  users_.at(entry.claim.user).queued.erase(entry.id);
-  outranking_.erase(entry.id);
+  users_.at(entry.request.user).queued.erase(entry.id);
+  able_to_preempt_.erase(entry.id);
 }
 
 void SlotQueue::settle() {
   while (free_ > 0) {
     Entry* const first = next();
-    if (first == nullptr || first->claim.slots > free_) break;
+    if (first == nullptr || first->request.slots > free_) break;
     Entry& entry = *first;
     dequeue(entry);
     entry.state = State::kAsked;
     holders_.insert(entry.id);
-    free_ -= entry.claim.slots;
-    ++users_.at(entry.claim.user).asked;
+    free_ -= entry.request.slots;
+    ++users_.at(entry.request.user).asked;
     actions_.ask(entry.id);
   }
   if (policy_ == Policy::kPriority && !queue_.empty()) preempt();
@@ -106,38 +106,38 @@ void SlotQueue::preempt() {
   for (const Id id : holders_) {
     Entry& holder = entries_.at(id);
     if (holder.state == State::kRunning) victims.push_back(&holder);
-    if (holder.state == State::kLeaving) room += holder.claim.slots;
+    if (holder.state == State::kLeaving) room += holder.request.slots;
   }
   // The least urgent first, and of those the one that has loaded and computed least.
   std::ranges::sort(victims, [](const Entry* a, const Entry* b) {
-    return std::pair(a->claim.priority, b->turn) < std::pair(b->claim.priority, a->turn);
+    return std::pair(a->request.priority, b->turn) < std::pair(b->request.priority, a->turn);
   });
 
-  std::set<Id> before = std::exchange(outranking_, {});
+  std::set<Id> before = std::exchange(able_to_preempt_, {});
   auto spared = victims.begin();
   for (const auto& [urgency, id] : queue_) {
     const Entry& entry = entries_.at(id);
     const auto first = spared;
     const uint32_t room_before = room;
-    while (room < entry.claim.slots && spared != victims.end() &&
-           (*spared)->claim.priority < entry.claim.priority) {
-      room += (*spared++)->claim.slots;
+    while (room < entry.request.slots && spared != victims.end() &&
+           (*spared)->request.priority < entry.request.priority) {
+      room += (*spared++)->request.slots;
     }
     if (is_passed(entry, room)) {
       spared = first;
       room = room_before;
       continue;
     }
-    if (room < entry.claim.slots) break;
-    room -= entry.claim.slots;
-    outranking_.insert(id);
-    if (before.erase(id) == 0) actions_.outranks(id, true);
-    if (!entry.insists) continue;
+    if (room < entry.request.slots) break;
+    room -= entry.request.slots;
+    able_to_preempt_.insert(id);
+    if (before.erase(id) == 0) actions_.can_preempt(id, true);
+    if (!entry.wants_preemption) continue;
     uint32_t surplus = room;
     for (Entry* victim : std::span(first, spared)) {
       // A wide victim may have made this one needless.
-      if (victim->claim.slots <= surplus) {
-        surplus -= victim->claim.slots;
+      if (victim->request.slots <= surplus) {
+        surplus -= victim->request.slots;
         continue;
       }
       victim->state = State::kLeaving;
@@ -145,8 +145,8 @@ void SlotQueue::preempt() {
     }
   }
   for (const Id id : before) {
-    entries_.at(id).insists = false;
-    actions_.outranks(id, false);
+    entries_.at(id).wants_preemption = false;
+    actions_.can_preempt(id, false);
   }
 }
 

@@ -19,7 +19,7 @@ class SlotQueue {
   // All but the first hold slots.
   enum class State { kQueued, kAsked, kRunning, kLeaving };
 
-  struct Claim {
+  struct Request {
     std::string user;
     int32_t priority = 0;  // The higher is the more urgent.
     uint32_t slots = 1;    // No more than the agent has.
@@ -32,8 +32,8 @@ class SlotQueue {
    public:
     // Its slots are held until the job answers, with launch() or remove().
     virtual void ask(Id id) = 0;
-    // Whether insist() would get it slots. Each change takes back an earlier insist().
-    virtual void outranks(Id id, bool does) = 0;
+    // Whether request preemption() would get it slots. Each change takes back an earlier request preemption().
+    virtual void can_preempt(Id id, bool does) = 0;
     // The slots are free once the victim is removed.
     virtual void evict(Id victim, Id successor) = 0;
 
@@ -45,11 +45,11 @@ class SlotQueue {
       : actions_(actions), policy_(policy), free_(slots) {}
 
   // False if it has to wait.
-  bool enqueue(Id id, Claim claim);
+  bool enqueue(Id id, Request request);
   // False unless it was asked for.
   bool launch(Id id);
-  // A job leaves more reservations than it needs, so none evicts anybody until the job insists.
-  void insist(Id id);
+  // A job leaves more reservations than it needs, so none evicts anybody until the job wants preemption.
+  void request_preemption(Id id);
   // They are cancelled, have lapsed, or their workers have ended.
   void remove(std::span<const Id> ids);
 
@@ -58,10 +58,10 @@ class SlotQueue {
  private:
   struct Entry {
     Id id;
-    Claim claim;
+    Request request;
     State state = State::kQueued;
     uint64_t turn = 0;  // In which it was launched.
-    bool insists = false;
+    bool wants_preemption = false;
   };
   struct User {
     std::set<Id> queued;
@@ -84,7 +84,7 @@ class SlotQueue {
   std::map<Id, Entry> entries_;
   std::set<Rank> queue_;
   std::set<Id> holders_;
-  std::set<Id> outranking_;
+  std::set<Id> able_to_preempt_;
   std::map<std::string, User> users_;
   uint64_t turns_ = 0;
 };

@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
-#include "deploy/kubernetes/kubernetes.h"
-#include "deploy/pool/backend.h"
-#include "deploy/yarn/backend.h"
+#include "deploy/backends/kubernetes/backend.h"
+#include "deploy/backends/pool/backend.h"
+#include "deploy/backends/yarn/backend.h"
 
 namespace bsp::deploy {
 
-const std::vector<Backend>& backends() {
-  static const std::vector<Backend> all{
+const std::vector<BackendKind>& backends() {
+  static const std::vector<BackendKind> all{
       kubernetes_backend(),
       yarn_backend(),
       pool_backend(),
@@ -17,8 +17,8 @@ const std::vector<Backend>& backends() {
   return all;
 }
 
-const Backend& backend_named(const std::string& name) {
-  const auto found = std::ranges::find(backends(), name, &Backend::name);
+const BackendKind& backend_named(const std::string& name) {
+  const auto found = std::ranges::find(backends(), name, &BackendKind::name);
   if (found == backends().end()) throw Error(Status::kBadInput, "this bsp-run has no --on " + name);
   return *found;
 }

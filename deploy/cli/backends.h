@@ -3,13 +3,13 @@
 #include <string>
 #include <vector>
 
-#include "deploy/cluster/scheduler.h"
+#include "deploy/backends/cluster/scheduler.h"
 
 namespace bsp::deploy {
 
 // The values of --on, but for `local`.
-const std::vector<Backend>& backends();
+const std::vector<BackendKind>& backends();
 // Throws Error.
-const Backend& backend_named(const std::string& name);
+const BackendKind& backend_named(const std::string& name);
 
 }  // namespace bsp::deploy

@@ -9,7 +9,7 @@
 #include "deploy/cli/help.h"
 #include "deploy/backends/local/local_launch.h"
 #include "deploy/job/run_client.h"
-#include "deploy/local/fleet.h"
+#include "deploy/backends/local/job_processes.h"
 #include "io/secret.h"
 #include "io/storage/temporary_folder.h"
 #include "runtime/job/output_folder.h"
@@ -17,7 +17,7 @@
 namespace bsp::deploy {
 namespace {
 
-using Role = Fleet::Role;
+using Role = JobProcesses::Role;
 
 // The checksums of every answer and State, from both runs.
 class ChecksumLog {
@@ -59,24 +59,24 @@ class FaultInjector {
  public:
   explicit FaultInjector(uint64_t steps) : steps_(steps) {}
 
-  void on_event(const nlohmann::json& event, Fleet& fleet) {
+  void on_event(const nlohmann::json& event, JobProcesses& processes) {
     const std::string name = event.value("event", "");
     if (name == "leader") leader_ = event.at("pid");
     const uint64_t step = name == "committed" ? event.value<uint64_t>("step", 0) : 0;
     const bool is_due =
         faults_ == 0 ? name == "joined" : step > 0 && step >= steps_ * faults_ / kFaults;
     if (!is_due || faults_ == kFaults || step == steps_) return;
-    const std::vector<pid_t> workers = fleet.pids(Role::kWorker);
+    const std::vector<pid_t> workers = processes.pids(Role::kWorker);
     switch (faults_++ % 4) {
       case 0:
-        if (!workers.empty()) fleet.signal(workers[faults_ % workers.size()], SIGKILL);
+        if (!workers.empty()) processes.signal(workers[faults_ % workers.size()], SIGKILL);
         return;
       case 1:
-        return fleet.signal(leader_, SIGKILL);
+        return processes.signal(leader_, SIGKILL);
       case 2:
-        return fleet.resize(Role::kWorker, 1);
+        return processes.resize(Role::kWorker, 1);
       default:
-        return fleet.resize(Role::kWorker, 3);
+        return processes.resize(Role::kWorker, 3);
     }
   }
 
@@ -122,7 +122,7 @@ Outcome check_app(JobRequest request, runtime::Plugin& plugin) {
   const std::string calm_output = outputs.path() + "/calm";
   const std::string rough_output = outputs.path() + "/rough";
   ChecksumLog audit;
-  const auto record = [&audit](const nlohmann::json& event, Fleet&) {
+  const auto record = [&audit](const nlohmann::json& event, JobProcesses&) {
     if (event.value("event", "") == "audit") audit.add(event);
   };
   request.workers = 1;
@@ -137,9 +137,9 @@ Outcome check_app(JobRequest request, runtime::Plugin& plugin) {
   // Or a quick job would be over before the first fault.
   request.settings.set_commit_each(true);
   Outcome rough =
-      run_with_checksums(request, plugin, rough_output, [&](const nlohmann::json& event, Fleet& fleet) {
-        record(event, fleet);
-        injector.on_event(event, fleet);
+      run_with_checksums(request, plugin, rough_output, [&](const nlohmann::json& event, JobProcesses& processes) {
+        record(event, processes);
+        injector.on_event(event, processes);
       });
   auto difference = audit.first_difference();
   if (!difference && rough.status != Status::kDone) return rough;

@@ -11,7 +11,7 @@
 #include "deploy/cli/effective_options.h"
 #include "deploy/cli/help.h"
 #include "deploy/cli/sweep_options.h"
-#include "deploy/pool/backend.h"
+#include "deploy/backends/pool/backend.h"
 #include "io/table/input.h"
 #include "runtime/job/planning.h"
 
@@ -136,8 +136,8 @@ void add_fault_options(Options& options, JobRequest& request) {
 
 std::vector<std::string> backends_with(const std::string& option) {
   std::vector<std::string> names;
-  for (const Backend& backend : backends()) {
-    if (std::ranges::count(backend.options, option, &Backend::Option::name) > 0)
+  for (const BackendKind& backend : backends()) {
+    if (std::ranges::count(backend.options, option, &BackendKind::Option::name) > 0)
       names.push_back(backend.name);
   }
   return names;
@@ -245,18 +245,18 @@ JobRequest parse_job(const std::string& name, runtime::Plugin& plugin, Arguments
 
 void add_backend_options(Options& options, ClusterRequest& cluster) {
   std::string names = "local";
-  for (const Backend& backend : backends()) names += "|" + backend.name;
+  for (const BackendKind& backend : backends()) names += "|" + backend.name;
   options.add("on", names, "Where the job runs (default local)",
               [&cluster, names](const std::string& value) {
                 const bool is_cluster =
-                    std::ranges::find(backends(), value, &Backend::name) != backends().end();
+                    std::ranges::find(backends(), value, &BackendKind::name) != backends().end();
                 if (!is_cluster && value != "local")
                   throw std::invalid_argument(fmt::format("'{}' is not one of {}", value, names));
                 cluster.backend = is_cluster ? value : "";
               });
   std::set<std::string> added;
-  for (const Backend& backend : backends()) {
-    for (const Backend::Option& known : backend.options) {
+  for (const BackendKind& backend : backends()) {
+    for (const BackendKind::Option& known : backend.options) {
       if (!added.insert(known.name).second) continue;
       const bool is_shared = backends_with(known.name).size() > 1;
       options.group(is_shared ? "Clusters" : "With --on " + backend.name);

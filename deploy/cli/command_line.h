@@ -4,7 +4,7 @@
 #include <string>
 
 #include "deploy/cli/options.h"
-#include "deploy/cluster/steward.h"
+#include "deploy/backends/cluster/steward.h"
 #include "deploy/job/job_request.h"
 
 namespace bsp::deploy {

@@ -14,12 +14,12 @@
 #include "deploy/cli/pool_command.h"
 #include "deploy/cli/store_command.h"
 #include "deploy/cli/ui_command.h"
-#include "deploy/cluster/cluster_launch.h"
-#include "deploy/cluster/mailbox.h"
+#include "deploy/backends/cluster/cluster_launch.h"
+#include "deploy/backends/cluster/mailbox.h"
 #include "deploy/job/apps.h"
 #include "deploy/backends/local/local_launch.h"
 #include "deploy/cli/new_app.h"
-#include "deploy/pool/backend.h"
+#include "deploy/backends/pool/backend.h"
 
 namespace bsp::deploy {
 namespace {

@@ -7,7 +7,7 @@
 #include <sstream>
 
 #include "deploy/cli/commands.h"
-#include "deploy/local/shell.h"
+#include "deploy/process/shell.h"
 
 namespace bsp::deploy {
 namespace {

@@ -7,7 +7,7 @@
 #include "deploy/cli/backends.h"
 #include "deploy/cli/command_line.h"
 #include "deploy/cli/commands.h"
-#include "deploy/local/embedded_zookeeper.h"
+#include "deploy/backends/local/embedded_zookeeper.h"
 #include "runtime/job/event_lines.h"
 
 namespace bsp::deploy {
@@ -24,7 +24,7 @@ Call::Call(const Arguments& arguments, const std::string& name, size_t least, si
                 fmt::format("usage: bsp-run {} {}", name, subcommand_named(name)->operands));
   }
   const bool says_local = cluster.backend.empty() && std::ranges::count(arguments, "--on") > 0;
-  const auto record = words.empty() || says_local ? std::nullopt : Record::recall(words[0]);
+  const auto record = words.empty() || says_local ? std::nullopt : SubmissionRecord::recall(words[0]);
   if (record && (cluster.backend.empty() || cluster.backend == record->backend)) {
     cluster.backend = record->backend;
     cluster.settings = overlaid(record->settings, cluster.settings);

@@ -6,9 +6,9 @@
 #include <string>
 
 #include "deploy/cli/options.h"
-#include "deploy/cluster/cluster_commands.h"
+#include "deploy/backends/cluster/cluster_commands.h"
 #include "deploy/job/run_client.h"
-#include "deploy/pool/backend.h"
+#include "deploy/backends/pool/backend.h"
 
 namespace bsp::deploy {
 

@@ -7,8 +7,8 @@
 #include <cctype>
 #include <filesystem>
 
-#include "deploy/local/commands.h"
-#include "deploy/local/shell.h"
+#include "deploy/backends/local/commands.h"
+#include "deploy/process/shell.h"
 #include "deploy/new/templates.h"
 #include "io/error.h"
 #include "io/own_tree.h"

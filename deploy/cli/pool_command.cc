@@ -4,10 +4,10 @@
 
 #include "deploy/cli/command_line.h"
 #include "deploy/cli/commands.h"
-#include "deploy/pool/agent.h"
-#include "deploy/pool/census.h"
-#include "deploy/pool/job_options.h"
-#include "deploy/pool/slot_process.h"
+#include "deploy/backends/pool/agent.h"
+#include "deploy/backends/pool/pool_status.h"
+#include "deploy/backends/pool/job_options.h"
+#include "deploy/backends/pool/slot_process.h"
 
 namespace bsp::deploy {
 namespace {

@@ -6,7 +6,7 @@
 #include <sstream>
 #include <string>
 
-#include "deploy/local/commands.h"
+#include "deploy/backends/local/commands.h"
 #include "io/storage/descriptor.h"
 
 namespace bsp::deploy {

@@ -56,7 +56,7 @@ RankedTrial standing_of(const NamedJob& job) {
   return ranked_trial;
 }
 
-RankedTrial standing_of(const Record& record, watch::JobView view, const std::string& state) {
+RankedTrial standing_of(const SubmissionRecord& record, watch::JobView view, const std::string& state) {
   view.job = record.job;
   view.app = record.app;
   view.output = record.output;
@@ -71,16 +71,16 @@ std::vector<RankedTrial> list_jobs(const Call& call) {
   std::vector<RankedTrial> jobs;
   if (call.is_on_cluster()) {
     static constexpr std::array kStates{"running", "done", "failed"};
-    for (const Deployed& job :
+    for (const SubmissionStatus& job :
          backend_named(call.cluster.backend).make(call.cluster.settings)->list()) {
       const char* state = kStates.at(static_cast<size_t>(job.state));
-      jobs.push_back(standing_of(Record::parse(job.record), {}, state));
+      jobs.push_back(standing_of(SubmissionRecord::parse(job.record), {}, state));
     }
     return jobs;
   }
   for (const JobFolder& folder : JobFolder::all()) {
     try {
-      if (const auto record = Record::recall(folder.job())) {
+      if (const auto record = SubmissionRecord::recall(folder.job())) {
         jobs.push_back(standing_of(*record, {}, "submitted"));
       } else if (folder.has(runtime::kSpecFile)) {
         jobs.push_back(standing_of(NamedJob(folder.job(), /*holds=*/false)));

@@ -50,7 +50,7 @@ class ProberTest : public testing::Test, Prober::Actions {
     firm += is_firm ? 1 : 0;
   }
   void cancel(Agent, Id id) override { EXPECT_EQ(open.erase(id), 1U); }
-  void insist(Agent, Id id) override { insisted.push_back(id); }
+  void request_preemption(Agent, Id id) override { insisted.push_back(id); }
   void set_alarm(Duration delay) override { alarm = delay; }
 };
 
@@ -111,13 +111,13 @@ TEST_F(ProberTest, AsksEverMoreAgentsWhileItWaitsButNotWithoutEnd) {
 
 TEST_F(ProberTest, InsistsLateAndForNoMoreSlotsThanItLacks) {
   start(4, 1, 2);
-  for (const Id id : {1, 2, 3, 4}) prober.on_outranks(id, true);
+  for (const Id id : {1, 2, 3, 4}) prober.on_can_preempt(id, true);
   ring();
   EXPECT_TRUE(insisted.empty());
   ring();
   ring();
   EXPECT_EQ(insisted, (std::vector<Id>{1, 2}));
-  prober.on_outranks(1, false);
+  prober.on_can_preempt(1, false);
   EXPECT_EQ(insisted, (std::vector<Id>{1, 2, 3}));
 }
 

@@ -153,7 +153,7 @@ struct Job final : Prober::Actions {
 
   void reserve(Prober::Agent agent, Prober::Id id, bool) override;
   void cancel(Prober::Agent agent, Prober::Id id) override;
-  void insist(Prober::Agent agent, Prober::Id id) override;
+  void request_preemption(Prober::Agent agent, Prober::Id id) override;
   void set_alarm(Duration delay) override {
     world.calendar.after(to_seconds(delay), [this, alarm = ++alarms] {
       if (alarm == alarms) prober.on_alarm();
@@ -217,8 +217,8 @@ struct Agent final : SlotQueue::Actions {
     world.send([key = keys.at(id)] { key.first->on_asked(key.second); });
   }
 
-  void outranks(SlotQueue::Id id, bool does) override {
-    world.send([key = keys.at(id), does] { key.first->prober.on_outranks(key.second, does); });
+  void can_preempt(SlotQueue::Id id, bool does) override {
+    world.send([key = keys.at(id), does] { key.first->prober.on_can_preempt(key.second, does); });
   }
 
   void evict(SlotQueue::Id victim, SlotQueue::Id successor) override {
@@ -253,8 +253,8 @@ void Job::cancel(Prober::Agent agent, Prober::Id id) {
   send_to(agent, [this, id](Agent& there) { there.remove({this, id}); });
 }
 
-void Job::insist(Prober::Agent agent, Prober::Id id) {
-  send_to(agent, [this, id](Agent& there) { there.queue.insist(there.ids.at({this, id})); });
+void Job::request_preemption(Prober::Agent agent, Prober::Id id) {
+  send_to(agent, [this, id](Agent& there) { there.queue.request_preemption(there.ids.at({this, id})); });
 }
 
 void Job::on_asked(Prober::Id id) {

@@ -16,27 +16,27 @@ class Script final : SlotQueue::Actions {
  public:
   Script(Policy policy, uint32_t slots) : queue_(*this, policy, slots) {}
 
-  std::string enqueue(Id id, SlotQueue::Claim claim = {}) {
-    queue_.enqueue(id, std::move(claim));
+  std::string enqueue(Id id, SlotQueue::Request request = {}) {
+    queue_.enqueue(id, std::move(request));
     return said();
   }
   std::string launch(Id id) { return queue_.launch(id) ? said() : "refused"; }
-  std::string insist(Id id) {
-    queue_.insist(id);
+  std::string request_preemption(Id id) {
+    queue_.request_preemption(id);
     return said();
   }
   std::string remove(const std::vector<Id>& ids) {
     queue_.remove(ids);
     return said();
   }
-  void run(Id id, SlotQueue::Claim claim = {}) {
-    ASSERT_EQ(enqueue(id, std::move(claim)), "ask " + std::to_string(id));
+  void run(Id id, SlotQueue::Request request = {}) {
+    ASSERT_EQ(enqueue(id, std::move(request)), "ask " + std::to_string(id));
     ASSERT_EQ(launch(id), "");
   }
 
  private:
   void ask(Id id) override { say("ask", id); }
-  void outranks(Id id, bool does) override { say(does ? "outranks" : "no-longer", id); }
+  void can_preempt(Id id, bool does) override { say(does ? "outranks" : "no-longer", id); }
   void evict(Id victim, Id) override { say("evict", victim); }
   void say(const std::string& what, Id id) {
     said_ += (said_.empty() ? "" : ", ") + what + " " + std::to_string(id);
@@ -55,7 +55,7 @@ TEST(SlotQueue, AsksOnlyWhenASlotIsFreeAndHoldsItForTheAnswer) {
   EXPECT_EQ(agent.launch(2), "refused");
   EXPECT_EQ(agent.remove({1}), "ask 2");
   EXPECT_EQ(agent.launch(2), "");
-  EXPECT_EQ(agent.insist(3), "");
+  EXPECT_EQ(agent.request_preemption(3), "");
   EXPECT_EQ(agent.remove({2}), "ask 3");
 }
 
@@ -82,7 +82,7 @@ TEST(SlotQueue, ANarrowWorkerIsSparedIfAWideOneMustGoAnyway) {
   agent.run(1, {.slots = 4});
   agent.run(2);
   agent.enqueue(3, {.priority = 1, .slots = 2});
-  EXPECT_EQ(agent.insist(3), "evict 1");
+  EXPECT_EQ(agent.request_preemption(3), "evict 1");
 }
 
 TEST(SlotQueue, NobodyPassesAFirmOne) {
@@ -134,10 +134,10 @@ TEST(SlotQueue, EvictsTheLeastUrgentAndNewestButOnlyOnceTheJobInsists) {
   agent.run(2, {.priority = 0});
   agent.run(3, {.priority = 1});
   EXPECT_EQ(agent.enqueue(4, {.priority = 0}), "");
-  EXPECT_EQ(agent.insist(4), "");
+  EXPECT_EQ(agent.request_preemption(4), "");
   EXPECT_EQ(agent.enqueue(5, {.priority = 2}), "outranks 5");
-  EXPECT_EQ(agent.insist(5), "evict 2");
-  EXPECT_EQ(agent.insist(5), "");
+  EXPECT_EQ(agent.request_preemption(5), "evict 2");
+  EXPECT_EQ(agent.request_preemption(5), "");
   EXPECT_EQ(agent.remove({2}), "ask 5");
 }
 
@@ -146,18 +146,18 @@ TEST(SlotQueue, EvictsNobodyUnlessThatMakesRoomEnough) {
   agent.run(1, {.priority = 0});
   agent.run(2, {.priority = 5});
   EXPECT_EQ(agent.enqueue(3, {.priority = 5, .slots = 2}), "");
-  EXPECT_EQ(agent.insist(3), "");
+  EXPECT_EQ(agent.request_preemption(3), "");
   EXPECT_EQ(agent.remove({2}), "outranks 3");
-  EXPECT_EQ(agent.insist(3), "evict 1");
+  EXPECT_EQ(agent.request_preemption(3), "evict 1");
 }
 
 TEST(SlotQueue, AMoreUrgentOneTakesOverTheSlotThatIsComingFree) {
   Script agent(Policy::kPriority, 1);
   agent.run(1);
   agent.enqueue(2, {.priority = 1});
-  EXPECT_EQ(agent.insist(2), "evict 1");
+  EXPECT_EQ(agent.request_preemption(2), "evict 1");
   EXPECT_EQ(agent.enqueue(3, {.priority = 2}), "outranks 3, no-longer 2");
-  EXPECT_EQ(agent.insist(3), "");
+  EXPECT_EQ(agent.request_preemption(3), "");
   EXPECT_EQ(agent.remove({1}), "ask 3");
 }
 

@@ -6,7 +6,7 @@
 
 #include "coordinator/store/nodes.h"
 #include "coordinator/zookeeper/client.h"
-#include "deploy/local/embedded_zookeeper.h"
+#include "deploy/backends/local/embedded_zookeeper.h"
 #include "io/error.h"
 #include "io/net/thread_pool.h"
 #include "io/storage/temporary_folder.h"

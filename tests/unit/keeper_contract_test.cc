@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "coordinator/zookeeper/client.h"
-#include "deploy/local/embedded_zookeeper.h"
+#include "deploy/backends/local/embedded_zookeeper.h"
 #include "io/error.h"
 #include "io/net/thread_pool.h"
 #include "io/storage/storage.h"
@@ -87,10 +87,10 @@ TEST(EmbeddedZooKeeper, IsAwaitedUntilItHasWrittenItsDatabase) {
   EXPECT_TRUE(files.back().name.starts_with("snapshot."));
 }
 
-template <class Backend>
+template <class BackendKind>
 class KeeperContract : public testing::Test {
  protected:
-  static void SetUpTestSuite() { backend_ = std::make_unique<Backend>(); }
+  static void SetUpTestSuite() { backend_ = std::make_unique<BackendKind>(); }
   static void TearDownTestSuite() { backend_.reset(); }
 
   void SetUp() override { ASSERT_TRUE(write({Op::create(root_)}).ok()); }
@@ -112,7 +112,7 @@ class KeeperContract : public testing::Test {
     return await([&](auto done) { keeper_->list(path, done); });
   }
 
-  static inline std::unique_ptr<Backend> backend_;
+  static inline std::unique_ptr<BackendKind> backend_;
   std::shared_ptr<Keeper> keeper_ = backend_->connect("ours");
   const std::string root_ =
       std::string("/") + testing::UnitTest::GetInstance()->current_test_info()->name();

@@ -10,7 +10,7 @@
 #include "deploy/job/admission.h"
 #include "deploy/job/path_checks.h"
 #include "deploy/watch/terminal/reporter.h"
-#include "deploy/local/local_job.h"
+#include "deploy/backends/local/local_job.h"
 #include "io/net/uv_loop.h"
 #include "runtime/job/checkpoint_folder.h"
 #include "runtime/job/output_folder.h"
@@ -64,7 +64,7 @@ class Attachment {
 }  // namespace
 
 Outcome launch(const JobRequest& request, runtime::Plugin& plugin, const Observer& observer,
-               const Outposts::Factory& outposts) {
+               const RemoteWorkers::Factory& remote_workers) {
   check_files_are_readable(request, plugin);
   coord::Briefing briefing =
       runtime::plan_job(io::any_storage(), plugin, request.recipe, request.input);
@@ -89,7 +89,7 @@ Outcome launch(const JobRequest& request, runtime::Plugin& plugin, const Observe
           fmt::format("{} job {}", admitted->resumes ? "resuming" : "starting", folder.job()));
       if (admitted->is_upgraded)
         reporter.say("another release of bsp-run has begun it; --fresh would start it over");
-      const auto outcome = run_locally(current, folder, reporter, observer, outposts);
+      const auto outcome = run_locally(current, folder, reporter, observer, remote_workers);
       if (!outcome) continue;
       // A run may have been done before its launcher was killed, and its output removed since.
       const auto output = runtime::OutputFolder::examine(io::any_storage(), request.output);

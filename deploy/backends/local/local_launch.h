@@ -4,19 +4,19 @@
 #include <nlohmann/json_fwd.hpp>
 
 #include "deploy/job/job_request.h"
-#include "deploy/local/outposts.h"
+#include "deploy/backends/local/remote_workers.h"
 #include "runtime/job/plugin.h"
 
 namespace bsp::deploy {
 
-class Fleet;
+class JobProcesses;
 
 // Sees every event of a job, and may interfere with its processes.
-using Observer = std::function<void(const nlohmann::json& event, Fleet& fleet)>;
+using Observer = std::function<void(const nlohmann::json& event, JobProcesses& processes)>;
 
 // Runs the job to its end: it starts it, resumes it, attaches to it or finds it finished.
 // Throws Error to refuse.
 Outcome launch(const JobRequest& request, runtime::Plugin& plugin,
-               const Observer& observer = nullptr, const Outposts::Factory& outposts = nullptr);
+               const Observer& observer = nullptr, const RemoteWorkers::Factory& remote_workers = nullptr);
 
 }  // namespace bsp::deploy

@@ -59,7 +59,7 @@ WebResponse Ui::answer(const WebRequest& request) {
 
 std::shared_ptr<WatchedJob> Ui::job_named(const std::string& name) {
   const JobFolder folder(name);
-  const auto record = Record::recall(name);
+  const auto record = SubmissionRecord::recall(name);
   const std::lock_guard lock(mutex_);
   if (!record && !folder.has(runtime::kSpecFile)) {
     // Of a cluster's job that is over, the folder has only what a launcher has seen.
@@ -70,7 +70,7 @@ std::shared_ptr<WatchedJob> Ui::job_named(const std::string& name) {
     }
   }
   std::shared_ptr<WatchedJob>& job = jobs_[name];
-  const auto id_of = [](const std::optional<Record>& of) { return of ? of->id : ""; };
+  const auto id_of = [](const std::optional<SubmissionRecord>& of) { return of ? of->id : ""; };
   if (!job || id_of(job->record()) != id_of(record))
     job = std::make_shared<WatchedJob>(folder, record);
   return job;

@@ -14,7 +14,7 @@ namespace bsp::deploy {
 
 class Ui {
  public:
-  using Backends = std::function<const Backend&(const std::string& name)>;
+  using Backends = std::function<const BackendKind&(const std::string& name)>;
 
   Ui(std::string token, Backends backend_named)
       : token_(std::move(token)), backend_named_(std::move(backend_named)) {}

@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <thread>
 
-#include "deploy/cluster/follower.h"
+#include "deploy/backends/cluster/steward_client.h"
 #include "deploy/job/has_launcher.h"
 
 namespace bsp::deploy {
@@ -14,7 +14,7 @@ constexpr Duration kRedialDelay = 15s;
 
 }  // namespace
 
-void WatchedJob::follow_on(const Backend& backend) {
+void WatchedJob::follow_on(const BackendKind& backend) {
   const std::lock_guard lock(mutex_);
   catch_up();
   if (history_.view().is_over() || follows_journal_.exchange(true)) return;
@@ -31,7 +31,7 @@ void WatchedJob::follow_on(const Backend& backend) {
   }).detach();
 }
 
-Outcome WatchedJob::follow_journal(const Backend& backend, double since) {
+Outcome WatchedJob::follow_journal(const BackendKind& backend, double since) {
   const auto heard = [&](const nlohmann::json& event, std::string_view) {
     const std::lock_guard lock(mutex_);
     if (event.value("time", 0.0) <= since) return;
@@ -40,7 +40,7 @@ Outcome WatchedJob::follow_journal(const Backend& backend, double since) {
   };
   try {
     const auto scheduler = backend.make(record_->settings);
-    Follower follower(*scheduler, *record_, {.heard = heard});
+    StewardClient follower(*scheduler, *record_, {.heard = heard});
     follower.stop_minding_obstacles();
     follower.await([] { return false; });
     return follower.outcome().value_or(follower.why_silent());

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <optional>
 
-#include "deploy/cluster/record.h"
+#include "deploy/backends/cluster/submission_record.h"
 #include "deploy/watch/page/job_history.h"
 #include "deploy/job/job_feed.h"
 #include "deploy/job/job_folder.h"
@@ -15,14 +15,14 @@ namespace bsp::deploy {
 // One of the user's jobs, followed from outside. Any thread may call it.
 class WatchedJob : public std::enable_shared_from_this<WatchedJob> {
  public:
-  WatchedJob(const JobFolder& folder, std::optional<Record> record)
+  WatchedJob(const JobFolder& folder, std::optional<SubmissionRecord> record)
       : folder_(folder), record_(std::move(record)) {}
 
   // None for a job on this machine, or one that has left its cluster.
-  const std::optional<Record>& record() const { return record_; }
+  const std::optional<SubmissionRecord>& record() const { return record_; }
   // Its folder has a cluster's job only while a launcher is attached. From now on, the steward's
   // journal is read instead, on a thread that ends with the job.
-  void follow_on(const Backend& backend);
+  void follow_on(const BackendKind& backend);
   bool follows_journal() const { return follows_journal_; }
 
   // Each has read all that is new.
@@ -33,10 +33,10 @@ class WatchedJob : public std::enable_shared_from_this<WatchedJob> {
   void catch_up();
   // What no line says: the job's name before its first event, and the end of one that was killed.
   std::vector<nlohmann::json> missing_events() const;
-  Outcome follow_journal(const Backend& backend, double since);
+  Outcome follow_journal(const BackendKind& backend, double since);
 
   const JobFolder folder_;
-  const std::optional<Record> record_;
+  const std::optional<SubmissionRecord> record_;
   std::mutex mutex_;
   JobFeed feed_{folder_};
   JobHistory history_;

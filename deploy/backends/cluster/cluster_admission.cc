@@ -1,0 +1,195 @@
+#include "deploy/backends/cluster/cluster_admission.h"
+
+#include <fmt/core.h>
+
+#include "deploy/backends/cluster/shared_files.h"
+#include "deploy/job/admission.h"
+#include "deploy/job/apps.h"
+#include "deploy/job/job_feed.h"
+#include "deploy/job/path_checks.h"
+#include "deploy/job/saved_checkpoint.h"
+#include "io/storage/location.h"
+#include "runtime/job/planning.h"
+
+namespace bsp::deploy {
+namespace {
+
+using coord::Task;
+
+// The znode of a process that was killed lasts as long as its session.
+constexpr Duration kLingerLimit = 15s;
+
+struct PastRun {
+  proto::Spec spec;
+  std::optional<Outcome> outcome;
+  bool is_running = false;
+  bool has_work = false;
+};
+
+Task<std::vector<PastRun>> read_runs(RunClient& client) {
+  std::vector<PastRun> runs;
+  const std::vector<std::string> names = co_await client.tree().list(client.job_name());
+  for (const std::string& name : names) {
+    coord::Znodes run(client.tree().loop(), client.keeper(), "/" + client.job_name() + "/" + name);
+    const coord::Reply spec = co_await run.get("spec");
+    const coord::Reply leader = co_await run.get("leader");
+    const coord::Reply stored_outcome = co_await run.get("outcome");
+    const std::vector<std::string> members = co_await run.list("members");
+    const bool has_commits = co_await has_work(run);
+    PastRun past{coord::parse<proto::Spec>(spec.data)};
+    coord::check_format(past.spec.format(), run.path("spec"));
+    past.spec.set_run(name);
+    past.spec.clear_seal();
+    if (stored_outcome.ok()) past.outcome = from_stored(coord::parse<proto::Outcome>(stored_outcome.data));
+    const bool is_over = past.outcome && (past.outcome->status == Status::kDone ||
+                                          past.outcome->status == Status::kCancelled);
+    // A run without `leader` is one that somebody had begun to remove.
+    past.is_running = leader.ok() && !stored_outcome.ok() && !members.empty();
+    past.has_work = leader.ok() && !is_over && has_commits;
+    runs.push_back(std::move(past));
+  }
+  co_return runs;
+}
+
+// The run that the job's name stands for.
+Task<std::optional<PastRun>> read_current_run(RunClient& client) {
+  const std::vector<PastRun> runs = co_await read_runs(client);
+  if (runs.empty()) co_return std::nullopt;
+  co_return *std::ranges::max_element(runs, {},
+                                      [](const PastRun& run) { return run.spec.started_at(); });
+}
+
+Task<> await_silence(RunClient& client, std::string run) {
+  const std::string members = client.job_name() + "/" + run + "/members";
+  io::Loop& loop = client.tree().loop();
+  for (const Time until = loop.now() + kLingerLimit; loop.now() < until;) {
+    const std::vector<std::string> names = co_await client.tree().list(members);
+    if (names.empty()) co_return;
+    coord::Signal gone(loop);
+    const coord::Reply member = co_await client.tree().get(members + "/" + names.front(), &gone);
+    if (member.ok()) co_await gone.wait_for(until - loop.now());
+  }
+}
+
+// The user's own machine may well have what the cluster lacks, so the error says whose it is.
+template <class Work>
+auto in_cluster(std::string_view preface, const StewardOptions& options, Work work) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    std::string message = error.what();
+    for (size_t at = 0; (at = message.find(kLibraryPath, at)) != std::string::npos; ++at) {
+      message.replace(at, std::string_view(kLibraryPath).size(),
+                      names_a_file(options.app) ? options.app : "the --plugin");
+    }
+    throw Error(error.status(), fmt::format("{}{}", preface, message));
+  }
+}
+
+// For one that no launcher has sent.
+std::string read_scorer(const std::string& path) {
+  const auto bytes = io::local_storage().read_all(path);
+  if (!bytes) throw Error(Status::kBadInput, "--plugin: the cluster has no file " + path);
+  return *bytes;
+}
+
+}  // namespace
+
+Task<std::variant<Admission, Outcome>> admit_in_cluster(RunClient& client,
+                                                        const StewardOptions& options,
+                                                        std::string plugin, std::string new_run) {
+  if (!plugin.empty()) hold_library(plugin);
+  runtime::Plugin app = in_cluster("in the cluster, ", options, [&] {
+    return load_app(names_a_file(options.app) ? kLibraryPath : options.app);
+  });
+  const JobRequest request = options.parse(app);
+  if (const std::string scorer = redirect_scorer(options.app, app);
+      !scorer.empty() && plugin.empty()) {
+    plugin = read_scorer(scorer);
+    hold_library(plugin);
+  }
+  coord::Briefing briefing = in_cluster("the cluster cannot read the input: ", options, [&] {
+    return runtime::plan_job(io::any_storage(), app, request.recipe, request.input);
+  });
+  const std::string fingerprint = briefing.spec.fingerprint();
+  const std::string& job = options.process.job;
+  check_paths(request, app, job, briefing.input_plan);
+  if (!request.from.empty()) runtime::accept_checkpoint(request.from, app, briefing);
+
+  std::optional<PastRun> past = co_await read_current_run(client);
+  const auto differs = past ? difference(past->spec, request, fingerprint) : std::nullopt;
+  // Then an earlier steward of this submission has got this far, and --fresh has been seen to.
+  const bool is_own = past && past->spec.run() == new_run && !differs;
+  if (past && past->is_running && !is_own && (differs || request.fresh)) {
+    co_await await_silence(client, past->spec.run());
+    past = co_await read_current_run(client);
+  }
+  const bool is_running = past && past->is_running;
+  if (is_running && differs) refuse_running(job, *differs);
+  Admission admission;
+  admission.resumes = is_own || is_running || (past && past->has_work && !request.fresh);
+  if (admission.resumes) {
+    const proto::Spec& old = past.value().spec;
+    briefing = briefing_to_resume(old, difference(old, request, old.fingerprint()), briefing, app);
+  }
+
+  const std::string cannot_write =
+      fmt::format("the cluster cannot write the output to {}: ", request.output);
+  in_cluster(cannot_write, options, [&] {
+    // No lock reaches from one node to a store's other users.
+    if (!io::is_url(request.output)) admission.output_lock = lock_output(request.output);
+  });
+  if (is_finished_already(request, fingerprint, admission.resumes)) {
+    co_await discard_runs(client);
+    co_return finished_already(request, past && !differs ? past->outcome : std::nullopt);
+  }
+  std::optional<proto::Spec> resumed;
+  if (admission.resumes) {
+    resumed = past.value().spec;
+  } else {
+    co_await discard_runs(client);
+  }
+  std::vector<coord::Seed> seeds;
+  in_cluster(cannot_write, options, [&] {
+    admission.spec = prepare_run(request, job, briefing, resumed, new_run);
+    write_shared_files(admission.spec, options.app, plugin);
+  });
+  admission.job = job_event(request, admission.spec);
+  if (!request.from.empty() && !resumed) seeds = seeds_from(request.from, admission.spec);
+  co_await coord::open_run(client.tree(), client.job_name() + "/" + admission.spec.run(),
+                           admission.spec, client.secret(), request.workers, std::move(seeds));
+  client.attend(admission.spec);
+  const std::string deadline = request.deadline ? std::to_string(request.deadline->count()) : "";
+  co_await put_znode(client.znodes(), kDeadlineNode, deadline);
+  admission.resumes = admission.resumes && !is_own;
+  co_return std::move(admission);
+}
+
+Task<> put_znode(coord::Znodes& run, std::string name, std::string data) {
+  const auto create = coord::ops(coord::Op::create(name));
+  const auto set = coord::ops(coord::Op::set(name, data));
+  co_await run.insist(create);
+  co_await run.insist(set);
+}
+
+Task<bool> has_work(coord::Znodes& run) {
+  const std::vector<std::string> steps = co_await run.list("steps");
+  const bool is_ending = co_await run.exists("ending");
+  co_return !steps.empty() || is_ending;
+}
+
+Task<> discard_runs(RunClient& client) {
+  const std::vector<PastRun> runs = co_await read_runs(client);
+  for (const PastRun& run : runs) {
+    // The leader is fenced first, and the spec, which names the files, goes last.
+    co_await coord::remove_tree(client.tree(),
+                                client.job_name() + "/" + run.spec.run() + "/leader");
+    if (run.spec.has_output()) {
+      remove_shared_files(run.spec);
+      discard_files(run.spec);
+    }
+    co_await remove_run_znodes(client, run.spec.run());
+  }
+}
+
+}  // namespace bsp::deploy

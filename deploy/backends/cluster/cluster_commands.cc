@@ -1,0 +1,162 @@
+#include "deploy/backends/cluster/cluster_commands.h"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "deploy/backends/cluster/steward_client.h"
+#include "deploy/backends/cluster/submission.h"
+#include "deploy/job/job_folder.h"
+#include "deploy/job/line_buffer.h"
+#include "io/secret.h"
+#include "runtime/job/event_lines.h"
+
+namespace bsp::deploy {
+namespace {
+
+constexpr Duration kAnswerLimit = 60s;
+constexpr Duration kStatusLimit = 15s;
+// For a job that is already known to be waiting.
+constexpr Duration kShortPatience = 3s;
+constexpr int kForgottenAtOnce = 4;
+
+bool never() { return false; }
+
+}  // namespace
+
+ClusterJob::ClusterJob(const BackendKind& backend, const Scheduler::Settings& settings,
+                       const std::string& job)
+    : backend_(backend), scheduler_(backend.make(settings)) {
+  const auto remembered = SubmissionRecord::recall(job);
+  if (const auto deployed = scheduler_->find(job)) {
+    record_ = SubmissionRecord::parse(deployed->record);
+    state_ = deployed->state;
+  } else if (remembered && remembered->backend == backend.name) {
+    record_ = *remembered;
+  } else {
+    throw Error(Status::kBadInput,
+                fmt::format("there is no job {0} on {1}; `bsp-run status --on {1}` lists them", job,
+                            backend.name));
+  }
+}
+
+std::string ClusterJob::describe(watch::JobView& view) {
+  if (!state_) return "removed";
+  const auto heard = [&view](const nlohmann::json& event, std::string_view) { view.add(event); };
+  StewardClient steward(*scheduler_, record_, {.patience = kShortPatience, .heard = heard});
+  const std::string order = is_running() ? steward.send({StewardRequest::kStatus}) : "";
+  if (steward.await([&] { return steward.answer(order).has_value(); }, kStatusLimit) &&
+      steward.answer(order)->status == Status::kDone) {
+    const double now = view.last_event_at;
+    LineBuffer().add(steward.answer(order)->message, [&](std::string_view line) {
+      view.add(nlohmann::json::parse(line, nullptr, /*allow_exceptions=*/false));
+    });
+    view.last_event_at = now;
+    return "running";
+  }
+  const Outcome outcome = steward.outcome().value_or(steward.why_silent());
+  view.message = outcome.message;
+  if (steward.outcome()) return runtime::outcome_name(outcome.status);
+  if (is_running()) return "waiting";
+  return state_ == SubmissionStatus::State::kSucceeded ? "done" : "failed";
+}
+
+std::string ClusterJob::ask(const StewardRequest& order, std::optional<Duration> limit) {
+  if (!is_running())
+    throw Error(Status::kBadInput, fmt::format("job {} is not running", record_.job));
+  StewardClient steward(*scheduler_, record_, {});
+  const std::string name = steward.send(order);
+  const auto is_answered = [&] { return steward.answer(name).has_value(); };
+  // Workers that cannot start are no reason not to ask for others.
+  while (!steward.await(is_answered, limit) && steward.stuck() && steward.is_admitted())
+    steward.ignore_start_problems();
+  if (!is_answered() && steward.outcome()) throw Error(Status::kFailed, "the job has ended");
+  const Outcome answer = steward.answer(name).value_or(steward.why_silent());
+  if (answer.status != Status::kDone) throw Error(answer.status, answer.message);
+  return answer.message;
+}
+
+void ClusterJob::scale(uint32_t workers) {
+  ask({StewardRequest::kScale, workers}, kAnswerLimit);
+  scheduler_->resize(record_.job, record_.id, workers);
+}
+
+std::string ClusterJob::checkpoint(const std::string& folder) {
+  return ask({StewardRequest::kCheckpoint, 0, folder}, /*limit=*/std::nullopt);
+}
+
+std::string ClusterJob::use_store(const std::string& order, Duration timeout) {
+  return ask({StewardRequest::kStore, 0, order}, timeout + kAnswerLimit);
+}
+
+bool ClusterJob::cancel() {
+  std::optional<Outcome> outcome;
+  bool has_state = true;
+  if (state_) {
+    StewardClient steward(*scheduler_, record_, {.patience = kShortPatience});
+    if (is_running()) steward.send({StewardRequest::kCancel});
+    steward.await(never, kAnswerLimit);
+    if (steward.stuck() && steward.is_admitted()) {
+      steward.ignore_start_problems();
+      steward.await(never, kAnswerLimit);
+    }
+    outcome = steward.outcome();
+    // What has kept the job from starting would keep a steward from discarding it, too.
+    const bool has_never_run =
+        record_.is_first && steward.is_stuck_at_the_start() && steward.has_seen_all();
+    has_state = steward.has_state() && !has_never_run;
+    // A launcher that is attached must have its chance to read the outcome.
+    if (outcome) steward.await_end();
+  }
+  const bool is_done =
+      outcome ? outcome->status == Status::kDone : state_ == SubmissionStatus::State::kSucceeded;
+  if (has_state && !is_done) {
+    discard_state();
+  } else {
+    forget_job(*scheduler_, record_, outcome);
+  }
+  return !is_done;
+}
+
+// Only a process in the cluster reaches ZooKeeper and the job's files.
+void ClusterJob::discard_state() {
+  scheduler_->remove(record_.job, record_.id);
+  SubmissionRecord errand = record_;
+  errand.settings = overlaid(record_.settings, scheduler_->settings());
+  const auto scheduler = backend_.make(errand.settings);
+  scheduler->keep_secret(errand.job, io::to_hex(io::random_bytes(io::kKeyBytes)));
+  if (!scheduler->submit(cancellation_of(errand)))
+    throw Error(Status::kFailed, fmt::format("job {} has just been submitted again", errand.job));
+  StewardClient steward(*scheduler, errand, {});
+  steward.await(never, 2 * kAnswerLimit);
+  const Outcome outcome = steward.outcome().value_or(steward.why_silent());
+  if (steward.outcome()) steward.await_end();
+  if (outcome.status == Status::kCancelled) return forget_job(*scheduler, errand, outcome);
+  scheduler->remove(errand.job, errand.id);
+  throw Error(
+      outcome.status,
+      fmt::format("the processes of job {} are gone, but its secret and any state stay: {}; "
+                  "cancel it again, with options under which a process can start",
+                  errand.job, outcome.message));
+}
+
+void forget_job(Scheduler& scheduler, const SubmissionRecord& record, const std::optional<Outcome>& end) {
+  scheduler.remove(record.job, record.id);
+  // Another launcher may have submitted it again by now.
+  if (scheduler.find(record.job)) return;
+  scheduler.remove_secret(record.job);
+  SubmissionRecord::forget(record.job, end);
+}
+
+void forget_old_successes(Scheduler& scheduler) {
+  int left = kForgottenAtOnce;
+  for (const SubmissionStatus& deployed : scheduler.list()) {
+    if (deployed.state != SubmissionStatus::State::kSucceeded) continue;
+    const SubmissionRecord record = SubmissionRecord::parse(deployed.record);
+    if (runtime::unix_seconds() - record.submitted_at < to_seconds(kRememberedFor)) continue;
+    forget_job(scheduler, record);
+    if (--left == 0) return;
+  }
+}
+
+}  // namespace bsp::deploy

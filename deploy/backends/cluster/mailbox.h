@@ -1,0 +1,49 @@
+// A steward's mailbox is a folder. Launchers post orders and the plugin into it. Where the folder
+// is a URL, which a launcher can read too, the steward also keeps its journal there.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "io/net/uv_loop.h"
+
+namespace bsp::deploy {
+
+// The file appears whole or not at all. Makes the folders.
+void post_to_mailbox(const std::string& mailbox, const std::string& name, std::string_view bytes);
+
+// The steward's end. It removes each file that it hands over.
+class MailboxReader {
+ public:
+  using Take = std::function<void(const std::string& name, std::string bytes)>;
+
+  MailboxReader(io::UvLoop& loop, const std::string& mailbox, Take take);
+
+ private:
+  void collect();
+
+  std::string folder_;
+  Take take_;
+  std::unique_ptr<io::Timer> next_look_;
+  std::optional<io::UvHandle<uv_fs_event_t>> changes_;
+};
+
+// Stores cannot append, so the journal is a row of numbered pages, of which the newest are kept.
+void add_journal_page(const std::string& mailbox, std::string_view lines);
+
+class JournalReader {
+ public:
+  explicit JournalReader(std::string mailbox) : mailbox_(std::move(mailbox)) {}
+
+  // The whole lines that have been written since the last call.
+  std::string fresh();
+
+ private:
+  std::string mailbox_;
+  std::string last_page_;
+};
+
+}  // namespace bsp::deploy

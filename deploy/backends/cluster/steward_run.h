@@ -1,0 +1,76 @@
+#pragma once
+
+#include <list>
+#include <map>
+#include <optional>
+#include <set>
+
+#include "deploy/backends/cluster/member_links.h"
+#include "deploy/backends/cluster/journal.h"
+#include "deploy/backends/cluster/steward_request.h"
+#include "deploy/backends/cluster/steward.h"
+#include "deploy/job/run_client.h"
+#include "runtime/process/event_log.h"
+
+namespace bsp::deploy {
+
+// A steward's time with a run that has been admitted: it passes events on, carries out orders, ends
+// a job that can get no further, and tidies up.
+class StewardRun {
+ public:
+  StewardRun(io::UvLoop& loop, RunClient& client, const StewardOptions& options,
+              const std::string& address, Journal& journal);
+
+  // `job` is that event, if this steward has admitted the run.
+  coord::Task<Outcome> see_through(const coord::Event* job);
+  void obey(const std::string& id, const StewardRequest& order);
+  // After see_through(): no later submission has any use for the run's znodes.
+  bool leaves_nothing() const { return leaves_nothing_; }
+
+ private:
+  void spawn(coord::Task<> task);
+  coord::Task<bool> is_ours();
+  coord::Task<> publish_address();
+  coord::Task<> keep_deadline();
+  coord::Task<> expect_a_leader();
+  coord::Task<> await_exits(proto::Member::Role role, Duration limit);
+  coord::Task<> stop(Outcome outcome);
+  coord::Task<> close(Outcome outcome);
+  coord::Task<> tidy_up(Outcome outcome);
+
+  coord::Task<> answer(std::string id, StewardRequest order);
+  coord::Task<std::string> carry_out(StewardRequest order);
+  coord::Task<> check_input();
+
+  void hear(const nlohmann::json& event, std::string_view line);
+  void pass_on_progress(std::string_view line);
+  void on_lost(const proto::Member& member, const std::optional<Outcome>& last_words);
+  void log(const coord::Event& event);
+
+  io::UvLoop& loop_;
+  RunClient& client_;
+  const StewardOptions& options_;
+  Journal& journal_;
+  runtime::EventLog segment_{-1};
+  MemberLinks member_links_;
+  std::list<coord::Signal*> awaiting_exits_;
+  Time last_saving_{};
+  std::set<std::string> obeyed_;
+  uint32_t wanted_workers_ = 0;
+  std::pair<uint64_t, uint32_t> progress_;  // A step, and the partitions that have answered.
+  std::pair<uint64_t, uint32_t> committed_;
+  std::map<proto::Member::Role, uint32_t> losses_;
+  std::string first_loss_;
+  // For `status`, since a journal may have lost its start.
+  struct {
+    std::string job;
+    std::string commit;
+    std::string sample;
+  } newest_;
+  Time next_progress_at_{};
+  bool is_over_ = false;
+  bool leaves_nothing_ = false;
+  std::list<coord::Fiber> fibers_;
+};
+
+}  // namespace bsp::deploy

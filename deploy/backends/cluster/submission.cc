@@ -1,0 +1,106 @@
+#include "deploy/backends/cluster/submission.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "deploy/backends/cluster/shared_files.h"
+#include "deploy/job/admission.h"
+#include "deploy/job/apps.h"
+#include "io/secret.h"
+#include "runtime/job/event_lines.h"
+#include "runtime/job/plugin.h"
+
+namespace bsp::deploy {
+namespace {
+
+using Words = std::vector<std::string>;
+
+constexpr uint64_t kMiB = uint64_t{1} << 20;
+constexpr uint64_t kDefaultMemory = 1024 * kMiB;
+constexpr uint64_t kStewardsMemory = 512 * kMiB;
+constexpr Duration kCancelLimit = 60s;
+
+// The budget leaves out code, stacks, sockets and what the app keeps for itself.
+uint64_t container_for(uint64_t budget) { return (budget / 3 * 4 / kMiB + 129) * kMiB; }
+
+void add(Words& words, const Words& more) { words.insert(words.end(), more.begin(), more.end()); }
+
+Words renewed(SubmissionRecord& record, Duration give_up) {
+  record.id = io::to_hex(io::random_bytes(4));
+  record.submitted_at = runtime::unix_seconds();
+  return {"--job", record.job, "--submission",    record.id,
+          "--zk",  record.zk,  "--give-up-after", fmt::format("{}", to_seconds(give_up))};
+}
+
+}  // namespace
+
+SubmissionDraft draft_submission(const JobRequest& request, const std::string& app, runtime::Plugin& plugin) {
+  const std::string library = names_a_file(app) ? plugin.path() : redirect_scorer(app, plugin);
+  proto::Recipe recipe = request.recipe;
+  plugin.describe(recipe);
+  // The cluster has its own copy of a bundled app.
+  if (!names_a_file(app)) recipe.clear_plugin_checksum();
+  SubmissionDraft draft{.arguments = request.cluster.arguments};
+  // A scorer that is not here may be in the image, or on a volume.
+  if (!library.empty()) draft.library = io::local_storage().read_all(library).value_or("");
+  draft.arguments.insert(
+      draft.arguments.begin(),
+      names_a_file(app) ? "./" + std::filesystem::path(app).filename().string() : app);
+  const std::string identity =
+      io::digest(recipe.SerializeAsString(),
+                 io::digest(request.input.SerializeAsString(),
+                            io::digest(draft.library.empty() ? library : draft.library)));
+  draft.record = {
+      .backend = request.cluster.backend,
+      .settings = request.cluster.settings,
+      .job = request.process.job.empty() ? default_job_name(request, recipe) : request.process.job,
+      .app = recipe.app(),
+      .output = request.output,
+      .zk = request.process.zk,
+      .identity = io::to_hex(identity.substr(0, 16))};
+  check_job_name(draft.record.job);
+  return draft;
+}
+
+Submission submission_of(const JobRequest& request, SubmissionDraft& draft) {
+  const runtime::ProcessOptions& process = request.process;
+  const Duration give_up(request.settings.give_up_us());
+  Words common = renewed(draft.record, give_up);
+  if (!process.host.empty()) add(common, {"--host", process.host});
+  if (process.first_port != 0)
+    add(common, {"--ports", fmt::format("{}-{}", process.first_port, process.last_port)});
+
+  // It reads the list of files and any --model, which may be large.
+  Group steward{.role = kSteward,
+                .arguments = common,
+                .memory = std::max(kStewardsMemory, container_for(process.memory))};
+  if (!draft.library.empty())
+    add(steward.arguments, {"--posted-plugin", plugin_file_name(draft.library)});
+  steward.arguments.emplace_back("--");
+  add(steward.arguments, draft.arguments);
+  add(steward.arguments, {"--give-up-after", fmt::format("{}", to_seconds(give_up))});
+
+  const uint64_t budget = process.memory != 0 ? process.memory : kDefaultMemory;
+  add(common, {"--memory", std::to_string(budget)});
+  if (process.threads != 0) add(common, {"--threads", std::to_string(process.threads)});
+  const uint64_t scratch = request.cluster.scratch_size;
+  return {draft.record.job,
+          draft.record.id,
+          draft.record.to_text(),
+          process.scratch,
+          {steward,
+           {kMaster, request.masters, common, 0, container_for(budget), scratch},
+           {kWorker, request.workers, common, process.threads, container_for(budget), scratch}}};
+}
+
+Submission cancellation_of(SubmissionRecord& record) {
+  Words words = renewed(record, kCancelLimit);
+  words.emplace_back("--cancel");
+  record.identity = "a cancellation";
+  record.is_first = false;
+  return {record.job, record.id, record.to_text(), "", {{kSteward, 1, words, 0, kStewardsMemory}}};
+}
+
+}  // namespace bsp::deploy

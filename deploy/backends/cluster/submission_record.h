@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "deploy/backends/cluster/scheduler.h"
+
+namespace bsp::deploy {
+
+struct Outcome;
+
+// What a later command needs to know of a submission. The cluster keeps it, and so does the job's
+// folder on the machine that it was made on.
+struct SubmissionRecord {
+  // Throws Error.
+  static SubmissionRecord parse(const std::string& text);
+  static std::optional<SubmissionRecord> recall(const std::string& job);
+  // The events that a launcher has seen stay, with `end`, for as long as a local job's do.
+  static void forget(const std::string& job, const std::optional<Outcome>& end);
+
+  std::string to_text() const;
+  void remember() const;
+
+  std::string backend;
+  Scheduler::Settings settings;
+  std::string job;
+  std::string id;
+  std::string app;
+  std::string output;
+  std::string zk;
+  std::string identity;  // A digest of all that must be the same for a command to attach.
+  double submitted_at = 0;
+  // The cluster had no secret for the job before, so no earlier submission has left any state.
+  bool is_first = false;
+};
+
+// `base`, but with the values of every option that `given` has.
+Scheduler::Settings overlaid(Scheduler::Settings base, const Scheduler::Settings& given);
+
+}  // namespace bsp::deploy

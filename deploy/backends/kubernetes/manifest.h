@@ -1,0 +1,31 @@
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+
+#include "deploy/backends/cluster/scheduler.h"
+
+namespace bsp::deploy {
+
+inline constexpr char kJobLabel[] = "bsp-run/job";
+inline constexpr char kSubmissionLabel[] = "bsp-run/submission";
+inline constexpr char kRoleLabel[] = "bsp-run/role";
+inline constexpr char kRecordAnnotation[] = "bsp-run/record";
+inline constexpr char kContainer[] = "bsp-run";
+inline constexpr char kMailboxPath[] = "/run/bsp/mailbox";
+
+// The job's name as Kubernetes can take it. No two jobs have the same.
+std::string job_label(const std::string& job);
+std::string secret_name(const std::string& job);
+// The steward's is the same in every submission, so that only one can exist.
+std::string job_name(const std::string& job, const std::string& id, const std::string& role);
+
+// Kubernetes would put the value of a variable in the place of $(NAME).
+std::string unexpanded(const std::string& text);
+
+nlohmann::json job_manifest(const Submission& submission, const Group& group,
+                            const Scheduler::Settings& settings);
+// What makes a Job of masters or workers run that many.
+nlohmann::json size_of_job(uint32_t count);
+
+}  // namespace bsp::deploy

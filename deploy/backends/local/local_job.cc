@@ -1,0 +1,357 @@
+#include "deploy/backends/local/local_job.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <csignal>
+#include <filesystem>
+#include <nlohmann/json.hpp>
+
+#include "coordinator/control/publishing.h"
+#include "coordinator/protocol/status_event.h"
+#include "deploy/job/admission.h"
+#include "deploy/job/run_client.h"
+#include "deploy/job/saved_checkpoint.h"
+#include "deploy/backends/local/commands.h"
+#include "deploy/backends/local/embedded_zookeeper.h"
+#include "deploy/backends/local/job_processes.h"
+#include "io/secret.h"
+#include "runtime/process/event_log.h"
+#include "runtime/process/process_log.h"
+#include "runtime/watch/text.h"
+
+namespace bsp::deploy {
+namespace {
+
+using coord::Task;
+using Role = JobProcesses::Role;
+
+constexpr Duration kLastCommitLimit = 20s;
+constexpr Duration kOrderlyExitLimit = 50ms;
+constexpr Duration kFrozenZooKeeperLimit = 20s;
+constexpr Duration kPurgeInterval = 2s;
+// With workers at remote workers, so that the first steps do not wait for the standbys' start.
+constexpr Duration kStandbyDelay = 100ms;
+
+std::optional<EmbeddedZooKeeper> embed_if_needed(const JobFolder& folder) {
+  if (!folder.has(JobFolder::kEmbedded)) return std::nullopt;
+  EmbeddedZooKeeper server(folder.path(JobFolder::kEmbedded));
+  folder.write(JobFolder::kEnsemble, server.address());
+  return server;
+}
+
+class LocalJob {
+ public:
+  LocalJob(const JobRequest& request, const JobFolder& folder, Reporter& reporter,
+           const Observer& observer, const RemoteWorkers::Factory& make_remote_workers)
+      : request_(request),
+        folder_(folder),
+        reporter_(reporter),
+        observer_(observer),
+        remote_workers_(make_remote_workers ? make_remote_workers(loop_, folder, remote_workers_hooks()) : nullptr) {
+    reporter.feed(folder);
+    segment_.open_segment(io::any_storage(),
+                          runtime::segment_path(coord::work_folder(client_.spec()),
+                                                "launcher-" + io::to_hex(io::random_bytes(6))));
+  }
+
+  // None if another secret holds the job's name.
+  std::optional<Outcome> run() {
+    const io::SignalWatch interrupt(loop_, SIGINT,
+                                    [this] { stop({Status::kInterrupted, "interrupted"}); });
+    const io::SignalWatch terminate(
+        loop_, SIGTERM, [this] { stop({Status::kSurroundings, "stopped by SIGTERM"}); });
+    const auto deadline =
+        loop_.timer([this] { stop({Status::kSurroundings, "stopped at the --deadline"}); });
+    if (request_.deadline) deadline->start(*request_.deadline);
+    const auto ticker = reporter_.keep_showing(loop_);
+    // A slot decides what the user leaves open.
+    const runtime::ProcessOptions& workers = remote_workers_ ? request_.process : options_;
+    coord::Event::Texts settled{{"zk", embedded_ ? "embedded" : options_.zk}};
+    if (workers.threads != 0) settled.emplace_back("threads", std::to_string(workers.threads));
+    if (workers.memory != 0) settled.emplace_back("memory", watch::size_text(workers.memory));
+    if (request_.checkpoints.empty() &&
+        client_.spec().checkpoints() != coord::work_folder(client_.spec()))
+      settled.emplace_back("checkpoints",
+                           std::filesystem::path(client_.spec().checkpoints()).parent_path());
+    log(job_event(request_, client_.spec(), settled));
+    watch_zookeeper();
+    client_.run(see_through());
+    return is_name_taken_ ? std::nullopt : outcome_;
+  }
+
+  void log(const coord::Event& event) {
+    segment_.emit(event);
+    const std::string line = runtime::event_line(event);
+    hear(nlohmann::json::parse(line), line);
+  }
+
+  void end_processes() { processes_.reset(); }
+
+ private:
+  Task<> see_through() {
+    if (embedded_) processes_->resize(Role::kZooKeeper, 1);
+    processes_->resize(Role::kWorker, request_.workers);
+    // At remote workers one is made ready, but joins only when a worker is on its way.
+    processes_->resize(Role::kMaster, is_staffed_ ? request_.masters : 1);
+    const auto on_error = [this](const std::exception_ptr& thrown) {
+      const Error error = to_error(thrown);
+      end({error.status(), error.what()});
+    };
+    const coord::Fiber follower(follow_run(on_error), on_error);
+    while (!outcome_) co_await wake_.wait();
+    processes_->stand_down();
+    if (is_patient_) {
+      // The standbys first, so that none takes over.
+      for (const pid_t pid : processes_->pids(Role::kMaster)) {
+        if (pid != leader_) processes_->signal(pid, SIGKILL);
+      }
+      processes_->signal(leader_, SIGTERM);
+      co_await await_exits(Role::kMaster, kLastCommitLimit);
+    } else if (!embedded_ && !is_name_taken_) {
+      // A process that exits by itself ends its session, and so leaves no znode behind.
+      is_patient_ = true;
+      co_await await_exits(Role::kWorker, kOrderlyExitLimit);
+      co_await await_exits(Role::kMaster, kOrderlyExitLimit);
+    }
+  }
+
+  Task<> await_exits(Role role, Duration limit) {
+    const Time began = loop_.now();
+    const auto left = [&] { return std::max(began, last_saving_) + limit - loop_.now(); };
+    while (is_patient_ && !processes_->pids(role).empty() && left() > Duration()) {
+      co_await wake_.wait_for(left());
+    }
+  }
+
+  // With a secret of the user's own, processes that are started by hand find the job by its name.
+  bool may_take_alias() const {
+    return !embedded_ && request_.process.secret_file.empty() &&
+           !folder_.has(JobFolder::kCommitted) && !folder_.has(JobFolder::kAlias);
+  }
+
+  Task<> follow_run(coord::Fiber::ErrorHandler on_error) {
+    if (may_take_alias()) is_name_taken_ = co_await is_name_taken(client_);
+    if (is_name_taken_) co_return end({});
+    std::vector<coord::Seed> seeds;
+    if (!request_.from.empty() && !folder_.has(JobFolder::kCommitted))
+      seeds = seeds_from(request_.from, client_.spec());
+    if (embedded_) co_await embedded_->await_database(loop_);
+    co_await coord::open_run(client_.tree(), client_.run_name(), client_.spec(), client_.secret(),
+                             request_.workers, std::move(seeds));
+    is_open_ = true;
+    if (is_staffed_) processes_->release();
+    const coord::Fiber scaler(follow_scale(), on_error);
+    const coord::Fiber relay(follow_foreign_leaders(), std::move(on_error));
+    const proto::Outcome stored_outcome = co_await coord::await_outcome(client_.znodes());
+    Outcome outcome = from_stored(stored_outcome);
+    if (const auto fate = processes_->fate_of(stored_outcome.first_lost_pid());
+        fate && outcome.message.ends_with("died")) {
+      outcome.message += ": it " + *fate;
+    }
+    if (outcome.status == Status::kCancelled) {
+      log(command_event("cancel", "the user cancelled the job"));
+      co_await coord::remove_state(client_.znodes());
+    }
+    // It counts even if the job was being stopped.
+    outcome_.reset();
+    end(std::move(outcome));
+  }
+
+  Task<> follow_scale() {
+    for (uint32_t workers = request_.workers;;) {
+      coord::Signal changed(loop_);
+      const auto wanted = co_await coord::read_wanted_workers(client_.znodes(), &changed);
+      if (wanted && std::exchange(workers, *wanted) != *wanted)
+        log(command_event("scale", "the user asked for " + watch::count_text(workers, "worker")));
+      if (wanted) processes_->resize(Role::kWorker, *wanted);
+      co_await changed.wait();
+    }
+  }
+
+  // A master that was started by hand has no socket to this launcher.
+  Task<> follow_foreign_leaders() {
+    for (bool is_fresh = false;; is_fresh = true) {
+      coord::Signal changed(loop_);
+      const coord::Reply node = co_await client_.znodes().get("status", &changed);
+      auto status = coord::parse<proto::JobStatus>(node.data);
+      status.set_interval_us(status.interval_us() +
+                             client_.spec().settings().peer_timeout_us() / 3);
+      if (is_fresh && status.has_leader() &&
+          (status.leader().pid() != leader_ || status.leader().host() != runtime::host_name()) &&
+          status.epoch() >= reporter_.view().epoch)
+        log(coord::status_event("progress", status));
+      co_await changed.wait();
+    }
+  }
+
+  void watch_zookeeper() {
+    const Duration limit =
+        embedded_ ? kFrozenZooKeeperLimit : Duration(request_.settings.give_up_us());
+    zookeeper_deadline_.emplace(loop_, client_.keeper(), limit, [this](const Error& error) {
+      if (!embedded_ || std::exchange(has_killed_zookeeper_, true))
+        return end({error.status(), error.what()});
+      for (const pid_t pid : processes_->pids(Role::kZooKeeper)) processes_->signal(pid, SIGKILL);
+      watch_zookeeper();
+    });
+  }
+
+  void end(Outcome outcome) {
+    if (!outcome_) outcome_ = std::move(outcome);
+    is_patient_ = false;
+    wake_.notify();
+  }
+
+  // Asked a second time, it does not wait for the commit.
+  void stop(Outcome outcome) {
+    const bool is_first = !outcome_;
+    log(command_event("stop", outcome.message));
+    end(std::move(outcome));
+    is_patient_ = is_first && zookeeper_deadline_->is_connected();
+  }
+
+  void hear(const nlohmann::json& event, std::string_view line) {
+    const std::string name = event.value("event", "");
+    if (name == "saving") last_saving_ = loop_.now();
+    if (name == "leader") leader_ = event.value("pid", 0);
+    if (name == "committed" && !std::exchange(has_committed_, true))
+      folder_.write(JobFolder::kCommitted, "");
+    if (name == "committed") note_progress(committed_, {event.value<uint64_t>("step", 0), 0});
+    if (name == "progress" || name == "sample")
+      note_progress(answered_, {event.value<uint64_t>("step", 0), event.value("answered", 0U)});
+    reporter_.show(event, line);
+    if (observer_ && processes_) observer_(event, *processes_);
+  }
+
+  using Mark = std::pair<uint64_t, uint32_t>;
+  void note_progress(Mark& best, Mark reached) {
+    if (reached <= best) return;
+    best = reached;
+    processes_->progressed();
+    has_killed_zookeeper_ = false;
+    if (!embedded_ || loop_.now() < next_purge_) return;
+    next_purge_ = loop_.now() + kPurgeInterval;
+    client_.pool().run([this] { embedded_->purge(); }, [] {});
+  }
+
+  Command command(Role role, uint32_t index, bool first) const {
+    if (role == Role::kZooKeeper) return embedded_->command();
+    runtime::ProcessOptions options = options_;
+    options.role = role == Role::kMaster ? proto::Member::MASTER : proto::Member::WORKER;
+    if (role == Role::kWorker && first) {
+      options.share = index;
+      options.shares = request_.workers;
+    }
+    return command_for(options);
+  }
+
+  JobProcesses::Hooks hooks() {
+    return {
+        .command = [this](Role role, uint32_t index,
+                          bool first) { return command(role, index, first); },
+        .log = [this](const coord::Event& event) { log(event); },
+        .heard = [this](const nlohmann::json& event, std::string_view line) { hear(event, line); },
+        .gave_up =
+            [this](Role role, Outcome outcome) {
+              if (role == Role::kZooKeeper) outcome.message += "; " + embedded_->advice();
+              end(std::move(outcome));
+            },
+        .exited = [this](pid_t) { wake_.notify(); },
+        .printed =
+            [this](const std::string& role, pid_t pid, std::string_view line) {
+              reporter_.pass_on(fmt::format("{} {}", role, pid), line);
+              add_to_log(role, pid, line);
+            },
+        .logged = [this](pid_t pid, std::string_view line) { add_to_log("worker", pid, line); }};
+  }
+
+  RemoteWorkers::Hooks remote_workers_hooks() {
+    return {.log = [this](const coord::Event& event) { log(event); },
+            .staffed = [this](bool is_staffed) { set_staffed(is_staffed); },
+            .gave_up = [this](Outcome outcome) { end(std::move(outcome)); }};
+  }
+
+  void set_staffed(bool is_staffed) {
+    if (std::exchange(is_staffed_, is_staffed) && is_staffed) return;
+    standbys_.reset();
+    processes_->resize(Role::kMaster, is_staffed ? 1 : 0);
+    if (!is_staffed) return;
+    if (is_open_) processes_->release();
+    standbys_ = loop_.timer([this] { processes_->resize(Role::kMaster, request_.masters); });
+    standbys_->start(kStandbyDelay);
+  }
+
+  void add_to_log(const std::string& role, pid_t pid, std::string_view line) const {
+    runtime::add_to_log(runtime::log_path(folder_.path(runtime::kLogFolder), role, pid), line);
+  }
+
+  const JobRequest& request_;
+  const JobFolder& folder_;
+  Reporter& reporter_;
+  const Observer& observer_;
+  const std::optional<EmbeddedZooKeeper> embedded_ = embed_if_needed(folder_);
+  const runtime::ProcessOptions options_ = local_options(request_, folder_);
+  io::UvLoop loop_;
+  RunClient client_{loop_, folder_};
+  runtime::EventLog segment_{-1};
+  std::optional<coord::KeeperDeadline> zookeeper_deadline_;
+  coord::Signal wake_{loop_};
+  std::unique_ptr<RemoteWorkers> remote_workers_;
+  std::optional<JobProcesses> processes_{std::in_place, loop_, request_.settings, hooks(), remote_workers_.get()};
+
+  bool is_name_taken_ = false;
+  bool is_open_ = false;  // The run exists.
+  bool is_staffed_ = !remote_workers_ || request_.workers == 0;
+  std::unique_ptr<io::Timer> standbys_;
+  std::optional<Outcome> outcome_;
+  bool is_patient_ = false;  // It is worth waiting for the processes to exit.
+  pid_t leader_ = 0;
+  bool has_committed_ = false;
+  bool has_killed_zookeeper_ = false;
+  Mark committed_;
+  Mark answered_;
+  Time next_purge_{};
+  Time last_saving_{};
+};
+
+}  // namespace
+
+std::optional<Outcome> run_locally(const JobRequest& request, const JobFolder& folder,
+                                   Reporter& reporter, const Observer& observer,
+                                   const RemoteWorkers::Factory& remote_workers) {
+  std::optional<Outcome> ending;
+  {
+    LocalJob job(request, folder, reporter, observer, remote_workers);
+    ending = job.run();
+    job.end_processes();
+    if (ending) job.log(runtime::finished_event(ending->status).with("message", ending->message));
+  }
+  if (!ending) {
+    folder.remove(JobFolder::kEnsemble);  // It has made no znode.
+    discard_run(folder);
+    folder.choose_alias();
+    reporter.say(fmt::format("another secret holds the name {} in ZooKeeper, so there it is {}",
+                             folder.job(), folder.znode_name()));
+    return std::nullopt;
+  }
+  Outcome outcome = std::move(*ending);
+  const bool is_over = outcome.status == Status::kDone || outcome.status == Status::kCancelled;
+  outcome = with_resume_advice(std::move(outcome));
+  try {
+    folder.set_outcome(outcome);
+    leave_files(folder.spec().value(), outcome.status, folder.is_unfinished());
+    if (is_over && folder.has(JobFolder::kEmbedded))
+      folder.remove(std::string(JobFolder::kEmbedded) + "/data");
+    // Its folder may be lost like the last one, and then nobody could remove them.
+    if (is_over && folder.has(JobFolder::kAlias) && !folder.has(JobFolder::kEmbedded))
+      discard_znodes(folder);
+    if (outcome.status == Status::kDone) remove_orphaned_runs(request.output);
+    if (is_over) forget_old_jobs(request.process.zk);
+  } catch (const Error& error) {
+    // A full disk, say, must not hide why the job has ended.
+    reporter.say(error.what());
+  }
+  return outcome;
+}
+
+}  // namespace bsp::deploy

@@ -1,0 +1,107 @@
+#include "deploy/backends/pool/agent.h"
+
+#include <fcntl.h>
+#include <fmt/chrono.h>
+#include <fmt/format.h>
+
+#include <csignal>
+#include <nlohmann/json.hpp>
+
+#include "deploy/watch/terminal/screen.h"
+#include "deploy/backends/pool/slot_server.h"
+#include "runtime/job/event_lines.h"
+#include "runtime/watch/text.h"
+
+namespace bsp::deploy::pool {
+namespace {
+
+using coord::Event;
+
+constexpr Duration kSlowConnection = 2s;
+
+// For people on standard error, and as JSON in the --events file.
+class AgentLog {
+ public:
+  explicit AgentLog(const std::string& path) {
+    try {
+      if (!path.empty()) file_.emplace(io::Descriptor::open(path, O_WRONLY | O_CREAT | O_APPEND));
+    } catch (const Error& error) {
+      throw Error(Status::kBadInput, fmt::format("--events: {}", error.what()));
+    }
+  }
+
+  void add(const Event& event) {
+    const std::string line = runtime::event_line(event);
+    say(watch::event_text(nlohmann::json::parse(line)));
+    try {
+      if (file_) file_->write(line);
+    } catch (const Error& error) {
+      // A full disk is no reason to end the jobs.
+      say(error.what());
+    }
+  }
+
+ private:
+  void say(const std::string& text) {
+    screen_.say({fmt::format("{:%FT%T}Z {}", fmt::gmtime(std::time(nullptr)), text)});
+  }
+
+  Screen screen_;
+  std::optional<BackgroundWriter> file_;
+};
+
+Event registered_event(const std::string& pool, const wire::Registration& agent) {
+  return Event("registered")
+      .with("pool", pool)
+      .with("agent", name_of(agent))
+      .with("address", agent.address())
+      .with("pid", agent.pid())
+      .with("cores", agent.cores())
+      .with("memory_bytes", agent.memory())
+      .with("slots", agent.slots())
+      .with("policy", agent.policy())
+      .with("labels", fmt::to_string(fmt::join(agent.labels(), ",")));
+}
+
+}  // namespace
+
+void run_agent(const AgentOptions& options) {
+  AgentLog log(options.events);
+  io::UvLoop loop;
+  std::optional<Registry> registry(std::in_place, loop, options.access);
+  SlotServer server(loop, options, *registry, [&log](const Event& event) { log.add(event); });
+
+  // It waits for as long as it takes: a pool outlasts its ZooKeeper's bad days.
+  auto slow = loop.timer([&] {
+    log.add(Event("waiting").with(
+        "cause", fmt::format("ZooKeeper at {} does not answer", options.access.zk)));
+  });
+  slow->start(kSlowConnection);
+  const auto on_registered = [&] {
+    slow.reset();
+    log.add(registered_event(options.access.name, server.registration()));
+  };
+  std::exception_ptr error;
+  std::optional<coord::Fiber> registration(
+      std::in_place, registry->stay_registered(server.registration(), on_registered),
+      [&](const std::exception_ptr& thrown) {
+        error = thrown;
+        loop.stop();
+      });
+
+  // Asked a second time, it does not wait for its workers.
+  const auto leave = [&] {
+    if (!registry) return loop.stop();
+    log.add(Event("leaving"));
+    server.close([&loop] { loop.stop(); });
+    slow.reset();
+    registration.reset();
+    registry.reset();
+  };
+  const io::SignalWatch terminate(loop, SIGTERM, leave);
+  const io::SignalWatch interrupt(loop, SIGINT, leave);
+  loop.run();
+  if (error) std::rethrow_exception(error);
+}
+
+}  // namespace bsp::deploy::pool

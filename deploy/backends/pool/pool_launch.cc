@@ -1,0 +1,95 @@
+// A job on a pool: a local one, whose workers are in slots.
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <filesystem>
+
+#include "bsp/model.h"
+#include "coordinator/control/publishing.h"
+#include "deploy/job/apps.h"
+#include "deploy/backends/local/local_launch.h"
+#include "deploy/backends/pool/backend.h"
+#include "deploy/backends/pool/pool_client.h"
+#include "io/storage/location.h"
+
+namespace bsp::deploy {
+namespace {
+
+namespace fs = std::filesystem;
+using pool::kLargestLibrary;
+using pool::wire::Assignment;
+
+void add_code(Assignment& assignment, const std::string& app, runtime::Plugin& plugin) {
+  std::string library = plugin.path();
+  if (!names_a_file(app)) {
+    assignment.set_bundled_app(app);
+    const Model* model = plugin.flags().model();
+    library = model != nullptr ? model->plugin : "";
+  }
+  // One that is not there is refused when the job is planned.
+  auto bytes = library.empty() ? std::nullopt : io::local_storage().read_all(library);
+  if (!bytes) return;
+  if (bytes->size() > kLargestLibrary) {
+    throw Error(Status::kBadInput, fmt::format("a pool takes plugins of up to {} MiB; strip {}",
+                                               kLargestLibrary >> 20, library));
+  }
+  assignment.set_library(std::move(*bytes));
+}
+
+// As after `chmod g+ws` on it, or on the folder that it was made in.
+bool is_for_a_group(const fs::path& folder) {
+  const auto has_modes = [](const fs::path& path) {
+    struct stat status{};
+    constexpr mode_t kWanted = S_ISGID | S_IWGRP;
+    return ::stat(path.c_str(), &status) == 0 && (status.st_mode & kWanted) == kWanted;
+  };
+  return has_modes(folder) || has_modes(folder.parent_path());
+}
+
+// A run's folders are private, but agents may run as another user. Returns the job's umask.
+mode_t share_folders(const JobRequest& request, const proto::Spec& spec) {
+  mode_t mask = umask(0);
+  const auto share = [&mask](const std::string& given, const std::string& folder) {
+    if (given.empty() || io::is_url(given) || !is_for_a_group(given)) return;
+    ::chmod(folder.c_str(), S_ISGID | S_IRWXU | S_IRWXG);
+    mask &= ~mode_t{S_IRWXG};
+  };
+  share(request.output, coord::work_folder(spec));
+  share(request.checkpoints, spec.checkpoints());
+  umask(mask);
+  return mask;
+}
+
+}  // namespace
+
+Outcome launch_on_pool(const JobRequest& given, const std::string& app, runtime::Plugin& plugin) {
+  JobRequest request = given;
+  runtime::ProcessOptions& process = request.process;
+  const auto options =
+      pool::JobOptions::parse(request.cluster.settings, process.zk, process.secret_file);
+  // A job's secret is stored and handed on, so it is never the pool's.
+  if (process.secret_file == options.access.secret_file) process.secret_file.clear();
+  Assignment common;
+  add_code(common, app, plugin);
+  common.set_threads(process.threads);
+  common.set_memory(process.memory);
+  common.set_scratch(process.scratch);
+  for (const auto& [name, value] : options.environment) {
+    Assignment::Variable& variable = *common.add_environment();
+    variable.set_name(name);
+    variable.set_value(value);
+    setenv(name.c_str(), value.c_str(), /*replace=*/1);  // For the masters.
+  }
+  const auto make_pool_client = [&](io::UvLoop& loop, const JobFolder& folder, RemoteWorkers::Hooks hooks) {
+    const proto::Spec spec = folder.spec().value();
+    Assignment assignment = common;
+    assignment.set_job(folder.znode_name());
+    assignment.set_run(spec.run());
+    assignment.set_secret(folder.read(JobFolder::kSecret).value());
+    assignment.set_umask(share_folders(request, spec));
+    return pool::make_pool_client(loop, request, options, assignment, std::move(hooks));
+  };
+  return launch(request, plugin, /*observer=*/nullptr, make_pool_client);
+}
+
+}  // namespace bsp::deploy

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <functional>
+#include <list>
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "coordinator/protocol/event.h"
+#include "deploy/backends/pool/agent_options.h"
+#include "deploy/backends/pool/channel.h"
+#include "deploy/backends/pool/slot_process.h"
+
+namespace bsp::deploy::pool {
+
+// An agent's dealings with launchers: it carries out what its SlotQueue decides.
+class SlotServer final : coord::SlotQueue::Actions {
+ public:
+  using Log = std::function<void(const coord::Event&)>;
+
+  // It listens from now on. Throws Error.
+  SlotServer(io::UvLoop& loop, const AgentOptions& options, const Registry& registry, Log log);
+
+  const wire::Registration& registration() const { return registration_; }
+  // Takes no more work, and calls back once its workers have left.
+  void close(io::Callback emptied);
+
+ private:
+  using Id = coord::SlotQueue::Id;
+  using PoolMessage = wire::PoolMessage;
+
+  struct Client {
+    std::unique_ptr<Channel> channel;
+    std::optional<wire::Caller> caller;
+    std::string sealed_assignment;
+    std::optional<wire::Assignment> assignment;
+    std::map<uint64_t, Id> reservations;  // By its own numbers.
+  };
+
+  struct Reservation {
+    Client* client;  // Null once that is gone.
+    uint64_t number;
+    wire::Caller caller;
+    Time since;
+    std::unique_ptr<SlotProcess> process;
+    std::string why_ended;  // If the agent has ended it.
+    std::unique_ptr<io::Timer> grace;
+    std::unique_ptr<io::Timer> beat;
+  };
+
+  void ask(Id id) override;
+  void can_preempt(Id id, bool does) override;
+  void evict(Id victim, Id successor) override;
+
+  void admit(std::unique_ptr<io::Link> link);
+  void hear(Client& client, const PoolMessage& message);
+  void greet(Client& client, const wire::Caller& caller);
+  void reserve(Client& client, uint64_t number, bool is_firm);
+  void launch(Id id);
+  void release(Reservation& reservation);
+  wire::Assignment unseal(const wire::Caller& caller, const std::string& sealed) const;
+  Child::Handlers handlers_for(Id id);
+  void stop_worker(Id id, const std::string& reason);
+  // Those with a worker last until it has died.
+  void withdraw(const std::vector<Id>& ids, const std::string& reason);
+  void on_exit(Id id, int wait_status);
+  void forget(const std::vector<Id>& ids);
+  void report(Client& client) const;
+
+  void tell(Id id, PoolMessage::Kind kind, int64_t number = 0, std::string_view bytes = {}) const;
+  void audit(const char* action, Id id, const std::string& reason = "") const;
+
+  io::UvLoop& loop_;
+  const AgentOptions& options_;
+  Log log_;
+  wire::Registration registration_;
+  std::string assignment_key_;
+  coord::SlotQueue queue_;
+  std::optional<io::TcpNetwork> network_;
+  Spares spares_;
+  std::list<Client> clients_;
+  std::map<Id, Reservation> reservations_;
+  Id last_id_ = 0;
+  io::Callback emptied_;
+};
+
+}  // namespace bsp::deploy::pool

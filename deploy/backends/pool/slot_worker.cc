@@ -1,0 +1,107 @@
+// What runs in a slot. See slot_process.h.
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <fstream>
+
+#include "coordinator/control/publishing.h"
+#include "deploy/backends/cluster/shared_files.h"
+#include "deploy/process/memory_file.h"
+#include "deploy/job/apps.h"
+#include "deploy/backends/pool/slot_process.h"
+#include "io/checksum.h"
+#include "io/storage/location.h"
+#include "runtime/job/output_folder.h"
+#include "runtime/process/event_log.h"
+
+namespace bsp::deploy::pool {
+namespace {
+
+[[noreturn]] void refuse(const std::string& cause) {
+  throw Error(Status::kBadInput, "it " + cause);
+}
+
+// Otherwise it would leave its part files where nobody looks.
+void check_folders(const proto::Spec& spec) {
+  io::Storage& storage = io::any_storage();
+  for (const std::string& folder : {coord::work_folder(spec), spec.checkpoints()}) {
+    if (!io::is_url(folder) && faccessat(AT_FDCWD, folder.c_str(), W_OK | X_OK, AT_EACCESS) != 0 &&
+        errno != ENOENT) {
+      refuse(
+          fmt::format("cannot write to {}: {}; give the agents' group the folder above "
+                      "--output, with `chmod g+ws`",
+                      folder, std::strerror(errno)));
+    }
+    if (storage.stat(folder)) continue;
+    // The folders go once the output is there.
+    const auto success = storage.read_all(spec.output() + "/" + coord::kSuccessFile);
+    const auto manifest = runtime::Manifest::from_json(success.value_or(""));
+    if (manifest && manifest->run == spec.run()) return;
+    refuse(
+        fmt::format("does not see {}, which the launcher has made; --output and --checkpoints "
+                    "must be storage that all processes share",
+                    folder));
+  }
+}
+
+std::string fetch_plugin(const wire::Assignment& assignment, proto::Spec& spec) {
+  check_folders(spec);
+  if (assignment.bundled_app().empty()) return kLibraryPath;
+  for (proto::Recipe::Flag& flag : *spec.mutable_recipe()->mutable_flags()) {
+    if (assignment.has_library() && flag.name() == "plugin") flag.set_value(kLibraryPath);
+  }
+  const std::string path = bundled_app(assignment.bundled_app());
+  if (io::checksum(io::local_storage().read_all(path).value_or("")) !=
+      spec.recipe().plugin_checksum())
+    refuse("has another build of bsp-run than the launcher");
+  return path;
+}
+
+[[noreturn]] void become_worker() {
+  auto assignment =
+      coord::parse<wire::Assignment>(io::local_storage().read_all("/proc/self/fd/0").value_or(""));
+  std::ignore = std::freopen("/dev/null", "r", stdin);
+  for (const wire::Assignment::Variable& variable : assignment.environment())
+    setenv(variable.name().c_str(), variable.value().c_str(), /*replace=*/1);
+  umask(assignment.umask());
+  if (assignment.has_library()) {
+    hold_library(assignment.library());
+    std::string().swap(*assignment.mutable_library());
+  }
+  const io::Descriptor secret = memory_file(assignment.secret());
+  runtime::run_process(
+      {.zk = assignment.zk(),
+       .job = assignment.job(),
+       .run = assignment.run(),
+       .secret_file = secret.path(),
+       .host = assignment.address(),
+       .first_port = static_cast<uint16_t>(assignment.first_port()),
+       .last_port = static_cast<uint16_t>(assignment.last_port()),
+       .threads = assignment.threads(),
+       .memory = assignment.memory(),
+       .scratch = assignment.scratch(),
+       .launcher_socket = Child::kSocket,
+       .log_descriptor = Child::kLog,
+       .fetch_plugin = [&](proto::Spec& spec) { return fetch_plugin(assignment, spec); }});
+}
+
+}  // namespace
+
+void run_slot() {
+  // When memory runs out, the system is to take a worker and not the agent.
+  std::ofstream("/proc/self/oom_score_adj") << 500;
+  if (char byte = 0; ::read(Child::kSocket, &byte, 1) != 1)
+    throw Error(Status::kBadInput, "only `bsp-run pool` starts this command");
+  try {
+    become_worker();
+  } catch (const Error& error) {
+    runtime::EventLog(Child::kSocket)
+        .emit(coord::Event("exiting").with("cause", std::string(error.what())));
+    _exit(static_cast<int>(error.status()));
+  }
+}
+
+}  // namespace bsp::deploy::pool

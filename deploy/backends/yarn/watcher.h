@@ -1,0 +1,25 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "deploy/backends/cluster/scheduler.h"
+#include "deploy/backends/yarn/hdfs_folder.h"
+
+namespace bsp::deploy::yarn {
+
+// Of the job, if those lines of its journal have its end.
+std::optional<std::string> outcome_in(std::string_view lines);
+// A service cannot end itself as KILLED. So after such an outcome it waits for a launcher to kill
+// it: see in-yarn.
+bool is_by_user(const std::string& outcome);
+
+// Reads the journal from HDFS, and asks YARN now and then whether the application still runs.
+// Neither can tell of a change by itself.
+std::unique_ptr<Scheduler::Subscription> follow_service(io::UvLoop& loop, const HdfsFolder& home,
+                                                     const std::string& job, const std::string& id,
+                                                     Scheduler::Handlers handlers);
+
+}  // namespace bsp::deploy::yarn
