@@ -13,7 +13,7 @@ class Report final : public runtime::ReportPage {
   void add(const nlohmann::json& event) override { history_.add(event); }
   double earlier_seconds() const override { return history_.view().earlier_seconds; }
   std::string html() const override {
-    return page_with(history_.to_json(history_.view().heard_at));
+    return page_with(history_.to_json(history_.view().last_event_at));
   }
 
  private:
