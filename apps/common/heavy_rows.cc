@@ -25,7 +25,7 @@ double weight_unit(const Schema& schema) {
   return std::max(1.0, std::min(affordable_weight(schema), mean_weight(schema)));
 }
 
-void repeat_heavy_rows(Split& split, const Schema& schema) {
+void repeat_heavy_rows(TrainingSplit& split, const Schema& schema) {
   const double unit = weight_unit(schema);
   for (double& weight : split.validation.weights) weight /= unit;
   LabelledRows& rows = split.training;

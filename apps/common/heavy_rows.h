@@ -12,6 +12,6 @@ double weight_unit(const Schema& schema);
 
 // Repeats the heavy training rows, and shares each one's weight among its copies. All weights are
 // then counted in weight_unit(). Where that is 1, whole numbers give exactly the repeated rows.
-void repeat_heavy_rows(Split& split, const Schema& schema);
+void repeat_heavy_rows(TrainingSplit& split, const Schema& schema);
 
 }  // namespace bsp::apps

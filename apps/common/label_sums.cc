@@ -13,7 +13,7 @@ double label_shift(const Schema& schema, Task task) {
 }
 
 template <class T>
-void LabelSums::add(const Outcomes<T>& outcomes) {
+void LabelSums::add(const LabelView<T>& outcomes) {
   const bool has_classes = outcomes.task != Task::kRegression;
   labels.resize(outcomes.task == Task::kBinary ? 2 : outcomes.outputs);
   for (size_t row = 0; row < outcomes.rows; ++row) {
@@ -24,8 +24,8 @@ void LabelSums::add(const Outcomes<T>& outcomes) {
   }
 }
 
-template void LabelSums::add(const Outcomes<float>&);
-template void LabelSums::add(const Outcomes<double>&);
+template void LabelSums::add(const LabelView<float>&);
+template void LabelSums::add(const LabelView<double>&);
 
 std::vector<double> LabelSums::plain_scores(Task task) const {
   if (task == Task::kRegression) return {labels[0] / weight};

@@ -20,7 +20,7 @@ struct LabelSums {
 
   // T is float or double.
   template <class T>
-  void add(const Outcomes<T>& outcomes);
+  void add(const LabelView<T>& outcomes);
 
   // Each output's score in the best model without features. Throws an InputError at one class.
   std::vector<double> plain_scores(Task task) const;

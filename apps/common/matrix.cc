@@ -24,13 +24,13 @@ constexpr size_t kTileVectors = 3;
 constexpr size_t kCachedCells = 12 << 10;
 
 // What a row of sums starts from: `out` itself, or with a stride of 0 a bias.
-struct Start {
+struct InitialSums {
   const float* cells;
   size_t stride;
 };
 
 template <class Tag, size_t kRows, size_t kVectors>
-HWY_INLINE void add_tile(Strided left, Matrix<const float> right, Start start, float* out,
+HWY_INLINE void add_tile(StridedMatrix left, Matrix<const float> right, InitialSums start, float* out,
                          size_t column) {
   constexpr Tag kTag;
   constexpr size_t kLanes = hn::MaxLanes(kTag);
@@ -58,7 +58,7 @@ HWY_INLINE void add_tile(Strided left, Matrix<const float> right, Start start, f
 }
 
 template <size_t kRows>
-HWY_NOINLINE void add_tiles(Strided left, Matrix<const float> right, Start start, float* out) {
+HWY_NOINLINE void add_tiles(StridedMatrix left, Matrix<const float> right, InitialSums start, float* out) {
   size_t column = 0;
   const auto vectors_left = [&] { return (right.width - column) / kWideLanes; };
   // A tile one vector wide waits for its own sums, so four vectors go as two and two.
@@ -74,14 +74,14 @@ HWY_NOINLINE void add_tiles(Strided left, Matrix<const float> right, Start start
   }
 }
 
-void multiply_from(Strided left, Matrix<const float> right, Start start, Matrix<float> out) {
+void multiply_from(StridedMatrix left, Matrix<const float> right, InitialSums start, Matrix<float> out) {
   const size_t depth = std::max<size_t>(kCachedCells / right.width, 24);
   size_t first = 0;
   do {
     const Matrix<const float> block{right.row(first), std::min(depth, right.rows - first),
                                     right.width};
     for (size_t row = 0; row < out.rows; row += kTileRows) {
-      const Strided factors{left.cells + row * left.row_stride + first * left.column_stride,
+      const StridedMatrix factors{left.cells + row * left.row_stride + first * left.column_stride,
                             left.row_stride, left.column_stride};
       constexpr std::array kByRows = {add_tiles<1>, add_tiles<2>, add_tiles<3>,
                                       add_tiles<kTileRows>};
@@ -93,11 +93,11 @@ void multiply_from(Strided left, Matrix<const float> right, Start start, Matrix<
   } while (first < right.rows);
 }
 
-void set_product(Strided left, Matrix<const float> right, const float* bias, Matrix<float> out) {
+void set_product(StridedMatrix left, Matrix<const float> right, const float* bias, Matrix<float> out) {
   multiply_from(left, right, {bias, 0}, out);
 }
 
-void add_product(Strided left, Matrix<const float> right, Matrix<float> out) {
+void add_product(StridedMatrix left, Matrix<const float> right, Matrix<float> out) {
   multiply_from(left, right, {out.cells, out.width}, out);
 }
 
@@ -145,10 +145,10 @@ void add_dot_products(Matrix<const float> left, Matrix<const float> right, Matri
   }
 }
 
-void add_sparse_product(std::span<const Entry> left, bool transposed, Matrix<const float> right,
+void add_sparse_product(std::span<const SparseCell> left, bool transposed, Matrix<const float> right,
                         Matrix<float> out) {
   constexpr Narrow kTag;
-  for (const Entry& entry : left) {
+  for (const SparseCell& entry : left) {
     const float* from = right.row(transposed ? entry.row : entry.column);
     float* to = out.row(transposed ? entry.column : entry.row);
     const auto value = hn::Set(kTag, entry.value);
@@ -166,12 +166,12 @@ HWY_AFTER_NAMESPACE();
 namespace bsp::apps {
 
 HWY_EXPORT(set_product);
-void set_product(Strided left, Matrix<const float> right, const float* bias, Matrix<float> out) {
+void set_product(StridedMatrix left, Matrix<const float> right, const float* bias, Matrix<float> out) {
   HWY_DYNAMIC_DISPATCH(set_product)(left, right, bias, out);
 }
 
 HWY_EXPORT(add_product);
-void add_product(Strided left, Matrix<const float> right, Matrix<float> out) {
+void add_product(StridedMatrix left, Matrix<const float> right, Matrix<float> out) {
   HWY_DYNAMIC_DISPATCH(add_product)(left, right, out);
 }
 
@@ -181,7 +181,7 @@ void add_dot_products(Matrix<const float> left, Matrix<const float> right, Matri
 }
 
 HWY_EXPORT(add_sparse_product);
-void add_sparse_product(std::span<const Entry> left, bool transposed, Matrix<const float> right,
+void add_sparse_product(std::span<const SparseCell> left, bool transposed, Matrix<const float> right,
                         Matrix<float> out) {
   HWY_DYNAMIC_DISPATCH(add_sparse_product)(left, transposed, right, out);
 }

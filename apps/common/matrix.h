@@ -23,30 +23,30 @@ struct Matrix {
 };
 
 // A left operand, which needs no padding. The others give its shape.
-struct Strided {
+struct StridedMatrix {
   const float* cells;
   size_t row_stride;
   size_t column_stride;
 
-  static Strided of(Matrix<const float> matrix) { return {matrix.cells, matrix.width, 1}; }
-  Strided transposed() const { return {cells, column_stride, row_stride}; }
+  static StridedMatrix of(Matrix<const float> matrix) { return {matrix.cells, matrix.width, 1}; }
+  StridedMatrix transposed() const { return {cells, column_stride, row_stride}; }
 };
 
 // A cell of a sparse left operand.
-struct Entry {
+struct SparseCell {
   uint32_t row;
   uint32_t column;
   float value;
 };
 
 // out = left * right, with `bias` added to every row.
-void set_product(Strided left, Matrix<const float> right, const float* bias, Matrix<float> out);
+void set_product(StridedMatrix left, Matrix<const float> right, const float* bias, Matrix<float> out);
 // out += left * right
-void add_product(Strided left, Matrix<const float> right, Matrix<float> out);
+void add_product(StridedMatrix left, Matrix<const float> right, Matrix<float> out);
 // out += left * transpose(right), in the first right.rows columns of out.
 void add_dot_products(Matrix<const float> left, Matrix<const float> right, Matrix<float> out);
 // out += left * right, or transpose(left) * right.
-void add_sparse_product(std::span<const Entry> left, bool transposed, Matrix<const float> right,
+void add_sparse_product(std::span<const SparseCell> left, bool transposed, Matrix<const float> right,
                         Matrix<float> out);
 
 }  // namespace bsp::apps

@@ -25,14 +25,14 @@ void visit_known(const Metrics& metrics, Visit visit) {
 }
 
 template <class T>
-double weight_of(const Outcomes<T>& outcomes, size_t row) {
+double weight_of(const LabelView<T>& outcomes, size_t row) {
   return outcomes.weights ? outcomes.weights[row] : 1;
 }
 
 // All but the loss, which is the same for scores and for predictions. Above `even`, class 1 wins.
 template <class T>
-void add_order(const Outcomes<T>& outcomes, const T* values, double even, Measures::Extent extent,
-               Measures& out) {
+void add_order(const LabelView<T>& outcomes, const T* values, double even, MetricSums::Extent extent,
+               MetricSums& out) {
   const size_t rows = outcomes.rows;
   double weight = 0;
   for (size_t r = 0; r < rows; ++r) weight += weight_of(outcomes, r);
@@ -50,9 +50,9 @@ void add_order(const Outcomes<T>& outcomes, const T* values, double even, Measur
     hits += weight_of(outcomes, r) * (static_cast<T>(best) == outcomes.labels[r]);
   }
   out.hits += hits;
-  if (outcomes.task != Task::kBinary || extent != Measures::Extent::kAll) return;
+  if (outcomes.task != Task::kBinary || extent != MetricSums::Extent::kAll) return;
 
-  std::vector<Ranking::Run> runs(rows);
+  std::vector<AucSketch::Bucket> runs(rows);
   for (size_t r = 0; r < rows; ++r) {
     const double positive = weight_of(outcomes, r) * outcomes.labels[r];
     runs[r] = {values[r], positive, weight_of(outcomes, r) - positive};
@@ -85,7 +85,7 @@ void Metrics::record(const Context& context, std::string_view prefix) const {
 }
 
 template <class T>
-void Measures::add_scores(const Outcomes<T>& outcomes, const T* scores, Extent extent) {
+void MetricSums::add_scores(const LabelView<T>& outcomes, const T* scores, Extent extent) {
   thread_local Scratch<T> scratch;
   T* copy = scratch.take(outcomes.outputs * outcomes.rows);
   std::copy_n(scores, outcomes.outputs * outcomes.rows, copy);
@@ -94,7 +94,7 @@ void Measures::add_scores(const Outcomes<T>& outcomes, const T* scores, Extent e
 }
 
 template <class T>
-void Measures::add_predictions(const Outcomes<T>& outcomes, const T* predictions, Extent extent) {
+void MetricSums::add_predictions(const LabelView<T>& outcomes, const T* predictions, Extent extent) {
   if (outcomes.task == Task::kRegression) return add_scores(outcomes, predictions, extent);
   double sum = 0;
   for (size_t r = 0; r < outcomes.rows; ++r) {
@@ -108,12 +108,12 @@ void Measures::add_predictions(const Outcomes<T>& outcomes, const T* predictions
   add_order(outcomes, predictions, 0.5, extent, *this);
 }
 
-template void Measures::add_scores(const Outcomes<float>&, const float*, Extent);
-template void Measures::add_scores(const Outcomes<double>&, const double*, Extent);
-template void Measures::add_predictions(const Outcomes<float>&, const float*, Extent);
-template void Measures::add_predictions(const Outcomes<double>&, const double*, Extent);
+template void MetricSums::add_scores(const LabelView<float>&, const float*, Extent);
+template void MetricSums::add_scores(const LabelView<double>&, const double*, Extent);
+template void MetricSums::add_predictions(const LabelView<float>&, const float*, Extent);
+template void MetricSums::add_predictions(const LabelView<double>&, const double*, Extent);
 
-Metrics Measures::metrics(Task task) const {
+Metrics MetricSums::metrics(Task task) const {
   if (weight == 0) return {.rows = rows};
   if (task == Task::kRegression) return {.rows = rows, .rmse = std::sqrt(2 * loss / weight)};
   return {.rows = rows, .auc = ranking.auc(), .logloss = loss / weight, .accuracy = hits / weight};

@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "apps/common/objective.h"
-#include "apps/common/ranking.h"
+#include "apps/common/auc_sketch.h"
 #include "bsp/context.h"
 #include "bsp/output.h"
 #include "bsp/reduce.h"
@@ -34,7 +34,7 @@ struct Metrics {
 };
 
 // A field for a Partial. Left untouched, it costs next to nothing.
-struct Measures {
+struct MetricSums {
   // AUC takes a sort of the scores, and up to 768 KiB in the answer.
   enum class Extent { kLoss, kAll };
 
@@ -42,14 +42,14 @@ struct Measures {
   Sum<double> weight;
   Sum<double> loss;
   Sum<double> hits;
-  Ranking ranking;
+  AucSketch ranking;
 
   // Best called once for all of a partition's rows. T is float or double.
   template <class T>
-  void add_scores(const Outcomes<T>& outcomes, const T* scores, Extent extent);
+  void add_scores(const LabelView<T>& outcomes, const T* scores, Extent extent);
   // For a model that gives what activate() does.
   template <class T>
-  void add_predictions(const Outcomes<T>& outcomes, const T* predictions, Extent extent);
+  void add_predictions(const LabelView<T>& outcomes, const T* predictions, Extent extent);
 
   Metrics metrics(Task task) const;
 };

@@ -16,13 +16,13 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 // One vector of rows. Past the last row everything is 0, the weight included.
 template <class T>
-class Lanes {
+class RowVector {
  public:
   static constexpr hn::ScalableTag<T> kTag{};
   static constexpr size_t kCount = hn::MaxLanes(kTag);
   using Vector = decltype(hn::Zero(kTag));
 
-  Lanes(const Outcomes<T>& outcomes, size_t first)
+  RowVector(const LabelView<T>& outcomes, size_t first)
       : outcomes_(outcomes), first_(first), count_(std::min(kCount, outcomes.rows - first)) {}
 
   static HWY_INLINE Vector all(double value) { return hn::Set(kTag, static_cast<T>(value)); }
@@ -93,14 +93,14 @@ class Lanes {
   }
 
  private:
-  const Outcomes<T>& outcomes_;
+  const LabelView<T>& outcomes_;
   size_t first_;
   size_t count_;
 };
 
 template <class T>
-double activate_rows(const Outcomes<T>& outcomes, T* scores) {
-  using L = Lanes<T>;
+double activate_rows(const LabelView<T>& outcomes, T* scores) {
+  using L = RowVector<T>;
   constexpr size_t kBlock = 256;  // Floats are summed no further.
   double total = 0;
   for (size_t block = 0; block < outcomes.rows; block += kBlock) {
@@ -118,9 +118,9 @@ double activate_rows(const Outcomes<T>& outcomes, T* scores) {
 }
 
 template <class T>
-void differentiate_rows(const Outcomes<T>& outcomes, const T* predictions, T* slopes,
+void differentiate_rows(const LabelView<T>& outcomes, const T* predictions, T* slopes,
                         T* curvatures) {
-  using L = Lanes<T>;
+  using L = RowVector<T>;
   for (size_t k = 0; k < outcomes.outputs; ++k) {
     for (size_t row = 0; row < outcomes.rows; row += L::kCount) {
       const L lanes(outcomes, row);
@@ -152,26 +152,26 @@ namespace bsp::apps {
 
 HWY_EXPORT(activate_floats);
 template <>
-double activate(const Outcomes<float>& outcomes, float* scores) {
+double activate(const LabelView<float>& outcomes, float* scores) {
   return HWY_DYNAMIC_DISPATCH(activate_floats)(outcomes, scores);
 }
 
 HWY_EXPORT(activate_doubles);
 template <>
-double activate(const Outcomes<double>& outcomes, double* scores) {
+double activate(const LabelView<double>& outcomes, double* scores) {
   return HWY_DYNAMIC_DISPATCH(activate_doubles)(outcomes, scores);
 }
 
 HWY_EXPORT(differentiate_floats);
 template <>
-void differentiate(const Outcomes<float>& outcomes, const float* predictions, float* slopes,
+void differentiate(const LabelView<float>& outcomes, const float* predictions, float* slopes,
                    float* curvatures) {
   HWY_DYNAMIC_DISPATCH(differentiate_floats)(outcomes, predictions, slopes, curvatures);
 }
 
 HWY_EXPORT(differentiate_doubles);
 template <>
-void differentiate(const Outcomes<double>& outcomes, const double* predictions, double* slopes,
+void differentiate(const LabelView<double>& outcomes, const double* predictions, double* slopes,
                    double* curvatures) {
   HWY_DYNAMIC_DISPATCH(differentiate_doubles)(outcomes, predictions, slopes, curvatures);
 }

@@ -12,7 +12,7 @@ enum class Task : uint8_t { kBinary, kMulticlass, kRegression };
 // Some rows as the objective sees them; T is float or double. Arrays of scores, predictions and
 // derivatives hold `rows` values for each output in turn. Only multiclass has more than one output.
 template <class T>
-struct Outcomes {
+struct LabelView {
   Task task;
   size_t outputs;
   size_t rows;
@@ -23,11 +23,11 @@ struct Outcomes {
 // Turns scores into predictions: the probability of class 1, of each class, or the value as it is.
 // Returns the weighted sum of the losses.
 template <class T>
-double activate(const Outcomes<T>& outcomes, T* scores);
+double activate(const LabelView<T>& outcomes, T* scores);
 
 // The weighted first and second derivatives of each row's loss by its scores. `curvatures` may be
 // null, and `slopes` may be `predictions`.
 template <class T>
-void differentiate(const Outcomes<T>& outcomes, const T* predictions, T* slopes, T* curvatures);
+void differentiate(const LabelView<T>& outcomes, const T* predictions, T* slopes, T* curvatures);
 
 }  // namespace bsp::apps

@@ -38,13 +38,13 @@ struct LabelledRows {
   std::vector<double> weights;  // Empty without --weight.
 };
 
-struct Split {
+struct TrainingSplit {
   LabelledRows training;
   LabelledRows validation;  // Perhaps none.
 };
 
 // For load(). The tables still follow context.schema. It levels the constants of training rows.
-Split split_rows(Table training, Table validation, const Target& target,
+TrainingSplit split_rows(Table training, Table validation, const Target& target,
                  const TrainingOptions& options, const Context& context);
 
 // Gives one value to all cells of a feature that is constant but for rounding. Gaps stay.

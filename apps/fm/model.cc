@@ -55,7 +55,7 @@ bool take_parameter(std::string_view& text, double unit, float& parameter) {
 
 }  // namespace
 
-ModelHead ModelHead::read(const Json& result) {
+ModelHeader ModelHeader::read(const Json& result) {
   const auto number = [&](const char* name, double most) {
     const auto found = result.find(name);
     if (found == result.end() || !found->is_number_unsigned() || *found > most) {
@@ -63,7 +63,7 @@ ModelHead ModelHead::read(const Json& result) {
     }
     return found->get<uint64_t>();
   };
-  ModelHead head{static_cast<uint32_t>(number("factors", kMostFactors)), result.at("intercept"),
+  ModelHeader head{static_cast<uint32_t>(number("factors", kMostFactors)), result.at("intercept"),
                  number("feature_count", 1e18), static_cast<uint32_t>(number("parts", UINT32_MAX))};
   if (const auto label = result.find("label_units"); label != result.end()) {
     head.units = {label->at("center"), label->at("scale")};
@@ -72,12 +72,12 @@ ModelHead ModelHead::read(const Json& result) {
   return head;
 }
 
-LabelUnits ModelHead::units_to_continue_in(LabelUnits now) const {
+LabelUnits ModelHeader::units_to_continue_in(LabelUnits now) const {
   return units && has_new_units({units->center, units->scale}, {now.center, now.scale}) ? *units
                                                                                         : now;
 }
 
-void ModelHead::describe(Json& result) const {
+void ModelHeader::describe(Json& result) const {
   result["factors"] = factors;
   result["intercept"] = intercept;
   result["feature_count"] = features;
@@ -85,14 +85,14 @@ void ModelHead::describe(Json& result) const {
   if (units) result["label_units"] = {{"center", units->center}, {"scale", units->scale}};
 }
 
-void ModelHead::check_lines(uint64_t lines) const {
+void ModelHeader::check_lines(uint64_t lines) const {
   if (lines == features) return;
   throw InputError(fmt::format(
       "the model's part files have {} features, but its result.json counts {}", lines, features));
 }
 
-void write_part(const TableShard& shard, std::span<const float> kept, const Design& design,
-                const Features& features, LabelUnits units, PartFile& file) {
+void write_part(const TableShard& shard, std::span<const float> kept, const FmSpec& design,
+                const FeatureKeys& features, LabelUnits units, PartFile& file) {
   for (const std::string& name : header(design.factors)) file.cell(name);
   file.end_row();
   std::vector<uint32_t> order(shard.size());
@@ -103,14 +103,14 @@ void write_part(const TableShard& shard, std::span<const float> kept, const Desi
     const std::span<const float> row =
         kept.empty() ? shard.row(number) : kept.subspan(number * width, width);
     file.cell(shard.key(number));
-    write_number(row[Cell::kWeight], row[Cell::kScale] * units.of_weight(), file);
-    const double unit = row[Cell::kScale] * units.of_factor();
-    for (const float factor : row.subspan(Cell::kWeight + 1)) write_number(factor, unit, file);
+    write_number(row[RowLayout::kWeight], row[RowLayout::kScale] * units.of_weight(), file);
+    const double unit = row[RowLayout::kScale] * units.of_factor();
+    for (const float factor : row.subspan(RowLayout::kWeight + 1)) write_number(factor, unit, file);
     file.row(features.name(shard.key(number)));
   }
 }
 
-uint64_t read_part(const ModelParts& parts, uint32_t part, const ModelHead& head,
+uint64_t read_part(const ModelParts& parts, uint32_t part, const ModelHeader& head,
                    const std::function<float*(uint64_t)>& place_for) {
   const std::string bytes = parts.read(part);
   std::string_view text = bytes;
@@ -142,13 +142,13 @@ uint64_t read_part(const ModelParts& parts, uint32_t part, const ModelHead& head
   return line - 1;
 }
 
-MachineScorer::MachineScorer(const Json& result)
-    : head_(ModelHead::read(result)), features_(Features::read(result)) {
+FmScorer::FmScorer(const Json& result)
+    : head_(ModelHeader::read(result)), features_(FeatureKeys::read(result)) {
   signature = Target::read(result).signature(features_.schema());
   if (signature.classes.size() > 2) throw InputError("the model has more than two classes");
 }
 
-void MachineScorer::read_parts(const std::function<float*(uint64_t)>& place_for) const {
+void FmScorer::read_parts(const std::function<float*(uint64_t)>& place_for) const {
   uint64_t lines = 0;
   for (uint32_t part = 0; part < parts->size(); ++part) {
     lines += read_part(*parts, part, head_, place_for);
@@ -156,7 +156,7 @@ void MachineScorer::read_parts(const std::function<float*(uint64_t)>& place_for)
   head_.check_lines(lines);
 }
 
-MachineScorer::Parameters MachineScorer::read_all() const {
+FmScorer::Parameters FmScorer::read_all() const {
   const size_t width = 1 + head_.factors;
   Parameters all;
   read_parts([&](uint64_t key) {
@@ -167,7 +167,7 @@ MachineScorer::Parameters MachineScorer::read_all() const {
   return all;
 }
 
-MachineScorer::Parameters MachineScorer::read_only(std::span<const uint64_t> keys) const {
+FmScorer::Parameters FmScorer::read_only(std::span<const uint64_t> keys) const {
   const size_t width = 1 + head_.factors;
   Parameters some;
   for (const uint64_t key : keys) some.index.add(key);
@@ -179,10 +179,10 @@ MachineScorer::Parameters MachineScorer::read_only(std::span<const uint64_t> key
   return some;
 }
 
-void MachineScorer::score(Table table, std::span<double> out) const {
+void FmScorer::score(Table table, std::span<double> out) const {
   std::vector<uint32_t> rows(table.rows);
   std::iota(rows.begin(), rows.end(), 0);
-  const Entries entries = features_.encode(std::exchange(table, {}), rows);
+  const KeyedRows entries = features_.encode(std::exchange(table, {}), rows);
 
   std::optional<Parameters> some;
   if (!parts->fit_in_memory()) {

@@ -6,14 +6,14 @@
 #include <mutex>
 #include <optional>
 
-#include "apps/fm/machine.h"
+#include "apps/fm/gradient.h"
 
 namespace bsp::apps {
 
 inline constexpr uint32_t kMostFactors = 1024;
 
 // What result.json holds of the machine itself.
-struct ModelHead {
+struct ModelHeader {
   uint32_t factors = 0;
   double intercept = 0;
   uint64_t features = 0;
@@ -22,7 +22,7 @@ struct ModelHead {
   // turns them into these, which floats can hold. Older models lack them.
   std::optional<LabelUnits> units;
 
-  static ModelHead read(const Json& result);
+  static ModelHeader read(const Json& result);
   void describe(Json& result) const;
   // For a warm start on a label with `now`. If that has changed its units, they are the old ones,
   // which makes the model predict in the new.
@@ -32,18 +32,18 @@ struct ModelHead {
 };
 
 // `kept`, unless it is empty, has the rows to write in the place of the shard's own.
-void write_part(const TableShard& shard, std::span<const float> kept, const Design& design,
-                const Features& features, LabelUnits units, PartFile& file);
+void write_part(const TableShard& shard, std::span<const float> kept, const FmSpec& design,
+                const FeatureKeys& features, LabelUnits units, PartFile& file);
 
 // place_for(key) says where that feature's weight and factors go, or is null to pass them over.
 // Returns the number of lines, and throws an InputError at a damaged one.
-uint64_t read_part(const ModelParts& parts, uint32_t part, const ModelHead& head,
+uint64_t read_part(const ModelParts& parts, uint32_t part, const ModelHeader& head,
                    const std::function<float*(uint64_t)>& place_for);
 
 // Keeps the whole model if there is memory for it. If not, each call picks out what its rows need.
-class MachineScorer final : public Scorer {
+class FmScorer final : public Scorer {
  public:
-  explicit MachineScorer(const Json& result);
+  explicit FmScorer(const Json& result);
   void score(Table table, std::span<double> out) const override;
 
  private:
@@ -56,8 +56,8 @@ class MachineScorer final : public Scorer {
   Parameters read_only(std::span<const uint64_t> keys) const;
   void read_parts(const std::function<float*(uint64_t)>& place_for) const;
 
-  ModelHead head_;
-  Features features_;
+  ModelHeader head_;
+  FeatureKeys features_;
   mutable std::mutex mutex_;
   mutable std::optional<Parameters> all_;
 };

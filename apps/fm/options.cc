@@ -55,7 +55,7 @@ Target FmOptions::target(const Schema& schema) const {
 uint32_t FmOptions::factor_count() const {
   constexpr uint32_t kUsual = 8;
   if (!training.model) return factors.value_or(kUsual);
-  const uint32_t earlier = ModelHead::read(training.model.result()).factors;
+  const uint32_t earlier = ModelHeader::read(training.model.result()).factors;
   if (factors && *factors != earlier) {
     throw InputError(fmt::format("--factors {} differs from the {} of --model", *factors, earlier));
   }

@@ -42,7 +42,7 @@ class BinFinder {
 
 }  // namespace
 
-BinnedRows::BinnedRows(const Rows& rows, const Binning& binning)
+BinnedRows::BinnedRows(const KeyMatrix& rows, const Binning& binning)
     : padded_(rows.padded()),
       cells_(binning.cells()),
       dense_(binning.dense),
@@ -55,7 +55,7 @@ BinnedRows::BinnedRows(const Rows& rows, const Binning& binning)
   gather_groups();
 }
 
-void BinnedRows::bin_table(const Rows& rows, const Binning& binning) {
+void BinnedRows::bin_table(const KeyMatrix& rows, const Binning& binning) {
   constexpr size_t kAtOnce = 16;  // Their trees fit the L1 cache.
   for (size_t start = 0; start < dense_; start += kAtOnce) {
     const auto some = std::span(binning.features).subspan(start, std::min(kAtOnce, dense_ - start));
@@ -87,7 +87,7 @@ void BinnedRows::bin_table(const Rows& rows, const Binning& binning) {
   }
 }
 
-void BinnedRows::bin_entries(const Rows& rows, const Binning& binning) {
+void BinnedRows::bin_entries(const KeyMatrix& rows, const Binning& binning) {
   std::vector<uint32_t> features;
   features.reserve(binning.features.size());
   for (const BinnedFeature& feature : binning.features) features.push_back(feature.feature);
@@ -116,9 +116,9 @@ void BinnedRows::bin_entries(const Rows& rows, const Binning& binning) {
 void BinnedRows::gather_groups() {
   words_.resize(groups_.size() * padded_);
   for (size_t place = 0; place < dense_; ++place) {
-    uint64_t* __restrict words = &words_[place / Group::kMostWidth * padded_];
+    uint64_t* __restrict words = &words_[place / FeatureGroup::kMostWidth * padded_];
     const uint8_t* __restrict bins = &columns_[place * padded_];
-    const size_t shift = place % Group::kMostWidth * 8;
+    const size_t shift = place % FeatureGroup::kMostWidth * 8;
     for (size_t r = 0, end = padded_; r < end; ++r) words[r] |= uint64_t{bins[r]} << shift;
   }
 }
@@ -134,7 +134,7 @@ uint32_t BinnedRows::find_bin(const BinnedFeature& feature, uint32_t row) const 
   return bin < feature.bins ? bin : feature.implied_bin;
 }
 
-size_t BinnedRows::divide(const Route& route, std::span<uint32_t> rows) const {
+size_t BinnedRows::divide(const SplitRule& route, std::span<uint32_t> rows) const {
   if (rows.empty()) return 0;
   thread_local Scratch<uint8_t> scratch;
   uint8_t* const sides = scratch.take(rows.size());

@@ -12,7 +12,7 @@
 namespace bsp::apps::gbdt {
 
 // A split, as workers apply it. Its children get the next two numbers, left first.
-struct Route {
+struct SplitRule {
   uint32_t node = 0;
   uint32_t place = 0;  // In Binning::features.
   BinnedFeature feature;
@@ -22,46 +22,46 @@ struct Route {
 class BinnedRows {
  public:
   BinnedRows() = default;
-  BinnedRows(const Rows& rows, const Binning& binning);
+  BinnedRows(const KeyMatrix& rows, const Binning& binning);
 
   // Moves the rows that go left to the front, and counts them. Both sides keep their order.
-  size_t divide(const Route& route, std::span<uint32_t> rows) const;
+  size_t divide(const SplitRule& route, std::span<uint32_t> rows) const;
 
-  // Adds the gradients of each list of rows. `places` are those of Wanted, and the input has so
+  // Adds the gradients of each list of rows. `places` are those of NodeRequest, and the input has so
   // many partitions like this one.
   void add_nodes(std::span<const std::span<const uint32_t>> nodes, std::span<const uint32_t> places,
-                 const Cell* gradients, uint32_t partitions, NodeSums& out) const;
+                 const GradientPair* gradients, uint32_t partitions, NodeSums& out) const;
   // The same for a tree of many classes. The rows' weights are the Hessians of `weights`.
-  void add_classes(std::span<const std::span<const uint32_t>> nodes, const WantedClasses& wanted,
-                   const Cell* weights, const float* labels, ClassSums& out) const;
+  void add_classes(std::span<const std::span<const uint32_t>> nodes, const ClassRequest& wanted,
+                   const GradientPair* weights, const float* labels, ClassSums& out) const;
 
   auto fields() {
     return std::tie(padded_, cells_, dense_, groups_, columns_, words_, offsets_, entries_);
   }
 
  private:
-  void bin_table(const Rows& rows, const Binning& binning);
-  void bin_entries(const Rows& rows, const Binning& binning);
+  void bin_table(const KeyMatrix& rows, const Binning& binning);
+  void bin_entries(const KeyMatrix& rows, const Binning& binning);
   void gather_groups();
   uint32_t find_bin(const BinnedFeature& feature, uint32_t row) const;
-  void add_histograms(std::span<const std::span<const uint32_t>> nodes, const Cell* gradients,
-                      Cell* histograms) const;
-  void list_row(uint32_t row, uint32_t node, Cell gradient, NodeSums& out) const;
+  void add_histograms(std::span<const std::span<const uint32_t>> nodes, const GradientPair* gradients,
+                      GradientPair* histograms) const;
+  void list_row(uint32_t row, uint32_t node, GradientPair gradient, NodeSums& out) const;
   void add_drawn(std::span<const uint32_t> rows, std::span<const uint32_t> places,
-                 const Cell* gradients, Cell* histogram) const;
-  void list_drawn(uint32_t row, std::span<const uint32_t> places, uint32_t node, Cell gradient,
+                 const GradientPair* gradients, GradientPair* histogram) const;
+  void list_drawn(uint32_t row, std::span<const uint32_t> places, uint32_t node, GradientPair gradient,
                   NodeSums& out) const;
   template <class Add>
-  void for_each_cell(std::span<const uint32_t> rows, const WantedClasses::Node& node,
+  void for_each_cell(std::span<const uint32_t> rows, const ClassRequest::Node& node,
                      Add add) const;
 
   size_t padded_ = 0;
   size_t cells_ = 0;
   uint32_t dense_ = 0;
-  std::vector<Group> groups_;
+  std::vector<FeatureGroup> groups_;
   // The dense bins twice: a split reads one feature of many rows, and a histogram all features.
   std::vector<uint8_t> columns_;
-  std::vector<uint64_t> words_;  // Group after group, a word for each row.
+  std::vector<uint64_t> words_;  // FeatureGroup after group, a word for each row.
   // The other features' cells, rising within each row. No offsets if there are no such features.
   std::vector<uint64_t> offsets_;
   std::vector<uint32_t> entries_;

@@ -13,7 +13,7 @@ constexpr Key kUnreached = std::numeric_limits<Key>::max();
 constexpr double kNotExact = -std::numeric_limits<double>::infinity();
 
 struct Cuts {
-  const Quota* quota;
+  const FeaturePlan* quota;
   std::vector<Cut> bins;
 };
 
@@ -23,7 +23,7 @@ struct Grouped {
   std::vector<float> weights;
   std::vector<size_t> ends;
 
-  Grouped(const Sample& sample, size_t places)
+  Grouped(const ValueSample& sample, size_t places)
       : numbers(sample.floats.numbers.size() + sample.doubles.numbers.size()),
         weights(sample.floats.weights.size() + sample.doubles.weights.size()),
         ends(places) {
@@ -35,7 +35,7 @@ struct Grouped {
   }
 
   template <class Number>
-  void take(const Runs<Number>& part) {
+  void take(const SampledValues<Number>& part) {
     size_t from = 0;
     for (const auto& run : part.runs) {
       std::copy_n(&part.numbers[from], run.count, &numbers[ends[run.place]]);
@@ -63,32 +63,32 @@ void sort_together(const hwy::Sorter& sort, std::span<double> numbers, std::span
 }
 
 // Without the sample.
-Findings weigh(const Tally& tally, const Census& weighed, Totals totals) {
-  const auto feature_of = [](const Count& count) { return count.tally.feature; };
-  const Count count = weighed.empty()
-                          ? Count{tally, 1.0 * tally.values, 1.0 * tally.missing}
+Distribution weigh(const CellCounts& tally, const ColumnCounts& weighed, RowTotals totals) {
+  const auto feature_of = [](const ColumnCount& count) { return count.tally.feature; };
+  const ColumnCount count = weighed.empty()
+                          ? ColumnCount{tally, 1.0 * tally.values, 1.0 * tally.missing}
                           : *std::ranges::lower_bound(weighed, tally.feature, {}, feature_of);
-  Findings found{.values = count.values};
+  Distribution found{.values = count.values};
   if (tally.values + tally.missing < totals.rows) {
     found.zeros = std::max(totals.weight - count.values - count.missing, 0.0);
   }
   return found;
 }
 
-std::vector<Cuts> cut_all(const SurveyPlan& plan, Sample sample, const Census& weighed,
-                          const Schema& features, Totals totals) {
+std::vector<Cuts> cut_all(const SamplePlan& plan, ValueSample sample, const ColumnCounts& weighed,
+                          const Schema& features, RowTotals totals) {
   auto [numbers, weights, ends] = Grouped(sample, plan.quotas.size());
   sample = {};
   const hwy::Sorter sort;
   std::vector<Cuts> all;
   for (size_t place = 0, begin = 0; place < ends.size(); begin = ends[place++]) {
-    const Quota& quota = plan.quotas[place];
+    const FeaturePlan& quota = plan.quotas[place];
     std::vector<Cut> bins;
     if (quota.is_text) {
       for (Key key = kMissingKey; key < quota.bins; ++key) bins.push_back({key});
     } else {
       const auto own = std::span(numbers).subspan(begin, ends[place] - begin);
-      Findings found = weigh(quota.tally, weighed, totals);
+      Distribution found = weigh(quota.tally, weighed, totals);
       found.sample = own;
       if (weights.empty()) {
         sort(own.data(), own.size(), hwy::SortAscending());
@@ -107,24 +107,24 @@ std::vector<Cuts> cut_all(const SurveyPlan& plan, Sample sample, const Census& w
 
 }  // namespace
 
-Binning Binning::from(const SurveyPlan& plan, Sample sample, const Census& weighed,
-                      const Schema& features, Totals totals) {
+Binning Binning::from(const SamplePlan& plan, ValueSample sample, const ColumnCounts& weighed,
+                      const Schema& features, RowTotals totals) {
   std::vector<Cuts> all = cut_all(plan, std::move(sample), weighed, features, totals);
   const auto stride_of = [](const Cuts& cuts) -> uint32_t {
     if (!cuts.quota->is_dense) return 0;
-    return cuts.bins.size() <= Group::kSmallStride ? Group::kSmallStride : kMostBins;
+    return cuts.bins.size() <= FeatureGroup::kSmallStride ? FeatureGroup::kSmallStride : kMostBins;
   };
   std::ranges::stable_sort(all, std::greater(), stride_of);
 
   Binning binning{.least_keys = {kUnreached}};  // For kTotalCell.
   for (Cuts& cuts : all) {
-    const Quota& quota = *cuts.quota;
+    const FeaturePlan& quota = *cuts.quota;
     BinnedFeature feature{.feature = quota.tally.feature,
                           .first_cell = static_cast<uint32_t>(binning.cells()),
                           .bins = static_cast<uint32_t>(cuts.bins.size()),
                           .is_text = quota.is_text};
     if (quota.is_dense) {
-      if (binning.dense++ % Group::kMostWidth == 0) {
+      if (binning.dense++ % FeatureGroup::kMostWidth == 0) {
         binning.groups.push_back({feature.first_cell, stride_of(cuts)});
       }
       ++binning.groups.back().width;

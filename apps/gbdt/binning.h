@@ -6,15 +6,15 @@
 #include <span>
 #include <vector>
 
-#include "apps/gbdt/survey.h"
+#include "apps/gbdt/sampling.h"
 
 namespace bsp::apps::gbdt {
 
 // A bin of a histogram: a sum of gradients in the high half, and of Hessians in the low. Both are
 // integers, so one addition serves for the two, and sums are the same in any order.
-using Cell = uint64_t;
-inline int32_t gradient_of(Cell cell) { return static_cast<int32_t>(cell >> 32); }
-inline int32_t hessian_of(Cell cell) { return static_cast<int32_t>(cell); }
+using GradientPair = uint64_t;
+inline int32_t gradient_of(GradientPair cell) { return static_cast<int32_t>(cell >> 32); }
+inline int32_t hessian_of(GradientPair cell) { return static_cast<int32_t>(cell); }
 
 // A histogram begins with the sum of all its rows.
 inline constexpr size_t kTotalCell = 0;
@@ -30,7 +30,7 @@ struct BinnedFeature {
 };
 
 // Dense features whose bins lie side by side in each row, and whose cells fit the L1 cache.
-struct Group {
+struct FeatureGroup {
   static constexpr uint32_t kMostWidth = 8;
   static constexpr uint32_t kSmallStride = 32;
 
@@ -44,17 +44,17 @@ struct Binning {
   // same in every row are left out.
   std::vector<BinnedFeature> features;
   uint32_t dense = 0;
-  std::vector<Group> groups;
+  std::vector<FeatureGroup> groups;
   std::vector<Key> least_keys;  // Of each cell. Unused cells have one that no key reaches.
   std::vector<double> least_numbers;
 
   // Without `weighed`, the plan's counts of cells stand for their weights.
-  static Binning from(const SurveyPlan& plan, Sample sample, const Census& weighed,
-                      const Schema& features, Totals totals);
+  static Binning from(const SamplePlan& plan, ValueSample sample, const ColumnCounts& weighed,
+                      const Schema& features, RowTotals totals);
 
   size_t cells() const { return least_keys.size(); }
   // Where the cells of feature i start, in a histogram of only a few dense ones.
-  static size_t drawn_cell(std::span<const Group> groups, size_t i) {
+  static size_t drawn_cell(std::span<const FeatureGroup> groups, size_t i) {
     return kTotalCell + 1 + i * groups[0].stride;
   }
   uint32_t bin_of(const BinnedFeature& feature, Key key) const;

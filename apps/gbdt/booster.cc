@@ -6,19 +6,19 @@ namespace bsp::apps::gbdt {
 namespace {
 
 std::vector<double> probabilities(std::vector<double> margins, Task task) {
-  activate(Outcomes<double>{task, margins.size(), 1}, margins.data());
+  activate(LabelView<double>{task, margins.size(), 1}, margins.data());
   return margins;
 }
 
-Ensemble without_trees(const Problem& problem, const LabelSums& sums, bool forest) {
+Ensemble without_trees(const GbdtSpec& problem, const LabelSums& sums, bool forest) {
   const Task task = problem.target.task;
   std::vector<double> bases = sums.plain_scores(task);
   bases[0] = problem.label_shift + problem.label_unit * bases[0];
-  if (!forest) return {bases, {}, Kind::kBoosted};
-  if (task == Task::kRegression) return {bases, {}, Kind::kMeanMargin};
+  if (!forest) return {bases, {}, EnsembleKind::kBoosted};
+  if (task == Task::kRegression) return {bases, {}, EnsembleKind::kMeanMargin};
   return {probabilities(bases, task),
           {},
-          task == Task::kBinary ? Kind::kMeanProbability : Kind::kClassLeaves};
+          task == Task::kBinary ? EnsembleKind::kMeanProbability : EnsembleKind::kClassLeaves};
 }
 
 ClassInput class_input(const Booster& booster) {
@@ -29,11 +29,11 @@ void start_tree(Booster& booster, const Options& options, const Context& context
   const size_t number = booster.ensemble.trees.size();
   const size_t output = number % booster.ensemble.round_size();
   Random random(context.seed, /*step=*/0, ~number);
-  const Magnitudes& all = booster.magnitudes[output];
+  const GradientTotals& all = booster.magnitudes[output];
   Quantiser quantiser = Quantiser::fitted(all, booster.rows, booster.weight);
   quantiser.sampled_share = static_cast<float>(options.sampled_rows());
   quantiser.salt = static_cast<uint32_t>(random.bits());
-  TreeRules rules = options.rules(booster.link.task, booster.binning.features.size());
+  TreeParameters rules = options.rules(booster.link.task, booster.binning.features.size());
   rules.seed = random.bits();
   if (!gives_margins(booster.link.kind)) rules.task = Task::kRegression;
   const double unit = label_unit(context.schema, booster.link.task, options.training.model);
@@ -42,7 +42,7 @@ void start_tree(Booster& booster, const Options& options, const Context& context
   if (all.hessians > 0)
     rules.noise = std::exp2(std::round(8 * std::log2(all.squares / all.hessians)) / 8);
   if (!booster.priors.empty()) rules.prior = booster.priors[output];
-  booster.grower = Grower(booster.binning, rules, quantiser);
+  booster.grower = TreeGrower(booster.binning, rules, quantiser);
   booster.news.next = quantiser;
   booster.news.next_output = output;
 }
@@ -54,14 +54,14 @@ bool last_round_is_bare(const Ensemble& ensemble) {
 
 }  // namespace
 
-void Booster::start(const Options& options, const Problem& problem, const LabelSums& sums) {
+void Booster::start(const Options& options, const GbdtSpec& problem, const LabelSums& sums) {
   weight = sums.weight;
   if (ensemble.bases.empty()) ensemble = without_trees(problem, sums, options.forest);
   link = {problem.target.task, {}, static_cast<float>(ensemble.scale()), ensemble.kind};
   for (const double base : ensemble.bases) {
     link.offsets.push_back(narrow((base - problem.label_shift) / problem.label_unit));
   }
-  if (ensemble.kind == Kind::kMeanProbability) priors = ensemble.bases;
+  if (ensemble.kind == EnsembleKind::kMeanProbability) priors = ensemble.bases;
 }
 
 // The model that a warm start begins with is observed too, unlike one without trees.
@@ -69,14 +69,14 @@ uint64_t Booster::assessed_rounds(const Options& options) const {
   return std::max<uint64_t>(options.earlier_rounds(), 1) - 1 + stopping.rounds();
 }
 
-Metrics Booster::metrics(const Measures& measures, const Options& options,
+Metrics Booster::metrics(const MetricSums& measures, const Options& options,
                          const Schema& schema) const {
   Metrics found = measures.metrics(link.task);
   found.rmse *= label_unit(schema, link.task, options.training.model);
   return found;
 }
 
-std::optional<Next> Booster::take_assessment(const Options& options, const Assessment& assessment,
+std::optional<Next> Booster::take_assessment(const Options& options, const RoundSums& assessment,
                                              const Context& context) {
   news = {};
   const Metrics training = metrics({rows, weight, assessment.loss}, options, context.schema);
@@ -118,14 +118,14 @@ std::optional<Next> Booster::take_assessment(const Options& options, const Asses
   return std::nullopt;
 }
 
-Question Booster::question() const {
-  if (ensemble.kind != Kind::kClassLeaves) return {.nodes = grower->wanted()};
+HistogramRequest Booster::question() const {
+  if (ensemble.kind != EnsembleKind::kClassLeaves) return {.nodes = grower->wanted()};
   return {.classes = grower->wanted(binning, class_input(*this))};
 }
 
 void Booster::take_histograms(const Options& options, Histograms& sums, const Context& context) {
   const size_t known = grower->routes().size();
-  ensemble.kind == Kind::kClassLeaves ? grower->take(binning, class_input(*this), sums.classes)
+  ensemble.kind == EnsembleKind::kClassLeaves ? grower->take(binning, class_input(*this), sums.classes)
                                       : grower->take(binning, sums.nodes);
   const auto fresh = std::span(grower->routes()).subspan(known);
   news = {.routes = {fresh.begin(), fresh.end()}};

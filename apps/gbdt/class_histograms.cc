@@ -14,9 +14,9 @@ namespace {
 // Where the cells of a node's features that are not dense lie in its histogram.
 class SparseCells {
  public:
-  SparseCells(const WantedClasses::Node& node, uint32_t dense, size_t all_cells) {
+  SparseCells(const ClassRequest::Node& node, uint32_t dense, size_t all_cells) {
     uint32_t cell = kTotalCell + 1;
-    for (const WantedClasses::Feature& feature : node.features) {
+    for (const ClassRequest::Feature& feature : node.features) {
       if (feature.place >= dense) {
         if (cells_.size() < all_cells) cells_.resize(all_cells);
         std::iota(&cells_[feature.first_cell], &cells_[feature.first_cell] + feature.bins, cell);
@@ -28,7 +28,7 @@ class SparseCells {
   SparseCells(const SparseCells&) = delete;
   SparseCells& operator=(const SparseCells&) = delete;
   ~SparseCells() {
-    for (const WantedClasses::Feature& feature : features_) {
+    for (const ClassRequest::Feature& feature : features_) {
       std::fill_n(&cells_[feature.first_cell], feature.bins, kTotalCell);
     }
   }
@@ -39,18 +39,18 @@ class SparseCells {
 
  private:
   static inline thread_local std::vector<uint32_t> cells_;
-  std::vector<WantedClasses::Feature> features_;
+  std::vector<ClassRequest::Feature> features_;
 };
 
 }  // namespace
 
 // Calls add(cell, place in `rows`).
 template <class Add>
-void BinnedRows::for_each_cell(std::span<const uint32_t> rows, const WantedClasses::Node& node,
+void BinnedRows::for_each_cell(std::span<const uint32_t> rows, const ClassRequest::Node& node,
                                Add add) const {
   for (uint32_t i = 0; i < rows.size(); ++i) add(kTotalCell, i);
   uint32_t first = kTotalCell + 1;
-  for (const WantedClasses::Feature& feature : node.features) {
+  for (const ClassRequest::Feature& feature : node.features) {
     if (feature.place < dense_) {
       const uint8_t* bins = &columns_[feature.place * padded_];
       for (uint32_t i = 0; i < rows.size(); ++i) add(first + bins[rows[i]], i);
@@ -69,14 +69,14 @@ void BinnedRows::for_each_cell(std::span<const uint32_t> rows, const WantedClass
 }
 
 void BinnedRows::add_classes(std::span<const std::span<const uint32_t>> nodes,
-                             const WantedClasses& wanted, const Cell* weights, const float* labels,
+                             const ClassRequest& wanted, const GradientPair* weights, const float* labels,
                              ClassSums& out) const {
   thread_local Scratch<uint32_t> row_scratch;
   thread_local Scratch<ClassSums::Row> picked_scratch;
   const size_t classes = wanted.classes;
   size_t start = 0;  // Of the node's histogram.
   for (uint32_t n = 0; n < nodes.size(); ++n) {
-    const WantedClasses::Node& node = wanted.nodes[n];
+    const ClassRequest::Node& node = wanted.nodes[n];
     uint32_t* const rows = row_scratch.take(nodes[n].size());
     ClassSums::Row* const picked = picked_scratch.take(nodes[n].size());
     size_t count = 0;
@@ -111,10 +111,10 @@ void ClassSums::append_lists(const ClassSums& next) {
   entries.insert(entries.end(), next.entries.begin(), next.entries.end());
 }
 
-ClassHistograms::ClassHistograms(const WantedClasses& wanted, const ClassSums& sums)
+ClassHistograms::ClassHistograms(const ClassRequest& wanted, const ClassSums& sums)
     : wanted_(wanted), sums_(sums), lists_(wanted.nodes.size()) {
   size_t start = 0;
-  for (const WantedClasses::Node& node : wanted.nodes) {
+  for (const ClassRequest::Node& node : wanted.nodes) {
     starts_.push_back(start);
     if (!node.is_listed) start += size_t{node.cells} * wanted.classes;
   }
@@ -169,7 +169,7 @@ std::vector<std::span<const ClassWeight>> ClassHistograms::read(size_t node) {
     first_cell += cells;
   };
   take(1);
-  for (const WantedClasses::Feature& feature : wanted_.nodes[node].features) take(feature.bins);
+  for (const ClassRequest::Feature& feature : wanted_.nodes[node].features) take(feature.bins);
   return parts;
 }
 

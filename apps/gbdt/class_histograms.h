@@ -10,7 +10,7 @@
 
 namespace bsp::apps::gbdt {
 
-struct WantedClasses {
+struct ClassRequest {
   struct Feature {
     uint32_t place = 0;  // In Binning::features, which has the other two.
     uint32_t first_cell = 0;
@@ -28,7 +28,7 @@ struct WantedClasses {
   std::vector<Node> nodes;
 };
 
-// A field for a Partial. Weights are integers, like the Hessians of a Cell.
+// A field for a Partial. Weights are integers, like the Hessians of a GradientPair.
 struct ClassSums {
   struct Row {
     uint32_t label = 0;
@@ -58,7 +58,7 @@ struct ClassWeight {
 // The master's view of a step's ClassSums, which is alike for listed and for summed nodes.
 class ClassHistograms {
  public:
-  ClassHistograms(const WantedClasses& wanted, const ClassSums& sums);
+  ClassHistograms(const ClassRequest& wanted, const ClassSums& sums);
 
   // The node's total, and then each feature's weights by rising bin. A class may come several times
   // in a bin, or not at all. Valid until the next call.
@@ -73,7 +73,7 @@ class ClassHistograms {
   void read_summed(size_t node);
   void read_listed(size_t node);
 
-  const WantedClasses& wanted_;
+  const ClassRequest& wanted_;
   const ClassSums& sums_;
   std::vector<size_t> starts_;            // Of each node, in ClassSums::histograms.
   std::vector<std::vector<List>> lists_;  // By node.

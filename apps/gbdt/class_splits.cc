@@ -16,7 +16,7 @@ uint32_t weight_of(std::span<const ClassWeight> weights) {
 
 }  // namespace
 
-ClassSplitFinder::ClassSplitFinder(const Binning& binning, const Restraints& restraints,
+ClassSplitFinder::ClassSplitFinder(const Binning& binning, const SplitConstraints& restraints,
                                    std::span<const ClassWeight> total, uint32_t classes)
     : binning_(binning), restraints_(restraints), all_(classes), weight_(weight_of(total)) {
   for (const ClassWeight& own : total) all_[own.label] += own.weight;

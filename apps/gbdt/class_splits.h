@@ -14,7 +14,7 @@ namespace bsp::apps::gbdt {
 class ClassSplitFinder {
  public:
   // `total` is the node's kTotalCell.
-  ClassSplitFinder(const Binning& binning, const Restraints& restraints,
+  ClassSplitFinder(const Binning& binning, const SplitConstraints& restraints,
                    std::span<const ClassWeight> total, uint32_t classes);
 
   // `own` is the feature's part of the node's histogram, with its bins as cells.
@@ -23,7 +23,7 @@ class ClassSplitFinder {
   // The weight of each class.
   const std::vector<uint32_t>& class_weights() const { return all_; }
   bool has_split() const { return best_.right != 0; }
-  const Choice& best() const { return best_; }
+  const BestSplit& best() const { return best_; }
   double gain() const { return best_.score - plain_score(); }
   // The same on the left and on the right of the best split.
   std::array<std::vector<uint32_t>, 2> class_weights(std::span<const uint8_t> goes_right) const;
@@ -45,7 +45,7 @@ class ClassSplitFinder {
   void offer_subsets(uint32_t place);
 
   const Binning& binning_;
-  Restraints restraints_;
+  SplitConstraints restraints_;
   std::vector<uint32_t> all_;
   uint32_t weight_ = 0;
   int64_t squares_ = 0;  // Of the classes' weights.
@@ -58,7 +58,7 @@ class ClassSplitFinder {
   int64_t left_squares_ = 0;
   int64_t right_squares_ = 0;
 
-  Choice best_;  // Its score is the sum over both sides of squares / weight.
+  BestSplit best_;  // Its score is the sum over both sides of squares / weight.
   std::span<const ClassWeight> best_own_;
 };
 

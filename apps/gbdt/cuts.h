@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "apps/gbdt/survey.h"
+#include "apps/gbdt/sampling.h"
 
 namespace bsp::apps::gbdt {
 
@@ -15,7 +15,7 @@ struct Cut {
 };
 
 // What the survey has found of a feature.
-struct Findings {
+struct Distribution {
   std::span<const double> sample;  // Sorted.
   std::span<const float> weights;  // Of those numbers; empty if all are equal.
   double values = 0;               // The weight of the cells that the sample stands for.
@@ -23,6 +23,6 @@ struct Findings {
 };
 
 // Bins of about equal weight, after that of missing cells.
-std::vector<Cut> find_cuts(const Quota& quota, const Findings& found, const Schema& features);
+std::vector<Cut> find_cuts(const FeaturePlan& quota, const Distribution& found, const Schema& features);
 
 }  // namespace bsp::apps::gbdt

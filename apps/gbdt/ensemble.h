@@ -26,7 +26,7 @@ struct Node {
 using Tree = std::vector<Node>;
 
 // How a row's leaves make its prediction. The numbers are stored in checkpoints.
-enum class Kind : uint8_t {
+enum class EnsembleKind : uint8_t {
   // An output's margin is its base plus the sum of its trees' leaves.
   kBoosted = 0,
   // The same with their mean: a forest for a number, or one for classes of release 0.1.0.
@@ -37,17 +37,17 @@ enum class Kind : uint8_t {
   kClassLeaves = 3,
 };
 
-inline bool gives_margins(Kind kind) { return kind == Kind::kBoosted || kind == Kind::kMeanMargin; }
-inline size_t trees_per_round(Kind kind, size_t outputs) {
-  return kind == Kind::kClassLeaves ? 1 : outputs;
+inline bool gives_margins(EnsembleKind kind) { return kind == EnsembleKind::kBoosted || kind == EnsembleKind::kMeanMargin; }
+inline size_t trees_per_round(EnsembleKind kind, size_t outputs) {
+  return kind == EnsembleKind::kClassLeaves ? 1 : outputs;
 }
 
 struct Ensemble {
   std::vector<double> bases;  // Each output's margin, or else probability, without any tree.
   std::vector<Tree> trees;    // Round after round.
-  Kind kind = Kind::kBoosted;
+  EnsembleKind kind = EnsembleKind::kBoosted;
 
-  bool is_forest() const { return kind != Kind::kBoosted; }
+  bool is_forest() const { return kind != EnsembleKind::kBoosted; }
   size_t outputs() const { return bases.size(); }
   size_t round_size() const { return trees_per_round(kind, outputs()); }
   size_t rounds() const { return trees.size() / round_size(); }

@@ -13,7 +13,7 @@ namespace {
 enum class Phase : uint8_t { kCount, kSample, kBin, kAssess, kGrow, kValidate };
 
 bool averages_log_odds(const Ensemble& ensemble, Task task) {
-  return ensemble.kind == Kind::kMeanMargin && task != Task::kRegression;
+  return ensemble.kind == EnsembleKind::kMeanMargin && task != Task::kRegression;
 }
 
 // Boosting has no optimum to converge to: the user chooses how many rounds it makes.
@@ -44,42 +44,42 @@ struct Gbdt {
   static constexpr bool kNeedsEveryPartition = true;
 
   using Options = gbdt::Options;
-  using Cache = Shard;
+  using Cache = PartitionCache;
   using Scorer = TreeScorer;
   Options options;
 
   struct State {
     Phase phase = Phase::kCount;
-    SurveyPlan plan;
+    SamplePlan plan;
     Booster booster;
     Next ending = Next::kLimit;
     // Until there are bins, if the input has weights. A checkpoint of release 0.1.0 ends before it.
-    std::optional<Census> weighed;
+    std::optional<ColumnCounts> weighed;
   };
   // Each phase fills only what it needs.
   struct Broadcast {
     Phase phase = Phase::kCount;
-    SampleOrder sample;
+    SampleRequest sample;
     Binning binning;
     std::vector<Tree> trees;
     Link link;
-    News news;
-    Question question;
+    TreeUpdates news;
+    HistogramRequest question;
   };
   struct Partial {
-    Census census;
+    ColumnCounts census;
     LabelSums labels;
-    Sample sample;
-    Assessment assessment;
+    ValueSample sample;
+    RoundSums assessment;
     Histograms histograms;
   };
 
-  Problem pose(const Schema& schema) const {
-    return Problem::pose(schema, options.label, options.training.model);
+  GbdtSpec pose(const Schema& schema) const {
+    return GbdtSpec::pose(schema, options.label, options.training.model);
   }
 
   Data load(Table training, Table validation, Context& context) const {
-    const Problem problem = pose(context.schema);
+    const GbdtSpec problem = pose(context.schema);
     auto split = split_rows(std::move(training), std::move(validation), problem.target,
                             options.training, context);
     return {problem.prepare(std::move(split.training), context.schema),
@@ -90,7 +90,7 @@ struct Gbdt {
     options.check(context.schema);
     options.label.check(context.schema, options.training.model);
     pose(context.schema);
-    State state{.weighed = Census()};
+    State state{.weighed = ColumnCounts()};
     state.booster.rows = options.training.training_rows(context.schema, context.seed);
     if (const Model& earlier = options.training.model) {
       state.booster.ensemble = read_ensemble(earlier.result());
@@ -127,20 +127,20 @@ struct Gbdt {
     }
   }
 
-  void restore(const Data& data, const State& state, Shard& shard, Context&) const {
+  void restore(const Data& data, const State& state, PartitionCache& shard, Context&) const {
     if (state.phase < Phase::kAssess) return;
     const Booster& booster = state.booster;
     shard.rebuild(data, booster.binning, booster.ensemble.trees, booster.link,
                   booster.grower ? &*booster.grower : nullptr);
   }
 
-  bool needs_data(const Shard& shard) const { return !shard.is_built(); }
+  bool needs_data(const PartitionCache& shard) const { return !shard.is_built(); }
 
   bool accumulates(const Broadcast& order) const { return order.phase == Phase::kGrow; }
 
-  void compute(const Data& data, Shard& shard, const Broadcast& order, Partial& out,
+  void compute(const Data& data, PartitionCache& shard, const Broadcast& order, Partial& out,
                Context& context) const {
-    const Examples& training = data.training;
+    const GbdtRows& training = data.training;
     const auto weights = [&]() -> std::span<const float> {
       if (!context.schema.find(Column::Role::kWeight)) return {};
       return training.weights;
@@ -148,7 +148,7 @@ struct Gbdt {
     switch (order.phase) {
       case Phase::kCount: {
         const Target target = pose(context.schema).target;
-        out.census = take_census(training.rows, weights());
+        out.census = count_columns(training.rows, weights());
         return out.labels.add<float>({target.task, target.outputs(), training.rows.count,
                                       training.labels.data(), training.weights.data()});
       }
@@ -163,7 +163,7 @@ struct Gbdt {
         return shard.assess(order.link, out.assessment);
       case Phase::kGrow:
         shard.follow(order.news, order.link);
-        return order.link.kind == Kind::kClassLeaves
+        return order.link.kind == EnsembleKind::kClassLeaves
                    ? shard.add_nodes(order.question.classes, out.histograms.classes)
                    : shard.add_nodes(order.question.nodes, context.partitions,
                                      out.histograms.nodes);
@@ -181,17 +181,17 @@ struct Gbdt {
   }
 
   void survey(State& state, Partial& total, const Schema& schema) const {
-    const Problem problem = pose(schema);
+    const GbdtSpec problem = pose(schema);
     Booster& booster = state.booster;
     if (state.phase == Phase::kCount) {
       booster.start(options, problem, total.labels);
       if (schema.find(Column::Role::kWeight)) state.weighed = total.census;
       state.plan =
-          plan_survey(std::move(total.census), problem.features, booster.weight, options.bins);
+          plan_sample(std::move(total.census), problem.features, booster.weight, options.bins);
       state.phase = Phase::kSample;
     } else {
       booster.binning =
-          Binning::from(state.plan, std::move(total.sample), state.weighed.value_or(Census()),
+          Binning::from(state.plan, std::move(total.sample), state.weighed.value_or(ColumnCounts()),
                         problem.features, booster.totals());
       state.plan.quotas = {};
       if (state.weighed) state.weighed->clear();
@@ -242,7 +242,7 @@ struct Gbdt {
   }
 
   void finish(const State& state, Output& output) const {
-    const Problem problem = pose(output.schema);
+    const GbdtSpec problem = pose(output.schema);
     const Booster& booster = state.booster;
     const Ensemble ensemble = booster.ensemble.first_rounds(booster.kept_rounds);
     output.result["rows"] = booster.rows;

@@ -19,18 +19,18 @@ void fetch_to_l2(const void* place) { __builtin_prefetch(place, /*rw=*/0, /*loca
 struct Selection {
   std::vector<size_t> starts;
   const uint32_t* rows;
-  const Cell* gradients;
+  const GradientPair* gradients;
   // While a row is added, this one of the next group is fetched: itself, or if that would touch
   // most cache lines anyway, one at an even pace, which memory serves faster. Null if the rows are
   // 0, 1, 2 and so on; otherwise kRowsAhead zeros follow them.
   const uint32_t* to_fetch;
 };
 
-// Rows that were not sampled, or are fitted perfectly, add nothing.
+// KeyMatrix that were not sampled, or are fitted perfectly, add nothing.
 bool are_worth_dropping(size_t idle, size_t rows) { return idle > rows / 16; }
 
 // Returns the new end.
-size_t drop_idle_rows(uint32_t* rows, Cell* gradients, size_t start, size_t end) {
+size_t drop_idle_rows(uint32_t* rows, GradientPair* gradients, size_t start, size_t end) {
   for (size_t i = start; i < end; ++i) {
     rows[start] = rows[i];
     gradients[start] = gradients[i];
@@ -40,13 +40,13 @@ size_t drop_idle_rows(uint32_t* rows, Cell* gradients, size_t start, size_t end)
 }
 
 // A root's rows need no picking.
-std::optional<Selection> select_all(std::span<const uint32_t> node, const Cell* gradients,
-                                    Cell& total) {
+std::optional<Selection> select_all(std::span<const uint32_t> node, const GradientPair* gradients,
+                                    GradientPair& total) {
   if (node.empty() || node.back() + 1 != node.size()) return std::nullopt;
-  Cell sum = 0;
+  GradientPair sum = 0;
   size_t idle = 0;
 #pragma GCC unroll 4
-  for (const Cell gradient : std::span(gradients, node.size())) {
+  for (const GradientPair gradient : std::span(gradients, node.size())) {
     sum += gradient;
     idle += gradient == 0;
   }
@@ -55,16 +55,16 @@ std::optional<Selection> select_all(std::span<const uint32_t> node, const Cell* 
   return Selection{{0, node.size()}, node.data(), gradients, nullptr};
 }
 
-Selection select(std::span<const std::span<const uint32_t>> nodes, std::span<const Cell> gradients,
-                 const uint64_t* first_words, Cell* totals, size_t stride) {
+Selection select(std::span<const std::span<const uint32_t>> nodes, std::span<const GradientPair> gradients,
+                 const uint64_t* first_words, GradientPair* totals, size_t stride) {
   if (nodes.size() == 1) {
     if (auto whole = select_all(nodes[0], gradients.data(), *totals)) return std::move(*whole);
   }
   thread_local Scratch<uint32_t> row_scratch, pace_scratch;
-  thread_local Scratch<Cell> gradient_scratch;
+  thread_local Scratch<GradientPair> gradient_scratch;
   const size_t all = gradients.size();
   uint32_t* const rows = row_scratch.take(all + kRowsAhead);
-  Cell* const picked = gradient_scratch.take(all);
+  GradientPair* const picked = gradient_scratch.take(all);
   Selection selection{{0}, rows, picked, rows};
   size_t count = 0;
   for (const auto& node : nodes) count += node.size();
@@ -77,11 +77,11 @@ Selection select(std::span<const std::span<const uint32_t>> nodes, std::span<con
   for (const auto& node : nodes) {
     const size_t start = end;
     std::copy(node.begin(), node.end(), rows + start);
-    Cell total = 0;
+    GradientPair total = 0;
     size_t idle = 0;
 #pragma GCC unroll 4
     for (const uint32_t row : node) {
-      const Cell gradient = picked[end++] = gradients[row];
+      const GradientPair gradient = picked[end++] = gradients[row];
       total += gradient;
       idle += gradient == 0;
     }
@@ -103,17 +103,17 @@ Selection select(std::span<const std::span<const uint32_t>> nodes, std::span<con
 }
 
 template <uint32_t kStride, uint32_t kWidth>
-[[gnu::always_inline]] inline void add_word(uint64_t word, Cell gradient, Cell* cells) {
+[[gnu::always_inline]] inline void add_word(uint64_t word, GradientPair gradient, GradientPair* cells) {
 #pragma GCC unroll 8
   for (uint32_t j = 0; j < kWidth; ++j) (cells + j * kStride)[word >> 8 * j & 0xff] += gradient;
 }
 
 template <uint32_t kStride, uint32_t kWidth>
 void add_group(const Selection& selection, const uint64_t* words, const uint64_t* next_words,
-               Cell* cells, size_t stride) {
+               GradientPair* cells, size_t stride) {
   const uint32_t* rows = selection.rows;
   const uint32_t* to_fetch = selection.to_fetch;
-  const Cell* gradients = selection.gradients;
+  const GradientPair* gradients = selection.gradients;
   size_t i = 0;
   if (to_fetch == nullptr) {
     const size_t end = selection.starts.back();
@@ -140,28 +140,28 @@ void add_group(const Selection& selection, const uint64_t* words, const uint64_t
 template <uint32_t kStride>
 constexpr auto kAdders = []<uint32_t... kLess>(std::integer_sequence<uint32_t, kLess...>) {
   return std::array{add_group<kStride, kLess + 1>...};
-}(std::make_integer_sequence<uint32_t, Group::kMostWidth>());
+}(std::make_integer_sequence<uint32_t, FeatureGroup::kMostWidth>());
 
 }  // namespace
 
-// Group by group rather than row by row, so that the cells being added to are in the L1 cache.
+// FeatureGroup by group rather than row by row, so that the cells being added to are in the L1 cache.
 void BinnedRows::add_histograms(std::span<const std::span<const uint32_t>> nodes,
-                                const Cell* gradients, Cell* histograms) const {
+                                const GradientPair* gradients, GradientPair* histograms) const {
   const Selection selection =
       select(nodes, {gradients, padded_}, words_.empty() ? gradients : words_.data(),
              histograms + kTotalCell, cells_);
   for (size_t g = 0; g < groups_.size() && selection.starts.back() > 0; ++g) {
-    const Group& group = groups_[g];
+    const FeatureGroup& group = groups_[g];
     const auto& adders =
-        group.stride == kMostBins ? kAdders<kMostBins> : kAdders<Group::kSmallStride>;
+        group.stride == kMostBins ? kAdders<kMostBins> : kAdders<FeatureGroup::kSmallStride>;
     const uint64_t* words = &words_[g * padded_];
     adders[group.width - 1](selection, words, g + 1 < groups_.size() ? words + padded_ : words,
                             histograms + group.first_cell, cells_);
   }
   for (size_t n = 0; n < nodes.size() && !offsets_.empty(); ++n) {
-    Cell* cells = histograms + n * cells_;
+    GradientPair* cells = histograms + n * cells_;
     for (size_t i = selection.starts[n]; i < selection.starts[n + 1]; ++i) {
-      const Cell gradient = selection.gradients[i];
+      const GradientPair gradient = selection.gradients[i];
       const uint32_t row = selection.rows[i];
       const uint32_t* end = entries_.data() + offsets_[row + 1];
       for (const uint32_t* at = entries_.data() + offsets_[row]; at < end; ++at) {
@@ -171,12 +171,12 @@ void BinnedRows::add_histograms(std::span<const std::span<const uint32_t>> nodes
   }
 }
 
-void BinnedRows::list_row(uint32_t row, uint32_t node, Cell gradient, NodeSums& out) const {
+void BinnedRows::list_row(uint32_t row, uint32_t node, GradientPair gradient, NodeSums& out) const {
   const size_t start = out.cells.size();
   out.cells.resize(start + dense_);
   uint32_t* to = out.cells.data() + start;
   for (size_t g = 0; g < groups_.size(); ++g) {
-    const Group group = groups_[g];
+    const FeatureGroup group = groups_[g];
     uint64_t word = words_[g * padded_ + row];
     for (uint32_t j = 0; j < group.width; ++j, word >>= 8) {
       *to++ = group.first_cell + j * group.stride + (word & 0xff);
@@ -190,13 +190,13 @@ void BinnedRows::list_row(uint32_t row, uint32_t node, Cell gradient, NodeSums& 
 }
 
 void BinnedRows::add_drawn(std::span<const uint32_t> rows, std::span<const uint32_t> places,
-                           const Cell* gradients, Cell* histogram) const {
+                           const GradientPair* gradients, GradientPair* histogram) const {
   thread_local Scratch<uint32_t> row_scratch;
-  thread_local Scratch<Cell> gradient_scratch;
+  thread_local Scratch<GradientPair> gradient_scratch;
   uint32_t* const live = row_scratch.take(rows.size());
-  Cell* const picked = gradient_scratch.take(rows.size());
+  GradientPair* const picked = gradient_scratch.take(rows.size());
   size_t count = 0;
-  Cell total = 0;
+  GradientPair total = 0;
   for (const uint32_t row : rows) {
     live[count] = row;
     total += picked[count] = gradients[row];
@@ -206,7 +206,7 @@ void BinnedRows::add_drawn(std::span<const uint32_t> rows, std::span<const uint3
   for (size_t j = 0; j < places.size(); ++j) {
     const uint8_t* bins = &columns_[places[j] * padded_];
     const uint8_t* next_bins = &columns_[places[std::min(j + 1, places.size() - 1)] * padded_];
-    Cell* cells = histogram + Binning::drawn_cell(groups_, j);
+    GradientPair* cells = histogram + Binning::drawn_cell(groups_, j);
 #pragma GCC unroll 4
     for (size_t i = 0; i < count; ++i) {
       fetch_to_l1(next_bins + live[i]);
@@ -216,7 +216,7 @@ void BinnedRows::add_drawn(std::span<const uint32_t> rows, std::span<const uint3
 }
 
 void BinnedRows::list_drawn(uint32_t row, std::span<const uint32_t> places, uint32_t node,
-                            Cell gradient, NodeSums& out) const {
+                            GradientPair gradient, NodeSums& out) const {
   for (size_t j = 0; j < places.size(); ++j) {
     out.cells.push_back(Binning::drawn_cell(groups_, j) + columns_[places[j] * padded_ + row]);
   }
@@ -224,7 +224,7 @@ void BinnedRows::list_drawn(uint32_t row, std::span<const uint32_t> places, uint
 }
 
 void BinnedRows::add_nodes(std::span<const std::span<const uint32_t>> nodes,
-                           std::span<const uint32_t> places, const Cell* gradients,
+                           std::span<const uint32_t> places, const GradientPair* gradients,
                            uint32_t partitions, NodeSums& out) const {
   if (padded_ == 0) return;
   const size_t drawn = places.size() / nodes.size();
@@ -233,7 +233,7 @@ void BinnedRows::add_nodes(std::span<const std::span<const uint32_t>> nodes,
   const size_t in_row = drawn > 0 ? drawn : dense_ + entries_.size() / padded_;
   // So all partitions together list a node in at most a quarter of the bytes of its histogram.
   const size_t row_bytes = sizeof(NodeSums::Row) + sizeof(uint32_t) * in_row;
-  const size_t most_listed = cells * sizeof(Cell) / 4 / row_bytes / partitions;
+  const size_t most_listed = cells * sizeof(GradientPair) / 4 / row_bytes / partitions;
   size_t summed = nodes.size();
   while (summed > 0 && nodes[summed - 1].size() <= most_listed) --summed;
   out.histograms.resize(std::max(summed * cells, out.histograms.size()));

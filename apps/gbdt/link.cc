@@ -4,9 +4,9 @@
 
 namespace bsp::apps::gbdt {
 
-void add_leaves(Kind kind, size_t outputs, const Walker& walker, std::span<const Tree> trees,
-                const Rows& rows, float* sums) {
-  if (kind != Kind::kClassLeaves) return walker.add_leaves(rows, sums);
+void add_leaves(EnsembleKind kind, size_t outputs, const TreeEvaluator& walker, std::span<const Tree> trees,
+                const KeyMatrix& rows, float* sums) {
+  if (kind != EnsembleKind::kClassLeaves) return walker.add_leaves(rows, sums);
   const size_t stride = rows.padded();
   walker.visit_leaves(rows, [&](size_t tree, size_t row, std::span<const uint32_t> leaves) {
     for (const uint32_t id : leaves) {
@@ -18,11 +18,11 @@ void add_leaves(Kind kind, size_t outputs, const Walker& walker, std::span<const
 }
 
 template <class T>
-void combine_leaves(Kind kind, std::span<const T> bases, T scale, const float* sums, size_t stride,
+void combine_leaves(EnsembleKind kind, std::span<const T> bases, T scale, const float* sums, size_t stride,
                     size_t count, T* out) {
   const float* rests = sums + bases.size() * stride;
   for (const T base : bases) {
-    if (kind == Kind::kClassLeaves) {
+    if (kind == EnsembleKind::kClassLeaves) {
       for (size_t r = 0; r < count; ++r) out[r] = scale * (sums[r] + rests[r] * base);
     } else {
       for (size_t r = 0; r < count; ++r) out[r] = base + scale * sums[r];
@@ -35,9 +35,9 @@ void combine_leaves(Kind kind, std::span<const T> bases, T scale, const float* s
   }
 }
 
-template void combine_leaves(Kind, std::span<const float>, float, const float*, size_t, size_t,
+template void combine_leaves(EnsembleKind, std::span<const float>, float, const float*, size_t, size_t,
                              float*);
-template void combine_leaves(Kind, std::span<const double>, double, const float*, size_t, size_t,
+template void combine_leaves(EnsembleKind, std::span<const double>, double, const float*, size_t, size_t,
                              double*);
 
 }  // namespace bsp::apps::gbdt

@@ -22,7 +22,7 @@ std::string shares_text(const Tree& tree) {
   return fmt::format(R"(,"shares":{{{}}})", text);
 }
 
-std::string tree_text(const Tree& tree, Kind kind) {
+std::string tree_text(const Tree& tree, EnsembleKind kind) {
   std::vector<std::string> sets;
   std::vector<std::string> exact;
   for (size_t id = 0; id < tree.size(); ++id) {
@@ -37,7 +37,7 @@ std::string tree_text(const Tree& tree, Kind kind) {
                      json_array(tree, &Node::value), fmt::join(exact, ","),
                      json_array(tree, &Node::missing_left), fmt::join(sets, ","),
                      json_array(tree, &Node::gain), json_array(tree, &Node::cover),
-                     kind == Kind::kClassLeaves ? shares_text(tree) : "");
+                     kind == EnsembleKind::kClassLeaves ? shares_text(tree) : "");
 }
 
 // A reader of format 1 knows only margins, no unit, and no doubles but those of needs_doubles().
@@ -135,7 +135,7 @@ Tree read_tree(const Json& json, const Schema& features, const Ensemble& ensembl
     require(!node.is_leaf(), "a leaf has categories");
     value.get_to(node.categories);
   });
-  if (ensemble.kind == Kind::kClassLeaves) {
+  if (ensemble.kind == EnsembleKind::kClassLeaves) {
     read_by_node("shares", [&](Node& node, const Json& value) {
       read_shares(value, ensemble.outputs(), node);
     });
@@ -181,9 +181,9 @@ Ensemble read_ensemble(const Json& result) {
   const bool has_prior = target.task != Task::kRegression && result.contains("prior");
   Ensemble ensemble{.bases = result.at(has_prior ? "prior" : "base")};
   if (has_prior) {
-    ensemble.kind = target.task == Task::kBinary ? Kind::kMeanProbability : Kind::kClassLeaves;
+    ensemble.kind = target.task == Task::kBinary ? EnsembleKind::kMeanProbability : EnsembleKind::kClassLeaves;
   } else if (result.at("forest").get<bool>()) {
-    ensemble.kind = Kind::kMeanMargin;
+    ensemble.kind = EnsembleKind::kMeanMargin;
   }
   require(features.sparse || !features.columns.empty(), "there are no features");
   require(ensemble.outputs() == target.outputs(), "`base` or `prior` does not fit the classes");
@@ -210,14 +210,14 @@ TreeScorer::TreeScorer(const Target& target, const Schema& features, Ensemble en
       scale_(unit * ensemble_.scale()),
       walker_(ensemble_.trees, ensemble_.outputs(), features.sparse) {
   signature = target.signature(features);
-  if (ensemble_.kind != Kind::kClassLeaves) ensemble_.trees = std::vector<Tree>();  // Walker's now.
+  if (ensemble_.kind != EnsembleKind::kClassLeaves) ensemble_.trees = std::vector<Tree>();  // TreeEvaluator's now.
 }
 
 void TreeScorer::score(Table table, std::span<double> out) const {
   const size_t count = table.rows;
   if (count == 0) return;
-  const Rows rows = Rows::of(std::move(table), signature.features);
-  const Kind kind = ensemble_.kind;
+  const KeyMatrix rows = KeyMatrix::of(std::move(table), signature.features);
+  const EnsembleKind kind = ensemble_.kind;
   const size_t outputs = ensemble_.outputs();
   std::vector<float> sums(sums_per_row(kind, outputs) * rows.padded());
   add_leaves(kind, outputs, walker_, ensemble_.trees, rows, sums.data());

@@ -5,7 +5,7 @@
 
 #include "apps/common/labels.h"
 #include "apps/gbdt/ensemble.h"
-#include "apps/gbdt/walker.h"
+#include "apps/gbdt/tree_evaluator.h"
 
 namespace bsp::apps::gbdt {
 
@@ -28,7 +28,7 @@ class TreeScorer final : public Scorer {
   Task task_;
   Ensemble ensemble_;
   double scale_;
-  Walker walker_;
+  TreeEvaluator walker_;
 };
 
 }  // namespace bsp::apps::gbdt

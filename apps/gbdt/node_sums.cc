@@ -15,9 +15,9 @@ ListedRows::ListedRows(const NodeSums& sums, size_t nodes) : nodes_(nodes) {
   }
 }
 
-void ListedRows::apply(size_t node, int sign, Cell* histogram) const {
+void ListedRows::apply(size_t node, int sign, GradientPair* histogram) const {
   for (const Row& row : nodes_[node]) {
-    const Cell change = sign * row.gradient;
+    const GradientPair change = sign * row.gradient;
     histogram[kTotalCell] += change;
     for (const uint32_t cell : row.cells) histogram[cell] += change;
   }

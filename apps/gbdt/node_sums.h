@@ -11,7 +11,7 @@
 
 namespace bsp::apps::gbdt {
 
-struct Wanted {
+struct NodeRequest {
   std::vector<uint32_t> nodes;  // Heaviest first.
   // Empty for whole histograms. Otherwise each node has equally many of these dense features, and
   // its histogram only their cells: see Binning::drawn_cell().
@@ -24,10 +24,10 @@ struct NodeSums {
   struct Row {
     uint32_t node = 0;  // Its place among the nodes of the step.
     uint32_t cells = 0;
-    Cell gradient = 0;
+    GradientPair gradient = 0;
   };
 
-  SumArray<Cell> histograms;  // Of the first nodes.
+  SumArray<GradientPair> histograms;  // Of the first nodes.
   std::vector<Row> rows;
   std::vector<uint32_t> cells;  // Row after row.
 
@@ -39,16 +39,16 @@ class ListedRows {
  public:
   ListedRows(const NodeSums& sums, size_t nodes);
 
-  void add(size_t node, Cell* histogram) const { apply(node, 1, histogram); }
-  void subtract(size_t node, Cell* histogram) const { apply(node, -1, histogram); }
+  void add(size_t node, GradientPair* histogram) const { apply(node, 1, histogram); }
+  void subtract(size_t node, GradientPair* histogram) const { apply(node, -1, histogram); }
 
  private:
   struct Row {
-    Cell gradient;
+    GradientPair gradient;
     std::span<const uint32_t> cells;
   };
 
-  void apply(size_t node, int sign, Cell* histogram) const;
+  void apply(size_t node, int sign, GradientPair* histogram) const;
 
   std::vector<std::vector<Row>> nodes_;
 };

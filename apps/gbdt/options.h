@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "apps/common/training.h"
-#include "apps/gbdt/grower.h"
+#include "apps/gbdt/tree_grower.h"
 
 namespace bsp::apps::gbdt {
 
@@ -31,7 +31,7 @@ struct Options {
   uint64_t earlier_rounds() const;
   double sampled_rows() const;
   // Without the prior and the seed, which differ from tree to tree.
-  TreeRules rules(Task task, size_t features) const;
+  TreeParameters rules(Task task, size_t features) const;
   // Whether one tree may find a split where the one before found none.
   bool samples() const { return sampled_rows() < 1 || colsample < 1; }
 };

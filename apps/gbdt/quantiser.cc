@@ -21,8 +21,8 @@ using Words = decltype(hn::Zero(kWords));
 
 HWY_INLINE Floats all(float value) { return hn::Set(kFloats, value); }
 
-Magnitudes sum_rows(Derivatives of, size_t rows) {
-  Magnitudes total;
+GradientTotals sum_rows(Derivatives of, size_t rows) {
+  GradientTotals total;
   for (size_t first = 0; first < rows; first += kTile) {
     Floats sizes = all(0), squares = all(0), weights = all(0);
     for (size_t r = first; r < first + kTile; r += kLanes) {
@@ -40,7 +40,7 @@ Magnitudes sum_rows(Derivatives of, size_t rows) {
 }
 
 double sum_losses(const float* probabilities, const float* weights, size_t rows) {
-  const Floats least = all(std::numeric_limits<double>::epsilon());  // As in Measures.
+  const Floats least = all(std::numeric_limits<double>::epsilon());  // As in MetricSums.
   double total = 0;
   for (size_t first = 0; first < rows; first += kTile) {
     Floats sum = all(0);
@@ -86,7 +86,7 @@ HWY_INLINE Words times_weight(Floats value, Floats whole, Floats rest, Floats di
   return word(value) * word(whole) + word(value * rest + dither);
 }
 
-void quantise(Quantiser how, Derivatives of, uint64_t first_row, std::span<Cell> out) {
+void quantise(Quantiser how, Derivatives of, uint64_t first_row, std::span<GradientPair> out) {
   static_assert(std::endian::native == std::endian::little);
   for (size_t r = 0; r < out.size(); r += kLanes) {
     const Floats gradient = hn::LoadU(kFloats, of.gradients + r) * all(how.gradient_scale);
@@ -115,7 +115,7 @@ HWY_AFTER_NAMESPACE();
 namespace bsp::apps::gbdt {
 
 HWY_EXPORT(sum_rows);
-Magnitudes measure(Derivatives derivatives, size_t rows) {
+GradientTotals measure(Derivatives derivatives, size_t rows) {
   return HWY_DYNAMIC_DISPATCH(sum_rows)(derivatives, rows);
 }
 
@@ -125,12 +125,12 @@ double log_loss(const float* probabilities, const float* weights, size_t rows) {
 }
 
 HWY_EXPORT(quantise);
-void Quantiser::apply(Derivatives derivatives, uint64_t first_row, std::span<Cell> out) const {
+void Quantiser::apply(Derivatives derivatives, uint64_t first_row, std::span<GradientPair> out) const {
   HWY_DYNAMIC_DISPATCH(quantise)(*this, derivatives, first_row, out);
 }
 
 // Powers of two scale without rounding, and seldom depend on the order of the magnitudes' sums.
-Quantiser Quantiser::fitted(const Magnitudes& all, uint64_t rows, double weight) {
+Quantiser Quantiser::fitted(const GradientTotals& all, uint64_t rows, double weight) {
   constexpr double kMostRowsToRound = 4'000'000;
   const double room = 0.99 * (0x1p31 - rows);
   const auto scale = [room](double sum) {

@@ -8,11 +8,11 @@
 
 namespace bsp::apps::gbdt {
 
-// So that rounding every row up still leaves a Cell's sums within 31 bits.
+// So that rounding every row up still leaves a GradientPair's sums within 31 bits.
 inline constexpr uint64_t kMostRows = 1'000'000'000;
 
 // Sums over rows, each times its weight.
-struct Magnitudes {
+struct GradientTotals {
   double gradients = 0;  // Of their absolute values.
   double squares = 0;    // Of the gradients.
   double hessians = 0;
@@ -25,7 +25,7 @@ struct Derivatives {
   const float* weights;
 };
 
-Magnitudes measure(Derivatives derivatives, size_t rows);
+GradientTotals measure(Derivatives derivatives, size_t rows);
 // The weighted sum, from each row's probability of its own class.
 double log_loss(const float* probabilities, const float* weights, size_t rows);
 
@@ -39,9 +39,9 @@ struct Quantiser {
   uint32_t salt = 0;
 
   // With the finest steps at which no sum can overflow.
-  static Quantiser fitted(const Magnitudes& all, uint64_t rows, double weight);
+  static Quantiser fitted(const GradientTotals& all, uint64_t rows, double weight);
 
-  void apply(Derivatives derivatives, uint64_t first_row, std::span<Cell> out) const;
+  void apply(Derivatives derivatives, uint64_t first_row, std::span<GradientPair> out) const;
 };
 
 }  // namespace bsp::apps::gbdt

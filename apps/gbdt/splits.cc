@@ -17,15 +17,15 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 // False only if sending `first`, and then cell after cell, to the left never scores above `bar`.
 // Few features beat the best so far, so this saves nearly all the divisions and branches.
-bool may_beat(const Cell* cells, uint32_t count, Cell first, Cell total,
-              const Restraints& restraints, double bar) {
+bool may_beat(const GradientPair* cells, uint32_t count, GradientPair first, GradientPair total,
+              const SplitConstraints& restraints, double bar) {
   constexpr hn::CappedTag<float, 16> kFloats;
   constexpr hn::RebindToSigned<decltype(kFloats)> kHalves;
   constexpr hn::RebindToUnsigned<decltype(kFloats)> kWords;
   constexpr size_t kLanes = hn::MaxLanes(kFloats);
   constexpr double kBelowRounding = 1 - 1e-6;
   uint32_t halves[2 * (kMostBins + kLanes)];
-  Cell sum = first;
+  GradientPair sum = first;
 #pragma GCC unroll 8
   for (size_t b = 0; b < count; ++b) {
     hwy::CopyBytes<sizeof sum>(&sum, &halves[2 * b]);
@@ -61,18 +61,18 @@ namespace bsp::apps::gbdt {
 
 HWY_EXPORT(may_beat);
 
-double Restraints::score_to_beat(double unsplit) const {
+double SplitConstraints::score_to_beat(double unsplit) const {
   constexpr double kAboveRounding = 1 + 1e-10;
   return unsplit * kAboveRounding + least_gain;
 }
 
 // The best subset of many categories gains much by chance alone: 2/pi of the noise for each.
-double Restraints::handicap(size_t categories) const {
+double SplitConstraints::handicap(size_t categories) const {
   constexpr double kFewCategories = 32;
   return noise * std::max(categories - kFewCategories, 0.0);
 }
 
-void Choice::settle_subset(uint32_t bins, Cell total) {
+void BestSplit::settle_subset(uint32_t bins, GradientPair total) {
   missing_left = std::erase(right_bins, 0) == 0;
   if (right_bins
           .empty()) {  // Missing against all else. A node must name a category, so swap sides.
@@ -83,30 +83,30 @@ void Choice::settle_subset(uint32_t bins, Cell total) {
   std::ranges::sort(right_bins);
 }
 
-SplitFinder::SplitFinder(const Binning& binning, const Restraints& restraints, Cell total)
+SplitFinder::SplitFinder(const Binning& binning, const SplitConstraints& restraints, GradientPair total)
     : binning_(binning), restraints_(restraints), total_(total) {
   best_.score = restraints.score_to_beat(score(total_));
 }
 
-double SplitFinder::score(Cell sum) const {
+double SplitFinder::score(GradientPair sum) const {
   const double gradient = gradient_of(sum);
   return gradient * gradient / (hessian_of(sum) + restraints_.l2);
 }
 
-bool SplitFinder::offer_sides(Cell right, uint32_t place, double handicap) {
-  const Cell left = total_ - right;
+bool SplitFinder::offer_sides(GradientPair right, uint32_t place, double handicap) {
+  const GradientPair left = total_ - right;
   if (std::min(hessian_of(left), hessian_of(right)) < restraints_.least_hessian) return false;
   return best_.improve(score(left) + score(right) - handicap, place, right);
 }
 
-void SplitFinder::offer(uint32_t place, const Cell* cells) {
+void SplitFinder::offer(uint32_t place, const GradientPair* cells) {
   const BinnedFeature& feature = binning_.features[place];
   if (place >= binning_.dense) {
-    const Cell entries = std::accumulate(cells, cells + feature.bins, Cell{0});
+    const GradientPair entries = std::accumulate(cells, cells + feature.bins, GradientPair{0});
     // Numbers then have too few rows on any side that lacks the zeros.
     if (hessian_of(entries) < restraints_.least_hessian) return;
-    thread_local Scratch<Cell> scratch;
-    Cell* whole = scratch.take(feature.bins);
+    thread_local Scratch<GradientPair> scratch;
+    GradientPair* whole = scratch.take(feature.bins);
     std::copy_n(cells, feature.bins, whole);
     whole[feature.implied_bin] = total_ - entries;
     cells = whole;
@@ -115,17 +115,17 @@ void SplitFinder::offer(uint32_t place, const Cell* cells) {
                   : offer_thresholds(place, cells, feature.bins);
 }
 
-void SplitFinder::offer_thresholds(uint32_t place, const Cell* cells, uint32_t bins) {
-  const Cell missing = cells[0];
+void SplitFinder::offer_thresholds(uint32_t place, const GradientPair* cells, uint32_t bins) {
+  const GradientPair missing = cells[0];
   for (const bool missing_left : {true, false}) {
     if (!missing_left && missing == 0) return;
-    const Cell first = missing_left ? missing : 0;
+    const GradientPair first = missing_left ? missing : 0;
     if (!HWY_DYNAMIC_DISPATCH(may_beat)(cells + 1, bins - 1, first, total_, restraints_,
                                         best_.score)) {
       continue;
     }
     uint32_t found = 0;
-    Cell right = total_ - first;
+    GradientPair right = total_ - first;
     for (uint32_t bin = 1; bin < bins; right -= cells[bin++]) {
       if (offer_sides(right, place)) found = bin;
     }
@@ -142,7 +142,7 @@ void SplitFinder::offer_thresholds(uint32_t place, const Cell* cells, uint32_t b
 
 // The best subset is a run from one end of the categories, in the order of their own best values.
 // The run is the lighter side, so that categories too rare to judge go with the most rows.
-void SplitFinder::offer_subsets(uint32_t place, const Cell* cells, uint32_t bins) {
+void SplitFinder::offer_subsets(uint32_t place, const GradientPair* cells, uint32_t bins) {
   thread_local std::vector<std::pair<double, uint32_t>> order;
   order.clear();
   for (uint32_t bin = 0; bin < bins; ++bin) {
@@ -157,7 +157,7 @@ void SplitFinder::offer_subsets(uint32_t place, const Cell* cells, uint32_t bins
   const double handicap = restraints_.handicap(order.size());
   for (int end = 0; end < 2; ++end, std::ranges::reverse(order)) {
     size_t found = 0;
-    Cell right = 0;
+    GradientPair right = 0;
     for (size_t i = 0; i < order.size(); ++i) {
       right += cells[order[i].second];
       if (hessian_of(right) > hessian_of(total_) / 2) break;

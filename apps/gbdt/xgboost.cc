@@ -118,7 +118,7 @@ std::string objective(Task task, size_t classes) {
 // round's leaves, since only recent versions have one for each class.
 std::vector<Tree> plain_round(const Ensemble& ensemble, size_t round, double unit) {
   const auto own = std::span(ensemble.trees).subspan(round * ensemble.round_size());
-  const bool has_class_leaves = ensemble.kind == Kind::kClassLeaves;
+  const bool has_class_leaves = ensemble.kind == EnsembleKind::kClassLeaves;
   std::vector<Tree> trees = has_class_leaves
                                 ? trees_by_class(own[0], ensemble.bases)
                                 : std::vector<Tree>(own.begin(), own.begin() + ensemble.outputs());
@@ -131,7 +131,7 @@ std::vector<Tree> plain_round(const Ensemble& ensemble, size_t round, double uni
   return trees;
 }
 
-std::string xgboost_model(const Ensemble& ensemble, const Problem& problem) {
+std::string xgboost_model(const Ensemble& ensemble, const GbdtSpec& problem) {
   const Schema& features = problem.features;
   // To XGBoost, a mean of probabilities is a regression with a target for each output.
   const Task task = gives_margins(ensemble.kind) ? problem.target.task : Task::kRegression;
@@ -183,7 +183,7 @@ std::optional<std::string> fault_in_thresholds(const Ensemble& ensemble, const S
 }
 
 // It adds the leaves in float32 too.
-std::optional<std::string> fault_in_sums(const Ensemble& ensemble, const Problem& problem) {
+std::optional<std::string> fault_in_sums(const Ensemble& ensemble, const GbdtSpec& problem) {
   constexpr double kLargest = 1e30;
   constexpr double kMostError = 1e-4;  // As a share of how far the trees can move a prediction.
   if (problem.target.task != Task::kRegression) return std::nullopt;
@@ -207,7 +207,7 @@ std::optional<std::string> fault_in_sums(const Ensemble& ensemble, const Problem
 
 }  // namespace
 
-void export_xgboost(const Ensemble& ensemble, const Problem& problem, Output& output) {
+void export_xgboost(const Ensemble& ensemble, const GbdtSpec& problem, Output& output) {
   std::optional<std::string> fault = fault_in_thresholds(ensemble, problem.features);
   if (!fault) fault = fault_in_sums(ensemble, problem);
   if (fault) {

@@ -8,7 +8,7 @@
 
 namespace bsp::apps {
 
-void SparseIndex::assign(const Points& points, size_t first, size_t last) {
+void InvertedIndex::assign(const Points& points, size_t first, size_t last) {
   constexpr size_t kWorthFilling = 3;  // A full list is so much faster for each center.
   const size_t count = last - first;
   // Each length stands two places late, so that filling in leaves the starts where they belong.

@@ -12,7 +12,7 @@ namespace bsp::apps {
 
 // The centers' sparse entries, feature after feature, so that a point meets only those of its own.
 // A feature that many centers have gets a value for each, so that no `centers` need be read.
-struct SparseIndex {
+struct InvertedIndex {
   std::vector<uint32_t> starts;   // Of each feature's entries, and then their end.
   std::vector<uint32_t> centers;  // Rising within a feature.
   std::vector<double> values;
@@ -65,7 +65,7 @@ struct Centers {
 
   uint64_t count = 0;
   std::vector<double> dense;  // Center after center.
-  SparseIndex sparse;         // Empty if all features are dense.
+  InvertedIndex sparse;         // Empty if all features are dense.
 
   // For the floats. With x a point's dense features less `origin`, their squared distance from a
   // center's is at least bias + x * panel + shrink * |x|^2.

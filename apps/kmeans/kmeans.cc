@@ -5,7 +5,7 @@
 
 #include "apps/common/used_features.h"
 #include "apps/kmeans/model.h"
-#include "apps/kmeans/run.h"
+#include "apps/kmeans/kmeans_run.h"
 #include "bsp/bsp.h"
 
 namespace bsp::apps {
@@ -21,8 +21,8 @@ struct Kmeans {
   static constexpr bool kNeedsEveryPartition = true;
   using Scorer = ClusterScorer;
   using Options = KmeansOptions;
-  using Partial = Sums;
-  using Phase = Run::Phase;
+  using Partial = KmeansSums;
+  using Phase = KmeansRun::Phase;
   Options options;
 
   struct Data {
@@ -33,7 +33,7 @@ struct Kmeans {
 
   struct State {
     uint64_t rows = 0;
-    Run run;
+    KmeansRun run;
     uint32_t finished_runs = 0;
     Clustering best;  // Of those.
   };
@@ -62,7 +62,7 @@ struct Kmeans {
   State init(Context& context) const {
     options.check(context.schema);
     const Schema own = options.features(context.schema);
-    Run run{.candidates = Points::none(Encoding(own))};
+    KmeansRun run{.candidates = Points::none(Encoding(own))};
     if (options.training.model) {
       run.phase = Phase::kLloyd;
       run.next_centers = read_centers(options.training.model.result());
@@ -72,7 +72,7 @@ struct Kmeans {
   }
 
   void broadcast(const State& state, Broadcast& out) const {
-    const Run& run = state.run;
+    const KmeansRun& run = state.run;
     out.phase = run.phase;
     if (run.phase == Phase::kLloyd) {
       out.centers.assign(run.next_centers);
@@ -88,7 +88,7 @@ struct Kmeans {
 
   // In Lloyd's rounds the cache only saves time, so it may start empty.
   void restore(const Data& data, const State& state, Cache& nearest, Context&) const {
-    const Run& run = state.run;
+    const KmeansRun& run = state.run;
     nearest.assign(data.training.points.rows, {});
     Centers centers;
     for (uint64_t first = 0; first < run.known_candidates; first += drawn_in_pass()) {
@@ -132,7 +132,7 @@ struct Kmeans {
   }
 
   // A row's chance grows with its weight and, once there are centers, its squared distance.
-  static void draw(const Data& data, const Cache& nearest, uint64_t count, Sample& sample,
+  static void draw(const Data& data, const Cache& nearest, uint64_t count, PointSample& sample,
                    const Context& context) {
     sample.limit = count;
     for (size_t row = 0; row < nearest.size(); ++row) {
@@ -145,7 +145,7 @@ struct Kmeans {
   }
 
   Next update(State& state, const Partial& total, Context& context) const {
-    Run& run = state.run;
+    KmeansRun& run = state.run;
     if (run.phase != Phase::kLloyd) {
       if (context.schema.sparse) check_width(context.schema.sparse_features, total.entries);
       run.phase == Phase::kDraw ? run.add_candidates(total.sample.points, options)

@@ -64,7 +64,7 @@ void SparseSums::reduce(const SparseSums& other) {
   rows = std::move(both);
 }
 
-Tally ClusterSums::tally(size_t count, std::span<const double> dense,
+ClusterAccumulator ClusterSums::tally(size_t count, std::span<const double> dense,
                          std::span<const double> point_weights) {
   weights.resize(count);
   pulls.resize(dense.size());
@@ -79,12 +79,12 @@ double ClusterSums::add(const Points& points, std::span<const double> point_weig
   return inertia;
 }
 
-Move move_to_means(const ClusterSums& sums, Points& centers) {
+CenterMovement move_to_means(const ClusterSums& sums, Points& centers) {
   const bool moves_sparse = centers.has_sparse();
   SparseRows moved{.offsets = {0}};
   moved.indices.reserve(sums.sparse.rows.indices.size());
   moved.values.reserve(sums.sparse.rows.indices.size());
-  Move move;
+  CenterMovement move;
   for (size_t c = 0; c < centers.rows; ++c) {
     const double weight = sums.weights[c];
     double squares = 0;

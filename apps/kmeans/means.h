@@ -22,22 +22,22 @@ struct SparseSums {
 // A field for a Partial.
 struct ClusterSums {
   SumArray<double> weights;
-  SumArray<double> pulls;  // See Tally.
+  SumArray<double> pulls;  // See ClusterAccumulator.
   SparseSums sparse;
 
   // Makes room for the sums of `count` centers, which have these dense features.
-  Tally tally(size_t count, std::span<const double> dense, std::span<const double> point_weights);
+  ClusterAccumulator tally(size_t count, std::span<const double> dense, std::span<const double> point_weights);
   // Assigns the points as assign_and_add_up() does, and returns their inertia.
   double add(const Points& points, std::span<const double> point_weights, const Centers& centers,
              double drift, std::span<Nearest> nearest);
 };
 
-struct Move {
+struct CenterMovement {
   double gain = 0;   // By how much the inertia falls, before any point changes its center.
   double drift = 0;  // The longest distance that a center went.
 };
 
 // Moves each center that has points to their mean.
-Move move_to_means(const ClusterSums& sums, Points& centers);
+CenterMovement move_to_means(const ClusterSums& sums, Points& centers);
 
 }  // namespace bsp::apps

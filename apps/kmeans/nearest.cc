@@ -13,7 +13,7 @@ namespace bsp::apps::HWY_NAMESPACE {
 
 template <class Cell>
 HWY_INLINE double add_rows(const Points& points, size_t first, size_t last,
-                           std::span<const Nearest> nearest, const Tally& tally) {
+                           std::span<const Nearest> nearest, const ClusterAccumulator& tally) {
   double inertia = 0;
   for (size_t row = first; row < last; ++row) {
     const double weight = tally.point_weights.empty() ? 1 : tally.point_weights[row];
@@ -44,7 +44,7 @@ void measure_distances(const Points& points, const double* center, double* out) 
 template <class Cell>
 void search_all(const Points& points, const Centers& centers, int32_t first_number,
                 std::span<Nearest> nearest) {
-  Search<Cell> search(points, centers, first_number, nearest);
+  NearestSearch<Cell> search(points, centers, first_number, nearest);
   for (size_t row = 0; row < points.rows; ++row) search.add(row);
   search.flush();
 }
@@ -52,8 +52,8 @@ void search_all(const Points& points, const Centers& centers, int32_t first_numb
 // A point that is nearer to its center than any other can have come needs no search (Hamerly).
 template <class Cell>
 double reassign(const Points& points, const Centers& centers, double drift,
-                std::span<Nearest> nearest, const Tally& tally) {
-  Search<Cell> search(points, centers, 0, nearest);
+                std::span<Nearest> nearest, const ClusterAccumulator& tally) {
+  NearestSearch<Cell> search(points, centers, 0, nearest);
   double inertia = 0;
   for (size_t first = 0; first < points.rows; first += kBlock) {
     const size_t last = std::min<size_t>(first + kBlock, points.rows);
@@ -81,13 +81,13 @@ void find_nearer(const Points& points, const Centers& centers, int32_t first_num
   search(points, centers, first_number, nearest);
 }
 
-double add_up(const Points& points, std::span<const Nearest> nearest, const Tally& tally) {
+double add_up(const Points& points, std::span<const Nearest> nearest, const ClusterAccumulator& tally) {
   return points.is_narrow() ? add_rows<float>(points, 0, points.rows, nearest, tally)
                             : add_rows<double>(points, 0, points.rows, nearest, tally);
 }
 
 double assign_and_add_up(const Points& points, const Centers& centers, double drift,
-                         std::span<Nearest> nearest, const Tally& tally) {
+                         std::span<Nearest> nearest, const ClusterAccumulator& tally) {
   // Of sparse features alone, one center's distance costs nearly as much as all.
   if (points.dense_width == 0) std::ranges::fill(nearest, Nearest{});
   const auto assign = points.is_narrow() ? reassign<float> : reassign<double>;
@@ -112,13 +112,13 @@ void find_nearer(const Points& points, const Centers& centers, int32_t first_num
 }
 
 HWY_EXPORT(add_up);
-double add_up(const Points& points, std::span<const Nearest> nearest, const Tally& tally) {
+double add_up(const Points& points, std::span<const Nearest> nearest, const ClusterAccumulator& tally) {
   return HWY_DYNAMIC_DISPATCH(add_up)(points, nearest, tally);
 }
 
 HWY_EXPORT(assign_and_add_up);
 double assign_and_add_up(const Points& points, const Centers& centers, double drift,
-                         std::span<Nearest> nearest, const Tally& tally) {
+                         std::span<Nearest> nearest, const ClusterAccumulator& tally) {
   return HWY_DYNAMIC_DISPATCH(assign_and_add_up)(points, centers, drift, nearest, tally);
 }
 

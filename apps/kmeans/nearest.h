@@ -26,17 +26,17 @@ void find_nearer(const Points& points, const Centers& centers, int32_t first_num
 
 // Adds up the dense features of each center's points, as differences from it, so that little is
 // rounded away.
-struct Tally {
+struct ClusterAccumulator {
   const double* centers;
   double* weights;
   double* pulls;
   std::span<const double> point_weights;  // Empty if each weighs 1.
 };
 // Both return the weighted sum of squared distances.
-double add_up(const Points& points, std::span<const Nearest> nearest, const Tally& tally);
+double add_up(const Points& points, std::span<const Nearest> nearest, const ClusterAccumulator& tally);
 // Assigns the points first. `nearest` is new, or from centers that have moved at most `drift`
 // since.
 double assign_and_add_up(const Points& points, const Centers& centers, double drift,
-                         std::span<Nearest> nearest, const Tally& tally);
+                         std::span<Nearest> nearest, const ClusterAccumulator& tally);
 
 }  // namespace bsp::apps

@@ -177,7 +177,7 @@ void Points::expand(size_t row, double* out) const {
   for (size_t i = 0; i < indices.size(); ++i) out[dense_width + indices[i]] = values[i];
 }
 
-void Sample::offer(Key key) {
+void PointSample::offer(Key key) {
   if (keys.size() == limit) {
     if (keys.front() < key) return;
     std::ranges::pop_heap(keys);
@@ -187,15 +187,15 @@ void Sample::offer(Key key) {
   std::ranges::push_heap(keys);
 }
 
-void Sample::fetch(const Points& from, uint64_t first_row) {
+void PointSample::fetch(const Points& from, uint64_t first_row) {
   std::ranges::sort_heap(keys);
   empty_like(from, points);
   for (const Key& key : keys) points.append(from, key.second - first_row);
 }
 
-void Sample::reduce(const Sample& other) {
+void PointSample::reduce(const PointSample& other) {
   if (other.keys.empty()) return;
-  thread_local Sample merged;
+  thread_local PointSample merged;
   merged.limit = other.limit;
   merged.keys.clear();
   empty_like(other.points, merged.points);
@@ -204,7 +204,7 @@ void Sample::reduce(const Sample& other) {
   while (ours + theirs < std::min<size_t>(merged.limit, keys.size() + other.keys.size())) {
     const bool take_ours =
         theirs == other.keys.size() || (ours < keys.size() && keys[ours] < other.keys[theirs]);
-    const Sample& from = take_ours ? *this : other;
+    const PointSample& from = take_ours ? *this : other;
     const size_t row = take_ours ? ours++ : theirs++;
     merged.keys.push_back(from.keys[row]);
     merged.points.append(from.points, row);

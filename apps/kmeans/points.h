@@ -70,7 +70,7 @@ struct Points {
 };
 
 // The rows with the least keys, in that order.
-struct Sample {
+struct PointSample {
   using Key = std::pair<double, uint64_t>;  // The row's number in the whole input breaks ties.
 
   uint64_t limit = 0;
@@ -80,7 +80,7 @@ struct Sample {
   // Offer rows, and then fetch those that stayed.
   void offer(Key key);
   void fetch(const Points& from, uint64_t first_row);
-  void reduce(const Sample& other);
+  void reduce(const PointSample& other);
 };
 
 }  // namespace bsp::apps

@@ -70,9 +70,9 @@ HWY_INLINE double squared_difference(std::span<const Cell> a, const double* b,
 
 // Searches the centers for the points that it is given, a group at a time.
 template <class Cell>
-class Search {
+class NearestSearch {
  public:
-  Search(const Points& points, const Centers& centers, int32_t first_number,
+  NearestSearch(const Points& points, const Centers& centers, int32_t first_number,
          std::span<Nearest> nearest)
       : points_(points),
         centers_(centers),
@@ -171,7 +171,7 @@ class Search {
     }
   }
 
-  // Measures centers, most promising first, until the others cannot win.
+  // MetricSums centers, most promising first, until the others cannot win.
   HWY_INLINE void decide(size_t i, Floats least) {
     Nearest& nearest = nearest_[rows_[i]];
     float* scores = scores_ + i * length_;

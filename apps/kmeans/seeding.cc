@@ -59,7 +59,7 @@ Points greedy_kmeans_plus_plus(const Points& points, std::span<const double> wei
 double lloyd(const Points& points, std::span<const double> weights, Points& means) {
   Centers centers;
   std::vector<Nearest> nearest(points.rows);
-  Move move;
+  CenterMovement move;
   for (size_t round = 1;; ++round) {
     centers.assign(means);
     ClusterSums sums;

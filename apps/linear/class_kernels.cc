@@ -26,7 +26,7 @@ HWY_INLINE OfRows widen(const float* cells) {
 }
 
 // Adds to the scores of the first `classes`, or of kClassMultiple if they are more.
-HWY_INLINE void add_scores(Columns<float> x, const double* weights, size_t width, size_t classes,
+HWY_INLINE void add_scores(ColumnMatrix<float> x, const double* weights, size_t width, size_t classes,
                            double* out) {
   for (size_t r = 0; r < x.rows; r += 2 * kRowLanes) {
     OfRows sums[kClassMultiple][2];
@@ -55,7 +55,7 @@ constexpr size_t kDotColumns = 3;
 
 // For the first kDotColumns and kClassMultiple. Where there are fewer, the last is repeated.
 template <bool kSquared>
-HWY_INLINE void add_dots(Columns<float> x, const double* factors, size_t width, size_t classes,
+HWY_INLINE void add_dots(ColumnMatrix<float> x, const double* factors, size_t width, size_t classes,
                          double* out) {
   OfRows sums[kDotColumns][kClassMultiple];
   for (auto& column : sums) {
@@ -129,7 +129,7 @@ void add_transposed(const TileCells& x, const double* factors, size_t classes, d
 }  // namespace
 
 void multiply_classes(const TileCells& x, const double* weights, size_t classes, double* out) {
-  constexpr size_t kAtOnce = 32;  // Columns that stay in the L1 cache for all classes.
+  constexpr size_t kAtOnce = 32;  // ColumnMatrix that stay in the L1 cache for all classes.
   const size_t width = padded_outputs(classes);
   const auto [cells, rows, count] = x.dense;
   std::fill_n(out, classes * rows, 0.0);
@@ -153,7 +153,7 @@ void multiply_classes(const TileCells& x, const double* weights, size_t classes,
 constexpr auto& add_class_products = add_transposed<false>;
 constexpr auto& add_class_squares = add_transposed<true>;
 
-void bend_by_softmax(const double* probabilities, const double* weights, size_t rows,
+void multiply_softmax_hessian(const double* probabilities, const double* weights, size_t rows,
                      size_t outputs, double* changes) {
   for (size_t r = 0; r < rows; r += kRowLanes) {
     OfRows mean = hn::Zero(kRows);
@@ -189,10 +189,10 @@ void add_class_squares(const TileCells& x, const double* factors, size_t classes
   HWY_DYNAMIC_DISPATCH(add_class_squares)(x, factors, classes, out);
 }
 
-HWY_EXPORT(bend_by_softmax);
-void bend_by_softmax(const double* probabilities, const double* weights, size_t rows,
+HWY_EXPORT(multiply_softmax_hessian);
+void multiply_softmax_hessian(const double* probabilities, const double* weights, size_t rows,
                      size_t outputs, double* changes) {
-  HWY_DYNAMIC_DISPATCH(bend_by_softmax)(probabilities, weights, rows, outputs, changes);
+  HWY_DYNAMIC_DISPATCH(multiply_softmax_hessian)(probabilities, weights, rows, outputs, changes);
 }
 
 }  // namespace bsp::apps

@@ -18,7 +18,7 @@ constexpr size_t padded_outputs(size_t outputs) {
 }
 
 struct TileCells {
-  Columns<float> dense;
+  ColumnMatrix<float> dense;
   std::span<const uint64_t> offsets;  // Of each row's sparse entries, and their end; or none.
   const uint32_t* indices;
   const float* values;
@@ -33,7 +33,7 @@ void add_class_squares(const TileCells& x, const double* factors, size_t classes
 
 // Multiplies each row's changes of its scores by the Hessian of its weighted log-loss. One output
 // is a sigmoid's.
-void bend_by_softmax(const double* probabilities, const double* weights, size_t rows,
+void multiply_softmax_hessian(const double* probabilities, const double* weights, size_t rows,
                      size_t outputs, double* changes);
 
 }  // namespace bsp::apps

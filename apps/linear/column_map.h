@@ -14,7 +14,7 @@ namespace bsp::apps {
 // has its outputs side by side.
 class ColumnMap {
  public:
-  ColumnMap(const Examples& examples, const Frame& frame)
+  ColumnMap(const LinearRows& examples, const Normalization& frame)
       : features_(examples.features),
         frame_(frame),
         outputs_(examples.outputs),
@@ -142,8 +142,8 @@ class ColumnMap {
     });
   }
 
-  const Features& features_;
-  const Frame& frame_;
+  const FeatureMatrix& features_;
+  const Normalization& frame_;
   size_t outputs_;
   size_t width_;
   size_t stride_;

@@ -42,7 +42,7 @@ HWY_INLINE void add_columns(const float* cells, size_t rows, const double* weigh
   }
 }
 
-void multiply(Columns<float> x, const double* weights, double* out) {
+void multiply(ColumnMatrix<float> x, const double* weights, double* out) {
   std::fill_n(out, x.rows, 0.0);
   size_t j = 0;
   for (; j + 4 <= x.count; j += 4) add_columns<4>(x.cells + j * x.rows, x.rows, weights + j, out);
@@ -50,7 +50,7 @@ void multiply(Columns<float> x, const double* weights, double* out) {
 }
 
 template <bool kSquared>
-HWY_INLINE void add_dots(Columns<float> x, const double* factors, double* out) {
+HWY_INLINE void add_dots(ColumnMatrix<float> x, const double* factors, double* out) {
   constexpr size_t kChains = std::min<size_t>(4, kRowMultiple / kLanes);
   for (size_t j = 0; j < x.count; ++j) {
     Doubles sums[kChains];
@@ -67,11 +67,11 @@ HWY_INLINE void add_dots(Columns<float> x, const double* factors, double* out) {
   }
 }
 
-void add_transposed_product(Columns<float> x, const double* factors, double* out) {
+void add_transposed_product(ColumnMatrix<float> x, const double* factors, double* out) {
   add_dots<false>(x, factors, out);
 }
 
-void add_transposed_squares(Columns<float> x, const double* factors, double* out) {
+void add_transposed_squares(ColumnMatrix<float> x, const double* factors, double* out) {
   add_dots<true>(x, factors, out);
 }
 
@@ -80,7 +80,7 @@ constexpr size_t kGramHeight = 3;
 constexpr size_t kGramWidth = 4;
 
 // `weighted` holds columns `top` and up of x, times the factors.
-HWY_INLINE void add_gram_block(Columns<double> x, const double* weighted, size_t top, size_t left,
+HWY_INLINE void add_gram_block(ColumnMatrix<double> x, const double* weighted, size_t top, size_t left,
                                double* out, size_t out_stride) {
   const double* columns[kGramWidth];
   Doubles sums[kGramHeight][kGramWidth];
@@ -107,7 +107,7 @@ HWY_INLINE void add_gram_block(Columns<double> x, const double* weighted, size_t
   }
 }
 
-void add_weighted_gram(Columns<double> x, const double* factors, double* out, size_t out_stride) {
+void add_weighted_gram(ColumnMatrix<double> x, const double* factors, double* out, size_t out_stride) {
   thread_local Scratch<double> scratch;
   double* weighted = scratch.take(kGramHeight * x.rows);
   for (size_t top = 0; top < x.count; top += kGramHeight) {
@@ -210,22 +210,22 @@ HWY_AFTER_NAMESPACE();
 namespace bsp::apps {
 
 HWY_EXPORT(multiply);
-void multiply(Columns<float> x, const double* weights, double* out) {
+void multiply(ColumnMatrix<float> x, const double* weights, double* out) {
   HWY_DYNAMIC_DISPATCH(multiply)(x, weights, out);
 }
 
 HWY_EXPORT(add_transposed_product);
-void add_transposed_product(Columns<float> x, const double* factors, double* out) {
+void add_transposed_product(ColumnMatrix<float> x, const double* factors, double* out) {
   HWY_DYNAMIC_DISPATCH(add_transposed_product)(x, factors, out);
 }
 
 HWY_EXPORT(add_transposed_squares);
-void add_transposed_squares(Columns<float> x, const double* factors, double* out) {
+void add_transposed_squares(ColumnMatrix<float> x, const double* factors, double* out) {
   HWY_DYNAMIC_DISPATCH(add_transposed_squares)(x, factors, out);
 }
 
 HWY_EXPORT(add_weighted_gram);
-void add_weighted_gram(Columns<double> x, const double* factors, double* out, size_t out_stride) {
+void add_weighted_gram(ColumnMatrix<double> x, const double* factors, double* out, size_t out_stride) {
   HWY_DYNAMIC_DISPATCH(add_weighted_gram)(x, factors, out, out_stride);
 }
 

@@ -11,21 +11,21 @@ inline constexpr size_t kRowMultiple = 16;
 
 // A matrix stored column after column.
 template <class T>
-struct Columns {
+struct ColumnMatrix {
   const T* cells;
   size_t rows;
   size_t count;
 };
 
 // out = x * weights
-void multiply(Columns<float> x, const double* weights, double* out);
+void multiply(ColumnMatrix<float> x, const double* weights, double* out);
 // out += transpose(x) * factors
-void add_transposed_product(Columns<float> x, const double* factors, double* out);
+void add_transposed_product(ColumnMatrix<float> x, const double* factors, double* out);
 // The same with each cell of x squared.
-void add_transposed_squares(Columns<float> x, const double* factors, double* out);
+void add_transposed_squares(ColumnMatrix<float> x, const double* factors, double* out);
 
 // out[i * out_stride + j] += the sum over rows r of x[r, i] * factors[r] * x[r, j], for j <= i.
-void add_weighted_gram(Columns<double> x, const double* factors, double* out, size_t out_stride);
+void add_weighted_gram(ColumnMatrix<double> x, const double* factors, double* out, size_t out_stride);
 
 // A Householder reflection: x - factor * u * (u . x), where u is `head` and then `tail`.
 struct Reflection {

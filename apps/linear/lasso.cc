@@ -24,7 +24,7 @@ bool has_left(double end, double start, double gradient) {
 // narrow valleys in which it would crawl.
 class QuadraticLasso {
  public:
-  QuadraticLasso(const LinearProblem& problem, const Answer& answer, std::span<const double> point,
+  QuadraticLasso(const LinearProblem& problem, const LossSums& answer, std::span<const double> point,
                  std::span<const double> gradient)
       : problem_(problem),
         size_(point.size()),
@@ -110,7 +110,7 @@ class QuadraticLasso {
 
 }  // namespace
 
-void solve_lasso(const LinearProblem& problem, const Answer& answer, std::span<const double> point,
+void solve_lasso(const LinearProblem& problem, const LossSums& answer, std::span<const double> point,
                  std::span<const double> gradient, std::span<double> step) {
   QuadraticLasso lasso(problem, answer, point, gradient);
   std::ranges::transform(lasso.minimise(), point, step.begin(), std::minus());

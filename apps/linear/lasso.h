@@ -12,7 +12,7 @@ namespace bsp::apps {
 // In all of these, `gradient` is that of the loss and the penalty on squares.
 
 // With the whole Hessian: the step to the minimum of the quadratic model plus the penalty.
-void solve_lasso(const LinearProblem& problem, const Answer& answer, std::span<const double> point,
+void solve_lasso(const LinearProblem& problem, const LossSums& answer, std::span<const double> point,
                  std::span<const double> gradient, std::span<double> step);
 
 // Without it, each step keeps to one orthant, in which the penalty is linear. This turns `gradient`

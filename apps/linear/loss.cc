@@ -14,9 +14,9 @@ namespace {
 using PerRow = std::array<double, kTileRows>;
 
 // One tile of examples.
-class Batch {
+class TileLoss {
  public:
-  Batch(const Examples& examples, size_t first_row)
+  TileLoss(const LinearRows& examples, size_t first_row)
       : tile_(examples.features, first_row),
         rows_(tile_.padded_rows()),
         outputs_(examples.outputs),
@@ -33,7 +33,7 @@ class Batch {
   void multiply(const double* vector, double* out) const { tile_.multiply(vector, outputs_, out); }
 
   // Returns the loss.
-  double predict(const double* point, double* predictions, Leads* leads) const {
+  double predict(const double* point, double* predictions, MarginRange* leads) const {
     multiply(point, predictions);
     if (leads != nullptr) watch(predictions, *leads);
     return activate(outcomes_, predictions);
@@ -64,7 +64,7 @@ class Batch {
   }
 
   void add_hessian(const double* predictions, const ColumnMap& map, double* out) const {
-    const Columns<double> widened = widen(map);
+    const ColumnMatrix<double> widened = widen(map);
     for (size_t k = 0; k < outputs_; ++k) {
       for (size_t l = 0; l <= k; ++l, out += columns_ * columns_) {
         tile_.add_gram(widened, curvatures(predictions, k, l).data(), out);
@@ -78,7 +78,7 @@ class Batch {
     if (outcomes_.task == Task::kRegression) {
       for (size_t r = 0; r < rows_; ++r) changes[r] *= outcomes_.weights[r];
     } else {
-      bend_by_softmax(predictions, outcomes_.weights, rows_, outputs_, changes);
+      multiply_softmax_hessian(predictions, outcomes_.weights, rows_, outputs_, changes);
     }
     tile_.add_transposed_product(changes, outputs_, out);
   }
@@ -89,12 +89,12 @@ class Batch {
     return scratch.take(outputs_ * rows_);
   }
 
-  Columns<double> widen(const ColumnMap& map) const {
+  ColumnMatrix<double> widen(const ColumnMap& map) const {
     thread_local Scratch<double> scratch;
     return tile_.widen(map.offsets(), scratch.take(map.offsets().size() * rows_));
   }
 
-  void watch(const double* scores, Leads& leads) const {
+  void watch(const double* scores, MarginRange& leads) const {
     for (size_t r = 0; r < rows(); ++r) {
       const auto own = static_cast<size_t>(outcomes_.labels[r]);
       double rival = -std::numeric_limits<double>::infinity();
@@ -124,7 +124,7 @@ class Batch {
   size_t rows_;
   size_t outputs_;
   size_t columns_;
-  Outcomes<double> outcomes_;
+  LabelView<double> outcomes_;
 };
 
 // A vector over the partition's columns, and zeros to add sums to.
@@ -144,18 +144,18 @@ struct Workspace {
 
 }  // namespace
 
-void predict(const Examples& examples, const Frame& frame, std::span<const double> point,
+void predict(const LinearRows& examples, const Normalization& frame, std::span<const double> point,
              Predictions& out) {
   const Workspace local(ColumnMap(examples, frame), point, 0);
   out.resize(examples.labels.size() * examples.outputs);
   for (size_t first = 0; first < examples.features.rows; first += kTileRows) {
-    Batch(examples, first).predict(local.vector, &out[first * examples.outputs], nullptr);
+    TileLoss(examples, first).predict(local.vector, &out[first * examples.outputs], nullptr);
   }
 }
 
-void evaluate(const Examples& examples, const Frame& frame, const Query& query,
-              Predictions& predictions, Answer& out, Leads* leads) {
-  using Kind = Query::Kind;
+void evaluate(const LinearRows& examples, const Normalization& frame, const LossQuery& query,
+              Predictions& predictions, LossSums& out, MarginRange* leads) {
+  using Kind = LossQuery::Kind;
   const ColumnMap map(examples, frame);
   const bool diagonal = query.kind == Kind::kDiagonal;
   const size_t grams = query.kind == Kind::kHessian
@@ -168,7 +168,7 @@ void evaluate(const Examples& examples, const Frame& frame, const Query& query,
   double* passing = scratch.take(kTileRows * examples.outputs);
   if (query.precedes_products) predictions.resize(examples.labels.size() * examples.outputs);
   for (size_t first = 0; first < examples.features.rows; first += kTileRows) {
-    const Batch batch(examples, first);
+    const TileLoss batch(examples, first);
     double* predicted = query.precedes_products ? &predictions[first * examples.outputs] : passing;
     out.loss += frame.share * batch.predict(local.vector, predicted, leads);
     batch.add_gradient(predicted, local.sums);
@@ -185,25 +185,25 @@ void evaluate(const Examples& examples, const Frame& frame, const Query& query,
   map.scatter_sums(curvature + map.size(), out.column);
 }
 
-void multiply_hessian(const Examples& examples, const Frame& frame, const Predictions& predictions,
+void multiply_hessian(const LinearRows& examples, const Normalization& frame, const Predictions& predictions,
                       std::span<const float> direction, SparseSum<float>& out) {
   const ColumnMap map(examples, frame);
   const Workspace local(map, direction, map.size());
   for (size_t first = 0; first < examples.features.rows; first += kTileRows) {
-    Batch(examples, first)
+    TileLoss(examples, first)
         .add_product(&predictions[first * examples.outputs], local.vector, local.sums);
   }
   map.scatter_sums(local.sums, out);
 }
 
-void measure(const Examples& examples, const Frame& frame, std::span<const double> point,
-             Measures::Extent extent, Measures& out) {
+void measure(const LinearRows& examples, const Normalization& frame, std::span<const double> point,
+             MetricSums::Extent extent, MetricSums& out) {
   const size_t rows = examples.features.rows;
   if (rows == 0) return;
   const Workspace local(ColumnMap(examples, frame), point, examples.outputs * (rows + kTileRows));
   double* of_tile = local.sums + examples.outputs * rows;
   for (size_t first = 0; first < rows; first += kTileRows) {
-    const Batch batch(examples, first);
+    const TileLoss batch(examples, first);
     batch.multiply(local.vector, of_tile);
     for (size_t k = 0; k < examples.outputs; ++k) {
       std::copy_n(of_tile + k * batch.padded_rows(), batch.rows(), local.sums + k * rows + first);

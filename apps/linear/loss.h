@@ -6,28 +6,28 @@
 #include <vector>
 
 #include "apps/common/metrics.h"
-#include "apps/linear/features.h"
+#include "apps/linear/feature_matrix.h"
 #include "apps/linear/problem.h"
 
 namespace bsp::apps {
 
-struct Examples {
+struct LinearRows {
   Task task = Task::kRegression;
   uint64_t outputs = 1;
-  Features features;
+  FeatureMatrix features;
   // Both are padded with zeros, like the last tile.
   std::vector<double> labels;
   std::vector<double> weights;
 };
 
 // What all partitions have agreed.
-struct Frame {
+struct Normalization {
   Shifts shifts;     // The parameters apply to the features less these.
   double share = 0;  // Of the whole input's weight, for a row of weight 1.
 };
 
 // By how much a row's own class leads the best other one.
-struct Leads {
+struct MarginRange {
   Min<double> least;
   Max<double> greatest;
 };
@@ -35,14 +35,14 @@ struct Leads {
 // Tile after tile, and in each output after output.
 using Predictions = std::vector<double>;
 
-void predict(const Examples& examples, const Frame& frame, std::span<const double> point,
+void predict(const LinearRows& examples, const Normalization& frame, std::span<const double> point,
              Predictions& out);
 // Answers any query but a product, and predicts on the way. `leads` may be null.
-void evaluate(const Examples& examples, const Frame& frame, const Query& query,
-              Predictions& predictions, Answer& out, Leads* leads);
-void multiply_hessian(const Examples& examples, const Frame& frame, const Predictions& predictions,
+void evaluate(const LinearRows& examples, const Normalization& frame, const LossQuery& query,
+              Predictions& predictions, LossSums& out, MarginRange* leads);
+void multiply_hessian(const LinearRows& examples, const Normalization& frame, const Predictions& predictions,
                       std::span<const float> direction, SparseSum<float>& out);
-void measure(const Examples& examples, const Frame& frame, std::span<const double> point,
-             Measures::Extent extent, Measures& out);
+void measure(const LinearRows& examples, const Normalization& frame, std::span<const double> point,
+             MetricSums::Extent extent, MetricSums& out);
 
 }  // namespace bsp::apps

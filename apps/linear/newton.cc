@@ -11,7 +11,7 @@
 namespace bsp::apps {
 namespace {
 
-using Kind = Query::Kind;
+using Kind = LossQuery::Kind;
 
 // Shares of the objective. A whole Hessian gives the last digits almost free; products do not.
 constexpr double kFullTolerance = 1e-13;
@@ -58,7 +58,7 @@ void Newton::try_first(std::span<const double> guess, double start_objective) {
   objective_ = start_objective;
 }
 
-void Newton::ask(const LinearProblem& problem, Query& query) const {
+void Newton::ask(const LinearProblem& problem, LossQuery& query) const {
   query.kind = kind_;
   query.sample_every = sample_every_;
   query.precedes_products = !has_hessian();
@@ -70,10 +70,10 @@ void Newton::ask(const LinearProblem& problem, Query& query) const {
   }
 }
 
-Newton::Progress Newton::tell(const LinearProblem& problem, const Answer& answer) {
+Newton::Status Newton::tell(const LinearProblem& problem, const LossSums& answer) {
   if (!wants_product()) return judge_trial(problem, answer);
   take_product(problem, answer);
-  return Progress::kWorking;
+  return Status::kWorking;
 }
 
 void Newton::make_trial(const LinearProblem& problem, std::span<double> trial) const {
@@ -82,7 +82,7 @@ void Newton::make_trial(const LinearProblem& problem, std::span<double> trial) c
   if (problem.l1 > 0 && from_products) keep_to_orthant(problem, point_, gradient_, trial);
 }
 
-Newton::Progress Newton::judge_trial(const LinearProblem& problem, const Answer& answer) {
+Newton::Status Newton::judge_trial(const LinearProblem& problem, const LossSums& answer) {
   const std::span<double> trial = temporary(point_.size());
   make_trial(problem, trial);
   const double objective = answer.loss + penalty(problem, trial);
@@ -91,7 +91,7 @@ Newton::Progress Newton::judge_trial(const LinearProblem& problem, const Answer&
   if (points_ == 0 && objective_ > 0 && !(objective <= objective_)) {
     std::ranges::fill(direction_, 0);
     objective_ = 0;
-    return Progress::kRestarted;
+    return Status::kRestarted;
   }
 
   if (points_++ == 0 && problem.quadratic) negligible_ = kPerfectFit * objective;
@@ -110,20 +110,20 @@ Newton::Progress Newton::judge_trial(const LinearProblem& problem, const Answer&
 }
 
 // Goes to the lowest point of the parabola through what is known, within safe bounds.
-Newton::Progress Newton::shorten_step(double trial_objective) {
+Newton::Status Newton::shorten_step(double trial_objective) {
   const double promised = -slope_ * length_;
   if (!(promised > kRounding * scale())) {
     const bool only_noise_is_left = -slope_ / 2 <= kTruncatedTolerance * scale();
-    return only_noise_is_left ? Progress::kExhausted : Progress::kStalled;
+    return only_noise_is_left ? Status::kExhausted : Status::kStalled;
   }
   const double lowest = promised / (2 * (trial_objective - objective_ + promised));
   length_ *= lowest > 0.1 ? std::min(lowest, 0.5) : 0.1;
   // The sample may have missed a rare feature.
   if (std::exchange(sample_every_, 1) > 1) kind_ = Kind::kHessian;
-  return Progress::kWorking;
+  return Status::kWorking;
 }
 
-Newton::Progress Newton::solve_with_hessian(const LinearProblem& problem, const Answer& answer) {
+Newton::Status Newton::solve_with_hessian(const LinearProblem& problem, const LossSums& answer) {
   const double last_slope = slope_;
   inner_ = {};
   length_ = 1;
@@ -146,11 +146,11 @@ Newton::Progress Newton::solve_with_hessian(const LinearProblem& problem, const 
   kind_ = next_kind(problem, last_slope);
   // Weights that the penalty holds at 0 are exactly that only after a whole step.
   const bool may_stop = problem.l1 == 0 || points_ > 1;
-  return may_stop && -slope_ / 2 <= kFullTolerance * scale() ? Progress::kConverged
-                                                             : Progress::kMoved;
+  return may_stop && -slope_ / 2 <= kFullTolerance * scale() ? Status::kConverged
+                                                             : Status::kMoved;
 }
 
-Newton::Progress Newton::start_products(const LinearProblem& problem) {
+Newton::Status Newton::start_products(const LinearProblem& problem) {
   std::ranges::fill(direction_, 0);
   if (problem.l1 > 0) {
     choose_orthant(problem, point_, gradient_, preconditioner_, direction_);
@@ -166,12 +166,12 @@ Newton::Progress Newton::start_products(const LinearProblem& problem) {
       (inner_.norm == 0 ? 0 : last_gain * inner_.norm / last_norm) - dot(gradient_, direction_);
   const bool is_flat =
       inner_.norm == 0 || (points_ > 1 && !overshot_ && last_gain <= 100 * tolerance);
-  if (is_flat && gain_left <= tolerance) return Progress::kConverged;
+  if (is_flat && gain_left <= tolerance) return Status::kConverged;
   kind_ = Kind::kProduct;
-  return Progress::kMoved;
+  return Status::kMoved;
 }
 
-void Newton::take_product(const LinearProblem& problem, const Answer& answer) {
+void Newton::take_product(const LinearProblem& problem, const LossSums& answer) {
   const bool solved =
       inner_.advance(problem, preconditioner_, answer.product.all(), scale(), direction_);
   const Kind before = curvature_;
@@ -192,7 +192,7 @@ void Newton::take_product(const LinearProblem& problem, const Answer& answer) {
   kind_ = curvature_ == before ? next_kind(problem, last_slope) : curvature_;
 }
 
-Query::Kind Newton::next_kind(const LinearProblem& problem, double last_slope) const {
+LossQuery::Kind Newton::next_kind(const LinearProblem& problem, double last_slope) const {
   if (problem.l1 > 0) return curvature_;
   if (problem.quadratic) return Kind::kGradient;
   if (curvature_ == Kind::kBlock && products_ - products_at_block_ < 2 * problem.block_cost) {

@@ -17,7 +17,7 @@ namespace bsp::apps {
 // takes more of the Hessian once the products have cost more than that would.
 class Newton {
  public:
-  enum class Progress {
+  enum class Status {
     kWorking,
     kRestarted,  // The guess was worse than the start, which is tried next.
     kMoved,      // There is a new point(), the first included.
@@ -32,8 +32,8 @@ class Newton {
   // a worse point than that, the curvature may be too flat to lead back.
   void try_first(std::span<const double> guess, double start_objective);
 
-  void ask(const LinearProblem& problem, Query& query) const;
-  Progress tell(const LinearProblem& problem, const Answer& answer);
+  void ask(const LinearProblem& problem, LossQuery& query) const;
+  Status tell(const LinearProblem& problem, const LossSums& answer);
 
   // The best so far.
   const std::vector<double>& point() const { return point_; }
@@ -41,7 +41,7 @@ class Newton {
   double objective() const { return objective_; }
   uint32_t iterations() const { return points_ - 1; }
   // Whether the next query needs the curvature at point().
-  bool wants_product() const { return kind_ == Query::Kind::kProduct; }
+  bool wants_product() const { return kind_ == LossQuery::Kind::kProduct; }
 
   auto fields() {
     return std::tie(curvature_, kind_, sample_every_, points_, products_, products_at_block_,
@@ -50,20 +50,20 @@ class Newton {
   }
 
  private:
-  bool has_hessian() const { return curvature_ == Query::Kind::kHessian; }
+  bool has_hessian() const { return curvature_ == LossQuery::Kind::kHessian; }
   // What tolerances are shares of.
   double scale() const { return objective_ + negligible_; }
 
   void make_trial(const LinearProblem& problem, std::span<double> trial) const;
-  Progress judge_trial(const LinearProblem& problem, const Answer& answer);
-  Progress shorten_step(double trial_objective);
-  Progress solve_with_hessian(const LinearProblem& problem, const Answer& answer);
-  Progress start_products(const LinearProblem& problem);
-  void take_product(const LinearProblem& problem, const Answer& answer);
-  Query::Kind next_kind(const LinearProblem& problem, double last_slope) const;
+  Status judge_trial(const LinearProblem& problem, const LossSums& answer);
+  Status shorten_step(double trial_objective);
+  Status solve_with_hessian(const LinearProblem& problem, const LossSums& answer);
+  Status start_products(const LinearProblem& problem);
+  void take_product(const LinearProblem& problem, const LossSums& answer);
+  LossQuery::Kind next_kind(const LinearProblem& problem, double last_slope) const;
 
-  Query::Kind curvature_ = Query::Kind::kDiagonal;  // How much of the Hessian is in use.
-  Query::Kind kind_ = Query::Kind::kGradient;
+  LossQuery::Kind curvature_ = LossQuery::Kind::kDiagonal;  // How much of the Hessian is in use.
+  LossQuery::Kind kind_ = LossQuery::Kind::kGradient;
   uint32_t sample_every_ = 1;
   uint32_t points_ = 0;
   double products_ = 0;

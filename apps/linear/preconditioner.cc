@@ -16,7 +16,7 @@ float inverted(double diagonal) {
   return diagonal > 0 ? std::min<double>(1 / diagonal, std::numeric_limits<float>::max()) : 0;
 }
 
-void learn_diagonal(const LinearProblem& problem, const Answer& answer, Preconditioner& out) {
+void learn_diagonal(const LinearProblem& problem, const LossSums& answer, Preconditioner& out) {
   const std::span<const float> squares = answer.diagonal.all();
   const std::span<const float> sums = answer.column.all();
   if (std::ranges::any_of(squares, [](float sum) { return std::isinf(sum); })) {
@@ -40,7 +40,7 @@ void learn_diagonal(const LinearProblem& problem, const Answer& answer, Precondi
 
 }  // namespace
 
-double hessian_entry(const LinearProblem& problem, const Answer& answer, size_t i, size_t j) {
+double hessian_entry(const LinearProblem& problem, const LossSums& answer, size_t i, size_t j) {
   const size_t stride = problem.stride();
   const size_t block = triangle(i / stride) + j / stride;
   const size_t top = std::max(i % stride, j % stride);
@@ -50,12 +50,12 @@ double hessian_entry(const LinearProblem& problem, const Answer& answer, size_t 
          (i == j && problem.is_weight(i) ? problem.l2 : 0);
 }
 
-void Preconditioner::learn(const LinearProblem& problem, Query::Kind kind, const Answer& answer) {
-  if (kind == Query::Kind::kGradient) return;
-  if (kind == Query::Kind::kDiagonal) return learn_diagonal(problem, answer, *this);
+void Preconditioner::learn(const LinearProblem& problem, LossQuery::Kind kind, const LossSums& answer) {
+  if (kind == LossQuery::Kind::kGradient) return;
+  if (kind == LossQuery::Kind::kDiagonal) return learn_diagonal(problem, answer, *this);
   centre.clear();
   inverse.clear();
-  matrix.factorise(kind == Query::Kind::kBlock ? problem.stride() : problem.parameters(),
+  matrix.factorise(kind == LossQuery::Kind::kBlock ? problem.stride() : problem.parameters(),
                    [&](size_t i, size_t j) { return hessian_entry(problem, answer, i, j); });
 }
 

@@ -9,7 +9,7 @@
 namespace bsp::apps {
 
 // One entry, for j <= i, of the Hessian with the penalty on squares. From kHessian or kBlock.
-double hessian_entry(const LinearProblem& problem, const Answer& answer, size_t i, size_t j);
+double hessian_entry(const LinearProblem& problem, const LossSums& answer, size_t i, size_t j);
 
 // Stands in for that Hessian: all of it, one block for all outputs, or its diagonal. None of them
 // cares how the features are scaled.
@@ -20,7 +20,7 @@ struct Preconditioner {
   std::vector<float> centre;
   std::vector<float> inverse;
 
-  void learn(const LinearProblem& problem, Query::Kind kind, const Answer& answer);
+  void learn(const LinearProblem& problem, LossQuery::Kind kind, const LossSums& answer);
   // out = inverse * vector
   void solve(const LinearProblem& problem, std::span<const double> vector,
              std::span<double> out) const;

@@ -24,7 +24,7 @@ struct LinearProblem {
   bool quadratic = false;
   // Counted in products with the Hessian. 0 if it is the way to go from the start.
   double hessian_cost = kUnaffordable;
-  double block_cost = kUnaffordable;  // Of Query::Kind::kBlock.
+  double block_cost = kUnaffordable;  // Of LossQuery::Kind::kBlock.
   uint32_t sample_every = 1;          // So few of the rows give a good Hessian.
 
   size_t stride() const { return features + 1; }
@@ -33,7 +33,7 @@ struct LinearProblem {
 };
 
 // What one pass over the data is to compute.
-struct Query {
+struct LossQuery {
   enum class Kind {
     kGradient,  // Loss and gradient at `point`.
     kDiagonal,  // Those, and the Hessian's diagonal and its column for the intercept.
@@ -52,7 +52,7 @@ struct Query {
 constexpr size_t triangle(size_t i) { return i * (i + 1) / 2; }
 
 // All are means over the rows, without the penalties.
-struct Answer {
+struct LossSums {
   Sum<double> loss;
   SparseSum<double> gradient;
   // These three only steer, and are most of a wide model's traffic.

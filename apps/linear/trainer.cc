@@ -13,9 +13,9 @@
 namespace bsp::apps {
 namespace {
 
-using Progress = Newton::Progress;
+using Status = Newton::Status;
 using State = LinearTrainer::State;
-using Trouble = LinearTrainer::Trouble;
+using Warning = LinearTrainer::Warning;
 
 // A lead at which the other classes' probability is about 1e-9.
 constexpr double kCertainLead = 20;
@@ -35,9 +35,9 @@ LinearProblem pose(const LinearOptions& options, const Schema& schema) {
   return problem;
 }
 
-Examples encode(LabelledRows rows, const Target& target, const Schema& schema) {
+LinearRows encode(LabelledRows rows, const Target& target, const Schema& schema) {
   const size_t count = rows.table.rows;
-  Examples examples{target.task, target.outputs(), Features::encode(std::move(rows.table), schema),
+  LinearRows examples{target.task, target.outputs(), FeatureMatrix::encode(std::move(rows.table), schema),
                     std::move(rows.labels), std::move(rows.weights)};
   const double shift = label_shift(schema, target.task);
   for (double& label : examples.labels) label -= shift;
@@ -59,7 +59,7 @@ double intercept_offset(const State& state, const double* weights, const Schema&
   return static_cast<double>(offset);
 }
 
-void start(const LinearOptions& options, const Census& census, const Context& context,
+void start(const LinearOptions& options, const SetupSums& census, const Context& context,
            State& state) {
   LinearProblem& problem = state.problem;
   const Schema& schema = context.schema;
@@ -122,21 +122,21 @@ std::string list_held_down(const Encoding& encoding, const Schema& schema, doubl
   return listing("Too small to count against the penalty (rescale them, or lower --l2)", names);
 }
 
-void explain_ending(Trouble trouble, Output& output) {
+void explain_ending(Warning trouble, Output& output) {
   switch (trouble) {
-    case Trouble::kNone:
+    case Warning::kNone:
       return report_ending("--iterations", output);
-    case Trouble::kPartlySeparable:
+    case Warning::kPartlySeparable:
       output.summary +=
           "Converged, but some rows are fitted with probability 1. If the classes are partly "
           "separable, some weights are arbitrary: use --l2 above 0.\n";
       return;
-    case Trouble::kSeparable:
+    case Warning::kSeparable:
       output.summary +=
           "Did not converge: the classes are separable, so with --l2 0 there is no optimum. These "
           "weights separate them; for sound probabilities use --l2 above 0.\n";
       return;
-    case Trouble::kStalled:
+    case Warning::kStalled:
       output.summary += "Did not converge: rounding stopped all progress. Try a larger --l2.\n";
   }
 }
@@ -161,7 +161,7 @@ void LinearOptions::declare(Flags& flags) {
 LinearTrainer::Data LinearTrainer::load(Table training, Table validation, Context& context) const {
   pose(options, context.schema);
   const Target target = options.target(context.schema);
-  Split split =
+  TrainingSplit split =
       split_rows(std::move(training), std::move(validation), target, options.training, context);
   return {encode(std::move(split.training), target, context.schema),
           encode(std::move(split.validation), target, context.schema)};
@@ -176,14 +176,14 @@ void LinearTrainer::compute(const Data& data, Cache& cache, const Broadcast& bro
                             Partial& out, Context& context) const {
   const auto& [counts, only_validates, watches_leads, frame, query] = broadcast;
   if (counts) return out.census.count(data.training);
-  if (query.kind == Query::Kind::kProduct) {
+  if (query.kind == LossQuery::Kind::kProduct) {
     return multiply_hessian(data.training, frame, cache, query.direction, out.answer.product);
   }
   if (!only_validates)
     evaluate(data.training, frame, query, cache, out.answer, watches_leads ? &out.leads : nullptr);
   const bool is_last = only_validates || context.step == context.step_limit;
   measure(data.validation, frame, query.point,
-          is_last ? Measures::Extent::kAll : Measures::Extent::kLoss, out.validation);
+          is_last ? MetricSums::Extent::kAll : MetricSums::Extent::kLoss, out.validation);
 }
 
 State LinearTrainer::init(Context& context) const {
@@ -226,17 +226,17 @@ Next LinearTrainer::update(State& state, const Partial& total, Context& context)
 
 Next LinearTrainer::advance(State& state, const Partial& total, Context& context) const {
   Newton& solver = state.solver;
-  const Progress progress = solver.tell(state.problem, total.answer);
-  if (progress == Progress::kRestarted) {
+  const Status progress = solver.tell(state.problem, total.answer);
+  if (progress == Status::kRestarted) {
     state.warm_features = 0;
     return Next::kSetUp;
   }
   if (!std::isfinite(solver.objective())) throw InputError("the loss overflows; rescale the input");
   context.metric("objective", solver.objective());
-  if (progress == Progress::kWorking) return Next::kContinue;
-  if (progress == Progress::kExhausted) return Next::kConverged;
-  if (progress == Progress::kStalled) {
-    state.trouble = Trouble::kStalled;
+  if (progress == Status::kWorking) return Next::kContinue;
+  if (progress == Status::kExhausted) return Next::kConverged;
+  if (progress == Status::kStalled) {
+    state.trouble = Warning::kStalled;
     return Next::kEarly;
   }
 
@@ -250,12 +250,12 @@ Next LinearTrainer::advance(State& state, const Partial& total, Context& context
   if (state.stopping.has_run_out(patience)) return Next::kEarly;
   const bool unpenalised = may_be_separable(state.problem);
   if (unpenalised && total.leads.least > 0) {
-    state.trouble = Trouble::kSeparable;
+    state.trouble = Warning::kSeparable;
     return Next::kEarly;
   }
-  if (progress == Progress::kConverged) {
+  if (progress == Status::kConverged) {
     if (unpenalised && total.leads.greatest > kCertainLead)
-      state.trouble = Trouble::kPartlySeparable;
+      state.trouble = Warning::kPartlySeparable;
     return Next::kConverged;
   }
   return solver.iterations() < options.iterations ? Next::kContinue : Next::kLimit;
@@ -263,7 +263,7 @@ Next LinearTrainer::advance(State& state, const Partial& total, Context& context
 
 void LinearTrainer::finish(const State& state, Output& output) const {
   const LinearProblem& problem = state.problem;
-  const Kept& kept = state.kept;
+  const BestModel& kept = state.kept;
   const Encoding encoding(output.schema);
   const Target target = options.target(output.schema);
   const LinearModel model = model_of(state, output.schema);

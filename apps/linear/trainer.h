@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "apps/common/training.h"
-#include "apps/linear/census.h"
+#include "apps/linear/setup_sums.h"
 #include "apps/linear/loss.h"
 #include "apps/linear/model.h"
 #include "apps/linear/newton.h"
@@ -36,14 +36,14 @@ struct LinearTrainer {
   using Cache = Predictions;
 
   struct Data {
-    Examples training;
-    Examples validation;
+    LinearRows training;
+    LinearRows validation;
   };
 
-  enum class Trouble : uint8_t { kNone, kPartlySeparable, kSeparable, kStalled };
+  enum class Warning : uint8_t { kNone, kPartlySeparable, kSeparable, kStalled };
 
   // The model to publish.
-  struct Kept {
+  struct BestModel {
     std::vector<double> point;  // Empty while that is the solver's.
     uint32_t iteration = 0;
     double loss = 0;
@@ -55,11 +55,11 @@ struct LinearTrainer {
     uint64_t rows = 0;  // 0 until the census is in.
     Task task = Task::kRegression;
     LinearProblem problem;
-    Frame frame;
+    Normalization frame;
     Newton solver;
     EarlyStopping stopping;
-    Kept kept;
-    Trouble trouble = Trouble::kNone;
+    BestModel kept;
+    Warning trouble = Warning::kNone;
     uint64_t warm_features = 0;
     std::optional<Next> ending;  // Put off for one step, which takes the kept model's AUC.
   };
@@ -68,15 +68,15 @@ struct LinearTrainer {
     bool counts = false;
     bool only_validates = false;
     bool watches_leads = false;
-    Frame frame;
-    Query query;
+    Normalization frame;
+    LossQuery query;
   };
 
   struct Partial {
-    Census census;
-    Answer answer;
-    Leads leads;
-    Measures validation;
+    SetupSums census;
+    LossSums answer;
+    MarginRange leads;
+    MetricSums validation;
   };
 
   Data load(Table training, Table validation, Context& context) const;

@@ -16,13 +16,13 @@ constexpr double kUnknown = std::numeric_limits<double>::quiet_NaN();
 double square(double value) { return value * value; }
 
 // For a residual variance of 1.
-struct Spread {
+struct Variance {
   double variance;
   double unreduced;  // Without what the penalty takes off it.
 };
 
 // Of a sum of the parameters, each times its element of `vector`.
-Spread spread_of(const NormalSolver& solver, std::vector<double> vector) {
+Variance spread_of(const NormalSolver& solver, std::vector<double> vector) {
   solver.divide_by_transpose(vector);
   const double unreduced = dot(vector, vector);
   if (solver.penalties.back() == 0) return {unreduced, unreduced};
@@ -32,7 +32,7 @@ Spread spread_of(const NormalSolver& solver, std::vector<double> vector) {
   return {std::max(variance, 0.0), unreduced};
 }
 
-double residual_squares(const Triangle& triangle, const std::vector<Wide>& parameters) {
+double residual_squares(const RFactor& triangle, const std::vector<Wide>& parameters) {
   double squares = 0;
   for (size_t i = 0; i < triangle.size; ++i) {
     Wide residual = triangle.row(i)[triangle.size - 1];
@@ -43,7 +43,7 @@ double residual_squares(const Triangle& triangle, const std::vector<Wide>& param
 }
 
 // From the design's units to those of the input.
-void add_parameters(const Design& design, const std::vector<Wide>& parameters, LinearModel& model) {
+void add_parameters(const DesignMatrix& design, const std::vector<Wide>& parameters, LinearModel& model) {
   const double unit = 1 / design.scales.back();
   Wide intercept = model.intercepts[0] + parameters[0] * unit;
   for (size_t j = 1; j < parameters.size(); ++j) {
@@ -56,7 +56,7 @@ void add_parameters(const Design& design, const std::vector<Wide>& parameters, L
 
 }  // namespace
 
-LeastSquares LeastSquares::solve(const Triangle& triangle, const Design& design, double weight,
+LeastSquares LeastSquares::solve(const RFactor& triangle, const DesignMatrix& design, double weight,
                                  double l2) {
   if (!std::ranges::all_of(triangle.cells, [](double cell) { return std::isfinite(cell); })) {
     throw InputError("the features are too large to square; rescale them");
@@ -78,7 +78,7 @@ LeastSquares LeastSquares::solve(const Triangle& triangle, const Design& design,
     }
     std::vector<double> only(label);
     only[j] = 1;
-    const Spread spread = spread_of(solver, std::move(only));
+    const Variance spread = spread_of(solver, std::move(only));
     out.errors.push_back(std::sqrt(spread.variance) * design.scales[j]);
     freedom -= 1 - solver.penalties[j] * spread.unreduced;
   }
@@ -94,7 +94,7 @@ LeastSquares LeastSquares::solve(const Triangle& triangle, const Design& design,
   return out;
 }
 
-void LeastSquares::refine(const Design& design, const Residuals& residuals) {
+void LeastSquares::refine(const DesignMatrix& design, const Residuals& residuals) {
   std::vector<double> step;
   for (size_t j = 0; j < solver.parameters(); ++j) {
     const double weight = j == 0 ? 0 : model.weights[0][j - 1];

@@ -20,10 +20,10 @@ struct LeastSquares {
   double r_squared = 0;
 
   // `weight` is that of all rows.
-  static LeastSquares solve(const Triangle& triangle, const Design& design, double weight,
+  static LeastSquares solve(const RFactor& triangle, const DesignMatrix& design, double weight,
                             double l2);
   // Takes out the rounding of the factorisation, given the residuals of `model`.
-  void refine(const Design& design, const Residuals& residuals);
+  void refine(const DesignMatrix& design, const Residuals& residuals);
 
   // Each feature's weighted mean, as the design stores it. That of an indicator is its share.
   std::vector<double> means() const;

@@ -88,10 +88,10 @@ struct Linreg {
   };
   struct Partial {
     LinearTrainer::Partial iterative;
-    Triangle triangle;
+    RFactor triangle;
     Residuals residuals;
     Sum<double> weight;
-    Measures validation;
+    MetricSums validation;
   };
 
   const LinearOptions& linear() const { return options.trainer.options; }
@@ -113,7 +113,7 @@ struct Linreg {
     const Schema& schema = context.schema;
     if (iterates(schema))
       return {options.trainer.load(std::move(training), std::move(validation), context)};
-    Split split = split_rows(std::move(training), std::move(validation), linear().target(schema),
+    TrainingSplit split = split_rows(std::move(training), std::move(validation), linear().target(schema),
                              linear().training, context);
     Data data{{}, {std::move(split.training)}, {std::move(split.validation)}};
     for (DesignRows* own : {&data.training, &data.validation}) {
@@ -147,12 +147,12 @@ struct Linreg {
     }
     if (broadcast.phase == Phase::kRefine) {
       out.residuals =
-          Design(context.schema).residuals(data.training, context.schema, broadcast.model);
+          DesignMatrix(context.schema).residuals(data.training, context.schema, broadcast.model);
       return;
     }
     if (broadcast.phase == Phase::kFactorise) {
       const LabelledRows& rows = data.training.rows;
-      out.triangle = Design(context.schema).factorise(data.training, context.schema);
+      out.triangle = DesignMatrix(context.schema).factorise(data.training, context.schema);
       out.weight = rows.weights.empty()
                        ? static_cast<double>(rows.table.rows)
                        : std::accumulate(rows.weights.begin(), rows.weights.end(), 0.0);
@@ -167,7 +167,7 @@ struct Linreg {
     model.score(table, data.validation.sparse, context.schema, scores.data());
     out.validation.add_scores<double>({Task::kRegression, 1, table.rows, labels.data(),
                                        weights.empty() ? nullptr : weights.data()},
-                                      scores.data(), Measures::Extent::kAll);
+                                      scores.data(), MetricSums::Extent::kAll);
   }
 
   Next update(State& state, const Partial& total, Context& context) const {
@@ -178,7 +178,7 @@ struct Linreg {
       state.validation.record(context, "validation_");
       return Next::kConverged;
     }
-    const Design design(context.schema);
+    const DesignMatrix design(context.schema);
     if (state.phase == Phase::kRefine) {
       state.fit.refine(design, total.residuals);
     } else {

@@ -13,7 +13,7 @@ constexpr double kOurRounding = 1e-13;
 constexpr double kFileRounding = 4e-15;
 
 // Hands what row j says of the later columns to the rows below it.
-void leave_out(Triangle& triangle, size_t j) {
+void leave_out(RFactor& triangle, size_t j) {
   double* row = triangle.row(j);
   std::vector<double> block(triangle.size * kRowMultiple);
   for (size_t k = j + 1; k < triangle.size; ++k) block[k * kRowMultiple] = row[k];
@@ -23,8 +23,8 @@ void leave_out(Triangle& triangle, size_t j) {
 
 // A column is redundant if the rounding in it, and in those that express it, explains the rest. A
 // fixed share of its own length would miss a small difference of two large columns.
-void drop_redundant(const Design& design, NormalSolver& solver) {
-  Triangle& triangle = solver.triangle;
+void drop_redundant(const DesignMatrix& design, NormalSolver& solver) {
+  RFactor& triangle = solver.triangle;
   const double root_weight = triangle.length(0);
   std::vector<double> lengths(solver.parameters());
   for (size_t j = 0; j < lengths.size(); ++j) lengths[j] = triangle.length(j);
@@ -49,10 +49,10 @@ void drop_redundant(const Design& design, NormalSolver& solver) {
 
 }  // namespace
 
-NormalSolver NormalSolver::make(const Triangle& of_rows, const Design& design, double l2) {
+NormalSolver NormalSolver::make(const RFactor& of_rows, const DesignMatrix& design, double l2) {
   NormalSolver solver{of_rows, std::vector<double>(of_rows.size - 1)};
   if (l2 > 0) {
-    Triangle ridge = Triangle::zeros(of_rows.size);
+    RFactor ridge = RFactor::zeros(of_rows.size);
     for (size_t j = 1; j < solver.parameters(); ++j) {
       const double root = ridge.row(j)[j] = of_rows.length(0) * std::sqrt(l2) * design.scales[j];
       solver.penalties[j] = root * root;

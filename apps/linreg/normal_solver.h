@@ -3,19 +3,19 @@
 #include <span>
 #include <vector>
 
-#include "apps/linreg/design.h"
+#include "apps/linreg/design_matrix.h"
 
 namespace bsp::apps {
 
 // The triangle of all rows and of the penalty, without the redundant columns. All that it takes and
 // gives is in the units of the design's columns.
 struct NormalSolver {
-  Triangle triangle;  // A row of zeros stands for a column that is left out.
+  RFactor triangle;  // A row of zeros stands for a column that is left out.
   std::vector<double> penalties;
   // How many times longer a column's ingredients are than what is new in it, at most.
   double condition = 1;
 
-  static NormalSolver make(const Triangle& of_rows, const Design& design, double l2);
+  static NormalSolver make(const RFactor& of_rows, const DesignMatrix& design, double l2);
 
   size_t parameters() const { return penalties.size(); }
   bool is_kept(size_t j) const { return triangle.row(j)[j] != 0; }

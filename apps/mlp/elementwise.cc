@@ -99,7 +99,7 @@ void drop_out(double rate, std::span<Random> streams, Matrix<float> cells, float
   }
 }
 
-void adam_step(const Trainees& trainees, double rate, uint64_t update) {
+void adam_step(const ParameterSlice& trainees, double rate, uint64_t update) {
   constexpr double kFirstMemory = 0.9;
   constexpr double kSecondMemory = 0.999;
   const auto [values, first, second, gradient, count, l2] = trainees;
@@ -121,7 +121,7 @@ void adam_step(const Trainees& trainees, double rate, uint64_t update) {
   }
 }
 
-void rprop_step(const Trainees& trainees) {
+void rprop_step(const ParameterSlice& trainees) {
   constexpr double kShortest = 1e-6;
   constexpr double kLongest = 0.1;
   const auto [values, first, second, gradient, count, l2] = trainees;
@@ -186,12 +186,12 @@ void drop_out(double rate, std::span<Random> streams, Matrix<float> cells, float
 }
 
 HWY_EXPORT(adam_step);
-void adam_step(const Trainees& trainees, double rate, uint64_t update) {
+void adam_step(const ParameterSlice& trainees, double rate, uint64_t update) {
   HWY_DYNAMIC_DISPATCH(adam_step)(trainees, rate, update);
 }
 
 HWY_EXPORT(rprop_step);
-void rprop_step(const Trainees& trainees) { HWY_DYNAMIC_DISPATCH(rprop_step)(trainees); }
+void rprop_step(const ParameterSlice& trainees) { HWY_DYNAMIC_DISPATCH(rprop_step)(trainees); }
 
 HWY_EXPORT(blend);
 void blend(std::span<const float> values, float share, float* mean) {

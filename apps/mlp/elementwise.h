@@ -31,7 +31,7 @@ void activate(Activation activation, Matrix<float> cells, float* slopes);
 void drop_out(double rate, std::span<Random> streams, Matrix<float> cells, float* slopes);
 
 // Some parameters, and the two numbers that an optimiser remembers of each.
-struct Trainees {
+struct ParameterSlice {
   float* values;
   float* first;
   float* second;
@@ -41,9 +41,9 @@ struct Trainees {
 };
 
 // `first` and `second` are the running means of the gradient and its square. `update` is from 1.
-void adam_step(const Trainees& trainees, double rate, uint64_t update);
+void adam_step(const ParameterSlice& trainees, double rate, uint64_t update);
 // `first` is the last gradient, and `second` the length of the next step (iRprop-).
-void rprop_step(const Trainees& trainees);
+void rprop_step(const ParameterSlice& trainees);
 
 // mean += share * (values - mean)
 void blend(std::span<const float> values, float share, float* mean);

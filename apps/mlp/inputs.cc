@@ -55,8 +55,8 @@ void FeatureCounts::reduce(const FeatureCounts& other) {
   *this = std::move(both);
 }
 
-std::vector<Stored> Stored::of_columns(const Schema& schema) {
-  std::vector<Stored> stored;
+std::vector<ColumnStorage> ColumnStorage::of_columns(const Schema& schema) {
+  std::vector<ColumnStorage> stored;
   const Encoding encoding(schema);
   for (const size_t place : encoding.dense_columns()) {
     const Column& column = schema.columns[place];
@@ -115,7 +115,7 @@ void Inputs::adopt_new_units(const Inputs& fresh, size_t count) {
   std::ranges::sort(compressed);
 }
 
-void Inputs::prepare(const std::vector<Stored>& stored) {
+void Inputs::prepare(const std::vector<ColumnStorage>& stored) {
   gains.resize(columns);
   offsets.resize(columns);
   for (size_t j = 0; j < columns; ++j) {
@@ -125,7 +125,7 @@ void Inputs::prepare(const std::vector<Stored>& stored) {
   index = size() > columns ? FeatureIndex(numbers) : FeatureIndex();
 }
 
-void Spreads::add(const SparseRows& rows, std::span<const double> weights, const Inputs& inputs) {
+void InputSums::add(const SparseRows& rows, std::span<const double> weights, const Inputs& inputs) {
   for (SumArray<double>* array : {&counts, &sums, &squares}) array->resize(inputs.size());
   for_each_entry(rows, weights, [&](size_t entry, double weight) {
     const uint32_t input = inputs.find(rows.indices[entry]);
@@ -137,7 +137,7 @@ void Spreads::add(const SparseRows& rows, std::span<const double> weights, const
   });
 }
 
-void Spreads::rescale(Inputs& inputs, double weight) const {
+void InputSums::rescale(Inputs& inputs, double weight) const {
   for (size_t input = inputs.columns; input < inputs.size(); ++input) {
     if (counts[input] == 0) continue;  // An input of --model that these rows lack.
     double& center = inputs.centers[input];

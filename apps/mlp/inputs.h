@@ -13,11 +13,11 @@ namespace bsp::apps {
 
 // A numeric column is kept as floats of (value - origin) / unit. They are 0 and 1 unless floats
 // need otherwise, since the mean and the spread may be an outlier's.
-struct Stored {
+struct ColumnStorage {
   double origin = 0;
   double unit = 1;
 
-  static std::vector<Stored> of_columns(const Schema& schema);
+  static std::vector<ColumnStorage> of_columns(const Schema& schema);
 };
 
 // A field for a Partial: the weight of the rows that have each sparse feature. `weights` is that of
@@ -56,7 +56,7 @@ struct Inputs {
   // have changed.
   void adopt_new_units(const Inputs& fresh, size_t count);
   // Call it after any change.
-  void prepare(const std::vector<Stored>& stored);
+  void prepare(const std::vector<ColumnStorage>& stored);
 
   size_t size() const { return numbers.size(); }
   // The input for an index of SparseRows, or kUnused.
@@ -64,7 +64,7 @@ struct Inputs {
 };
 
 // Weighted sums over each input's sparse entries, less its center.
-struct Spreads {
+struct InputSums {
   SumArray<double> counts;
   SumArray<double> sums;
   SumArray<double> squares;

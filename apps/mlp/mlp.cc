@@ -5,7 +5,7 @@
 
 #include "apps/common/heavy_rows.h"
 #include "apps/mlp/model.h"
-#include "apps/mlp/progress.h"
+#include "apps/mlp/state.h"
 #include "bsp/bsp.h"
 
 namespace bsp::apps {
@@ -15,20 +15,20 @@ struct Mlp {
   static constexpr Input kInput = Input::kLabelled;
   using Options = MlpOptions;
   using Scorer = NetworkScorer;
-  using State = Progress;
-  using Partial = Findings;
-  using Phase = Progress::Phase;
+  using State = MlpState;
+  using Partial = MlpSums;
+  using Phase = MlpState::Phase;
   Options options;
 
   struct Data {
-    Examples training;
-    Examples validation;
+    MlpRows training;
+    MlpRows validation;
   };
 
   struct Broadcast {
     Phase phase = Phase::kCount;
-    Design design;
-    Course course;
+    MlpSpec design;
+    BatchRange course;
     std::vector<float> parameters;
     Optimizer optimizer;  // These two are for kLocal.
     std::vector<float> gradient;
@@ -48,11 +48,11 @@ struct Mlp {
     const auto encode = [&](LabelledRows& rows) {
       if (earlier() && rows.table.rows > 0)
         rows.table = conform(std::move(rows.table), schema, own);
-      Examples examples = Examples::encode(std::move(rows.table), own);
+      MlpRows examples = MlpRows::encode(std::move(rows.table), own);
       examples.set_outcomes(std::move(rows));
       return examples;
     };
-    Split split = split_rows(std::move(training), std::move(validation), target(schema),
+    TrainingSplit split = split_rows(std::move(training), std::move(validation), target(schema),
                              options.training, context);
     repeat_heavy_rows(split, schema);
     Data data{encode(split.training), encode(split.validation)};
@@ -102,7 +102,7 @@ struct Mlp {
 
   void compute(const Data& data, Cache& own, const Broadcast& in, Partial& out,
                Context& context) const {
-    const Examples& rows = data.training;
+    const MlpRows& rows = data.training;
     out.weight = rows.weight;
     switch (in.phase) {
       case Phase::kCount:
@@ -124,17 +124,17 @@ struct Mlp {
         return train_locally(rows, in.design, in.course, in.optimizer, in.gradient, own, context,
                              out.local);
       case Phase::kValidate:
-        return measure(data.validation, in, Measures::Extent::kLoss, out.validation);
+        return measure(data.validation, in, MetricSums::Extent::kLoss, out.validation);
       case Phase::kReport:
-        measure(data.validation, in, Measures::Extent::kAll, out.validation);
-        return measure(rows, in, Measures::Extent::kLoss, out.training);
+        measure(data.validation, in, MetricSums::Extent::kAll, out.validation);
+        return measure(rows, in, MetricSums::Extent::kLoss, out.training);
     }
   }
 
-  static void measure(const Examples& rows, const Broadcast& in, Measures::Extent extent,
-                      Measures& out) {
+  static void measure(const MlpRows& rows, const Broadcast& in, MetricSums::Extent extent,
+                      MetricSums& out) {
     if (rows.rows == 0) return;
-    Outcomes<double> outcomes = in.design.outcomes(rows);
+    LabelView<double> outcomes = in.design.outcomes(rows);
     std::vector<double> scores(outcomes.outputs * rows.rows);
     score_rows(rows, in.design, in.parameters.data(), scores.data());
     std::vector<double> tamed;

@@ -27,7 +27,7 @@ Inputs read_inputs(const Json& stored, const Schema& schema) {
     require(input < inputs.size(), "inputs");
     inputs.dense = std::max(inputs.dense, input + 1);
   }
-  inputs.prepare(Stored::of_columns(schema));
+  inputs.prepare(ColumnStorage::of_columns(schema));
   return inputs;
 }
 
@@ -84,7 +84,7 @@ TrainedNetwork TrainedNetwork::read(const Json& result) {
   return trained;
 }
 
-void describe_network(const Design& design, std::span<const float> parameters, const Schema& schema,
+void describe_network(const MlpSpec& design, std::span<const float> parameters, const Schema& schema,
                       Output& output) {
   Json& result = output.result;
   result["activation"] = kActivationNames.at(static_cast<size_t>(design.network.activation));
@@ -109,8 +109,8 @@ NetworkScorer::NetworkScorer(const Json& result) : trained_(TrainedNetwork::read
 }
 
 void NetworkScorer::score(Table table, std::span<double> out) const {
-  const Design& design = trained_.design;
-  const Examples examples = Examples::encode(std::move(table), signature.features);
+  const MlpSpec& design = trained_.design;
+  const MlpRows examples = MlpRows::encode(std::move(table), signature.features);
   score_rows(examples, design, trained_.parameters.data(),
              out.last(design.outputs() * examples.rows).data());
   finish_scores(design.task, examples.rows, out);

@@ -5,13 +5,13 @@
 #include <vector>
 
 #include "apps/common/labels.h"
-#include "apps/mlp/examples.h"
+#include "apps/mlp/rows.h"
 #include "bsp/model.h"
 
 namespace bsp::apps {
 
 struct TrainedNetwork {
-  Design design;
+  MlpSpec design;
   std::vector<float> parameters;
 
   // Throws an InputError if the parts do not fit together.
@@ -19,7 +19,7 @@ struct TrainedNetwork {
 };
 
 // `schema` is the one whose features the design numbers.
-void describe_network(const Design& design, std::span<const float> parameters, const Schema& schema,
+void describe_network(const MlpSpec& design, std::span<const float> parameters, const Schema& schema,
                       Output& output);
 
 class NetworkScorer final : public Scorer {

@@ -61,7 +61,7 @@ std::vector<float> Network::initial_parameters(Random random) const {
   return parameters;
 }
 
-Pass::Pass(const Network& network, const float* parameters)
+NetworkPass::NetworkPass(const Network& network, const float* parameters)
     : network_(network),
       parameters_(parameters),
       stride_(kBlockRows * (network.parameter_count() - network.weight_count())) {
@@ -70,24 +70,24 @@ Pass::Pass(const Network& network, const float* parameters)
 }
 
 template <class T>
-Matrix<T> Pass::weights(T* parameters, size_t layer) const {
+Matrix<T> NetworkPass::weights(T* parameters, size_t layer) const {
   const Matrix<float> shape = shape_of(network_, layer);
   return {parameters + network_.weights_at(layer), shape.rows, shape.width};
 }
 
-Matrix<float> Pass::values(size_t layer, size_t rows) const {
+Matrix<float> NetworkPass::values(size_t layer, size_t rows) const {
   const size_t units_before = network_.biases_at(layer) - network_.weight_count();
   return {memory_ + kBlockRows * units_before, rows, padded(network_.widths[layer + 1])};
 }
 
-Matrix<float> Pass::forward(const Block& block, const Dropout& dropout) {
+Matrix<float> NetworkPass::forward(const InputBlock& block, const Dropout& dropout) {
   const size_t rows = block.dense.rows;
   for (size_t layer = 0;; ++layer) {
     const Matrix<const float> own = weights(parameters_, layer);
     const Matrix<float> out = values(layer, rows);
     const float* biases = parameters_ + network_.biases_at(layer);
     if (layer == 0) {
-      set_product(Strided::of(block.dense), {own.cells, block.dense.width, own.width}, biases, out);
+      set_product(StridedMatrix::of(block.dense), {own.cells, block.dense.width, own.width}, biases, out);
       add_sparse_product(block.sparse, false, own, out);
     } else {
       fill_rows(biases, out);
@@ -100,21 +100,21 @@ Matrix<float> Pass::forward(const Block& block, const Dropout& dropout) {
 }
 
 // Each layer's values give way to the derivatives by them, once they have been used.
-void Pass::backward(const Block& block, float* gradient) {
+void NetworkPass::backward(const InputBlock& block, float* gradient) {
   const size_t rows = block.dense.rows;
   for (size_t layer = network_.layers() - 1; layer > 0; --layer) {
     const Matrix<float> errors = values(layer, rows);
     const Matrix<float> inputs = values(layer - 1, rows);
     add_rows(errors, gradient + network_.biases_at(layer));
-    add_product(Strided::of(errors).transposed(), inputs, weights(gradient, layer));
+    add_product(StridedMatrix::of(errors).transposed(), inputs, weights(gradient, layer));
     std::fill_n(inputs.cells, inputs.size(), 0.0F);
-    add_product(Strided::of(errors), weights(parameters_, layer), inputs);
+    add_product(StridedMatrix::of(errors), weights(parameters_, layer), inputs);
     multiply_cells(slopes(layer - 1, rows), inputs);
   }
   const Matrix<float> errors = values(0, rows);
   const Matrix<float> out = weights(gradient, 0);
   add_rows(errors, gradient + network_.biases_at(0));
-  add_product(Strided::of(block.dense).transposed(), errors,
+  add_product(StridedMatrix::of(block.dense).transposed(), errors,
               {out.cells, block.dense.width, out.width});
   add_sparse_product(block.sparse, true, errors, out);
 }

@@ -37,9 +37,9 @@ struct Network {
 };
 
 // Up to kBlockRows rows of inputs.
-struct Block {
+struct InputBlock {
   Matrix<const float> dense;      // The first inputs, without padding.
-  std::span<const Entry> sparse;  // The others.
+  std::span<const SparseCell> sparse;  // The others.
 };
 
 // Few enough that a block's activations stay in cache.
@@ -50,16 +50,16 @@ struct Dropout {
   std::span<Random> streams;  // One for each row.
 };
 
-// A thread has one Pass at a time.
-class Pass {
+// A thread has one NetworkPass at a time.
+class NetworkPass {
  public:
-  Pass(const Network& network, const float* parameters);
+  NetworkPass(const Network& network, const float* parameters);
 
   // Returns the outputs, before any link function.
-  Matrix<float> forward(const Block& block, const Dropout& dropout = {});
+  Matrix<float> forward(const InputBlock& block, const Dropout& dropout = {});
   // The caller has replaced the outputs by the loss's derivatives. Adds the parameters' to
   // `gradient`.
-  void backward(const Block& block, float* gradient);
+  void backward(const InputBlock& block, float* gradient);
 
  private:
   template <class T>

@@ -24,7 +24,7 @@ void Optimizer::start(std::vector<float> initial) {
 void Optimizer::step(const float* gradient) {
   ++updates;
   const auto step_part = [&](size_t from, size_t end, double strength) {
-    const Trainees trainees{
+    const ParameterSlice trainees{
         parameters.data() + from, first.data() + from, second.data() + from,
         gradient + from,          end - from,          static_cast<float>(strength)};
     if (method == Method::kRprop) return rprop_step(trainees);
@@ -40,7 +40,7 @@ double Optimizer::penalty() const {
   return l2 / 2 * squares;
 }
 
-Plateau::Verdict Plateau::observe(uint64_t epoch, double objective, double tolerance,
+PlateauSchedule::Verdict PlateauSchedule::observe(uint64_t epoch, double objective, double tolerance,
                                   uint64_t patience) {
   if (objective + tolerance * (objective + kNegligibleObjective) < least) {
     least = objective;

@@ -16,7 +16,7 @@ struct Optimizer {
   uint64_t penalised = 0;  // The parameters before the biases.
   uint64_t updates = 0;
   std::vector<float> parameters;
-  std::vector<float> first;  // See Trainees.
+  std::vector<float> first;  // See ParameterSlice.
   std::vector<float> second;
 
   void start(std::vector<float> initial);
@@ -27,7 +27,7 @@ struct Optimizer {
 
 // Watches the objective from epoch to epoch. Each time that it levels off, the learning rate is
 // cut; when that has stopped helping, training has converged.
-struct Plateau {
+struct PlateauSchedule {
   enum class Verdict { kGoOn, kCutRate, kConverged };
   static constexpr double kCut = 0.3;
 

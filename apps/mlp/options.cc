@@ -36,7 +36,7 @@ std::vector<uint32_t> parse_widths(const std::string& text) {
 }
 
 // The rows whose gradient costs a few times what it does to clear and add up an answer.
-uint64_t worthwhile_slice(const Design& design, double entries_in_row) {
+uint64_t worthwhile_slice(const MlpSpec& design, double entries_in_row) {
   constexpr double kCostOfEntry = 32;  // In dense inputs.
   const Network& network = design.network;
   const double units = round_up(network.widths[1], kWidthMultiple);
@@ -101,7 +101,7 @@ void MlpOptions::check_against(const Network& earlier) const {
   }
 }
 
-Batches MlpOptions::batches(const Design& design, uint64_t rows, double entries_in_row,
+BatchPlan MlpOptions::batches(const MlpSpec& design, uint64_t rows, double entries_in_row,
                             uint32_t partitions) const {
   if (optimizer == "rprop" && (batch.value_or(0) > 0 || local_steps > 1)) {
     throw InputError(
@@ -111,11 +111,11 @@ Batches MlpOptions::batches(const Design& design, uint64_t rows, double entries_
   const uint64_t slice = worthwhile_slice(design, entries_in_row);
   // Partitions that train on their own take no turns.
   const bool is_local = local_steps > 1;
-  const uint64_t cheap = is_local ? partitions * slice : Batches::least_size(partitions, slice);
+  const uint64_t cheap = is_local ? partitions * slice : BatchPlan::least_size(partitions, slice);
   // Larger inputs can spare the rows for fewer and steadier updates.
   const auto by_rows = static_cast<uint64_t>(2 * std::sqrt(rows));
   const uint64_t size = batch.value_or(std::max(by_rows, std::min(cheap, rows / 8)));
-  return Batches::plan(rows, size, partitions, is_local ? 0 : slice);
+  return BatchPlan::plan(rows, size, partitions, is_local ? 0 : slice);
 }
 
 // As a normal prior on the weights would have it: less the more rows, and for a regression less
@@ -130,7 +130,7 @@ uint64_t MlpOptions::plateau_epochs(uint64_t batches_in_epoch) const {
   return std::clamp<uint64_t>(200 * local_steps / batches_in_epoch, 2, 10 * local_steps);
 }
 
-Optimizer MlpOptions::make_optimizer(const Design& design, double weight) const {
+Optimizer MlpOptions::make_optimizer(const MlpSpec& design, double weight) const {
   // A step of Adam moves a unit by more the more inputs it has.
   const Network& network = design.network;
   const double widest = std::clamp(std::ranges::max(network.widths), kUsualWidth, 25 * kUsualWidth);

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "apps/common/training.h"
-#include "apps/mlp/batches.h"
-#include "apps/mlp/examples.h"
+#include "apps/mlp/batch_plan.h"
+#include "apps/mlp/rows.h"
 #include "apps/mlp/optimizer.h"
 
 namespace bsp::apps {
@@ -39,13 +39,13 @@ struct MlpOptions {
   // These throw an InputError at options that contradict each other or --model.
   Network network(uint32_t inputs, uint32_t outputs) const;
   void check_against(const Network& earlier) const;
-  Batches batches(const Design& design, uint64_t rows, double entries_in_row,
+  BatchPlan batches(const MlpSpec& design, uint64_t rows, double entries_in_row,
                   uint32_t partitions) const;
   // `loss` is the last epoch's mean. Here and below, `weight` is that of all rows, as given.
   double penalty_strength(Task task, double weight, double loss) const;
   // Over how many epochs --tolerance is judged.
   uint64_t plateau_epochs(uint64_t batches_in_epoch) const;
-  Optimizer make_optimizer(const Design& design, double weight) const;
+  Optimizer make_optimizer(const MlpSpec& design, double weight) const;
 };
 
 }  // namespace bsp::apps

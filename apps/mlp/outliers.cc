@@ -31,10 +31,10 @@ std::optional<Scale> usual_among_outliers(std::vector<double> sample, double std
   return Scale{center, spread};
 }
 
-void RowSample::take(const Examples& examples, const Inputs& inputs, const Schema& schema,
+void RowSample::take(const MlpRows& examples, const Inputs& inputs, const Schema& schema,
                      double share) {
   const size_t rows = std::min<size_t>(examples.rows, std::ceil(share * kSampledRows));
-  const std::vector<Stored> stored = Stored::of_columns(schema);
+  const std::vector<ColumnStorage> stored = ColumnStorage::of_columns(schema);
   const SparseRows& sparse = examples.sparse;
   labels.assign(examples.labels.data(), examples.labels.data() + rows);
   cells.resize(rows * inputs.dense);

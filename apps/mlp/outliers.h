@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "apps/common/scale.h"
-#include "apps/mlp/examples.h"
+#include "apps/mlp/rows.h"
 
 namespace bsp::apps {
 
@@ -19,7 +19,7 @@ struct RowSample {
   std::vector<double> labels;
 
   // Takes the partition's share. Its rows must have been shuffled.
-  void take(const Examples& examples, const Inputs& inputs, const Schema& schema, double share);
+  void take(const MlpRows& examples, const Inputs& inputs, const Schema& schema, double share);
   void reduce(const RowSample& other);
 
   // Centers and scales such inputs by their usual values, and has them compressed.

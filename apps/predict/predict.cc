@@ -42,7 +42,7 @@ void take_weights(Table& table, const Schema& schema, Scored& scored) {
   }
 }
 
-void measure(const Scored& scored, const Target& target, Measures& out) {
+void measure(const Scored& scored, const Target& target, MetricSums& out) {
   std::vector<size_t> rows;
   for (size_t row = 0; row < scored.labels.size(); ++row) {
     if (!std::isnan(scored.labels[row])) rows.push_back(row);
@@ -61,7 +61,7 @@ void measure(const Scored& scored, const Target& target, Measures& out) {
       select(scored.outputs, target.task == Task::kBinary ? 1 : 0, target.outputs());
   out.add_predictions<double>({target.task, target.outputs(), rows.size(), labels.data(),
                                weights.empty() ? nullptr : weights.data()},
-                              predictions.data(), Measures::Extent::kAll);
+                              predictions.data(), MetricSums::Extent::kAll);
 }
 
 struct Predict {
@@ -81,7 +81,7 @@ struct Predict {
   struct State {
     Metrics metrics;
   };
-  using Partial = Measures;
+  using Partial = MetricSums;
 
   const Signature& signature() const { return options.model.scorer().signature; }
 
@@ -108,11 +108,11 @@ struct Predict {
     return scored;
   }
 
-  void compute(const Scored& scored, const State&, Measures& out, Context&) const {
+  void compute(const Scored& scored, const State&, MetricSums& out, Context&) const {
     if (!scored.labels.empty()) measure(scored, Target::of(signature()), out);
   }
 
-  Next update(State& state, const Measures& total, Context& context) const {
+  Next update(State& state, const MetricSums& total, Context& context) const {
     state.metrics = total.metrics(Target::of(signature()).task);
     state.metrics.record(context, "");
     return Next::kConverged;

@@ -6,8 +6,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "apps/mlp/batches.h"
-#include "apps/mlp/examples.h"
+#include "apps/mlp/batch_plan.h"
+#include "apps/mlp/rows.h"
 #include "apps/mlp/optimizer.h"
 
 namespace bsp::apps {
@@ -36,7 +36,7 @@ struct Problem {
       inputs.centers.push_back(input == columns ? 0.3 : 0);
       inputs.scales.push_back(input < columns ? 1 : 0.5);
     }
-    inputs.prepare(std::vector<Stored>(columns));
+    inputs.prepare(std::vector<ColumnStorage>(columns));
     widths.insert(widths.begin(), inputs.size());
     design = {task, inputs, {widths, activation}};
     parameters = design.network.initial_parameters(random);
@@ -90,9 +90,9 @@ struct Problem {
     return std::log(sum) - scores[static_cast<size_t>(label)];
   }
 
-  Design design;
+  MlpSpec design;
   std::vector<float> parameters;
-  Examples examples;
+  MlpRows examples;
   std::vector<std::vector<double>> cells;
   std::vector<uint32_t> rows;
 };
@@ -186,8 +186,8 @@ TEST(MlpBatches, AnEpochVisitsEveryRowOnceInANewOrder) {
         .schema = schema, .seed = random.bits(), .partitions = 1 + uint32_t(random.below(200))};
     context.partition = random.below(context.partitions);
     const uint64_t rows = random.below(300);
-    const Batches batches =
-        Batches::plan(150 * context.partitions, 1 + random.below(100), context.partitions, 32);
+    const BatchPlan batches =
+        BatchPlan::plan(150 * context.partitions, 1 + random.below(100), context.partitions, 32);
     std::array<std::vector<uint32_t>, 2> epochs;
     for (uint64_t batch = 0; batch < 2 * batches.per_epoch(); ++batch) {
       batches.pick(batch, rows, context, epochs[batch / batches.per_epoch()]);

@@ -11,10 +11,10 @@
 namespace bsp::test {
 namespace {
 
-using apps::Ranking;
+using apps::AucSketch;
 using testing::HasSubstr;
 
-double exact_auc(const std::vector<Ranking::Run>& rows) {
+double exact_auc(const std::vector<AucSketch::Bucket>& rows) {
   Row negatives;
   for (const auto& row : rows) {
     if (row.negative > 0) negatives.push_back(row.score);
@@ -39,13 +39,13 @@ TEST(Auc, IsAccurateWhateverTheScoresAndThePartitions) {
     constexpr size_t kParts = 8;
     constexpr size_t kEach = 40'000;
     Random random(3, 0, 0);
-    std::vector<Ranking::Run> rows;
+    std::vector<AucSketch::Bucket> rows;
     // Sorted by label, so that most partitions have one class.
     for (size_t row = 0; row < kParts * kEach; ++row) {
       const double positive = row < share * kParts * kEach;
       rows.push_back({shape(positive + random.normal()), positive, 1 - positive});
     }
-    std::vector<Ranking> parts(kParts);
+    std::vector<AucSketch> parts(kParts);
     for (size_t part = 0; part < kParts; ++part) {
       parts[part].add({&rows[part * kEach], &rows[part * kEach] + kEach});
     }
@@ -62,7 +62,7 @@ TEST(Objective, SlopesAndCurvaturesAreTheLossesDerivatives) {
     const size_t outputs = task == apps::Task::kMulticlass ? 3 : 1;
     const Row labels{0, 1, 1, 0, 1};
     const Row weights{1, 2, 0, 0.5, 3};
-    const apps::Outcomes<double> outcomes{task, outputs, 5, labels.data(), weights.data()};
+    const apps::LabelView<double> outcomes{task, outputs, 5, labels.data(), weights.data()};
     Row scores(outputs * 5);
     for (size_t i = 0; i < scores.size(); ++i) scores[i] = 3 * std::sin(i);
     Row slopes = scores;

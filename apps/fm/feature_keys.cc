@@ -1,0 +1,228 @@
+#include "apps/fm/feature_keys.h"
+
+#include <fmt/format.h>
+#include <strings.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <ranges>
+
+#include "apps/common/encoding.h"
+#include "apps/common/scale.h"
+#include "apps/common/training.h"
+
+namespace bsp::apps {
+namespace {
+
+// The 17 bits above them have room for the most columns that an input may have.
+constexpr int kSlotBits = 47;
+constexpr uint64_t kNumber = 0;
+constexpr uint64_t kGap = 1;
+constexpr uint64_t kFirstCategory = 2;
+// The reader makes a whole number of every id, nearer to 0 than this.
+constexpr int64_t kIdZero = int64_t{1} << (kSlotBits - 1);
+constexpr double kValueBound = 1e15;  // Sums of their squares stay floats.
+
+uint64_t key_of(size_t place, uint64_t slot) { return uint64_t{place} << kSlotBits | slot; }
+uint64_t slot_of(uint64_t key) { return key & ((uint64_t{1} << kSlotBits) - 1); }
+bool is_text(const Column& column) { return column.type == Column::Type::kText; }
+
+void append(uint64_t key, double value, KeyedRows& out) {
+  if (value == 0) return;
+  if (!(std::abs(value) <= kValueBound)) {
+    throw InputError(fmt::format(
+        "a feature's value is {:g}, and fm takes up to {:g}; scale it down", value, kValueBound));
+  }
+  out.keys.push_back(key);
+  out.values.push_back(static_cast<float>(value));
+}
+
+// As for the reader, letter case counts only where it tells two columns apart.
+const Column& column_named(const std::string& name, const Schema& input) {
+  const auto is_alike = [&](const Column& column) {
+    return strcasecmp(column.name.c_str(), name.c_str()) == 0;
+  };
+  if (std::ranges::count_if(input.columns, is_alike) != 1) return input.columns[input.find(name)];
+  return *std::ranges::find_if(input.columns, is_alike);
+}
+
+std::vector<std::string> features_named(const std::string& list, const Schema& input) {
+  if (input.sparse && !list.empty()) throw InputError("--ids does not apply to LIBSVM input");
+  std::vector<std::string> names;
+  for (const auto word : std::views::split(list, ',')) {
+    const Column& column = column_named({word.begin(), word.end()}, input);
+    if (column.role != Column::Role::kFeature) {
+      throw InputError(fmt::format("--ids names '{}', which is no feature", column.name));
+    }
+    names.push_back(column.name);
+  }
+  return names;
+}
+
+}  // namespace
+
+FeatureKeys FeatureKeys::of(const Schema& input, const std::string& ids, const Model& earlier) {
+  FeatureKeys features;
+  if (earlier) {
+    features = read(earlier.result());
+    features.schema_ = continued_columns(input, earlier);
+    features.widen(input);
+  } else {
+    features.schema_ = {0, {}, input.sparse, input.sparse_features, input.index_base};
+    std::ranges::copy_if(input.columns, std::back_inserter(features.schema_.columns),
+                         [&](const Column& column) { return is_feature(column, input); });
+    for (Column& column : features.schema_.columns) {
+      if (is_constant(column.min, column.max)) column.stddev = 0;
+    }
+  }
+  if (!earlier || !ids.empty()) {
+    const std::vector<bool> before = features.is_id_;
+    features.mark_ids(features_named(ids, input));
+    if (earlier && features.is_id_ != before)
+      throw InputError("--ids differs from that of --model");
+  }
+  for (const Column& column : features.schema_.columns) {
+    if (!column.too_many_values || !is_text(column)) continue;
+    throw InputError(
+        fmt::format("'{}' has too many distinct values for categories; name it in --ids and not in "
+                    "--categorical, or leave it out with --ignore",
+                    column.name));
+  }
+  if (features.schema_.columns.empty() && features.schema_.sparse_features == 0) {
+    throw InputError("the input has no column to use as a feature");
+  }
+  return features;
+}
+
+FeatureKeys FeatureKeys::read(const Json& result) {
+  FeatureKeys features;
+  features.schema_ = read_columns(result);
+  features.mark_ids(result.value("ids", std::vector<std::string>()));
+  return features;
+}
+
+void FeatureKeys::mark_ids(const std::vector<std::string>& names) {
+  is_id_.clear();
+  for (const Column& column : schema_.columns) {
+    is_id_.push_back(!is_text(column) && std::ranges::count(names, column.name) > 0);
+  }
+}
+
+void FeatureKeys::widen(const Schema& input) {
+  if (schema_.sparse && input.sparse) {
+    const uint32_t end = std::max(schema_.index_base + schema_.sparse_features,
+                                  input.index_base + input.sparse_features);
+    schema_.index_base = std::min(schema_.index_base, input.index_base);
+    schema_.sparse_features = end - schema_.index_base;
+  }
+  for (Column& column : schema_.columns) {
+    const auto twin = std::ranges::find(input.columns, column.name, &Column::name);
+    if (twin == input.columns.end()) continue;  // conform() refuses that.
+    std::vector<std::string> all;
+    std::ranges::merge(column.categories, new_categories(*twin, column), std::back_inserter(all));
+    column.categories = std::move(all);
+    column.missing += twin->missing;
+  }
+}
+
+std::vector<std::string> FeatureKeys::id_names() const {
+  std::vector<std::string> names;
+  for (size_t place = 0; place < is_id_.size(); ++place) {
+    if (is_id_[place]) names.push_back(schema_.columns[place].name);
+  }
+  return names;
+}
+
+void FeatureKeys::describe(Json& result) const {
+  if (!schema_.sparse) result["ids"] = id_names();
+  describe_columns(schema_, result);
+}
+
+std::string FeatureKeys::summary() const {
+  std::vector<std::string> texts;
+  std::vector<std::string> numbers;
+  std::vector<std::string> gaps;
+  for (size_t place = 0; place < is_id_.size(); ++place) {
+    const Column& column = schema_.columns[place];
+    if (is_text(column)) {
+      texts.push_back(fmt::format("{} ({})", column.name, column.categories.size()));
+    } else if (!is_id_[place]) {
+      numbers.push_back(column.name);
+      if (column.missing > 0) gaps.push_back(column.name);
+    }
+  }
+  return listing("One feature for each id", id_names()) +
+         listing("One feature for each category", texts) +
+         listing("Taken as quantities (name any that hold ids in --ids)", numbers) +
+         listing("Gaps filled with the mean, plus an indicator", gaps);
+}
+
+KeyedRows FeatureKeys::encode(const Table& table, std::span<const uint32_t> rows) const {
+  KeyedRows out;
+  const SparseRows& sparse = table.sparse;
+  out.offsets.reserve(rows.size() + 1);
+  out.keys.reserve(sparse.indices.size() + rows.size() * is_id_.size());
+  out.values.reserve(out.keys.capacity());
+  for (const uint32_t row : rows) {
+    if (schema_.sparse) {
+      for (size_t at = sparse.offsets[row]; at < sparse.offsets[row + 1]; ++at) {
+        append(sparse.indices[at] + schema_.index_base, sparse.values[at], out);
+      }
+    }
+    for (size_t place = 0; place < is_id_.size(); ++place) {
+      encode_cell(table, place, row, out);
+    }
+    out.offsets.push_back(out.keys.size());
+  }
+  return out;
+}
+
+void FeatureKeys::encode_cell(const Table& table, size_t place, uint32_t row, KeyedRows& out) const {
+  const Column& column = schema_.columns[place];
+  if (is_text(column)) {
+    const int32_t code = table.codes[place][row];
+    if (code != kUnseen) append(key_of(place, code >= 0 ? kFirstCategory + code : kGap), 1, out);
+    return;
+  }
+  const double cell = table.numbers[place][row];
+  if (std::isnan(cell)) {
+    append(key_of(place, kGap), 1, out);
+  } else if (!is_id_[place]) {
+    if (column.stddev > 0)
+      append(key_of(place, kNumber), (cell - column.mean) / column.stddev, out);
+  } else if (cell == std::trunc(cell) && std::abs(cell) < kIdZero) {
+    append(key_of(place, kIdZero + static_cast<int64_t>(cell)), 1, out);
+  } else {
+    throw InputError(fmt::format(
+        "'{}' has ids that were rounded, like 1.23E+15; save them as text, with every digit",
+        column.name));
+  }
+}
+
+std::string FeatureKeys::name(uint64_t key) const {
+  if (schema_.sparse) return std::to_string(key);
+  const Column& column = schema_.columns[key >> kSlotBits];
+  const uint64_t slot = slot_of(key);
+  if (slot == kNumber) return column.name;
+  if (slot == kGap) return column.name + ":missing";
+  if (is_text(column)) return column.name + "=" + column.categories[slot - kFirstCategory];
+  return fmt::format("{}={}", column.name, static_cast<int64_t>(slot) - kIdZero);
+}
+
+uint64_t FeatureKeys::inherit(uint64_t key, const FeatureKeys& earlier) const {
+  if (schema_.sparse) return key;
+  const size_t place = key >> kSlotBits;
+  const uint64_t slot = slot_of(key);
+  if (place < is_id_.size()) {
+    if (slot < kFirstCategory || is_id_[place]) return key;
+    const auto& before = earlier.schema_.columns[place].categories;
+    const auto& now = schema_.columns[place].categories;
+    if (const uint64_t code = slot - kFirstCategory; code < before.size()) {
+      return key_of(place,
+                    kFirstCategory + (std::ranges::lower_bound(now, before[code]) - now.begin()));
+    }
+  }
+  throw InputError(fmt::format("--model has the key {}, which is none of its features", key));
+}
+
+}  // namespace bsp::apps

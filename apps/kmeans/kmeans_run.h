@@ -1,0 +1,59 @@
+// The master's side of k-means: what it knows of a run, and how each step's answer moves that on.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <vector>
+
+#include "apps/kmeans/means.h"
+#include "apps/kmeans/options.h"
+#include "bsp/reduce.h"
+
+namespace bsp::apps {
+
+struct KmeansSums {
+  Sum<double> inertia;
+  ClusterSums clusters;
+  PointSample sample;
+  Sum<double> validation_inertia;
+  Sum<uint64_t> entries;  // Sparse ones.
+};
+
+// Centers whose inertia has been measured.
+struct Clustering {
+  Points centers;
+  std::vector<double> sizes;
+  double inertia = std::numeric_limits<double>::infinity();
+  double validation_inertia = std::numeric_limits<double>::infinity();
+  uint32_t rounds = 0;
+  Next ending = Next::kLimit;
+
+  bool beats(const Clustering& other, const KmeansOptions& options) const {
+    return options.training.patience > 0 ? validation_inertia < other.validation_inertia
+                                         : inertia < other.inertia;
+  }
+};
+
+// From one seeding to convergence.
+struct KmeansRun {
+  enum class Phase { kDraw, kWeigh, kLloyd };
+
+  Phase phase = Phase::kDraw;
+  Points candidates;
+  uint64_t known_candidates = 0;  // Those that the rows have been compared with.
+  uint32_t draws = 0;
+
+  Points next_centers;
+  double drift = 0;
+  uint64_t empty_clusters = 0;
+  uint32_t rounds = 0;
+  EarlyStopping stopping;
+  Clustering kept;
+
+  // One for each phase, in their order.
+  void add_candidates(const Points& drawn, const KmeansOptions& options);
+  void seed(const KmeansSums& total, const KmeansOptions& options, const Context& context);
+  Next end_round(const KmeansSums& total, const KmeansOptions& options, const Context& context);
+};
+
+}  // namespace bsp::apps

@@ -1,0 +1,287 @@
+#include "apps/linear/feature_matrix.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "apps/common/scale.h"
+#include "apps/common/scratch.h"
+#include "apps/common/used_features.h"
+
+namespace bsp::apps {
+namespace {
+
+constexpr double kLargestCell = std::numeric_limits<float>::max() / 4;
+constexpr int kFarthestExponent = 50;
+
+Column measure(std::span<const double> cells) {
+  Column column;
+  if (cells.empty()) return column;
+  const auto rows = static_cast<double>(cells.size());
+  for (const double cell : cells) column.mean += cell / rows;
+  for (const double cell : cells) column.stddev += (cell - column.mean) * (cell - column.mean);
+  column.stddev = std::sqrt(column.stddev / rows);
+  column.min = std::ranges::min(cells);
+  column.max = std::ranges::max(cells);
+  return column;
+}
+
+bool is_extreme(double value) {
+  constexpr auto kFarthest = static_cast<double>(uint64_t{1} << kFarthestExponent);
+  return std::abs(value) > kFarthest || std::abs(value) < 1 / kFarthest;
+}
+
+// Then the largest is a code for "unknown" or the like, beside which Newton's method sees no
+// others.
+bool is_far_below(double cell, double largest) {
+  return cell != 0 && std::abs(cell) < 1e-15 * largest;
+}
+
+bool is_mostly_far_below(std::span<const double> cells, double largest) {
+  const size_t count =
+      std::ranges::count_if(cells, [&](double cell) { return is_far_below(cell, largest); });
+  return 2 * count > cells.size();
+}
+
+[[noreturn]] void refuse_range(const std::string& feature) {
+  throw InputError("the values of feature '" + feature +
+                   "' span too wide a range; rescale them, or leave them out");
+}
+
+class FeatureMatrixBuilder {
+ public:
+  FeatureMatrixBuilder(Table table, const Schema& schema) : encoding_(schema), out_{.rows = table.rows} {
+    SparseRows sparse = encoding_.take_sparse(table);
+    for (const size_t index : encoding_.dense_columns()) {
+      add_dense(cells_.size(), std::move(table.numbers[index]), schema.columns[index]);
+    }
+    for (uint32_t j = 0; j < cells_.size(); ++j) link(j, j);
+    const size_t ones = add_sparse(sparse);
+    link(encoding_.width(), ones);
+    add_dense(encoding_.width(), std::vector<double>(out_.rows, 1), {});
+  }
+
+  FeatureMatrix finish() && {
+    if (!out_.units.empty()) out_.units.resize(out_.columns.size(), 1);
+    out_.dense.reserve(round_up(out_.rows, kRowMultiple) * cells_.size());
+    for (size_t first = 0; first < out_.rows; first += kTileRows) {
+      const size_t rows = std::min<size_t>(kTileRows, out_.rows - first);
+      for (size_t j = 0; j < cells_.size(); ++j) {
+        out_.dense.resize(out_.dense.size() + round_up(rows, kRowMultiple));
+        narrow({cells_[j].data() + first, rows}, means_[j], shifts_[j],
+               &out_.dense.back() + 1 - round_up(rows, kRowMultiple));
+      }
+    }
+    return std::move(out_);
+  }
+
+ private:
+  void link(size_t feature, size_t column) {
+    out_.used.push_back(feature);
+    out_.columns.push_back(column);
+  }
+
+  void add_dense(size_t feature, std::vector<double> cells, const Column& column) {
+    const double shift = shift_for(column);
+    const double largest = std::max(column.max - shift, shift - column.min);
+    const double unit = is_constant(column.min, column.max) ? 1 : unit_for(largest);
+    if (largest > kLargestCell && is_mostly_far_below(cells, largest)) {
+      refuse_range(encoding_.name(feature));
+    }
+    if (unit != 1) {
+      set_unit(cells_.size(), unit);
+      for (double& cell : cells) cell /= unit;
+    }
+    out_.dense_features.push_back(feature);
+    out_.shifts.push_back(shift);
+    means_.push_back(column.mean / unit);
+    shifts_.push_back(shift / unit);
+    cells_.push_back(std::move(cells));
+  }
+
+  void set_unit(size_t column, double unit) {
+    out_.units.resize(std::max(out_.units.size(), column + 1), 1);
+    out_.units[column] = unit;
+  }
+
+  // Returns the column that it has left for the ones.
+  size_t add_sparse(SparseRows& rows) {
+    const size_t first = cells_.size();
+    if (rows.indices.empty()) return first;
+    const UsedFeatures used = renumber(rows.indices, encoding_.width() - first);
+    std::vector<uint32_t> counts(used.features.size());
+    for (const uint32_t number : rows.indices) ++counts[number];
+    const auto is_common = [&](uint32_t number) {
+      return 2 * uint64_t{counts[number]} > out_.rows;
+    };
+
+    std::vector<uint32_t> columns(counts.size());
+    std::vector<uint32_t> common;
+    for (size_t i = 0; i < used.features.size(); ++i) {
+      if (!is_common(used.numbers[i])) continue;
+      columns[used.numbers[i]] = first + common.size();
+      common.push_back(first + used.features[i]);
+    }
+    const size_t ones = first + common.size();
+    for (uint32_t number = 0, next = ones + 1; number < counts.size(); ++number) {
+      if (!is_common(number)) columns[number] = next++;
+    }
+    for (size_t i = 0; i < used.features.size(); ++i) {
+      link(first + used.features[i], columns[used.numbers[i]]);
+    }
+
+    std::vector<std::vector<double>> cells(common.size(), std::vector<double>(out_.rows));
+    size_t kept = 0;
+    for (size_t row = 0, i = 0; row < out_.rows; rows.offsets[++row] = kept) {
+      for (; i < rows.offsets[row + 1]; ++i) {
+        const uint32_t column = columns[rows.indices[i]];
+        if (column < ones) cells[column - first][row] = rows.values[i];
+        rows.indices[kept] = column;
+        rows.values[kept] = rows.values[i];
+        kept += column > ones;
+      }
+    }
+    for (size_t j = 0; j < common.size(); ++j) {
+      const Column column = measure(cells[j]);
+      if (is_constant(column.min, column.max)) {
+        out_.constants.push_back(cells_.size());
+        std::ranges::fill(cells[j], shift_for(column));
+      }
+      add_dense(common[j], std::move(cells[j]), column);
+    }
+    keep_entries(rows, kept);
+    return ones;
+  }
+
+  void choose_units(std::span<const uint32_t> columns, std::span<double> values) {
+    std::vector<double> largest(out_.columns.size() + 1);
+    for (size_t i = 0; i < values.size(); ++i) {
+      largest[columns[i]] = std::max(largest[columns[i]], std::abs(values[i]));
+    }
+    for (size_t i = 0; i < values.size(); ++i) {
+      const double own = largest[columns[i]];
+      if (own > kLargestCell && is_far_below(values[i], own)) {
+        const auto link = std::ranges::find(out_.columns, columns[i]);
+        refuse_range(encoding_.name(out_.used[link - out_.columns.begin()]));
+      }
+      const double unit = unit_for(own);
+      if (unit != 1) set_unit(columns[i], unit);
+      values[i] /= unit;
+    }
+  }
+
+  void keep_entries(SparseRows& rows, size_t count) {
+    if (count == 0) return;
+    const std::span<double> values(rows.values.data(), count);
+    if (std::ranges::count_if(values, is_extreme) > 0) choose_units(rows.indices, values);
+    out_.offsets = std::move(rows.offsets);
+    out_.indices.assign(rows.indices.data(), rows.indices.data() + count);
+    out_.values.assign(values.begin(), values.end());
+  }
+
+  Encoding encoding_;
+  FeatureMatrix out_;
+  std::vector<std::vector<double>> cells_;
+  std::vector<double> means_;  // These two are in each column's unit, like its cells.
+  std::vector<double> shifts_;
+};
+
+}  // namespace
+
+double unit_for(double largest) {
+  if (!std::isnormal(largest)) return 1;
+  const int exponent = std::ilogb(largest);
+  return std::ldexp(1, exponent - std::clamp(exponent, -kFarthestExponent, kFarthestExponent));
+}
+
+FeatureMatrix FeatureMatrix::encode(Table table, const Schema& schema) {
+  return FeatureMatrixBuilder(std::move(table), schema).finish();
+}
+
+Tile::Tile(const FeatureMatrix& features, size_t first_row)
+    : features_(features),
+      rows_(std::min<size_t>(kTileRows, features.rows - first_row)),
+      dense_{features.dense.data() + first_row * features.shifts.size(),
+             round_up(rows_, kRowMultiple), features.shifts.size()} {
+  if (!features.offsets.empty())
+    offsets_ = std::span(features.offsets).subspan(first_row, rows_ + 1);
+}
+
+TileCells Tile::cells() const {
+  return {dense_, offsets_, features_.indices.data(), features_.values.data()};
+}
+
+void Tile::multiply(const double* weights, size_t outputs, double* out) const {
+  if (outputs > 1) return multiply_classes(cells(), weights, outputs, out);
+  apps::multiply(dense_, weights, out);
+  const uint32_t* indices = features_.indices.data();
+  const float* values = features_.values.data();
+  for (size_t r = 0; r + 1 < offsets_.size(); ++r) {
+    double even = 0;  // Two sums, so that additions overlap.
+    double odd = 0;
+    size_t i = offsets_[r];
+    for (; i + 1 < offsets_[r + 1]; i += 2) {
+      even += values[i] * weights[indices[i]];
+      odd += values[i + 1] * weights[indices[i + 1]];
+    }
+    if (i < offsets_[r + 1]) even += values[i] * weights[indices[i]];
+    out[r] += even + odd;
+  }
+}
+
+template <bool kSquared>
+void Tile::add_sparse(const double* factors, double* out) const {
+  const uint32_t* indices = features_.indices.data();
+  const float* values = features_.values.data();
+  for (size_t r = 0; r + 1 < offsets_.size(); ++r) {
+    const double factor = factors[r];
+    for (size_t i = offsets_[r]; i < offsets_[r + 1]; ++i) {
+      const double value = values[i];
+      out[indices[i]] += factor * (kSquared ? value * value : value);
+    }
+  }
+}
+
+void Tile::add_transposed_product(const double* factors, size_t outputs, double* out) const {
+  if (outputs > 1) return add_class_products(cells(), factors, outputs, out);
+  apps::add_transposed_product(dense_, factors, out);
+  add_sparse<false>(factors, out);
+}
+
+void Tile::add_transposed_squares(const double* factors, size_t outputs, double* out) const {
+  if (outputs > 1) return add_class_squares(cells(), factors, outputs, out);
+  apps::add_transposed_squares(dense_, factors, out);
+  add_sparse<true>(factors, out);
+}
+
+ColumnMatrix<double> Tile::widen(std::span<const double> offsets, double* out) const {
+  const size_t height = padded_rows();
+  for (size_t j = 0; j < dense_.count; ++j) {
+    const double offset = offsets[j];
+    for (size_t i = j * height; i < (j + 1) * height; ++i) out[i] = dense_.cells[i] + offset;
+  }
+  return {out, height, dense_.count};
+}
+
+void Tile::add_gram(ColumnMatrix<double> widened, const double* factors, double* out) const {
+  const size_t size = features_.columns.size();
+  add_weighted_gram(widened, factors, out, size);
+  const uint32_t* indices = features_.indices.data();
+  const float* values = features_.values.data();
+  thread_local Scratch<double> scratch;
+  double* row = scratch.take(widened.count);
+  for (size_t r = 0; r + 1 < offsets_.size(); ++r) {
+    if (offsets_[r] == offsets_[r + 1]) continue;
+    for (size_t j = 0; j < widened.count; ++j) row[j] = widened.cells[j * widened.rows + r];
+    for (size_t i = offsets_[r]; i < offsets_[r + 1]; ++i) {
+      const double factor = factors[r] * values[i];
+      for (size_t j = 0; j < widened.count; ++j) out[indices[i] * size + j] += factor * row[j];
+      for (size_t j = offsets_[r]; j <= i; ++j) {
+        const auto [left, top] = std::minmax(indices[i], indices[j]);
+        out[top * size + left] += factor * values[j];
+      }
+    }
+  }
+}
+
+}  // namespace bsp::apps
