@@ -3,7 +3,7 @@
 #include <memory>
 #include <optional>
 
-#include "io/loop.h"
+#include "io/base/loop.h"
 
 namespace bsp::coord {
 

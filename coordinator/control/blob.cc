@@ -1,6 +1,6 @@
 #include "coordinator/control/blob.h"
 
-#include "io/checksum.h"
+#include "io/base/checksum.h"
 
 namespace bsp::coord {
 namespace {

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "coordinator/control/znodes.h"
-#include "io/payload.h"
+#include "io/base/payload.h"
 #include "io/storage/storage.h"
 #include "proto/stored.pb.h"
 
@@ -32,7 +32,7 @@ std::optional<BlobContents> load_blob(io::Storage& storage, const std::string& f
 
 class BlobReader {
  public:
-  BlobReader(Znodes& znodes, io::Pool& pool, io::Storage& storage, std::string folder)
+  BlobReader(Znodes& znodes, io::Executor& pool, io::Storage& storage, std::string folder)
       : znodes_(znodes), pool_(pool), storage_(storage), folder_(std::move(folder)) {}
 
   // None if it is damaged, or part of it is gone.
@@ -40,7 +40,7 @@ class BlobReader {
 
  private:
   Znodes& znodes_;
-  io::Pool& pool_;
+  io::Executor& pool_;
   io::Storage& storage_;
   std::string folder_;
 };

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "io/error.h"
+#include "io/base/error.h"
 #include "proto/stored.pb.h"
 
 namespace bsp::coord {
@@ -52,7 +52,7 @@ Task<> Fence::land(std::vector<Op> changes) {
     const uint64_t landed = co_await read_sequence();
     if (landed == sequence_) break;
     if (reply.code != Reply::Code::kLost) {
-      throw Error(Status::kSurroundings, fmt::format("somebody else has changed the znode {}",
+      throw Error(Status::kUnavailable, fmt::format("somebody else has changed the znode {}",
                                                      znodes_.path(changes[reply.failed_op].path)));
     }
   }

@@ -6,10 +6,10 @@
 
 #include "coordinator/control/keeper.h"
 #include "coordinator/protocol/event.h"
-#include "io/error.h"
-#include "io/loop.h"
+#include "io/base/error.h"
+#include "io/base/loop.h"
 #include "io/net/link.h"
-#include "io/secret.h"
+#include "io/net/secret.h"
 #include "io/storage/storage.h"
 
 namespace bsp::coord {
@@ -17,7 +17,7 @@ namespace bsp::coord {
 // A loop with what belongs to it.
 struct Lane {
   io::Loop& loop;
-  io::Pool& pool;
+  io::Executor& pool;
   io::Network& network;
 };
 

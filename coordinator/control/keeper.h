@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "io/loop.h"
+#include "io/base/loop.h"
 
 namespace bsp::coord {
 

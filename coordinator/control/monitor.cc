@@ -28,7 +28,7 @@ void Monitor::tick() {
     return report(std::move(status));
   }
   asked_at_ = now;
-  const auto on_answer = io::relay(host_.control.loop, lifeline_, [this](proto::JobStatus status) {
+  const auto on_answer = io::relay(host_.control.loop, lifetime_, [this](proto::JobStatus status) {
     asked_at_.reset();
     report(std::move(status));
   });

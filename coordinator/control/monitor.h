@@ -33,7 +33,7 @@ class Monitor {
   std::optional<Time> commit_began_;
   Time next_stored_at_{};
   std::unique_ptr<io::Timer> timer_;
-  io::Lifeline lifeline_;
+  io::Lifetime lifetime_;
 };
 
 }  // namespace bsp::coord

@@ -19,7 +19,7 @@ KeeperDeadline::KeeperDeadline(io::Loop& loop, Keeper& keeper, Duration limit,
     if (connected) return watchdog_.reset();
     if (watchdog_) return;
     watchdog_.emplace(loop, limit_, [this, &keeper, give_up] {
-      give_up(Error(Status::kSurroundings, fmt::format("ZooKeeper at {} has not answered for {} s",
+      give_up(Error(Status::kUnavailable, fmt::format("ZooKeeper at {} has not answered for {} s",
                                                        keeper.servers(), to_seconds(limit_))));
     });
   };
@@ -89,7 +89,7 @@ proto::Message Session::hello(int32_t epoch) const {
 
 void Session::require_input_plan() const {
   if (lacks_input_plan())
-    throw Error(Status::kSurroundings, "cannot read the input plan in " + spec().checkpoints());
+    throw Error(Status::kUnavailable, "cannot read the input plan in " + spec().checkpoints());
 }
 
 Task<> Session::stay_registered() {

@@ -6,7 +6,7 @@
 
 #include "coordinator/control/blob.h"
 #include "coordinator/control/host.h"
-#include "io/watchdog.h"
+#include "io/base/watchdog.h"
 
 namespace bsp::coord {
 

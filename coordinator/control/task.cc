@@ -23,7 +23,7 @@ class Signal::Suspension : public std::suspend_always {
 
 void Signal::notify() {
   if (std::exchange(notified_, true) || !waiter_) return;
-  loop_.post(lifeline_.guard([this] {
+  loop_.post(lifetime_.guard([this] {
     if (notified_) wake();
   }));
 }
@@ -55,7 +55,7 @@ Task<> sleep(io::Loop& loop, Duration delay) {
   co_await never.wait_for(delay);
 }
 
-Task<> offload(io::Loop& loop, io::Pool& pool, io::Callback work) {
+Task<> offload(io::Loop& loop, io::Executor& pool, io::Callback work) {
   Signal done(loop);
   const auto error = std::make_shared<std::exception_ptr>();
   pool.run(

@@ -11,7 +11,7 @@
 #include <optional>
 #include <utility>
 
-#include "io/loop.h"
+#include "io/base/loop.h"
 
 namespace bsp::coord {
 
@@ -98,7 +98,7 @@ class Signal {
   void notify();
   // Safe to call after the signal is gone.
   io::Callback notifier() {
-    return lifeline_.guard([this] { notify(); });
+    return lifetime_.guard([this] { notify(); });
   }
   void reset() { notified_ = false; }
 
@@ -114,7 +114,7 @@ class Signal {
   io::Loop& loop_;
   bool notified_ = false;
   std::coroutine_handle<> waiter_;
-  io::Lifeline lifeline_;
+  io::Lifetime lifetime_;
 };
 
 Task<> sleep(io::Loop& loop, Duration delay);
@@ -133,6 +133,6 @@ Task<T> await_callback(io::Loop& loop, std::function<void(std::function<void(T)>
 }
 
 // Runs blocking work on the pool. The work may outlive the task, so it must own what it uses.
-Task<> offload(io::Loop& loop, io::Pool& pool, io::Callback work);
+Task<> offload(io::Loop& loop, io::Executor& pool, io::Callback work);
 
 }  // namespace bsp::coord

@@ -55,7 +55,7 @@ void Term::end(End end) {
 void Term::stop() {
   stop_requested_ = true;
   if (!open_) return;
-  const auto stopped = io::relay(host_.control.loop, lifeline_, [this] {
+  const auto stopped = io::relay(host_.control.loop, lifetime_, [this] {
     stepper_stopped_ = true;
     work_.notify();
   });
@@ -82,7 +82,7 @@ Task<> Term::lead() {
   if (last_step_) ledger_.announce(*last_step_);
   const bool completed = co_await complete(*ending_);
   if (!completed)
-    throw Error(Status::kSurroundings, "the staged output has vanished from " + ending_->folder());
+    throw Error(Status::kUnavailable, "the staged output has vanished from " + ending_->folder());
 }
 
 Task<> Term::begin_stepping() {
@@ -99,7 +99,7 @@ Task<> Term::begin_stepping() {
                         .with("reason", mandate_.record.reason()));
 
   const auto to_us = [this](auto function) {
-    return io::relay(host_.control.loop, lifeline_, function);
+    return io::relay(host_.control.loop, lifetime_, function);
   };
   Stepper::Reports reports;
   reports.commit = to_us([this](Snapshot snapshot) {
@@ -175,9 +175,9 @@ Task<> Term::watch_commit_requests() {
     const Reply request = co_await session_.znodes().get(kCommitRequest, &changed);
     if (request.ok()) {
       Signal granted(host_.control.loop);
-      const io::Lifeline lifeline;
+      const io::Lifetime lifetime;
       const io::Callback grant =
-          io::relay(host_.control.loop, lifeline, [&granted] { granted.notify(); });
+          io::relay(host_.control.loop, lifetime, [&granted] { granted.notify(); });
       stepper_.tell([grant](Leader& leader) { leader.on_commit_requested(grant); });
       co_await granted.wait();
       const auto remove = ops(Op::remove(kCommitRequest));

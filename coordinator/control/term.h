@@ -68,7 +68,7 @@ class Term {
   std::optional<io::Watchdog> update_watchdog_;
   std::optional<End> end_;
   Signal ended_;
-  io::Lifeline lifeline_;
+  io::Lifetime lifetime_;
   std::list<Fiber> fibers_;
 };
 

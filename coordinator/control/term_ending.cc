@@ -41,9 +41,9 @@ Task<> Term::run_completion_hook(proto::Ending ending) {
   }
   Signal returned(host_.control.loop);
   std::optional<Error> failure;
-  const io::Lifeline lifeline;
+  const io::Lifetime lifetime;
   stepper_.complete(std::move(ending),
-                    io::relay(host_.control.loop, lifeline, [&](std::optional<Error> error) {
+                    io::relay(host_.control.loop, lifetime, [&](std::optional<Error> error) {
                       failure = std::move(error);
                       returned.notify();
                     }));

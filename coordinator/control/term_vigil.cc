@@ -11,7 +11,7 @@ namespace bsp::coord {
 Task<> Term::beat() {
   const Duration step_timeout(session_.spec().settings().step_timeout_us());
   const auto on_pong =
-      io::relay(host_.control.loop, lifeline_, [this] { update_watchdog_.reset(); });
+      io::relay(host_.control.loop, lifetime_, [this] { update_watchdog_.reset(); });
   for (;;) {
     co_await sleep(host_.control.loop, session_.peer_timeout() / 3);
     if (open_ && step_timeout > Duration() && !update_watchdog_) {
@@ -61,7 +61,7 @@ Task<> Term::watch_workers() {
     const std::optional<uint32_t> wanted = co_await read_wanted_workers(session_.znodes(), nullptr);
     if (wanted == 0) alone = {};
     if (alone >= session_.give_up_after()) {
-      throw Error(Status::kSurroundings,
+      throw Error(Status::kUnavailable,
                   fmt::format("no worker has reached the leader for {} s", to_seconds(alone)));
     }
     const Duration pause = session_.peer_timeout() / 2;

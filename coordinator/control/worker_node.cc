@@ -21,7 +21,7 @@ void WorkerNode::warm_up(const Briefing& briefing, Range partitions) {
 }
 
 void WorkerNode::stop() {
-  if (!prepared_) return host_.exit(Status::kSurroundings, "");
+  if (!prepared_) return host_.exit(Status::kUnavailable, "");
   lane_.tell([](Worker& worker) { worker.on_leave(); });
 }
 
@@ -46,7 +46,7 @@ Task<> WorkerNode::run() {
   if (session_.spec().has_input_plan()) session_.spawn(fetch_layout());
   patience_.emplace(host_.control.loop, session_.give_up_after(), [this] {
     const proto::Address& address = leader_.record.control();
-    host_.exit(Status::kSurroundings,
+    host_.exit(Status::kUnavailable,
                fmt::format(
                    "no leader has answered for {} s{}", to_seconds(session_.give_up_after()),
                    address.has_host()
@@ -95,7 +95,7 @@ Task<> WorkerNode::fetch_layout() {
     // A new leader finds the damage too, and agrees the layout again.
     const bool replaced = co_await changed.wait_for(2 * session_.peer_timeout());
     if (!replaced)
-      throw Error(Status::kSurroundings,
+      throw Error(Status::kUnavailable,
                   "cannot read the layout in " + session_.spec().checkpoints());
   }
 }
@@ -110,8 +110,8 @@ Task<> WorkerNode::watch_app_code(Duration limit) {
         fmt::format("the app's code ran for longer than --step-timeout ({} s)", to_seconds(limit)));
   });
   uint64_t watched = 0;
-  const io::Lifeline lifeline;
-  const auto on_answer = io::relay(host_.control.loop, lifeline, [&](uint64_t call) {
+  const io::Lifetime lifetime;
+  const auto on_answer = io::relay(host_.control.loop, lifetime, [&](uint64_t call) {
     if (std::exchange(watched, call) != call || call == 0) watchdog.feed();
   });
   for (;;) {
@@ -129,7 +129,7 @@ Task<bool> WorkerNode::follow(Mandate leader) {
     over = true;
     wake_.notify();
   };
-  const io::Lifeline lifeline;
+  const io::Lifetime lifetime;
   io::Watchdog silence(loop, session_.peer_timeout(), give_up);
   const auto on_message = [&](const Message& message, const io::Payload&) {
     silence.feed();
@@ -145,8 +145,8 @@ Task<bool> WorkerNode::follow(Mandate leader) {
     join.set_session(message.welcome().session());
     *join.mutable_member() = host_.member;
     lane_.connect(message.welcome().data(), join,
-                  io::relay(loop, lifeline, [this] { data_port_unreachable_ = false; }),
-                  io::relay(loop, lifeline, [&](bool unreachable) {
+                  io::relay(loop, lifetime, [this] { data_port_unreachable_ = false; }),
+                  io::relay(loop, lifetime, [&](bool unreachable) {
                     data_port_unreachable_ = unreachable;
                     give_up();
                   }));

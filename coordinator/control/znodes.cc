@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "io/error.h"
+#include "io/base/error.h"
 
 namespace bsp::coord {
 
@@ -22,7 +22,7 @@ Task<Reply> Znodes::call(std::string path, std::function<void(Keeper::Done)> beg
                             path));
   }
   if (reply.code == Reply::Code::kRejected) {
-    throw Error(Status::kSurroundings, fmt::format("ZooKeeper rejects {}: {}", path, reply.data));
+    throw Error(Status::kUnavailable, fmt::format("ZooKeeper rejects {}: {}", path, reply.data));
   }
   co_return reply;
 }

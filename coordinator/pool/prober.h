@@ -5,7 +5,7 @@
 #include <map>
 #include <random>
 
-#include "io/loop.h"
+#include "io/base/loop.h"
 
 namespace bsp::coord {
 

@@ -2,8 +2,8 @@
 
 #include "coordinator/protocol/event.h"
 #include "coordinator/protocol/placement.h"
-#include "io/loop.h"
-#include "io/payload.h"
+#include "io/base/loop.h"
+#include "io/base/payload.h"
 #include "proto/wire.pb.h"
 
 namespace bsp::coord {

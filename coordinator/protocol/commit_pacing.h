@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "io/loop.h"
+#include "io/base/loop.h"
 
 namespace bsp::coord {
 

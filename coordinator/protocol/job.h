@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "coordinator/protocol/partition_set.h"
-#include "io/payload.h"
+#include "io/base/payload.h"
 #include "proto/wire.pb.h"
 
 namespace bsp::coord {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "io/loop.h"
-#include "io/payload.h"
+#include "io/base/loop.h"
+#include "io/base/payload.h"
 #include "proto/stored.pb.h"
 
 namespace bsp::coord {

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "io/error.h"
+#include "io/base/error.h"
 #include "proto/stored.pb.h"
 
 namespace bsp::coord {

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "io/cipher.h"
-#include "io/secret.h"
+#include "io/base/crypto.h"
+#include "io/net/secret.h"
 
 namespace bsp::coord::store {
 
@@ -57,7 +57,7 @@ Task<bool> Burst::await_replies() {
   for (const Reply& reply : state_->replies) {
     is_whole &= reply.code != Reply::Code::kLost;
     if (reply.code != Reply::Code::kNoAuth && reply.code != Reply::Code::kRejected) continue;
-    throw Error(Status::kSurroundings,
+    throw Error(Status::kUnavailable,
                 fmt::format("ZooKeeper refuses a call of {}: {}", run_.path(kKeysNode),
                             reply.data.empty() ? "it belongs to another secret" : reply.data));
   }

@@ -7,7 +7,7 @@
 
 #include "coordinator/control/znodes.h"
 #include "coordinator/store/nodes.h"
-#include "io/error.h"
+#include "io/base/error.h"
 #include "proto/store.pb.h"
 
 namespace bsp::coord::store {

@@ -6,7 +6,7 @@
 #include <charconv>
 #include <cstdlib>
 
-#include "io/error.h"
+#include "io/base/error.h"
 
 namespace bsp::coord::store {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "io/loop.h"
+#include "io/base/loop.h"
 
 namespace bsp::coord::store {
 

@@ -4,7 +4,7 @@
 
 #include "coordinator/store/layout.h"
 #include "coordinator/store/rules.h"
-#include "io/error.h"
+#include "io/base/error.h"
 
 namespace bsp::coord::store {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "io/checksum.h"
+#include "io/base/checksum.h"
 
 namespace bsp::coord::store {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "coordinator/store/reads.h"
 #include "coordinator/store/rules.h"
-#include "io/error.h"
+#include "io/base/error.h"
 
 namespace bsp::coord::store {
 namespace {
@@ -72,7 +72,7 @@ void ZooKeeperStore::on_overdue(const std::shared_ptr<Group>& group) {
     return group->overdue->start(patience_);
   for (size_t index = 0; index < group->requests.size(); ++index) {
     answer({group, index},
-           refusal({Status::kSurroundings,
+           refusal({Status::kUnavailable,
                     fmt::format(
                         "the store in ZooKeeper at {} has not answered for {} s{}",
                         run_.keeper().servers(), to_seconds(patience_),
@@ -106,7 +106,7 @@ Task<> ZooKeeperStore::serve() {
       }
     } catch (const Error& error) {
       const bool is_in_doubt =
-          error.status() == Status::kSurroundings && !is_read(calls[0].request());
+          error.status() == Status::kUnavailable && !is_read(calls[0].request());
       const std::string doubt = is_in_doubt ? "; the change may have been made" : "";
       for (const Call& call : calls) answer(call, refusal({error.status(), error.what() + doubt}));
     }
@@ -146,7 +146,7 @@ void ZooKeeperStore::await_key(Call call, const std::string& key) {
     return answer(call, std::move(absence));
   }
   if (!waiters_.contains(key)) {
-    const auto changed = lifeline_.guard([this, key] { wake(key); });
+    const auto changed = lifetime_.guard([this, key] { wake(key); });
     run_.keeper().get(run_.path(node_of_key(key)), changed,
                       [changed = changed](const Reply& node) mutable {
                         if (node.code != Reply::Code::kNoNode) changed();
@@ -168,7 +168,7 @@ void ZooKeeperStore::wake(const std::string& key) {
 
 void ZooKeeperStore::watch_for_the_end() {
   if (std::exchange(watches_for_the_end_, true)) return;
-  const auto changed = lifeline_.guard([this] {
+  const auto changed = lifetime_.guard([this] {
     watches_for_the_end_ = false;
     while (!waiters_.empty()) wake(std::string(waiters_.begin()->first));
   });
@@ -182,11 +182,11 @@ void ZooKeeperStore::follow(const std::string& key,
                             const std::function<void(std::optional<std::string>)>& tell) {
   // A lost connection both fires the watch and loses the reply.
   const auto has_gone_on = std::make_shared<bool>(false);
-  const auto again = lifeline_.guard([=, this] {
+  const auto again = lifetime_.guard([=, this] {
     if (!std::exchange(*has_gone_on, true)) follow(key, tell);
   });
   run_.keeper().get(run_.path(node_of_key(key)), again,
-                    lifeline_.guard([tell, again = again](Reply node) mutable {
+                    lifetime_.guard([tell, again = again](Reply node) mutable {
                       if (node.code == Reply::Code::kLost) return again();
                       tell(node.ok() ? std::optional(std::move(node.data)) : std::nullopt);
                     }));

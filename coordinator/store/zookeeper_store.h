@@ -73,7 +73,7 @@ class ZooKeeperStore {
   uint64_t waits_ = 0;
   bool watches_for_the_end_ = false;
   Signal work_;
-  io::Lifeline lifeline_;
+  io::Lifetime lifetime_;
   std::optional<Fiber> server_;
 };
 

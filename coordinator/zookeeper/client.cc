@@ -151,7 +151,7 @@ class ZooKeeperClient::Handle {
   OnEvent on_event_;
 };
 
-ZooKeeperClient::ZooKeeperClient(io::Loop& loop, io::Pool& pool, Options options)
+ZooKeeperClient::ZooKeeperClient(io::Loop& loop, io::Executor& pool, Options options)
     : loop_(loop),
       pool_(pool),
       options_(std::move(options)),
@@ -169,10 +169,10 @@ void ZooKeeperClient::open() {
     *state = announced;
     check_state();
   };
-  const auto handle = std::make_shared<Handle>(io::relay(loop_, lifeline_, on_event));
+  const auto handle = std::make_shared<Handle>(io::relay(loop_, lifetime_, on_event));
   handle->state = state;
   pool_.run([handle, options = options_] { handle->open(options); },
-            lifeline_.guard([this, handle] {
+            lifetime_.guard([this, handle] {
               if (handle->native == nullptr) return reopen_->start(kReopenDelay);
               handle_ = handle;
               check_state();

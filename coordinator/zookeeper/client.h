@@ -21,7 +21,7 @@ class ZooKeeperClient final : public Keeper {
   };
 
   // The pool makes and closes handles, which resolves names and so may block.
-  ZooKeeperClient(io::Loop& loop, io::Pool& pool, Options options);
+  ZooKeeperClient(io::Loop& loop, io::Executor& pool, Options options);
   // Ends the session, so that its ephemeral nodes go at once.
   ~ZooKeeperClient() override;
 
@@ -44,7 +44,7 @@ class ZooKeeperClient final : public Keeper {
   Done rejecting_if_too_large(const std::vector<Op>& ops, Done done);
 
   io::Loop& loop_;
-  io::Pool& pool_;
+  io::Executor& pool_;
   Options options_;
   bool started_ = false;
   bool connected_ = false;
@@ -55,7 +55,7 @@ class ZooKeeperClient final : public Keeper {
   std::vector<io::Callback> waiting_;
   std::map<std::string, std::vector<io::Callback>> watches_;
   std::function<void(bool)> on_change_;
-  io::Lifeline lifeline_;
+  io::Lifetime lifetime_;
 };
 
 }  // namespace bsp::coord

@@ -10,8 +10,8 @@
 #include "deploy/backends/local/local_launch.h"
 #include "deploy/job/run_client.h"
 #include "deploy/backends/local/job_processes.h"
-#include "io/secret.h"
-#include "io/storage/temporary_folder.h"
+#include "io/net/secret.h"
+#include "io/base/temporary_folder.h"
 #include "runtime/job/output_folder.h"
 
 namespace bsp::deploy {

@@ -11,7 +11,7 @@
 #include "deploy/job/admission.h"
 #include "deploy/job/apps.h"
 #include "deploy/job/saved_checkpoint.h"
-#include "io/own_tree.h"
+#include "io/base/installation.h"
 #include "runtime/job/checkpoint_folder.h"
 #include "runtime/job/in_process.h"
 #include "runtime/job/job_changes.h"
@@ -118,7 +118,7 @@ std::string shell_word(const std::string& word) {
 // gdb needs the program itself, and in a bundle bsp-run is a script that starts it with a loader.
 Arguments own_program() {
   if (!io::is_run_by_loader()) return {std::filesystem::read_symlink("/proc/self/exe")};
-  return {"sh", io::own_tree() + "/bin/bsp-run"};
+  return {"sh", io::installation_folder() + "/bin/bsp-run"};
 }
 
 }  // namespace

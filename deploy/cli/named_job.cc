@@ -49,7 +49,7 @@ NamedJob::NamedJob(const std::string& name, bool holds) : folder(name) {
 
 std::string NamedJob::state() const {
   if (is_running()) return "running";
-  return runtime::outcome_name(folder.outcome().value_or(Outcome{Status::kSurroundings}).status);
+  return runtime::outcome_name(folder.outcome().value_or(Outcome{Status::kUnavailable}).status);
 }
 
 void NamedJob::ask(const std::function<coord::Task<>(RunClient&)>& question) const {

@@ -10,8 +10,8 @@
 #include "deploy/backends/local/commands.h"
 #include "deploy/process/shell.h"
 #include "deploy/new/templates.h"
-#include "io/error.h"
-#include "io/own_tree.h"
+#include "io/base/error.h"
+#include "io/base/installation.h"
 #include "io/storage/storage.h"
 
 namespace bsp::deploy {
@@ -81,7 +81,7 @@ std::string new_app(const std::vector<std::string>& arguments) {
       "  cmake -B build -DCMAKE_PREFIX_PATH={}\n"
       "  cmake --build build && ctest --test-dir build\n"
       "  {} build/lib{}.so --input data.csv --output out\n",
-      shell_word(folder), shell_word(io::own_tree()), shell_word(own_executable()), name);
+      shell_word(folder), shell_word(io::installation_folder()), shell_word(own_executable()), name);
 }
 
 }  // namespace bsp::deploy

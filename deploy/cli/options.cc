@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "io/error.h"
+#include "io/base/error.h"
 
 namespace bsp::deploy {
 namespace {

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "deploy/backends/local/commands.h"
-#include "io/storage/descriptor.h"
+#include "io/base/descriptor.h"
 
 namespace bsp::deploy {
 namespace {

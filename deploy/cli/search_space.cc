@@ -7,7 +7,7 @@
 #include <set>
 
 #include "deploy/job/option_values.h"
-#include "io/error.h"
+#include "io/base/error.h"
 
 namespace bsp::deploy {
 namespace {

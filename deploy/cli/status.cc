@@ -45,7 +45,7 @@ RankedTrial standing_of(const NamedJob& job) {
   watch::JobView& view = ranked_trial.view;
   JobFeed(job.folder).skim([&](const auto& event, std::string_view) { view.add(event); });
   const proto::Spec spec = job.folder.spec().value_or(proto::Spec());
-  const Outcome killed = with_resume_advice({Status::kSurroundings, "its launcher was killed"});
+  const Outcome killed = with_resume_advice({Status::kUnavailable, "its launcher was killed"});
   view.job = job.folder.job();
   view.app = spec.recipe().app();
   view.run = spec.run();
@@ -62,7 +62,7 @@ RankedTrial standing_of(const SubmissionRecord& record, watch::JobView view, con
   view.output = record.output;
   settle_state(view, state);
   if (view.is_resumable())
-    view.message = with_resume_advice({Status::kSurroundings, view.message}).message;
+    view.message = with_resume_advice({Status::kUnavailable, view.message}).message;
   const double now = view.last_event_at;
   return {std::move(view), now, record.backend, record.zk};
 }

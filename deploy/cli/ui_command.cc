@@ -8,8 +8,8 @@
 #include "deploy/cli/backends.h"
 #include "deploy/watch/web/listen.h"
 #include "deploy/watch/ui/ui.h"
-#include "io/net/uv_loop.h"
-#include "io/secret.h"
+#include "io/uv/uv_loop.h"
+#include "io/net/secret.h"
 
 namespace bsp::deploy {
 

@@ -10,7 +10,7 @@
 #include "coordinator/control/publishing.h"
 #include "deploy/watch/page/page.h"
 #include "deploy/job/apps.h"
-#include "io/secret.h"
+#include "io/net/secret.h"
 #include "io/storage/location.h"
 #include "runtime/job/event_lines.h"
 #include "runtime/job/job_changes.h"

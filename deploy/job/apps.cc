@@ -3,15 +3,15 @@
 #include <fmt/core.h>
 
 #include "deploy/job/option_values.h"
-#include "io/error.h"
-#include "io/own_tree.h"
+#include "io/base/error.h"
+#include "io/base/installation.h"
 #include "io/storage/storage.h"
 #include "runtime/job/plugin.h"
 
 namespace bsp::deploy {
 
 std::map<std::string, std::string> bundled_apps() {
-  const std::string folder = io::own_tree() + "/lib/bsp";
+  const std::string folder = io::installation_folder() + "/lib/bsp";
   std::map<std::string, std::string> apps;
   for (const io::FileInfo& file : io::local_storage().list(folder)) {
     if (!file.name.starts_with("lib") || !file.name.ends_with(".so")) continue;

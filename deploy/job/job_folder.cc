@@ -12,8 +12,8 @@
 #include <filesystem>
 
 #include "coordinator/control/znodes.h"
-#include "io/net/uv_loop.h"
-#include "io/secret.h"
+#include "io/uv/uv_loop.h"
+#include "io/net/secret.h"
 #include "io/storage/storage.h"
 
 namespace bsp::deploy {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "deploy/job/job_request.h"
-#include "io/storage/descriptor.h"
+#include "io/base/descriptor.h"
 
 namespace bsp::deploy {
 

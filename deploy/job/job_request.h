@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "io/error.h"
-#include "io/loop.h"
+#include "io/base/error.h"
+#include "io/base/loop.h"
 #include "proto/input.pb.h"
 #include "proto/stored.pb.h"
 #include "runtime/process/process.h"
@@ -76,7 +76,7 @@ inline proto::Outcome to_stored(const Outcome& outcome) {
 }
 
 inline Outcome with_resume_advice(Outcome outcome) {
-  if (outcome.status == Status::kSurroundings || outcome.status == Status::kInterrupted)
+  if (outcome.status == Status::kUnavailable || outcome.status == Status::kInterrupted)
     outcome.message += "; the same command resumes the job";
   return outcome;
 }

@@ -10,7 +10,7 @@
 
 #include "bsp/flags.h"
 #include "bsp/table.h"
-#include "io/error.h"
+#include "io/base/error.h"
 #include "io/storage/location.h"
 
 namespace bsp::deploy {

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <utility>
 
-#include "io/loop.h"
+#include "io/base/loop.h"
 
 namespace bsp::deploy {
 

@@ -4,7 +4,7 @@
 
 #include "coordinator/control/run_admin.h"
 #include "deploy/job/admission.h"
-#include "io/secret.h"
+#include "io/net/secret.h"
 #include "io/storage/location.h"
 
 namespace bsp::deploy {

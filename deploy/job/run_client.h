@@ -6,8 +6,8 @@
 #include "coordinator/control/session.h"
 #include "coordinator/zookeeper/client.h"
 #include "deploy/job/job_folder.h"
-#include "io/net/thread_pool.h"
-#include "io/net/uv_loop.h"
+#include "io/uv/thread_pool.h"
+#include "io/uv/uv_loop.h"
 
 namespace bsp::deploy {
 
@@ -33,7 +33,7 @@ class RunClient {
   const proto::Spec& spec() const { return spec_; }
   const io::Secret& secret() const { return secret_; }
   coord::Keeper& keeper() { return keeper_; }
-  io::Pool& pool() { return pool_; }
+  io::Executor& pool() { return pool_; }
   coord::Znodes& tree() { return tree_; }
   coord::Znodes& znodes() { return *run_; }
   // Without the leading slash, as names under tree() are.

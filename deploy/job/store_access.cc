@@ -2,8 +2,8 @@
 
 #include "coordinator/store/zookeeper_store.h"
 #include "deploy/job/run_commands.h"
-#include "io/cipher.h"
-#include "io/secret.h"
+#include "io/base/crypto.h"
+#include "io/net/secret.h"
 
 namespace bsp::deploy {
 namespace {
@@ -29,7 +29,7 @@ Task<> claim(RunClient& client, std::string order) {
   const coord::Reply claimed = co_await client.znodes().get(node);
   if (!claimed.ok()) coord::store::throw_store_is_gone();
   if (claimed.data == ours) co_return;
-  throw Error(Status::kSurroundings,
+  throw Error(Status::kUnavailable,
               "the job's steward was replaced while it made this change; look whether it is there");
 }
 
@@ -44,7 +44,7 @@ Task<> call_store(RunClient& client, proto::StoreRequest request, proto::StoreAn
   ZooKeeperStore::Answers answers = co_await call;
   *answer = std::move(answers.at(0));
   // Otherwise a change may still be under way, and needs its receipt.
-  if (answer->status() == static_cast<int>(Status::kSurroundings)) co_return;
+  if (answer->status() == static_cast<int>(Status::kUnavailable)) co_return;
   // The change may end the job, and its ZooKeeper with it.
   coord::Signal retired(client.znodes().loop());
   const coord::Fiber retiring(retire(store, retired), [&](const auto&) { retired.notify(); });
@@ -61,7 +61,7 @@ std::string StoreOrder::text() const { return io::to_hex(order_.SerializeAsStrin
 
 proto::StoreAnswer StoreOrder::open(const std::string& answer) const {
   const auto bytes = io::decrypt(io::from_hex(answer).value_or(""), order_.answer_key());
-  if (!bytes) throw Error(Status::kSurroundings, "the steward's answer is damaged");
+  if (!bytes) throw Error(Status::kUnavailable, "the steward's answer is damaged");
   return coord::parse<proto::StoreAnswer>(*bytes);
 }
 

@@ -11,8 +11,8 @@
 #include <csignal>
 #include <cstring>
 
-#include "io/error.h"
-#include "io/own_tree.h"
+#include "io/base/error.h"
+#include "io/base/installation.h"
 
 namespace bsp::deploy {
 namespace {

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "io/net/uv_loop.h"
-#include "io/storage/descriptor.h"
+#include "io/uv/uv_loop.h"
+#include "io/base/descriptor.h"
 
 namespace bsp::deploy {
 

@@ -8,7 +8,7 @@
 #include <cctype>
 #include <cstdlib>
 
-#include "io/error.h"
+#include "io/base/error.h"
 
 namespace bsp::deploy {
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "io/storage/descriptor.h"
+#include "io/base/descriptor.h"
 
 namespace bsp::deploy {
 

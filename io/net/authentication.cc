@@ -1,6 +1,6 @@
 #include "io/net/authentication.h"
 
-#include "io/secret.h"
+#include "io/net/secret.h"
 
 namespace bsp::io {
 

@@ -24,7 +24,7 @@ void append(std::string& bytes, T value) {
 }  // namespace
 
 Framing::~Framing() {
-  if (large_.bytes) intake_.give_back(std::move(large_));
+  if (large_.bytes) receive_buffers_.give_back(std::move(large_));
 }
 
 std::span<char> Framing::space() {
@@ -32,7 +32,7 @@ std::span<char> Framing::space() {
     return {small_.get() + filled_, (trusted_ ? kSmallBytes : kLargestBeforeTrust) - filled_};
   }
   if (!large_.bytes) {
-    large_ = intake_.take(large_size_, resume_);
+    large_ = receive_buffers_.take(large_size_, resume_);
     if (!large_.bytes) return {};
     std::memcpy(large_.bytes.get(), small_.get(), filled_);
   }
@@ -45,7 +45,7 @@ void Framing::received(size_t count) {
     if (filled_ < large_size_) return;
     deliver(large_.bytes.get(), large_size_);
     filled_ = large_size_ = 0;
-    return intake_.give_back(std::exchange(large_, {}));
+    return receive_buffers_.give_back(std::exchange(large_, {}));
   }
   size_t used = 0;
   while (filled_ - used >= kPrefixBytes) {
@@ -73,7 +73,7 @@ uint64_t Framing::frame_size(const char* prefix) const {
 void Framing::deliver(const char* frame, uint64_t size) {
   const std::string_view body(frame + kPrefixBytes, size - kPrefixBytes);
   const auto header_size = peek<uint32_t>(frame);
-  read(body.substr(0, header_size), Payload::passing(body.substr(header_size)));
+  read(body.substr(0, header_size), Payload::borrowed(body.substr(header_size)));
 }
 
 void Framing::write(std::string_view header, const Payload& payload) {

@@ -5,7 +5,7 @@
 #include <span>
 #include <string>
 
-#include "io/net/intake.h"
+#include "io/net/receive_buffers.h"
 #include "io/net/pipeline.h"
 
 namespace bsp::io {
@@ -31,7 +31,7 @@ class Framing final : public Stage {
   static constexpr uint64_t kLargestHeader = uint64_t{4} << 20;
   static constexpr uint64_t kLargestPayload = uint64_t{16} << 30;
 
-  Framing(Transport& transport, Intake& intake) : transport_(transport), intake_(intake) {}
+  Framing(Transport& transport, ReceiveBuffers& receive_buffers) : transport_(transport), receive_buffers_(receive_buffers) {}
   ~Framing() override;
 
   // Where the next bytes are to go. Empty while a large frame waits for memory.
@@ -50,16 +50,16 @@ class Framing final : public Stage {
   void deliver(const char* frame, uint64_t size);
 
   Transport& transport_;
-  Intake& intake_;
+  ReceiveBuffers& receive_buffers_;
   bool trusted_ = false;
   // Small frames are read in place, many at a time. A larger one gets a buffer of its own.
   std::unique_ptr<char[]> small_ = std::make_unique_for_overwrite<char[]>(kSmallBytes);
-  Intake::Buffer large_;
+  ReceiveBuffers::Buffer large_;
   uint64_t large_size_ = 0;
   size_t filled_ = 0;
   std::string head_;
-  Lifeline lifeline_;
-  Callback resume_ = lifeline_.guard([this] { transport_.resume_reading(); });
+  Lifetime lifetime_;
+  Callback resume_ = lifetime_.guard([this] { transport_.resume_reading(); });
 };
 
 }  // namespace bsp::io

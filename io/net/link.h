@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
-#include "io/loop.h"
-#include "io/payload.h"
+#include "io/base/loop.h"
+#include "io/base/payload.h"
 #include "proto/wire.pb.h"
 
 namespace bsp::io {

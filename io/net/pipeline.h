@@ -1,4 +1,4 @@
-// A connection is a pipeline of small stages: socket, framing, authentication, shortcut, lending,
+// A connection is a pipeline of small stages: socket, framing, authentication, ring, shared buffers,
 // protobuf, handler. Reads travel towards the handler, and writes towards the socket. No stage
 // touches libuv.
 #pragma once

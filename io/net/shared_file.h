@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "io/payload.h"
+#include "io/base/payload.h"
 
 namespace bsp::io {
 

@@ -2,20 +2,20 @@
 #include <shared_mutex>
 #include <tuple>
 
-#include "io/error.h"
-#include "io/module.h"
+#include "io/base/error.h"
+#include "io/base/module.h"
 #include "io/storage/location.h"
 #include "io/storage/remote_module.h"
 
 namespace bsp::io {
 namespace {
 
-std::atomic<std::chrono::microseconds> storage_patience{std::chrono::seconds(8)};
+std::atomic<std::chrono::microseconds> storage_timeout{std::chrono::seconds(8)};
 
 Storage& remote_storage(const std::string& url) {
   static const auto kStorageAt =
       module_entry<decltype(bsp_storage_at)>("remote-storage", "bsp_storage_at", "use S3 or HDFS");
-  return *kStorageAt(url, storage_patience);
+  return *kStorageAt(url, storage_timeout);
 }
 
 // Each remote write holds a share.
@@ -70,7 +70,7 @@ class AnyStorage final : public Storage {
 
 }  // namespace
 
-void set_storage_patience(std::chrono::microseconds patience) { storage_patience = patience; }
+void set_storage_timeout(std::chrono::microseconds timeout) { storage_timeout = timeout; }
 
 void end_remote_writes() { std::ignore = writes.try_lock_for(std::chrono::seconds(5)); }
 

@@ -8,8 +8,8 @@
 #include <cstdio>
 #include <filesystem>
 
-#include "io/storage/descriptor.h"
-#include "io/storage/disk_watch.h"
+#include "io/base/descriptor.h"
+#include "io/base/disk_watch.h"
 #include "io/storage/storage.h"
 
 namespace bsp::io {

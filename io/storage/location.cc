@@ -11,7 +11,7 @@
 #include <thread>
 #include <vector>
 
-#include "io/error.h"
+#include "io/base/error.h"
 
 namespace bsp::io {
 namespace {

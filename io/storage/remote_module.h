@@ -7,14 +7,14 @@
 #include <chrono>
 #include <string>
 
-#include "io/error.h"
+#include "io/base/error.h"
 #include "io/storage/storage.h"
 
 namespace bsp::io {
 
 // How long this process goes on trying a server that fails. Until it is set, that is as long as a
 // person at a terminal would wait.
-void set_storage_patience(std::chrono::microseconds patience);
+void set_storage_timeout(std::chrono::microseconds timeout);
 
 // For a process that is about to exit. Waits a few seconds for the writes under way, each of which
 // takes its object back if it has come too late, and lets no other begin.
@@ -29,11 +29,11 @@ class FileChanged final : public Error {
 
 class AccessDenied final : public Error {
  public:
-  explicit AccessDenied(const std::string& message) : Error(Status::kSurroundings, message) {}
+  explicit AccessDenied(const std::string& message) : Error(Status::kUnavailable, message) {}
 };
 
 // The module's one entry.
 extern "C" [[gnu::visibility("default")]] Storage* bsp_storage_at(
-    const std::string& url, std::chrono::microseconds patience);
+    const std::string& url, std::chrono::microseconds timeout);
 
 }  // namespace bsp::io

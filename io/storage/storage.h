@@ -39,7 +39,7 @@ class FileWriter {
 };
 
 // Files that every process of a job reaches. Calls block, may come from any thread, and throw
-// Error with Status::kSurroundings.
+// Error with Status::kUnavailable.
 class Storage {
  public:
   enum class IfPresent { kReplace, kKeep };

@@ -5,7 +5,7 @@
 #include "bsp/observers.h"
 #include "coordinator/protocol/leader/leader.h"
 #include "io/table/input.h"
-#include "io/trace.h"
+#include "io/base/trace.h"
 #include "runtime/job/accountant.h"
 #include "runtime/job/app_output.h"
 #include "runtime/job/collector.h"

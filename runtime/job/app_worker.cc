@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include "bsp/output.h"
-#include "io/checksum.h"
-#include "io/trace.h"
+#include "io/base/checksum.h"
+#include "io/base/trace.h"
 #include "runtime/job/partition_store.h"
 #include "runtime/job/shard_store.h"
 #include "runtime/job/shelf.h"
@@ -107,7 +107,7 @@ class AppWorker final : public coord::WorkerJob {
     const uint64_t spilled =
         store_.take_bytes_spilled() + loaded_.spilled_caches().take_bytes_written();
     if (!shards_) return usage_with(spilled);
-    proto::Usage usage = usage_with(spilled + shards_->stash().take_bytes_spilled());
+    proto::Usage usage = usage_with(spilled + shards_->spill_store().take_bytes_spilled());
     usage.set_unsaved_bytes(shards_->unsaved_bytes());
     return usage;
   }

@@ -8,7 +8,7 @@
 
 #include "bsp/detail/app.h"
 #include "coordinator/protocol/partition_set.h"
-#include "io/payload.h"
+#include "io/base/payload.h"
 
 namespace bsp::runtime {
 

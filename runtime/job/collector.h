@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "coordinator/protocol/combine_tree.h"
-#include "io/spill.h"
+#include "io/base/spill.h"
 #include "runtime/job/bulk.h"
 #include "runtime/job/loaded_app.h"
 #include "runtime/job/shelf.h"

@@ -92,7 +92,7 @@ std::string outcome_name(Status status) {
       return "done";
     case Status::kCancelled:
       return "cancelled";
-    case Status::kSurroundings:
+    case Status::kUnavailable:
       return "stopped";
     case Status::kInterrupted:
       return "interrupted";

@@ -9,7 +9,7 @@
 #include <string>
 
 #include "coordinator/protocol/event.h"
-#include "io/error.h"
+#include "io/base/error.h"
 #include "io/storage/storage.h"
 
 namespace bsp::runtime {

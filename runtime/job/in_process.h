@@ -7,7 +7,7 @@
 #include "bsp/driver.h"
 #include "coordinator/protocol/leader/leader.h"
 #include "coordinator/protocol/worker/worker.h"
-#include "io/storage/temporary_folder.h"
+#include "io/base/temporary_folder.h"
 #include "runtime/job/loaded_app.h"
 
 namespace bsp::runtime {
@@ -40,7 +40,7 @@ class InProcess final : coord::LeaderActions, coord::WorkerActions {
   void run_blocking(io::Callback work, io::Callback done) override {
     run(std::move(work), std::move(done));
   }
-  void discard(uint64_t) override { throw Error(Status::kSurroundings, "a checkpoint is damaged"); }
+  void discard(uint64_t) override { throw Error(Status::kUnavailable, "a checkpoint is damaged"); }
   void commit(coord::Snapshot snapshot) override;
   void publish(proto::Ending ending, std::optional<proto::Progress> last_step) override;
   void fail(const coord::Failure& failure) override { throw Error(failure.status, failure.cause); }

@@ -4,7 +4,7 @@
 #include <sys/resource.h>
 
 #include "coordinator/control/publishing.h"
-#include "io/checksum.h"
+#include "io/base/checksum.h"
 #include "runtime/job/bulk.h"
 #include "runtime/job/stored_model.h"
 #include "runtime/sweep/sweep.h"

@@ -5,8 +5,8 @@
 
 #include "coordinator/control/session.h"
 #include "coordinator/protocol/job.h"
-#include "io/budget.h"
-#include "io/spill.h"
+#include "io/base/budget.h"
+#include "io/base/spill.h"
 #include "proto/input.pb.h"
 #include "runtime/job/plugin.h"
 #include "runtime/job/report_page.h"

@@ -9,7 +9,7 @@
 
 #include "coordinator/control/publishing.h"
 #include "coordinator/control/znodes.h"
-#include "io/checksum.h"
+#include "io/base/checksum.h"
 #include "io/storage/location.h"
 #include "runtime/job/report_page.h"
 

@@ -5,7 +5,7 @@
 
 #include "bsp/detail/app.h"
 #include "bsp/paged_vector.h"
-#include "io/budget.h"
+#include "io/base/budget.h"
 
 namespace bsp::runtime {
 

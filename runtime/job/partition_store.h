@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "io/table/input.h"
-#include "io/spill.h"
+#include "io/base/spill.h"
 #include "runtime/job/loaded_app.h"
 #include "runtime/job/pager.h"
 #include "runtime/job/remarks.h"

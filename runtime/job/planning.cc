@@ -9,7 +9,7 @@
 #include "bsp/model.h"
 #include "io/table/plan/files.h"
 #include "io/table/input.h"
-#include "io/secret.h"
+#include "io/net/secret.h"
 #include "runtime/job/stored_model.h"
 
 namespace bsp::runtime {

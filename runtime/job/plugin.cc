@@ -7,8 +7,8 @@
 
 #include "bsp/detail/libraries.h"
 #include "bsp/model.h"
-#include "io/checksum.h"
-#include "io/error.h"
+#include "io/base/checksum.h"
+#include "io/base/error.h"
 #include "io/storage/storage.h"
 
 namespace bsp::runtime {

@@ -6,7 +6,7 @@
 #include <array>
 #include <cstring>
 
-#include "io/error.h"
+#include "io/base/error.h"
 
 namespace bsp::runtime {
 namespace {

@@ -11,7 +11,7 @@
 
 #include "bsp/archive.h"
 #include "bsp/context.h"
-#include "io/payload.h"
+#include "io/base/payload.h"
 
 namespace bsp::runtime {
 

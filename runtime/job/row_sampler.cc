@@ -6,7 +6,7 @@
 #include <array>
 
 #include "bsp/random.h"
-#include "io/error.h"
+#include "io/base/error.h"
 
 namespace bsp::runtime {
 namespace {

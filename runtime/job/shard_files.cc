@@ -6,7 +6,7 @@
 #include <set>
 
 #include "bsp/archive.h"
-#include "io/checksum.h"
+#include "io/base/checksum.h"
 
 namespace bsp::runtime {
 namespace {
@@ -123,7 +123,7 @@ void ShardFolder::write_file(const std::string& name, const std::vector<Section*
       section->checksum = pack_letters(std::exchange(section->letters, {}), out);
       section->size = out.size() - section->offset;
     } else {
-      for (io::Stash::Kept& piece : section->pieces)
+      for (io::SpillStore::Handle& piece : section->pieces)
         out.append(std::exchange(piece, nullptr)->read(buffer));
     }
   }
@@ -164,11 +164,11 @@ bool ShardFolder::copy_file(const std::string& folder, const std::string& name) 
   return true;
 }
 
-std::vector<coord::Letter> unpack_letters(std::string_view bytes, uint32_t to, io::Stash& stash) {
+std::vector<coord::Letter> unpack_letters(std::string_view bytes, uint32_t to, io::SpillStore& spill_store) {
   std::vector<coord::Letter> letters;
   for (detail::Reader in(bytes); !in.is_done();) {
     const auto from = static_cast<uint32_t>(detail::load_new<uint64_t>(in));
-    letters.push_back({from, to, stash.keep(detail::load_new<std::string>(in))});
+    letters.push_back({from, to, spill_store.keep(detail::load_new<std::string>(in))});
   }
   return letters;
 }

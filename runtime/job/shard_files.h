@@ -23,7 +23,7 @@ struct Section {
   std::string file;
   uint64_t offset = 0;
   // Until it is written.
-  std::vector<io::Stash::Kept> pieces;
+  std::vector<io::SpillStore::Handle> pieces;
   std::vector<coord::Letter> letters;
 };
 using SectionPtr = std::shared_ptr<Section>;
@@ -53,6 +53,6 @@ class ShardFolder {
   std::string path_;
 };
 
-std::vector<coord::Letter> unpack_letters(std::string_view bytes, uint32_t to, io::Stash& stash);
+std::vector<coord::Letter> unpack_letters(std::string_view bytes, uint32_t to, io::SpillStore& spill_store);
 
 }  // namespace bsp::runtime

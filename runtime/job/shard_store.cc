@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "io/checksum.h"
+#include "io/base/checksum.h"
 
 namespace bsp::runtime {
 namespace {
@@ -14,11 +14,11 @@ using Stored = proto::ShardFile::Section;
 // To measure a value can cost as much as a pass over it.
 constexpr uint64_t kStepsBetweenMeasures = 8;
 
-// Copies a value in pieces, so that it is never in memory twice beyond the stash's budget.
+// Copies a value in pieces, so that it is never in memory twice beyond the spill store's budget.
 class Copier final : public detail::Writer {
  public:
-  Copier(io::Stash& stash, Section& section, uint64_t expected)
-      : stash_(stash), section_(section), expected_(expected) {}
+  Copier(io::SpillStore& spill_store, Section& section, uint64_t expected)
+      : spill_store_(spill_store), section_(section), expected_(expected) {}
 
   void write(const void* start, size_t size) override {
     for (std::string_view rest(static_cast<const char*>(start), size); !rest.empty();) {
@@ -35,13 +35,13 @@ class Copier final : public detail::Writer {
     section_.checksum = sum_.value();
     section_.size += piece_.size();
     expected_ -= std::min<uint64_t>(expected_, piece_.size());
-    section_.pieces.push_back(stash_.keep(std::exchange(piece_, {})));
+    section_.pieces.push_back(spill_store_.keep(std::exchange(piece_, {})));
   }
 
  private:
   static constexpr uint64_t kPieceBytes = 1 << 20;
 
-  io::Stash& stash_;
+  io::SpillStore& spill_store_;
   Section& section_;
   uint64_t expected_;
   std::string piece_;
@@ -55,7 +55,7 @@ ShardStore::ShardStore(const LoadedApp& app, PartitionStore& input)
     : app_(app),
       input_(input),
       folder_(app.surroundings().storage, app.spec().checkpoints()),
-      stash_(app.surroundings().memory / 6, app.surroundings().scratch),
+      spill_store_(app.surroundings().memory / 6, app.surroundings().scratch),
       slots_(app.shape().partitions) {}
 
 void ShardStore::restart(const proto::Directory& directory, const coord::PartitionSet& ours) {
@@ -106,7 +106,7 @@ void ShardStore::join_pieces(std::vector<coord::Letter>& letters) {
     whole.reserve(size);
     for (size_t i = first; i < end; ++i)
       whole += std::exchange(letters[i].bytes, nullptr)->read(buffer);
-    letters[first].bytes = stash_.keep(std::move(whole));
+    letters[first].bytes = spill_store_.keep(std::move(whole));
     letters.erase(letters.begin() + first + 1, letters.begin() + end);
   }
 }
@@ -140,7 +140,7 @@ SectionPtr ShardStore::copy_of(Part& part, uint32_t partition, Section::Kind kin
     section->pieces = {part.spilled};
     return section;
   }
-  Copier copier(stash_, *section, part.bytes);
+  Copier copier(spill_store_, *section, part.bytes);
   part.value->save(copier);
   copier.flush();
   if (part.paged > 0) input_.pager().page_out(*part.value, part.paged);
@@ -163,7 +163,7 @@ std::function<coord::ShardFiles()> ShardStore::make_checkpoint_writer(const std:
 std::string ShardStore::read(const Section& section) {
   if (auto bytes = folder_.read(section)) return std::move(*bytes);
   is_checkpoint_damaged_ = true;
-  throw Error(Status::kSurroundings,
+  throw Error(Status::kUnavailable,
               fmt::format("{}/{} is damaged or gone", app_.spec().checkpoints(), section.file));
 }
 
@@ -174,7 +174,7 @@ ShardStore::Visit::Visit(ShardStore& store, uint32_t partition, const proto::Rou
       step_(round.step()),
       is_step_(round.phase() == proto::COMPUTE) {
   if (const SectionPtr saved = std::exchange(slot_.saved_letters, nullptr))
-    slot_.inbox = unpack_letters(store.read(*saved), partition, store.stash_);
+    slot_.inbox = unpack_letters(store.read(*saved), partition, store.spill_store_);
   store.join_pieces(slot_.inbox);
 }
 
@@ -229,14 +229,14 @@ void ShardStore::Visit::put_away(Part& part, bool measures) {
   if (!part.spilled) {
     std::string bytes;
     encode(*part.value, bytes);
-    part.spilled = store_.stash_.spill(bytes);
+    part.spilled = store_.spill_store_.spill(bytes);
   }
   part.value = nullptr;
 }
 
 void ShardStore::Visit::end() {
   // The app may have caught the exception.
-  if (store_.is_checkpoint_damaged_) throw Error(Status::kSurroundings, "a checkpoint is damaged");
+  if (store_.is_checkpoint_damaged_) throw Error(Status::kUnavailable, "a checkpoint is damaged");
   slot_.inbox.clear();
   if (input_ != nullptr) store_.input_.put_away(partition_);
   put_away(slot_.shard, step_ < kStepsBetweenMeasures || step_ % kStepsBetweenMeasures == 0);
@@ -246,7 +246,7 @@ void ShardStore::Visit::end() {
   for (auto& [to, bytes] : drafts_) {
     unsaved += bytes.size();
     if (!bytes.empty())
-      slot_.outbox.push_back({partition_, to, store_.stash_.keep(std::move(bytes))});
+      slot_.outbox.push_back({partition_, to, store_.spill_store_.keep(std::move(bytes))});
   }
   store_.set_unsaved(slot_, unsaved);
 }

@@ -18,7 +18,7 @@ class ShardStore final : public coord::StatefulJob {
   // A Shard or a Base. It is in the first of these three places that is set, or else is new.
   struct Part {
     detail::ValuePtr value;
-    io::Stash::Kept spilled;
+    io::SpillStore::Handle spilled;
     SectionPtr saved;  // Null once the value has changed.
     uint64_t bytes = 0;
     uint64_t charged = 0;
@@ -77,7 +77,7 @@ class ShardStore final : public coord::StatefulJob {
   void copy(uint32_t partition);
   uint64_t unsaved_bytes() const { return unsaved_bytes_; }
 
-  io::Stash& stash() override { return stash_; }
+  io::SpillStore& spill_store() override { return spill_store_; }
   uint64_t memory() const override { return app_.surroundings().memory; }
   void restart(const proto::Directory& directory, const coord::PartitionSet& ours) override;
   void deliver(std::vector<coord::Letter> letters) override;
@@ -96,7 +96,7 @@ class ShardStore final : public coord::StatefulJob {
   const LoadedApp& app_;
   PartitionStore& input_;
   ShardFolder folder_;
-  io::Stash stash_;
+  io::SpillStore spill_store_;
   std::vector<Slot> slots_;
   std::atomic<uint64_t> unsaved_bytes_ = 0;
   std::atomic<bool> is_checkpoint_damaged_ = false;

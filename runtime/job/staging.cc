@@ -8,7 +8,7 @@
 #include "bsp/output.h"
 #include "coordinator/control/publishing.h"
 #include "coordinator/protocol/leader/leader.h"
-#include "io/checksum.h"
+#include "io/base/checksum.h"
 #include "io/storage/location.h"
 #include "io/storage/object_store.h"
 #include "runtime/job/app_output.h"
@@ -130,7 +130,7 @@ class Stage {
                                                     : storage_.stat(path(staged));
     if (!info)
       throw Error(
-          Status::kSurroundings,
+          Status::kUnavailable,
           fmt::format("{} is missing; do all processes share the output folder?", path(staged)));
     if (info->size > io::kLargestCopy && storage_.object_store(path(staged)) != nullptr) {
       throw Error(Status::kBadInput,
@@ -163,14 +163,14 @@ class Stage {
         storage_.stat(coord::work_folder(spec) + "/" + kOverwriteFile))
       return;
     throw Error(
-        Status::kSurroundings,
+        Status::kUnavailable,
         fmt::format("another job has put its result into {} meanwhile; --overwrite replaces it",
                     spec.output()));
   }
 
   void refuse_if_foreign(const std::string& name) const {
     if (!std::ranges::binary_search(present_.foreign, name)) return;
-    throw Error(Status::kSurroundings,
+    throw Error(Status::kUnavailable,
                 fmt::format("somebody else has put {} into the output folder; move it away", name));
   }
 

@@ -4,8 +4,8 @@
 #include <optional>
 
 #include "bsp/detail/app.h"
-#include "io/budget.h"
-#include "io/spill.h"
+#include "io/base/budget.h"
+#include "io/base/spill.h"
 
 namespace bsp::runtime {
 

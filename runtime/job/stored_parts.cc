@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "io/error.h"
+#include "io/base/error.h"
 #include "runtime/job/app_output.h"
 
 namespace bsp::runtime {

@@ -9,7 +9,7 @@
 #include "bsp/store.h"
 #include "coordinator/store/memory_store.h"
 #include "coordinator/store/zookeeper_store.h"
-#include "io/error.h"
+#include "io/base/error.h"
 
 namespace bsp::runtime {
 namespace {

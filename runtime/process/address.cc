@@ -12,9 +12,9 @@
 #include <sstream>
 #include <vector>
 
-#include "io/error.h"
-#include "io/net/uv_loop.h"
-#include "io/storage/descriptor.h"
+#include "io/base/error.h"
+#include "io/uv/uv_loop.h"
+#include "io/base/descriptor.h"
 
 namespace bsp::runtime {
 namespace {

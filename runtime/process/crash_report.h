@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "io/net/uv_loop.h"
-#include "io/storage/descriptor.h"
+#include "io/uv/uv_loop.h"
+#include "io/base/descriptor.h"
 
 namespace bsp::runtime {
 

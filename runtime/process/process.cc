@@ -14,12 +14,12 @@
 #include "coordinator/control/publishing.h"
 #include "coordinator/control/worker_node.h"
 #include "coordinator/zookeeper/client.h"
-#include "io/net/tcp_network.h"
-#include "io/net/thread_pool.h"
-#include "io/secret.h"
-#include "io/storage/disk_watch.h"
+#include "io/uv/tcp_network.h"
+#include "io/uv/thread_pool.h"
+#include "io/net/secret.h"
+#include "io/base/disk_watch.h"
 #include "io/storage/remote_module.h"
-#include "io/watchdog.h"
+#include "io/base/watchdog.h"
 #include "runtime/job/app_master.h"
 #include "runtime/job/app_worker.h"
 #include "runtime/job/event_lines.h"
@@ -148,7 +148,7 @@ class Process {
 
   Plugin load_plugin(proto::Spec spec) {
     if (spec.settings().trace()) io::span_sink = &spans_;
-    io::set_storage_patience(Duration(spec.settings().give_up_us()));
+    io::set_storage_timeout(Duration(spec.settings().give_up_us()));
     watch_disks(Duration(spec.settings().give_up_us()));
     peer_timeout_us_ = spec.settings().peer_timeout_us();
     pin_instruction_set(spec.instruction_set());
@@ -159,7 +159,7 @@ class Process {
   void watch_disks(Duration limit) {
     control_.loop.post([this, limit] {
       disk_watch_.emplace(control_.loop, limit,
-                          [this](const std::string& cause) { exit(Status::kSurroundings, cause); });
+                          [this](const std::string& cause) { exit(Status::kUnavailable, cause); });
     });
   }
 
@@ -201,7 +201,7 @@ class Process {
   int exit_status(Status status, bool has_cause) const {
     if (!steward_) return static_cast<int>(status);
     if (is_over_) return final_exit_status(status);
-    return has_cause ? kExitToBeReplaced : static_cast<int>(Status::kSurroundings);
+    return has_cause ? kExitToBeReplaced : static_cast<int>(Status::kUnavailable);
   }
 
   void attend_launcher() {
@@ -216,7 +216,7 @@ class Process {
       auto& self = *static_cast<Process*>(poll->data);
       char byte = 0;
       if (::read(self.options_.launcher_socket, &byte, 1) != 1)
-        _exit(static_cast<int>(Status::kSurroundings));
+        _exit(static_cast<int>(Status::kUnavailable));
       self.start_ ? std::exchange(self.start_, nullptr)() : self.expect_another_byte();
     });
   }
@@ -224,7 +224,7 @@ class Process {
   // Only a pool's agent sends more than one.
   void expect_another_byte() {
     agent_silence_.emplace(control_.loop, Duration(peer_timeout_us_.load()),
-                           [this] { exit(Status::kSurroundings, "its agent has fallen silent"); });
+                           [this] { exit(Status::kUnavailable, "its agent has fallen silent"); });
   }
 
   void exit(Status status, const std::string& cause) {
@@ -268,7 +268,7 @@ class Process {
       proto::Settings().give_up_us();  // Until the spec is read.
   std::optional<io::Watchdog> agent_silence_;
   std::unique_ptr<io::Timer> overdue_ =
-      control_.loop.timer([this] { exit(Status::kSurroundings, ""); });
+      control_.loop.timer([this] { exit(Status::kUnavailable, ""); });
   std::optional<io::DiskWatch> disk_watch_;
   std::atomic<bool> exiting_ = false;
 };
@@ -331,7 +331,7 @@ void run_process(const ProcessOptions& options) {
   // Freed memory is used again by the next partition or step, without new page faults.
   mallopt(M_MMAP_THRESHOLD, 32 << 20);
   mallopt(M_TRIM_THRESHOLD, 64 << 20);
-  io::set_storage_patience(Duration(proto::Settings().give_up_us()));
+  io::set_storage_timeout(Duration(proto::Settings().give_up_us()));
   Process process(settled, io::Secret::read(options.secret_file), Ensemble::parse(options.zk));
   if (options.role == proto::Member::MASTER) process.run_master();
   process.run_worker();

@@ -5,8 +5,8 @@
 #include <functional>
 #include <string>
 
-#include "io/error.h"
-#include "io/loop.h"
+#include "io/base/error.h"
+#include "io/base/loop.h"
 #include "proto/stored.pb.h"
 #include "runtime/job/report_page.h"
 

@@ -10,7 +10,7 @@
 #include <csignal>
 #include <nlohmann/json.hpp>
 
-#include "io/signal_stack.h"
+#include "io/base/signal_stack.h"
 #include "runtime/job/event_lines.h"
 #include "runtime/process/crash_report.h"
 #include "runtime/watch/text.h"

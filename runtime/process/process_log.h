@@ -4,7 +4,7 @@
 #include <csignal>
 #include <string>
 
-#include "io/storage/descriptor.h"
+#include "io/base/descriptor.h"
 
 namespace bsp::runtime {
 

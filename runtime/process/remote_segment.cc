@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "io/error.h"
-#include "io/loop.h"
+#include "io/base/error.h"
+#include "io/base/loop.h"
 
 namespace bsp::runtime {
 namespace {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "coordinator/protocol/event.h"
-#include "io/trace.h"
+#include "io/base/trace.h"
 #include "proto/stored.pb.h"
 
 namespace bsp::runtime {

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <utility>
 
-#include "io/error.h"
+#include "io/base/error.h"
 
 namespace bsp::runtime::sweep {
 

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <set>
 
-#include "io/checksum.h"
-#include "io/error.h"
+#include "io/base/checksum.h"
+#include "io/base/error.h"
 #include "io/storage/location.h"
 
 namespace bsp::runtime {
@@ -17,7 +17,7 @@ constexpr char kDraft[] = "draft-";
 
 [[noreturn]] void report_loss(const std::string& path) {
   throw Error(
-      Status::kSurroundings,
+      Status::kUnavailable,
       fmt::format("{} is damaged or gone; a resumed sweep goes back to before it was written",
                   path));
 }

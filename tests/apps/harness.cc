@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <fstream>
 
-#include "io/error.h"
+#include "io/base/error.h"
 
 namespace bsp::test {
 

@@ -9,7 +9,7 @@
 #include <random>
 #include <thread>
 
-#include "io/error.h"
+#include "io/base/error.h"
 #include "io/table/columns/limits.h"
 #include "io/table/plan/files.h"
 #include "io/table/text/text_window.h"

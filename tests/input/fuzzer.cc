@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <fstream>
 
-#include "io/storage/temporary_folder.h"
+#include "io/base/temporary_folder.h"
 #include "tests/input/harness.h"
 
 namespace bsp::io {

@@ -8,7 +8,7 @@
 #include <fstream>
 #include <sstream>
 
-#include "io/error.h"
+#include "io/base/error.h"
 
 namespace bsp::io {
 namespace {

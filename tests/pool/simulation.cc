@@ -226,7 +226,7 @@ struct Agent final : SlotQueue::Actions {
     require(key.first->fate.priority < keys.at(successor).first->fate.priority,
             "a worker is evicted for one that is no more urgent");
     ++key.first->fate.evictions;
-    world.calendar.after(kHandOverSeconds, lifeline.guard([this, key] {
+    world.calendar.after(kHandOverSeconds, lifetime.guard([this, key] {
       if (!key.first->work.holds(key.second)) return;
       key.first->work.lose(key.second);
       end(key, /*is_replaced=*/true);
@@ -239,7 +239,7 @@ struct Agent final : SlotQueue::Actions {
   std::map<SlotQueue::Id, Key> keys;
   SlotQueue::Id last_id = 0;
   uint32_t running = 0;
-  io::Lifeline lifeline;
+  io::Lifetime lifetime;
 };
 
 void Job::reserve(Prober::Agent agent, Prober::Id id, bool) {

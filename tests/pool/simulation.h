@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "coordinator/pool/slot_queue.h"
-#include "io/loop.h"
+#include "io/base/loop.h"
 
 namespace bsp::sim {
 

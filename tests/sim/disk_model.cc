@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "io/error.h"
+#include "io/base/error.h"
 #include "io/storage/object_folders.h"
 #include "tests/sim/bucket_model.h"
 
@@ -119,7 +119,7 @@ class View final : public io::Storage {
  private:
   void need_parent(const std::string& path) const {
     if (!files_.contains(parent_of(path)))
-      throw Error(Status::kSurroundings, "no folder for " + path);
+      throw Error(Status::kUnavailable, "no folder for " + path);
   }
 
   DiskModel& disk_;
@@ -132,7 +132,7 @@ class View final : public io::Storage {
 std::unique_ptr<io::Storage> DiskModel::attach(LifePtr life, io::Callback before_change) {
   const io::Callback gate = [life = std::move(life), before_change = std::move(before_change)] {
     if (life->alive) before_change();
-    if (!life->alive) throw Error(Status::kSurroundings, "the process is dead");
+    if (!life->alive) throw Error(Status::kUnavailable, "the process is dead");
   };
   if (is_bucket) return io::with_folders(view_as_bucket(*this, gate));
   return std::make_unique<View>(*this, gate);

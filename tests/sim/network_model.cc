@@ -88,7 +88,7 @@ class NetworkModel::SimLink final : public io::Link {
     end_->transmit([sent = std::make_shared<proto::Message>(message), payload](End& peer) {
       const bool is_lent = peer.loop->world().chance(0.5);
       peer.on_loop([sent, payload, is_lent](End& end) {
-        end.handlers->message(*sent, is_lent ? payload : io::Payload::passing(*payload));
+        end.handlers->message(*sent, is_lent ? payload : io::Payload::borrowed(*payload));
       });
     });
   }

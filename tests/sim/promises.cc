@@ -6,7 +6,7 @@
 
 #include "coordinator/control/publishing.h"
 #include "coordinator/control/znodes.h"
-#include "io/checksum.h"
+#include "io/base/checksum.h"
 #include "runtime/job/output_folder.h"
 
 namespace bsp::sim {

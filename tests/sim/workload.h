@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "io/loop.h"
+#include "io/base/loop.h"
 #include "runtime/job/plugin.h"
 
 namespace bsp::sim {

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "bsp/random.h"
-#include "io/loop.h"
+#include "io/base/loop.h"
 
 namespace bsp::sim {
 
@@ -109,7 +109,7 @@ class SimLoop final : public io::Loop, public std::enable_shared_from_this<SimLo
 };
 
 // Work starts late and takes a while, on a thread of its own.
-class SimPool final : public io::Pool {
+class SimPool final : public io::Executor {
  public:
   SimPool(std::shared_ptr<SimLoop> loop, Duration longest)
       : loop_(std::move(loop)), longest_(longest) {}

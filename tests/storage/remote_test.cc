@@ -6,13 +6,13 @@
 #include <cstring>
 #include <random>
 
-#include "io/error.h"
+#include "io/base/error.h"
 #include "io/storage/location.h"
 #include "io/storage/remote/aws_settings.h"
 #include "io/storage/remote/aws_signature.h"
 #include "io/storage/remote/hadoop_config.h"
 #include "io/storage/remote/ranged_reader.h"
-#include "io/storage/temporary_folder.h"
+#include "io/base/temporary_folder.h"
 
 namespace bsp::io {
 namespace {

@@ -6,7 +6,7 @@
 #include <set>
 #include <thread>
 
-#include "io/loop.h"
+#include "io/base/loop.h"
 #include "runtime/job/stores.h"
 #include "tests/store/real_store.h"
 

@@ -7,7 +7,7 @@
 #include <set>
 
 #include "bsp/random.h"
-#include "io/error.h"
+#include "io/base/error.h"
 
 namespace bsp::test {
 namespace {

@@ -7,9 +7,9 @@
 #include "coordinator/store/nodes.h"
 #include "coordinator/zookeeper/client.h"
 #include "deploy/backends/local/embedded_zookeeper.h"
-#include "io/error.h"
-#include "io/net/thread_pool.h"
-#include "io/storage/temporary_folder.h"
+#include "io/base/error.h"
+#include "io/uv/thread_pool.h"
+#include "io/base/temporary_folder.h"
 #include "runtime/job/stores.h"
 
 namespace bsp::test {

@@ -8,7 +8,7 @@
 #include <latch>
 #include <map>
 
-#include "io/error.h"
+#include "io/base/error.h"
 #include "runtime/job/stores.h"
 #include "tests/bench/peers/store_loop.h"
 #include "tests/store/real_store.h"

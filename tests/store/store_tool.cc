@@ -9,10 +9,10 @@
 #include <sstream>
 
 #include "coordinator/zookeeper/client.h"
-#include "io/cipher.h"
-#include "io/net/thread_pool.h"
-#include "io/net/uv_loop.h"
-#include "io/secret.h"
+#include "io/base/crypto.h"
+#include "io/uv/thread_pool.h"
+#include "io/uv/uv_loop.h"
+#include "io/net/secret.h"
 #include "runtime/job/stores.h"
 #include "tests/store/history.h"
 #include "tests/store/real_store.h"

@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 #include <hwy/targets.h>
 
-#include "io/error.h"
+#include "io/base/error.h"
 #include "runtime/job/planning.h"
 
 namespace bsp::runtime {

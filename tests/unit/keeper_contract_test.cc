@@ -7,10 +7,10 @@
 
 #include "coordinator/zookeeper/client.h"
 #include "deploy/backends/local/embedded_zookeeper.h"
-#include "io/error.h"
-#include "io/net/thread_pool.h"
+#include "io/base/error.h"
+#include "io/uv/thread_pool.h"
 #include "io/storage/storage.h"
-#include "io/storage/temporary_folder.h"
+#include "io/base/temporary_folder.h"
 #include "tests/sim/zookeeper_model.h"
 
 namespace bsp::coord {

@@ -6,11 +6,11 @@
 #include "bsp/random.h"
 #include "io/net/authentication.h"
 #include "io/net/framing.h"
-#include "io/net/lending.h"
+#include "io/net/shared_buffers.h"
 #include "io/net/message_codec.h"
-#include "io/net/shortcut.h"
-#include "io/net/tcp_network.h"
-#include "io/secret.h"
+#include "io/net/shared_memory_ring.h"
+#include "io/uv/tcp_network.h"
+#include "io/net/secret.h"
 
 namespace bsp::io {
 namespace {
@@ -26,14 +26,14 @@ proto::Message numbered(uint32_t number) {
 
 // A whole pipeline, with a string in place of the socket.
 struct Pipe final : Transport, MessageSink {
-  Pipe(Side side, const std::string& key, const std::shared_ptr<Intake>& intake,
-       bool takes_shortcut)
-      : framing(*this, *intake),
+  Pipe(Side side, const std::string& key, const std::shared_ptr<ReceiveBuffers>& receive_buffers,
+       bool uses_ring)
+      : framing(*this, *receive_buffers),
         authentication(side, digest(key)),
 
-        lending(shortcut, intake, [] {}) {
-    framing.then(authentication).then(shortcut).then(lending).then(codec);
-    if (takes_shortcut) shortcut.allow();
+        shared_buffers(ring, receive_buffers, [] {}) {
+    framing.then(authentication).then(ring).then(shared_buffers).then(codec);
+    if (uses_ring) ring.allow();
     framing.opened();
   }
 
@@ -62,16 +62,16 @@ struct Pipe final : Transport, MessageSink {
   int resumes = 0;
   Framing framing;
   Authentication authentication;
-  Shortcut shortcut;
-  Lending lending;
+  SharedMemoryRing ring;
+  SharedBuffers shared_buffers;
   MessageCodec codec{*this};
 };
 
 struct Pair {
-  explicit Pair(const std::shared_ptr<Intake>& intake, const std::string& client_key = "key",
-                bool takes_shortcut = false)
-      : client(Side::kClient, client_key, intake, takes_shortcut),
-        server(Side::kServer, "key", intake, takes_shortcut) {}
+  explicit Pair(const std::shared_ptr<ReceiveBuffers>& receive_buffers, const std::string& client_key = "key",
+                bool uses_ring = false)
+      : client(Side::kClient, client_key, receive_buffers, uses_ring),
+        server(Side::kServer, "key", receive_buffers, uses_ring) {}
 
   void exchange() {
     while (!client.wire.empty() || !server.wire.empty()) {
@@ -86,8 +86,8 @@ struct Pair {
 
 TEST(Pipeline, DeliversFramesHoweverTheBytesAreCut) {
   for (const size_t step : {1, 13, 4096, 1 << 20}) {
-    const auto intake = std::make_shared<Intake>(1 << 20);
-    Pair pair(intake);
+    const auto receive_buffers = std::make_shared<ReceiveBuffers>(1 << 20);
+    Pair pair(receive_buffers);
     pair.exchange();
     std::vector<std::string> sent;
     for (const size_t size : {0, 1, 65500, 65536, 70000, 5}) {
@@ -99,8 +99,8 @@ TEST(Pipeline, DeliversFramesHoweverTheBytesAreCut) {
 }
 
 TEST(Pipeline, GivesAnotherKeyNothingButANonce) {
-  const auto intake = std::make_shared<Intake>(0);
-  Pair pair(intake, "another key");
+  const auto receive_buffers = std::make_shared<ReceiveBuffers>(0);
+  Pair pair(receive_buffers, "another key");
   pair.client.codec.send(numbered(1), nullptr);
   pair.client.read_from(pair.server);
   EXPECT_THROW(pair.server.read_from(pair.client), ProtocolError);
@@ -109,17 +109,17 @@ TEST(Pipeline, GivesAnotherKeyNothingButANonce) {
 }
 
 TEST(Pipeline, RefusesAReplayedHandshake) {
-  const auto intake = std::make_shared<Intake>(0);
-  Pair recorded(intake);
+  const auto receive_buffers = std::make_shared<ReceiveBuffers>(0);
+  Pair recorded(receive_buffers);
   recorded.client.read_from(recorded.server);
-  Pair fresh(intake);
+  Pair fresh(receive_buffers);
   EXPECT_THROW(fresh.server.read_from(recorded.client), ProtocolError);
 }
 
 TEST(Pipeline, HoldsBackALargeFrameUntilThereIsRoom) {
-  const auto intake = std::make_shared<Intake>(150'000);
-  Pair first(intake);
-  Pair second(intake);
+  const auto receive_buffers = std::make_shared<ReceiveBuffers>(150'000);
+  Pair first(receive_buffers);
+  Pair second(receive_buffers);
   for (Pair* pair : {&first, &second}) {
     pair->exchange();
     pair->client.codec.send(numbered(1), Payload::of(std::string(100'000, 'x')));
@@ -137,13 +137,13 @@ TEST(Pipeline, HoldsBackALargeFrameUntilThereIsRoom) {
 }
 
 TEST(Pipeline, LendsLargeBuffersAndNeverReusesOneThatWasNotReturned) {
-  const auto intake = std::make_shared<Intake>(1 << 20);
+  const auto receive_buffers = std::make_shared<ReceiveBuffers>(1 << 20);
   PayloadMaker maker;
-  const std::string bytes = random_bytes(2 * kSmallestLent);
+  const std::string bytes = random_bytes(2 * kMinSharedBytes);
   maker.start().append(bytes);
   const std::string lent = maker.current().file().path();
   {
-    Pair pair(intake, "key", /*takes_shortcut=*/true);
+    Pair pair(receive_buffers, "key", /*uses_ring=*/true);
     pair.exchange();
     pair.client.codec.send(numbered(1), maker.payload());
     EXPECT_LT(pair.client.wire.size(), 100);
@@ -157,9 +157,9 @@ TEST(Pipeline, LendsLargeBuffersAndNeverReusesOneThatWasNotReturned) {
 }
 
 TEST(Pipeline, KeepsFramesInOrderBetweenRingAndSocket) {
-  Pair pair(std::make_shared<Intake>(1 << 20), "key", /*takes_shortcut=*/true);
+  Pair pair(std::make_shared<ReceiveBuffers>(1 << 20), "key", /*uses_ring=*/true);
   pair.exchange();
-  pair.server.shortcut.set_awake(true);
+  pair.server.ring.set_awake(true);
   Random random(1, 0, 0);
   std::vector<std::string> sent;
   size_t by_ring = 0;
@@ -168,15 +168,15 @@ TEST(Pipeline, KeepsFramesInOrderBetweenRingAndSocket) {
     sent.emplace_back(random.below(random.below(8) == 0 ? 30000 : 3000), static_cast<char>(turn));
     pair.client.codec.send(numbered(1), Payload::of(sent.back()));
     by_ring += pair.client.wire.size() == on_wire ? 1 : 0;
-    if (random.below(10) == 0) pair.server.shortcut.poll();
+    if (random.below(10) == 0) pair.server.ring.poll();
     if (random.below(30) == 0) pair.exchange();
   }
   pair.exchange();
-  pair.server.shortcut.poll();
+  pair.server.ring.poll();
   EXPECT_TRUE(pair.server.payloads == sent);
   EXPECT_GT(by_ring, 1000);
 
-  pair.server.shortcut.set_awake(false);
+  pair.server.ring.set_awake(false);
   pair.client.codec.send(numbered(1), Payload::of("wake up"));
   pair.exchange();
   EXPECT_EQ(pair.server.payloads.back(), "wake up");
@@ -201,8 +201,8 @@ TEST(Pipeline, DropsOrDeliversMutatedStreamsAndNothingElse) {
   int dropped = 0;
   for (uint64_t seed = 0; seed < 20000; ++seed) {
     Random random(seed, 0, 0);
-    const auto intake = std::make_shared<Intake>(1 << 20);
-    Pair pair(intake);
+    const auto receive_buffers = std::make_shared<ReceiveBuffers>(1 << 20);
+    Pair pair(receive_buffers);
     const bool is_stranger = seed % 4 == 0;
     is_stranger ? pair.client.read_from(pair.server) : pair.exchange();
     for (uint32_t i = 0; i < 4; ++i)
@@ -258,7 +258,7 @@ TEST_F(TcpTest, DropsIdleStrangers) {
 }
 
 TEST_F(TcpTest, DropsTheOldestStrangerToLetAPeerIn) {
-  TcpNetwork network(loop_, {.key = digest("key"), .handshake_limit = 1h, .most_strangers = 1});
+  TcpNetwork network(loop_, {.key = digest("key"), .handshake_limit = 1h, .max_handshakes = 1});
   std::unique_ptr<Link> accepted;
   std::string received;
   const proto::Address address = network.listen([&](auto link) {

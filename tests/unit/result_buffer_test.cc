@@ -47,7 +47,7 @@ struct OutboxTest : testing::Test {
   }
 
   void pool(Range partitions, std::string letters) {
-    ResultBuffer::Pool pool{PartitionSet(partitions),
+    ResultBuffer::Executor pool{PartitionSet(partitions),
                       std::make_unique<Letters::Text>(std::move(letters))};
     outbox.give_back(pool);
   }

@@ -14,7 +14,7 @@
 #include "coordinator/protocol/leader/straggler_detector.h"
 #include "coordinator/protocol/leader/partition_failures.h"
 #include "coordinator/protocol/leader/worker_timings.h"
-#include "io/loop.h"
+#include "io/base/loop.h"
 
 namespace bsp::coord {
 

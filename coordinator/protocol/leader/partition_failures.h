@@ -6,7 +6,7 @@
 #include <string>
 
 #include "coordinator/protocol/partition_set.h"
-#include "io/error.h"
+#include "io/base/error.h"
 #include "proto/stored.pb.h"
 
 namespace bsp::coord {

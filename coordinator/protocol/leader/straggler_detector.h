@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "coordinator/protocol/placement.h"
-#include "io/loop.h"
+#include "io/base/loop.h"
 
 namespace bsp::coord {
 

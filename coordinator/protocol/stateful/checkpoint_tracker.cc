@@ -1,7 +1,7 @@
 #include "coordinator/protocol/stateful/checkpoint_tracker.h"
 
 #include "coordinator/protocol/commit_pacing.h"
-#include "io/error.h"
+#include "io/base/error.h"
 
 namespace bsp::coord {
 

@@ -9,7 +9,7 @@
 #include "coordinator/protocol/placement.h"
 #include "coordinator/protocol/stateful/stateful_job.h"
 #include "coordinator/protocol/worker_actions.h"
-#include "io/error.h"
+#include "io/base/error.h"
 
 namespace bsp::coord {
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "coordinator/protocol/partition_set.h"
-#include "io/stash.h"
+#include "io/base/spill_store.h"
 #include "proto/wire.pb.h"
 
 namespace bsp::coord {
@@ -15,7 +15,7 @@ namespace bsp::coord {
 struct Letter {
   uint32_t from = 0;
   uint32_t to = 0;
-  io::Stash::Kept bytes;
+  io::SpillStore::Kept bytes;
   uint32_t batch = 0;  // That it came in, which puts pieces in order.
 };
 
@@ -23,7 +23,7 @@ using ShardFiles = google::protobuf::RepeatedPtrField<proto::ShardFile>;
 
 class StatefulJob {
  public:
-  virtual io::Stash& stash() = 0;
+  virtual io::SpillStore& spill_store() = 0;
   // The process's budget.
   virtual uint64_t memory() const = 0;
 

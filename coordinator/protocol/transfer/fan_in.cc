@@ -39,7 +39,7 @@ void FanIn::decline(const Message& open) {
 }
 
 void FanIn::send(Message& result, const io::Payload& bytes, bool is_last) {
-  if (!owes_report_ || !is_last || bytes.size() >= io::kSmallestLent) {
+  if (!owes_report_ || !is_last || bytes.size() >= io::kMinSharedBytes) {
     go_direct();
     return actions_.send(result, bytes);
   }

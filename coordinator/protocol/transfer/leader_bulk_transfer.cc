@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "io/error.h"
+#include "io/base/error.h"
 
 namespace bsp::coord {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "coordinator/protocol/transfer/slicing.h"
-#include "io/error.h"
+#include "io/base/error.h"
 
 namespace bsp::coord {
 

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <vector>
 
-#include "io/loop.h"
+#include "io/base/loop.h"
 #include "proto/stored.pb.h"
 
 namespace bsp::coord {

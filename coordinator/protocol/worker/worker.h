@@ -12,8 +12,8 @@
 #include "coordinator/protocol/stateful/message_exchange.h"
 #include "coordinator/protocol/worker/activity_timer.h"
 #include "coordinator/protocol/transfer/result_buffer.h"
-#include "io/error.h"
-#include "io/loop.h"
+#include "io/base/error.h"
+#include "io/base/loop.h"
 
 namespace bsp::coord {
 

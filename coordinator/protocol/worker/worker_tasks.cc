@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "coordinator/protocol/worker/worker.h"
-#include "io/error.h"
+#include "io/base/error.h"
 
 namespace bsp::coord {
 namespace {

@@ -26,7 +26,7 @@ AttachedJob::AttachedJob(As role, const JobRequest& request, Scheduler& schedule
       reporter_(reporter),
       steward_(scheduler, record, subscription(library)),
       interrupt_(steward_.loop(), SIGINT, noting({Status::kInterrupted, "interrupted"})),
-      terminate_(steward_.loop(), SIGTERM, noting({Status::kSurroundings, "stopped by SIGTERM"})) {
+      terminate_(steward_.loop(), SIGTERM, noting({Status::kUnavailable, "stopped by SIGTERM"})) {
 }
 
 Outcome AttachedJob::see_through() {

@@ -8,7 +8,7 @@
 #include "deploy/backends/cluster/submission.h"
 #include "deploy/job/job_folder.h"
 #include "deploy/job/line_buffer.h"
-#include "io/secret.h"
+#include "io/net/secret.h"
 #include "runtime/job/event_lines.h"
 
 namespace bsp::deploy {

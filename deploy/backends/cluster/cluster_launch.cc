@@ -9,7 +9,7 @@
 #include "deploy/watch/exporters/exporters.h"
 #include "deploy/job/admission.h"
 #include "deploy/job/path_checks.h"
-#include "io/secret.h"
+#include "io/net/secret.h"
 
 namespace bsp::deploy {
 namespace {
@@ -32,7 +32,7 @@ class ClusterLaunch {
       const auto outcome = is_running ? attach(SubmissionRecord::parse(deployed->record)) : submit();
       if (outcome) return *outcome;
     }
-    return {Status::kSurroundings, fmt::format("other commands keep submitting job {}", job())};
+    return {Status::kUnavailable, fmt::format("other commands keep submitting job {}", job())};
   }
 
  private:

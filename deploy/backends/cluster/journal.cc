@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "deploy/backends/cluster/mailbox.h"
-#include "io/secret.h"
+#include "io/net/secret.h"
 #include "io/storage/location.h"
 #include "runtime/job/event_lines.h"
 

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "coordinator/protocol/event.h"
-#include "io/loop.h"
+#include "io/base/loop.h"
 
 namespace bsp::deploy {
 

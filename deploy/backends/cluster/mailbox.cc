@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "io/error.h"
-#include "io/secret.h"
+#include "io/base/error.h"
+#include "io/net/secret.h"
 #include "io/storage/location.h"
 #include "io/storage/storage.h"
 
@@ -71,7 +71,7 @@ void add_journal_page(const std::string& mailbox, std::string_view lines) {
   const std::string draft = write_draft(mailbox, lines);
   if (!storage.move(draft, fmt::format("{}/{:012}", folder, last + 1), IfPresent::kKeep)) {
     storage.remove(draft);
-    throw Error(Status::kSurroundings, "another steward is writing to " + folder);
+    throw Error(Status::kUnavailable, "another steward is writing to " + folder);
   }
   if (pages.size() >= kPagesKept) storage.remove(folder + "/" + pages.front().name);
 }

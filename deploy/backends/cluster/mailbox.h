@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "io/net/uv_loop.h"
+#include "io/uv/uv_loop.h"
 
 namespace bsp::deploy {
 

@@ -20,7 +20,7 @@ coord::Task<> await_admission(RunClient& client, const MemberOptions& options,
     if (reading->spec || reading->outcome) co_return;
     const bool in_time = co_await changed.wait_for(options.give_up);
     if (in_time) continue;
-    throw Error(Status::kSurroundings,
+    throw Error(Status::kUnavailable,
                 fmt::format("no steward with this secret has admitted submission {} of {} in {} s",
                             options.submission, options.process.job, to_seconds(options.give_up)));
   }
@@ -42,7 +42,7 @@ SubmissionNode::Reading read_admission(const MemberOptions& options) {
 }  // namespace
 
 void exit_on_termination() {
-  std::signal(SIGTERM, [](int) { _exit(static_cast<int>(Status::kSurroundings)); });
+  std::signal(SIGTERM, [](int) { _exit(static_cast<int>(Status::kUnavailable)); });
 }
 
 void run_member(const MemberOptions& options) {

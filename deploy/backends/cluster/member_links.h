@@ -7,7 +7,7 @@
 #include <optional>
 
 #include "deploy/job/job_request.h"
-#include "io/net/tcp_network.h"
+#include "io/uv/tcp_network.h"
 
 namespace bsp::deploy {
 

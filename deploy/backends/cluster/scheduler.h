@@ -20,8 +20,8 @@
 #include <string_view>
 #include <vector>
 
-#include "io/error.h"
-#include "io/net/uv_loop.h"
+#include "io/base/error.h"
+#include "io/uv/uv_loop.h"
 
 namespace bsp::deploy {
 
@@ -60,7 +60,7 @@ struct SubmissionStatus {
 // Why a process of that role is not starting.
 struct StartProblem {
   std::string role;
-  Status status = Status::kSurroundings;  // Or kBadInput, if waiting is unlikely to help.
+  Status status = Status::kUnavailable;  // Or kBadInput, if waiting is unlikely to help.
   std::string cause;
   bool affects_all = true;   // False if another process of the role is on its way.
   bool may_have_run = false;  // The process has crashed, or is only out of sight.

@@ -11,7 +11,7 @@
 #include "deploy/process/memory_file.h"
 #include "deploy/job/apps.h"
 #include "deploy/job/job_folder.h"
-#include "io/secret.h"
+#include "io/net/secret.h"
 #include "runtime/job/plugin.h"
 
 namespace bsp::deploy {
@@ -35,7 +35,7 @@ std::string plugin_file_name(std::string_view bytes) {
 void hold_library(std::string_view bytes) {
   static const int held = fcntl(memory_file(bytes).fd(), F_DUPFD_CLOEXEC, kLibraryDescriptor);
   if (held != kLibraryDescriptor)
-    throw Error(Status::kSurroundings, fmt::format("cannot keep the plugin at {}", kLibraryPath));
+    throw Error(Status::kUnavailable, fmt::format("cannot keep the plugin at {}", kLibraryPath));
 }
 
 std::string redirect_scorer(const std::string& name, runtime::Plugin& app) {

@@ -105,7 +105,7 @@ class Steward {
     journal_.write(Event("wanting").with("file", options_.posted_plugin));
     const bool has_come = co_await plugin_came_.wait_for(options_.give_up);
     if (has_come) co_return;
-    throw Error(Status::kSurroundings, fmt::format("no launcher has sent {} in {} s", options_.app,
+    throw Error(Status::kUnavailable, fmt::format("no launcher has sent {} in {} s", options_.app,
                                                    to_seconds(options_.give_up)));
   }
 

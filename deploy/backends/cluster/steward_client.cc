@@ -6,7 +6,7 @@
 
 #include "deploy/backends/cluster/journal.h"
 #include "deploy/backends/cluster/shared_files.h"
-#include "io/secret.h"
+#include "io/net/secret.h"
 
 namespace bsp::deploy {
 namespace {
@@ -79,10 +79,10 @@ std::optional<Outcome> StewardClient::answer(const std::string& order) const {
 
 Outcome StewardClient::why_silent() const {
   if (stuck_) return {stuck_->status, stuck_->cause};
-  if (ended_ && last_other_line_.empty()) return {Status::kSurroundings, *ended_};
+  if (ended_ && last_other_line_.empty()) return {Status::kUnavailable, *ended_};
   if (ended_)
     return {Status::kFailed, fmt::format("{}; its last words: {}", *ended_, last_other_line_)};
-  return {Status::kSurroundings, fmt::format("the steward of job {} does not answer{}{}", job_,
+  return {Status::kUnavailable, fmt::format("the steward of job {} does not answer{}{}", job_,
                                              posting_error_.empty() ? "" : ": ", posting_error_)};
 }
 
@@ -144,10 +144,10 @@ void StewardClient::on_event(const nlohmann::json& event) {
 // Once a role has had a process, the job gets on without the rest, or gives up by itself.
 void StewardClient::review_start_problems() {
   std::vector<StartProblem> present = start_problems_;
-  if (!stewards_wait_.empty()) present.push_back({kSteward, Status::kSurroundings, stewards_wait_});
+  if (!stewards_wait_.empty()) present.push_back({kSteward, Status::kUnavailable, stewards_wait_});
   if (!wanted_file_.empty() && !posting_error_.empty())
     present.push_back(
-        {kSteward, Status::kSurroundings, "cannot send the plugin: " + posting_error_});
+        {kSteward, Status::kUnavailable, "cannot send the plugin: " + posting_error_});
   if (outcome_) present.clear();
   blocking_.reset();
   std::set<std::string> roles;

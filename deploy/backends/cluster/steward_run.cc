@@ -97,7 +97,7 @@ Task<> StewardRun::keep_deadline() {
   if (deadline == Duration()) co_return;
   const std::chrono::duration<double> age(runtime::unix_seconds() - client_.spec().started_at());
   co_await coord::sleep(loop_, std::max(Duration(), deadline - std::chrono::round<Duration>(age)));
-  const Outcome overdue{Status::kSurroundings, "stopped at the --deadline"};
+  const Outcome overdue{Status::kUnavailable, "stopped at the --deadline"};
   co_await stop(overdue);
 }
 
@@ -110,7 +110,7 @@ Task<> StewardRun::expect_a_leader() {
     co_await client_.znodes().get("pulse", &beat);
     has_beaten = co_await beat.wait_for(limit);
   }
-  const Outcome leaderless{Status::kSurroundings,
+  const Outcome leaderless{Status::kUnavailable,
                            fmt::format("no master has led the job for {} s", to_seconds(limit))};
   co_await close(leaderless);
 }

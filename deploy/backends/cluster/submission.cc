@@ -8,7 +8,7 @@
 #include "deploy/backends/cluster/shared_files.h"
 #include "deploy/job/admission.h"
 #include "deploy/job/apps.h"
-#include "io/secret.h"
+#include "io/net/secret.h"
 #include "runtime/job/event_lines.h"
 #include "runtime/job/plugin.h"
 

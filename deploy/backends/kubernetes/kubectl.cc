@@ -1,6 +1,6 @@
 #include "deploy/backends/kubernetes/kubectl.h"
 
-#include "io/error.h"
+#include "io/base/error.h"
 
 namespace bsp::deploy {
 
@@ -33,11 +33,11 @@ std::string error_line(const ToolResult& result) {
 void throw_failure(const ToolResult& result) {
   const std::string error = error_line(result);
   if (error == "kubectl could not be run")
-    throw Error(Status::kSurroundings, "--on kubernetes needs kubectl on the PATH");
+    throw Error(Status::kUnavailable, "--on kubernetes needs kubectl on the PATH");
   const auto says = [&](const char* phrase) { return error.find(phrase) != std::string::npos; };
   const bool is_refusal = says("(NotFound)") || says("(Forbidden)") || says("(BadRequest)") ||
                           says(" is invalid") || says("(Invalid)");
-  throw Error(is_refusal ? Status::kBadInput : Status::kSurroundings, "kubectl: " + error);
+  throw Error(is_refusal ? Status::kBadInput : Status::kUnavailable, "kubectl: " + error);
 }
 
 }  // namespace bsp::deploy

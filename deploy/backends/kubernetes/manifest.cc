@@ -7,7 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "deploy/backends/kubernetes/pod_options.h"
-#include "io/secret.h"
+#include "io/net/secret.h"
 
 namespace bsp::deploy {
 namespace {

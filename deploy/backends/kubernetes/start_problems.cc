@@ -50,8 +50,8 @@ std::optional<StartProblem> problem_of_dead_pod(const Json& pod) {
       return StartProblem{role, Status::kFailed,
                       fmt::format("a {} has failed: {}", role, said.substr(said.rfind('\n') + 1))};
     }
-    if (role != kSteward || status <= runtime::final_exit_status(Status::kSurroundings) ||
-        status == static_cast<int>(Status::kSurroundings))
+    if (role != kSteward || status <= runtime::final_exit_status(Status::kUnavailable) ||
+        status == static_cast<int>(Status::kUnavailable))
       continue;
     return StartProblem{.role = kSteward,
                     .status = Status::kFailed,
@@ -71,7 +71,7 @@ std::optional<StartProblem> problem_of_pod(const Json& pod, const Json& event) {
     if (condition.value("reason", "") != "Unschedulable") continue;
     const std::string message = condition.value("message", "");
     // What follows is about pushing other pods out.
-    return StartProblem{role, Status::kSurroundings,
+    return StartProblem{role, Status::kUnavailable,
                     fmt::format("a {}'s pod is unschedulable: {}", role,
                                 message.substr(0, message.find(". ")))};
   }
@@ -86,7 +86,7 @@ std::optional<StartProblem> problem_of_pod(const Json& pod, const Json& event) {
       reason != "FailedCreatePodSandBox")
     return std::nullopt;
   return StartProblem{
-      role, Status::kSurroundings,
+      role, Status::kUnavailable,
       fmt::format("the cluster cannot start a {}'s pod: {}", role, event.value("message", ""))};
 }
 
@@ -95,7 +95,7 @@ std::optional<StartProblem> problem_of_job(const std::string& role, const Json& 
   if (!event.is_object() || event.value("reason", "") != "FailedCreate") return std::nullopt;
   const std::string message = event.value("message", "");
   const bool may_pass = message.find("exceeded quota") != std::string::npos;
-  return StartProblem{role, may_pass ? Status::kSurroundings : Status::kBadInput,
+  return StartProblem{role, may_pass ? Status::kUnavailable : Status::kBadInput,
                   fmt::format("the cluster refuses a {}'s pod: {}", role, message)};
 }
 

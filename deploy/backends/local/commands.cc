@@ -5,14 +5,14 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "io/own_tree.h"
+#include "io/base/installation.h"
 #include "runtime/process/address.h"
 #include "runtime/process/resources.h"
 
 namespace bsp::deploy {
 
 std::string own_executable() {
-  if (io::is_run_by_loader()) return io::own_tree() + "/bin/bsp-run";
+  if (io::is_run_by_loader()) return io::installation_folder() + "/bin/bsp-run";
   static const std::string path = std::filesystem::read_symlink("/proc/self/exe");
   return path;
 }

@@ -8,7 +8,7 @@
 #include <map>
 #include <sstream>
 
-#include "io/error.h"
+#include "io/base/error.h"
 #include "io/storage/storage.h"
 
 namespace bsp::deploy {
@@ -26,7 +26,7 @@ constexpr rlim_t kAddressSpace = rlim_t{1} << 30;  // Enough for the server.
 std::string find_classpath() {
   if (const char* given = std::getenv("BSP_ZOOKEEPER_CLASSPATH")) return given;
   if (!io::local_storage().stat(kDebianServer)) {
-    throw Error(Status::kSurroundings,
+    throw Error(Status::kUnavailable,
                 fmt::format("there is no ZooKeeper server here: {}", kInstallAdvice));
   }
   return fmt::format("{}:{}", kDebianServer, kDebianLogger);

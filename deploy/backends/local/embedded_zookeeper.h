@@ -4,7 +4,7 @@
 
 #include "coordinator/control/task.h"
 #include "deploy/process/child.h"
-#include "io/net/uv_loop.h"
+#include "io/uv/uv_loop.h"
 
 namespace bsp::deploy {
 

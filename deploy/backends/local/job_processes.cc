@@ -205,7 +205,7 @@ void JobProcesses::replace(Place& place, pid_t pid, int wait_status) {
   hooks_.log(event_about("lost", place, pid).with("cause", fate));
   // Another machine may have what that one lacks.
   if (!place.host.empty() && has_cause &&
-      (status == Status::kBadInput || status == Status::kSurroundings)) {
+      (status == Status::kBadInput || status == Status::kUnavailable)) {
     remote_workers_->blame_machine({status, place.last_words});
     return start(place, /*first=*/false);
   }
@@ -214,13 +214,13 @@ void JobProcesses::replace(Place& place, pid_t pid, int wait_status) {
 
   if (place.losses == 0) place.first_loss = fmt::format("{} {} {}", name_of(place.role), pid, fate);
   // One that gave up by itself has waited for long already.
-  const bool gave_up = status == Status::kSurroundings && has_cause;
+  const bool gave_up = status == Status::kUnavailable && has_cause;
   place.losses += gave_up ? kMostLosses / 2 : 1;
   if (place.losses >= kMostLosses) {
     const bool surroundings = gave_up || place.role == Role::kZooKeeper;
     return hooks_.gave_up(
         place.role,
-        {surroundings ? Status::kSurroundings : Status::kFailed,
+        {surroundings ? Status::kUnavailable : Status::kFailed,
          fmt::format("a {} keeps dying with no progress in between; the first cause: {}",
                      name_of(place.role), place.first_loss)});
   }

@@ -13,7 +13,7 @@
 #include "deploy/job/line_buffer.h"
 #include "deploy/process/child.h"
 #include "deploy/backends/local/remote_workers.h"
-#include "io/watchdog.h"
+#include "io/base/watchdog.h"
 
 namespace bsp::deploy {
 

@@ -4,7 +4,7 @@
 #include "deploy/job/admission.h"
 #include "deploy/job/job_feed.h"
 #include "deploy/job/run_client.h"
-#include "io/secret.h"
+#include "io/net/secret.h"
 #include "io/storage/location.h"
 
 namespace bsp::deploy {

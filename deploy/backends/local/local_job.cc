@@ -15,7 +15,7 @@
 #include "deploy/backends/local/commands.h"
 #include "deploy/backends/local/embedded_zookeeper.h"
 #include "deploy/backends/local/job_processes.h"
-#include "io/secret.h"
+#include "io/net/secret.h"
 #include "runtime/process/event_log.h"
 #include "runtime/process/process_log.h"
 #include "runtime/watch/text.h"
@@ -60,9 +60,9 @@ class LocalJob {
     const io::SignalWatch interrupt(loop_, SIGINT,
                                     [this] { stop({Status::kInterrupted, "interrupted"}); });
     const io::SignalWatch terminate(
-        loop_, SIGTERM, [this] { stop({Status::kSurroundings, "stopped by SIGTERM"}); });
+        loop_, SIGTERM, [this] { stop({Status::kUnavailable, "stopped by SIGTERM"}); });
     const auto deadline =
-        loop_.timer([this] { stop({Status::kSurroundings, "stopped at the --deadline"}); });
+        loop_.timer([this] { stop({Status::kUnavailable, "stopped at the --deadline"}); });
     if (request_.deadline) deadline->start(*request_.deadline);
     const auto ticker = reporter_.keep_showing(loop_);
     // A slot decides what the user leaves open.

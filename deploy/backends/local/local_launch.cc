@@ -11,7 +11,7 @@
 #include "deploy/job/path_checks.h"
 #include "deploy/watch/terminal/reporter.h"
 #include "deploy/backends/local/local_job.h"
-#include "io/net/uv_loop.h"
+#include "io/uv/uv_loop.h"
 #include "runtime/job/checkpoint_folder.h"
 #include "runtime/job/output_folder.h"
 #include "runtime/job/planning.h"
@@ -35,7 +35,7 @@ class Attachment {
       _exit(static_cast<int>(status));
     };
     const io::SignalWatch interrupt(loop_, SIGINT, [&] { leave(Status::kInterrupted); });
-    const io::SignalWatch terminate(loop_, SIGTERM, [&] { leave(Status::kSurroundings); });
+    const io::SignalWatch terminate(loop_, SIGTERM, [&] { leave(Status::kUnavailable); });
     const std::jthread waiter([&] {
       const auto lock = folder.lock(FileLock::Wait::kYes);
       outcome_ = folder.outcome();
@@ -106,7 +106,7 @@ Outcome launch(const JobRequest& request, runtime::Plugin& plugin, const Observe
     current.fresh = false;
     // If that launcher is stopped or killed, this one takes the job over.
     const auto outcome = Attachment(folder, reporter).outcome();
-    if (outcome && outcome->status != Status::kSurroundings &&
+    if (outcome && outcome->status != Status::kUnavailable &&
         outcome->status != Status::kInterrupted)
       return *outcome;
   }

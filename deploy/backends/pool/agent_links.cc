@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <set>
 
-#include "io/cipher.h"
+#include "io/base/crypto.h"
 #include "runtime/watch/text.h"
 
 namespace bsp::deploy::pool {
@@ -171,7 +171,7 @@ void AgentLinks::dial(Agent agent) {
 void AgentLinks::hear(Agent agent, const PoolMessage& message) {
   Link& link = links_.at(agent);
   if (message.kind() == PoolMessage::REFUSAL) {
-    if (message.number() != 0) blame(agent, {Status::kSurroundings, "it " + message.bytes()});
+    if (message.number() != 0) blame(agent, {Status::kUnavailable, "it " + message.bytes()});
     return lose(agent, message.bytes());
   }
   if (message.kind() == PoolMessage::WELCOME) {

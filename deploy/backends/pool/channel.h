@@ -6,7 +6,7 @@
 #include <string>
 
 #include "deploy/backends/pool/registry.h"
-#include "io/watchdog.h"
+#include "io/base/watchdog.h"
 
 namespace bsp::deploy::pool {
 

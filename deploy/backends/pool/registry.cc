@@ -8,7 +8,7 @@
 #include <set>
 
 #include "coordinator/control/run_admin.h"
-#include "io/cipher.h"
+#include "io/base/crypto.h"
 
 namespace bsp::deploy::pool {
 

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "deploy/job/run_client.h"
-#include "io/net/tcp_network.h"
+#include "io/uv/tcp_network.h"
 #include "proto/pool.pb.h"
 
 namespace bsp::deploy::pool {

@@ -7,7 +7,7 @@
 #include <csignal>
 
 #include "deploy/backends/pool/audit.h"
-#include "io/cipher.h"
+#include "io/base/crypto.h"
 
 namespace bsp::deploy::pool {
 namespace {

@@ -12,7 +12,7 @@
 #include "deploy/process/memory_file.h"
 #include "deploy/job/apps.h"
 #include "deploy/backends/pool/slot_process.h"
-#include "io/checksum.h"
+#include "io/base/checksum.h"
 #include "io/storage/location.h"
 #include "runtime/job/output_folder.h"
 #include "runtime/process/event_log.h"

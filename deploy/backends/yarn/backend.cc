@@ -10,10 +10,10 @@
 #include "deploy/backends/yarn/hdfs_folder.h"
 #include "deploy/backends/yarn/options.h"
 #include "deploy/backends/yarn/yarnfile.h"
-#include "io/own_tree.h"
+#include "io/base/installation.h"
 #include "io/storage/location.h"
 #include "io/storage/storage.h"
-#include "io/storage/temporary_folder.h"
+#include "io/base/temporary_folder.h"
 
 namespace bsp::deploy {
 namespace yarn {
@@ -31,13 +31,13 @@ std::string pack_own_tree() {
   const io::TemporaryFolder folder;
   const std::string tarball = folder.path() + "/bsp-run.tar.gz";
   const std::vector<std::vector<std::string>> commands{
-      {io::own_tree() + "/lib/bsp-run/bundle", folder.path() + "/bsp-run"},
+      {io::installation_folder() + "/lib/bsp-run/bundle", folder.path() + "/bsp-run"},
       {"tar", "-C", folder.path(), "-I", "gzip -1", "-cf", tarball, "bsp-run"}};
   for (const auto& command : commands) {
     const ToolResult result = run_tool(command, "", kCallLimit);
     if (result.ok) continue;
     throw Error(
-        Status::kSurroundings,
+        Status::kUnavailable,
         fmt::format("cannot pack bsp-run for the nodes: {}; name a packed one with --tarball",
                     result.errors));
   }

@@ -6,9 +6,9 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
-#include "io/error.h"
+#include "io/base/error.h"
 #include "io/storage/storage.h"
-#include "io/storage/temporary_folder.h"
+#include "io/base/temporary_folder.h"
 
 namespace bsp::deploy::yarn {
 namespace {
@@ -39,7 +39,7 @@ bool mentions(const std::string& text, std::string_view phrase) {
   const bool is_refusal = mentions(cause, "unknown queue") || mentions(cause, "non-leaf queue") ||
                           mentions(cause, "does not have permission") ||
                           mentions(cause, "is larger than configured max");
-  throw Error(is_refusal ? Status::kBadInput : Status::kSurroundings,
+  throw Error(is_refusal ? Status::kBadInput : Status::kUnavailable,
               fmt::format("YARN could not {}: {}", what, cause));
 }
 

@@ -5,8 +5,8 @@
 #include <nlohmann/json.hpp>
 
 #include "deploy/backends/yarn/client.h"
-#include "io/error.h"
-#include "io/secret.h"
+#include "io/base/error.h"
+#include "io/net/secret.h"
 #include "io/storage/storage.h"
 #include "runtime/job/event_lines.h"
 
@@ -47,7 +47,7 @@ std::optional<std::string> HdfsFolder::keep_secret(const std::string& fresh) con
   make();
   if (!storage().stat(secret()) && write_if_absent(secret(), fresh)) return std::nullopt;
   if (auto earlier = storage().read_all(secret())) return earlier;
-  throw Error(Status::kSurroundings, fmt::format("another command is removing {}", url_));
+  throw Error(Status::kUnavailable, fmt::format("another command is removing {}", url_));
 }
 
 void HdfsFolder::remove_secret() const {

@@ -5,7 +5,7 @@
 #include <cstdlib>
 
 #include "deploy/process/environment.h"
-#include "io/error.h"
+#include "io/base/error.h"
 #include "io/storage/location.h"
 
 namespace bsp::deploy::yarn {

@@ -107,7 +107,7 @@ class Watcher final : public Scheduler::Subscription {
           why.find("assigned a container for AM") != std::string::npos) {
         return {};
       }
-      return {{kSteward, Status::kSurroundings,
+      return {{kSteward, Status::kUnavailable,
                fmt::format("{} waits in queue {}: {}", application.id, application.queue, why)}};
     }
     if (!running_since_) running_since_ = loop_.now();
@@ -119,12 +119,12 @@ class Watcher final : public Scheduler::Subscription {
     for (const std::string& role : roles.value_or(std::vector<std::string>())) {
       if (role != kSteward && role != kMaster && role != kWorker) continue;
       found.push_back(
-          {role, Status::kSurroundings,
+          {role, Status::kUnavailable,
            fmt::format("YARN runs no {}: queue {} has no room for it, or it cannot start; {}", role,
                        application.queue, advice)});
     }
     if (found.empty() && !has_started_)
-      found.push_back({kSteward, Status::kSurroundings, "the steward has said nothing; " + advice});
+      found.push_back({kSteward, Status::kUnavailable, "the steward has said nothing; " + advice});
     return found;
   }
 

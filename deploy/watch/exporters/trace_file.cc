@@ -163,7 +163,7 @@ void TraceFile::put(const Json& entry) {
 void TraceFile::write() {
   const std::string text = std::exchange(unwritten_, "");
   if (size_ + text.size() > kLargestFile) {
-    throw Error(Status::kSurroundings,
+    throw Error(Status::kUnavailable,
                 fmt::format("{} has reached {} MiB", file_.path(), kLargestFile >> 20));
   }
   if (size_ == 0 && ftruncate(file_.fd(), 0) != 0) io::throw_errno("write", file_.path());

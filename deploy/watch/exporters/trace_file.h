@@ -5,7 +5,7 @@
 #include <set>
 #include <string>
 
-#include "io/storage/descriptor.h"
+#include "io/base/descriptor.h"
 
 namespace bsp::deploy {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "io/error.h"
+#include "io/base/error.h"
 
 namespace bsp::deploy {
 namespace {

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <thread>
 
-#include "io/storage/descriptor.h"
+#include "io/base/descriptor.h"
 
 namespace bsp::deploy {
 

@@ -8,7 +8,7 @@
 #include <array>
 #include <cstdlib>
 
-#include "io/error.h"
+#include "io/base/error.h"
 #include "runtime/watch/text.h"
 
 namespace bsp::deploy {

@@ -6,7 +6,7 @@
 
 #include "deploy/watch/exporters/prometheus.h"
 #include "deploy/watch/page/page.h"
-#include "io/secret.h"
+#include "io/net/secret.h"
 #include "runtime/job/event_lines.h"
 
 namespace bsp::deploy {

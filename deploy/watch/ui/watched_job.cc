@@ -45,7 +45,7 @@ Outcome WatchedJob::follow_journal(const BackendKind& backend, double since) {
     follower.await([] { return false; });
     return follower.outcome().value_or(follower.why_silent());
   } catch (const Error& error) {
-    return {Status::kSurroundings, std::string("the job cannot be followed: ") + error.what()};
+    return {Status::kUnavailable, std::string("the job cannot be followed: ") + error.what()};
   }
 }
 
@@ -74,7 +74,7 @@ void WatchedJob::catch_up() {
     unlogged_end_ = std::move(end);
   if (follows_journal_) return;
   if (!record_ && !unlogged_end_ && !has_launcher(folder_))
-    unlogged_end_ = Outcome{Status::kSurroundings, "its launcher was killed"};
+    unlogged_end_ = Outcome{Status::kUnavailable, "its launcher was killed"};
   feed_.skim([this](const nlohmann::json& event, std::string_view) {
     // The folder may still hold an earlier submission's lines.
     if (!record_ || event.value("time", HUGE_VAL) >= record_->submitted_at) history_.add(event);

@@ -4,8 +4,8 @@
 
 #include <cstring>
 
-#include "io/error.h"
-#include "io/module.h"
+#include "io/base/error.h"
+#include "io/base/module.h"
 
 namespace bsp::deploy {
 namespace {

@@ -7,7 +7,7 @@
 #include <mutex>
 #include <pugixml.hpp>
 
-#include "io/error.h"
+#include "io/base/error.h"
 #include "io/storage/remote/aws_settings.h"
 #include "io/storage/storage.h"
 

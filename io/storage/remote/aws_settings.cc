@@ -6,7 +6,7 @@
 
 #include <sstream>
 
-#include "io/error.h"
+#include "io/base/error.h"
 #include "io/storage/storage.h"
 
 namespace bsp::io {

@@ -7,7 +7,7 @@
 #include <pugixml.hpp>
 #include <sstream>
 
-#include "io/error.h"
+#include "io/base/error.h"
 #include "io/storage/remote/http.h"
 
 namespace bsp::io {

@@ -13,7 +13,7 @@
 #include <thread>
 #include <vector>
 
-#include "io/error.h"
+#include "io/base/error.h"
 
 namespace bsp::io {
 namespace {
@@ -25,7 +25,7 @@ constexpr long kConnectSeconds = 5;
 constexpr uint64_t kSlowServersBytesPerSecond = uint64_t{8} << 20;
 constexpr size_t kLargestReply = size_t{64} << 20;
 
-std::atomic<microseconds> patience_given;
+std::atomic<microseconds> retry_timeout;
 
 // Each handle keeps its connections open.
 class Handle {
@@ -50,12 +50,12 @@ class Handle {
   CURL* get() const { return curl_; }
 
  private:
-  struct Pool {
+  struct CurlHandles {
     std::mutex mutex;
     std::vector<CURL*> idle;
   };
-  static Pool& pool() {
-    static Pool& shared = *new Pool;  // Threads may still use it while the process exits.
+  static CurlHandles& pool() {
+    static CurlHandles& shared = *new CurlHandles;  // Threads may still use it while the process exits.
     return shared;
   }
 
@@ -90,7 +90,7 @@ void configure(const Handle& handle, const HttpRequest& request) {
   handle.set(CURLOPT_USERAGENT, "bsp-run");
   handle.set(CURLOPT_BUFFERSIZE, 256L << 10);
   handle.set(CURLOPT_CONNECTTIMEOUT, kConnectSeconds);
-  const long silence = std::clamp<long>(patience_given.load() / 3s, 3, 20);
+  const long silence = std::clamp<long>(retry_timeout.load() / 3s, 3, 20);
   handle.set(CURLOPT_LOW_SPEED_LIMIT, 1L);
   handle.set(CURLOPT_LOW_SPEED_TIME,
              silence + static_cast<long>(request.bytes_to_process / kSlowServersBytesPerSecond));
@@ -154,7 +154,7 @@ HttpReply send(const HttpRequest& request) {
   return std::move(reply);
 }
 
-void set_patience(microseconds patience) { patience_given = patience; }
+void set_timeout(microseconds timeout) { retry_timeout = timeout; }
 
 HttpReply insist(const std::string& action, const std::function<HttpReply()>& attempt) {
   // Pauses and attempts are added up, each attempt for no more than a share, so that a process
@@ -166,13 +166,13 @@ HttpReply insist(const std::string& action, const std::function<HttpReply()>& at
     try {
       return attempt();
     } catch (const Refusal& refusal) {
-      throw Error(Status::kSurroundings, fmt::format("cannot {}: {}", action, refusal.what()));
+      throw Error(Status::kUnavailable, fmt::format("cannot {}: {}", action, refusal.what()));
     } catch (const Transient& failure) {
-      const microseconds patience = patience_given;
+      const microseconds timeout = retry_timeout;
       const auto took = std::chrono::steady_clock::now() - began;
-      spent += std::min(std::chrono::duration_cast<microseconds>(took), patience / 2);
-      if (spent >= patience) {
-        throw Error(Status::kSurroundings, fmt::format("cannot {}: {} (tried {} times)", action,
+      spent += std::min(std::chrono::duration_cast<microseconds>(took), timeout / 2);
+      if (spent >= timeout) {
+        throw Error(Status::kUnavailable, fmt::format("cannot {}: {} (tried {} times)", action,
                                                        failure.what(), attempts));
       }
     }

@@ -49,8 +49,8 @@ class Refusal : public std::runtime_error {
 // Follows no redirect. Throws one of the two if there is no whole reply.
 HttpReply send(const HttpRequest& request);
 
-void set_patience(std::chrono::microseconds patience);
-// Repeats `attempt`, with growing pauses, while it throws Transient and patience lasts. Failures
+void set_timeout(std::chrono::microseconds timeout);
+// Repeats `attempt`, with growing pauses, while it throws Transient and timeout lasts. Failures
 // become Error: "cannot ACTION: cause". `action` is such as "read s3://bucket/key".
 HttpReply insist(const std::string& action, const std::function<HttpReply()>& attempt);
 

@@ -8,11 +8,11 @@
 
 namespace bsp::io {
 
-Storage* bsp_storage_at(const std::string& url, std::chrono::microseconds patience) {
+Storage* bsp_storage_at(const std::string& url, std::chrono::microseconds timeout) {
   static std::mutex mutex;
   // Threads may still use them while the process exits.
   static auto& stores = *new std::map<std::string, std::unique_ptr<Storage>>;
-  set_patience(patience);
+  set_timeout(timeout);
   const Url place = Url::parse(url);
   const std::lock_guard lock(mutex);
   std::unique_ptr<Storage>& store = stores[place.scheme + ":" + place.authority];

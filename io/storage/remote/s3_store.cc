@@ -81,7 +81,7 @@ class S3Store final : public ObjectStore {
       if (!page.child("IsTruncated").text().as_bool()) break;
       const std::string next = page.child_value("NextContinuationToken");
       if (next == std::exchange(query["continuation-token"], next) || next.empty()) {
-        throw Error(Status::kSurroundings,
+        throw Error(Status::kUnavailable,
                     fmt::format("cannot list {}: the server gives no next page", folder));
       }
     }
@@ -194,7 +194,7 @@ class S3Store final : public ObjectStore {
         reply.status == 206 ? reply.header("content-range").starts_with("bytes " + range + "/")
                             : offset == 0;
     if (!is_that_range || reply.filled != into.size()) {
-      throw Error(Status::kSurroundings,
+      throw Error(Status::kUnavailable,
                   fmt::format("cannot read {}: the server sends another range", path));
     }
   }

@@ -4,7 +4,7 @@
 
 #include <sstream>
 
-#include "io/error.h"
+#include "io/base/error.h"
 #include "io/storage/location.h"
 
 namespace bsp::io {
@@ -89,7 +89,7 @@ class S3Writer final : public FileWriter {
     const HttpReply object =
         client_.call({.verb = "examine", .method = "HEAD", .url = url_, .expected = {404}});
     if (object.ok() && object.header("content-length") == std::to_string(size_)) return;
-    throw Error(Status::kSurroundings, fmt::format("cannot write {}: its upload is gone", url_));
+    throw Error(Status::kUnavailable, fmt::format("cannot write {}: its upload is gone", url_));
   }
 
   const S3Client& client_;

@@ -1,0 +1,67 @@
+#include "io/base/descriptor.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <system_error>
+
+#include "io/base/error.h"
+#include "io/base/disk_watch.h"
+
+namespace bsp::io {
+
+void throw_errno(std::string_view action, std::string_view path) {
+  const std::string cause = std::generic_category().message(errno);
+  throw Error(Status::kUnavailable, fmt::format("cannot {} {}: {}", action, path, cause));
+}
+
+Descriptor::~Descriptor() {
+  if (fd_ < 0) return;
+  // NFS writes back here.
+  const DiskCall call("close", path_);
+  ::close(fd_);
+}
+
+Descriptor Descriptor::open(const std::string& path, int flags, int mode) {
+  const DiskCall call("open", path);
+  const int fd = ::open(path.c_str(), flags | O_CLOEXEC, mode);
+  if (fd < 0) throw_errno("open", path);
+  return {fd, path};
+}
+
+size_t Descriptor::read_at(uint64_t offset, std::span<char> into) const {
+  const DiskCall call("read", path_, into.size());
+  size_t done = 0;
+  while (done < into.size()) {
+    const ssize_t count =
+        TEMP_FAILURE_RETRY(::pread(fd_, into.data() + done, into.size() - done, offset + done));
+    if (count < 0) throw_errno("read", path_);
+    if (count == 0) break;
+    done += count;
+  }
+  return done;
+}
+
+void Descriptor::write_at(uint64_t offset, std::string_view bytes) const {
+  if (::lseek(fd_, offset, SEEK_SET) < 0) throw_errno("write", path_);
+  write(bytes);
+}
+
+void Descriptor::write(std::string_view bytes) const {
+  const DiskCall call("write", path_, bytes.size());
+  while (!bytes.empty()) {
+    const ssize_t count = TEMP_FAILURE_RETRY(::write(fd_, bytes.data(), bytes.size()));
+    if (count < 0) throw_errno("write", path_);
+    bytes.remove_prefix(count);
+  }
+}
+
+void Descriptor::sync() const {
+  const DiskCall call("sync", path_, std::max<off_t>(::lseek(fd_, 0, SEEK_CUR), 0));
+  if (::fsync(fd_) != 0) throw_errno("sync", path_);
+}
+
+}  // namespace bsp::io

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <exception>
+#include <stdexcept>
+#include <string>
+
+namespace bsp {
+
+// How a command ends. The values are its exit statuses.
+enum class Status {
+  kDone = 0,
+  kFailed = 1,
+  kBadInput = 2,
+  kCancelled = 3,
+  kUnavailable = 75,
+  kInterrupted = 130,
+};
+
+// A failure whose message is fit to show to the user.
+class Error : public std::runtime_error {
+ public:
+  Error(Status status, const std::string& message) : std::runtime_error(message), status_(status) {}
+  Status status() const { return status_; }
+
+ private:
+  Status status_;
+};
+
+// Any other exception becomes Status::kFailed.
+Error to_error(const std::exception_ptr& thrown);
+
+[[noreturn]] void invariant_broken(const char* condition, const char* file, int line);
+
+}  // namespace bsp
+
+// Stays on in release builds: a dead process is replaced, a confused one is not.
+#define BSP_CHECK(condition) \
+  ((condition) ? void() : ::bsp::invariant_broken(#condition, __FILE__, __LINE__))
