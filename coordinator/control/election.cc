@@ -9,13 +9,13 @@ namespace {
 constexpr Duration kPulseReadInterval = 40ms;
 
 // Watches one leader, and wakes the election if it seems dead.
-class Vigil {
+class LeaderWatch {
  public:
-  Vigil(Session& session, const Mandate& leader, Signal& wake)
-      : session_(session),
+  LeaderWatch(Membership& membership, const Leadership& leader, Signal& wake)
+      : membership_(membership),
         leader_(leader),
         wake_(wake),
-        redial_(session.host().control.loop.timer([this] { dial(); })),
+        redial_(membership.host().control.loop.timer([this] { dial(); })),
         silence_(await_silence(), [this](const std::exception_ptr&) { wake_.notify(); }) {
     dial();
   }
@@ -27,29 +27,29 @@ class Vigil {
  private:
   // Nothing is sent after the greeting, so the link cannot time out during a network fault.
   void dial() {
-    link_ = session_.host().control.network.connect(leader_.record.control());
+    link_ = membership_.host().control.network.connect(leader_.record.control());
     link_->set_handlers(
         {.message = [this](const proto::Message&, const io::Payload&) { welcomed_ = true; },
          .closed = [this](io::Closure closure) { on_closed(closure); }});
-    link_->send(session_.hello(leader_.epoch));
+    link_->send(membership_.hello(leader_.epoch));
   }
 
   void on_closed(io::Closure closure) {
     // From another host, a refusal may be a firewall's.
-    const bool on_this_host = leader_.record.holder().host() == session_.host().member.host();
+    const bool on_this_host = leader_.record.holder().host() == membership_.host().member.host();
     hung_up_ = (closure == io::Closure::kByPeer && welcomed_) ||
                (closure == io::Closure::kRefused && on_this_host);
     if (hung_up_) return wake_.notify();
     welcomed_ = false;
-    redial_->start(redials_++ == 0 ? Duration() : session_.heartbeat_interval());
+    redial_->start(redials_++ == 0 ? Duration() : membership_.heartbeat_interval());
   }
 
   Task<> await_silence() {
-    io::Loop& loop = session_.host().control.loop;
-    const Duration limit = session_.peer_timeout();
+    io::Loop& loop = membership_.host().control.loop;
+    const Duration limit = membership_.peer_timeout();
     for (bool excused = false;;) {
       Signal changed(loop);
-      const Reply before = co_await session_.znodes().get("pulse", &changed);
+      const Reply before = co_await membership_.znodes().get("pulse", &changed);
       const Time since = loop.now();
       const bool beat = co_await changed.wait_for(limit);
       if (beat) {
@@ -57,7 +57,7 @@ class Vigil {
         co_await sleep(loop, kPulseReadInterval);
         continue;
       }
-      const Reply after = co_await session_.znodes().get("pulse");
+      const Reply after = co_await membership_.znodes().get("pulse");
       if (after.version != before.version) continue;
       // If ZooKeeper or this machine has stalled, then so has the leader: give it another turn.
       if (loop.now() - since > limit + limit / 8 && !std::exchange(excused, true)) continue;
@@ -67,8 +67,8 @@ class Vigil {
     }
   }
 
-  Session& session_;
-  const Mandate& leader_;
+  Membership& membership_;
+  const Leadership& leader_;
   Signal& wake_;
   std::unique_ptr<io::Link> link_;
   std::unique_ptr<io::Timer> redial_;
@@ -79,15 +79,15 @@ class Vigil {
   Fiber silence_;
 };
 
-std::vector<Op> takeover(const Mandate& old, const proto::Member& member,
+std::vector<Op> ops_to_take_over(const Leadership& old, const proto::Member& member,
                          const proto::Address& control, int32_t pulse_version,
                          const std::string& reason) {
-  proto::Leadership record;
-  record.set_state(proto::Leadership::HELD);
+  proto::LeaderRecord record;
+  record.set_state(proto::LeaderRecord::HELD);
   *record.mutable_holder() = member;
   *record.mutable_control() = control;
   record.set_failovers(old.record.failovers() +
-                       (old.record.state() == proto::Leadership::HELD ? 1 : 0));
+                       (old.record.state() == proto::LeaderRecord::HELD ? 1 : 0));
   record.set_reason(reason);
   proto::Pulse pulse;
   pulse.set_epoch(old.epoch + 1);
@@ -97,33 +97,33 @@ std::vector<Op> takeover(const Mandate& old, const proto::Member& member,
 
 }  // namespace
 
-Task<Mandate> win_election(Session& session, proto::Address control, int32_t last_epoch) {
-  const proto::Member& member = session.host().member;
+Task<Leadership> win_election(Membership& membership, proto::Address control, int32_t last_epoch) {
+  const proto::Member& member = membership.host().member;
   for (;;) {
-    Signal wake(session.host().control.loop);
-    const Reply node = co_await session.znodes().get("leader", &wake);
-    const Mandate current{node.version, parse<proto::Leadership>(node.data)};
-    const bool held = current.record.state() == proto::Leadership::HELD;
+    Signal wake(membership.host().control.loop);
+    const Reply node = co_await membership.znodes().get("leader", &wake);
+    const Leadership current{node.version, parse<proto::LeaderRecord>(node.data)};
+    const bool held = current.record.state() == proto::LeaderRecord::HELD;
     const bool ours = held && current.record.holder().id() == member.id();
-    // A takeover is settled by this read, whether or not its reply came.
+    // A ops to take over is settled by this read, whether or not its reply came.
     if (ours && current.epoch > last_epoch) co_return current;
-    if (ours || !node.ok() || current.record.state() == proto::Leadership::CLOSED) {
+    if (ours || !node.ok() || current.record.state() == proto::LeaderRecord::CLOSED) {
       co_await wake.wait();
       continue;
     }
     int32_t pulse_version = Op::kAnyVersion;
     std::string reason = "there was no leader";
     if (held) {
-      Vigil vigil(session, current, wake);
+      LeaderWatch watch(membership, current, wake);
       co_await wake.wait();
-      if (!vigil.hung_up() && !vigil.still_pulse()) continue;
-      if (!vigil.hung_up()) pulse_version = *vigil.still_pulse();
+      if (!watch.hung_up() && !watch.still_pulse()) continue;
+      if (!watch.hung_up()) pulse_version = *watch.still_pulse();
       reason = fmt::format(
           "master {} {}", current.record.holder().pid(),
-          vigil.hung_up() ? "hung up"
-                          : fmt::format("was silent for {} s", to_seconds(session.peer_timeout())));
+          watch.hung_up() ? "hung up"
+                          : fmt::format("was silent for {} s", to_seconds(membership.peer_timeout())));
     }
-    co_await session.znodes().insist(takeover(current, member, control, pulse_version, reason));
+    co_await membership.znodes().write_with_retry(ops_to_take_over(current, member, control, pulse_version, reason));
   }
 }
 

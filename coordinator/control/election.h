@@ -1,13 +1,13 @@
 #pragma once
 
-#include "coordinator/control/session.h"
+#include "coordinator/control/membership.h"
 
 namespace bsp::coord {
 
 // The right to lead, for as long as `leader` has this version.
-struct Mandate {
+struct Leadership {
   int32_t epoch = 0;
-  proto::Leadership record;
+  proto::LeaderRecord record;
 };
 
 // Stands by until this master holds the `leader` znode, at an epoch after `last_epoch`.
@@ -16,6 +16,6 @@ struct Mandate {
 // and never a wrong byte. It guesses so when the leader's process hangs up, or when the leader's
 // writes have stopped for --peer-timeout. Not to reach the leader is no reason by itself: two
 // masters that are cut off only from each other would otherwise depose each other for ever.
-Task<Mandate> win_election(Session& session, proto::Address control, int32_t last_epoch);
+Task<Leadership> win_election(Membership& membership, proto::Address control, int32_t last_epoch);
 
 }  // namespace bsp::coord

@@ -7,7 +7,7 @@
 
 namespace bsp::coord {
 
-Task<> Fence::raise() {
+Task<> Fence::acquire() {
   sequence_ = co_await read_sequence();
   broken_ = false;
 }
@@ -22,19 +22,19 @@ Task<uint64_t> Fence::read_sequence() {
 
 Task<> Fence::write(std::vector<Op> changes) {
   Signal turn(znodes_.loop());
-  turns_.push_back(turn.notifier());
-  if (turns_.size() > 1) co_await turn.wait();
+  waiting_writers_.push_back(turn.notifier());
+  if (waiting_writers_.size() > 1) co_await turn.wait();
   try {
-    co_await land(std::move(changes));
+    co_await write_once(std::move(changes));
   } catch (...) {
     broken_ = true;
     throw;
   }
-  turns_.pop_front();
-  if (!turns_.empty()) turns_.front()();
+  waiting_writers_.pop_front();
+  if (!waiting_writers_.empty()) waiting_writers_.front()();
 }
 
-Task<> Fence::land(std::vector<Op> changes) {
+Task<> Fence::write_once(std::vector<Op> changes) {
   proto::Pulse pulse;
   pulse.set_epoch(epoch_);
   pulse.set_sequence(++sequence_);

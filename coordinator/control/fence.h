@@ -20,8 +20,8 @@ class Fence {
   Fence(Znodes& znodes, int32_t epoch) : znodes_(znodes), epoch_(epoch) {}
 
   // Before the first write. All of these throw Deposed.
-  Task<> raise();
-  // Writes take turns.
+  Task<> acquire();
+  // Writes take waiting writers.
   Task<> write(std::vector<Op> changes);
 
   int32_t epoch() const { return epoch_; }
@@ -30,14 +30,14 @@ class Fence {
 
  private:
   Task<uint64_t> read_sequence();
-  Task<> land(std::vector<Op> changes);
+  Task<> write_once(std::vector<Op> changes);
 
   Znodes& znodes_;
   const int32_t epoch_;
   int32_t pulse_version_ = 0;
   uint64_t sequence_ = 0;
   bool broken_ = true;
-  std::deque<io::Callback> turns_;
+  std::deque<io::Callback> waiting_writers_;
 };
 
 }  // namespace bsp::coord

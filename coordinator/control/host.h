@@ -4,7 +4,7 @@
 #include <functional>
 #include <string>
 
-#include "coordinator/control/keeper.h"
+#include "coordinator/control/zookeeper_client.h"
 #include "coordinator/protocol/event.h"
 #include "io/base/error.h"
 #include "io/base/loop.h"
@@ -15,7 +15,7 @@
 namespace bsp::coord {
 
 // A loop with what belongs to it.
-struct Lane {
+struct LoopContext {
   io::Loop& loop;
   io::Executor& pool;
   io::Network& network;
@@ -27,10 +27,10 @@ struct Host {
   std::string root;  // Of the run's znodes.
   io::Secret secret;
   // ZooKeeper and heartbeats. It never runs app code, so slow code cannot make a process look dead.
-  Lane control;
+  LoopContext control;
   // Steps.
-  Lane data;
-  Keeper& keeper;  // On the control loop.
+  LoopContext data;
+  ZooKeeperClient& zk;  // On the control loop.
   io::Storage& storage;
   EventSink& events;
   // From either loop.

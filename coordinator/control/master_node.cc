@@ -7,28 +7,28 @@ namespace bsp::coord {
 MasterNode::MasterNode(Host& host, MasterJobFactory make_job, Age age)
     : host_(host),
       age_(std::move(age)),
-      stepper_(host, std::move(make_job)),
+      leader_loop_(host, std::move(make_job)),
       address_(host.control.network.listen([this](auto link) { accept(std::move(link)); })),
-      session_(host) {}
+      membership_(host) {}
 
 Task<> MasterNode::run() {
-  co_await session_.join();
-  if (!session_.lacks_input_plan()) stepper_.prepare(session_.briefing());
-  for (Duration backoff = session_.heartbeat_interval(); !stopping_;) {
-    const Mandate mandate = co_await win_election(session_, address_, last_epoch_);
-    Term::End end{};
+  co_await membership_.join();
+  if (!membership_.lacks_input_plan()) leader_loop_.prepare(membership_.job_spec());
+  for (Duration backoff = membership_.heartbeat_interval(); !stopping_;) {
+    const Leadership leadership = co_await win_election(membership_, address_, last_epoch_);
+    LeaderTerm::End end{};
     {
-      Term term(session_, stepper_, mandate, age_(session_.spec()), [this] { sort_visitors(); });
+      LeaderTerm term(membership_, leader_loop_, leadership, age_(membership_.spec()), [this] { admit_pending_links(); });
       term_ = &term;
-      sort_visitors();
+      admit_pending_links();
       end = co_await term.await_end();
       term_ = nullptr;
     }
-    last_epoch_ = mandate.epoch;
-    sort_visitors();
-    if (end == Term::End::kResigned && !stopping_) {
+    last_epoch_ = leadership.epoch;
+    admit_pending_links();
+    if (end == LeaderTerm::End::kResigned && !stopping_) {
       co_await sleep(host_.control.loop, backoff);
-      backoff = std::min(2 * backoff, 2 * session_.peer_timeout());
+      backoff = std::min(2 * backoff, 2 * membership_.peer_timeout());
     }
   }
   stop();
@@ -43,21 +43,21 @@ void MasterNode::stop() {
 void MasterNode::accept(std::unique_ptr<io::Link> link) {
   const uint64_t arrival = ++arrivals_;
   const auto on_hello = [this, arrival](const proto::Message& message, const io::Payload&) {
-    if (message.has_hello()) lobby_.at(arrival).hello = message.hello();
-    sort_visitors();
+    if (message.has_hello()) pending_links_.at(arrival).hello = message.hello();
+    admit_pending_links();
   };
   link->set_handlers(
-      {.message = on_hello, .closed = [this, arrival](io::Closure) { lobby_.erase(arrival); }});
-  lobby_[arrival].link = std::move(link);
+      {.message = on_hello, .closed = [this, arrival](io::Closure) { pending_links_.erase(arrival); }});
+  pending_links_[arrival].link = std::move(link);
 }
 
-void MasterNode::sort_visitors() {
-  for (auto at = lobby_.begin(); at != lobby_.end();) {
+void MasterNode::admit_pending_links() {
+  for (auto at = pending_links_.begin(); at != pending_links_.end();) {
     auto& [link, hello] = at->second;
     const bool admitted = hello && term_ != nullptr && hello->epoch() == term_->epoch() &&
                           (term_->is_open() || hello->member().role() == proto::Member::MASTER);
-    if (admitted) term_->roster().admit(std::move(link), hello->member());
-    at = admitted || (hello && hello->epoch() <= last_epoch_) ? lobby_.erase(at) : std::next(at);
+    if (admitted) term_->heartbeats().admit(std::move(link), hello->member());
+    at = admitted || (hello && hello->epoch() <= last_epoch_) ? pending_links_.erase(at) : std::next(at);
   }
 }
 

@@ -4,7 +4,7 @@
 #include <memory>
 #include <optional>
 
-#include "coordinator/control/term.h"
+#include "coordinator/control/leader_term.h"
 
 namespace bsp::coord {
 
@@ -17,31 +17,31 @@ class MasterNode {
   // Before the loops run. The other methods are for the control loop.
   MasterNode(Host& host, MasterJobFactory make_job, Age age);
 
-  void start() { session_.spawn(run()); }
+  void start() { membership_.spawn(run()); }
   // Exits, after committing the newest step if this is the leader.
   void stop();
 
  private:
-  struct Visitor {
+  struct PendingLink {
     std::unique_ptr<io::Link> link;
     std::optional<proto::Hello> hello;
   };
 
   Task<> run();
   void accept(std::unique_ptr<io::Link> link);
-  void sort_visitors();
+  void admit_pending_links();
 
   Host& host_;
   Age age_;
-  Stepper stepper_;
+  LeaderLoop leader_loop_;
   proto::Address address_;
   // Those who have read of our win before we have wait here.
-  std::map<uint64_t, Visitor> lobby_;
+  std::map<uint64_t, PendingLink> pending_links_;
   uint64_t arrivals_ = 0;
   int32_t last_epoch_ = 0;
-  Term* term_ = nullptr;
+  LeaderTerm* term_ = nullptr;
   bool stopping_ = false;
-  Session session_;
+  Membership membership_;
 };
 
 }  // namespace bsp::coord

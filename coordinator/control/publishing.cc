@@ -40,11 +40,11 @@ void for_each_retired(const proto::Ending& ending,
 // It is renamed first, so that no stale process adds to it while it is emptied, and so that its
 // name is gone even if it is not: on NFS and FUSE a file that is open stays, until a later call.
 void remove_folder(io::Storage& storage, const std::string& folder) {
-  const std::string doomed = folder + "-removed";
-  storage.remove(doomed);
-  if (storage.stat(doomed)) return storage.remove(folder);
-  storage.move(folder, doomed, IfPresent::kReplace);
-  storage.remove(doomed);
+  const std::string renamed = folder + "-removed";
+  storage.remove(renamed);
+  if (storage.stat(renamed)) return storage.remove(folder);
+  storage.move(folder, renamed, IfPresent::kReplace);
+  storage.remove(renamed);
 }
 
 // The old files go through a folder that is removed before anything is published, so a stale master

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "coordinator/store/nodes.h"
+#include "coordinator/control/store_znodes.h"
 
 namespace bsp::coord {
 namespace {
@@ -13,8 +13,8 @@ using Code = Reply::Code;
 
 constexpr size_t kRemovedAtOnce = 128;
 
-std::vector<Op> creation_of(const std::string& root, const std::string& spec, uint32_t workers,
-                            const std::vector<Seed>& seeds) {
+std::vector<Op> ops_to_create_run(const std::string& root, const std::string& spec, uint32_t workers,
+                            const std::vector<InitialCommit>& initial_commits) {
   std::vector<Op> changes = ops(Op::create(root), Op::create(root + "/spec", spec),
                                 Op::create(root + "/workers", std::to_string(workers)));
   for (const char* name :
@@ -22,8 +22,8 @@ std::vector<Op> creation_of(const std::string& root, const std::string& spec, ui
         store::kWritersNode, store::kGrownNode, store::kShrunkNode}) {
     changes.push_back(Op::create(root + "/" + name));
   }
-  for (const Seed& seed : seeds)
-    changes.push_back(Op::create(root + "/" + seed.name, seed.blob.SerializeAsString()));
+  for (const InitialCommit& commit : initial_commits)
+    changes.push_back(Op::create(root + "/" + commit.name, commit.blob.SerializeAsString()));
   return changes;
 }
 
@@ -38,8 +38,8 @@ Task<> reopen(Znodes& tree, std::string root, std::string spec, uint32_t workers
     const Reply outcome = co_await tree.get(root + "/outcome");
     const auto status = static_cast<Status>(parse<proto::Outcome>(outcome.data).status());
     if (outcome.ok() && (status == Status::kDone || status == Status::kCancelled)) co_return;
-    proto::Leadership vacant;
-    vacant.set_failovers(parse<proto::Leadership>(leader.data).failovers());
+    proto::LeaderRecord vacant;
+    vacant.set_failovers(parse<proto::LeaderRecord>(leader.data).failovers());
     std::vector<Op> changes =
         ops(Op::set(root + "/leader", vacant.SerializeAsString(), leader.version),
             Op::set(root + "/spec", spec), Op::set(root + "/workers", std::to_string(workers)));
@@ -58,12 +58,12 @@ Task<> make_shared_parents(Znodes& tree, std::string path) {
     // A chroot may be one that we can use but not make.
     const auto create = ops(Op::create(name, "", Op::Kind::kCreateShared));
     const bool there = co_await tree.exists(name);
-    if (!there) co_await tree.insist(create);
+    if (!there) co_await tree.write_with_retry(create);
   }
 }
 
 Task<> open_run(Znodes& tree, std::string root, proto::Spec spec, io::Secret secret,
-                uint32_t workers, std::vector<Seed> seeds) {
+                uint32_t workers, std::vector<InitialCommit> initial_commits) {
   const std::string job = root.substr(0, root.rfind('/'));
   const std::string shared = job.substr(0, job.rfind('/'));
   const std::string record = sealed(spec.SerializeAsString(), secret);
@@ -74,7 +74,7 @@ Task<> open_run(Znodes& tree, std::string root, proto::Spec spec, io::Secret sec
       throw Error(Status::kBadInput,
                   fmt::format("{} belongs to somebody else; choose another --job", tree.path(job)));
     }
-    std::vector<Op> changes = creation_of(root, record, workers, seeds);
+    std::vector<Op> changes = ops_to_create_run(root, record, workers, initial_commits);
     // It is made with its first run: anybody could remove it while it is empty.
     if (!found.ok()) changes.insert(changes.begin(), Op::create(job, secret.seal(job)));
     const Reply reply = co_await tree.write(std::move(changes));
@@ -85,9 +85,9 @@ Task<> open_run(Znodes& tree, std::string root, proto::Spec spec, io::Secret sec
   }
 }
 
-std::vector<Op> closing_of(const Mandate& current, const Failure& outcome) {
-  proto::Leadership closed = current.record;
-  closed.set_state(proto::Leadership::CLOSED);
+std::vector<Op> ops_to_close_run(const Leadership& current, const Failure& outcome) {
+  proto::LeaderRecord closed = current.record;
+  closed.set_state(proto::LeaderRecord::CLOSED);
   proto::Outcome record;
   record.set_status(static_cast<int32_t>(outcome.status));
   record.set_message(outcome.cause.substr(0, kChunkBytes));
@@ -107,8 +107,8 @@ Task<bool> cancel_run(Znodes& run) {
           static_cast<int>(Status::kCancelled);
     const Reply ending = co_await run.get("ending");
     if (!leader.ok() || ending.ok()) co_return false;
-    const Mandate current{leader.version, parse<proto::Leadership>(leader.data)};
-    std::vector<Op> changes = closing_of(current, cancelled);
+    const Leadership current{leader.version, parse<proto::LeaderRecord>(leader.data)};
+    std::vector<Op> changes = ops_to_close_run(current, cancelled);
     // A multi cannot check that a node is absent, but it can make it and remove it again.
     changes.push_back(Op::create("ending"));
     changes.push_back(Op::remove("ending"));
@@ -120,7 +120,7 @@ Task<bool> cancel_run(Znodes& run) {
 Task<> remove_tree(Znodes& znodes, std::string name) {
   const auto remove = ops(Op::remove(name));
   for (;;) {
-    const Reply reply = co_await znodes.insist(remove);
+    const Reply reply = co_await znodes.write_with_retry(remove);
     if (reply.code != Code::kNotEmpty) co_return;
     std::vector<std::string> children = co_await znodes.list(name);
     // First, so that the leader is fenced before anything else goes.
@@ -168,7 +168,7 @@ Task<> request_commit(Znodes& run, proto::Settings settings) {
   const std::vector<std::string> members = co_await run.list("members");
   if (std::ranges::none_of(members, [](const std::string& id) { return id.starts_with("master"); }))
     co_return;
-  co_await run.insist(request);
+  co_await run.write_with_retry(request);
   // A dead master's member znode stays for a while, but its pulse stops.
   for (std::optional<int32_t> last_beat; run.loop().now() < deadline;) {
     Signal changed(run.loop());
@@ -184,7 +184,7 @@ Task<> request_commit(Znodes& run, proto::Settings settings) {
 
 Task<bool> set_wanted_workers(Znodes& run, uint32_t workers) {
   const auto set = ops(Op::set("workers", std::to_string(workers)));
-  const Reply reply = co_await run.insist(set);
+  const Reply reply = co_await run.write_with_retry(set);
   co_return reply.ok();
 }
 

@@ -15,7 +15,7 @@ namespace bsp::coord {
 inline constexpr char kCommitRequest[] = "commit-request";
 
 // A commit for a new run to start from.
-struct Seed {
+struct InitialCommit {
   std::string name;
   proto::Blob blob;
 };
@@ -27,7 +27,7 @@ Task<> make_shared_parents(Znodes& tree, std::string path);
 // loses a failed outcome, and has no leader. `tree` is rooted at "", and `root` is the run's name
 // in it. A run that is done or cancelled stays so.
 Task<> open_run(Znodes& tree, std::string root, proto::Spec spec, io::Secret secret,
-                uint32_t workers, std::vector<Seed> seeds);
+                uint32_t workers, std::vector<InitialCommit> initial_commits);
 
 // Fences the leader and sets the outcome. False if it is too late: the run has one, or has
 // committed its output.
@@ -47,6 +47,6 @@ Task<bool> set_wanted_workers(Znodes& run, uint32_t workers);
 Task<> request_commit(Znodes& run, proto::Settings settings);
 
 // The writes that end a run.
-std::vector<Op> closing_of(const Mandate& current, const Failure& outcome);
+std::vector<Op> ops_to_close_run(const Leadership& current, const Failure& outcome);
 
 }  // namespace bsp::coord

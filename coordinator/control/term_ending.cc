@@ -5,25 +5,25 @@
 
 #include "coordinator/control/publishing.h"
 #include "coordinator/control/run_admin.h"
-#include "coordinator/control/term.h"
+#include "coordinator/control/leader_term.h"
 
 namespace bsp::coord {
 
 // Any successor can take this up again at any point. The outcome comes last, so whoever sees it
 // knows that nothing is left to do.
-Task<bool> Term::complete(proto::Ending ending) {
+Task<bool> LeaderTerm::complete(proto::Ending ending) {
   const auto published = std::make_shared<bool>();
   const io::Callback move_files = [published, &storage = host_.storage,
-                                   output = session_.spec().output(), ending, epoch = epoch()] {
+                                   output = membership_.spec().output(), ending, epoch = epoch()] {
     *published = publish(storage, output, ending, epoch);
   };
   co_await offload(host_.control.loop, host_.control.pool, move_files);
   if (!*published) co_return false;
   co_await run_completion_hook(ending);
-  co_await ledger_.drop_state();
+  co_await commit_log_.drop_state();
   // It needs no fence: once the steps are gone, no master goes back to them.
-  co_await remove_store(session_.znodes());
-  const io::Callback remove_files = [&storage = host_.storage, spec = session_.spec()] {
+  co_await remove_store(membership_.znodes());
+  const io::Callback remove_files = [&storage = host_.storage, spec = membership_.spec()] {
     remove_run_files(storage, spec);
   };
   co_await offload(host_.control.loop, host_.control.pool, remove_files);
@@ -32,22 +32,22 @@ Task<bool> Term::complete(proto::Ending ending) {
   co_return true;
 }
 
-Task<> Term::run_completion_hook(proto::Ending ending) {
-  if (session_.lacks_input_plan()) {
+Task<> LeaderTerm::run_completion_hook(proto::Ending ending) {
+  if (membership_.lacks_input_plan()) {
     // The layout is dropped after the hook has returned, and the plan's file after that.
-    const bool is_due = co_await session_.znodes().exists("layout");
+    const bool is_due = co_await membership_.znodes().exists("layout");
     if (!is_due) co_return;
-    session_.require_input_plan();
+    membership_.require_input_plan();
   }
   Signal returned(host_.control.loop);
   std::optional<Error> failure;
   const io::Lifetime lifetime;
-  stepper_.complete(std::move(ending),
+  leader_loop_.complete(std::move(ending),
                     io::relay(host_.control.loop, lifetime, [&](std::optional<Error> error) {
                       failure = std::move(error);
                       returned.notify();
                     }));
-  const Duration limit(session_.spec().settings().step_timeout_us());
+  const Duration limit(membership_.spec().settings().step_timeout_us());
   if (limit == Duration()) {
     co_await returned.wait();
   } else if (const bool in_time = co_await returned.wait_for(limit); !in_time) {
@@ -59,10 +59,10 @@ Task<> Term::run_completion_hook(proto::Ending ending) {
       fmt::format("the output is complete, but the app's completed() failed: {}", failure->what()));
 }
 
-Task<> Term::close(Failure outcome) {
-  std::vector<Op> changes = closing_of(mandate_, outcome);
+Task<> LeaderTerm::close(Failure outcome) {
+  std::vector<Op> changes = ops_to_close_run(leadership_, outcome);
   if (outcome.status == Status::kDone)
-    std::ranges::move(ledger_.removal_of("ending"), std::back_inserter(changes));
+    std::ranges::move(commit_log_.ops_to_remove("ending"), std::back_inserter(changes));
   co_await fence_.write(std::move(changes));
 }
 

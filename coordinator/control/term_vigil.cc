@@ -4,16 +4,16 @@
 #include <algorithm>
 
 #include "coordinator/control/run_admin.h"
-#include "coordinator/control/term.h"
+#include "coordinator/control/leader_term.h"
 
 namespace bsp::coord {
 
-Task<> Term::beat() {
-  const Duration step_timeout(session_.spec().settings().step_timeout_us());
+Task<> LeaderTerm::beat() {
+  const Duration step_timeout(membership_.spec().settings().step_timeout_us());
   const auto on_pong =
       io::relay(host_.control.loop, lifetime_, [this] { update_watchdog_.reset(); });
   for (;;) {
-    co_await sleep(host_.control.loop, session_.peer_timeout() / 3);
+    co_await sleep(host_.control.loop, membership_.peer_timeout() / 3);
     if (open_ && step_timeout > Duration() && !update_watchdog_) {
       update_watchdog_.emplace(host_.control.loop, step_timeout, [this, step_timeout] {
         spawn(
@@ -23,49 +23,49 @@ Task<> Term::beat() {
                        to_seconds(step_timeout))}));
       });
     }
-    stepper_.tell([on_pong](Leader&) { on_pong(); });
-    const auto report = ops(Op::set("status", monitor_.brief().SerializeAsString()));
+    leader_loop_.post([on_pong](Leader&) { on_pong(); });
+    const auto report = ops(Op::set("status", reporter_.brief().SerializeAsString()));
     co_await fence_.write(report);
   }
 }
 
 // Whether there are workers that we do not reach, and another master that might.
-Task<bool> Term::is_cut_off() {
-  const std::vector<std::string> members = co_await session_.znodes().list("members");
+Task<bool> LeaderTerm::is_cut_off() {
+  const std::vector<std::string> members = co_await membership_.znodes().list("members");
   const auto count = [&](std::string_view role) {
     return std::ranges::count_if(members,
                                  [role](const std::string& id) { return id.starts_with(role); });
   };
-  co_return count("worker") > 0 && count("master") > 1 && roster_.workers() == 0;
+  co_return count("worker") > 0 && count("master") > 1 && heartbeats_.workers() == 0;
 }
 
-Task<> Term::watch_workers() {
+Task<> LeaderTerm::watch_workers() {
   // One sign may be a worker that is just connecting, or the one worker's own freeze.
   int signs = 0;
   Duration alone{};
   while (!ending_) {
-    if (roster_.workers() > 0) {
+    if (heartbeats_.workers() > 0) {
       signs = 0;
       alone = {};
-      co_await roster_.changed().wait();
+      co_await heartbeats_.changed().wait();
       continue;
     }
-    if (alone == Duration() && roster_.recent_silences() > 1) signs = 1;
+    if (alone == Duration() && heartbeats_.recent_silences() > 1) signs = 1;
     const bool cut_off = co_await is_cut_off();
     signs = cut_off ? signs + 1 : 0;
-    if (signs > (roster_.recent_silences() > 1 ? 1 : 2)) {
+    if (signs > (heartbeats_.recent_silences() > 1 ? 1 : 2)) {
       host_.events.emit(
           Event("resigned").with("epoch", epoch()).with("cause", std::string("reaches no worker")));
       co_return co_await step_down(End::kResigned);
     }
-    const std::optional<uint32_t> wanted = co_await read_wanted_workers(session_.znodes(), nullptr);
+    const std::optional<uint32_t> wanted = co_await read_wanted_workers(membership_.znodes(), nullptr);
     if (wanted == 0) alone = {};
-    if (alone >= session_.give_up_after()) {
+    if (alone >= membership_.give_up_after()) {
       throw Error(Status::kUnavailable,
                   fmt::format("no worker has reached the leader for {} s", to_seconds(alone)));
     }
-    const Duration pause = session_.peer_timeout() / 2;
-    const bool changed = co_await roster_.changed().wait_for(pause);
+    const Duration pause = membership_.peer_timeout() / 2;
+    const bool changed = co_await heartbeats_.changed().wait_for(pause);
     if (!changed) alone += pause;
   }
 }

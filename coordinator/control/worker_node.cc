@@ -15,14 +15,14 @@ constexpr Duration kLongestHeartbeatInterval = 375ms;
 
 }  // namespace
 
-void WorkerNode::warm_up(const Briefing& briefing, Range partitions) {
-  lane_.prepare(briefing);
-  lane_.tell([partitions](Worker& worker) { worker.claim(PartitionSet(partitions)); });
+void WorkerNode::warm_up(const JobSpec& job_spec, Range partitions) {
+  worker_loop_.prepare(job_spec);
+  worker_loop_.post([partitions](Worker& worker) { worker.claim(PartitionSet(partitions)); });
 }
 
 void WorkerNode::stop() {
   if (!prepared_) return host_.exit(Status::kUnavailable, "");
-  lane_.tell([](Worker& worker) { worker.on_leave(); });
+  worker_loop_.post([](Worker& worker) { worker.on_leave(); });
 }
 
 void WorkerNode::report_crash(const std::string& crashed_in, io::Callback done) {
@@ -35,33 +35,33 @@ void WorkerNode::report_crash(const std::string& crashed_in, io::Callback done) 
 }
 
 Task<> WorkerNode::run() {
-  co_await session_.join();
-  if (session_.lacks_input_plan()) co_await sleep(host_.control.loop, 2 * session_.peer_timeout());
-  session_.require_input_plan();
-  lane_.prepare(session_.briefing());
+  co_await membership_.join();
+  if (membership_.lacks_input_plan()) co_await sleep(host_.control.loop, 2 * membership_.peer_timeout());
+  membership_.require_input_plan();
+  worker_loop_.prepare(membership_.job_spec());
   prepared_ = true;
-  session_.spawn(watch_leader());
-  if (const Duration limit(session_.spec().settings().step_timeout_us()); limit > Duration())
-    session_.spawn(watch_app_code(limit));
-  if (session_.spec().has_input_plan()) session_.spawn(fetch_layout());
-  patience_.emplace(host_.control.loop, session_.give_up_after(), [this] {
+  membership_.spawn(watch_leader());
+  if (const Duration limit(membership_.spec().settings().step_timeout_us()); limit > Duration())
+    membership_.spawn(watch_app_code(limit));
+  if (membership_.spec().has_input_plan()) membership_.spawn(fetch_layout());
+  give_up_timer_.emplace(host_.control.loop, membership_.give_up_after(), [this] {
     const proto::Address& address = leader_.record.control();
     host_.exit(Status::kUnavailable,
                fmt::format(
-                   "no leader has answered for {} s{}", to_seconds(session_.give_up_after()),
+                   "no leader has answered for {} s{}", to_seconds(membership_.give_up_after()),
                    address.has_host()
                        ? fmt::format("; the last was at {} port {}", address.host(), address.port())
                        : ""));
   });
   for (Duration backoff = kFirstRedial;;) {
-    while (leader_.record.state() != proto::Leadership::HELD) co_await wake_.wait();
+    while (leader_.record.state() != proto::LeaderRecord::HELD) co_await wake_.wait();
     const int32_t epoch = leader_.epoch;
     const bool was_welcomed = co_await follow(leader_);
     if (on_crash_reported_) co_return on_crash_reported_();
-    lane_.disconnect();
+    worker_loop_.disconnect();
     backoff = was_welcomed && !data_port_unreachable_
                   ? kFirstRedial
-                  : std::min(2 * backoff, session_.heartbeat_interval());
+                  : std::min(2 * backoff, membership_.heartbeat_interval());
     wake_.reset();
     if (leader_.epoch == epoch) co_await wake_.wait_for(backoff);
   }
@@ -70,9 +70,9 @@ Task<> WorkerNode::run() {
 Task<> WorkerNode::watch_leader() {
   for (;;) {
     Signal changed(host_.control.loop);
-    const Reply node = co_await session_.znodes().get("leader", &changed);
+    const Reply node = co_await membership_.znodes().get("leader", &changed);
     if (node.version > leader_.epoch) {
-      leader_ = Mandate{node.version, parse<proto::Leadership>(node.data)};
+      leader_ = Leadership{node.version, parse<proto::LeaderRecord>(node.data)};
       wake_.notify();
     }
     co_await changed.wait();
@@ -82,21 +82,21 @@ Task<> WorkerNode::watch_leader() {
 Task<> WorkerNode::fetch_layout() {
   for (;;) {
     Signal changed(host_.control.loop);
-    const Reply node = co_await session_.znodes().get("layout", &changed);
+    const Reply node = co_await membership_.znodes().get("layout", &changed);
     if (!node.ok()) {
       co_await changed.wait();
       continue;
     }
-    const auto layout = co_await session_.blobs().read(parse<proto::Blob>(node.data));
+    const auto layout = co_await membership_.blobs().read(parse<proto::Blob>(node.data));
     if (layout) {
-      lane_.tell([bytes = layout->body](Worker& worker) { worker.on_layout(bytes); });
+      worker_loop_.post([bytes = layout->body](Worker& worker) { worker.on_layout(bytes); });
       co_return;
     }
     // A new leader finds the damage too, and agrees the layout again.
-    const bool replaced = co_await changed.wait_for(2 * session_.peer_timeout());
+    const bool replaced = co_await changed.wait_for(2 * membership_.peer_timeout());
     if (!replaced)
       throw Error(Status::kUnavailable,
-                  "cannot read the layout in " + session_.spec().checkpoints());
+                  "cannot read the layout in " + membership_.spec().checkpoints());
   }
 }
 
@@ -115,13 +115,13 @@ Task<> WorkerNode::watch_app_code(Duration limit) {
     if (std::exchange(watched, call) != call || call == 0) watchdog.feed();
   });
   for (;;) {
-    lane_.tell([on_answer](Worker& worker) { on_answer(worker.oldest_call()); });
+    worker_loop_.post([on_answer](Worker& worker) { on_answer(worker.oldest_call()); });
     co_await sleep(host_.control.loop, interval);
   }
 }
 
 // Until the leader changes, hangs up or falls silent. True if it has let us in.
-Task<bool> WorkerNode::follow(Mandate leader) {
+Task<bool> WorkerNode::follow(Leadership leader) {
   io::Loop& loop = host_.control.loop;
   bool welcomed = false;
   bool over = false;
@@ -130,10 +130,10 @@ Task<bool> WorkerNode::follow(Mandate leader) {
     wake_.notify();
   };
   const io::Lifetime lifetime;
-  io::Watchdog silence(loop, session_.peer_timeout(), give_up);
+  io::Watchdog silence(loop, membership_.peer_timeout(), give_up);
   const auto on_message = [&](const Message& message, const io::Payload&) {
     silence.feed();
-    if (!data_port_unreachable_) patience_->feed();
+    if (!data_port_unreachable_) give_up_timer_->feed();
     if (message.kind() != Message::WELCOME) return;
     welcomed = true;
     host_.events.emit(Event("following")
@@ -144,7 +144,7 @@ Task<bool> WorkerNode::follow(Mandate leader) {
     join.set_epoch(leader.epoch);
     join.set_session(message.welcome().session());
     *join.mutable_member() = host_.member;
-    lane_.connect(message.welcome().data(), join,
+    worker_loop_.connect(message.welcome().data(), join,
                   io::relay(loop, lifetime, [this] { data_port_unreachable_ = false; }),
                   io::relay(loop, lifetime, [&](bool unreachable) {
                     data_port_unreachable_ = unreachable;
@@ -153,17 +153,17 @@ Task<bool> WorkerNode::follow(Mandate leader) {
   };
   const auto link = host_.control.network.connect(leader.record.control());
   link->set_handlers({.message = on_message, .closed = [&](io::Closure) { give_up(); }});
-  Message message = session_.hello(leader.epoch);
+  Message message = membership_.hello(leader.epoch);
   link->send(message);
   leader_link_ = link.get();
 
-  const Duration interval = std::min(session_.heartbeat_interval(), kLongestHeartbeatInterval);
+  const Duration interval = std::min(membership_.heartbeat_interval(), kLongestHeartbeatInterval);
   while (!over && leader_.epoch == leader.epoch) {
     const bool woken = co_await wake_.wait_for(interval);
     if (woken) continue;
     message.Clear();
     message.set_kind(Message::HEARTBEAT);
-    lane_.read_meter(*message.mutable_counters());
+    worker_loop_.read_meter(*message.mutable_counters());
     message.mutable_counters()->set_rss_bytes(host_.resident_bytes());
     link->send(message);
   }

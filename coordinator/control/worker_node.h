@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "coordinator/control/election.h"
-#include "coordinator/control/worker_lane.h"
+#include "coordinator/control/worker_loop.h"
 
 namespace bsp::coord {
 
@@ -13,13 +13,13 @@ class WorkerNode {
  public:
   WorkerNode(Host& host, WorkerJobFactory make_job, uint32_t threads, bool listens)
       : host_(host),
-        lane_(host, std::move(make_job), threads, listens),
+        worker_loop_(host, std::move(make_job), threads, listens),
         wake_(host.control.loop),
-        session_(host) {}
+        membership_(host) {}
 
   // Optional, before start(): begins to parse while ZooKeeper is still starting.
-  void warm_up(const Briefing& briefing, Range partitions);
-  void start() { session_.spawn(run()); }
+  void warm_up(const JobSpec& job_spec, Range partitions);
+  void start() { membership_.spawn(run()); }
   // Hands its work over, and exits.
   void stop();
   // Tells the leader that this process is dying of a crash in that part of the job. `done` is
@@ -31,18 +31,18 @@ class WorkerNode {
   Task<> watch_leader();
   Task<> fetch_layout();
   Task<> watch_app_code(Duration limit);
-  Task<bool> follow(Mandate leader);
+  Task<bool> follow(Leadership leader);
 
   Host& host_;
-  WorkerLane lane_;
+  WorkerLoop worker_loop_;
   bool prepared_ = false;
   bool data_port_unreachable_ = false;
-  Mandate leader_;
+  Leadership leader_;
   io::Link* leader_link_ = nullptr;  // During follow().
   io::Callback on_crash_reported_;
-  std::optional<io::Watchdog> patience_;
+  std::optional<io::Watchdog> give_up_timer_;
   Signal wake_;
-  Session session_;
+  Membership membership_;
 };
 
 }  // namespace bsp::coord

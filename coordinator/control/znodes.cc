@@ -13,7 +13,7 @@ void check_format(uint32_t format, const std::string& what) {
                           what, format, kStoredFormat));
 }
 
-Task<Reply> Znodes::call(std::string path, std::function<void(Keeper::Done)> begin) {
+Task<Reply> Znodes::call(std::string path, std::function<void(ZooKeeperClient::Done)> begin) {
   Reply reply = co_await await_callback<Reply>(loop_, std::move(begin));
   if (reply.code == Reply::Code::kNoAuth) {
     throw Error(Status::kBadInput,
@@ -32,7 +32,7 @@ Task<Reply> Znodes::get(std::string name, Signal* changed) {
   for (;;) {
     const io::Callback notify = changed != nullptr ? changed->notifier() : nullptr;
     auto request =
-        call(full, [&](Keeper::Done done) { keeper_.get(full, notify, std::move(done)); });
+        call(full, [&](ZooKeeperClient::Done done) { zk_.get(full, notify, std::move(done)); });
     Reply reply = co_await request;
     if (reply.code != Reply::Code::kLost) co_return reply;
   }
@@ -42,7 +42,7 @@ Task<bool> Znodes::exists(std::string name) {
   const std::string full = path(name);
   for (;;) {
     auto request = await_callback<Reply>(
-        loop_, [&](Keeper::Done done) { keeper_.get(full, nullptr, std::move(done)); });
+        loop_, [&](ZooKeeperClient::Done done) { zk_.get(full, nullptr, std::move(done)); });
     const Reply reply = co_await request;
     if (reply.code != Reply::Code::kLost) co_return reply.code != Reply::Code::kNoNode;
   }
@@ -51,7 +51,7 @@ Task<bool> Znodes::exists(std::string name) {
 Task<std::vector<std::string>> Znodes::list(std::string name) {
   const std::string full = path(name);
   for (;;) {
-    auto request = call(full, [&](Keeper::Done done) { keeper_.list(full, std::move(done)); });
+    auto request = call(full, [&](ZooKeeperClient::Done done) { zk_.list(full, std::move(done)); });
     Reply reply = co_await request;
     if (reply.code != Reply::Code::kLost) co_return std::move(reply.children);
   }
@@ -60,12 +60,12 @@ Task<std::vector<std::string>> Znodes::list(std::string name) {
 Task<Reply> Znodes::write(std::vector<Op> ops) {
   for (Op& op : ops) op.path = path(op.path);
   const std::string first = ops.front().path;
-  return call(first, [this, ops = std::move(ops)](Keeper::Done done) mutable {
-    keeper_.write(std::move(ops), std::move(done));
+  return call(first, [this, ops = std::move(ops)](ZooKeeperClient::Done done) mutable {
+    zk_.write(std::move(ops), std::move(done));
   });
 }
 
-Task<Reply> Znodes::insist(std::vector<Op> ops) {
+Task<Reply> Znodes::write_with_retry(std::vector<Op> ops) {
   for (;;) {
     Reply reply = co_await write(ops);
     if (reply.code != Reply::Code::kLost) co_return reply;

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "coordinator/control/keeper.h"
+#include "coordinator/control/zookeeper_client.h"
 #include "coordinator/control/task.h"
 
 namespace bsp::coord {
@@ -18,8 +18,8 @@ void check_format(uint32_t format, const std::string& what);
 // A refusal of access throws Error.
 class Znodes {
  public:
-  Znodes(io::Loop& loop, Keeper& keeper, std::string root)
-      : loop_(loop), keeper_(keeper), root_(std::move(root)) {}
+  Znodes(io::Loop& loop, ZooKeeperClient& zk, std::string root)
+      : loop_(loop), zk_(zk), root_(std::move(root)) {}
 
   Task<Reply> get(std::string name, Signal* changed = nullptr);
   // Also true of a node that we may not read.
@@ -28,7 +28,7 @@ class Znodes {
   Task<std::vector<std::string>> list(std::string name);
   Task<Reply> write(std::vector<Op> ops);
   // For one write that may safely land twice. Repeats it until its fate is known.
-  Task<Reply> insist(std::vector<Op> ops);
+  Task<Reply> write_with_retry(std::vector<Op> ops);
 
   io::Loop& loop() const { return loop_; }
   std::string path(const std::string& name) const {
@@ -36,10 +36,10 @@ class Znodes {
   }
 
  private:
-  Task<Reply> call(std::string path, std::function<void(Keeper::Done)> begin);
+  Task<Reply> call(std::string path, std::function<void(ZooKeeperClient::Done)> begin);
 
   io::Loop& loop_;
-  Keeper& keeper_;
+  ZooKeeperClient& zk_;
   std::string root_;
 };
 

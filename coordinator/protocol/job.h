@@ -53,7 +53,7 @@ class MasterJob {
   // Ends a survey: the layout, or none if another survey is needed.
   virtual std::optional<std::string> agree() = 0;
   // Ends a step, and enters what the app has measured, said and counted.
-  virtual proto::Progress::Stage update(proto::StepNote& note, proto::Account& account) = 0;
+  virtual proto::Progress::Stage update(proto::StepNote& note, proto::TelemetryTotals& totals) = 0;
   // Whether the app has asked for that step to be committed.
   virtual bool wants_commit() const = 0;
   // The open step keeps killing its workers. True if the job has changed the step so as to go on.

@@ -105,7 +105,7 @@ void add_partitions(Event& event, const JobStatus& status) {
 }  // namespace
 
 Event status_event(std::string_view name, const JobStatus& status) {
-  const proto::Tally& tally = status.tally();
+  const proto::JobStatistics& statistics = status.statistics();
   Event event(name);
   event.with("epoch", status.epoch())
       .with("pid", status.leader().pid())
@@ -116,14 +116,14 @@ Event status_event(std::string_view name, const JobStatus& status) {
       .with("step_limit", status.step_limit())
       .with("partitions", status.partitions())
       .with("answered", status.answered())
-      .with("seconds", Event::Numbers{{"load", seconds(tally.load_us())},
-                                      {"steps", seconds(tally.steps_us())},
-                                      {"update", seconds(tally.update_us())},
-                                      {"commit", seconds(tally.commit_us())}})
-      .with("failovers", tally.failovers())
-      .with("workers_lost", tally.workers_lost())
-      .with("spilled_bytes", tally.spilled_bytes())
-      .with("peak_memory_bytes", tally.master_rss_bytes())
+      .with("seconds", Event::Numbers{{"load", seconds(statistics.load_us())},
+                                      {"steps", seconds(statistics.steps_us())},
+                                      {"update", seconds(statistics.update_us())},
+                                      {"commit", seconds(statistics.commit_us())}})
+      .with("failovers", statistics.failovers())
+      .with("workers_lost", statistics.workers_lost())
+      .with("spilled_bytes", statistics.spilled_bytes())
+      .with("peak_memory_bytes", statistics.master_rss_bytes())
       .with("interval_seconds", seconds(status.interval_us()))
       .with("waiting_for", std::string(kWaits.at(status.wait())))
       .with("waiting_seconds", seconds(status.waited_us()));

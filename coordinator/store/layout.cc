@@ -25,7 +25,7 @@ proto::StoreAnswer refusal(const Error& error) {
   return answer;
 }
 
-Keeper::Done Burst::expect() {
+ZooKeeperClient::Done Pipeline::expect() {
   ++state_->awaited;
   state_->replies.emplace_back();
   return [state = state_, place = state_->replies.size() - 1](Reply reply) {
@@ -34,23 +34,23 @@ Keeper::Done Burst::expect() {
   };
 }
 
-size_t Burst::get(const std::string& name) {
-  run_.keeper().get(run_.path(name), nullptr, expect());
+size_t Pipeline::get(const std::string& name) {
+  run_.zk().get(run_.path(name), nullptr, expect());
   return state_->replies.size() - 1;
 }
 
-size_t Burst::list(const std::string& name) {
-  run_.keeper().list(run_.path(name), expect());
+size_t Pipeline::list(const std::string& name) {
+  run_.zk().list(run_.path(name), expect());
   return state_->replies.size() - 1;
 }
 
-size_t Burst::write(std::vector<Op> ops) {
+size_t Pipeline::write(std::vector<Op> ops) {
   for (Op& op : ops) op.path = run_.path(op.path);
-  run_.keeper().write(std::move(ops), expect());
+  run_.zk().write(std::move(ops), expect());
   return state_->replies.size() - 1;
 }
 
-Task<bool> Burst::await_replies() {
+Task<bool> Pipeline::await_replies() {
   state_->done = done_.notifier();
   if (state_->awaited > 0) co_await done_.wait();
   bool is_whole = true;

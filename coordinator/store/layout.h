@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "coordinator/control/znodes.h"
-#include "coordinator/store/nodes.h"
+#include "coordinator/control/store_znodes.h"
 #include "io/base/error.h"
 #include "proto/store.pb.h"
 
@@ -19,21 +19,21 @@ std::string key_of_child(const std::string& child);
 proto::StoreAnswer refusal(const Error& error);
 
 // The run that a store belongs to.
-class Run : public Znodes {
+class RunZnodes : public Znodes {
  public:
-  Run(io::Loop& loop, Keeper& keeper, std::string root)
-      : Znodes(loop, keeper, std::move(root)), keeper_(keeper) {}
+  RunZnodes(io::Loop& loop, ZooKeeperClient& zk, std::string root)
+      : Znodes(loop, zk, std::move(root)), zk_(zk) {}
 
-  Keeper& keeper() const { return keeper_; }
+  ZooKeeperClient& zk() const { return zk_; }
 
  private:
-  Keeper& keeper_;
+  ZooKeeperClient& zk_;
 };
 
 // Calls that go out together. ZooKeeper takes those of one session in order.
-class Burst {
+class Pipeline {
  public:
-  explicit Burst(Run& run) : run_(run), done_(run.loop()) {}
+  explicit Pipeline(RunZnodes& run) : run_(run), done_(run.loop()) {}
 
   // Each returns the place of its reply.
   size_t get(const std::string& name);
@@ -51,9 +51,9 @@ class Burst {
     io::Callback done;
   };
 
-  Keeper::Done expect();
+  ZooKeeperClient::Done expect();
 
-  Run& run_;
+  RunZnodes& run_;
   Signal done_;
   std::shared_ptr<State> state_ = std::make_shared<State>();
 };

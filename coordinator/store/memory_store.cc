@@ -8,24 +8,24 @@ namespace bsp::coord::store {
 
 static_assert(kMostBytes / footprint(0, 0) + kMostKeysInCall < KeyTable::kMostEntries);
 
-inline void MemoryStore::Latch::lock() {
+inline void MemoryStore::SpinLock::lock() {
   while (is_held_.exchange(true, std::memory_order_acquire)) [[unlikely]]
     std::this_thread::yield();
 }
 
-// Holds the latch, and wakes the waiters afterwards.
+// Holds the spin lock, and wakes the waiters afterwards.
 class MemoryStore::Change {
  public:
   explicit Change(MemoryStore& store) : store_(store) {
-    store.latch_.lock();
+    store.spin_lock_.lock();
     if (store.bytes_ <= kMostBytes) [[likely]]
       return;
-    store.latch_.unlock();
+    store.spin_lock_.unlock();
     refuse_as_full();
   }
   ~Change() {
     const bool is_awaited = store_.waiters_ > 0;
-    store_.latch_.unlock();
+    store_.spin_lock_.unlock();
     if (is_awaited) [[unlikely]]
       store_.changed_.notify_all();
   }
@@ -108,7 +108,7 @@ void MemoryStore::append(std::string_view key, std::string_view more) {
 
 bool MemoryStore::remove(std::string_view key) {
   check_key(key);
-  const std::lock_guard lock(latch_);
+  const std::lock_guard lock(spin_lock_);
   const std::string* held = table_.find(key, KeyTable::hash_of(key));
   if (held == nullptr) return false;
   bytes_ -= footprint(key.size(), held->size());
@@ -118,7 +118,7 @@ bool MemoryStore::remove(std::string_view key) {
 
 [[gnu::flatten]] std::string MemoryStore::look_up(std::string_view key, bool& is_there) {
   const uint32_t hash = KeyTable::hash_of(key);
-  const std::lock_guard lock(latch_);
+  const std::lock_guard lock(spin_lock_);
   const std::string* held = table_.find(key, hash);
   is_there = held != nullptr;
   return is_there ? *held : std::string();
@@ -135,7 +135,7 @@ const std::string_view* MemoryStore::first_absent(Views keys, std::string* value
 
 const std::string_view* MemoryStore::get(Views keys, std::string* values, Duration timeout) {
   check_keys(keys);
-  std::unique_lock lock(latch_);
+  std::unique_lock lock(spin_lock_);
   const std::string_view* absent = first_absent(keys, values);
   if (absent == nullptr || timeout == Duration()) return absent;
   ++waiters_;
@@ -148,14 +148,14 @@ const std::string_view* MemoryStore::get(Views keys, std::string* values, Durati
 }
 
 size_t MemoryStore::count() {
-  const std::lock_guard lock(latch_);
+  const std::lock_guard lock(spin_lock_);
   return table_.entries().size();
 }
 
 std::vector<std::string> MemoryStore::list(std::string_view prefix) {
   check_key(prefix);
   std::vector<std::string> keys;
-  std::unique_lock lock(latch_);
+  std::unique_lock lock(spin_lock_);
   for (const KeyTable::Entry& entry : table_.entries()) {
     if (entry.key.starts_with(prefix)) keys.push_back(entry.key);
   }

@@ -30,7 +30,7 @@ class MemoryStore {
 
  private:
   // A call holds it for nanoseconds, and a mutex would take as long again.
-  class Latch {
+  class SpinLock {
    public:
     void lock();
     void unlock() { is_held_.store(false, std::memory_order_release); }
@@ -44,7 +44,7 @@ class MemoryStore {
   void overwrite(std::string& held, std::string_view value);
   const std::string_view* first_absent(Views keys, std::string* values);
 
-  Latch latch_;
+  SpinLock spin_lock_;
   KeyTable table_;
   size_t bytes_ = 0;
   size_t waiters_ = 0;

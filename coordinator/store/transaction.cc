@@ -14,14 +14,14 @@ using Request = proto::StoreRequest;
 // The run's path, the operation's header and perhaps an ACL.
 constexpr size_t kBytesForEachNode = 128;
 
-int64_t footprint_of(const std::string& name, const Beliefs::Key& key) {
+int64_t footprint_of(const std::string& name, const KeyCache::Key& key) {
   return key.value ? static_cast<int64_t>(footprint(name.size(), key.value->size())) : 0;
 }
 
 }  // namespace
 
 Transaction::Use& Transaction::use(const std::string& key) {
-  Beliefs::Key& believed = beliefs_.keys.at(key);
+  KeyCache::Key& believed = cache_.keys.at(key);
   const auto [found, is_new] = uses_.try_emplace(
       key, Use{&believed, believed.value.has_value(), footprint_of(key, believed)});
   if (is_new) bytes_ += kBytesForEachNode + 2 * key.size();
@@ -85,11 +85,11 @@ int64_t Transaction::growth() const {
 // Even a plain set checks its version, or the growth could be wrong.
 void Transaction::append_ops(std::vector<Op>& ops) {
   const size_t generation_at = ops.size();
-  ops.push_back(Op::check(kKeysNode, beliefs_.generation));
+  ops.push_back(Op::check(kKeysNode, cache_.generation));
   bool deletes = false;
   for (const auto& [name, use] : uses_) {
     const std::string node = node_of_key(name);
-    Beliefs::Key& key = *use.key;
+    KeyCache::Key& key = *use.key;
     const int32_t version = key.version;
     if (!use.was_present) {
       // A multi cannot check that a node is absent, but it can make it and remove it again.
@@ -106,7 +106,7 @@ void Transaction::append_ops(std::vector<Op>& ops) {
       deletes = true;
     }
   }
-  if (deletes) ops[generation_at] = Op::set(kKeysNode, "", beliefs_.generation++);
+  if (deletes) ops[generation_at] = Op::set(kKeysNode, "", cache_.generation++);
 }
 
 }  // namespace bsp::coord::store

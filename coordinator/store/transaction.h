@@ -6,13 +6,13 @@
 #include <unordered_map>
 #include <vector>
 
-#include "coordinator/control/keeper.h"
+#include "coordinator/control/zookeeper_client.h"
 #include "proto/store.pb.h"
 
 namespace bsp::coord::store {
 
 // What a writer believes of some keys. It may be out of date: ZooKeeper checks all that is used.
-struct Beliefs {
+struct KeyCache {
   struct Key {
     std::optional<std::string> value;
     int32_t version = 0;  // Never above the true one.
@@ -25,8 +25,8 @@ struct Beliefs {
 // Requests that change the store, as one `multi` that succeeds only if their answers are right.
 class Transaction {
  public:
-  // It changes the beliefs to what holds if it succeeds. They must cover every key.
-  Transaction(Beliefs& beliefs, bool is_full) : beliefs_(beliefs), is_full_(is_full) {}
+  // It changes the cache to what holds if it succeeds. They must cover every key.
+  Transaction(KeyCache& cache, bool is_full) : cache_(cache), is_full_(is_full) {}
 
   proto::StoreAnswer apply(const proto::StoreRequest& request);
   // Roughly, of the `multi`.
@@ -37,7 +37,7 @@ class Transaction {
 
  private:
   struct Use {
-    Beliefs::Key* key;
+    KeyCache::Key* key;
     bool was_present;
     int64_t footprint_before;
     bool is_changed = false;
@@ -48,7 +48,7 @@ class Transaction {
   void note_change(Use& use);
   void change(const proto::StoreRequest& request, proto::StoreAnswer& answer);
 
-  Beliefs& beliefs_;
+  KeyCache& cache_;
   const bool is_full_;
   std::map<std::string, Use> uses_;
   size_t bytes_ = 0;

@@ -21,14 +21,14 @@ constexpr int kMostConflictsCounted = 10;
 
 }  // namespace
 
-Writer::Writer(Run& run, const std::string& name)
-    : run_(run), receipt_(kWritersNode + ("/" + name)), dice_(io::checksum(name)) {}
+Writer::Writer(RunZnodes& run, const std::string& name)
+    : run_(run), receipt_(kWritersNode + ("/" + name)), random_(io::checksum(name)) {}
 
 Task<Answers> Writer::write(std::vector<const Request*> requests) {
-  if (!version_) co_await enrol();
+  if (!version_) co_await create_receipt();
   if (unsettled_ > 0) {
     const size_t landed = co_await settle(unsettled_);
-    gauge_.keep(landed);
+    size_estimate_.keep(landed);
     unsettled_ = 0;
   }
   if (conflicts_ > 1) {
@@ -36,24 +36,24 @@ Task<Answers> Writer::write(std::vector<const Request*> requests) {
     // The fewer keys a transaction has, the likelier it is to get through.
     requests.resize(std::max<size_t>(requests.size() >> (conflicts_ - 1), 1));
   }
-  if (bytes_believed_ > kMostBytesBelieved) beliefs_.keys.clear();
-  if (beliefs_.keys.empty()) bytes_believed_ = 0;
-  if (!knows_keys_of(*requests.front())) co_await form_beliefs(requests);
+  if (cached_bytes_ > kMostBytesBelieved) cache_.keys.clear();
+  if (cache_.keys.empty()) cached_bytes_ = 0;
+  if (!knows_keys_of(*requests.front())) co_await fill_cache(requests);
   if (!knows_keys_of(*requests.front())) co_return Answers();
-  if (gauge_.is_full()) co_await look_for_room();
+  if (size_estimate_.is_full()) co_await look_for_room();
   Answers answers = co_await attempt(requests, conflicts_ == 0 ? kMostTransactionsAtOnce : 1);
   conflicts_ = answers.empty() ? std::min(conflicts_ + 1, kMostConflictsCounted) : 0;
   co_return answers;
 }
 
 Duration Writer::backoff() {
-  dice_ = io::checksum("again", dice_);
-  return Duration(dice_ % (uint64_t{125} << conflicts_));
+  random_ = io::checksum("again", random_);
+  return Duration(random_ % (uint64_t{125} << conflicts_));
 }
 
-Task<> Writer::enrol() {
+Task<> Writer::create_receipt() {
   const auto create = ops(Op::create(receipt_, "0"));
-  const Reply reply = co_await run_.insist(create);
+  const Reply reply = co_await run_.write_with_retry(create);
   if (reply.code == Reply::Code::kNoNode) throw_store_is_gone();
   version_ = 0;
 }
@@ -61,26 +61,26 @@ Task<> Writer::enrol() {
 // Others may have made some. The write has the server catch up with them.
 Task<> Writer::look_for_room() {
   for (bool is_whole = false; !is_whole;) {
-    Burst burst(run_);
-    burst.write(ops(Op::check(kKeysNode, Op::kAnyVersion)));
-    const size_t place = Gauge::ask(burst);
-    is_whole = co_await burst.await_replies();
-    gauge_.read(burst, place);
+    Pipeline pipeline(run_);
+    pipeline.write(ops(Op::check(kKeysNode, Op::kAnyVersion)));
+    const size_t place = SizeEstimate::ask(pipeline);
+    is_whole = co_await pipeline.await_replies();
+    size_estimate_.read(pipeline, place);
   }
 }
 
 Task<> Writer::retire() {
   const auto remove = ops(Op::remove(receipt_));
-  if (version_) co_await run_.insist(remove);
+  if (version_) co_await run_.write_with_retry(remove);
 }
 
 bool Writer::knows_keys_of(const Request& request) const {
   return std::ranges::all_of(request.keys(),
-                             [this](const auto& key) { return beliefs_.keys.contains(key); });
+                             [this](const auto& key) { return cache_.keys.contains(key); });
 }
 
 // A long run that starts with new keys is taken to have only such. A wrong guess is a conflict.
-Task<> Writer::form_beliefs(const std::vector<const Request*>& requests) {
+Task<> Writer::fill_cache(const std::vector<const Request*>& requests) {
   bool are_new = false;
   if (conflicts_ == 0 && requests.size() > 2 * kKeysSampled)
     are_new = co_await learn(requests, kKeysSampled);
@@ -90,41 +90,41 @@ Task<> Writer::form_beliefs(const std::vector<const Request*>& requests) {
   }
   for (const Request* request : requests) {
     for (const std::string& key : request->keys()) {
-      if (beliefs_.keys.try_emplace(key).second)
-        bytes_believed_ += kBytesForEachBelief + key.size();
+      if (cache_.keys.try_emplace(key).second)
+        cached_bytes_ += kBytesForEachBelief + key.size();
     }
   }
 }
 
 Task<bool> Writer::learn(const std::vector<const Request*>& requests, size_t most_keys) {
-  Burst burst(run_);
-  burst.get(kKeysNode);
-  const size_t gauge_place = Gauge::ask(burst);
+  Pipeline pipeline(run_);
+  pipeline.get(kKeysNode);
+  const size_t size_place = SizeEstimate::ask(pipeline);
   std::map<std::string, size_t> places;
   for (size_t i = 0; i < requests.size() && places.size() < most_keys; ++i) {
     for (const std::string& key : requests[i]->keys()) {
-      if (!beliefs_.keys.contains(key) && !places.contains(key))
-        places[key] = burst.get(node_of_key(key));
+      if (!cache_.keys.contains(key) && !places.contains(key))
+        places[key] = pipeline.get(node_of_key(key));
     }
   }
-  const bool is_whole = co_await burst.await_replies();
+  const bool is_whole = co_await pipeline.await_replies();
   if (!is_whole) co_return false;
-  if (!burst[0].ok()) throw_store_is_gone();
-  gauge_.read(burst, gauge_place);
-  if (std::exchange(beliefs_.generation, burst[0].version) != burst[0].version &&
-      !beliefs_.keys.empty()) {
-    beliefs_.keys.clear();
+  if (!pipeline[0].ok()) throw_store_is_gone();
+  size_estimate_.read(pipeline, size_place);
+  if (std::exchange(cache_.generation, pipeline[0].version) != pipeline[0].version &&
+      !cache_.keys.empty()) {
+    cache_.keys.clear();
     co_return false;
   }
   bool are_new = places.size() >= most_keys;
   for (const auto& [key, place] : places) {
-    Reply& node = burst[place];
-    bytes_believed_ += kBytesForEachBelief + key.size() + node.data.size();
+    Reply& node = pipeline[place];
+    cached_bytes_ += kBytesForEachBelief + key.size() + node.data.size();
     if (node.ok()) {
-      beliefs_.keys[key] = {std::move(node.data), node.version};
+      cache_.keys[key] = {std::move(node.data), node.version};
       are_new = false;
     } else {
-      beliefs_.keys[key] = {};
+      cache_.keys[key] = {};
     }
   }
   co_return are_new;
@@ -132,7 +132,7 @@ Task<bool> Writer::learn(const std::vector<const Request*>& requests, size_t mos
 
 Task<Answers> Writer::attempt(const std::vector<const Request*>& requests,
                               size_t most_transactions) {
-  Burst burst(run_);
+  Pipeline pipeline(run_);
   Answers answers;
   std::vector<size_t> ends;  // Of each transaction's answers.
   const auto has_next = [&] {
@@ -141,40 +141,40 @@ Task<Answers> Writer::attempt(const std::vector<const Request*>& requests,
   // Until it is known what has landed, they are only hopes.
   struct Doubt {
     ~Doubt() {
-      if (beliefs != nullptr) beliefs->keys.clear();
+      if (cache != nullptr) cache->keys.clear();
     }
-    Beliefs* beliefs;
-  } doubt{&beliefs_};
-  const bool is_full = gauge_.is_full();
-  while (ends.size() < most_transactions && has_next() && gauge_.is_full() == is_full) {
-    Transaction transaction(beliefs_, is_full);
+    KeyCache* cache;
+  } doubt{&cache_};
+  const bool is_full = size_estimate_.is_full();
+  while (ends.size() < most_transactions && has_next() && size_estimate_.is_full() == is_full) {
+    Transaction transaction(cache_, is_full);
     while (transaction.bytes() < kTransactionBytes && has_next())
       answers.push_back(transaction.apply(*requests[answers.size()]));
     const auto version = static_cast<int32_t>(*version_ + ends.size());
     std::vector<Op> changes = ops(Op::set(receipt_, std::to_string(++transactions_), version));
     transaction.append_ops(changes);
-    gauge_.enter(transaction.growth(), changes);
-    bytes_believed_ += transaction.bytes();
-    burst.write(std::move(changes));
+    size_estimate_.enter(transaction.growth(), changes);
+    cached_bytes_ += transaction.bytes();
+    pipeline.write(std::move(changes));
     ends.push_back(answers.size());
   }
 
-  std::optional<size_t> gauge_place;
-  if (gauge_.has_entered_notches()) gauge_place = Gauge::ask(burst);
+  std::optional<size_t> size_place;
+  if (size_estimate_.has_added_units()) size_place = SizeEstimate::ask(pipeline);
   size_t landed = 0;
   unsettled_ = ends.size();
-  const bool is_whole = co_await burst.await_replies();
+  const bool is_whole = co_await pipeline.await_replies();
   // If the receipt itself is not as expected, only reading it tells why.
-  if (is_whole && (burst[0].ok() || burst[0].failed_op != 0)) {
-    while (landed < ends.size() && burst[landed].ok()) ++landed;
+  if (is_whole && (pipeline[0].ok() || pipeline[0].failed_op != 0)) {
+    while (landed < ends.size() && pipeline[landed].ok()) ++landed;
     *version_ += static_cast<int32_t>(landed);
   } else {
     landed = co_await settle(ends.size());
   }
   unsettled_ = 0;
-  gauge_.keep(landed);
-  if (gauge_place) gauge_.read(burst, *gauge_place);
-  if (landed == ends.size()) doubt.beliefs = nullptr;
+  size_estimate_.keep(landed);
+  if (size_place) size_estimate_.read(pipeline, *size_place);
+  if (landed == ends.size()) doubt.cache = nullptr;
   answers.resize(landed == 0 ? 0 : ends[landed - 1]);
   co_return answers;
 }

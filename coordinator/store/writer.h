@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "coordinator/store/gauge.h"
+#include "coordinator/store/size_estimate.h"
 #include "coordinator/store/layout.h"
 #include "coordinator/store/transaction.h"
 
@@ -18,7 +18,7 @@ namespace bsp::coord::store {
 class Writer {
  public:
   // No other writer of the run may ever have that name.
-  Writer(Run& run, const std::string& name);
+  Writer(RunZnodes& run, const std::string& name);
 
   // Applies the first few requests, and returns their answers: none if another writer was faster.
   // One call at a time.
@@ -27,9 +27,9 @@ class Writer {
   Task<> retire();
 
  private:
-  Task<> enrol();
+  Task<> create_receipt();
   Task<> look_for_room();
-  Task<> form_beliefs(const std::vector<const proto::StoreRequest*>& requests);
+  Task<> fill_cache(const std::vector<const proto::StoreRequest*>& requests);
   // True if it has looked for that many keys, and found none.
   Task<bool> learn(const std::vector<const proto::StoreRequest*>& requests, size_t most_keys);
   bool knows_keys_of(const proto::StoreRequest& request) const;
@@ -38,16 +38,16 @@ class Writer {
   Task<size_t> settle(size_t sent);
   Duration backoff();
 
-  Run& run_;
+  RunZnodes& run_;
   const std::string receipt_;
   std::optional<int32_t> version_;  // Of the receipt.
   uint64_t transactions_ = 0;
   size_t unsettled_ = 0;  // Transactions whose fate an error has left unknown.
-  Beliefs beliefs_;
-  size_t bytes_believed_ = 0;
+  KeyCache cache_;
+  size_t cached_bytes_ = 0;
   int conflicts_ = 0;  // In a row.
-  uint64_t dice_;
-  Gauge gauge_{dice_};
+  uint64_t random_;
+  SizeEstimate size_estimate_{random_};
 };
 
 }  // namespace bsp::coord::store

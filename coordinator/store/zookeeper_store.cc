@@ -31,8 +31,8 @@ std::optional<proto::StoreAnswer> foregone(const Request& request) try {
 
 }  // namespace
 
-ZooKeeperStore::ZooKeeperStore(Run run, const std::string& name, Duration patience)
-    : run_(std::move(run)), patience_(patience), writer_(run_, name), work_(run_.loop()) {}
+ZooKeeperStore::ZooKeeperStore(RunZnodes run, const std::string& name, Duration call_timeout)
+    : run_(std::move(run)), call_timeout_(call_timeout), writer_(run_, name), work_(run_.loop()) {}
 
 void ZooKeeperStore::submit(std::vector<Request> requests, std::function<void(Answers)> done) {
   if (requests.empty()) return done({});
@@ -43,7 +43,7 @@ void ZooKeeperStore::submit(std::vector<Request> requests, std::function<void(An
   group->overdue =
       run_.loop().timer([this, weak = std::weak_ptr(group)] { on_overdue(weak.lock()); });
   const auto longest = std::ranges::max_element(group->requests, {}, &Request::timeout_us);
-  group->overdue->start(Duration(longest->timeout_us()) + patience_);
+  group->overdue->start(Duration(longest->timeout_us()) + call_timeout_);
   for (size_t index = 0; index < count; ++index) {
     auto known = foregone(group->requests[index]);
     known ? answer({group, index}, std::move(*known)) : enqueue({group, index});
@@ -69,13 +69,13 @@ void ZooKeeperStore::answer(const Call& call, proto::StoreAnswer answer) {
 
 void ZooKeeperStore::on_overdue(const std::shared_ptr<Group>& group) {
   if (std::exchange(group->awaited_at_last_look, group->awaited) != group->awaited)
-    return group->overdue->start(patience_);
+    return group->overdue->start(call_timeout_);
   for (size_t index = 0; index < group->requests.size(); ++index) {
     answer({group, index},
            refusal({Status::kUnavailable,
                     fmt::format(
                         "the store in ZooKeeper at {} has not answered for {} s{}",
-                        run_.keeper().servers(), to_seconds(patience_),
+                        run_.zk().servers(), to_seconds(call_timeout_),
                         is_read(group->requests[index]) ? "" : "; the change may yet be made")}));
   }
 }
@@ -124,7 +124,7 @@ Task<> ZooKeeperStore::serve_writes(std::vector<Call> calls) {
 Task<> ZooKeeperStore::serve_reads(std::vector<Call> calls) {
   std::vector<const Request*> requests(calls.size());
   std::ranges::transform(calls, requests.begin(), [](const Call& call) { return &call.request(); });
-  std::vector<Reading> readings = co_await read(run_, std::move(requests));
+  std::vector<ReadResult> readings = co_await read(run_, std::move(requests));
   for (size_t i = 0; i < calls.size(); ++i) {
     if (readings[i].absent) {
       await_key(calls[i], *readings[i].absent);
@@ -147,7 +147,7 @@ void ZooKeeperStore::await_key(Call call, const std::string& key) {
   }
   if (!waiters_.contains(key)) {
     const auto changed = lifetime_.guard([this, key] { wake(key); });
-    run_.keeper().get(run_.path(node_of_key(key)), changed,
+    run_.zk().get(run_.path(node_of_key(key)), changed,
                       [changed = changed](const Reply& node) mutable {
                         if (node.code != Reply::Code::kNoNode) changed();
                       });
@@ -172,7 +172,7 @@ void ZooKeeperStore::watch_for_the_end() {
     watches_for_the_end_ = false;
     while (!waiters_.empty()) wake(std::string(waiters_.begin()->first));
   });
-  run_.keeper().get(run_.path(kWritersNode), changed,
+  run_.zk().get(run_.path(kWritersNode), changed,
                     [changed = changed](const Reply& node) mutable {
                       if (!node.ok()) changed();
                     });
@@ -185,7 +185,7 @@ void ZooKeeperStore::follow(const std::string& key,
   const auto again = lifetime_.guard([=, this] {
     if (!std::exchange(*has_gone_on, true)) follow(key, tell);
   });
-  run_.keeper().get(run_.path(node_of_key(key)), again,
+  run_.zk().get(run_.path(node_of_key(key)), again,
                     lifetime_.guard([tell, again = again](Reply node) mutable {
                       if (node.code == Reply::Code::kLost) return again();
                       tell(node.ok() ? std::optional(std::move(node.data)) : std::nullopt);

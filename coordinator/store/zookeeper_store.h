@@ -13,16 +13,16 @@
 namespace bsp::coord::store {
 
 // How long a call may go unanswered beyond its own timeout: enough for ZooKeeper's election.
-inline constexpr Duration kPatience = 30s;
+inline constexpr Duration kCallTimeout = 30s;
 
-// One client of a run's store, on the keeper's loop. Its calls are linearisable. Those that queue
+// One client of a run's store, on the zk's loop. Its calls are linearisable. Those that queue
 // up, from any number of callers, go to ZooKeeper together. It does nothing until it is called.
 class ZooKeeperStore {
  public:
   using Answers = std::vector<proto::StoreAnswer>;
 
   // No other client of the run may ever have that name.
-  ZooKeeperStore(Run run, const std::string& name, Duration patience = kPatience);
+  ZooKeeperStore(RunZnodes run, const std::string& name, Duration call_timeout = kCallTimeout);
 
   // They take effect in order, except for any that has to wait for a key. `done` always comes.
   void submit(std::vector<proto::StoreRequest> requests, std::function<void(Answers)> done);
@@ -65,8 +65,8 @@ class ZooKeeperStore {
   void wake(const std::string& key);
   void watch_for_the_end();
 
-  Run run_;
-  const Duration patience_;
+  RunZnodes run_;
+  const Duration call_timeout_;
   Writer writer_;
   std::deque<Call> queue_;
   std::map<std::string, std::map<uint64_t, Waiter>> waiters_;  // By key, while it is watched.

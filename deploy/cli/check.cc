@@ -12,7 +12,7 @@
 #include "deploy/backends/local/job_processes.h"
 #include "io/net/secret.h"
 #include "io/base/temporary_folder.h"
-#include "runtime/job/output_folder.h"
+#include "runtime/output/output_folder.h"
 
 namespace bsp::deploy {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "deploy/job/job_request.h"
-#include "runtime/job/plugin.h"
+#include "runtime/plugin/plugin.h"
 
 namespace bsp::deploy {
 

@@ -13,7 +13,7 @@
 #include "deploy/cli/sweep_options.h"
 #include "deploy/backends/pool/backend.h"
 #include "io/table/input.h"
-#include "runtime/job/planning.h"
+#include "runtime/plan/planning.h"
 
 namespace bsp::deploy {
 namespace {
@@ -75,8 +75,8 @@ int64_t parse_instruction_set(const std::string& name) {
 }
 
 void add_job_options(Options& options, JobRequest& request, bool needs_output) {
-  proto::Recipe& recipe = request.recipe;
-  recipe.set_seed(1);
+  proto::JobParameters& parameters = request.parameters;
+  parameters.set_seed(1);
   options.group("The job");
   options
       .location("output", needs_output ? "Where the result goes (required)" : "Not used",
@@ -87,13 +87,13 @@ void add_job_options(Options& options, JobRequest& request, bool needs_output) {
   options.toggle("fresh", "Discard unfinished work, and start over",
                  [&](bool on) { request.fresh = on; });
   options.count("steps", "Most supersteps", 1, INT64_MAX,
-                [&](uint64_t n) { recipe.set_step_limit(n); });
+                [&](uint64_t n) { parameters.set_step_limit(n); });
   options.time("deadline", "Stop resumably after this long, such as 90s or 2h", 1ms,
                [&](Duration time) { request.deadline = time; });
   options.count("seed", "The seed of all randomness (default 1)", 0, UINT64_MAX,
-                [&](uint64_t n) { recipe.set_seed(n); });
+                [&](uint64_t n) { parameters.set_seed(n); });
   options.count("partitions", "Pieces of the input (default: from its size)", 1, kMostPartitions,
-                [&](uint64_t n) { recipe.set_partitions(n); });
+                [&](uint64_t n) { parameters.set_partitions(n); });
   options.location("from", "Start from what `bsp-run checkpoint` saved", request.from);
   options.add(
       "instruction-set", "NAME", "Such as AVX2, for mixed hosts (default: the best here)",
@@ -127,10 +127,10 @@ void add_fault_options(Options& options, JobRequest& request) {
                10ms, [&](Duration time) { settings.set_step_timeout_us(time.count()); });
   const auto ratio = options.add(
       "min-ratio", "R", "Close a step with this share of the partitions; results then vary",
-      [&](const std::string& value) { request.recipe.set_min_ratio(parse_ratio(value)); });
+      [&](const std::string& value) { request.parameters.set_min_ratio(parse_ratio(value)); });
   options
       .time("min-wait", "How long --min-ratio waits for all first", {},
-            [&](Duration time) { request.recipe.set_min_wait_us(time.count()); })
+            [&](Duration time) { request.parameters.set_min_wait_us(time.count()); })
       .needs(ratio);
 }
 

@@ -13,7 +13,7 @@
 #include "deploy/cli/zsh_script.h"
 #include "deploy/job/apps.h"
 #include "deploy/job/job_folder.h"
-#include "runtime/job/plugin.h"
+#include "runtime/plugin/plugin.h"
 
 namespace bsp::deploy {
 namespace {

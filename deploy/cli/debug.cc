@@ -12,11 +12,11 @@
 #include "deploy/job/apps.h"
 #include "deploy/job/saved_checkpoint.h"
 #include "io/base/installation.h"
-#include "runtime/job/checkpoint_folder.h"
-#include "runtime/job/in_process.h"
-#include "runtime/job/job_changes.h"
-#include "runtime/job/planning.h"
-#include "runtime/job/stores.h"
+#include "runtime/plan/checkpoint_folder.h"
+#include "runtime/driver/in_process.h"
+#include "runtime/plan/job_changes.h"
+#include "runtime/plan/planning.h"
+#include "runtime/store/backends.h"
 
 namespace bsp::deploy {
 namespace {
@@ -68,16 +68,16 @@ Arguments parse_scope(const Arguments& arguments, Scope& scope) {
 
 // What the job that these options name has committed before that step, if it is unfinished here.
 coord::Recovered recover_job(const JobRequest& request, runtime::Plugin& plugin,
-                             coord::Briefing& briefing, uint64_t before) {
+                             coord::JobSpec& job_spec, uint64_t before) {
   const std::string name = request.process.job.empty()
-                               ? default_job_name(request, briefing.spec.recipe())
+                               ? default_job_name(request, job_spec.spec.parameters())
                                : request.process.job;
   const JobFolder folder(name);
   const auto spec = folder.spec();
   if (!spec || !folder.is_unfinished() || folder.has(JobFolder::kCluster)) return {};
-  const auto old = runtime::briefing_of(*spec, spec->checkpoints());
+  const auto old = runtime::load_job_spec(*spec, spec->checkpoints());
   if (!old) return {};
-  const runtime::JobChanges changes = runtime::changes_between(*old, briefing, plugin);
+  const runtime::JobChanges changes = runtime::changes_between(*old, job_spec, plugin);
   if (const auto& why = changes.obstacles.empty() ? changes.limits : changes.obstacles;
       !why.empty()) {
     say(fmt::format("the commits of job {} are not used: {}", name, fmt::join(why, "; ")));
@@ -90,7 +90,7 @@ coord::Recovered recover_job(const JobRequest& request, runtime::Plugin& plugin,
     say(fmt::format("the commits of job {} are not used: {}", name, error.what()));
     return {};
   }
-  if (recovered.layout) runtime::keep_input_plan(*old, briefing);
+  if (recovered.layout) runtime::keep_input_plan(*old, job_spec);
   if (!recovered.newest) return recovered;
   say(fmt::format("starting from step {}, as job {} has committed it",
                   recovered.newest->progress.step(), name));
@@ -130,18 +130,18 @@ Outcome debug_app(const Arguments& arguments) {
   const JobRequest request =
       parse_job("debug " + words[0], plugin, {words.begin() + 1, words.end()},
                 /*needs_output=*/false);
-  coord::Briefing briefing =
-      runtime::plan_job(io::any_storage(), plugin, request.recipe, request.input);
+  coord::JobSpec job_spec =
+      runtime::plan_job(io::any_storage(), plugin, request.parameters, request.input);
   if (request.instruction_set != 0) runtime::pin_instruction_set(request.instruction_set);
   coord::Recovered start;
   if (!scope.from_start && !plugin.app().traits().is_stateful) {
     // The files of its finished trials are with the job.
-    if (!request.recipe.has_sweep())
-      start = recover_job(request, plugin, briefing, scope.step == 0 ? UINT64_MAX : scope.step);
+    if (!request.parameters.has_sweep())
+      start = recover_job(request, plugin, job_spec, scope.step == 0 ? UINT64_MAX : scope.step);
     if (!start.newest && !request.from.empty())
-      start = runtime::recover_checkpoint(request.from, plugin, briefing);
+      start = runtime::recover_checkpoint(request.from, plugin, job_spec);
   }
-  runtime::InProcess job(briefing, start, Store(runtime::make_memory_backend()), show);
+  runtime::InProcess job(job_spec, start, Store(runtime::make_memory_backend()), show);
 
   if (scope.partition) {
     if (scope.step == 0) scope.step = start.newest ? start.newest->progress.step() + 1 : 1;

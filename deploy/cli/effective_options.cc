@@ -19,27 +19,27 @@ std::vector<std::pair<std::string, std::string>> effective_options(const JobRequ
   for (const std::string& path : request.input.validation_paths()) add("validation", path);
   for (const auto& flag : request.input.flags()) add(flag.name(), flag.value());
 
-  const proto::Recipe& recipe = request.recipe;
+  const proto::JobParameters& parameters = request.parameters;
   add("output", request.output);
   add("checkpoints", request.checkpoints);
   add("from", request.from);
-  add("seed", recipe.seed());
-  add("steps", recipe.step_limit(), recipe.step_limit() > 0);
-  const proto::Sweep& sweep = recipe.sweep();
+  add("seed", parameters.seed());
+  add("steps", parameters.step_limit(), parameters.step_limit() > 0);
+  const proto::Sweep& sweep = parameters.sweep();
   add("steps", sweep.step_limit(), sweep.step_limit() > 0);
   add("folds", sweep.folds(), sweep.has_folds());
   add("bags", sweep.bags(), sweep.has_bags());
   add("rank-by", sweep.ranking().metric());
   add("prune-after", sweep.prune_after(), sweep.has_prune_after());
-  add("trials-at-once", sweep.at_once(), recipe.has_sweep());
-  if (recipe.has_sweep()) {
+  add("trials-at-once", sweep.at_once(), parameters.has_sweep());
+  if (parameters.has_sweep()) {
     for (const auto& swept : sweep.settings(0).flags()) values[swept.name()] = "(swept)";
   }
-  const proto::RowSample& sample = recipe.sample();
+  const proto::RowSample& sample = parameters.sample();
   add("fold", fmt::format("{}/{}", sample.number() + 1, sample.folds()), sample.has_folds());
-  add("bag", sample.number() + 1, recipe.has_sample() && !sample.has_folds());
-  add("min-ratio", recipe.min_ratio(), recipe.min_ratio() < 1);
-  add_time("min-wait", recipe.min_wait_us());
+  add("bag", sample.number() + 1, parameters.has_sample() && !sample.has_folds());
+  add("min-ratio", parameters.min_ratio(), parameters.min_ratio() < 1);
+  add_time("min-wait", parameters.min_wait_us());
   add_time("deadline", request.deadline.value_or(Duration()).count());
 
   const proto::Settings& settings = request.settings;

@@ -26,7 +26,7 @@ std::string_view trimmed(std::string_view text) {
 }
 
 void add_flag(proto::Sweep::Setting& setting, const std::string& name, const std::string& value) {
-  proto::Recipe::Flag& flag = *setting.add_flags();
+  proto::JobParameters::Flag& flag = *setting.add_flags();
   flag.set_name(name);
   flag.set_value(value);
 }
@@ -35,7 +35,7 @@ void add_flag(proto::Sweep::Setting& setting, const std::string& name, const std
 
 SearchSpace::SearchSpace(runtime::Plugin& plugin,
                          const std::vector<std::pair<std::string, std::string>>& axes)
-    : scratch_(plugin.twin()) {
+    : scratch_(plugin.clone()) {
   for (const auto& [name, text] : axes) {
     if (std::ranges::count(axes_, name, &Axis::name) > 0) refuse(name, "it is swept twice");
     if (name != "seed" && scratch_.flag(name).is_path())

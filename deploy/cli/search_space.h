@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "bsp/random.h"
-#include "runtime/job/plugin.h"
+#include "runtime/plugin/plugin.h"
 
 namespace bsp::deploy {
 

@@ -47,7 +47,7 @@ RankedTrial standing_of(const NamedJob& job) {
   const proto::Spec spec = job.folder.spec().value_or(proto::Spec());
   const Outcome killed = with_resume_advice({Status::kUnavailable, "its launcher was killed"});
   view.job = job.folder.job();
-  view.app = spec.recipe().app();
+  view.app = spec.parameters().app();
   view.run = spec.run();
   view.output = spec.output();
   view.message = job.folder.outcome().value_or(killed).message;

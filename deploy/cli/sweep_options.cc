@@ -109,19 +109,19 @@ void SweepOptions::check(const JobRequest& request) const {
 
 void SweepOptions::apply(JobRequest& request) {
   check(request);
-  proto::Recipe& recipe = request.recipe;
-  if (!samples_.empty()) *recipe.mutable_sample() = samples_.front();
+  proto::JobParameters& parameters = request.parameters;
+  if (!samples_.empty()) *parameters.mutable_sample() = samples_.front();
   const uint32_t samples = sweep_.folds() + sweep_.bags();
   if (axes_.empty() && samples == 0) return;
   const SearchSpace space(plugin_, axes_);
   *sweep_.mutable_settings() =
-      random_trials_ > 0 ? space.draw(random_trials_, recipe.seed()) : space.grid();
+      random_trials_ > 0 ? space.draw(random_trials_, parameters.seed()) : space.grid();
   const uint64_t trials = uint64_t{std::max(samples, 1U)} * sweep_.settings_size();
   refuse_if(trials > kMostTrials,
             fmt::format("that is {} trials, over the limit of {}", trials, kMostTrials));
-  if (recipe.has_step_limit()) sweep_.set_step_limit(recipe.step_limit());
-  recipe.clear_step_limit();
-  *recipe.mutable_sweep() = sweep_;
+  if (parameters.has_step_limit()) sweep_.set_step_limit(parameters.step_limit());
+  parameters.clear_step_limit();
+  *parameters.mutable_sweep() = sweep_;
 }
 
 }  // namespace bsp::deploy

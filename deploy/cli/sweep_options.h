@@ -6,7 +6,7 @@
 
 #include "deploy/cli/options.h"
 #include "deploy/job/job_request.h"
-#include "runtime/job/plugin.h"
+#include "runtime/plugin/plugin.h"
 
 namespace bsp::deploy {
 

@@ -12,9 +12,9 @@
 #include "deploy/job/apps.h"
 #include "io/net/secret.h"
 #include "io/storage/location.h"
-#include "runtime/job/event_lines.h"
-#include "runtime/job/job_changes.h"
-#include "runtime/job/output_folder.h"
+#include "runtime/telemetry/event_lines.h"
+#include "runtime/plan/job_changes.h"
+#include "runtime/output/output_folder.h"
 
 namespace bsp::deploy {
 namespace {
@@ -64,17 +64,17 @@ void check_changes(const std::string& job, const runtime::JobChanges& changes,
 
 }  // namespace
 
-std::string default_job_name(const JobRequest& request, const proto::Recipe& recipe) {
+std::string default_job_name(const JobRequest& request, const proto::JobParameters& parameters) {
   // Not what changes when the plugin is rebuilt or the input grows: those must find the old state.
-  proto::Recipe named = recipe;
+  proto::JobParameters named = parameters;
   named.clear_plugin_checksum();
   named.clear_files();
   if (named.has_sweep()) named.mutable_sweep()->clear_at_once();
-  named.set_partitions(request.recipe.partitions());
+  named.set_partitions(request.parameters.partitions());
   const std::string key =
       io::digest(named.SerializeAsString(),
                  io::digest(request.input.SerializeAsString(), io::digest(request.output)));
-  std::string app = recipe.app().substr(0, 32);
+  std::string app = parameters.app().substr(0, 32);
   std::erase_if(app, [](unsigned char c) { return std::isalnum(c) == 0; });
   return fmt::format("{}-{}", app.empty() ? "job" : app, io::to_hex(key.substr(0, 5)));
 }
@@ -95,20 +95,20 @@ void refuse_running(const std::string& job, const std::string& difference) {
   refuse("job {0} is running, with {1}; `bsp-run cancel {0}` ends it", job, difference);
 }
 
-coord::Briefing briefing_to_resume(const proto::Spec& old,
+coord::JobSpec job_spec_to_resume(const proto::Spec& old,
                                    const std::optional<std::string>& difference,
-                                   coord::Briefing briefing, runtime::Plugin& plugin) {
+                                   coord::JobSpec job_spec, runtime::Plugin& plugin) {
   if (difference)
     refuse("job {} has unfinished work, made with {}; --fresh discards it", old.job(), *difference);
-  const auto begun = runtime::briefing_of(old, old.checkpoints());
-  if (old.fingerprint() != briefing.spec.fingerprint()) {
+  const auto begun = runtime::load_job_spec(old, old.checkpoints());
+  if (old.fingerprint() != job_spec.spec.fingerprint()) {
     check_changes(old.job(),
-                  begun ? runtime::changes_between(*begun, briefing, plugin)
+                  begun ? runtime::changes_between(*begun, job_spec, plugin)
                         : runtime::JobChanges{{"its plugin, options or input have changed"}},
                   plugin);
   }
-  if (begun) runtime::keep_input_plan(*begun, briefing);
-  return briefing;
+  if (begun) runtime::keep_input_plan(*begun, job_spec);
+  return job_spec;
 }
 
 FileLock lock_output(const std::string& output) {
@@ -161,9 +161,9 @@ Outcome finished_already(const JobRequest& request, const std::optional<Outcome>
 }
 
 proto::Spec prepare_run(const JobRequest& request, const std::string& job,
-                        const coord::Briefing& briefing, const std::optional<proto::Spec>& resumed,
+                        const coord::JobSpec& job_spec, const std::optional<proto::Spec>& resumed,
                         const std::string& new_run) {
-  proto::Spec spec = briefing.spec;
+  proto::Spec spec = job_spec.spec;
   spec.set_job(job);
   spec.set_output(request.output);
   spec.set_started_at(runtime::unix_seconds());
@@ -182,9 +182,9 @@ proto::Spec prepare_run(const JobRequest& request, const std::string& job,
   if (spec.checkpoints() != coord::work_folder(spec)) make_checkpoint_folder(spec.checkpoints());
   if (request.overwrite && io::is_url(spec.output()))
     io::any_storage().write_all(coord::work_folder(spec) + "/" + runtime::kOverwriteFile, "");
-  if (!briefing.input_plan.empty()) {
+  if (!job_spec.input_plan.empty()) {
     *spec.mutable_input_plan() = coord::store_blob(
-        io::any_storage(), spec.checkpoints(), runtime::kInputPlanFile, "", briefing.input_plan);
+        io::any_storage(), spec.checkpoints(), runtime::kInputPlanFile, "", job_spec.input_plan);
   }
   return spec;
 }

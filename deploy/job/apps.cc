@@ -6,7 +6,7 @@
 #include "io/base/error.h"
 #include "io/base/installation.h"
 #include "io/storage/storage.h"
-#include "runtime/job/plugin.h"
+#include "runtime/plugin/plugin.h"
 
 namespace bsp::deploy {
 

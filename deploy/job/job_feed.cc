@@ -9,7 +9,7 @@
 #include "coordinator/control/publishing.h"
 #include "coordinator/control/znodes.h"
 #include "deploy/job/backlog_sampler.h"
-#include "runtime/job/report_page.h"
+#include "runtime/telemetry/report_page.h"
 #include "runtime/watch/job_view.h"
 
 namespace bsp::deploy {
@@ -98,17 +98,17 @@ void JobFeed::read(const Take& take, bool skims) {
 coord::Event job_event(const JobRequest& request, const proto::Spec& spec,
                        const coord::Event::Texts& settled) {
   std::map<std::string, std::string> options(settled.begin(), settled.end());
-  options.emplace("partitions", std::to_string(spec.recipe().partitions()));
+  options.emplace("partitions", std::to_string(spec.parameters().partitions()));
   options.emplace("job", spec.job());
   options.insert(request.options.begin(), request.options.end());
   coord::Event event("job");
   event.with("format", coord::kStoredFormat)
       .with("job", spec.job())
-      .with("app", spec.recipe().app())
+      .with("app", spec.parameters().app())
       .with("run", spec.run())
       .with("output", spec.output())
-      .with("partitions", spec.recipe().partitions())
-      .with("step_limit", spec.recipe().step_limit())
+      .with("partitions", spec.parameters().partitions())
+      .with("step_limit", spec.parameters().step_limit())
       .with("options", coord::Event::Texts(options.begin(), options.end()));
   if (const watch::JobView earlier = earlier_launches(spec); earlier.started_at > 0) {
     event.with("earlier_seconds", earlier.elapsed(earlier.last_event_at))

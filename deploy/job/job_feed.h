@@ -6,7 +6,7 @@
 
 #include "deploy/job/job_folder.h"
 #include "deploy/job/line_buffer.h"
-#include "runtime/job/event_lines.h"
+#include "runtime/telemetry/event_lines.h"
 
 namespace bsp::deploy {
 

@@ -28,7 +28,7 @@ struct ClusterRequest {
 // A job as the command line asks for it. Paths are absolute.
 struct JobRequest {
   proto::InputOptions input;
-  proto::Recipe recipe;
+  proto::JobParameters parameters;
   proto::Settings settings;
   std::string output;
   std::string checkpoints;

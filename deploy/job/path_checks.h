@@ -5,7 +5,7 @@
 #include <string>
 
 #include "deploy/job/job_request.h"
-#include "runtime/job/plugin.h"
+#include "runtime/plugin/plugin.h"
 
 namespace bsp::deploy {
 

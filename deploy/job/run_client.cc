@@ -35,8 +35,8 @@ RunClient::RunClient(io::UvLoop& loop, const runtime::ProcessOptions& access,
       ensemble_(runtime::Ensemble::parse(access.zk)),
       job_name_(ensemble_.job_root(access.job).substr(1)),
       pool_(loop, /*most_threads=*/3),
-      keeper_(loop, pool_, {ensemble_.servers, secret_.zookeeper_credential(), session_timeout}),
-      tree_(loop, keeper_, "") {}
+      zk_(loop, pool_, {ensemble_.servers, secret_.zookeeper_credential(), session_timeout}),
+      tree_(loop, zk_, "") {}
 
 RunClient::RunClient(io::UvLoop& loop, const JobFolder& folder)
     : RunClient(loop, access_to(folder),
@@ -46,7 +46,7 @@ RunClient::RunClient(io::UvLoop& loop, const JobFolder& folder)
 
 void RunClient::attend(proto::Spec spec) {
   spec_ = std::move(spec);
-  run_ = std::make_unique<coord::Znodes>(loop_, keeper_, "/" + run_name());
+  run_ = std::make_unique<coord::Znodes>(loop_, zk_, "/" + run_name());
 }
 
 void RunClient::run(coord::Task<> task) {
@@ -60,7 +60,7 @@ void RunClient::run(coord::Task<> task) {
 }
 
 void RunClient::run(coord::Task<> task, Duration limit) {
-  const coord::KeeperDeadline deadline(loop_, keeper_, limit, [this](const Error& error) {
+  const coord::ZooKeeperDeadline deadline(loop_, zk_, limit, [this](const Error& error) {
     error_ = std::make_exception_ptr(error);
     loop_.stop();
   });
@@ -70,7 +70,7 @@ void RunClient::run(coord::Task<> task, Duration limit) {
 coord::Task<> remove_run_znodes(RunClient& client, std::string run) {
   co_await coord::remove_tree(client.tree(), client.job_name() + "/" + run);
   const auto remove_job_if_empty = coord::ops(coord::Op::remove(client.job_name()));
-  co_await client.tree().insist(remove_job_if_empty);
+  co_await client.tree().write_with_retry(remove_job_if_empty);
 }
 
 coord::Task<bool> is_name_taken(RunClient& client) {
@@ -78,7 +78,7 @@ coord::Task<bool> is_name_taken(RunClient& client) {
   for (;;) {
     auto request = coord::await_callback<coord::Reply>(
         client.tree().loop(),
-        [&](coord::Keeper::Done done) { client.keeper().get(path, nullptr, std::move(done)); });
+        [&](coord::ZooKeeperClient::Done done) { client.zk().get(path, nullptr, std::move(done)); });
     const coord::Reply node = co_await request;
     if (node.ok()) co_return node.data != client.secret().seal(client.job_name());
     if (node.code != coord::Reply::Code::kLost) co_return node.code == coord::Reply::Code::kNoAuth;

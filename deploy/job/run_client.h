@@ -3,8 +3,8 @@
 #include <functional>
 #include <optional>
 
-#include "coordinator/control/session.h"
-#include "coordinator/zookeeper/client.h"
+#include "coordinator/control/membership.h"
+#include "coordinator/zookeeper/native_client.h"
 #include "deploy/job/job_folder.h"
 #include "io/uv/thread_pool.h"
 #include "io/uv/uv_loop.h"
@@ -32,7 +32,7 @@ class RunClient {
 
   const proto::Spec& spec() const { return spec_; }
   const io::Secret& secret() const { return secret_; }
-  coord::Keeper& keeper() { return keeper_; }
+  coord::ZooKeeperClient& zk() { return zk_; }
   io::Executor& pool() { return pool_; }
   coord::Znodes& tree() { return tree_; }
   coord::Znodes& znodes() { return *run_; }
@@ -47,7 +47,7 @@ class RunClient {
   runtime::Ensemble ensemble_;
   std::string job_name_;
   io::ThreadPool pool_;
-  coord::ZooKeeperClient keeper_;
+  coord::NativeZooKeeperClient zk_;
   coord::Znodes tree_;
   std::unique_ptr<coord::Znodes> run_;
   std::exception_ptr error_;

@@ -2,11 +2,11 @@
 
 #include <fmt/core.h>
 
-#include "coordinator/control/ledger.h"
+#include "coordinator/control/commit_log.h"
 #include "coordinator/control/publishing.h"
 #include "deploy/job/job_feed.h"
-#include "runtime/job/job_changes.h"
-#include "runtime/job/shard_files.h"
+#include "runtime/plan/job_changes.h"
+#include "runtime/worker/shard_files.h"
 #include "runtime/process/event_log.h"
 #include "runtime/process/process.h"
 #include "runtime/sweep/trial_files.h"
@@ -36,18 +36,18 @@ bool copy_shards(const std::string& from, const std::string& to, const proto::Pr
 
 // What a job that starts from the checkpoint is compared with.
 proto::Spec description_of(const proto::Spec& spec, const std::string& folder) {
-  const auto briefing = runtime::briefing_of(spec, spec.checkpoints());
-  if (!briefing) {
+  const auto job_spec = runtime::load_job_spec(spec, spec.checkpoints());
+  if (!job_spec) {
     throw Error(Status::kFailed, fmt::format("the input plan of job {} is gone from {}", spec.job(),
                                              spec.checkpoints()));
   }
   proto::Spec description;
-  *description.mutable_recipe() = spec.recipe();
+  *description.mutable_parameters() = spec.parameters();
   *description.mutable_defaults() = spec.defaults();
   *description.mutable_stored_types() = spec.stored_types();
   if (spec.has_input_plan()) {
     *description.mutable_input_plan() = coord::store_blob(
-        io::any_storage(), folder, runtime::kInputPlanFile, "", briefing->input_plan);
+        io::any_storage(), folder, runtime::kInputPlanFile, "", job_spec->input_plan);
   }
   return description;
 }
@@ -79,7 +79,7 @@ coord::Task<> save_checkpoint(RunClient& client, std::string folder, uint64_t* s
   proto::SavedCheckpoint saved;
   saved.set_format(coord::kStoredFormat);
   saved.set_fingerprint(client.spec().fingerprint());
-  saved.set_plugin_checksum(client.spec().recipe().plugin_checksum());
+  saved.set_plugin_checksum(client.spec().parameters().plugin_checksum());
   *saved.mutable_spec() = description_of(client.spec(), folder);
   saved.set_step(*step = progress.step());
   *saved.mutable_state() = store(folder, "state", *state);
@@ -105,8 +105,8 @@ coord::Task<> read_commits(RunClient& client, uint64_t before, coord::Recovered*
   }
 }
 
-std::vector<coord::Seed> seeds_from(const std::string& folder, const proto::Spec& spec) {
-  const coord::Recovered start = runtime::read_checkpoint(folder, spec.recipe());
+std::vector<coord::InitialCommit> initial_commits_from(const std::string& folder, const proto::Spec& spec) {
+  const coord::Recovered start = runtime::read_checkpoint(folder, spec.parameters());
   const proto::Progress& progress = start.newest.value().progress;
   if (!copy_shards(folder, spec.checkpoints(), progress))
     runtime::refuse_damaged_checkpoint(folder);
@@ -114,10 +114,10 @@ std::vector<coord::Seed> seeds_from(const std::string& folder, const proto::Spec
   proto::Blob state =
       store(spec.checkpoints(), "e0-state", {progress.SerializeAsString(), start.newest->body});
   coord::name_shard_files(progress, state);
-  std::vector<coord::Seed> seeds{{fmt::format("steps/{}", progress.step()), state}};
+  std::vector<coord::InitialCommit> initial_commits{{fmt::format("steps/{}", progress.step()), state}};
   if (start.layout)
-    seeds.push_back({"layout", store(spec.checkpoints(), "e0-layout", {"", start.layout})});
-  return seeds;
+    initial_commits.push_back({"layout", store(spec.checkpoints(), "e0-layout", {"", start.layout})});
+  return initial_commits;
 }
 
 }  // namespace bsp::deploy

@@ -25,7 +25,7 @@ Task<> claim(RunClient& client, std::string order) {
   const std::string node = coord::store::kWritersNode + ("/order-" + order);
   const std::string ours = new_name();
   const auto create = coord::ops(coord::Op::create(node, ours));
-  co_await client.znodes().insist(create);
+  co_await client.znodes().write_with_retry(create);
   const coord::Reply claimed = co_await client.znodes().get(node);
   if (!claimed.ok()) coord::store::throw_store_is_gone();
   if (claimed.data == ours) co_return;
@@ -37,7 +37,7 @@ Task<> claim(RunClient& client, std::string order) {
 
 Task<> call_store(RunClient& client, proto::StoreRequest request, proto::StoreAnswer* answer) {
   co_await await_run(client);
-  ZooKeeperStore store({client.znodes().loop(), client.keeper(), client.znodes().path("")},
+  ZooKeeperStore store({client.znodes().loop(), client.zk(), client.znodes().path("")},
                        "command-" + new_name());
   const auto submit = [&](auto done) { store.submit({request}, std::move(done)); };
   auto call = coord::await_callback<ZooKeeperStore::Answers>(client.znodes().loop(), submit);

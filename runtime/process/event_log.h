@@ -9,7 +9,7 @@
 
 #include "coordinator/protocol/event.h"
 #include "io/storage/storage.h"
-#include "runtime/job/event_lines.h"
+#include "runtime/telemetry/event_lines.h"
 
 namespace bsp::runtime {
 

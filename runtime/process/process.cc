@@ -13,18 +13,18 @@
 #include "coordinator/control/master_node.h"
 #include "coordinator/control/publishing.h"
 #include "coordinator/control/worker_node.h"
-#include "coordinator/zookeeper/client.h"
+#include "coordinator/zookeeper/native_client.h"
 #include "io/uv/tcp_network.h"
 #include "io/uv/thread_pool.h"
 #include "io/net/secret.h"
 #include "io/base/disk_watch.h"
 #include "io/storage/remote_module.h"
 #include "io/base/watchdog.h"
-#include "runtime/job/app_master.h"
-#include "runtime/job/app_worker.h"
-#include "runtime/job/event_lines.h"
-#include "runtime/job/planning.h"
-#include "runtime/job/stores.h"
+#include "runtime/master/app_master.h"
+#include "runtime/worker/app_worker.h"
+#include "runtime/telemetry/event_lines.h"
+#include "runtime/plan/planning.h"
+#include "runtime/store/backends.h"
 #include "runtime/process/address.h"
 #include "runtime/process/crash_report.h"
 #include "runtime/process/event_log.h"
@@ -58,10 +58,10 @@ uint64_t resident_bytes() {
   return bytes;
 }
 
-struct RealLane {
-  RealLane(size_t threads, io::TcpOptions options)
+struct RealLoop {
+  RealLoop(size_t threads, io::TcpOptions options)
       : pool(loop, threads), network(loop, std::move(options)) {}
-  coord::Lane view() { return {loop, pool, network}; }
+  coord::LoopContext view() { return {loop, pool, network}; }
 
   io::UvLoop loop;
   io::ThreadPool pool;
@@ -75,15 +75,15 @@ class Process {
       : options_(options),
         control_(/*threads=*/3, tcp_options(secret)),
         data_(options.threads, tcp_options(secret)),
-        keeper_(std::in_place, control_.loop, control_.pool,
-                coord::ZooKeeperClient::Options{ensemble.servers, secret.zookeeper_credential()}),
+        zk_(std::in_place, control_.loop, control_.pool,
+                coord::NativeZooKeeperClient::Options{ensemble.servers, secret.zookeeper_credential()}),
         log_(options.launcher_socket),
         host_{new_member(options.role),
               ensemble.job_root(options.job) + "/" + options.run,
               secret,
               control_.view(),
               data_.view(),
-              *keeper_,
+              *zk_,
               io::any_storage(),
               log_,
               [this](Status status, const std::string& cause) { exit(status, cause); },
@@ -100,10 +100,10 @@ class Process {
 
   [[noreturn]] void run_master() {
     log_.await_segment();
-    const auto make_job = [this](const coord::Briefing& briefing) {
+    const auto make_job = [this](const coord::JobSpec& job_spec) {
       log_.open_segment(host_.storage,
-                        segment_path(coord::work_folder(briefing.spec), host_.member.id()));
-      return make_master_job(load_plugin(briefing.spec), briefing, surroundings());
+                        segment_path(coord::work_folder(job_spec.spec), host_.member.id()));
+      return make_master_job(load_plugin(job_spec.spec), job_spec, environment());
     };
     const auto age = [](const proto::Spec& spec) {
       return Duration(static_cast<int64_t>((unix_seconds() - spec.started_at()) * 1e6));
@@ -113,8 +113,8 @@ class Process {
   }
 
   [[noreturn]] void run_worker() {
-    const auto make_job = [this](const coord::Briefing& briefing) {
-      return make_worker_job(load_plugin(briefing.spec), briefing, surroundings());
+    const auto make_job = [this](const coord::JobSpec& job_spec) {
+      return make_worker_job(load_plugin(job_spec.spec), job_spec, environment());
     };
     coord::WorkerNode node(host_, make_job, options_.threads, /*listens=*/!options_.host.empty());
     const CrashReport crash_report(control_.loop,
@@ -123,12 +123,12 @@ class Process {
       const auto read = [this](const char* name) {
         return host_.storage.read_all(options_.job_folder + "/" + name).value_or("");
       };
-      const coord::Briefing briefing{coord::parse<proto::Spec>(read(kSpecFile)),
+      const coord::JobSpec job_spec{coord::parse<proto::Spec>(read(kSpecFile)),
                                      read(kInputPlanFile)};
       const auto edge = [&](uint64_t share) {
-        return static_cast<uint32_t>(briefing.spec.recipe().partitions() * share / options_.shares);
+        return static_cast<uint32_t>(job_spec.spec.parameters().partitions() * share / options_.shares);
       };
-      node.warm_up(briefing, {edge(options_.share), edge(options_.share + 1)});
+      node.warm_up(job_spec, {edge(options_.share), edge(options_.share + 1)});
     }
     run(node);
   }
@@ -141,7 +141,7 @@ class Process {
                      options_.role == proto::Member::MASTER ? kMastersIntake : kWorkersIntake)};
   }
 
-  JobSurroundings surroundings() {
+  JobEnvironment environment() {
     return {host_.storage,    log_,           host_.member.id(), options_.memory,
             options_.scratch, usable_cores(), store_.get(),      options_.make_page};
   }
@@ -207,7 +207,7 @@ class Process {
   void attend_launcher() {
     beat_ = control_.loop.timer([this] {
       log_.beat();
-      beat_->start(kLauncherBeat);
+      beat_->start(kLauncherHeartbeatInterval);
     });
     beat_->start({});
     launcher_.data = this;
@@ -238,7 +238,7 @@ class Process {
       fmt::print(stderr, "bsp-run {}: {}\n", role_name(options_.role), cause);
     }
     const auto leave = [this, code = exit_status(status, !cause.empty())] {
-      keeper_.reset();
+      zk_.reset();
       log_.flush();
       io::end_remote_writes();
       std::fflush(nullptr);
@@ -248,13 +248,13 @@ class Process {
   }
 
   ProcessOptions options_;
-  RealLane control_;
-  RealLane data_;
-  std::optional<coord::ZooKeeperClient> keeper_;
+  RealLoop control_;
+  RealLoop data_;
+  std::optional<coord::NativeZooKeeperClient> zk_;
   EventLog log_;
   coord::Host host_;
   std::shared_ptr<detail::StoreBackend> store_ =
-      make_zookeeper_backend(control_.loop, *keeper_, host_.root, host_.member.id());
+      make_zookeeper_backend(control_.loop, *zk_, host_.root, host_.member.id());
   ProcessLog own_log_{options_.job_folder.empty() ? "" : options_.job_folder + "/" + kLogFolder,
                       options_.log_descriptor, options_.job, role_name(options_.role), host_.step};
   SpanLog spans_{log_, host_.member};

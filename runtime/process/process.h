@@ -8,7 +8,7 @@
 #include "io/base/error.h"
 #include "io/base/loop.h"
 #include "proto/stored.pb.h"
-#include "runtime/job/report_page.h"
+#include "runtime/telemetry/report_page.h"
 
 namespace bsp::runtime {
 
@@ -57,7 +57,7 @@ inline constexpr char kSpecFile[] = "spec";
 inline constexpr char kInputPlanFile[] = "input-plan";
 inline constexpr char kLogFolder[] = "logs";
 // How often a process tells its launcher that it runs.
-inline constexpr Duration kLauncherBeat = 250ms;
+inline constexpr Duration kLauncherHeartbeatInterval = 250ms;
 
 // On a cluster, the exit status of a process that has failed while its job goes on.
 inline constexpr int kExitToBeReplaced = 70;

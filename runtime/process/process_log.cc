@@ -11,7 +11,7 @@
 #include <nlohmann/json.hpp>
 
 #include "io/base/signal_stack.h"
-#include "runtime/job/event_lines.h"
+#include "runtime/telemetry/event_lines.h"
 #include "runtime/process/crash_report.h"
 #include "runtime/watch/text.h"
 

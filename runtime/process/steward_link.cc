@@ -12,7 +12,7 @@ constexpr Duration kFarewellLimit = 1s;
 StewardLink::StewardLink(coord::Host& host, io::Callback on_stop)
     : host_(host),
       on_stop_(std::move(on_stop)),
-      znodes_(host.control.loop, host.keeper, host.root),
+      znodes_(host.control.loop, host.zk, host.root),
       redial_(host.control.loop.timer([this] {
         if (!link_) dial();
       })),

@@ -2,13 +2,13 @@
 
 #include <fmt/core.h>
 
-#include "runtime/job/output_folder.h"
+#include "runtime/output/output_folder.h"
 
 namespace bsp::runtime::sweep {
 namespace {
 
-std::vector<std::optional<proto::RowSample>> samples_of(const proto::Recipe& recipe) {
-  const proto::Sweep& sweep = recipe.sweep();
+std::vector<std::optional<proto::RowSample>> samples_of(const proto::JobParameters& parameters) {
+  const proto::Sweep& sweep = parameters.sweep();
   std::vector<std::optional<proto::RowSample>> samples;
   for (uint32_t number = 0; number < sweep.folds() + sweep.bags(); ++number) {
     proto::RowSample& sample = samples.emplace_back().emplace();
@@ -16,7 +16,7 @@ std::vector<std::optional<proto::RowSample>> samples_of(const proto::Recipe& rec
     if (sweep.folds() > 0) sample.set_folds(sweep.folds());
   }
   if (samples.empty())
-    samples.push_back(recipe.has_sample() ? std::optional(recipe.sample()) : std::nullopt);
+    samples.push_back(parameters.has_sample() ? std::optional(parameters.sample()) : std::nullopt);
   return samples;
 }
 
@@ -36,23 +36,23 @@ std::vector<std::string> load_key(Plugin& plugin, const proto::Sweep::Setting& s
 }  // namespace
 
 Plan::Plan(Plugin& plugin, const LoadedApp& job) : job_(job), traits_(plugin.app().traits()) {
-  const proto::Recipe& recipe = job.spec().recipe();
+  const proto::JobParameters& parameters = job.spec().parameters();
   std::vector<uint64_t> seeds;
   traits_.combines = true;
   for (const proto::Sweep::Setting& setting : sweep().settings()) {
-    Plugin& twin = settings_.emplace_back(plugin.twin());
-    seeds.push_back(recipe.seed());
+    Plugin& clone = settings_.emplace_back(plugin.clone());
+    seeds.push_back(parameters.seed());
     for (const auto& flag : setting.flags()) {
       if (flag.name() == "seed") {
         seeds.back() = std::stoull(flag.value());
       } else {
-        twin.set_flag(flag.name(), flag.value());
+        clone.set_flag(flag.name(), flag.value());
       }
     }
-    traits_.combines &= twin.app().traits().combines;
+    traits_.combines &= clone.app().traits().combines;
   }
   std::map<std::pair<uint32_t, std::vector<std::string>>, uint32_t> loads;
-  for (const auto& sample : samples_of(recipe)) {
+  for (const auto& sample : samples_of(parameters)) {
     for (int setting = 0; setting < sweep().settings_size(); ++setting) {
       const std::pair key(sample ? sample->number() : 0,
                           load_key(plugin, sweep().settings(setting), sample.has_value()));
@@ -82,12 +82,12 @@ void Plan::adopt_layout() {
   }
 }
 
-std::vector<proto::Recipe::Flag> Plan::options_of(size_t trial) const {
+std::vector<proto::JobParameters::Flag> Plan::options_of(size_t trial) const {
   const auto& swept = sweep().settings(static_cast<int>(trial % settings())).flags();
-  std::vector<proto::Recipe::Flag> options(swept.begin(), swept.end());
+  std::vector<proto::JobParameters::Flag> options(swept.begin(), swept.end());
   if (sweep().folds() + sweep().bags() == 0) return options;
   const size_t number = trial / settings() + 1;
-  proto::Recipe::Flag& sample = options.emplace_back();
+  proto::JobParameters::Flag& sample = options.emplace_back();
   sample.set_name(sweep().folds() > 0 ? "fold" : "bag");
   sample.set_value(sweep().folds() > 0 ? fmt::format("{}/{}", number, sweep().folds())
                                        : std::to_string(number));

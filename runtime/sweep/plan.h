@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "runtime/job/loaded_app.h"
-#include "runtime/job/row_sampler.h"
+#include "runtime/app/loaded_app.h"
+#include "runtime/app/row_sampler.h"
 
 namespace bsp::runtime::sweep {
 
@@ -33,7 +33,7 @@ class Plan {
   void adopt_layout();
 
   const LoadedApp& job() const { return job_; }
-  const proto::Sweep& sweep() const { return job_.spec().recipe().sweep(); }
+  const proto::Sweep& sweep() const { return job_.spec().parameters().sweep(); }
   const std::vector<Trial>& trials() const { return trials_; }
   size_t settings() const { return settings_.size(); }
   size_t slots() const { return std::min<size_t>(sweep().at_once(), trials_.size()); }
@@ -44,7 +44,7 @@ class Plan {
   bool has_one_load() const { return has_one_load_; }
 
   // What the trial has beyond the job's options, and with which it would run alone.
-  std::vector<proto::Recipe::Flag> options_of(size_t trial) const;
+  std::vector<proto::JobParameters::Flag> options_of(size_t trial) const;
   // For a call of the trial's, within the job's call that was given `outer`.
   Context context(const Trial& trial, uint64_t step, const Context& outer,
                   detail::TelemetrySink* telemetry) const;

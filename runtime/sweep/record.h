@@ -10,7 +10,7 @@ namespace bsp::runtime::sweep {
 // What the master knows of one trial.
 struct TrialRecord {
   proto::Trial trial;
-  proto::Account account;
+  proto::TelemetryTotals totals;
   proto::Ranking ranking;   // What its score is: trials of other tasks have other figures.
   std::string rung_metric;  // And its rungs.
   uint32_t rungs_passed = 0;

@@ -85,19 +85,19 @@ class Report {
   bool has_choice() const { return is_ranked() || ranked_.size() == 1; }
   size_t samples() const { return sweep_state_.records.size() / plan_.settings(); }
   const char* sample_word() const { return plan_.sweep().folds() > 0 ? "folds" : "bags"; }
-  const google::protobuf::RepeatedPtrField<proto::Recipe::Flag>& flags_of(size_t setting) const {
+  const google::protobuf::RepeatedPtrField<proto::JobParameters::Flag>& flags_of(size_t setting) const {
     return plan_.sweep().settings(static_cast<int>(setting)).flags();
   }
 
   static Json object_of(const auto& flags) {
     Json object = Json::object();
-    for (const proto::Recipe::Flag& flag : flags) object[flag.name()] = flag.value();
+    for (const proto::JobParameters::Flag& flag : flags) object[flag.name()] = flag.value();
     return object;
   }
 
   static std::string words_of(const auto& flags) {
     std::vector<std::string> words;
-    for (const proto::Recipe::Flag& flag : flags) {
+    for (const proto::JobParameters::Flag& flag : flags) {
       const bool is_switch = flag.value() == "true" || flag.value() == "false";
       words.push_back(fmt::format("--{}{}{}", flag.name(), is_switch ? '=' : ' ', flag.value()));
     }
@@ -162,7 +162,7 @@ class Report {
   }
 
   bool is_swept(std::string_view name) const {
-    return std::ranges::count(flags_of(0), name, &proto::Recipe::Flag::name) > 0;
+    return std::ranges::count(flags_of(0), name, &proto::JobParameters::Flag::name) > 0;
   }
 
   std::string cautions() const {

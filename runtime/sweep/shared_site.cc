@@ -59,7 +59,7 @@ TrialRunner& ValuesByAttempt::runner() {
   return *runner_;
 }
 
-SharedSite::SharedSite(detail::Site& site, const SweepBroadcast& sweep_broadcast)
+SharedSite::SharedSite(detail::ShardAccess& site, const SweepBroadcast& sweep_broadcast)
     : site_(site), sweep_broadcast_(sweep_broadcast), shards_(static_cast<ValuesByAttempt&>(site.shard())) {
   shards_.keep_only(sweep_broadcast);
   if (static_cast<const ValuesByAttempt&>(site.base()).holds_more_than(sweep_broadcast))

@@ -5,7 +5,7 @@
 #include <map>
 #include <vector>
 
-#include "bsp/detail/site.h"
+#include "bsp/detail/shard_access.h"
 #include "runtime/sweep/trial_runner.h"
 
 namespace bsp::runtime::sweep {
@@ -42,7 +42,7 @@ class SharedSite {
 
  public:
   // The partition as one trial sees it.
-  class TrialSite final : public detail::Site {
+  class TrialSite final : public detail::ShardAccess {
    public:
     TrialSite(SharedSite& shared, size_t slot, std::function<const detail::Value&()> input,
          bool& has_dropped_input);
@@ -69,12 +69,12 @@ class SharedSite {
     std::map<uint32_t, std::string> drafts_;
   };
 
-  SharedSite(detail::Site& site, const SweepBroadcast& sweep_broadcast);
+  SharedSite(detail::ShardAccess& site, const SweepBroadcast& sweep_broadcast);
   TrialRunner& runner() { return shards_.runner(); }
   void drop_input() { site_.drop_input(); }
 
  private:
-  detail::Site& site_;
+  detail::ShardAccess& site_;
   const SweepBroadcast& sweep_broadcast_;
   ValuesByAttempt& shards_;
   std::map<uint64_t, std::vector<Section>> sections_by_attempt_;  // By attempt.

@@ -2,7 +2,7 @@
 
 #include "bsp/model.h"
 #include "bsp/observers.h"
-#include "runtime/job/app_output.h"
+#include "runtime/app/app_output.h"
 #include "runtime/sweep/trial_scheduler.h"
 #include "runtime/sweep/report.h"
 #include "runtime/sweep/shared_site.h"
@@ -26,7 +26,7 @@ class SweepApp final : public Sweep {
  public:
   SweepApp(Plugin& plugin, const LoadedApp& job)
       : plan_(plugin, job),
-        files_(job.surroundings().storage, job.spec().checkpoints(), job.surroundings().process_id),
+        files_(job.environment().storage, job.spec().checkpoints(), job.environment().process_id),
         arrays_per_slot_(SweepPartial(plan_).arrays().size() / plan_.slots()) {}
 
   void adopt_layout() override { plan_.adopt_layout(); }
@@ -44,7 +44,7 @@ class SweepApp final : public Sweep {
   std::unique_ptr<Scorer> scorer(const Json&) const override { return nullptr; }
   std::unique_ptr<detail::Observers> observers(detail::Side) const override { return nullptr; }
   void write(const Value&, const Value&, PartFile&, Context&) const override {}
-  void write_at(detail::Site&, const Value&, PartFile&, Context&) const override {}
+  void write_at(detail::ShardAccess&, const Value&, PartFile&, Context&) const override {}
 
   ValuePtr make(Kind kind) const override {
     switch (kind) {
@@ -80,7 +80,7 @@ class SweepApp final : public Sweep {
     const auto source = [&data]() -> const SweepData& { return as<SweepData>(data); };
     as<TrialRunner>(*cache).step({as<SweepBroadcast>(sweep_broadcast), context, files_, source}, as<SweepPartial>(partial));
   }
-  void compute_at(detail::Site& site, const Value& sweep_broadcast, Value& partial,
+  void compute_at(detail::ShardAccess& site, const Value& sweep_broadcast, Value& partial,
                   Context& context) const override {
     const auto source = [&site]() -> const SweepData& { return as<SweepData>(site.input()); };
     SharedSite shared(site, as<SweepBroadcast>(sweep_broadcast));

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/job/loaded_app.h"
+#include "runtime/app/loaded_app.h"
 
 namespace bsp::runtime {
 
@@ -30,7 +30,7 @@ class Sweep : public detail::App {
   virtual std::vector<File> files(const detail::Value& state) const = 0;
 };
 
-// `job` has its spec and surroundings, and outlives it.
+// `job` has its spec and environment, and outlives it.
 std::unique_ptr<Sweep> make_sweep(Plugin& plugin, const LoadedApp& job);
 
 }  // namespace bsp::runtime

@@ -5,7 +5,7 @@
 #include <memory>
 #include <set>
 
-#include "runtime/job/remarks.h"
+#include "runtime/telemetry/telemetry.h"
 #include "runtime/sweep/plan.h"
 
 namespace bsp::runtime::sweep {

@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "runtime/job/remarks.h"
+#include "runtime/telemetry/telemetry.h"
 #include "runtime/sweep/plan.h"
 #include "runtime/sweep/trial_error.h"
 

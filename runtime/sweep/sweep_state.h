@@ -5,8 +5,8 @@
 #include <set>
 #include <vector>
 
-#include "runtime/job/accountant.h"
-#include "runtime/job/saved_metrics.h"
+#include "runtime/telemetry/telemetry_collector.h"
+#include "runtime/telemetry/saved_metrics.h"
 #include "runtime/sweep/sweep_broadcast.h"
 #include "runtime/sweep/record.h"
 

@@ -1,4 +1,4 @@
-// Tells a trial's own failures, which go into the result, from those of its surroundings.
+// Tells a trial's own failures, which go into the result, from those of its environment.
 #pragma once
 
 #include <cstdint>

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "coordinator/protocol/step_limit.h"
-#include "runtime/job/app_output.h"
+#include "runtime/app/app_output.h"
 
 namespace bsp::runtime::sweep {
 namespace {
@@ -67,7 +67,7 @@ void TrialMaster::prepare(const Plan& plan, const TrialSlot& slot, const Context
 void TrialMaster::update(const Envelope& envelope, detail::Value& partial,
                          detail::ResultSource& results) {
   TelemetryCollector& telemetry_collector = slot_.transient->telemetry_collector;
-  telemetry_collector.close_round(record_.account, envelope.telemetry);
+  telemetry_collector.close_round(record_.totals, envelope.telemetry);
   Context context = plan_.context(trial_, task_.step, outer_, &telemetry_collector);
   auto stage = stage_after(trial_.app->update(*slot_.state, partial, results, context));
   outer_.wants_checkpoint |= context.wants_checkpoint;
@@ -94,7 +94,7 @@ void TrialMaster::update(const Envelope& envelope, detail::Value& partial,
 
 Figures TrialMaster::finish(const Envelope& envelope, const TrialFiles& files) {
   proto::Trial& trial = record_.trial;
-  slot_.transient->telemetry_collector.close_round(record_.account, envelope.telemetry);
+  slot_.transient->telemetry_collector.close_round(record_.totals, envelope.telemetry);
   notify(Moment::kAfterJob, trial.steps());
   // The log may have skipped the steps that had them, but never skips a trial's end.
   for (const auto& [name, value] : slot_.transient->newest_metrics)
@@ -124,7 +124,7 @@ Figures TrialMaster::finish(const Envelope& envelope, const TrialFiles& files) {
 
 Figures TrialMaster::forward_telemetry() {
   proto::StepNote note;
-  slot_.transient->telemetry_collector.enter(note, record_.account);
+  slot_.transient->telemetry_collector.enter(note, record_.totals);
   slot_.transient->history.add(task_.step, note);
   Figures figures;
   for (const auto& metric : note.metrics()) {

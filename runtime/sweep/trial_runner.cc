@@ -74,7 +74,7 @@ void TrialRunner::restore(const StepInput& step_input, size_t slot) {
                                : assignment.state != nullptr ? *assignment.state
                                                         : *assignment.broadcast;
   Context silent = plan_.context(trial, assignment.task.step, step_input.outer, nullptr);
-  slot_caches_[slot].cache = std::make_unique<StoredCache>(*trial.app, plan_.job());
+  slot_caches_[slot].cache = std::make_unique<SpillableCache>(*trial.app, plan_.job());
   trial.app->restore(*loaded_for(trial, step_input).data, state, slot_caches_[slot].cache->value(), silent);
 }
 

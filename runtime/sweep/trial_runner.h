@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include "runtime/job/stored_cache.h"
+#include "runtime/app/spillable_cache.h"
 #include "runtime/sweep/sweep_partial.h"
 #include "runtime/sweep/sweep_state.h"
 #include "runtime/sweep/sweep_data.h"
@@ -38,7 +38,7 @@ class TrialRunner final : public detail::Value {
  private:
   struct SlotCache {
     uint64_t attempt = 0;
-    std::unique_ptr<StoredCache> cache;
+    std::unique_ptr<SpillableCache> cache;
     bool is_observed = false;
     std::unique_ptr<detail::Observers> observers;
     bool has_dropped_input = false;

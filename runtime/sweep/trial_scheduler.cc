@@ -199,7 +199,7 @@ void TrialScheduler::close(uint32_t trial, proto::Trial::State state) {
   record.trial.set_state(state);
   sweep_state_.changed.insert(trial);
   if (state == proto::Trial::DONE) {
-    for (const auto& counter : record.account.counters())
+    for (const auto& counter : record.totals.counters())
       context_.count(counter.name(), counter.value());
     keep_best_summary(sweep_state_);
   } else {
@@ -207,7 +207,7 @@ void TrialScheduler::close(uint32_t trial, proto::Trial::State state) {
     record.trial.clear_summary();
     state == proto::Trial::PRUNED ? record.trial.clear_cause() : record.trial.clear_score();
   }
-  record.account.Clear();
+  record.totals.Clear();
   for (TrialSlot& slot : sweep_state_.slots) {
     if (slot.stored.task.trial == trial) slot = {};
   }
@@ -285,7 +285,7 @@ void report_changes(const Plan& plan, SweepState& sweep_state, proto::StepNote& 
     told.set_steps(known.steps());
     if (sweep_state.records[number].has_score_for(ranking)) told.set_score(known.score());
     if (known.state() == proto::Trial::FAILED) told.set_cause(known.cause());
-    for (const proto::Recipe::Flag& option : plan.options_of(number)) *told.add_options() = option;
+    for (const proto::JobParameters::Flag& option : plan.options_of(number)) *told.add_options() = option;
   }
 }
 

@@ -7,7 +7,7 @@
 #include <map>
 #include <numeric>
 
-#include "bsp/detail/site.h"
+#include "bsp/detail/shard_access.h"
 
 namespace bsp {
 namespace {
@@ -24,9 +24,9 @@ struct Place {
     for (const auto& [from, bytes] : received) take(Letter{from, bytes});
   }
 
-  detail::TableLedger& table_ledger() { return ledger; }
+  detail::TableUses& table_uses() { return uses; }
 
-  detail::TableLedger ledger;
+  detail::TableUses uses;
   TableShard shard;
   TableShard other_shard;
   std::map<uint32_t, std::string> received;
@@ -39,7 +39,7 @@ struct World {
     ++steps;
     const auto size = static_cast<uint32_t>(places.size());
     for (uint32_t p = 0; p < size; ++p) {
-      places[p].ledger = {};
+      places[p].uses = {};
       compute(places[p], {schema, seed, size, 0, steps, p});
     }
     for (Place& place : places) place.received.clear();

@@ -6,9 +6,9 @@
 
 #include "coordinator/control/publishing.h"
 #include "coordinator/control/run_admin.h"
-#include "runtime/job/app_master.h"
-#include "runtime/job/app_worker.h"
-#include "runtime/job/planning.h"
+#include "runtime/master/app_master.h"
+#include "runtime/worker/app_worker.h"
+#include "runtime/plan/planning.h"
 #include "runtime/sweep/trial_error.h"
 
 namespace bsp::sim {
@@ -39,14 +39,14 @@ Cluster::Process::Process(Cluster& owner, Role own_role, LifePtr own_life)
       compute_pool(data, 4ms),
       control_network(cluster.network_.attach(control)),
       data_network(cluster.network_.attach(data)),
-      keeper(cluster.keeper_.connect(control, "secret")),
+      zk(cluster.zk_.connect(control, "secret")),
       storage(cluster.disk_.attach(life, [this] { cluster.before_disk_change(*this); })),
       host{member_of(role, *life, static_cast<int32_t>(cluster.started_)),
            cluster.root(),
            kSecret,
            {*control, file_pool, *control_network},
            {*data, compute_pool, *data_network},
-           *keeper,
+           *zk,
            *storage,
            *this,
            [this](Status status, const std::string& cause) {
@@ -68,24 +68,24 @@ void Cluster::Process::emit(const coord::Event& event) {
 }
 
 Cluster::Cluster(World& world, const Workload& workload, const proto::Settings& settings, int hosts)
-    : world_(world), workload_(workload), hosts_(hosts), keeper_(world), network_(world) {
+    : world_(world), workload_(workload), hosts_(hosts), zk_(world), network_(world) {
   disk_.is_bucket = world.chance(0.4);
   const auto storage = disk_.attach(std::make_shared<Life>());
   if (disk_.is_bucket) storage->make_folders("");
   storage->write_all(kInput, workload.input());
-  proto::Recipe recipe;
-  recipe.set_partitions(workload.partitions);
+  proto::JobParameters parameters;
+  parameters.set_partitions(workload.partitions);
   for (int seed = 0; workload.is_sweep && seed < 3; ++seed) {
-    proto::Recipe::Flag& flag = *recipe.mutable_sweep()->add_settings()->add_flags();
+    proto::JobParameters::Flag& flag = *parameters.mutable_sweep()->add_settings()->add_flags();
     flag.set_name("seed");
     flag.set_value(std::to_string(seed));
-    recipe.mutable_sweep()->set_at_once(2);
+    parameters.mutable_sweep()->set_at_once(2);
   }
   proto::InputOptions input;
   input.add_paths(kInput);
   runtime::Plugin plugin = workload.plugin(nullptr, nullptr);
-  briefing_ = runtime::plan_job(*storage, plugin, recipe, input);
-  proto::Spec& spec = briefing_.spec;
+  job_spec_ = runtime::plan_job(*storage, plugin, parameters, input);
+  proto::Spec& spec = job_spec_.spec;
   spec.set_job("job");
   spec.set_run("run");
   spec.set_output("/output");
@@ -94,7 +94,7 @@ Cluster::Cluster(World& world, const Workload& workload, const proto::Settings& 
   storage->make_folders(spec.checkpoints());
   if (workload.has_input)
     *spec.mutable_input_plan() =
-        coord::store_blob(*storage, spec.checkpoints(), "plan", "", briefing_.input_plan);
+        coord::store_blob(*storage, spec.checkpoints(), "plan", "", job_spec_.input_plan);
 }
 
 Cluster::~Cluster() {
@@ -121,14 +121,14 @@ void Cluster::launch(int masters, int workers) {
   }
   Process& launcher = add(Role::kLauncher);
   launcher.retiring = true;
-  launcher.tree.emplace(*launcher.control, *launcher.keeper, "");
+  launcher.tree.emplace(*launcher.control, *launcher.zk, "");
   launcher.errand.emplace(
       open_run(launcher, masters, workers),
       [this](const std::exception_ptr& thrown) { world_.violate(to_error(thrown).what()); });
 }
 
 coord::Task<> Cluster::open_run(Process& launcher, int masters, int workers) {
-  const std::vector<coord::Seed> none;
+  const std::vector<coord::InitialCommit> none;
   co_await coord::open_run(*launcher.tree, root().substr(1), spec(), kSecret, workers, none);
   for (int i = 0; i < masters; ++i) start(Role::kMaster);
   for (int i = 0; i < workers; ++i) start(Role::kWorker);
@@ -139,7 +139,7 @@ void Cluster::start(Role role) {
   Process& process = add(role);
   // With little, stateful partitions spill, and their mail goes in many batches.
   const bool has_little = workload_.is_stateful && role == Role::kWorker && world_.chance(0.4);
-  const runtime::JobSurroundings surroundings{*process.storage, process, process.life->name,
+  const runtime::JobEnvironment environment{*process.storage, process, process.life->name,
                                               has_little ? 100 << world_.below(6) : kPlentyOfMemory,
                                               P_tmpdir};
   const auto load = [this, &process] {
@@ -147,20 +147,20 @@ void Cluster::start(Role role) {
                             [this, &process] { before_compute(process); });
   };
   if (role == Role::kMaster) {
-    const auto make_job = [=](const coord::Briefing& briefing) {
-      return runtime::make_master_job(load(), briefing, surroundings);
+    const auto make_job = [=](const coord::JobSpec& job_spec) {
+      return runtime::make_master_job(load(), job_spec, environment);
     };
     process.master.emplace(process.host, make_job, [](const proto::Spec&) { return Duration(); });
     return process.control->post([&process] { process.master->start(); });
   }
-  const auto make_job = [=](const coord::Briefing& briefing) {
-    return runtime::make_worker_job(load(), briefing, surroundings);
+  const auto make_job = [=](const coord::JobSpec& job_spec) {
+    return runtime::make_worker_job(load(), job_spec, environment);
   };
   process.worker.emplace(process.host, make_job, 1 + world_.below(3),
                          /*listens=*/!world_.chance(0.03));
   if (world_.chance(0.3)) {
     const auto begin = static_cast<uint32_t>(world_.below(workload_.partitions));
-    process.worker->warm_up(briefing_, {begin, std::min(begin + 3, workload_.partitions)});
+    process.worker->warm_up(job_spec_, {begin, std::min(begin + 3, workload_.partitions)});
   }
   process.control->post([&process] { process.worker->start(); });
 }
@@ -265,9 +265,9 @@ std::vector<Cluster::Process*> Cluster::living(std::optional<Role> role) {
 }
 
 Cluster::Process* Cluster::leader() {
-  const ZooKeeperModel::Node* node = keeper_.find(root() + "/leader");
+  const ZooKeeperModel::Node* node = zk_.find(root() + "/leader");
   const std::string id =
-      node != nullptr ? coord::parse<proto::Leadership>(node->data).holder().id() : "";
+      node != nullptr ? coord::parse<proto::LeaderRecord>(node->data).holder().id() : "";
   for (Process* master : living(Role::kMaster)) {
     if (master->life->name == id) return master;
   }
@@ -275,7 +275,7 @@ Cluster::Process* Cluster::leader() {
 }
 
 std::optional<proto::Outcome> Cluster::outcome() const {
-  const ZooKeeperModel::Node* node = keeper_.find(root() + "/outcome");
+  const ZooKeeperModel::Node* node = zk_.find(root() + "/outcome");
   return node != nullptr ? std::optional(coord::parse<proto::Outcome>(node->data)) : std::nullopt;
 }
 

@@ -37,7 +37,7 @@ class Cluster {
     SimPool compute_pool;
     std::unique_ptr<io::Network> control_network;
     std::unique_ptr<io::Network> data_network;
-    std::shared_ptr<ZooKeeperModel::Client> keeper;
+    std::shared_ptr<ZooKeeperModel::Client> zk;
     std::unique_ptr<io::Storage> storage;
     coord::Host host;
     std::optional<coord::MasterNode> master;
@@ -67,8 +67,8 @@ class Cluster {
   // How often each event has been seen, to show that rare paths are reached.
   std::map<std::string, uint64_t>& sightings() { return sightings_; }
 
-  const proto::Spec& spec() const { return briefing_.spec; }
-  ZooKeeperModel& keeper() { return keeper_; }
+  const proto::Spec& spec() const { return job_spec_.spec; }
+  ZooKeeperModel& zk() { return zk_; }
   DiskModel& disk() { return disk_; }
   NetworkModel& network() { return network_; }
 
@@ -85,10 +85,10 @@ class Cluster {
   World& world_;
   const Workload workload_;
   const int hosts_;
-  ZooKeeperModel keeper_;
+  ZooKeeperModel zk_;
   DiskModel disk_;
   NetworkModel network_;
-  coord::Briefing briefing_;
+  coord::JobSpec job_spec_;
   std::list<Process> processes_;
   uint64_t started_ = 0;
   uint64_t launches_ = 0;

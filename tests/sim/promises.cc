@@ -7,7 +7,7 @@
 #include "coordinator/control/publishing.h"
 #include "coordinator/control/znodes.h"
 #include "io/base/checksum.h"
-#include "runtime/job/output_folder.h"
+#include "runtime/output/output_folder.h"
 
 namespace bsp::sim {
 namespace {
@@ -29,19 +29,19 @@ std::string old_manifest() {
 
 }  // namespace
 
-Promises::Promises(World& world, ZooKeeperModel& keeper, DiskModel& disk, const proto::Spec& spec,
+Promises::Promises(World& world, ZooKeeperModel& zk, DiskModel& disk, const proto::Spec& spec,
                    Reference& reference, bool learns)
     : world_(world),
-      keeper_(keeper),
+      zk_(zk),
       disk_(disk),
       spec_(spec),
       root_("/bsp/" + spec.job() + "/" + spec.run()),
       reference_(reference),
       learns_(learns) {
-  keeper.before_write = [this](const Life& writer, const std::vector<Op>& ops) {
+  zk.before_write = [this](const Life& writer, const std::vector<Op>& ops) {
     before_write(writer, ops);
   };
-  keeper.after_write = [this] { check_commits(); };
+  zk.after_write = [this] { check_commits(); };
   disk.after_change = [this] {
     for (const std::string& file : named_files_) {
       if (disk_.find(file) == nullptr && !published_)
@@ -85,9 +85,9 @@ void Promises::before_write(const Life& writer, const std::vector<Op>& ops) {
     if (!is_commit && !name.starts_with("chunks/") && name != "outcome") continue;
     commits_changed_ = true;
     if (is_commit && op.kind == Op::Kind::kCreate) new_commits_.push_back(name);
-    const auto leader = parse<proto::Leadership>(keeper_.find(path("leader"))->data);
+    const auto leader = parse<proto::LeaderRecord>(zk_.find(path("leader"))->data);
     if (writer.name != "launcher" &&
-        (leader.state() != proto::Leadership::HELD || leader.holder().id() != writer.name)) {
+        (leader.state() != proto::LeaderRecord::HELD || leader.holder().id() != writer.name)) {
       world_.violate(fmt::format("{} writes {} although it does not lead", writer.name, name));
     }
   }
@@ -98,12 +98,12 @@ void Promises::check_commits() {
   if (!std::exchange(commits_changed_, false)) return;
   for (const std::string& name : std::exchange(new_commits_, {})) check_commit(name);
   std::vector<uint64_t> steps;
-  for (const std::string& step : keeper_.children(path("steps")))
+  for (const std::string& step : zk_.children(path("steps")))
     steps.push_back(std::stoull(step));
   std::ranges::sort(steps);
   named_files_.clear();
   for (const uint64_t step : steps) {
-    const auto blob = parse<proto::Blob>(keeper_.find(path(fmt::format("steps/{}", step)))->data);
+    const auto blob = parse<proto::Blob>(zk_.find(path(fmt::format("steps/{}", step)))->data);
     if (blob.has_file()) named_files_.push_back(spec_.checkpoints() + "/" + blob.file());
     for (const std::string& file : blob.shard_files())
       named_files_.push_back(spec_.checkpoints() + "/" + file);
@@ -120,7 +120,7 @@ void Promises::check_commits() {
 // Promises 1 and 2: the app fails unless every row has counted once, and its State is the calm
 // run's.
 void Promises::check_commit(const std::string& name) {
-  const auto blob = parse<proto::Blob>(keeper_.find(path(name))->data);
+  const auto blob = parse<proto::Blob>(zk_.find(path(name))->data);
   const auto bytes = contents_of(blob, /*just_look=*/false);
   if (!bytes) return world_.violate(name + " is committed before it is durable");
   if (name == "ending") {
@@ -148,7 +148,7 @@ std::optional<std::string> Promises::contents_of(const proto::Blob& blob, bool j
   }
   std::string bytes = blob.inline_bytes();
   for (const std::string& chunk : blob.chunks()) {
-    const ZooKeeperModel::Node* node = keeper_.find(path("chunks/" + chunk));
+    const ZooKeeperModel::Node* node = zk_.find(path("chunks/" + chunk));
     if (node == nullptr) return std::nullopt;
     if (!just_look) bytes += node->data;
   }
@@ -182,10 +182,10 @@ void Promises::check_output() {
 void Promises::check_end_of_done_job() {
   if (!published_) return world_.violate("the job is done without output");
   for (const char* name : {"steps", "chunks"}) {
-    if (!keeper_.children(path(name)).empty())
+    if (!zk_.children(path(name)).empty())
       world_.violate(fmt::format("znodes are left under {}", name));
   }
-  if (keeper_.find(path("layout")) != nullptr || keeper_.find(path("ending")) != nullptr)
+  if (zk_.find(path("layout")) != nullptr || zk_.find(path("ending")) != nullptr)
     world_.violate("a commit is left");
   const std::string prefix = spec_.output() + "/";
   for (const auto& [file, contents] : disk_.files) {

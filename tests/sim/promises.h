@@ -13,7 +13,7 @@ namespace bsp::sim {
 // leaves behind. With `learns`, it fills the reference in instead of comparing with it.
 class Promises {
  public:
-  Promises(World& world, ZooKeeperModel& keeper, DiskModel& disk, const proto::Spec& spec,
+  Promises(World& world, ZooKeeperModel& zk, DiskModel& disk, const proto::Spec& spec,
            Reference& reference, bool learns);
 
   // Puts another job's finished output in the folder, which must stay until the new one is staged.
@@ -37,7 +37,7 @@ class Promises {
   std::string path(const std::string& name) const { return root_ + "/" + name; }
 
   World& world_;
-  ZooKeeperModel& keeper_;
+  ZooKeeperModel& zk_;
   DiskModel& disk_;
   const proto::Spec& spec_;
   const std::string root_;

@@ -32,8 +32,8 @@ class Faults {
     // Each seed has its own few kinds, so that they meet more often than they would among all.
     for (uint64_t count = 1 + world.below(5); count > 0; --count)
       kinds_.push_back(static_cast<Kind>(world.below(kKinds)));
-    if (world.chance(0.3)) cluster.keeper().write_loss = 0.08;
-    world.after(2 * kLongestFault, [&cluster] { cluster.keeper().write_loss = 0; });
+    if (world.chance(0.3)) cluster.zk().write_loss = 0.08;
+    world.after(2 * kLongestFault, [&cluster] { cluster.zk().write_loss = 0; });
     // These mean nothing to most workloads, so those that they do matter to get them often.
     if ((workload.array_bytes > 0 || workload.is_stateful) && world.chance(0.5))
       kinds_.push_back(kCutWorkers);
@@ -128,7 +128,7 @@ class Faults {
         return world_.cut(host, ZooKeeperModel::kHost, length);
       case kZooKeeperDown:
         for (int each = 0; each < hosts_; ++each) world_.cut(each, ZooKeeperModel::kHost, length);
-        for (Cluster::Process* process : cluster_.living()) process->keeper->disconnect();
+        for (Cluster::Process* process : cluster_.living()) process->zk->disconnect();
         return;
       case kResetLink:
         return cluster_.network().reset_one();
@@ -172,7 +172,7 @@ class Faults {
         cluster_.terminate(*victim, /*replace=*/false);
         return world_.after(length, [this] { cluster_.start(Role::kWorker); });
       case kExpireSession:
-        return victim->keeper->expire();
+        return victim->zk->expire();
       default:
         return cluster_.kill(*victim);
     }
@@ -215,7 +215,7 @@ Reference& reference_for(uint32_t index) {
   if (!healthy.is_sweep) healthy.poisoned.reset();
   World world(index, /*traces=*/false);
   Cluster cluster(world, healthy, settings_with(/*commit_each=*/true), /*hosts=*/1);
-  const Promises promises(world, cluster.keeper(), cluster.disk(), cluster.spec(), entry->second,
+  const Promises promises(world, cluster.zk(), cluster.disk(), cluster.spec(), entry->second,
                           /*learns=*/true);
   cluster.launch(1, 1);
   run_to_end(world, cluster);
@@ -270,7 +270,7 @@ Report run_scenario(uint64_t seed, bool traces) {
 
   world.turbulent = world.chance(0.4);
   Cluster cluster(world, workload, settings, hosts);
-  Promises promises(world, cluster.keeper(), cluster.disk(), cluster.spec(), reference_for(index),
+  Promises promises(world, cluster.zk(), cluster.disk(), cluster.spec(), reference_for(index),
                     /*learns=*/false);
   promises.may_step_otherwise = [&] {
     return workload.is_sweep && ((workload.poisoned && workload.poison_kills) ||

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "io/base/loop.h"
-#include "runtime/job/plugin.h"
+#include "runtime/plugin/plugin.h"
 
 namespace bsp::sim {
 

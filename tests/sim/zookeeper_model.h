@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "coordinator/control/keeper.h"
+#include "coordinator/control/zookeeper_client.h"
 #include "tests/sim/world.h"
 
 namespace bsp::sim {
@@ -25,7 +25,7 @@ class ZooKeeperModel {
   };
   using Tree = std::map<std::string, Node>;
 
-  class Client : public coord::Keeper {
+  class Client : public coord::ZooKeeperClient {
    public:
     virtual void disconnect() = 0;
     virtual void expire() = 0;

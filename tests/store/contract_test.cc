@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "io/base/loop.h"
-#include "runtime/job/stores.h"
+#include "runtime/store/backends.h"
 #include "tests/store/real_store.h"
 
 namespace bsp::test {

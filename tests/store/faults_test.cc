@@ -30,12 +30,12 @@ Request request(Request::Kind kind, const std::string& key, const std::string& v
 struct Simulation {
   explicit Simulation(uint64_t seed) : world(seed, false) {
     for (int i = 0; i < 3; ++i) {
-      keepers.push_back(server.connect(loop, "ours"));
+      zk_clients.push_back(server.connect(loop, "ours"));
       clients.push_back(std::make_unique<ZooKeeperStore>(
-          coord::store::Run(*loop, *keepers.back(), kRoot), std::to_string(i)));
+          coord::store::RunZnodes(*loop, *zk_clients.back(), kRoot), std::to_string(i)));
     }
     bool is_made = false;
-    keepers[0]->write(creation_of_store(kRoot), [&](const coord::Reply&) { is_made = true; });
+    zk_clients[0]->write(creation_of_store(kRoot), [&](const coord::Reply&) { is_made = true; });
     while (!is_made) turn();
   }
   ~Simulation() { loop->abandon(); }
@@ -43,8 +43,8 @@ struct Simulation {
   void turn() {
     BSP_CHECK(world.step());
     if (!world.chance(upset)) return;
-    sim::ZooKeeperModel::Client& keeper = *keepers[world.below(keepers.size())];
-    world.chance(0.2) ? keeper.expire() : keeper.disconnect();
+    sim::ZooKeeperModel::Client& zk = *zk_clients[world.below(zk_clients.size())];
+    world.chance(0.2) ? zk.expire() : zk.disconnect();
   }
 
   ZooKeeperStore::Answers call(size_t client, std::vector<Request> requests) {
@@ -58,7 +58,7 @@ struct Simulation {
   sim::ZooKeeperModel server{world};
   std::shared_ptr<sim::SimLoop> loop =
       std::make_shared<sim::SimLoop>(world, std::make_shared<sim::Life>());
-  std::vector<std::shared_ptr<sim::ZooKeeperModel::Client>> keepers;
+  std::vector<std::shared_ptr<sim::ZooKeeperModel::Client>> zk_clients;
   Clients clients;
   double upset = 0;
 };
@@ -146,7 +146,7 @@ TEST(StoreFaults, TheEndOfTheJobWakesWaitersAndStopsWriters) {
   requests.reserve(300);
   for (int i = 0; i < 300; ++i) requests.push_back(request(Request::ADD, std::to_string(i)));
   simulation.call(1, requests);
-  coord::Znodes run(*simulation.loop, *simulation.keepers[2], kRoot);
+  coord::Znodes run(*simulation.loop, *simulation.zk_clients[2], kRoot);
   std::optional<coord::Fiber> ending;
   simulation.world.after(1s,
                          [&] { ending.emplace(coord::remove_store(run), std::rethrow_exception); });

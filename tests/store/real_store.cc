@@ -4,13 +4,13 @@
 #include <list>
 #include <thread>
 
-#include "coordinator/store/nodes.h"
-#include "coordinator/zookeeper/client.h"
+#include "coordinator/control/store_znodes.h"
+#include "coordinator/zookeeper/native_client.h"
 #include "deploy/backends/local/embedded_zookeeper.h"
 #include "io/base/error.h"
 #include "io/uv/thread_pool.h"
 #include "io/base/temporary_folder.h"
-#include "runtime/job/stores.h"
+#include "runtime/store/backends.h"
 
 namespace bsp::test {
 
@@ -26,9 +26,9 @@ std::vector<Op> creation_of_store(const std::string& root) {
 }
 
 struct RealStores::Parts {
-  coord::Keeper& add_keeper(const std::string& password) {
-    return keepers.emplace_back(
-        loop, pool, coord::ZooKeeperClient::Options{server.address(), "bsp:" + password, 900ms});
+  coord::ZooKeeperClient& add_zk_client(const std::string& password) {
+    return zk_clients.emplace_back(
+        loop, pool, coord::NativeZooKeeperClient::Options{server.address(), "bsp:" + password, 900ms});
   }
 
   io::TemporaryFolder folder;
@@ -36,14 +36,14 @@ struct RealStores::Parts {
   io::ThreadPool pool{loop, 1};
   deploy::EmbeddedZooKeeper server{folder.path()};
   deploy::Child process{loop, server.command(), {.exited = [](int) {}}};
-  std::list<coord::ZooKeeperClient> keepers;
+  std::list<coord::NativeZooKeeperClient> zk_clients;
   std::vector<std::shared_ptr<detail::StoreBackend>> clients;
   int stores = 0;
   std::jthread thread;
 };
 
 RealStores::RealStores() : parts_(std::make_unique<Parts>()) {
-  parts_->add_keeper("ours");
+  parts_->add_zk_client("ours");
   parts_->thread = std::jthread([this] { parts_->loop.run(); });
 }
 
@@ -55,7 +55,7 @@ std::string RealStores::make() {
   std::string name = "/run-" + std::to_string(++parts_->stores);
   const auto made = std::make_shared<std::promise<bool>>();
   parts_->loop.post([this, name, made] {
-    parts_->keepers.front().write(creation_of_store(name), [made](const coord::Reply& reply) {
+    parts_->zk_clients.front().write(creation_of_store(name), [made](const coord::Reply& reply) {
       made->set_value(reply.ok());
     });
   });
@@ -67,7 +67,7 @@ Store RealStores::connect(const std::string& name, const std::string& password) 
   const auto connected = std::make_shared<std::promise<Store>>();
   parts_->loop.post([&, connected] {
     auto& clients = parts_->clients;
-    clients.push_back(runtime::make_zookeeper_backend(parts_->loop, parts_->add_keeper(password),
+    clients.push_back(runtime::make_zookeeper_backend(parts_->loop, parts_->add_zk_client(password),
                                                       name, std::to_string(clients.size())));
     connected->set_value(Store({std::shared_ptr<void>(), clients.back().get()}));
   });

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "bsp/store.h"
-#include "coordinator/control/keeper.h"
+#include "coordinator/control/zookeeper_client.h"
 
 namespace bsp::test {
 

@@ -8,12 +8,12 @@
 #include <list>
 #include <sstream>
 
-#include "coordinator/zookeeper/client.h"
+#include "coordinator/zookeeper/native_client.h"
 #include "io/base/crypto.h"
 #include "io/uv/thread_pool.h"
 #include "io/uv/uv_loop.h"
 #include "io/net/secret.h"
-#include "runtime/job/stores.h"
+#include "runtime/store/backends.h"
 #include "tests/store/history.h"
 #include "tests/store/real_store.h"
 
@@ -27,18 +27,18 @@ int check_histories(const Strings& servers) {
   io::ThreadPool pool(loop, 2);
   const auto turn = [&loop] { uv_run(loop.uv(), UV_RUN_ONCE); };
   const std::string root = "/store-" + io::to_hex(io::random_bytes(8));
-  std::list<coord::ZooKeeperClient> keepers;
+  std::list<coord::NativeZooKeeperClient> zk_clients;
   Clients clients;
   int losses = 0;
   for (const std::string& address : servers) {
-    keepers.emplace_back(loop, pool, coord::ZooKeeperClient::Options{address, "bsp:ours", 1s});
-    keepers.back().on_connection_change([&losses](bool is_up) { losses += is_up ? 0 : 1; });
+    zk_clients.emplace_back(loop, pool, coord::NativeZooKeeperClient::Options{address, "bsp:ours", 1s});
+    zk_clients.back().on_connection_change([&losses](bool is_up) { losses += is_up ? 0 : 1; });
     clients.push_back(std::make_unique<coord::store::ZooKeeperStore>(
-        coord::store::Run(loop, keepers.back(), root), std::to_string(clients.size())));
+        coord::store::RunZnodes(loop, zk_clients.back(), root), std::to_string(clients.size())));
   }
   for (bool is_made = false; !is_made;) {
     std::optional<coord::Reply> reply;
-    keepers.front().write(creation_of_store(root),
+    zk_clients.front().write(creation_of_store(root),
                           [&](const coord::Reply& given) { reply = given; });
     while (!reply) turn();
     is_made = reply->code != coord::Reply::Code::kLost;

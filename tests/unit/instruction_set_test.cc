@@ -2,7 +2,7 @@
 #include <hwy/targets.h>
 
 #include "io/base/error.h"
-#include "runtime/job/planning.h"
+#include "runtime/plan/planning.h"
 
 namespace bsp::runtime {
 namespace {

@@ -7,7 +7,7 @@
 #include "io/base/spill.h"
 #include "io/base/temporary_folder.h"
 #include "io/base/watchdog.h"
-#include "runtime/job/output_folder.h"
+#include "runtime/output/output_folder.h"
 #include "runtime/process/event_log.h"
 #include "runtime/process/process.h"
 #include "runtime/process/resources.h"

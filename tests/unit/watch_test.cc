@@ -8,8 +8,8 @@
 #include "coordinator/protocol/leader/worker_timings.h"
 #include "deploy/job/backlog_sampler.h"
 #include "deploy/watch/terminal/trial_table.h"
-#include "runtime/job/event_lines.h"
-#include "runtime/job/saved_metrics.h"
+#include "runtime/telemetry/event_lines.h"
+#include "runtime/telemetry/saved_metrics.h"
 #include "runtime/watch/job_view.h"
 #include "runtime/watch/text.h"
 
@@ -38,7 +38,7 @@ class Watched : public testing::Test {
     status.set_step(step);
     status.set_step_limit(101);
     status.mutable_leader()->set_pid(100 + epoch);
-    status.mutable_tally()->set_steps_us(static_cast<int64_t>(step - 1) * 100'000);
+    status.mutable_statistics()->set_steps_us(static_cast<int64_t>(step - 1) * 100'000);
     for (const int id : {1, 2}) {
       proto::JobStatus::Worker& worker = *status.add_workers();
       worker.set_session(id);

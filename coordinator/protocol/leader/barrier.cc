@@ -13,11 +13,11 @@ namespace bsp::coord {
 using proto::Message;
 
 Barrier::Barrier(const proto::Spec& spec, MasterJob& job, BarrierActions& actions,
-                 proto::Tally& tally, const std::string& own_host)
+                 proto::JobStatistics& statistics, const std::string& own_host)
     : spec_(spec),
       job_(job),
       actions_(actions),
-      tally_(tally),
+      statistics_(statistics),
       shape_(job.shape()),
       placement_(shape_.partitions, shape_.is_stateful ? 1 : spec.settings().replicas()),
       bulk_transfer_(job, actions, routes_, own_host),
@@ -25,7 +25,7 @@ Barrier::Barrier(const proto::Spec& spec, MasterJob& job, BarrierActions& action
 
 void Barrier::open(const proto::Round& round, bool may_leave_out) {
   round_ = round;
-  round_.set_holds(shape_.combines_in(round.phase()) && spec_.recipe().min_ratio() == 1 &&
+  round_.set_holds(shape_.combines_in(round.phase()) && spec_.parameters().min_ratio() == 1 &&
                    bulk_transfer_.is_available());
   if (is_pinned_) round_.set_mail_by_leader(bulk_transfer_.is_suspended());
   broadcast_ = job_.open(round_);
@@ -41,8 +41,8 @@ void Barrier::open(const proto::Round& round, bool may_leave_out) {
   stragglers_.open_round();
   may_leave_out_at_.reset();
   completed_at_.reset();
-  if (may_leave_out && spec_.recipe().min_ratio() < 1) {
-    may_leave_out_at_ = actions_.now() + Duration(spec_.recipe().min_wait_us());
+  if (may_leave_out && spec_.parameters().min_ratio() < 1) {
+    may_leave_out_at_ = actions_.now() + Duration(spec_.parameters().min_wait_us());
     actions_.wake_by(*may_leave_out_at_);
   }
   replan();
@@ -55,7 +55,7 @@ bool Barrier::is_complete() const {
   if (!open_ || setback_ || bulk_transfer_.is_pending()) return false;
   if (covered_.contains(Range{0, shape_.partitions})) return true;
   if (!may_leave_out_at_ || actions_.now() < *may_leave_out_at_) return false;
-  if (covered_.empty() || covered_.count() < spec_.recipe().min_ratio() * shape_.partitions)
+  if (covered_.empty() || covered_.count() < spec_.parameters().min_ratio() * shape_.partitions)
     return false;
   // A partition that is still being loaded is not slow.
   PartitionSet loaded = covered_;
@@ -233,7 +233,7 @@ void Barrier::on_lost(WorkerId id, std::string_view cause, const std::string& cr
   fan_out_.remove(id);
   fan_out_.confirm_all();
   if (open_) bulk_transfer_.relay(broadcast_);
-  if (!was_leaving) tally_.set_workers_lost(tally_.workers_lost() + 1);
+  if (!was_leaving) statistics_.set_workers_lost(statistics_.workers_lost() + 1);
   actions_.emit(event_about("dropped", hand)
                     .with("owed", hand.asked.to_string())
                     .with("cause", std::string(cause))
@@ -276,8 +276,8 @@ void Barrier::on_wake() {
 }
 
 void Barrier::add_usage(const proto::Usage& usage) {
-  tally_.set_worker_rss_bytes(std::max(tally_.worker_rss_bytes(), usage.rss_bytes()));
-  tally_.set_spilled_bytes(tally_.spilled_bytes() + usage.spilled_bytes());
+  statistics_.set_worker_rss_bytes(std::max(statistics_.worker_rss_bytes(), usage.rss_bytes()));
+  statistics_.set_spilled_bytes(statistics_.spilled_bytes() + usage.spilled_bytes());
 }
 
 void Barrier::doom(uint32_t partition, Failure failure) const {

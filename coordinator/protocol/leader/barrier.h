@@ -31,7 +31,7 @@ class Barrier {
     bool is_damage = false;  // In the checkpoint that they started from.
   };
 
-  Barrier(const proto::Spec& spec, MasterJob& job, BarrierActions& actions, proto::Tally& tally,
+  Barrier(const proto::Spec& spec, MasterJob& job, BarrierActions& actions, proto::JobStatistics& statistics,
           const std::string& own_host);
 
   // With `may_leave_out`, --min-ratio applies.
@@ -114,7 +114,7 @@ class Barrier {
   const proto::Spec& spec_;
   MasterJob& job_;
   BarrierActions& actions_;
-  proto::Tally& tally_;
+  proto::JobStatistics& statistics_;
   const JobShape shape_;
   std::map<WorkerId, WorkerState> hands_;
   Placement placement_;

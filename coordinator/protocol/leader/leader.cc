@@ -14,7 +14,7 @@ Leader::Leader(const proto::Spec& spec, int32_t epoch, const proto::Member& self
       self_(self),
       job_(job),
       actions_(actions),
-      barrier_(spec, job, actions, *progress_.mutable_tally(), self.host()) {
+      barrier_(spec, job, actions, *progress_.mutable_statistics(), self.host()) {
   round_.set_epoch(epoch);
   progress_.set_epoch(epoch);
 }
@@ -73,10 +73,10 @@ void Leader::on_start(const Recovered& recovered) {
       const proto::Progress& newest = recovered.newest->progress;
       stand_at(newest);
       committed_step_ = offered_step_ = newest.step();
-      *progress_.mutable_tally() = newest.tally();
+      *progress_.mutable_statistics() = newest.statistics();
       recovered_state_ = recovered.newest->body;
     }
-    progress_.mutable_tally()->set_failovers(recovered.failovers);
+    progress_.mutable_statistics()->set_failovers(recovered.failovers);
     if (recovered.failovers > 0) hurried_commits_ = kCommitsAfterFailure;
     if (job_.shape().is_stateful)
       checkpoints_.emplace(job_.shape().partitions, term_started_).start_from(recovered.newest);
@@ -87,7 +87,7 @@ void Leader::on_start(const Recovered& recovered) {
 void Leader::stand_at(const proto::Progress& progress) {
   progress_.set_step(progress.step());
   progress_.set_stage(progress.stage());
-  *progress_.mutable_account() = progress.account();
+  *progress_.mutable_totals() = progress.totals();
   progress_.clear_notes();
 }
 
@@ -157,7 +157,7 @@ void Leader::advance() {
     return offer_if_due();
   }
   if (has_parts_to_write()) return open(proto::WRITE);
-  update_tally();
+  update_statistics();
   end();
   const bool is_committed = progress_.step() == committed_step_;
   actions_.publish(job_.stage(progress_, round_.epoch()),
@@ -184,7 +184,7 @@ void Leader::conclude_survey() {
   if (!layout) return;
   start_job(*layout);
   awaited_commit_ = 0;
-  progress_.mutable_tally()->set_load_us((actions_.now() - job_started_).count());
+  progress_.mutable_statistics()->set_load_us((actions_.now() - job_started_).count());
   actions_.commit({proto::Progress(), io::Payload::of(std::move(*layout))});
 }
 
@@ -192,18 +192,18 @@ void Leader::conclude_step(const PartitionSet& left_out) {
   note_.Clear();
   const auto completed_at = barrier_.completed_at();
   const Time answered = completed_at ? *completed_at : actions_.now();
-  auto stage = job_.update(note_, *progress_.mutable_account());
+  auto stage = job_.update(note_, *progress_.mutable_totals());
   if (checkpoints_ && stage == proto::Progress::RUNNING && !barrier_.is_active())
     stage = proto::Progress::CONVERGED;
   stage =
-      within_step_limit(stage, round_.step(), spec_.recipe().step_limit(), spec_.recipe().app());
+      within_step_limit(stage, round_.step(), spec_.parameters().step_limit(), spec_.parameters().app());
   progress_.set_step(round_.step());
   progress_.set_stage(stage);
-  proto::Tally& tally = *progress_.mutable_tally();
+  proto::JobStatistics& statistics = *progress_.mutable_statistics();
   const Time updated = actions_.now();
-  tally.set_steps_us(tally.steps_us() + (updated - std::exchange(opened_, updated)).count());
-  tally.set_update_us(tally.update_us() + (updated - answered).count());
-  tally.set_partitions_left_out(tally.partitions_left_out() + left_out.count());
+  statistics.set_steps_us(statistics.steps_us() + (updated - std::exchange(opened_, updated)).count());
+  statistics.set_update_us(statistics.update_us() + (updated - answered).count());
+  statistics.set_partitions_left_out(statistics.partitions_left_out() + left_out.count());
   left_out.write_to(note_.mutable_left_out());
   if (note_.metrics_size() > 0 || has_news(note_)) keep_note();
   if (checkpoints_) {
@@ -236,8 +236,8 @@ proto::JobStatus Leader::status() const {
   status.set_epoch(round_.epoch());
   status.set_step(has_halted() ? progress_.step() : round_.step());
   status.set_committed_step(committed_step_);
-  status.set_step_limit(spec_.recipe().step_limit());
-  *status.mutable_tally() = progress_.tally();
+  status.set_step_limit(spec_.parameters().step_limit());
+  *status.mutable_statistics() = progress_.statistics();
   status.set_phase(round_.phase() == proto::SURVEY ? JobStatus::LOADING : JobStatus::STEPPING);
   if (has_halted()) status.set_phase(over_ ? JobStatus::FINISHING : JobStatus::WRITING);
   if (awaited_commit_ || (checkpoints_ && !barrier_.is_open())) status.set_wait(JobStatus::COMMIT);
@@ -246,11 +246,11 @@ proto::JobStatus Leader::status() const {
   return status;
 }
 
-void Leader::update_tally() {
+void Leader::update_statistics() {
   const proto::Usage usage = job_.take_usage();
-  proto::Tally& tally = *progress_.mutable_tally();
-  tally.set_master_rss_bytes(std::max(tally.master_rss_bytes(), usage.rss_bytes()));
-  tally.set_spilled_bytes(tally.spilled_bytes() + usage.spilled_bytes());
+  proto::JobStatistics& statistics = *progress_.mutable_statistics();
+  statistics.set_master_rss_bytes(std::max(statistics.master_rss_bytes(), usage.rss_bytes()));
+  statistics.set_spilled_bytes(statistics.spilled_bytes() + usage.spilled_bytes());
 }
 
 }  // namespace bsp::coord

@@ -91,7 +91,7 @@ class Leader {
   void offer(Snapshot snapshot);
   void stop_now();
   void add_commit_time(Duration busy);
-  void update_tally();
+  void update_statistics();
   void end();
   bool has_parts_to_write() const {
     return job_.shape().writes_parts && round_.phase() != proto::WRITE;

@@ -63,7 +63,7 @@ std::vector<Event> commit_events(const proto::Progress& progress) {
   if (progress.notes().empty() || progress.notes().rbegin()->step() != progress.step())
     add(progress.step(), {});
   Event::Counts counters;
-  for (const auto& counter : progress.account().counters())
+  for (const auto& counter : progress.totals().counters())
     counters.emplace_back(counter.name(), counter.value());
   if (!counters.empty()) events.back().with("counters", std::move(counters));
   return events;
@@ -135,7 +135,7 @@ void Leader::offer_snapshot() {
 }
 
 Snapshot Leader::take_snapshot() {
-  update_tally();
+  update_statistics();
   Snapshot snapshot{progress_, job_.state()};
   state_bytes_ = snapshot.body.size();
   progress_.clear_notes();
@@ -149,7 +149,7 @@ void Leader::offer(Snapshot snapshot) {
 }
 
 void Leader::add_commit_time(Duration busy) {
-  progress_.mutable_tally()->set_commit_us(progress_.tally().commit_us() + busy.count());
+  progress_.mutable_statistics()->set_commit_us(progress_.statistics().commit_us() + busy.count());
 }
 
 }  // namespace bsp::coord

@@ -69,8 +69,8 @@ void Leader::on_saved(const proto::Message& message) {
 // long as it would take to do the unsaved ones again.
 void Leader::save_and_stop() {
   if (step_awaited_until_) return;
-  const Duration unsaved(progress_.tally().steps_us() -
-                         checkpoints_->newest().progress.tally().steps_us());
+  const Duration unsaved(progress_.statistics().steps_us() -
+                         checkpoints_->newest().progress.statistics().steps_us());
   step_awaited_until_ =
       actions_.now() + std::max(unsaved, Duration(spec_.settings().peer_timeout_us()));
   keep_stopping();

@@ -31,7 +31,7 @@ Worker::Worker(WorkerJob& job, WorkerActions& actions, ActivityTimer& activity_t
       activity_timer_(activity_timer),
       shape_(job.shape()),
       threads_(threads),
-      answers_singly_(spec.recipe().min_ratio() < 1),
+      answers_singly_(spec.parameters().min_ratio() < 1),
       has_layout_(!shape_.has_input),
       outbox_(job),
       bulk_transfer_(job, actions, outbox_, stall_limit(spec)) {

@@ -9,7 +9,7 @@
 #include "deploy/job/path_checks.h"
 #include "deploy/job/saved_checkpoint.h"
 #include "io/storage/location.h"
-#include "runtime/job/planning.h"
+#include "runtime/plan/planning.h"
 
 namespace bsp::deploy {
 namespace {
@@ -30,7 +30,7 @@ Task<std::vector<PastRun>> read_runs(RunClient& client) {
   std::vector<PastRun> runs;
   const std::vector<std::string> names = co_await client.tree().list(client.job_name());
   for (const std::string& name : names) {
-    coord::Znodes run(client.tree().loop(), client.keeper(), "/" + client.job_name() + "/" + name);
+    coord::Znodes run(client.tree().loop(), client.zk(), "/" + client.job_name() + "/" + name);
     const coord::Reply spec = co_await run.get("spec");
     const coord::Reply leader = co_await run.get("leader");
     const coord::Reply stored_outcome = co_await run.get("outcome");
@@ -108,13 +108,13 @@ Task<std::variant<Admission, Outcome>> admit_in_cluster(RunClient& client,
     plugin = read_scorer(scorer);
     hold_library(plugin);
   }
-  coord::Briefing briefing = in_cluster("the cluster cannot read the input: ", options, [&] {
-    return runtime::plan_job(io::any_storage(), app, request.recipe, request.input);
+  coord::JobSpec job_spec = in_cluster("the cluster cannot read the input: ", options, [&] {
+    return runtime::plan_job(io::any_storage(), app, request.parameters, request.input);
   });
-  const std::string fingerprint = briefing.spec.fingerprint();
+  const std::string fingerprint = job_spec.spec.fingerprint();
   const std::string& job = options.process.job;
-  check_paths(request, app, job, briefing.input_plan);
-  if (!request.from.empty()) runtime::accept_checkpoint(request.from, app, briefing);
+  check_paths(request, app, job, job_spec.input_plan);
+  if (!request.from.empty()) runtime::accept_checkpoint(request.from, app, job_spec);
 
   std::optional<PastRun> past = co_await read_current_run(client);
   const auto differs = past ? difference(past->spec, request, fingerprint) : std::nullopt;
@@ -130,7 +130,7 @@ Task<std::variant<Admission, Outcome>> admit_in_cluster(RunClient& client,
   admission.resumes = is_own || is_running || (past && past->has_work && !request.fresh);
   if (admission.resumes) {
     const proto::Spec& old = past.value().spec;
-    briefing = briefing_to_resume(old, difference(old, request, old.fingerprint()), briefing, app);
+    job_spec = job_spec_to_resume(old, difference(old, request, old.fingerprint()), job_spec, app);
   }
 
   const std::string cannot_write =
@@ -149,15 +149,15 @@ Task<std::variant<Admission, Outcome>> admit_in_cluster(RunClient& client,
   } else {
     co_await discard_runs(client);
   }
-  std::vector<coord::Seed> seeds;
+  std::vector<coord::InitialCommit> initial_commits;
   in_cluster(cannot_write, options, [&] {
-    admission.spec = prepare_run(request, job, briefing, resumed, new_run);
+    admission.spec = prepare_run(request, job, job_spec, resumed, new_run);
     write_shared_files(admission.spec, options.app, plugin);
   });
   admission.job = job_event(request, admission.spec);
-  if (!request.from.empty() && !resumed) seeds = seeds_from(request.from, admission.spec);
+  if (!request.from.empty() && !resumed) initial_commits = initial_commits_from(request.from, admission.spec);
   co_await coord::open_run(client.tree(), client.job_name() + "/" + admission.spec.run(),
-                           admission.spec, client.secret(), request.workers, std::move(seeds));
+                           admission.spec, client.secret(), request.workers, std::move(initial_commits));
   client.attend(admission.spec);
   const std::string deadline = request.deadline ? std::to_string(request.deadline->count()) : "";
   co_await put_znode(client.znodes(), kDeadlineNode, deadline);
@@ -168,8 +168,8 @@ Task<std::variant<Admission, Outcome>> admit_in_cluster(RunClient& client,
 Task<> put_znode(coord::Znodes& run, std::string name, std::string data) {
   const auto create = coord::ops(coord::Op::create(name));
   const auto set = coord::ops(coord::Op::set(name, data));
-  co_await run.insist(create);
-  co_await run.insist(set);
+  co_await run.write_with_retry(create);
+  co_await run.write_with_retry(set);
 }
 
 Task<bool> has_work(coord::Znodes& run) {

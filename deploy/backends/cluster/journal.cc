@@ -5,7 +5,7 @@
 #include "deploy/backends/cluster/mailbox.h"
 #include "io/net/secret.h"
 #include "io/storage/location.h"
-#include "runtime/job/event_lines.h"
+#include "runtime/telemetry/event_lines.h"
 
 namespace bsp::deploy {
 namespace {

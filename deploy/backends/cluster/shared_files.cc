@@ -12,7 +12,7 @@
 #include "deploy/job/apps.h"
 #include "deploy/job/job_folder.h"
 #include "io/net/secret.h"
-#include "runtime/job/plugin.h"
+#include "runtime/plugin/plugin.h"
 
 namespace bsp::deploy {
 namespace {
@@ -74,8 +74,8 @@ std::string open_shared_files(const proto::Spec& spec) {
   }
   hold_library(bytes);
   const bool is_scorer = std::ranges::any_of(
-      spec.recipe().flags(), [](const auto& flag) { return flag.value() == kLibraryPath; });
-  return is_scorer ? bundled_app(spec.recipe().app()) : kLibraryPath;
+      spec.parameters().flags(), [](const auto& flag) { return flag.value() == kLibraryPath; });
+  return is_scorer ? bundled_app(spec.parameters().app()) : kLibraryPath;
 }
 
 void remove_shared_files(const proto::Spec& spec) {

@@ -12,7 +12,7 @@
 #include "deploy/job/admission.h"
 #include "deploy/job/apps.h"
 #include "io/storage/location.h"
-#include "runtime/job/event_lines.h"
+#include "runtime/telemetry/event_lines.h"
 #include "runtime/process/address.h"
 
 namespace bsp::deploy {

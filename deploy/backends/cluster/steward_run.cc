@@ -10,7 +10,7 @@
 #include "deploy/backends/cluster/shared_files.h"
 #include "deploy/job/admission.h"
 #include "deploy/job/job_feed.h"
-#include "runtime/job/event_lines.h"
+#include "runtime/telemetry/event_lines.h"
 #include "runtime/process/steward_link.h"
 
 namespace bsp::deploy {
@@ -139,9 +139,9 @@ Task<> StewardRun::close(Outcome outcome) {
     const bool has_outcome = co_await run.exists("outcome");
     const bool ours = co_await is_ours();
     if (!leader.ok() || has_outcome || !ours) co_return;
-    const coord::Mandate current{leader.version, coord::parse<proto::Leadership>(leader.data)};
+    const coord::Leadership current{leader.version, coord::parse<proto::LeaderRecord>(leader.data)};
     const coord::Failure stored_outcome{outcome.status, outcome.message};
-    co_await run.write(coord::closing_of(current, stored_outcome));
+    co_await run.write(coord::ops_to_close_run(current, stored_outcome));
   }
 }
 

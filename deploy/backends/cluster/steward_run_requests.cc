@@ -9,7 +9,7 @@
 #include "deploy/job/run_commands.h"
 #include "deploy/job/saved_checkpoint.h"
 #include "deploy/job/store_access.h"
-#include "runtime/job/planning.h"
+#include "runtime/plan/planning.h"
 #include "runtime/watch/text.h"
 
 namespace bsp::deploy {
@@ -71,9 +71,9 @@ Task<> StewardRun::check_input() {
     runtime::Plugin plugin = runtime::Plugin::load(open_shared_files(spec));
     const JobRequest request = parse(plugin);
     redirect_scorer(app, plugin);
-    const coord::Briefing briefing =
-        runtime::plan_job(io::any_storage(), plugin, request.recipe, request.input);
-    *differs = difference(spec, request, briefing.spec.fingerprint());
+    const coord::JobSpec job_spec =
+        runtime::plan_job(io::any_storage(), plugin, request.parameters, request.input);
+    *differs = difference(spec, request, job_spec.spec.fingerprint());
   };
   co_await coord::offload(loop_, client_.pool(), plan_again);
   if (*differs) refuse_running(client_.spec().job(), **differs);

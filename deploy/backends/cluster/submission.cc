@@ -9,8 +9,8 @@
 #include "deploy/job/admission.h"
 #include "deploy/job/apps.h"
 #include "io/net/secret.h"
-#include "runtime/job/event_lines.h"
-#include "runtime/job/plugin.h"
+#include "runtime/telemetry/event_lines.h"
+#include "runtime/plugin/plugin.h"
 
 namespace bsp::deploy {
 namespace {
@@ -38,10 +38,10 @@ Words renewed(SubmissionRecord& record, Duration give_up) {
 
 SubmissionDraft draft_submission(const JobRequest& request, const std::string& app, runtime::Plugin& plugin) {
   const std::string library = names_a_file(app) ? plugin.path() : redirect_scorer(app, plugin);
-  proto::Recipe recipe = request.recipe;
-  plugin.describe(recipe);
+  proto::JobParameters parameters = request.parameters;
+  plugin.describe(parameters);
   // The cluster has its own copy of a bundled app.
-  if (!names_a_file(app)) recipe.clear_plugin_checksum();
+  if (!names_a_file(app)) parameters.clear_plugin_checksum();
   SubmissionDraft draft{.arguments = request.cluster.arguments};
   // A scorer that is not here may be in the image, or on a volume.
   if (!library.empty()) draft.library = io::local_storage().read_all(library).value_or("");
@@ -49,14 +49,14 @@ SubmissionDraft draft_submission(const JobRequest& request, const std::string& a
       draft.arguments.begin(),
       names_a_file(app) ? "./" + std::filesystem::path(app).filename().string() : app);
   const std::string identity =
-      io::digest(recipe.SerializeAsString(),
+      io::digest(parameters.SerializeAsString(),
                  io::digest(request.input.SerializeAsString(),
                             io::digest(draft.library.empty() ? library : draft.library)));
   draft.record = {
       .backend = request.cluster.backend,
       .settings = request.cluster.settings,
-      .job = request.process.job.empty() ? default_job_name(request, recipe) : request.process.job,
-      .app = recipe.app(),
+      .job = request.process.job.empty() ? default_job_name(request, parameters) : request.process.job,
+      .app = parameters.app(),
       .output = request.output,
       .zk = request.process.zk,
       .identity = io::to_hex(identity.substr(0, 16))};

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "coordinator/control/run_admin.h"
-#include "runtime/job/event_lines.h"
+#include "runtime/telemetry/event_lines.h"
 
 namespace bsp::deploy {
 namespace {
@@ -48,7 +48,7 @@ Task<> SubmissionNode::close(Outcome outcome) {
 
 Task<> SubmissionNode::create(std::vector<Op> nodes) {
   for (;;) {
-    const coord::Reply reply = co_await tree_.insist(nodes);
+    const coord::Reply reply = co_await tree_.write_with_retry(nodes);
     if (reply.code != coord::Reply::Code::kNoNode) co_return;
     co_await coord::make_shared_parents(tree_, folder_);
   }
@@ -65,7 +65,7 @@ Task<> SubmissionNode::sweep() {
     const std::vector<std::string> parts{name.substr(0, at), name.substr(0, at) + kVerdict, name};
     for (const std::string& part : parts) {
       const auto remove = coord::ops(Op::remove(folder_ + "/" + part));
-      co_await tree_.insist(remove);
+      co_await tree_.write_with_retry(remove);
     }
     if (--left == 0) break;
   }

@@ -95,7 +95,7 @@ void JobProcesses::start(Place& place, bool first) {
   place.saw_outcome = place.silent = false;
   const auto said = [this, &place](std::string_view bytes) {
     place.silent = false;
-    place.watchdog.emplace(loop_, peer_timeout_ + runtime::kLauncherBeat,
+    place.watchdog.emplace(loop_, peer_timeout_ + runtime::kLauncherHeartbeatInterval,
                            [this, &place] { on_silence(place); });
     place.lines.add(bytes, [&](std::string_view line) { on_line(place, line); });
   };

@@ -32,7 +32,7 @@ std::optional<std::string> mismatch(const JobRequest& request, const JobFolder& 
 
 // Writes what the processes and later commands need. The spec comes last: it says that there is a
 // run.
-void prepare(const JobRequest& request, const JobFolder& folder, const coord::Briefing& briefing) {
+void prepare(const JobRequest& request, const JobFolder& folder, const coord::JobSpec& job_spec) {
   io::Storage& storage = io::local_storage();
   const auto old = folder.spec();
   if (!old) {
@@ -49,10 +49,10 @@ void prepare(const JobRequest& request, const JobFolder& folder, const coord::Br
     }
   }
   const proto::Spec spec =
-      prepare_run(request, folder.job(), briefing, old, io::to_hex(io::random_bytes(8)));
+      prepare_run(request, folder.job(), job_spec, old, io::to_hex(io::random_bytes(8)));
   if (!io::is_url(spec.output())) storage.create(coord::work_folder(spec) + "/" + kLocalRunFile);
-  if (!briefing.input_plan.empty()) {
-    storage.create(folder.path(runtime::kInputPlanFile))->append(briefing.input_plan);
+  if (!job_spec.input_plan.empty()) {
+    storage.create(folder.path(runtime::kInputPlanFile))->append(job_spec.input_plan);
   }
   FeedWriter::clear(folder);
   storage.make_folder(folder.path(runtime::kLogFolder));
@@ -65,9 +65,9 @@ void prepare(const JobRequest& request, const JobFolder& folder, const coord::Br
 
 std::variant<Admitted, AlreadyRunning, Busy, Outcome> admit(const JobRequest& request,
                                                             const JobFolder& folder,
-                                                            const coord::Briefing& briefing,
+                                                            const coord::JobSpec& job_spec,
                                                             runtime::Plugin& plugin) {
-  const std::string& fingerprint = briefing.spec.fingerprint();
+  const std::string& fingerprint = job_spec.spec.fingerprint();
   const FileLock all = JobFolder::lock_all();
   auto job_lock = folder.lock(FileLock::Wait::kNo);
   const auto old = folder.spec();
@@ -78,10 +78,10 @@ std::variant<Admitted, AlreadyRunning, Busy, Outcome> admit(const JobRequest& re
     return AlreadyRunning{};
   }
   const bool resumes = old && folder.is_unfinished() && !request.fresh;
-  const coord::Briefing admitted =
-      resumes ? briefing_to_resume(*old, mismatch(request, folder, old->fingerprint()), briefing,
+  const coord::JobSpec admitted =
+      resumes ? job_spec_to_resume(*old, mismatch(request, folder, old->fingerprint()), job_spec,
                                    plugin)
-              : briefing;
+              : job_spec;
   FileLock output_lock = lock_output(request.output);
   if (is_finished_already(request, fingerprint, resumes)) {
     remove_orphaned_runs(request.output);

@@ -4,9 +4,9 @@
 #include <optional>
 #include <variant>
 
-#include "coordinator/control/session.h"
+#include "coordinator/control/membership.h"
 #include "deploy/job/job_folder.h"
-#include "runtime/job/plugin.h"
+#include "runtime/plugin/plugin.h"
 
 namespace bsp::deploy {
 
@@ -27,7 +27,7 @@ struct Busy {};
 // A Outcome if the output is finished already. Throws Error to refuse.
 std::variant<Admitted, AlreadyRunning, Busy, Outcome> admit(const JobRequest& request,
                                                             const JobFolder& folder,
-                                                            const coord::Briefing& briefing,
+                                                            const coord::JobSpec& job_spec,
                                                             runtime::Plugin& plugin);
 
 }  // namespace bsp::deploy

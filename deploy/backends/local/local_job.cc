@@ -133,12 +133,12 @@ class LocalJob {
   Task<> follow_run(coord::Fiber::ErrorHandler on_error) {
     if (may_take_alias()) is_name_taken_ = co_await is_name_taken(client_);
     if (is_name_taken_) co_return end({});
-    std::vector<coord::Seed> seeds;
+    std::vector<coord::InitialCommit> initial_commits;
     if (!request_.from.empty() && !folder_.has(JobFolder::kCommitted))
-      seeds = seeds_from(request_.from, client_.spec());
+      initial_commits = initial_commits_from(request_.from, client_.spec());
     if (embedded_) co_await embedded_->await_database(loop_);
     co_await coord::open_run(client_.tree(), client_.run_name(), client_.spec(), client_.secret(),
-                             request_.workers, std::move(seeds));
+                             request_.workers, std::move(initial_commits));
     is_open_ = true;
     if (is_staffed_) processes_->release();
     const coord::Fiber scaler(follow_scale(), on_error);
@@ -188,7 +188,7 @@ class LocalJob {
   void watch_zookeeper() {
     const Duration limit =
         embedded_ ? kFrozenZooKeeperLimit : Duration(request_.settings.give_up_us());
-    zookeeper_deadline_.emplace(loop_, client_.keeper(), limit, [this](const Error& error) {
+    zookeeper_deadline_.emplace(loop_, client_.zk(), limit, [this](const Error& error) {
       if (!embedded_ || std::exchange(has_killed_zookeeper_, true))
         return end({error.status(), error.what()});
       for (const pid_t pid : processes_->pids(Role::kZooKeeper)) processes_->signal(pid, SIGKILL);
@@ -294,7 +294,7 @@ class LocalJob {
   io::UvLoop loop_;
   RunClient client_{loop_, folder_};
   runtime::EventLog segment_{-1};
-  std::optional<coord::KeeperDeadline> zookeeper_deadline_;
+  std::optional<coord::ZooKeeperDeadline> zookeeper_deadline_;
   coord::Signal wake_{loop_};
   std::unique_ptr<RemoteWorkers> remote_workers_;
   std::optional<JobProcesses> processes_{std::in_place, loop_, request_.settings, hooks(), remote_workers_.get()};

@@ -12,9 +12,9 @@
 #include "deploy/watch/terminal/reporter.h"
 #include "deploy/backends/local/local_job.h"
 #include "io/uv/uv_loop.h"
-#include "runtime/job/checkpoint_folder.h"
-#include "runtime/job/output_folder.h"
-#include "runtime/job/planning.h"
+#include "runtime/plan/checkpoint_folder.h"
+#include "runtime/output/output_folder.h"
+#include "runtime/plan/planning.h"
 
 namespace bsp::deploy {
 namespace {
@@ -66,23 +66,23 @@ class Attachment {
 Outcome launch(const JobRequest& request, runtime::Plugin& plugin, const Observer& observer,
                const RemoteWorkers::Factory& remote_workers) {
   check_files_are_readable(request, plugin);
-  coord::Briefing briefing =
-      runtime::plan_job(io::any_storage(), plugin, request.recipe, request.input);
+  coord::JobSpec job_spec =
+      runtime::plan_job(io::any_storage(), plugin, request.parameters, request.input);
   const JobFolder folder(request.process.job.empty()
-                             ? default_job_name(request, briefing.spec.recipe())
+                             ? default_job_name(request, job_spec.spec.parameters())
                              : request.process.job);
-  check_paths(request, plugin, folder.job(), briefing.input_plan);
-  if (!request.from.empty()) runtime::accept_checkpoint(request.from, plugin, briefing);
+  check_paths(request, plugin, folder.job(), job_spec.input_plan);
+  if (!request.from.empty()) runtime::accept_checkpoint(request.from, plugin, job_spec);
   Reporter reporter(request);
   reporter.find_logs_in(folder);
   add_exporters(reporter, request, folder.job());
-  if (request.recipe.min_ratio() < briefing.spec.recipe().min_ratio()) {
+  if (request.parameters.min_ratio() < job_spec.spec.parameters().min_ratio()) {
     reporter.say(
         fmt::format("{} needs every partition in every step, so --min-ratio does not apply",
-                    briefing.spec.recipe().app()));
+                    job_spec.spec.parameters().app()));
   }
   for (JobRequest current = request;;) {
-    const auto admission = admit(current, folder, briefing, plugin);
+    const auto admission = admit(current, folder, job_spec, plugin);
     if (const auto* finished = std::get_if<Outcome>(&admission)) return *finished;
     if (const auto* admitted = std::get_if<Admitted>(&admission)) {
       reporter.say(
@@ -94,7 +94,7 @@ Outcome launch(const JobRequest& request, runtime::Plugin& plugin, const Observe
       // A run may have been done before its launcher was killed, and its output removed since.
       const auto output = runtime::OutputFolder::examine(io::any_storage(), request.output);
       if (outcome->status != Status::kDone || !admitted->resumes ||
-          output.holds_result_of(briefing.spec.fingerprint()))
+          output.holds_result_of(job_spec.spec.fingerprint()))
         return *outcome;
       continue;
     }

@@ -5,7 +5,7 @@
 
 #include "deploy/job/job_request.h"
 #include "deploy/backends/local/remote_workers.h"
-#include "runtime/job/plugin.h"
+#include "runtime/plugin/plugin.h"
 
 namespace bsp::deploy {
 

@@ -9,7 +9,7 @@
 
 #include "deploy/watch/terminal/screen.h"
 #include "deploy/backends/pool/slot_server.h"
-#include "runtime/job/event_lines.h"
+#include "runtime/telemetry/event_lines.h"
 #include "runtime/watch/text.h"
 
 namespace bsp::deploy::pool {

@@ -56,7 +56,7 @@ Task<> Registry::stay_registered(wire::Registration agent, io::Callback on_regis
     // Setting the pool's node wakes the jobs that watch it.
     const auto changes = coord::ops(has_pool ? Op::set(root_, seal) : Op::create(root_, seal),
                                     Op::create(own, record, Op::Kind::kCreateEphemeral));
-    const Reply reply = co_await tree.insist(changes);
+    const Reply reply = co_await tree.write_with_retry(changes);
     if (reply.code == Reply::Code::kNoNode)
       co_await coord::make_shared_parents(tree, root_.substr(0, root_.rfind('/')));
     if (!reply.ok() && reply.failed_op == 0) continue;

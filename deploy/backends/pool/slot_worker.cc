@@ -14,7 +14,7 @@
 #include "deploy/backends/pool/slot_process.h"
 #include "io/base/checksum.h"
 #include "io/storage/location.h"
-#include "runtime/job/output_folder.h"
+#include "runtime/output/output_folder.h"
 #include "runtime/process/event_log.h"
 
 namespace bsp::deploy::pool {
@@ -50,12 +50,12 @@ void check_folders(const proto::Spec& spec) {
 std::string fetch_plugin(const wire::Assignment& assignment, proto::Spec& spec) {
   check_folders(spec);
   if (assignment.bundled_app().empty()) return kLibraryPath;
-  for (proto::Recipe::Flag& flag : *spec.mutable_recipe()->mutable_flags()) {
+  for (proto::JobParameters::Flag& flag : *spec.mutable_parameters()->mutable_flags()) {
     if (assignment.has_library() && flag.name() == "plugin") flag.set_value(kLibraryPath);
   }
   const std::string path = bundled_app(assignment.bundled_app());
   if (io::checksum(io::local_storage().read_all(path).value_or("")) !=
-      spec.recipe().plugin_checksum())
+      spec.parameters().plugin_checksum())
     refuse("has another build of bsp-run than the launcher");
   return path;
 }

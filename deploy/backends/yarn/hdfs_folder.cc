@@ -8,7 +8,7 @@
 #include "io/base/error.h"
 #include "io/net/secret.h"
 #include "io/storage/storage.h"
-#include "runtime/job/event_lines.h"
+#include "runtime/telemetry/event_lines.h"
 
 namespace bsp::deploy::yarn {
 namespace {

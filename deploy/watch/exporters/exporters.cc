@@ -10,7 +10,7 @@
 #include "deploy/watch/web/listen.h"
 #include "deploy/watch/exporters/prometheus.h"
 #include "deploy/watch/exporters/trace_file.h"
-#include "runtime/job/event_lines.h"
+#include "runtime/telemetry/event_lines.h"
 
 namespace bsp::deploy {
 namespace {

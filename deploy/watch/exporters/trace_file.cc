@@ -7,7 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "proto/wire.pb.h"
-#include "runtime/job/event_lines.h"
+#include "runtime/telemetry/event_lines.h"
 #include "runtime/process/span_log.h"
 
 namespace bsp::deploy {

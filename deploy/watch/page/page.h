@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/job/report_page.h"
+#include "runtime/telemetry/report_page.h"
 
 namespace bsp::deploy {
 

@@ -7,7 +7,7 @@
 #include "deploy/watch/exporters/prometheus.h"
 #include "deploy/watch/page/page.h"
 #include "io/net/secret.h"
-#include "runtime/job/event_lines.h"
+#include "runtime/telemetry/event_lines.h"
 
 namespace bsp::deploy {
 namespace {

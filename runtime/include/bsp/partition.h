@@ -21,8 +21,8 @@
 #include <span>
 
 #include "bsp/bsp.h"
-#include "bsp/detail/site.h"
-#include "bsp/detail/table_ledger.h"
+#include "bsp/detail/shard_access.h"
+#include "bsp/detail/table_uses.h"
 #include "bsp/key_index.h"
 
 namespace bsp {
@@ -30,22 +30,22 @@ namespace bsp {
 template <class App>
 class Partition {
  public:
-  Partition(const App& app, detail::Site& site, const Context& context)
-      : app_(app), site_(site), partitions_(context.partitions) {}
+  Partition(const App& app, detail::ShardAccess& shard_access, const Context& context)
+      : app_(app), shard_access_(shard_access), partitions_(context.partitions) {}
   Partition(const Partition&) = delete;  // Take a bsp::Partition<App>&: a copy would lose messages.
 
   // What load() has made of this partition's share of the input. It is parsed only if asked for.
-  const auto& input() { return unbox<detail::DataOf<App>>(site_.input()); }
+  const auto& input() { return unbox<detail::DataOf<App>>(shard_access_.input()); }
   // Frees it, once its rows have been sent on or put into the Base.
-  void drop_input() { site_.drop_input(); }
+  void drop_input() { shard_access_.drop_input(); }
 
-  auto& shard() { return unbox<typename App::Shard>(site_.shard()); }
-  const auto& base() { return unbox<typename App::Base>(site_.base()); }
-  auto& edit_base() { return unbox<typename App::Base>(site_.edit_base()); }
+  auto& shard() { return unbox<typename App::Shard>(shard_access_.shard()); }
+  const auto& base() { return unbox<typename App::Base>(shard_access_.base()); }
+  auto& edit_base() { return unbox<typename App::Base>(shard_access_.edit_base()); }
 
   // The job ends after a step in which every partition has voted and none has sent anything,
   // unless update() returns Next::kSetUp.
-  void vote_to_halt() { site_.vote_to_halt(); }
+  void vote_to_halt() { shard_access_.vote_to_halt(); }
   uint32_t owner_of(uint64_t key) const { return partition_of(key, partitions_); }
 
   // To the partition that owns the key.
@@ -66,8 +66,8 @@ class Partition {
   void receive(Take take) {
     note<Call::kReceive>();
     Batch all;
-    for (size_t index = 0; index < site_.letters(); ++index) {
-      const std::string_view bytes = split(site_.letter(index).bytes).second;
+    for (size_t index = 0; index < shard_access_.letters(); ++index) {
+      const std::string_view bytes = split(shard_access_.letter(index).bytes).second;
       for (detail::Reader in(bytes); !in.is_done();) {
         const auto key = detail::load_new<uint64_t>(in);
         auto message = detail::load_new<typename App::Message>(in);
@@ -117,7 +117,7 @@ class Partition {
   }
 
   // For bsp::SparseTable.
-  detail::TableLedger& table_ledger() { return table_ledger_; }
+  detail::TableUses& table_uses() { return table_uses_; }
 
  private:
   friend class detail::Adapter<App>;
@@ -154,14 +154,14 @@ class Partition {
 
   std::string& draft_to(uint32_t to) {
     if constexpr (kHasMessages) written_to_.try_emplace(to);
-    return site_.letter_to(to);
+    return shard_access_.letter_to(to);
   }
 
   template <class Take>
   void read_letters(Take take) {
     has_read_letters_ = true;
-    for (size_t index = 0; index < site_.letters(); ++index) {
-      Letter letter = site_.letter(index);
+    for (size_t index = 0; index < shard_access_.letters(); ++index) {
+      Letter letter = shard_access_.letter(index);
       letter.bytes = split(letter.bytes).first;
       if (!letter.bytes.empty()) take(std::as_const(letter));
     }
@@ -180,14 +180,14 @@ class Partition {
     if constexpr (detail::holds_table<typename App::Shard>()) {
       bool has_unread = false;
       if (!has_read_letters_) read_letters([&](const Letter&) { has_unread = true; });
-      table_ledger_.check(has_unread);
+      table_uses_.check(has_unread);
     }
   }
 
   void seal_letters() {
     check_tables();
     if constexpr (kHasMessages) {
-      for (auto& [to, posted] : written_to_) posted = site_.letter_to(to).size();
+      for (auto& [to, posted] : written_to_) posted = shard_access_.letter_to(to).size();
       const std::vector<uint64_t>& keys = kCombines ? sent_.index.keys() : sent_.keys;
       std::vector<std::string*> letters(keys.empty() ? 0 : partitions_);
       for (size_t i = 0; i < keys.size(); ++i) {
@@ -198,18 +198,18 @@ class Partition {
         detail::save<typename App::Message>(out, sent_.messages[i]);
       }
       for (const auto& [to, posted] : written_to_) {
-        Appender out(site_.letter_to(to));
+        Appender out(shard_access_.letter_to(to));
         if (!out.bytes.empty()) detail::save(out, posted);
       }
     }
   }
 
   const App& app_;
-  detail::Site& site_;
+  detail::ShardAccess& shard_access_;
   uint32_t partitions_;
   Batch sent_;
   bool has_read_letters_ = false;
-  detail::TableLedger table_ledger_;
+  detail::TableUses table_uses_;
   std::map<uint32_t, uint64_t> written_to_;  // With the bytes that were posted there.
 };
 

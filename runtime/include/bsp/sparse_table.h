@@ -14,7 +14,7 @@
 #pragma once
 
 #include "bsp/context.h"
-#include "bsp/detail/table_ledger.h"
+#include "bsp/detail/table_uses.h"
 #include "bsp/table_shard.h"
 
 namespace bsp {
@@ -30,12 +30,12 @@ struct Mail {
             [&here](const Take& take) {
               here.for_each_letter([&](const auto& letter) { take(letter.from, letter.bytes); });
             },
-            &here.table_ledger()};
+            &here.table_uses()};
   }
 
   std::function<std::string&(uint32_t)> letter_to;
   std::function<void(const Take&)> for_each_letter;
-  TableLedger* ledger;
+  TableUses* uses;
 };
 
 }  // namespace detail

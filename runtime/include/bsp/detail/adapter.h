@@ -269,21 +269,21 @@ class Adapter final : public App {
     }
   }
 
-  void compute_at(Site& site, const Value& broadcast, Value& partial,
+  void compute_at(ShardAccess& shard_access, const Value& broadcast, Value& partial,
                   Context& context) const override {
     if constexpr (kIsStateful) {
-      Partition<A> here(app_, site, context);
+      Partition<A> here(app_, shard_access, context);
       compute_with<Partition<A>&, const Broadcast&>(as<Partial>(partial), context, here,
                                                     as<Broadcast>(broadcast));
       here.seal_letters();
     }
   }
 
-  void write_at(Site& site, const Value& broadcast, PartFile& file,
+  void write_at(ShardAccess& shard_access, const Value& broadcast, PartFile& file,
                 Context& context) const override {
     if constexpr (kWritesParts && kIsStateful) {
-      Partition<A> here(app_, site, context);
-      here.table_ledger().is_last = true;
+      Partition<A> here(app_, shard_access, context);
+      here.table_uses().is_last = true;
       app_.write(here, as<Broadcast>(broadcast), file, context);
       here.check_tables();
       count_formulas(file, context);

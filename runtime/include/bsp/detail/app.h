@@ -36,7 +36,7 @@ class Value {
 };
 using ValuePtr = std::unique_ptr<Value>;
 
-class Site;
+class ShardAccess;
 
 class ResultSource {
  public:
@@ -107,9 +107,9 @@ class App {
   virtual void write(const Value& data, const Value& broadcast, PartFile& file,
                      Context& context) const = 0;
   // The same two for a stateful app.
-  virtual void compute_at(Site& site, const Value& broadcast, Value& partial,
+  virtual void compute_at(ShardAccess& shard_access, const Value& broadcast, Value& partial,
                           Context& context) const = 0;
-  virtual void write_at(Site& site, const Value& broadcast, PartFile& file,
+  virtual void write_at(ShardAccess& shard_access, const Value& broadcast, PartFile& file,
                         Context& context) const = 0;
   virtual void combine(Value& into, const Value& next) const = 0;
 

@@ -1,0 +1,83 @@
+#include "coordinator/control/heartbeats.h"
+
+#include <fmt/core.h>
+
+#include <numeric>
+#include <set>
+
+namespace bsp::coord {
+namespace {
+
+proto::Message message_of(proto::Message::Kind kind) {
+  proto::Message message;
+  message.set_kind(kind);
+  return message;
+}
+
+}  // namespace
+
+void Heartbeats::admit(std::unique_ptr<io::Link> link, const proto::Member& member) {
+  const WorkerId id = ++last_id_;
+  Peer& peer = peers_[id];
+  peer.member = member;
+  peer.link = std::move(link);
+  const auto on_message = [this, id, &peer](const proto::Message& message, const io::Payload&) {
+    if (!peer.watchdog) return;
+    if (message.kind() == proto::Message::FAILURE)
+      return drop(id, "died", std::string(message.failure().cause()));
+    peer.watchdog->feed();
+    peer.counters = message.counters();
+    recent_silences_ = 0;
+    peer.link->send(message_of(proto::Message::HEARTBEAT));
+  };
+  peer.link->set_handlers(
+      {.message = on_message, .closed = [this, id](io::Closure) { drop(id, "died"); }});
+  if (member.role() == proto::Member::WORKER) {
+    peer.watchdog.emplace(membership_.host().control.loop, membership_.peer_timeout(), [this, id] {
+      ++recent_silences_;
+      drop(id, fmt::format("was silent for {} s", to_seconds(membership_.peer_timeout())));
+    });
+    ++workers_;
+    recent_silences_ = 0;
+    changed_.notify();
+  }
+  proto::Message welcome = message_of(proto::Message::WELCOME);
+  welcome.mutable_welcome()->set_session(id);
+  *welcome.mutable_welcome()->mutable_data() = data_;
+  peer.link->send(welcome);
+}
+
+void Heartbeats::drop(WorkerId id, const std::string& cause, const std::string& crashed_in) {
+  const auto peer = peers_.extract(id);
+  if (!peer || !peer.mapped().watchdog) return;
+  --workers_;
+  changed_.notify();
+  on_lost_(id, cause, crashed_in);
+}
+
+void Heartbeats::complete(proto::JobStatus& status) const {
+  const auto clock_of = [](const proto::Counters& counters) {
+    return std::reduce(counters.spent_us().begin(), counters.spent_us().end());
+  };
+  std::set<WorkerId> joined;
+  for (const proto::JobStatus::Worker& worker : status.workers()) joined.insert(worker.session());
+  // A short call runs on the data loop. One that turns out long keeps its worker from joining.
+  for (const auto& [id, peer] : peers_) {
+    if (peer.counters.running().empty() || joined.contains(id)) continue;
+    proto::JobStatus::Worker& worker = *status.add_workers();
+    worker.set_session(id);
+    *worker.mutable_member() = peer.member;
+  }
+  for (proto::JobStatus::Worker& worker : *status.mutable_workers()) {
+    const auto peer = peers_.find(worker.session());
+    if (peer == peers_.end() || !peer->second.watchdog) continue;
+    proto::Counters counters = peer->second.counters;
+    // While steps are short, results bring newer times than heartbeats do.
+    if (clock_of(worker.counters()) > clock_of(counters))
+      *counters.mutable_spent_us() = worker.counters().spent_us();
+    *worker.mutable_counters() = std::move(counters);
+    worker.set_heartbeat_age_us(peer->second.watchdog->silence().count());
+  }
+}
+
+}  // namespace bsp::coord

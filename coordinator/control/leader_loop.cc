@@ -1,0 +1,103 @@
+#include "coordinator/control/leader_loop.h"
+
+namespace bsp::coord {
+
+LeaderLoop::LeaderLoop(Host& host, MasterJobFactory make_job)
+    : host_(host),
+      make_job_(std::move(make_job)),
+      address_(host.data.network.listen([this](auto link) { accept(std::move(link)); })),
+      alarm_(host.data.loop, [this] {
+        if (leader_) leader_->on_wake();
+      }) {}
+
+void LeaderLoop::prepare(const JobSpec& job_spec) {
+  host_.data.loop.post([this, job_spec] {
+    spec_ = job_spec.spec;
+    try {
+      job_ = make_job_(job_spec);
+    } catch (const Error& error) {
+      host_.exit(error.status(), error.what());
+    }
+  });
+}
+
+void LeaderLoop::begin_term(int32_t epoch, Recovered recovered, Callbacks callbacks) {
+  host_.data.loop.post(
+      [this, epoch, recovered = std::move(recovered), callbacks = std::move(callbacks)] {
+        if (!job_) return;
+        epoch_ = epoch;
+        callbacks_ = callbacks;
+        LeaderActions& actions = *this;
+        leader_.emplace(spec_, epoch, host_.member, *job_, actions);
+        leader_->on_start(recovered);
+      });
+}
+
+void LeaderLoop::end_term() {
+  host_.data.loop.post([this] {
+    leader_.reset();
+    links_.clear();
+    dropped_.clear();
+  });
+}
+
+void LeaderLoop::drop(WorkerId worker, std::string cause, std::string crashed_in) {
+  post([this, worker, cause = std::move(cause), crashed_in = std::move(crashed_in)](Leader&) {
+    hang_up(worker, cause, crashed_in);
+  });
+}
+
+void LeaderLoop::complete(proto::Ending ending, std::function<void(std::optional<Error>)> done) {
+  host_.data.loop.post([this, ending = std::move(ending), done = std::move(done)] {
+    std::optional<Error> failure;
+    try {
+      // Then this process is on its way out, and another master calls the hook.
+      if (!job_) return;
+      job_->complete(ending);
+    } catch (const Error& error) {
+      failure = error;
+    }
+    done(failure);
+  });
+}
+
+void LeaderLoop::post(std::function<void(Leader&)> event) {
+  host_.data.loop.post([this, event = std::move(event)] {
+    if (leader_) event(*leader_);
+  });
+}
+
+void LeaderLoop::accept(std::unique_ptr<io::Link> link) {
+  const uint64_t arrival = ++arrivals_;
+  link->set_handlers({.message = [this, arrival](const proto::Message& message,
+                                                 const io::Payload&) { on_join(arrival, message); },
+                      .closed = [this, arrival](io::Closure) { unnamed_.erase(arrival); }});
+  unnamed_[arrival] = std::move(link);
+}
+
+void LeaderLoop::on_join(uint64_t arrival, const proto::Message& message) {
+  auto link = std::move(unnamed_.extract(arrival).mapped());
+  const WorkerId id = message.join().session();
+  if (!leader_ || message.join().epoch() != epoch_ || dropped_.contains(id) || links_.contains(id))
+    return;
+  link->set_handlers({.message =
+                          [this, id](const proto::Message& next, const io::Payload& payload) {
+                            leader_->on_message(id, next, payload);
+                          },
+                      .closed = [this, id](io::Closure) { hang_up(id, "died"); }});
+  links_[id] = std::move(link);
+  leader_->on_message(id, message, {});
+}
+
+void LeaderLoop::hang_up(WorkerId worker, const std::string& cause, const std::string& crashed_in) {
+  dropped_.insert(worker);
+  links_.erase(worker);
+  leader_->on_lost(worker, cause, crashed_in);
+}
+
+void LeaderLoop::send(WorkerId to, const proto::Message& message, const io::Payload& payload) {
+  links_.at(to)->send(message, payload);
+  host_.step.store(message.round().step(), std::memory_order_relaxed);
+}
+
+}  // namespace bsp::coord

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+
+#include "coordinator/control/alarm.h"
+#include "coordinator/control/membership.h"
+#include "coordinator/protocol/leader/leader.h"
+
+namespace bsp::coord {
+
+using MasterJobFactory = std::function<std::unique_ptr<MasterJob>(const JobSpec&)>;
+
+// A master's data loop: it feeds the Leader its events and carries out its actions.
+// The public methods are for the control loop, and take effect in order.
+class LeaderLoop final : private LeaderActions {
+ public:
+  // How the term hears back. Each relays to the control loop.
+  struct Callbacks {
+    std::function<void(Snapshot)> commit;
+    std::function<void(uint64_t step)> discard;
+    std::function<void(proto::Ending, std::optional<proto::Progress>)> publish;
+    std::function<void(Failure)> fail;
+  };
+
+  // Before the loops run.
+  LeaderLoop(Host& host, MasterJobFactory make_job);
+
+  const proto::Address& address() const { return address_; }
+  // Loads the app, so that a standby is ready to take over.
+  void prepare(const JobSpec& job_spec);
+  void begin_term(int32_t epoch, Recovered recovered, Callbacks callbacks);
+  void end_term();
+  void drop(WorkerId worker, std::string cause, std::string crashed_in);
+  // Runs the app's completion hook. `done` is called on the data loop.
+  void complete(proto::Ending ending, std::function<void(std::optional<Error>)> done);
+  void post(std::function<void(Leader&)> event);
+
+ private:
+  void accept(std::unique_ptr<io::Link> link);
+  void on_join(uint64_t arrival, const proto::Message& message);
+  void hang_up(WorkerId worker, const std::string& cause, const std::string& crashed_in = {});
+
+  Time now() override { return host_.data.loop.now(); }
+  void send(WorkerId to, const proto::Message& message, const io::Payload& payload) override;
+  void wake_by(Time time) override { alarm_.ring_by(time); }
+  void emit(const Event& event) override { host_.events.emit(event); }
+  void commit(Snapshot snapshot) override { callbacks_.commit(std::move(snapshot)); }
+  void discard(uint64_t step) override { callbacks_.discard(step); }
+  void publish(proto::Ending ending, std::optional<proto::Progress> last_step) override {
+    callbacks_.publish(std::move(ending), std::move(last_step));
+  }
+  void fail(const Failure& failure) override { callbacks_.fail(failure); }
+
+  Host& host_;
+  MasterJobFactory make_job_;
+  proto::Address address_;
+  proto::Spec spec_;
+  std::unique_ptr<MasterJob> job_;
+
+  int32_t epoch_ = 0;
+  Callbacks callbacks_;
+  std::optional<Leader> leader_;
+  std::map<uint64_t, std::unique_ptr<io::Link>> unnamed_;
+  uint64_t arrivals_ = 0;
+  std::map<WorkerId, std::unique_ptr<io::Link>> links_;
+  std::set<WorkerId> dropped_;  // Nobody watches over these, so they may not join any more.
+  Alarm alarm_;
+};
+
+}  // namespace bsp::coord

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <deque>
+#include <list>
+#include <optional>
+
+#include "coordinator/control/election.h"
+#include "coordinator/control/commit_log.h"
+#include "coordinator/control/progress_reporter.h"
+#include "coordinator/control/heartbeats.h"
+#include "coordinator/control/leader_loop.h"
+
+namespace bsp::coord {
+
+// One epoch of leadership, on the control loop. Destroying it cancels all that it was doing.
+class LeaderTerm {
+ public:
+  enum class End { kDeposed, kResigned, kStopped };
+
+  // `on_open` is called once workers can be admitted.
+  LeaderTerm(Membership& membership, LeaderLoop& leader_loop, Leadership leadership, Duration job_age, io::Callback on_open);
+  ~LeaderTerm() { leader_loop_.end_term(); }
+
+  Task<End> await_end();
+  // Commits the newest step, and steps down.
+  void stop();
+
+  int32_t epoch() const { return leadership_.epoch; }
+  bool is_open() const { return open_; }
+  Heartbeats& heartbeats() { return heartbeats_; }
+
+ private:
+  void spawn(Task<> task);
+  Task<> lead();
+  Task<> begin_stepping();
+  Task<> keep_committing();
+  Task<> fall_back();
+  Task<> watch_commit_requests();
+  Task<bool> complete(proto::Ending ending);
+  Task<> run_completion_hook(proto::Ending ending);
+  Task<> beat();
+  Task<> watch_workers();
+  Task<bool> is_cut_off();
+  Task<> close(Failure outcome);
+  Task<> step_down(End why);
+  void end(End end);
+
+  Membership& membership_;
+  Host& host_;
+  LeaderLoop& leader_loop_;
+  const Leadership leadership_;
+  const Duration job_age_;
+  const io::Callback on_open_;
+  Fence fence_;
+  CommitLog commit_log_;
+  Heartbeats heartbeats_;
+  ProgressReporter reporter_;
+
+  bool open_ = false;
+  std::deque<Snapshot> snapshots_;
+  std::optional<uint64_t> damaged_step_;
+  std::optional<proto::Ending> ending_;
+  std::optional<proto::Progress> last_step_;
+  std::optional<Failure> failure_;
+  bool stop_requested_ = false;
+  bool leader_stopped_ = false;
+  Signal work_;
+  std::optional<io::Watchdog> update_watchdog_;
+  std::optional<End> end_;
+  Signal ended_;
+  io::Lifetime lifetime_;
+  std::list<Fiber> fibers_;
+};
+
+}  // namespace bsp::coord

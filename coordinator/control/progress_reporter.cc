@@ -1,0 +1,70 @@
+#include "coordinator/control/progress_reporter.h"
+
+#include <algorithm>
+
+#include "coordinator/protocol/status_event.h"
+
+namespace bsp::coord {
+
+ProgressReporter::ProgressReporter(Host& host, LeaderLoop& leader_loop, const Heartbeats& heartbeats, Duration job_age)
+    : host_(host),
+      leader_loop_(leader_loop),
+      heartbeats_(heartbeats),
+      job_started_(host.control.loop.now() - job_age),
+      timer_(host.control.loop.timer([this] { tick(); })) {}
+
+void ProgressReporter::tick() {
+  timer_->start(interval());
+  const Time now = host_.control.loop.now();
+  if (asked_at_) {
+    proto::JobStatus status = newest_;
+    if (status.step() < host_.step) {
+      status.set_step(host_.step);
+      status.set_phase(proto::JobStatus::STEPPING);
+    }
+    status.set_wait(proto::JobStatus::MASTER);
+    status.set_waited_us((now - *asked_at_).count());
+    for (proto::JobStatus::Worker& worker : *status.mutable_workers()) worker.clear_owes();
+    return report(std::move(status));
+  }
+  asked_at_ = now;
+  const auto on_answer = io::relay(host_.control.loop, lifetime_, [this](proto::JobStatus status) {
+    asked_at_.reset();
+    report(std::move(status));
+  });
+  leader_loop_.post([on_answer](Leader& leader) { on_answer(leader.status()); });
+}
+
+void ProgressReporter::report(proto::JobStatus status) {
+  *status.mutable_leader() = host_.member;
+  status.set_interval_us(interval().count());
+  heartbeats_.complete(status);
+  newest_ = status;
+  const Time now = host_.control.loop.now();
+  const auto emit = [&](std::string_view name) {
+    Event event = status_event(name, status);
+    if (commit_began_) event.with("committing_seconds", to_seconds(now - *commit_began_));
+    host_.events.emit(event);
+  };
+  if (now < next_stored_at_) return emit("progress");
+  // So the stored samples grow with the logarithm of the job's length.
+  next_stored_at_ = now + (now - job_started_) * std::clamp(status.workers_size(), 16, 100) / 1600;
+  status.clear_partition_us();
+  emit("sample");
+}
+
+Duration ProgressReporter::interval() const {
+  // Many jobs are over in a second.
+  const Duration usual = host_.control.loop.now() - job_started_ < 5s ? 100ms : 250ms;
+  return usual * std::max<int64_t>(32, static_cast<int64_t>(heartbeats_.workers())) / 32;
+}
+
+proto::JobStatus ProgressReporter::brief() const {
+  constexpr int kMostListed = 256;
+  proto::JobStatus status = newest_;
+  if (const int excess = status.workers_size() - kMostListed; excess > 0)
+    status.mutable_workers()->DeleteSubrange(kMostListed, excess);
+  return status;
+}
+
+}  // namespace bsp::coord

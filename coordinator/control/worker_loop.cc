@@ -1,0 +1,104 @@
+#include "coordinator/control/worker_loop.h"
+
+namespace bsp::coord {
+
+WorkerLoop::WorkerLoop(Host& host, WorkerJobFactory make_job, uint32_t threads, bool listens)
+    : host_(host),
+      make_job_(std::move(make_job)),
+      threads_(threads),
+      activity_timer_(host.data.loop.now()),
+      alarm_(host.data.loop, [this] { worker_->on_wake(); }) {
+  if (listens) listen();
+}
+
+void WorkerLoop::listen() {
+  address_ = host_.data.network.listen([this](auto link) { accept(std::move(link)); });
+}
+
+void WorkerLoop::prepare(const JobSpec& job_spec) {
+  host_.data.loop.post([this, job_spec] {
+    if (worker_) return;
+    try {
+      job_ = make_job_(job_spec);
+      if (job_->shape().is_stateful && !address_) listen();
+    } catch (const Error& error) {
+      return host_.exit(error.status(), error.what());
+    }
+    WorkerActions& actions = *this;
+    worker_.emplace(*job_, actions, activity_timer_, threads_, job_spec.spec);
+  });
+}
+
+void WorkerLoop::connect(proto::Address address, proto::Join join, io::Callback on_reached,
+                         std::function<void(bool)> on_closed) {
+  post([this, address = std::move(address), join = std::move(join),
+        on_reached = std::move(on_reached),
+        on_closed = std::move(on_closed)](Worker& worker) mutable {
+    if (address_) *join.mutable_address() = *address_;
+    const auto reached = std::make_shared<bool>(false);
+    const auto on_message = [this, reached, on_reached](const proto::Message& message,
+                                                        const io::Payload& payload) {
+      if (!std::exchange(*reached, true)) on_reached();
+      hand_over(message, payload);
+    };
+    const auto closed = [this, reached, on_closed](io::Closure closure) {
+      hang_up();
+      on_closed(!*reached && closure != io::Closure::kByPeer);
+    };
+    link_ = host_.data.network.connect(address);
+    link_->set_handlers({on_message, closed, [&worker] { worker.on_drained(); }});
+    worker.on_connected(join);
+  });
+}
+
+void WorkerLoop::accept(std::unique_ptr<io::Link> link) {
+  const auto place = from_peers_.insert(from_peers_.end(), std::move(link));
+  const auto on_message = [this](const proto::Message& message, const io::Payload& payload) {
+    const bool is_for_peers = message.kind() == proto::Message::RELAY ||
+                              message.kind() == proto::Message::SLICE || message.has_session() ||
+                              message.has_mail();
+    if (worker_ && is_for_peers) hand_over(message, payload);
+  };
+  (*place)->set_handlers({on_message, [this, place](io::Closure) { from_peers_.erase(place); }});
+}
+
+void WorkerLoop::hand_over(const proto::Message& message, const io::Payload& payload) {
+  host_.step.store(message.round().step(), std::memory_order_relaxed);
+  worker_->on_message(message, *payload);
+}
+
+void WorkerLoop::send_to_peer(const proto::Address& peer, const proto::Message& message,
+                              const io::Payload& payload) {
+  const std::pair key(peer.host(), peer.port());
+  auto& link = to_peers_[key];
+  if (!link) {
+    link = host_.data.network.connect(peer);
+    link->set_handlers({[](const proto::Message&, const io::Payload&) {},
+                        [this, key](io::Closure) { to_peers_.erase(key); }});
+  }
+  link->send(message, payload);
+}
+
+void WorkerLoop::run_blocking(io::Callback work, io::Callback done) {
+  host_.control.loop.post([this, work = std::move(work), done = std::move(done)] {
+    host_.control.pool.run(work, [this, done] { host_.data.loop.post(done); });
+  });
+}
+
+void WorkerLoop::disconnect() {
+  post([this](Worker&) { hang_up(); });
+}
+
+void WorkerLoop::hang_up() {
+  if (!link_) return;
+  link_.reset();
+  worker_->on_disconnected();
+}
+
+void WorkerLoop::post(std::function<void(Worker&)> event) {
+  host_.data.loop.post([this, event = std::move(event)] {
+    if (worker_) event(*worker_);
+  });
+}
+
+}  // namespace bsp::coord

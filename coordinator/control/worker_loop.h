@@ -1,0 +1,70 @@
+#pragma once
+
+#include <functional>
+#include <list>
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "coordinator/control/alarm.h"
+#include "coordinator/control/membership.h"
+#include "coordinator/protocol/worker/worker.h"
+
+namespace bsp::coord {
+
+using WorkerJobFactory = std::function<std::unique_ptr<WorkerJob>(const JobSpec&)>;
+
+// A worker's data loop: it feeds the Worker its events and carries out its actions.
+// The public methods are for the control loop, and take effect in order.
+class WorkerLoop final : private WorkerActions {
+ public:
+  // Before the loops run. A worker listens if other hosts can reach it, or for mail.
+  WorkerLoop(Host& host, WorkerJobFactory make_job, uint32_t threads, bool listens);
+
+  // Only the first call counts.
+  void prepare(const JobSpec& job_spec);
+  // The callbacks are called on the data loop. `on_closed` says whether the leader was never
+  // reached.
+  void connect(proto::Address address, proto::Join join, io::Callback on_reached,
+               std::function<void(bool unreachable)> on_closed);
+  void disconnect();
+  void post(std::function<void(Worker&)> event);
+  // At once, whatever the data loop is doing.
+  void read_meter(proto::Counters& counters) const {
+    activity_timer_.read(host_.control.loop.now(), counters);
+  }
+
+ private:
+  void listen();
+  void hang_up();
+  void hand_over(const proto::Message& message, const io::Payload& payload);
+  void accept(std::unique_ptr<io::Link> link);
+
+  Time now() override { return host_.data.loop.now(); }
+  void send(const proto::Message& message, const io::Payload& payload) override {
+    if (link_) link_->send(message, payload);
+  }
+  bool congested() override { return link_ && link_->congested(); }
+  void send_to_peer(const proto::Address& peer, const proto::Message& message,
+                    const io::Payload& payload) override;
+  void wake_by(Time time) override { alarm_.ring_by(time); }
+  void run_blocking(io::Callback work, io::Callback done) override;
+  void released() override { host_.exit(Status::kUnavailable, ""); }
+  void run(io::Callback work, io::Callback done) override {
+    host_.data.pool.run(std::move(work), std::move(done));
+  }
+
+  Host& host_;
+  WorkerJobFactory make_job_;
+  uint32_t threads_;
+  ActivityTimer activity_timer_;
+  std::unique_ptr<WorkerJob> job_;
+  std::optional<Worker> worker_;
+  std::unique_ptr<io::Link> link_;
+  std::optional<proto::Address> address_;
+  std::map<std::pair<std::string, uint32_t>, std::unique_ptr<io::Link>> to_peers_;
+  std::list<std::unique_ptr<io::Link>> from_peers_;
+  Alarm alarm_;
+};
+
+}  // namespace bsp::coord

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "bsp/output.h"
+#include "runtime/app/loaded_app.h"
+
+namespace bsp::runtime {
+
+inline constexpr char kResultFile[] = "result.json";
+std::string part_file_name(uint64_t partition);
+[[noreturn]] void refuse_file_name(const std::string& name);
+
+struct AppOutput {
+  std::string result;  // The text of result.json.
+  std::string summary;
+  std::vector<Output::File> files;
+  // The result's own numbers, and those in its `validation` as validation_NAME.
+  std::map<std::string, double> figures;
+};
+
+proto::Progress::Stage stage_after(Next next);
+
+// Calls finish() of the job's app, or of one of its trials. `last` is that of the last step.
+AppOutput finish_app(const LoadedApp& job, const detail::App& app, const detail::Value& state,
+                     const Context& last, proto::Progress::Stage stage);
+
+}  // namespace bsp::runtime

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "coordinator/control/membership.h"
+#include "coordinator/protocol/job.h"
+#include "io/base/budget.h"
+#include "io/base/spill.h"
+#include "proto/input.pb.h"
+#include "runtime/plugin/plugin.h"
+#include "runtime/telemetry/report_page.h"
+#include "runtime/app/row_sampler.h"
+
+namespace bsp::runtime {
+
+class Sweep;
+
+// What a process may use, and where its traces go.
+struct JobEnvironment {
+  io::Storage& storage;
+  coord::EventSink& events;
+  std::string process_id;
+  uint64_t memory;
+  std::string scratch;
+  uint32_t cores = 1;
+  detail::StoreBackend* store = nullptr;
+  ReportPage::Factory make_page = nullptr;  // Null: no report.html.
+};
+
+// An app with its job and its input: what a master's and a worker's side have in common.
+class LoadedApp {
+ public:
+  LoadedApp(Plugin plugin, const coord::JobSpec& job_spec, JobEnvironment environment);
+  ~LoadedApp();
+
+  void adopt_layout(std::string_view bytes);
+
+  // In a sweep, that is the app.
+  const detail::App& app() const;
+  const Sweep* sweep() const { return sweep_.get(); }
+  const detail::Traits& traits() const { return traits_; }
+  const proto::Spec& spec() const { return spec_; }
+  const proto::InputPlan& plan() const { return plan_; }
+  const proto::Layout& layout() const { return layout_; }
+  const Schema& schema() const { return schema_; }
+  const JobEnvironment& environment() const { return environment_; }
+  // If the whole job is on one fold or bag. schema() is then that sample's.
+  const std::optional<RowSampler>& sampler() const { return sampler_; }
+  // What a worker's partitions may take.
+  io::Budget& budget() const { return budget_; }
+  io::SpillFile& spilled_caches() const { return spilled_caches_; }
+
+  coord::JobShape shape() const;
+  Context context(uint64_t step, uint32_t partition = 0,
+                  detail::TelemetrySink* telemetry = nullptr) const;
+  std::string staging_folder(int32_t epoch) const;
+  // For `bsp-run check`: logs a checksum of the value.
+  void audit(const detail::Value& value, uint64_t step, std::optional<uint32_t> partition) const;
+
+ private:
+  Plugin plugin_;
+  proto::Spec spec_;
+  JobEnvironment environment_;
+  proto::InputPlan plan_;
+  proto::Layout layout_;
+  Schema schema_;
+  std::optional<RowSampler> sampler_;
+  mutable io::Budget budget_;
+  mutable io::SpillFile spilled_caches_;
+  std::unique_ptr<Sweep> sweep_;
+  detail::Traits traits_;
+};
+
+// Appends the value's bytes.
+void encode(const detail::Value& value, io::Buffer& bytes, uint32_t threads = 1);
+void encode(const detail::Value& value, std::string& bytes);
+uint64_t encoded_size(const detail::Value& value);
+uint64_t checksum_of(const detail::Value& value);
+proto::Usage usage_with(uint64_t spilled_bytes);
+
+}  // namespace bsp::runtime

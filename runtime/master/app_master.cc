@@ -1,0 +1,193 @@
+#include "runtime/master/app_master.h"
+
+#include <fmt/core.h>
+
+#include "bsp/observers.h"
+#include "coordinator/protocol/leader/leader.h"
+#include "io/table/input.h"
+#include "io/base/trace.h"
+#include "runtime/telemetry/telemetry_collector.h"
+#include "runtime/app/app_output.h"
+#include "runtime/master/result_collector.h"
+#include "runtime/master/staging.h"
+#include "runtime/sweep/sweep.h"
+
+namespace bsp::runtime {
+namespace {
+
+using detail::Moment;
+using Kind = detail::App::Kind;
+
+class AppMaster final : public coord::MasterJob {
+ public:
+  AppMaster(Plugin plugin, const coord::JobSpec& job_spec, JobEnvironment environment)
+      : loaded_(std::move(plugin), job_spec, std::move(environment)) {}
+
+  coord::JobShape shape() const override { return loaded_.shape(); }
+
+  void start(std::string_view layout, std::optional<std::string_view> state) override {
+    loaded_.adopt_layout(layout);
+    state_is_encoded_ = false;
+    call_app([&] {
+      state_ = app_.make(Kind::kState);
+      accountant_.reset();
+      Context context = loaded_.context(0, 0, &accountant_);
+      state ? state_->load(*state) : app_.init(*state_, context);
+      observers_ = app_.observers(detail::Side::kMaster);
+    });
+    notify(Moment::kBeforeJob, 0);
+    // The first leader's telemetry are in the commit.
+    if (state) accountant_.reset();
+    step_ = 0;
+  }
+
+  bool referenced_files_exist() override {
+    return loaded_.sweep() == nullptr || loaded_.sweep()->referenced_files_exist(*state_);
+  }
+
+  io::Payload open(const proto::Round& round) override {
+    collector_.open(shape().combines_in(round.phase()), round.holds());
+    traced_round_.emplace(
+        io::Span{io::Span::Kind::kRound, round.step(), static_cast<uint32_t>(round.phase())});
+    accountant_.open_round();
+    if (round.phase() == proto::COMPUTE && std::exchange(step_, round.step()) != round.step())
+      notify(Moment::kBeforeStep, step_);
+    if (round.phase() == proto::SURVEY) {
+      if (round.attempt() == 1) hints_.clear();
+      return io::Payload::of(hints_);
+    }
+    if (round.phase() == proto::SAVE) return nullptr;
+    if (round.phase() == proto::WRITE)
+      loaded_.environment().storage.make_folder(loaded_.staging_folder(round.epoch()));
+    if (!loaded_.traits().has_broadcast) return state();
+    call_app([&] {
+      app_.broadcast(*state_, *broadcast_);
+      encode(*broadcast_, broadcast_bytes_.start(), loaded_.environment().cores);
+    });
+    return broadcast_bytes_.payload();
+  }
+
+  void accept(coord::Range node, const io::Payload& result) override {
+    call_app([&] { collector_.accept(node, accountant_.take(node, result)); });
+  }
+
+  std::vector<char*> make_arrays(const std::vector<uint64_t>& sizes) override {
+    return call_app([&] { return collector_.make_arrays(sizes); });
+  }
+
+  std::optional<std::string> agree() override {
+    io::Agreement agreement =
+        call_app([&] { return io::agree(loaded_.plan(), hints_, all_results()); });
+    hints_ = std::move(agreement.hints);
+    if (!agreement.layout) return std::nullopt;
+    return agreement.layout->SerializeAsString();
+  }
+
+  proto::Progress::Stage update(proto::StepNote& note, proto::TelemetryTotals& totals) override {
+    const io::Traced traced({io::Span::Kind::kUpdate, step_});
+    accountant_.close_round(totals);
+    Context context = loaded_.context(step_, 0, &accountant_);
+    state_is_encoded_ = false;
+    const Next next =
+        call_app([&] { return app_.update(*state_, collector_.total(), collector_, context); });
+    wants_commit_ = context.wants_checkpoint;
+    notify(Moment::kAfterStep, step_);
+    accountant_.enter(note, totals);
+    if (const Sweep* sweep = loaded_.sweep()) sweep->tell(*state_, note);
+    if (loaded_.sweep() == nullptr) history_.add(step_, note);
+    loaded_.audit(*state_, step_, std::nullopt);
+    return stage_after(next);
+  }
+
+  bool wants_commit() const override { return wants_commit_; }
+
+  bool skip_crashing_work(coord::Failure& failure) override {
+    state_is_encoded_ = false;
+    return loaded_.sweep() != nullptr && loaded_.sweep()->skip_crashing_work(*state_, failure);
+  }
+
+  io::Payload state() override {
+    if (!std::exchange(state_is_encoded_, true))
+      call_app([&] { encode(*state_, state_bytes_.start(), loaded_.environment().cores); });
+    return state_bytes_.payload();
+  }
+
+  proto::Ending stage(const proto::Progress& progress, int32_t epoch) override {
+    traced_round_.reset();
+    const io::Traced traced({io::Span::Kind::kStage, step_});
+    const auto parts = loaded_.traits().writes_parts ? all_results() : std::vector<std::string>();
+    proto::Progress last = progress;
+    proto::StepNote closing;
+    accountant_.close_round(progress.totals());
+    notify(Moment::kAfterJob, progress.step());
+    accountant_.enter(closing, *last.mutable_totals());
+    // No commit follows. These are numbered alike by any master, and in order after the last
+    // step's.
+    for (const proto::StepNote& note : progress.notes()) announce_messages(note, note.step());
+    announce_messages(closing, progress.step());
+    return call_app([&] { return stage_output(loaded_, *state_, last, epoch, parts, history_); });
+  }
+
+  void complete(const proto::Ending& ending) override {
+    const std::string& output = loaded_.spec().output();
+    const auto read = [&](const std::string& name) {
+      auto bytes = loaded_.environment().storage.read_all(output + "/" + name);
+      if (!bytes) throw Error(Status::kFailed, fmt::format("{} has no file {}", output, name));
+      return std::move(*bytes);
+    };
+    call_app([&] { app_.completed({loaded_.spec().job(), output, ending.summary(), read}); });
+  }
+
+  std::string describe(uint32_t partition) const override {
+    if (!shape().has_input) return fmt::format("partition {}", partition);
+    return fmt::format("partition {} ({})", partition,
+                       io::describe_partition(loaded_.plan(), partition));
+  }
+
+  proto::Usage take_usage() override { return usage_with(collector_.take_bytes_spilled()); }
+
+ private:
+  void notify(Moment moment, uint64_t step) {
+    if (!observers_) return;
+    Context context = loaded_.context(step, 0, &accountant_);
+    call_app([&] { observers_->notify(moment, state_.get(), context); });
+  }
+
+  void announce_messages(const proto::StepNote& note, uint64_t step) {
+    for (const auto& message : note.messages())
+      loaded_.environment().events.emit(coord::message_event(step, message));
+  }
+
+  std::vector<std::string> all_results() {
+    std::vector<std::string> results(collector_.partitions());
+    for (uint32_t partition = 0; partition < results.size(); ++partition) {
+      results[partition] = collector_.read(partition).value();
+    }
+    return results;
+  }
+
+  LoadedApp loaded_;
+  const detail::App& app_ = loaded_.app();
+  ResultCollector collector_{loaded_};
+  TelemetryCollector accountant_{loaded_.shape().partitions};
+  MetricHistory history_;
+  std::unique_ptr<detail::Observers> observers_;
+  uint64_t step_ = 0;
+  std::optional<io::Traced> traced_round_;
+  bool wants_commit_ = false;
+  std::string hints_;
+  detail::ValuePtr state_;
+  io::PayloadMaker state_bytes_;
+  bool state_is_encoded_ = false;
+  detail::ValuePtr broadcast_ = app_.make(Kind::kBroadcast);
+  io::PayloadMaker broadcast_bytes_;
+};
+
+}  // namespace
+
+std::unique_ptr<coord::MasterJob> make_master_job(Plugin plugin, const coord::JobSpec& job_spec,
+                                                  JobEnvironment environment) {
+  return std::make_unique<AppMaster>(std::move(plugin), job_spec, std::move(environment));
+}
+
+}  // namespace bsp::runtime

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "runtime/app/loaded_app.h"
+
+namespace bsp::runtime {
+
+// The master's side of an app.
+std::unique_ptr<coord::MasterJob> make_master_job(Plugin plugin, const coord::JobSpec& job_spec,
+                                                  JobEnvironment environment);
+
+}  // namespace bsp::runtime

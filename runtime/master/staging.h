@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "runtime/app/loaded_app.h"
+#include "runtime/telemetry/saved_metrics.h"
+
+namespace bsp::runtime {
+
+// Has the app finish, and writes all of the output into this epoch's staging folder. `parts` are
+// the staged names of the part files, which the workers have written there.
+proto::Ending stage_output(const LoadedApp& app, const detail::Value& state,
+                           const proto::Progress& progress, int32_t epoch,
+                           const std::vector<std::string>& parts, const MetricHistory& history);
+
+}  // namespace bsp::runtime

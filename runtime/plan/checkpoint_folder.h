@@ -1,0 +1,27 @@
+// Reads what `bsp-run checkpoint` has saved. Each function throws Error to refuse.
+#pragma once
+
+#include <string>
+
+#include "coordinator/control/blob.h"
+#include "coordinator/control/membership.h"
+#include "coordinator/protocol/leader/leader.h"
+#include "runtime/plugin/plugin.h"
+
+namespace bsp::runtime {
+
+inline constexpr char kCheckpointIndex[] = "checkpoint";
+
+// Checks that the job may go on from it, and gives the job the checkpoint's input plan.
+void accept_checkpoint(const std::string& folder, Plugin& plugin, coord::JobSpec& job_spec);
+
+// The layout and the step that a job with this parameters starts from, once it has accepted them.
+coord::Recovered read_checkpoint(const std::string& folder, const proto::JobParameters& parameters);
+
+// Both, for a job in this process.
+coord::Recovered recover_checkpoint(const std::string& folder, Plugin& plugin,
+                                    coord::JobSpec& job_spec);
+
+[[noreturn]] void refuse_damaged_checkpoint(const std::string& folder);
+
+}  // namespace bsp::runtime

@@ -1,0 +1,132 @@
+#include "runtime/plan/planning.h"
+
+#include <fmt/core.h>
+#include <hwy/targets.h>
+
+#include <bit>
+#include <cmath>
+
+#include "bsp/model.h"
+#include "io/table/plan/files.h"
+#include "io/table/input.h"
+#include "io/net/secret.h"
+#include "runtime/model/stored_model.h"
+
+namespace bsp::runtime {
+namespace {
+
+// There may be a letter for each pair of them, so past a few they grow as the root of the input.
+uint32_t stateful_partitions(const proto::InputPlan& plan) {
+  constexpr uint32_t kFew = 32;
+  constexpr uint64_t kMostBytes = 128 << 20;
+  const uint32_t usual = plan.partitions();
+  const uint64_t by_root = std::bit_floor(static_cast<uint64_t>(std::sqrt(kFew * usual)));
+  return std::min<uint64_t>(usual, std::max(by_root, std::bit_ceil(plan.bytes() / kMostBytes)));
+}
+
+// _SUCCESS names every file.
+void check_part_files(const proto::JobParameters& parameters) {
+  constexpr uint64_t kMostFiles = 200'000;
+  const proto::Sweep& sweep = parameters.sweep();
+  const uint64_t files = uint64_t{parameters.partitions()} * sweep.settings_size() *
+                         std::max(sweep.folds() + sweep.bags(), 1U);
+  if (files <= kMostFiles) return;
+  throw Error(Status::kBadInput,
+              fmt::format("the trials would write {} part files, over the limit of {}; use fewer "
+                          "--partitions",
+                          files, kMostFiles));
+}
+
+// A model and its scorer are covered by the input plan.
+void describe_files(io::Storage& storage, Plugin& plugin, proto::JobParameters& parameters) {
+  const Model* model = plugin.flags().model();
+  for (const Flag& flag : plugin.flags()) {
+    const std::string path = flag.get().value_or("");
+    if (!flag.is_path() || flag.is_output_path() || path.empty()) continue;
+    if (model != nullptr && (path == model->folder || path == model->plugin)) continue;
+    proto::JobParameters::Flag& entry = *parameters.add_files();
+    entry.set_name(flag.name());
+    entry.set_value(io::digest(io::describe_files(storage, path)));
+  }
+}
+
+}  // namespace
+
+std::optional<proto::InputOptions::Use> input_use(const detail::Traits& traits) {
+  switch (traits.input) {
+    case Input::kTable:
+      return proto::InputOptions::TABLE;
+    case Input::kWeighted:
+      return proto::InputOptions::WEIGHTED;
+    case Input::kLabelled:
+      return proto::InputOptions::LABELLED;
+    case Input::kScored:
+      return proto::InputOptions::SCORED;
+    case Input::kLines:
+      return proto::InputOptions::LINES;
+    case Input::kNone:
+      break;
+  }
+  return std::nullopt;
+}
+
+coord::JobSpec plan_job(io::Storage& storage, Plugin& plugin, proto::JobParameters parameters,
+                         proto::InputOptions input) {
+  coord::JobSpec job_spec;
+  plugin.describe(parameters);
+  describe_files(storage, plugin, parameters);
+  if (plugin.app().traits().needs_every_partition || parameters.has_sweep()) {
+    parameters.clear_min_ratio();
+    parameters.clear_min_wait_us();
+  }
+  if (const auto use = input_use(plugin.app().traits())) {
+    input.set_use(*use);
+    const proto::InputPlan model = plan_model(storage, plugin, input);
+    proto::InputPlan plan = io::plan_input(storage, input, parameters.partitions());
+    plan.MergeFrom(model);
+    if (parameters.partitions() == 0 && plugin.app().traits().is_stateful) {
+      plan.set_partitions(stateful_partitions(plan));
+      if (plan.has_validation()) plan.mutable_validation()->set_partitions(plan.partitions());
+    }
+    parameters.set_partitions(plan.partitions());
+    job_spec.input_plan = plan.SerializeAsString();
+  } else if (parameters.partitions() == 0) {
+    parameters.set_partitions(kPartitionsWithoutInput);
+  }
+  if (plugin.app().traits().writes_parts) check_part_files(parameters);
+  proto::Spec& spec = job_spec.spec;
+  spec.set_format(coord::kStoredFormat);
+  spec.set_plugin(plugin.path());
+  spec.set_instruction_set(best_instruction_set());
+  *spec.mutable_parameters() = std::move(parameters);
+  plugin.describe_build(spec);
+  spec.set_fingerprint(fingerprint_of(job_spec));
+  return job_spec;
+}
+
+std::string fingerprint_of(const coord::JobSpec& job_spec) {
+  proto::JobParameters parameters = job_spec.spec.parameters();
+  if (parameters.has_sweep()) parameters.mutable_sweep()->clear_at_once();
+  return io::to_hex(io::digest(job_spec.input_plan, io::digest(parameters.SerializeAsString())));
+}
+
+// Highway gives better targets lower bits, and also reports those that we have no kernels for.
+static int64_t best_with_kernels(int64_t targets) {
+  targets &= HWY_TARGETS & ~(HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV);
+  return targets & -targets;
+}
+
+int64_t best_instruction_set() { return best_with_kernels(hwy::SupportedTargets()); }
+
+void pin_instruction_set(int64_t target) {
+  target = best_with_kernels(~(target - 1));
+  if ((hwy::SupportedTargets() & target) == 0) {
+    throw Error(Status::kBadInput,
+                fmt::format("the job computes with {}, which this processor lacks; "
+                            "name one that all have with --instruction-set, and add --fresh",
+                            hwy::TargetName(target)));
+  }
+  hwy::DisableTargets(target - 1);
+}
+
+}  // namespace bsp::runtime

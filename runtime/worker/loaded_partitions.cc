@@ -1,0 +1,143 @@
+#include "runtime/worker/loaded_partitions.h"
+
+#include <utility>
+
+namespace bsp::runtime {
+namespace {
+
+static_assert(io::kUnseenCategory == kUnseen);
+
+Table table_of(io::Rows& rows) {
+  Table table{rows.count,
+              rows.first,
+              std::move(rows.numbers),
+              std::move(rows.codes),
+              {std::move(rows.offsets), std::move(rows.indices), std::move(rows.values)}};
+  for (io::Texts& texts : rows.carried) {
+    table.carried.push_back({std::move(texts.bytes), std::move(texts.ends)});
+  }
+  return table;
+}
+
+}  // namespace
+
+LoadedPartitions::LoadedPartitions(const LoadedApp& app)
+    : app_(app),
+      slots_(app.shape().partitions),
+      spill_(app.environment().scratch),
+      pager_(app.environment().memory / 12, app.environment().scratch) {}
+
+io::PartitionReader& LoadedPartitions::reader(uint32_t partition) {
+  auto& reader = slots_[partition].reader;
+  if (!reader)
+    reader =
+        std::make_unique<io::PartitionReader>(app_.environment().storage, app_.plan(), partition);
+  return *reader;
+}
+
+std::string LoadedPartitions::survey(uint32_t partition, std::string_view hints) {
+  Slot& slot = slots_[partition];
+  std::string report = reader(partition).survey(hints);
+  if (slot.is_loaded || !charge(slot, slot.reader->bytes_held())) slot.reader->release();
+  return report;
+}
+
+detail::ValuePtr LoadedPartitions::read(uint32_t partition, Telemetry* telemetry) {
+  io::Rows rows;
+  if (app_.shape().has_input) {
+    reader(partition);
+    rows = std::exchange(slots_[partition].reader, nullptr)->finalise(app_.layout());
+  }
+  Lines lines{rows.first, {}};
+  for (io::TextPiece& piece : rows.pieces) {
+    lines.pieces.push_back({std::move(piece.path), piece.first_line, std::move(piece.text)});
+  }
+  Table validation = rows.validation ? table_of(*rows.validation) : empty_table(app_.schema());
+  Table table = table_of(rows);
+  if (app_.sampler()) std::tie(table, validation) = app_.sampler()->take(table, validation);
+  Context context = app_.context(0, partition, telemetry);
+  return app_.app().load(std::move(table), std::move(validation), std::move(lines), context);
+}
+
+void LoadedPartitions::observe(uint32_t partition) {
+  Slot& slot = slots_[partition];
+  if (slot.is_observed) return;
+  slot.telemetry.clear();
+  slot.telemetry.set_partition(partition);
+  slot.observers = app_.app().observers(detail::Side::kWorker);
+  Context context = app_.context(0, partition, &slot.telemetry);
+  if (slot.observers) slot.observers->notify(detail::Moment::kBeforeJob, nullptr, context);
+  slot.is_observed = true;
+}
+
+void LoadedPartitions::load(uint32_t partition) {
+  Slot& slot = slots_[partition];
+  if (slot.is_loaded) return;
+  observe(partition);
+  // Data that cannot be stored cannot be measured either: its text stands in for it.
+  const bool storable = app_.traits().data_is_storable;
+  detail::ValuePtr data = read(partition, slot.has_remarked ? nullptr : &slot.telemetry);
+  if (charge(slot, storable ? encoded_size(*data) : app_.plan().bytes() / slots_.size()) ||
+      pager_.page_out(*data, slot.paged)) {
+    slot.data = std::move(data);
+  } else if (storable) {
+    spill(slot, *data);
+    bytes_spilled_ += slot.spilled->size;
+  }
+  slot.is_loaded = slot.has_remarked = true;
+}
+
+const detail::Value& LoadedPartitions::data(uint32_t partition, ReadBuffer& read_buffer) {
+  load(partition);
+  const Slot& slot = slots_[partition];
+  if (slot.data) return *slot.data;
+  if (slot.spilled) {
+    if (!read_buffer.data) read_buffer.data = app_.app().make(detail::App::Kind::kData);
+    read_buffer.data->load(spill_.read(*slot.spilled, read_buffer.bytes));
+  } else {
+    read_buffer.data = nullptr;
+    read_buffer.data = read(partition, nullptr);
+  }
+  return *read_buffer.data;
+}
+
+void LoadedPartitions::put_away(uint32_t partition) {
+  Slot& slot = slots_[partition];
+  if (slot.paged > 0) pager_.page_out(*slot.data, slot.paged);
+}
+
+void LoadedPartitions::set_aside(uint32_t partition) {
+  constexpr uint64_t kLeastBytes = 256 << 10;  // A small job needs no scratch disk.
+  Slot& slot = slots_[partition];
+  if (std::exchange(slot.is_set_aside, true) || slot.charged < kLeastBytes) return;
+  try {
+    spill(slot, *slot.data);
+  } catch (const Error&) {
+    return;  // It is within the budget where it is.
+  }
+  slot.data = nullptr;
+  charge(slot, 0);
+}
+
+void LoadedPartitions::spill(Slot& slot, const detail::Value& data) {
+  std::string bytes;
+  encode(data, bytes);
+  slot.spilled = spill_.append(bytes);
+}
+
+void LoadedPartitions::unload(uint32_t partition) {
+  Slot& slot = slots_[partition];
+  charge(slot, 0);
+  pager_.release(slot.paged);
+  if (const auto spilled = std::exchange(slot.spilled, std::nullopt)) spill_.release(*spilled);
+  slot.reader = nullptr;
+  slot.data = nullptr;
+  slot.is_loaded = false;
+}
+
+void LoadedPartitions::drop(uint32_t partition) {
+  unload(partition);
+  slots_[partition] = {};
+}
+
+}  // namespace bsp::runtime
