@@ -7,7 +7,7 @@
 namespace bsp::coord {
 
 // What a worker has its surroundings do. No call comes back into the worker.
-class WorkerActions : public io::Pool {
+class WorkerActions : public io::Executor {
  public:
   // From any thread.
   virtual Time now() = 0;
