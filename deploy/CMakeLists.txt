@@ -1,4 +1,6 @@
 find_package(CLI11 REQUIRED)
+pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
+pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 
 # bsp_embed(HEADER NAME FILE...): a generated header in which the string NAME holds the files' text.
 function(bsp_embed header name)
@@ -16,51 +18,47 @@ inline constexpr char @name@[] = R"embedded(@text@)embedded";
 ]])
 endfunction()
 
+bsp_add_folder(deploy/process COLD)
+bsp_add_folder(deploy/job COLD)
+
+bsp_add_folder(deploy/backends/local COLD)
+bsp_add_folder(deploy/backends/cluster COLD)
+bsp_add_folder(deploy/backends/kubernetes COLD)
+bsp_add_folder(deploy/backends/yarn COLD)
+bsp_add_folder(deploy/backends/pool COLD)
+
+bsp_add_folder(deploy/watch/terminal COLD)
+bsp_add_folder(deploy/watch/page COLD)
+bsp_add_folder(deploy/watch/web COLD)
+bsp_add_folder(deploy/watch/exporters COLD)
+bsp_add_folder(deploy/watch/ui COLD)
+
+bsp_add_folder(deploy/cli COLD LIBRARIES CLI11::CLI11)
+target_compile_definitions(bsp_deploy_cli PRIVATE BSP_VERSION="${PROJECT_VERSION}")
+add_executable(bsp-run $<TARGET_OBJECTS:bsp_deploy_cli>)
+target_link_libraries(bsp-run PRIVATE bsp_deploy_cli)
+add_dependencies(bsp-run bsp_remote_storage bsp_web)
+
+# The HTTP server, which is loaded only by the commands that serve.
+add_library(bsp_web MODULE)
+bsp_compile_folder(bsp_web watch/web/module)
+target_link_libraries(bsp_web PRIVATE PkgConfig::httplib PkgConfig::prometheus Threads::Threads)
+target_compile_options(bsp_web PRIVATE -O0)
+target_link_options(bsp_web PRIVATE LINKER:--no-undefined)
+set_target_properties(bsp_web PROPERTIES PREFIX "" OUTPUT_NAME web
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/bsp)
+
+# These are compiled in, so that the program needs no file beside it.
 bsp_embed(cli/bash_script.h kBashScript cli/shells/bsp-run.bash)
 bsp_embed(cli/fish_script.h kFishScript cli/shells/bsp-run.fish)
 bsp_embed(cli/zsh_script.h kZshScript cli/shells/bsp-run.zsh)
+bsp_embed(cli/project_template.h kProjectTemplate cli/template/CMakeLists.txt.in)
+bsp_embed(cli/app_template.h kAppTemplate cli/template/app.cc.in)
+bsp_embed(cli/test_template.h kTestTemplate cli/template/test.cc.in)
+set(scripts elements update charts timeline verdict cards trials main)
+list(TRANSFORM scripts REPLACE ".+" "watch/page/assets/\\0.js")
+bsp_embed(watch/page/frame.h kPageFrame watch/page/assets/page.html)
+bsp_embed(watch/page/style.h kPageStyle watch/page/assets/page.css)
+bsp_embed(watch/page/script.h kPageScript ${scripts})
 
-add_library(bsp_launcher STATIC
-  cli/values.cc launcher/admission.cc launcher/admission_rules.cc launcher/apps.cc
-  launcher/job_folder.cc launcher/launch.cc launcher/reporter.cc launcher/run_client.cc
-  launcher/run_commands.cc launcher/saved_checkpoint.cc launcher/store_access.cc launcher/path_rules.cc
-  local/child.cc local/commands.cc
-  launcher/background_writer.cc
-  launcher/job_feed.cc launcher/panel.cc launcher/screen.cc launcher/skimmer.cc launcher/trial_table.cc
-  local/embedded_zookeeper.cc local/fleet.cc local/local_job.cc)
-target_link_libraries(bsp_launcher PUBLIC bsp_dashboard)
-
-add_library(bsp_cluster STATIC
-  cluster/attendance.cc cluster/audience.cc cluster/cluster_admission.cc cluster/cluster_commands.cc
-  cluster/cluster_launch.cc cluster/environment.cc cluster/follower.cc cluster/journal.cc cluster/kit.cc cluster/mailbox.cc
-  cluster/member.cc cluster/record.cc cluster/steward.cc cluster/stewardship.cc
-  cluster/stewardship_orders.cc cluster/submission.cc cluster/ticket.cc cluster/tool.cc
-  kubernetes/kubectl.cc kubernetes/kubernetes.cc kubernetes/manifest.cc kubernetes/obstacles.cc
-  kubernetes/pod_options.cc kubernetes/watcher.cc
-  yarn/backend.cc yarn/client.cc yarn/following.cc yarn/job_home.cc yarn/options.cc yarn/yarnfile.cc)
-target_link_libraries(bsp_cluster PUBLIC bsp_launcher)
-
-add_library(bsp_pool STATIC
-  pool/agent.cc pool/agent_options.cc pool/census.cc pool/channel.cc pool/contacts.cc
-  pool/directory.cc pool/front_desk.cc pool/job_options.cc pool/pool_launch.cc pool/slot_process.cc
-  pool/slot_wait.cc pool/slot_worker.cc pool/tenant.cc)
-target_link_libraries(bsp_pool PUBLIC bsp_cluster bsp_pool_proto bsp_scheduling)
-
-add_executable(bsp-run cli/backends.cc cli/check.cc cli/command_line.cc cli/commands.cc
-  cli/completion.cc cli/effective_options.cc cli/help.cc cli/job_commands.cc cli/main.cc cli/options.cc cli/process_line.cc
-  cli/debug.cc cli/same_math.cc cli/search_space.cc cli/sweep_options.cc
-  cli/named_job.cc cli/pool_command.cc cli/status.cc cli/store_command.cc)
-target_compile_definitions(bsp-run PRIVATE BSP_VERSION="${PROJECT_VERSION}")
-target_link_libraries(bsp-run PRIVATE bsp_pool CLI11::CLI11)
-add_dependencies(bsp-run bsp_remote_storage bsp_web)
-
-# Nothing here is on the path of a step, and optimising it fully would double the build's time. With
-# none at all, the linker could pick its copies of inline functions for everybody.
-target_compile_options(bsp_launcher PRIVATE -O1)
-target_compile_options(bsp_cluster PRIVATE -O1)
-target_compile_options(bsp_pool PRIVATE -O1)
-target_compile_options(bsp-run PRIVATE -O1)
-
-add_subdirectory(dashboard)
-add_subdirectory(new)
 add_subdirectory(package)

@@ -1,19 +1,30 @@
-pkg_check_modules(libuv REQUIRED IMPORTED_TARGET libuv)
-pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
-pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+find_package(BZip2 REQUIRED)
+foreach(library libisal libsodium libutf8proc libuv libxxhash libzstd pugixml simpleini)
+  pkg_check_modules(${library} REQUIRED IMPORTED_TARGET ${library})
+endforeach()
+pkg_check_modules(libcurl REQUIRED IMPORTED_TARGET libcurl>=7.85)
 
-add_library(bsp_storage STATIC error.cc storage/any_storage.cc storage/descriptor.cc
-  storage/disk_watch.cc storage/local_storage.cc storage/location.cc
-  storage/nameless_file.cc storage/object_folders.cc storage/storage.cc)
-target_include_directories(bsp_storage PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(bsp_storage PUBLIC fmt::fmt PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+bsp_add_folder(io/base
+  LIBRARIES fmt::fmt PkgConfig::libsodium PkgConfig::libxxhash Threads::Threads ${CMAKE_DL_LIBS})
+bsp_add_folder(io/storage)
+bsp_add_folder(io/storage/remote COLD
+  LIBRARIES PkgConfig::libcurl PkgConfig::pugixml PkgConfig::simpleini nlohmann_json::nlohmann_json)
+bsp_add_folder(io/net)
+bsp_add_folder(io/uv LIBRARIES PkgConfig::libuv)
 
-add_library(bsp_io STATIC checksum.cc cipher.cc payload.cc secret.cc spill.cc stash.cc watchdog.cc)
-target_link_libraries(bsp_io PUBLIC bsp_proto bsp_storage PRIVATE PkgConfig::sodium PkgConfig::xxhash)
+bsp_add_folder(io/table/columns LIBRARIES PkgConfig::hwy PkgConfig::libutf8proc)
+bsp_add_folder(io/table/plan LIBRARIES nlohmann_json::nlohmann_json)
+bsp_add_folder(io/table/text LIBRARIES BZip2::BZip2 PkgConfig::libisal PkgConfig::libzstd)
+bsp_add_folder(io/table/csv)
+bsp_add_folder(io/table/libsvm)
+bsp_add_folder(io/table)
+target_compile_definitions(bsp_io_table_plan PRIVATE "BSP_FORMATS=FORMAT(csv)FORMAT(libsvm)FORMAT(lines)")
+target_link_libraries(bsp_io_table_plan PUBLIC bsp_io_table_csv bsp_io_table_libsvm)
 
-add_library(bsp_net STATIC net/authentication.cc net/connection.cc net/framing.cc net/intake.cc
-  net/lending.cc net/shared_file.cc net/shortcut.cc net/tcp_network.cc net/thread_pool.cc net/uv_loop.cc)
-target_link_libraries(bsp_net PUBLIC bsp_io PkgConfig::libuv Threads::Threads)
-
-add_subdirectory(storage/remote)
-add_subdirectory(input)
+# S3 and HDFS, which are loaded with the first URL.
+add_library(bsp_remote_storage MODULE $<TARGET_OBJECTS:bsp_io_storage_remote>)
+target_link_libraries(bsp_remote_storage PRIVATE bsp_io_storage_remote)
+target_link_options(bsp_remote_storage PRIVATE LINKER:--exclude-libs,ALL,--no-undefined)
+set_target_properties(bsp_io_storage_remote PROPERTIES CXX_VISIBILITY_PRESET hidden)
+set_target_properties(bsp_remote_storage PROPERTIES PREFIX "" OUTPUT_NAME remote-storage
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/bsp)

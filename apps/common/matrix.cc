@@ -30,8 +30,8 @@ struct InitialSums {
 };
 
 template <class Tag, size_t kRows, size_t kVectors>
-HWY_INLINE void add_tile(StridedMatrix left, Matrix<const float> right, InitialSums start, float* out,
-                         size_t column) {
+HWY_INLINE void add_tile(StridedMatrix left, Matrix<const float> right, InitialSums start,
+                         float* out, size_t column) {
   constexpr Tag kTag;
   constexpr size_t kLanes = hn::MaxLanes(kTag);
   out += column;
@@ -58,7 +58,8 @@ HWY_INLINE void add_tile(StridedMatrix left, Matrix<const float> right, InitialS
 }
 
 template <size_t kRows>
-HWY_NOINLINE void add_tiles(StridedMatrix left, Matrix<const float> right, InitialSums start, float* out) {
+HWY_NOINLINE void add_tiles(StridedMatrix left, Matrix<const float> right, InitialSums start,
+                            float* out) {
   size_t column = 0;
   const auto vectors_left = [&] { return (right.width - column) / kWideLanes; };
   // A tile one vector wide waits for its own sums, so four vectors go as two and two.
@@ -74,7 +75,8 @@ HWY_NOINLINE void add_tiles(StridedMatrix left, Matrix<const float> right, Initi
   }
 }
 
-void multiply_from(StridedMatrix left, Matrix<const float> right, InitialSums start, Matrix<float> out) {
+void multiply_from(StridedMatrix left, Matrix<const float> right, InitialSums start,
+                   Matrix<float> out) {
   const size_t depth = std::max<size_t>(kCachedCells / right.width, 24);
   size_t first = 0;
   do {
@@ -82,7 +84,7 @@ void multiply_from(StridedMatrix left, Matrix<const float> right, InitialSums st
                                     right.width};
     for (size_t row = 0; row < out.rows; row += kTileRows) {
       const StridedMatrix factors{left.cells + row * left.row_stride + first * left.column_stride,
-                            left.row_stride, left.column_stride};
+                                  left.row_stride, left.column_stride};
       constexpr std::array kByRows = {add_tiles<1>, add_tiles<2>, add_tiles<3>,
                                       add_tiles<kTileRows>};
       kByRows[std::min(out.rows - row, kTileRows) - 1](
@@ -93,7 +95,8 @@ void multiply_from(StridedMatrix left, Matrix<const float> right, InitialSums st
   } while (first < right.rows);
 }
 
-void set_product(StridedMatrix left, Matrix<const float> right, const float* bias, Matrix<float> out) {
+void set_product(StridedMatrix left, Matrix<const float> right, const float* bias,
+                 Matrix<float> out) {
   multiply_from(left, right, {bias, 0}, out);
 }
 
@@ -145,8 +148,8 @@ void add_dot_products(Matrix<const float> left, Matrix<const float> right, Matri
   }
 }
 
-void add_sparse_product(std::span<const SparseCell> left, bool transposed, Matrix<const float> right,
-                        Matrix<float> out) {
+void add_sparse_product(std::span<const SparseCell> left, bool transposed,
+                        Matrix<const float> right, Matrix<float> out) {
   constexpr Narrow kTag;
   for (const SparseCell& entry : left) {
     const float* from = right.row(transposed ? entry.row : entry.column);
@@ -166,7 +169,8 @@ HWY_AFTER_NAMESPACE();
 namespace bsp::apps {
 
 HWY_EXPORT(set_product);
-void set_product(StridedMatrix left, Matrix<const float> right, const float* bias, Matrix<float> out) {
+void set_product(StridedMatrix left, Matrix<const float> right, const float* bias,
+                 Matrix<float> out) {
   HWY_DYNAMIC_DISPATCH(set_product)(left, right, bias, out);
 }
 
@@ -181,8 +185,8 @@ void add_dot_products(Matrix<const float> left, Matrix<const float> right, Matri
 }
 
 HWY_EXPORT(add_sparse_product);
-void add_sparse_product(std::span<const SparseCell> left, bool transposed, Matrix<const float> right,
-                        Matrix<float> out) {
+void add_sparse_product(std::span<const SparseCell> left, bool transposed,
+                        Matrix<const float> right, Matrix<float> out) {
   HWY_DYNAMIC_DISPATCH(add_sparse_product)(left, transposed, right, out);
 }
 

@@ -40,13 +40,14 @@ struct SparseCell {
 };
 
 // out = left * right, with `bias` added to every row.
-void set_product(StridedMatrix left, Matrix<const float> right, const float* bias, Matrix<float> out);
+void set_product(StridedMatrix left, Matrix<const float> right, const float* bias,
+                 Matrix<float> out);
 // out += left * right
 void add_product(StridedMatrix left, Matrix<const float> right, Matrix<float> out);
 // out += left * transpose(right), in the first right.rows columns of out.
 void add_dot_products(Matrix<const float> left, Matrix<const float> right, Matrix<float> out);
 // out += left * right, or transpose(left) * right.
-void add_sparse_product(std::span<const SparseCell> left, bool transposed, Matrix<const float> right,
-                        Matrix<float> out);
+void add_sparse_product(std::span<const SparseCell> left, bool transposed,
+                        Matrix<const float> right, Matrix<float> out);
 
 }  // namespace bsp::apps

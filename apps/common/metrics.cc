@@ -31,8 +31,8 @@ double weight_of(const LabelView<T>& outcomes, size_t row) {
 
 // All but the loss, which is the same for scores and for predictions. Above `even`, class 1 wins.
 template <class T>
-void add_order(const LabelView<T>& outcomes, const T* values, double even, MetricSums::Extent extent,
-               MetricSums& out) {
+void add_order(const LabelView<T>& outcomes, const T* values, double even,
+               MetricSums::Extent extent, MetricSums& out) {
   const size_t rows = outcomes.rows;
   double weight = 0;
   for (size_t r = 0; r < rows; ++r) weight += weight_of(outcomes, r);
@@ -94,7 +94,8 @@ void MetricSums::add_scores(const LabelView<T>& outcomes, const T* scores, Exten
 }
 
 template <class T>
-void MetricSums::add_predictions(const LabelView<T>& outcomes, const T* predictions, Extent extent) {
+void MetricSums::add_predictions(const LabelView<T>& outcomes, const T* predictions,
+                                 Extent extent) {
   if (outcomes.task == Task::kRegression) return add_scores(outcomes, predictions, extent);
   double sum = 0;
   for (size_t r = 0; r < outcomes.rows; ++r) {

@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
-#include "apps/common/objective.h"
 #include "apps/common/auc_sketch.h"
+#include "apps/common/objective.h"
 #include "bsp/context.h"
 #include "bsp/output.h"
 #include "bsp/reduce.h"

@@ -112,7 +112,7 @@ uint64_t TrainingOptions::training_rows(const Schema& schema, uint64_t seed) con
 }
 
 TrainingSplit split_rows(Table training, Table validation, const Target& target,
-                 const TrainingOptions& options, const Context& context) {
+                         const TrainingOptions& options, const Context& context) {
   options.hold_out(training, validation, context.seed);
   level_constants(training, context.schema);
   return {with_labels(std::move(training), target, context.schema, "training"),

@@ -45,7 +45,7 @@ struct TrainingSplit {
 
 // For load(). The tables still follow context.schema. It levels the constants of training rows.
 TrainingSplit split_rows(Table training, Table validation, const Target& target,
-                 const TrainingOptions& options, const Context& context);
+                         const TrainingOptions& options, const Context& context);
 
 // Gives one value to all cells of a feature that is constant but for rounding. Gaps stay.
 void level_constants(Table& table, const Schema& schema);

@@ -177,7 +177,8 @@ KeyedRows FeatureKeys::encode(const Table& table, std::span<const uint32_t> rows
   return out;
 }
 
-void FeatureKeys::encode_cell(const Table& table, size_t place, uint32_t row, KeyedRows& out) const {
+void FeatureKeys::encode_cell(const Table& table, size_t place, uint32_t row,
+                              KeyedRows& out) const {
   const Column& column = schema_.columns[place];
   if (is_text(column)) {
     const int32_t code = table.codes[place][row];

@@ -77,7 +77,8 @@ struct Fm {
   void write(Here& here, const FmState& course, PartFile& file, Context& context) const;
   void finish(const FmState& course, Output& output) const;
 
-  void inherit(const FmState& course, SparseTable& table, FmSums& out, const Context& context) const;
+  void inherit(const FmState& course, SparseTable& table, FmSums& out,
+               const Context& context) const;
 };
 
 Fm::Parameters open_tables(Fm::Here& here, const FmState& course, const Context& context) {

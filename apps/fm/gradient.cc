@@ -69,7 +69,7 @@ LabelUnits LabelUnits::of(const Schema& schema, Task task) {
 }
 
 FmRows FmRows::make(LabelledRows rows, const FeatureKeys& features, LabelUnits units, bool learns,
-                        const Context& context) {
+                    const Context& context) {
   std::vector<uint32_t> order;
   Random random = context.random(context.partition);
   for (uint32_t row = 0; row < rows.table.rows; ++row) {
@@ -124,15 +124,15 @@ void settle(TableShard& shard, size_t inherited, double weight) {
   }
 }
 
-void score_slice(const BatchSlice& slice, const FmSpec& design, const SparseTable& table, float bias,
-                 PagedVector<float>& scores) {
+void score_slice(const BatchSlice& slice, const FmSpec& design, const SparseTable& table,
+                 float bias, PagedVector<float>& scores) {
   std::vector<float> work(size_t{2} * design.factors);
   scores.resize(slice.end);
   score_rows(slice, design.factors, table, bias, scores.data() + slice.first, work.data(), false);
 }
 
 GradientSums differentiate_slice(const BatchSlice& slice, const FmSpec& design, SparseTable& table,
-                            float bias) {
+                                 float bias) {
   const size_t rows = slice.end - slice.first;
   if (rows == 0) return {};
   const size_t stride = size_t{2} * design.factors;

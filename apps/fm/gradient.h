@@ -42,7 +42,7 @@ struct FmRows {
 
   // Rows to learn from are shuffled.
   static FmRows make(LabelledRows rows, const FeatureKeys& features, LabelUnits units, bool learns,
-                       const Context& context);
+                     const Context& context);
   float weight(size_t row) const { return weights.empty() ? 1 : weights[row]; }
   LabelView<float> outcomes(Task task, size_t first, size_t end) const {
     return {task, 1, end - first, labels.data() + first,
@@ -105,8 +105,8 @@ void count_features(const BatchSlice& slice, SparseTable& table);
 void settle(TableShard& shard, size_t inherited, double weight);
 
 // For these two, the table has the slice's rows pulled.
-void score_slice(const BatchSlice& slice, const FmSpec& design, const SparseTable& table, float bias,
-                 PagedVector<float>& scores);
+void score_slice(const BatchSlice& slice, const FmSpec& design, const SparseTable& table,
+                 float bias, PagedVector<float>& scores);
 
 // Sums over some rows.
 struct GradientSums {
@@ -125,6 +125,6 @@ struct GradientSums {
 
 // Adds to the table's gradients.
 GradientSums differentiate_slice(const BatchSlice& slice, const FmSpec& design, SparseTable& table,
-                            float bias);
+                                 float bias);
 
 }  // namespace bsp::apps

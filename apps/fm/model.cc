@@ -64,7 +64,8 @@ ModelHeader ModelHeader::read(const Json& result) {
     return found->get<uint64_t>();
   };
   ModelHeader head{static_cast<uint32_t>(number("factors", kMostFactors)), result.at("intercept"),
-                 number("feature_count", 1e18), static_cast<uint32_t>(number("parts", UINT32_MAX))};
+                   number("feature_count", 1e18),
+                   static_cast<uint32_t>(number("parts", UINT32_MAX))};
   if (const auto label = result.find("label_units"); label != result.end()) {
     head.units = {label->at("center"), label->at("scale")};
     if (!(head.units->scale > 0)) throw InputError("the model's `label_units` are out of range");

@@ -68,7 +68,7 @@ FmPass whole(Kind kind, uint64_t batches) { return {kind, batches, batches}; }
 
 // As much of an epoch as --steps has room for, with the validation that follows it.
 std::optional<FmPass> next_epoch(const FmState& course, const FmOptions& options,
-                               const Context& context) {
+                                 const Context& context) {
   FmPass pass = whole(Kind::kTrain, course.batches);
   pass.stride = 2 - options.staleness;
   if (context.step_limit == 0) return pass;

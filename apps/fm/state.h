@@ -66,7 +66,7 @@ struct FmState {
 
   uint32_t epochs = 0;
   bool is_cut_short = false;
-  GradientSums descent;       // Of this epoch so far.
+  GradientSums descent;  // Of this epoch so far.
   double objective = 0;  // Of the last one.
   uint32_t calm_epochs = 0;
 

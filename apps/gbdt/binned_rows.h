@@ -27,8 +27,8 @@ class BinnedRows {
   // Moves the rows that go left to the front, and counts them. Both sides keep their order.
   size_t divide(const SplitRule& route, std::span<uint32_t> rows) const;
 
-  // Adds the gradients of each list of rows. `places` are those of NodeRequest, and the input has so
-  // many partitions like this one.
+  // Adds the gradients of each list of rows. `places` are those of NodeRequest, and the input has
+  // so many partitions like this one.
   void add_nodes(std::span<const std::span<const uint32_t>> nodes, std::span<const uint32_t> places,
                  const GradientPair* gradients, uint32_t partitions, NodeSums& out) const;
   // The same for a tree of many classes. The rows' weights are the Hessians of `weights`.
@@ -44,16 +44,15 @@ class BinnedRows {
   void bin_entries(const KeyMatrix& rows, const Binning& binning);
   void gather_groups();
   uint32_t find_bin(const BinnedFeature& feature, uint32_t row) const;
-  void add_histograms(std::span<const std::span<const uint32_t>> nodes, const GradientPair* gradients,
-                      GradientPair* histograms) const;
+  void add_histograms(std::span<const std::span<const uint32_t>> nodes,
+                      const GradientPair* gradients, GradientPair* histograms) const;
   void list_row(uint32_t row, uint32_t node, GradientPair gradient, NodeSums& out) const;
   void add_drawn(std::span<const uint32_t> rows, std::span<const uint32_t> places,
                  const GradientPair* gradients, GradientPair* histogram) const;
-  void list_drawn(uint32_t row, std::span<const uint32_t> places, uint32_t node, GradientPair gradient,
-                  NodeSums& out) const;
+  void list_drawn(uint32_t row, std::span<const uint32_t> places, uint32_t node,
+                  GradientPair gradient, NodeSums& out) const;
   template <class Add>
-  void for_each_cell(std::span<const uint32_t> rows, const ClassRequest::Node& node,
-                     Add add) const;
+  void for_each_cell(std::span<const uint32_t> rows, const ClassRequest::Node& node, Add add) const;
 
   size_t padded_ = 0;
   size_t cells_ = 0;

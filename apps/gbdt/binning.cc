@@ -66,8 +66,8 @@ void sort_together(const hwy::Sorter& sort, std::span<double> numbers, std::span
 Distribution weigh(const CellCounts& tally, const ColumnCounts& weighed, RowTotals totals) {
   const auto feature_of = [](const ColumnCount& count) { return count.tally.feature; };
   const ColumnCount count = weighed.empty()
-                          ? ColumnCount{tally, 1.0 * tally.values, 1.0 * tally.missing}
-                          : *std::ranges::lower_bound(weighed, tally.feature, {}, feature_of);
+                                ? ColumnCount{tally, 1.0 * tally.values, 1.0 * tally.missing}
+                                : *std::ranges::lower_bound(weighed, tally.feature, {}, feature_of);
   Distribution found{.values = count.values};
   if (tally.values + tally.missing < totals.rows) {
     found.zeros = std::max(totals.weight - count.values - count.missing, 0.0);

@@ -125,8 +125,9 @@ HistogramRequest Booster::question() const {
 
 void Booster::take_histograms(const Options& options, Histograms& sums, const Context& context) {
   const size_t known = grower->routes().size();
-  ensemble.kind == EnsembleKind::kClassLeaves ? grower->take(binning, class_input(*this), sums.classes)
-                                      : grower->take(binning, sums.nodes);
+  ensemble.kind == EnsembleKind::kClassLeaves
+      ? grower->take(binning, class_input(*this), sums.classes)
+      : grower->take(binning, sums.nodes);
   const auto fresh = std::span(grower->routes()).subspan(known);
   news = {.routes = {fresh.begin(), fresh.end()}};
   if (!grower->is_grown()) return;

@@ -32,7 +32,7 @@ struct Booster {
 
   std::vector<GradientTotals> magnitudes;  // For this round's trees.
   std::optional<TreeGrower> grower;        // None between rounds.
-  TreeUpdates news;                           // For the coming step.
+  TreeUpdates news;                        // For the coming step.
 
   EarlyStopping stopping;
   uint64_t best_rounds = 0;  // Where the validation loss was least, even without --early-stopping.

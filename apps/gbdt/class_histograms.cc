@@ -69,8 +69,8 @@ void BinnedRows::for_each_cell(std::span<const uint32_t> rows, const ClassReques
 }
 
 void BinnedRows::add_classes(std::span<const std::span<const uint32_t>> nodes,
-                             const ClassRequest& wanted, const GradientPair* weights, const float* labels,
-                             ClassSums& out) const {
+                             const ClassRequest& wanted, const GradientPair* weights,
+                             const float* labels, ClassSums& out) const {
   thread_local Scratch<uint32_t> row_scratch;
   thread_local Scratch<ClassSums::Row> picked_scratch;
   const size_t classes = wanted.classes;

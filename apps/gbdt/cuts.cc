@@ -30,7 +30,8 @@ void add_value(std::vector<Value>& values, Value value) {
 }
 
 // The distinct values, rising, and how many rows each stands for.
-std::vector<Value> values_of(const FeaturePlan& quota, const Distribution& found, const Schema& features) {
+std::vector<Value> values_of(const FeaturePlan& quota, const Distribution& found,
+                             const Schema& features) {
   std::vector<Value> values;
   const double sampled = found.weights.empty()
                              ? found.sample.size()
@@ -95,7 +96,8 @@ Cut halfway(const Value& below, const Value& above) {
 
 }  // namespace
 
-std::vector<Cut> find_cuts(const FeaturePlan& quota, const Distribution& found, const Schema& features) {
+std::vector<Cut> find_cuts(const FeaturePlan& quota, const Distribution& found,
+                           const Schema& features) {
   std::vector<Value> values = values_of(quota, found, features);
   std::vector<Cut> cuts{{kMissingKey}, {key_of(-kLargestFloat)}};
   size_t bins_left = quota.bins - 1;  // With the open one.

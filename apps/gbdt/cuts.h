@@ -23,6 +23,7 @@ struct Distribution {
 };
 
 // Bins of about equal weight, after that of missing cells.
-std::vector<Cut> find_cuts(const FeaturePlan& quota, const Distribution& found, const Schema& features);
+std::vector<Cut> find_cuts(const FeaturePlan& quota, const Distribution& found,
+                           const Schema& features);
 
 }  // namespace bsp::apps::gbdt

@@ -37,7 +37,9 @@ enum class EnsembleKind : uint8_t {
   kClassLeaves = 3,
 };
 
-inline bool gives_margins(EnsembleKind kind) { return kind == EnsembleKind::kBoosted || kind == EnsembleKind::kMeanMargin; }
+inline bool gives_margins(EnsembleKind kind) {
+  return kind == EnsembleKind::kBoosted || kind == EnsembleKind::kMeanMargin;
+}
 inline size_t trees_per_round(EnsembleKind kind, size_t outputs) {
   return kind == EnsembleKind::kClassLeaves ? 1 : outputs;
 }

@@ -55,8 +55,9 @@ std::optional<Selection> select_all(std::span<const uint32_t> node, const Gradie
   return Selection{{0, node.size()}, node.data(), gradients, nullptr};
 }
 
-Selection select(std::span<const std::span<const uint32_t>> nodes, std::span<const GradientPair> gradients,
-                 const uint64_t* first_words, GradientPair* totals, size_t stride) {
+Selection select(std::span<const std::span<const uint32_t>> nodes,
+                 std::span<const GradientPair> gradients, const uint64_t* first_words,
+                 GradientPair* totals, size_t stride) {
   if (nodes.size() == 1) {
     if (auto whole = select_all(nodes[0], gradients.data(), *totals)) return std::move(*whole);
   }
@@ -103,7 +104,8 @@ Selection select(std::span<const std::span<const uint32_t>> nodes, std::span<con
 }
 
 template <uint32_t kStride, uint32_t kWidth>
-[[gnu::always_inline]] inline void add_word(uint64_t word, GradientPair gradient, GradientPair* cells) {
+[[gnu::always_inline]] inline void add_word(uint64_t word, GradientPair gradient,
+                                            GradientPair* cells) {
 #pragma GCC unroll 8
   for (uint32_t j = 0; j < kWidth; ++j) (cells + j * kStride)[word >> 8 * j & 0xff] += gradient;
 }
@@ -144,7 +146,8 @@ constexpr auto kAdders = []<uint32_t... kLess>(std::integer_sequence<uint32_t, k
 
 }  // namespace
 
-// FeatureGroup by group rather than row by row, so that the cells being added to are in the L1 cache.
+// FeatureGroup by group rather than row by row, so that the cells being added to are in the L1
+// cache.
 void BinnedRows::add_histograms(std::span<const std::span<const uint32_t>> nodes,
                                 const GradientPair* gradients, GradientPair* histograms) const {
   const Selection selection =

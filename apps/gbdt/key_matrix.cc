@@ -66,7 +66,7 @@ double KeyMatrix::find_entry(size_t row, uint32_t feature) const {
 
 KeyMatrix KeyMatrix::of(Table table, const Schema& schema) {
   KeyMatrix rows{.count = static_cast<uint32_t>(table.rows),
-            .width = schema.sparse ? 0 : static_cast<uint32_t>(table.numbers.size())};
+                 .width = schema.sparse ? 0 : static_cast<uint32_t>(table.numbers.size())};
   rows.doubles.resize(std::max(rows.width, 1u));
   if (schema.sparse) {
     rows.keys.resize(table.sparse.values.size());

@@ -4,8 +4,8 @@
 
 namespace bsp::apps::gbdt {
 
-void add_leaves(EnsembleKind kind, size_t outputs, const TreeEvaluator& walker, std::span<const Tree> trees,
-                const KeyMatrix& rows, float* sums) {
+void add_leaves(EnsembleKind kind, size_t outputs, const TreeEvaluator& walker,
+                std::span<const Tree> trees, const KeyMatrix& rows, float* sums) {
   if (kind != EnsembleKind::kClassLeaves) return walker.add_leaves(rows, sums);
   const size_t stride = rows.padded();
   walker.visit_leaves(rows, [&](size_t tree, size_t row, std::span<const uint32_t> leaves) {
@@ -18,8 +18,8 @@ void add_leaves(EnsembleKind kind, size_t outputs, const TreeEvaluator& walker, 
 }
 
 template <class T>
-void combine_leaves(EnsembleKind kind, std::span<const T> bases, T scale, const float* sums, size_t stride,
-                    size_t count, T* out) {
+void combine_leaves(EnsembleKind kind, std::span<const T> bases, T scale, const float* sums,
+                    size_t stride, size_t count, T* out) {
   const float* rests = sums + bases.size() * stride;
   for (const T base : bases) {
     if (kind == EnsembleKind::kClassLeaves) {
@@ -35,9 +35,9 @@ void combine_leaves(EnsembleKind kind, std::span<const T> bases, T scale, const 
   }
 }
 
-template void combine_leaves(EnsembleKind, std::span<const float>, float, const float*, size_t, size_t,
-                             float*);
-template void combine_leaves(EnsembleKind, std::span<const double>, double, const float*, size_t, size_t,
-                             double*);
+template void combine_leaves(EnsembleKind, std::span<const float>, float, const float*, size_t,
+                             size_t, float*);
+template void combine_leaves(EnsembleKind, std::span<const double>, double, const float*, size_t,
+                             size_t, double*);
 
 }  // namespace bsp::apps::gbdt

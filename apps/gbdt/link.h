@@ -26,13 +26,13 @@ inline size_t sums_per_row(EnsembleKind kind, size_t outputs) {
 }
 
 // `walker` is that of `trees`. `sums` has rows.padded() numbers for each of a row's sums in turn.
-void add_leaves(EnsembleKind kind, size_t outputs, const TreeEvaluator& walker, std::span<const Tree> trees,
-                const KeyMatrix& rows, float* sums);
+void add_leaves(EnsembleKind kind, size_t outputs, const TreeEvaluator& walker,
+                std::span<const Tree> trees, const KeyMatrix& rows, float* sums);
 
 // Writes `count` margins, or else probabilities, for each output in turn. The sums of two outputs
 // lie `stride` apart. T is float or double.
 template <class T>
-void combine_leaves(EnsembleKind kind, std::span<const T> bases, T scale, const float* sums, size_t stride,
-                    size_t count, T* out);
+void combine_leaves(EnsembleKind kind, std::span<const T> bases, T scale, const float* sums,
+                    size_t stride, size_t count, T* out);
 
 }  // namespace bsp::apps::gbdt

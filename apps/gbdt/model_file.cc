@@ -181,7 +181,8 @@ Ensemble read_ensemble(const Json& result) {
   const bool has_prior = target.task != Task::kRegression && result.contains("prior");
   Ensemble ensemble{.bases = result.at(has_prior ? "prior" : "base")};
   if (has_prior) {
-    ensemble.kind = target.task == Task::kBinary ? EnsembleKind::kMeanProbability : EnsembleKind::kClassLeaves;
+    ensemble.kind =
+        target.task == Task::kBinary ? EnsembleKind::kMeanProbability : EnsembleKind::kClassLeaves;
   } else if (result.at("forest").get<bool>()) {
     ensemble.kind = EnsembleKind::kMeanMargin;
   }
@@ -210,7 +211,8 @@ TreeScorer::TreeScorer(const Target& target, const Schema& features, Ensemble en
       scale_(unit * ensemble_.scale()),
       walker_(ensemble_.trees, ensemble_.outputs(), features.sparse) {
   signature = target.signature(features);
-  if (ensemble_.kind != EnsembleKind::kClassLeaves) ensemble_.trees = std::vector<Tree>();  // TreeEvaluator's now.
+  if (ensemble_.kind != EnsembleKind::kClassLeaves)
+    ensemble_.trees = std::vector<Tree>();  // TreeEvaluator's now.
 }
 
 void TreeScorer::score(Table table, std::span<double> out) const {

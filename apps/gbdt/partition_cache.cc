@@ -14,7 +14,8 @@ LabelView<float> outcomes_of(const GbdtRows& examples, const Link& link, size_t 
 }
 
 // The trees begin with a round, or `sums` are those of the output of the only one.
-void add_all_outputs(const KeyMatrix& rows, std::span<const Tree> trees, const Link& link, float* sums) {
+void add_all_outputs(const KeyMatrix& rows, std::span<const Tree> trees, const Link& link,
+                     float* sums) {
   if (rows.count == 0) return;
   const TreeEvaluator walker(trees, link.outputs(), rows.is_sparse());
   add_leaves(link.kind, link.outputs(), walker, trees, rows, sums);
@@ -52,7 +53,7 @@ void validate(const GbdtRows& examples, std::span<const Tree> trees, const Link&
 }
 
 void PartitionCache::rebuild(const Data& data, const Binning& binning, std::span<const Tree> trees,
-                    const Link& link, const TreeGrower* grower) {
+                             const Link& link, const TreeGrower* grower) {
   const KeyMatrix& rows = data.training.rows;
   const size_t output = trees.size() % link.round_size();
   is_ahead_ = true;
@@ -71,8 +72,10 @@ void PartitionCache::rebuild(const Data& data, const Binning& binning, std::span
   apply(grower->routes());
 }
 
-void PartitionCache::add_trees(const KeyMatrix& rows, std::span<const Tree> trees, const Link& link) {
-  if (link.kind != EnsembleKind::kClassLeaves) return add_all_outputs(rows, trees, link, sums_.data());
+void PartitionCache::add_trees(const KeyMatrix& rows, std::span<const Tree> trees,
+                               const Link& link) {
+  if (link.kind != EnsembleKind::kClassLeaves)
+    return add_all_outputs(rows, trees, link, sums_.data());
   const auto add = [&](size_t tree, size_t row, std::span<const uint32_t> leaves) {
     for (const uint32_t leaf : leaves) {
       sums_[row] += own_probability(trees[tree][leaf], training_.labels[row], link);
@@ -145,7 +148,8 @@ void PartitionCache::assess(const Link& link, RoundSums& out) {
     out.squares[k] = own.squares;
     out.hessians[k] = own.hessians;
   }
-  add_metrics(validation_, link, validation_sums_.data(), MetricSums::Extent::kLoss, out.validation);
+  add_metrics(validation_, link, validation_sums_.data(), MetricSums::Extent::kLoss,
+              out.validation);
 }
 
 void PartitionCache::start_tree(const Quantiser& quantiser, size_t output) {
@@ -185,7 +189,8 @@ void PartitionCache::add_grown(const Tree& tree, size_t output, const Link& link
   add_all_outputs(held, {&tree, 1}, link, validation_sums_.data() + output * held.padded());
 }
 
-void PartitionCache::add_nodes(const NodeRequest& wanted, uint32_t partitions, NodeSums& out) const {
+void PartitionCache::add_nodes(const NodeRequest& wanted, uint32_t partitions,
+                               NodeSums& out) const {
   std::vector<std::span<const uint32_t>> rows;
   rows.reserve(wanted.nodes.size());
   for (const uint32_t node : wanted.nodes) rows.emplace_back(rows_of(node));

@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "apps/common/metrics.h"
-#include "apps/gbdt/tree_grower.h"
 #include "apps/gbdt/link.h"
 #include "apps/gbdt/spec.h"
+#include "apps/gbdt/tree_grower.h"
 #include "bsp/reduce.h"
 
 namespace bsp::apps::gbdt {

@@ -125,7 +125,8 @@ double log_loss(const float* probabilities, const float* weights, size_t rows) {
 }
 
 HWY_EXPORT(quantise);
-void Quantiser::apply(Derivatives derivatives, uint64_t first_row, std::span<GradientPair> out) const {
+void Quantiser::apply(Derivatives derivatives, uint64_t first_row,
+                      std::span<GradientPair> out) const {
   HWY_DYNAMIC_DISPATCH(quantise)(*this, derivatives, first_row, out);
 }
 

@@ -58,8 +58,8 @@ ColumnCounts count_entries(const KeyMatrix& rows, std::span<const float> weights
       [&](uint64_t entry) { return weights[static_cast<uint32_t>(entry)]; });
 }
 
-void count_tile(const KeyMatrix& rows, size_t first, std::span<const float> weights, double tile_weight,
-                ColumnCount& count) {
+void count_tile(const KeyMatrix& rows, size_t first, std::span<const float> weights,
+                double tile_weight, ColumnCount& count) {
   const uint32_t feature = count.tally.feature;
   const size_t size = std::min(kTile, rows.count - first);
   const Key* keys = rows.tile(first, feature);

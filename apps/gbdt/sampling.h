@@ -41,7 +41,7 @@ struct FeaturePlan {
 
 struct SamplePlan {
   std::vector<FeaturePlan> quotas;  // By rising feature.
-  uint64_t too_rare = 0;      // The sparse features that were left out.
+  uint64_t too_rare = 0;            // The sparse features that were left out.
 };
 
 inline constexpr size_t kMostSparseFeatures = 100'000;

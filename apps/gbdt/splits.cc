@@ -83,7 +83,8 @@ void BestSplit::settle_subset(uint32_t bins, GradientPair total) {
   std::ranges::sort(right_bins);
 }
 
-SplitFinder::SplitFinder(const Binning& binning, const SplitConstraints& restraints, GradientPair total)
+SplitFinder::SplitFinder(const Binning& binning, const SplitConstraints& restraints,
+                         GradientPair total)
     : binning_(binning), restraints_(restraints), total_(total) {
   best_.score = restraints.score_to_beat(score(total_));
 }

@@ -26,7 +26,7 @@ struct SplitConstraints {
 struct BestSplit {
   double score = 0;    // The sum over both sides of gradient^2 / (hessian + l2), less any handicap.
   uint32_t place = 0;  // In Binning::features.
-  GradientPair right = 0;      // The sum of the rows that go right. 0 if there is no split.
+  GradientPair right = 0;  // The sum of the rows that go right. 0 if there is no split.
   bool missing_left = false;
   uint32_t first_right = 0;          // A number: the first bin that goes right.
   std::vector<uint32_t> right_bins;  // Text: those that do, without that of missing cells.

@@ -19,7 +19,8 @@ std::vector<uint32_t> features_of(std::span<const Tree> trees) {
 
 }  // namespace
 
-TreeEvaluator::TreeEvaluator(std::span<const Tree> trees, size_t outputs, bool sparse) : outputs_(outputs) {
+TreeEvaluator::TreeEvaluator(std::span<const Tree> trees, size_t outputs, bool sparse)
+    : outputs_(outputs) {
   if (sparse) {
     const std::vector<uint32_t> features = features_of(trees);
     used_features_ = features.size();
@@ -118,7 +119,8 @@ void TreeEvaluator::visit_leaves(const KeyMatrix& rows, const Visit& visit) cons
   });
 }
 
-void TreeEvaluator::for_each_tile(const KeyMatrix& rows, const std::function<void(const Tile&)>& visit) const {
+void TreeEvaluator::for_each_tile(const KeyMatrix& rows,
+                                  const std::function<void(const Tile&)>& visit) const {
   if (roots_.empty()) return;
   std::vector<Key> spread(used_features_ * kTile, kZeroKey);
   std::vector<size_t> written;

@@ -41,7 +41,8 @@ SplitRule route_of(uint32_t node, const BestSplit& split, const BinnedFeature& f
 
 }  // namespace
 
-TreeGrower::TreeGrower(const Binning& binning, const TreeParameters& rules, const Quantiser& quantiser)
+TreeGrower::TreeGrower(const Binning& binning, const TreeParameters& rules,
+                       const Quantiser& quantiser)
     : rules_(rules),
       quantiser_(quantiser),
       places_(binning.features.size()),
@@ -73,7 +74,7 @@ NodeRequest TreeGrower::wanted() const {
 std::vector<TreeGrower::OpenNode> TreeGrower::take_asked() {
   const auto first = waiting_.end() - static_cast<ptrdiff_t>(asked_);
   std::vector<OpenNode> answered(std::make_move_iterator(first),
-                                std::make_move_iterator(waiting_.end()));
+                                 std::make_move_iterator(waiting_.end()));
   waiting_.erase(first, waiting_.end());
   return answered;
 }
@@ -105,7 +106,8 @@ void TreeGrower::take(const Binning& binning, NodeSums& sums) {
     if (!own.parent.empty())
       search_whole(binning, own.sibling, own.depth, own.parent.data(), &own.parent);
   }
-  asked_ = std::min(waiting_.size(), std::max<size_t>(kStepBytes / (cells * sizeof(GradientPair)), 1));
+  asked_ =
+      std::min(waiting_.size(), std::max<size_t>(kStepBytes / (cells * sizeof(GradientPair)), 1));
   std::ranges::stable_sort(std::span(waiting_).last(asked_), std::greater(),
                            [this](const OpenNode& own) { return tree_[own.node].cover; });
 }
@@ -159,7 +161,8 @@ bool TreeGrower::may_split(GradientPair sum, uint32_t depth) const {
   return std::min(of_class, weight - of_class) > std::min(weight * (unit + 1e-6), 0.5);
 }
 
-void TreeGrower::make_parent(const Binning& binning, uint32_t node, const BestSplit& best, double gain) {
+void TreeGrower::make_parent(const Binning& binning, uint32_t node, const BestSplit& best,
+                             double gain) {
   const BinnedFeature& feature = binning.features[best.place];
   const auto left = static_cast<uint32_t>(tree_.size());
   Node& parent = tree_[node];
@@ -176,7 +179,7 @@ void TreeGrower::make_parent(const Binning& binning, uint32_t node, const BestSp
 }
 
 std::array<GradientPair, 2> TreeGrower::split(const Binning& binning, uint32_t node,
-                                  const SplitFinder& finder) {
+                                              const SplitFinder& finder) {
   const BestSplit& best = finder.best();
   const double unit = quantiser_.gradient_scale;
   make_parent(binning, node, best, finder.gain() * quantiser_.hessian_scale / (unit * unit));
@@ -187,7 +190,7 @@ std::array<GradientPair, 2> TreeGrower::split(const Binning& binning, uint32_t n
 
 // Here and below: if its share of the features cannot split a node, it draws on until one can.
 void TreeGrower::search_whole(const Binning& binning, uint32_t node, uint32_t depth,
-                          const GradientPair* histogram, std::vector<GradientPair>* spare) {
+                              const GradientPair* histogram, std::vector<GradientPair>* spare) {
   if (!may_split(histogram[kTotalCell], depth)) return;
   SplitFinder finder(binning, restraints(), histogram[kTotalCell]);
   const auto offer = [&](uint32_t place) {
@@ -234,7 +237,8 @@ std::vector<uint32_t> TreeGrower::draw(const OpenNode& waiting) const {
   return {places.end() - drawn_, places.end()};
 }
 
-void TreeGrower::search_drawn(const Binning& binning, const OpenNode& waiting, const GradientPair* histogram) {
+void TreeGrower::search_drawn(const Binning& binning, const OpenNode& waiting,
+                              const GradientPair* histogram) {
   if (!may_split(histogram[kTotalCell], waiting.depth)) return;
   SplitFinder finder(binning, restraints(), histogram[kTotalCell]);
   const std::vector<uint32_t> places = draw(waiting);
@@ -255,8 +259,8 @@ void TreeGrower::search_drawn(const Binning& binning, const OpenNode& waiting, c
 
 // Adds to `bytes` about what the answer takes. A node that has found no split tries ever more
 // features at once, since among sparse ones it may need thousands.
-ClassRequest::Node TreeGrower::ask(const Binning& binning, ClassInput input, const OpenNode& waiting,
-                                size_t& bytes) const {
+ClassRequest::Node TreeGrower::ask(const Binning& binning, ClassInput input,
+                                   const OpenNode& waiting, size_t& bytes) const {
   const size_t tried = waiting.features_tried;
   const std::vector<uint32_t> places = draw_first(
       waiting.node, tried > 0 ? 4 * tried : share_of(rules_.node_columns, places_.size()));
@@ -292,8 +296,8 @@ void TreeGrower::take(const Binning& binning, ClassInput input, const ClassSums&
   const std::vector<OpenNode> answered = take_asked();
   const double scale = quantiser_.hessian_scale;
   const SplitConstraints by_weight{.least_hessian = restraints().least_hessian,
-                             .least_gain = rules_.min_gain * scale,
-                             .noise = scale};
+                                   .least_gain = rules_.min_gain * scale,
+                                   .noise = scale};
   ClassHistograms histograms(asked, sums);
   for (size_t n = 0; n < answered.size(); ++n) {
     const auto parts = histograms.read(n);
@@ -323,8 +327,8 @@ bool TreeGrower::may_split(std::span<const uint32_t> weights, uint32_t depth) co
 }
 
 void TreeGrower::search_classes(const Binning& binning, const OpenNode& waiting,
-                            const ClassRequest::Node& asked, ClassSplitFinder& finder,
-                            std::span<const std::span<const ClassWeight>> features) {
+                                const ClassRequest::Node& asked, ClassSplitFinder& finder,
+                                std::span<const std::span<const ClassWeight>> features) {
   if (!may_split(finder.class_weights(), waiting.depth)) return;
   for (size_t i = 0; i < features.size() && (waiting.features_tried == 0 || !finder.has_split());
        ++i) {

@@ -75,11 +75,12 @@ class TreeGrower {
   // Makes it the parent of the next two nodes.
   void make_parent(const Binning& binning, uint32_t node, const BestSplit& best, double gain);
   // Adds the children of the best split, and returns their sums.
-  std::array<GradientPair, 2> split(const Binning& binning, uint32_t node, const SplitFinder& finder);
+  std::array<GradientPair, 2> split(const Binning& binning, uint32_t node,
+                                    const SplitFinder& finder);
 
   // `spare` is `histogram` if that may be taken.
-  void search_whole(const Binning& binning, uint32_t node, uint32_t depth, const GradientPair* histogram,
-                    std::vector<GradientPair>* spare);
+  void search_whole(const Binning& binning, uint32_t node, uint32_t depth,
+                    const GradientPair* histogram, std::vector<GradientPair>* spare);
   // The first features in the node's own random order.
   std::vector<uint32_t> draw_first(uint32_t node, size_t count) const;
   // The features that the node is to try next.
@@ -87,7 +88,7 @@ class TreeGrower {
   void search_drawn(const Binning& binning, const OpenNode& waiting, const GradientPair* histogram);
 
   ClassRequest::Node ask(const Binning& binning, ClassInput input, const OpenNode& waiting,
-                          size_t& bytes) const;
+                         size_t& bytes) const;
   Node class_leaf(std::span<const uint32_t> weights) const;
   bool may_split(std::span<const uint32_t> weights, uint32_t depth) const;
   void search_classes(const Binning& binning, const OpenNode& waiting,

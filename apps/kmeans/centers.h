@@ -65,7 +65,7 @@ struct Centers {
 
   uint64_t count = 0;
   std::vector<double> dense;  // Center after center.
-  InvertedIndex sparse;         // Empty if all features are dense.
+  InvertedIndex sparse;       // Empty if all features are dense.
 
   // For the floats. With x a point's dense features less `origin`, their squared distance from a
   // center's is at least bias + x * panel + shrink * |x|^2.

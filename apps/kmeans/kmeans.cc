@@ -4,8 +4,8 @@
 #include <fmt/format.h>
 
 #include "apps/common/used_features.h"
-#include "apps/kmeans/model.h"
 #include "apps/kmeans/kmeans_run.h"
+#include "apps/kmeans/model.h"
 #include "bsp/bsp.h"
 
 namespace bsp::apps {

@@ -33,7 +33,8 @@ void KmeansRun::add_candidates(const Points& drawn, const KmeansOptions& options
   }
 }
 
-void KmeansRun::seed(const KmeansSums& total, const KmeansOptions& options, const Context& context) {
+void KmeansRun::seed(const KmeansSums& total, const KmeansOptions& options,
+                     const Context& context) {
   // The mean of its rows stands for them better than the candidate itself. A seed that is a lone
   // sparse row would even lose all other rows to one that is a mean, whose norm is far smaller.
   const size_t drawn_entries = candidates.sparse.values.size();
@@ -46,7 +47,8 @@ void KmeansRun::seed(const KmeansSums& total, const KmeansOptions& options, cons
   candidates = candidates.without_rows();
 }
 
-Next KmeansRun::end_round(const KmeansSums& total, const KmeansOptions& options, const Context& context) {
+Next KmeansRun::end_round(const KmeansSums& total, const KmeansOptions& options,
+                          const Context& context) {
   const uint32_t patience = options.training.patience;
   context.metric("inertia", total.inertia);
   if (options.training.validates(context.schema)) {

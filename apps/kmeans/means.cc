@@ -65,7 +65,7 @@ void SparseSums::reduce(const SparseSums& other) {
 }
 
 ClusterAccumulator ClusterSums::tally(size_t count, std::span<const double> dense,
-                         std::span<const double> point_weights) {
+                                      std::span<const double> point_weights) {
   weights.resize(count);
   pulls.resize(dense.size());
   return {dense.data(), weights.data(), pulls.data(), point_weights};

@@ -81,7 +81,8 @@ void find_nearer(const Points& points, const Centers& centers, int32_t first_num
   search(points, centers, first_number, nearest);
 }
 
-double add_up(const Points& points, std::span<const Nearest> nearest, const ClusterAccumulator& tally) {
+double add_up(const Points& points, std::span<const Nearest> nearest,
+              const ClusterAccumulator& tally) {
   return points.is_narrow() ? add_rows<float>(points, 0, points.rows, nearest, tally)
                             : add_rows<double>(points, 0, points.rows, nearest, tally);
 }
@@ -112,7 +113,8 @@ void find_nearer(const Points& points, const Centers& centers, int32_t first_num
 }
 
 HWY_EXPORT(add_up);
-double add_up(const Points& points, std::span<const Nearest> nearest, const ClusterAccumulator& tally) {
+double add_up(const Points& points, std::span<const Nearest> nearest,
+              const ClusterAccumulator& tally) {
   return HWY_DYNAMIC_DISPATCH(add_up)(points, nearest, tally);
 }
 

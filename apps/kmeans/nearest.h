@@ -33,7 +33,8 @@ struct ClusterAccumulator {
   std::span<const double> point_weights;  // Empty if each weighs 1.
 };
 // Both return the weighted sum of squared distances.
-double add_up(const Points& points, std::span<const Nearest> nearest, const ClusterAccumulator& tally);
+double add_up(const Points& points, std::span<const Nearest> nearest,
+              const ClusterAccumulator& tally);
 // Assigns the points first. `nearest` is new, or from centers that have moved at most `drift`
 // since.
 double assign_and_add_up(const Points& points, const Centers& centers, double drift,

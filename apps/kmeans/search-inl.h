@@ -73,7 +73,7 @@ template <class Cell>
 class NearestSearch {
  public:
   NearestSearch(const Points& points, const Centers& centers, int32_t first_number,
-         std::span<Nearest> nearest)
+                std::span<Nearest> nearest)
       : points_(points),
         centers_(centers),
         first_number_(first_number),

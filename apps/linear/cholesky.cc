@@ -10,7 +10,7 @@ namespace bsp::apps {
 namespace {
 
 // This share of the diagonal outweighs rounding.
-constexpr double kLeastDamping = 1e-13;
+constexpr double kFirstDamping = 1e-13;
 
 bool try_factorise(const std::function<double(size_t, size_t)>& entry, double damping,
                    Cholesky& out) {
@@ -34,7 +34,7 @@ bool try_factorise(const std::function<double(size_t, size_t)>& entry, double da
 void Cholesky::factorise(size_t rows, const std::function<double(size_t, size_t)>& entry) {
   size = rows;
   factor.resize(triangle(size));
-  for (double damping = kLeastDamping; !try_factorise(entry, damping, *this);) {
+  for (double damping = kFirstDamping; !try_factorise(entry, damping, *this);) {
     damping *= 100;
     if (damping > 1) throw InputError("the features are too large to square; rescale them");
   }

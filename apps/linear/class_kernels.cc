@@ -26,8 +26,8 @@ HWY_INLINE OfRows widen(const float* cells) {
 }
 
 // Adds to the scores of the first `classes`, or of kClassMultiple if they are more.
-HWY_INLINE void add_scores(ColumnMatrix<float> x, const double* weights, size_t width, size_t classes,
-                           double* out) {
+HWY_INLINE void add_scores(ColumnMatrix<float> x, const double* weights, size_t width,
+                           size_t classes, double* out) {
   for (size_t r = 0; r < x.rows; r += 2 * kRowLanes) {
     OfRows sums[kClassMultiple][2];
     for (auto& pair : sums) pair[0] = pair[1] = hn::Zero(kRows);
@@ -154,7 +154,7 @@ constexpr auto& add_class_products = add_transposed<false>;
 constexpr auto& add_class_squares = add_transposed<true>;
 
 void multiply_softmax_hessian(const double* probabilities, const double* weights, size_t rows,
-                     size_t outputs, double* changes) {
+                              size_t outputs, double* changes) {
   for (size_t r = 0; r < rows; r += kRowLanes) {
     OfRows mean = hn::Zero(kRows);
     for (size_t at = r; at < outputs * rows; at += rows) {
@@ -191,7 +191,7 @@ void add_class_squares(const TileCells& x, const double* factors, size_t classes
 
 HWY_EXPORT(multiply_softmax_hessian);
 void multiply_softmax_hessian(const double* probabilities, const double* weights, size_t rows,
-                     size_t outputs, double* changes) {
+                              size_t outputs, double* changes) {
   HWY_DYNAMIC_DISPATCH(multiply_softmax_hessian)(probabilities, weights, rows, outputs, changes);
 }
 

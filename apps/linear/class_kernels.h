@@ -34,6 +34,6 @@ void add_class_squares(const TileCells& x, const double* factors, size_t classes
 // Multiplies each row's changes of its scores by the Hessian of its weighted log-loss. One output
 // is a sigmoid's.
 void multiply_softmax_hessian(const double* probabilities, const double* weights, size_t rows,
-                     size_t outputs, double* changes);
+                              size_t outputs, double* changes);
 
 }  // namespace bsp::apps

@@ -50,7 +50,8 @@ bool is_mostly_far_below(std::span<const double> cells, double largest) {
 
 class FeatureMatrixBuilder {
  public:
-  FeatureMatrixBuilder(Table table, const Schema& schema) : encoding_(schema), out_{.rows = table.rows} {
+  FeatureMatrixBuilder(Table table, const Schema& schema)
+      : encoding_(schema), out_{.rows = table.rows} {
     SparseRows sparse = encoding_.take_sparse(table);
     for (const size_t index : encoding_.dense_columns()) {
       add_dense(cells_.size(), std::move(table.numbers[index]), schema.columns[index]);

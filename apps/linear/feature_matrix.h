@@ -46,8 +46,9 @@ struct FeatureMatrix {
   static FeatureMatrix encode(Table table, const Schema& schema);
 };
 
-// Up to kTileRows rows of FeatureMatrix. Arrays over rows have padded_rows() elements, and factors are 0
-// in the padding. The other arrays are over the columns. class_kernels.h lays out several outputs.
+// Up to kTileRows rows of FeatureMatrix. Arrays over rows have padded_rows() elements, and factors
+// are 0 in the padding. The other arrays are over the columns. class_kernels.h lays out several
+// outputs.
 class Tile {
  public:
   Tile(const FeatureMatrix& features, size_t first_row);

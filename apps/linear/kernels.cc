@@ -80,8 +80,8 @@ constexpr size_t kGramHeight = 3;
 constexpr size_t kGramWidth = 4;
 
 // `weighted` holds columns `top` and up of x, times the factors.
-HWY_INLINE void add_gram_block(ColumnMatrix<double> x, const double* weighted, size_t top, size_t left,
-                               double* out, size_t out_stride) {
+HWY_INLINE void add_gram_block(ColumnMatrix<double> x, const double* weighted, size_t top,
+                               size_t left, double* out, size_t out_stride) {
   const double* columns[kGramWidth];
   Doubles sums[kGramHeight][kGramWidth];
   for (size_t j = 0; j < kGramWidth; ++j) {
@@ -107,7 +107,8 @@ HWY_INLINE void add_gram_block(ColumnMatrix<double> x, const double* weighted, s
   }
 }
 
-void add_weighted_gram(ColumnMatrix<double> x, const double* factors, double* out, size_t out_stride) {
+void add_weighted_gram(ColumnMatrix<double> x, const double* factors, double* out,
+                       size_t out_stride) {
   thread_local Scratch<double> scratch;
   double* weighted = scratch.take(kGramHeight * x.rows);
   for (size_t top = 0; top < x.count; top += kGramHeight) {
@@ -225,7 +226,8 @@ void add_transposed_squares(ColumnMatrix<float> x, const double* factors, double
 }
 
 HWY_EXPORT(add_weighted_gram);
-void add_weighted_gram(ColumnMatrix<double> x, const double* factors, double* out, size_t out_stride) {
+void add_weighted_gram(ColumnMatrix<double> x, const double* factors, double* out,
+                       size_t out_stride) {
   HWY_DYNAMIC_DISPATCH(add_weighted_gram)(x, factors, out, out_stride);
 }
 

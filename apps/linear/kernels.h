@@ -25,7 +25,8 @@ void add_transposed_product(ColumnMatrix<float> x, const double* factors, double
 void add_transposed_squares(ColumnMatrix<float> x, const double* factors, double* out);
 
 // out[i * out_stride + j] += the sum over rows r of x[r, i] * factors[r] * x[r, j], for j <= i.
-void add_weighted_gram(ColumnMatrix<double> x, const double* factors, double* out, size_t out_stride);
+void add_weighted_gram(ColumnMatrix<double> x, const double* factors, double* out,
+                       size_t out_stride);
 
 // A Householder reflection: x - factor * u * (u . x), where u is `head` and then `tail`.
 struct Reflection {

@@ -24,8 +24,8 @@ bool has_left(double end, double start, double gradient) {
 // narrow valleys in which it would crawl.
 class QuadraticLasso {
  public:
-  QuadraticLasso(const LinearProblem& problem, const LossSums& answer, std::span<const double> point,
-                 std::span<const double> gradient)
+  QuadraticLasso(const LinearProblem& problem, const LossSums& answer,
+                 std::span<const double> point, std::span<const double> gradient)
       : problem_(problem),
         size_(point.size()),
         hessian_(size_ * size_),
@@ -110,8 +110,9 @@ class QuadraticLasso {
 
 }  // namespace
 
-void solve_lasso(const LinearProblem& problem, const LossSums& answer, std::span<const double> point,
-                 std::span<const double> gradient, std::span<double> step) {
+void solve_lasso(const LinearProblem& problem, const LossSums& answer,
+                 std::span<const double> point, std::span<const double> gradient,
+                 std::span<double> step) {
   QuadraticLasso lasso(problem, answer, point, gradient);
   std::ranges::transform(lasso.minimise(), point, step.begin(), std::minus());
 }

@@ -12,8 +12,9 @@ namespace bsp::apps {
 // In all of these, `gradient` is that of the loss and the penalty on squares.
 
 // With the whole Hessian: the step to the minimum of the quadratic model plus the penalty.
-void solve_lasso(const LinearProblem& problem, const LossSums& answer, std::span<const double> point,
-                 std::span<const double> gradient, std::span<double> step);
+void solve_lasso(const LinearProblem& problem, const LossSums& answer,
+                 std::span<const double> point, std::span<const double> gradient,
+                 std::span<double> step);
 
 // Without it, each step keeps to one orthant, in which the penalty is linear. This turns `gradient`
 // into the slope there, and takes out of the preconditioner the weights that are to stay at 0 or

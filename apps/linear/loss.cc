@@ -185,8 +185,9 @@ void evaluate(const LinearRows& examples, const Normalization& frame, const Loss
   map.scatter_sums(curvature + map.size(), out.column);
 }
 
-void multiply_hessian(const LinearRows& examples, const Normalization& frame, const Predictions& predictions,
-                      std::span<const float> direction, SparseSum<float>& out) {
+void multiply_hessian(const LinearRows& examples, const Normalization& frame,
+                      const Predictions& predictions, std::span<const float> direction,
+                      SparseSum<float>& out) {
   const ColumnMap map(examples, frame);
   const Workspace local(map, direction, map.size());
   for (size_t first = 0; first < examples.features.rows; first += kTileRows) {

@@ -40,8 +40,9 @@ void predict(const LinearRows& examples, const Normalization& frame, std::span<c
 // Answers any query but a product, and predicts on the way. `leads` may be null.
 void evaluate(const LinearRows& examples, const Normalization& frame, const LossQuery& query,
               Predictions& predictions, LossSums& out, MarginRange* leads);
-void multiply_hessian(const LinearRows& examples, const Normalization& frame, const Predictions& predictions,
-                      std::span<const float> direction, SparseSum<float>& out);
+void multiply_hessian(const LinearRows& examples, const Normalization& frame,
+                      const Predictions& predictions, std::span<const float> direction,
+                      SparseSum<float>& out);
 void measure(const LinearRows& examples, const Normalization& frame, std::span<const double> point,
              MetricSums::Extent extent, MetricSums& out);
 

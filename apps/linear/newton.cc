@@ -146,8 +146,7 @@ Newton::Status Newton::solve_with_hessian(const LinearProblem& problem, const Lo
   kind_ = next_kind(problem, last_slope);
   // Weights that the penalty holds at 0 are exactly that only after a whole step.
   const bool may_stop = problem.l1 == 0 || points_ > 1;
-  return may_stop && -slope_ / 2 <= kFullTolerance * scale() ? Status::kConverged
-                                                             : Status::kMoved;
+  return may_stop && -slope_ / 2 <= kFullTolerance * scale() ? Status::kConverged : Status::kMoved;
 }
 
 Newton::Status Newton::start_products(const LinearProblem& problem) {

@@ -50,7 +50,8 @@ double hessian_entry(const LinearProblem& problem, const LossSums& answer, size_
          (i == j && problem.is_weight(i) ? problem.l2 : 0);
 }
 
-void Preconditioner::learn(const LinearProblem& problem, LossQuery::Kind kind, const LossSums& answer) {
+void Preconditioner::learn(const LinearProblem& problem, LossQuery::Kind kind,
+                           const LossSums& answer) {
   if (kind == LossQuery::Kind::kGradient) return;
   if (kind == LossQuery::Kind::kDiagonal) return learn_diagonal(problem, answer, *this);
   centre.clear();

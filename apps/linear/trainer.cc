@@ -37,8 +37,9 @@ LinearProblem pose(const LinearOptions& options, const Schema& schema) {
 
 LinearRows encode(LabelledRows rows, const Target& target, const Schema& schema) {
   const size_t count = rows.table.rows;
-  LinearRows examples{target.task, target.outputs(), FeatureMatrix::encode(std::move(rows.table), schema),
-                    std::move(rows.labels), std::move(rows.weights)};
+  LinearRows examples{target.task, target.outputs(),
+                      FeatureMatrix::encode(std::move(rows.table), schema), std::move(rows.labels),
+                      std::move(rows.weights)};
   const double shift = label_shift(schema, target.task);
   for (double& label : examples.labels) label -= shift;
   for (auto* values : {&examples.labels, &examples.weights}) {

@@ -6,10 +6,10 @@
 #include <string_view>
 
 #include "apps/common/training.h"
-#include "apps/linear/setup_sums.h"
 #include "apps/linear/loss.h"
 #include "apps/linear/model.h"
 #include "apps/linear/newton.h"
+#include "apps/linear/setup_sums.h"
 
 namespace bsp::apps {
 

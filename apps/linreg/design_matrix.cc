@@ -64,7 +64,7 @@ RFactor DesignMatrix::factorise(const DesignRows& input, const Schema& schema) c
 }
 
 Residuals DesignMatrix::residuals(const DesignRows& input, const Schema& schema,
-                            const LinearModel& model) const {
+                                  const LinearModel& model) const {
   using Wide = long double;
   const Table& table = input.rows.table;
   const SparseRows& sparse = input.sparse;

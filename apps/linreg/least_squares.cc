@@ -43,7 +43,8 @@ double residual_squares(const RFactor& triangle, const std::vector<Wide>& parame
 }
 
 // From the design's units to those of the input.
-void add_parameters(const DesignMatrix& design, const std::vector<Wide>& parameters, LinearModel& model) {
+void add_parameters(const DesignMatrix& design, const std::vector<Wide>& parameters,
+                    LinearModel& model) {
   const double unit = 1 / design.scales.back();
   Wide intercept = model.intercepts[0] + parameters[0] * unit;
   for (size_t j = 1; j < parameters.size(); ++j) {

@@ -113,8 +113,8 @@ struct Linreg {
     const Schema& schema = context.schema;
     if (iterates(schema))
       return {options.trainer.load(std::move(training), std::move(validation), context)};
-    TrainingSplit split = split_rows(std::move(training), std::move(validation), linear().target(schema),
-                             linear().training, context);
+    TrainingSplit split = split_rows(std::move(training), std::move(validation),
+                                     linear().target(schema), linear().training, context);
     Data data{{}, {std::move(split.training)}, {std::move(split.validation)}};
     for (DesignRows* own : {&data.training, &data.validation}) {
       own->sparse = Encoding(schema).take_sparse(own->rows.table);

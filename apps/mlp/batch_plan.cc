@@ -57,7 +57,7 @@ uint64_t BatchPlan::least_size(uint32_t partitions, uint64_t least_slice) {
 }
 
 void BatchPlan::pick(uint64_t number, uint64_t rows, const Context& context,
-                   std::vector<uint32_t>& picked) const {
+                     std::vector<uint32_t>& picked) const {
   if (per_epoch() == 1) {
     for (uint32_t row = 0; row < rows; ++row) picked.push_back(row);
     return;

@@ -7,8 +7,8 @@ namespace {
 
 // The lesson lasts until this thread asks for the next. `weight` is what the rows of an epoch are
 // to count as: dividing by what a batch happens to weigh would favour rows in light batches.
-MiniBatch lesson_of(const MlpRows& examples, const BatchRange& course, uint64_t batch, double weight,
-                 const Context& context) {
+MiniBatch lesson_of(const MlpRows& examples, const BatchRange& course, uint64_t batch,
+                    double weight, const Context& context) {
   thread_local std::vector<uint32_t> rows;
   rows.clear();
   course.batches.pick(batch, examples.rows, context, rows);
@@ -23,7 +23,8 @@ double measure_gradient(const MlpRows& examples, const MlpSpec& design, const Ba
                         SumArray<float>& gradient) {
   double loss = 0;
   for (uint64_t batch = course.first; batch < course.first + course.count; ++batch) {
-    const MiniBatch lesson = lesson_of(examples, course, batch, course.weight * course.count, context);
+    const MiniBatch lesson =
+        lesson_of(examples, course, batch, course.weight * course.count, context);
     if (lesson.rows.empty() || context.cancelled()) continue;
     gradient.resize(design.network.parameter_count());
     loss += add_gradient(examples, design, parameters, lesson, gradient.data());

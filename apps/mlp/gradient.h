@@ -6,8 +6,8 @@
 #include <span>
 
 #include "apps/mlp/batch_plan.h"
-#include "apps/mlp/rows.h"
 #include "apps/mlp/optimizer.h"
+#include "apps/mlp/rows.h"
 #include "bsp/context.h"
 #include "bsp/reduce.h"
 

@@ -53,7 +53,7 @@ struct Mlp {
       return examples;
     };
     TrainingSplit split = split_rows(std::move(training), std::move(validation), target(schema),
-                             options.training, context);
+                                     options.training, context);
     repeat_heavy_rows(split, schema);
     Data data{encode(split.training), encode(split.validation)};
     data.training.shuffle(context.random(context.partition));

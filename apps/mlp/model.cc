@@ -84,8 +84,8 @@ TrainedNetwork TrainedNetwork::read(const Json& result) {
   return trained;
 }
 
-void describe_network(const MlpSpec& design, std::span<const float> parameters, const Schema& schema,
-                      Output& output) {
+void describe_network(const MlpSpec& design, std::span<const float> parameters,
+                      const Schema& schema, Output& output) {
   Json& result = output.result;
   result["activation"] = kActivationNames.at(static_cast<size_t>(design.network.activation));
   if (design.task == Task::kRegression) {

@@ -19,8 +19,8 @@ struct TrainedNetwork {
 };
 
 // `schema` is the one whose features the design numbers.
-void describe_network(const MlpSpec& design, std::span<const float> parameters, const Schema& schema,
-                      Output& output);
+void describe_network(const MlpSpec& design, std::span<const float> parameters,
+                      const Schema& schema, Output& output);
 
 class NetworkScorer final : public Scorer {
  public:

@@ -87,7 +87,8 @@ Matrix<float> NetworkPass::forward(const InputBlock& block, const Dropout& dropo
     const Matrix<float> out = values(layer, rows);
     const float* biases = parameters_ + network_.biases_at(layer);
     if (layer == 0) {
-      set_product(StridedMatrix::of(block.dense), {own.cells, block.dense.width, own.width}, biases, out);
+      set_product(StridedMatrix::of(block.dense), {own.cells, block.dense.width, own.width}, biases,
+                  out);
       add_sparse_product(block.sparse, false, own, out);
     } else {
       fill_rows(biases, out);

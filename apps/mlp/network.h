@@ -38,7 +38,7 @@ struct Network {
 
 // Up to kBlockRows rows of inputs.
 struct InputBlock {
-  Matrix<const float> dense;      // The first inputs, without padding.
+  Matrix<const float> dense;           // The first inputs, without padding.
   std::span<const SparseCell> sparse;  // The others.
 };
 

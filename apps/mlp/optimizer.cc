@@ -40,8 +40,8 @@ double Optimizer::penalty() const {
   return l2 / 2 * squares;
 }
 
-PlateauSchedule::Verdict PlateauSchedule::observe(uint64_t epoch, double objective, double tolerance,
-                                  uint64_t patience) {
+PlateauSchedule::Verdict PlateauSchedule::observe(uint64_t epoch, double objective,
+                                                  double tolerance, uint64_t patience) {
   if (objective + tolerance * (objective + kNegligibleObjective) < least) {
     least = objective;
     least_epoch = epoch;

@@ -102,7 +102,7 @@ void MlpOptions::check_against(const Network& earlier) const {
 }
 
 BatchPlan MlpOptions::batches(const MlpSpec& design, uint64_t rows, double entries_in_row,
-                            uint32_t partitions) const {
+                              uint32_t partitions) const {
   if (optimizer == "rprop" && (batch.value_or(0) > 0 || local_steps > 1)) {
     throw InputError(
         "--optimizer rprop needs the gradient of all rows; leave out --batch and --local-steps");

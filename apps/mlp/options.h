@@ -7,8 +7,8 @@
 
 #include "apps/common/training.h"
 #include "apps/mlp/batch_plan.h"
-#include "apps/mlp/rows.h"
 #include "apps/mlp/optimizer.h"
+#include "apps/mlp/rows.h"
 
 namespace bsp::apps {
 
@@ -40,7 +40,7 @@ struct MlpOptions {
   Network network(uint32_t inputs, uint32_t outputs) const;
   void check_against(const Network& earlier) const;
   BatchPlan batches(const MlpSpec& design, uint64_t rows, double entries_in_row,
-                  uint32_t partitions) const;
+                    uint32_t partitions) const;
   // `loss` is the last epoch's mean. Here and below, `weight` is that of all rows, as given.
   double penalty_strength(Task task, double weight, double loss) const;
   // Over how many epochs --tolerance is judged.

@@ -75,7 +75,7 @@ double judge(const MlpRows& examples, const MlpSpec& design, const MiniBatch& le
     labels[place] = std::clamp(labels[place], score - kHuberLimit, score + kHuberLimit);
   }
   const LabelView<float> outcomes{design.task, design.outputs(), rows.size(), labels.data(),
-                                 weights.data()};
+                                  weights.data()};
   thread_local Scratch<float> scratch;
   float* values = scratch.take(outcomes.outputs * rows.size());
   copy_by_output(scores, outcomes.outputs, values, rows.size());

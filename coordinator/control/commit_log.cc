@@ -196,8 +196,8 @@ Task<> CommitLog::forget(std::string name) {
   const auto commit = commits_.extract(name);
   if (!commit || !commit.mapped().has_file()) co_return;
   Host& host = membership_.host();
-  const io::Callback remove = [&storage = host.storage, path = membership_.spec().checkpoints() + "/" +
-                                                               commit.mapped().file()] {
+  const io::Callback remove = [&storage = host.storage, path = membership_.spec().checkpoints() +
+                                                               "/" + commit.mapped().file()] {
     storage.remove(path);
   };
   co_await offload(host.control.loop, host.control.pool, remove);

@@ -80,8 +80,8 @@ class LeaderWatch {
 };
 
 std::vector<Op> ops_to_take_over(const Leadership& old, const proto::Member& member,
-                         const proto::Address& control, int32_t pulse_version,
-                         const std::string& reason) {
+                                 const proto::Address& control, int32_t pulse_version,
+                                 const std::string& reason) {
   proto::LeaderRecord record;
   record.set_state(proto::LeaderRecord::HELD);
   *record.mutable_holder() = member;
@@ -118,12 +118,13 @@ Task<Leadership> win_election(Membership& membership, proto::Address control, in
       co_await wake.wait();
       if (!watch.hung_up() && !watch.still_pulse()) continue;
       if (!watch.hung_up()) pulse_version = *watch.still_pulse();
-      reason = fmt::format(
-          "master {} {}", current.record.holder().pid(),
-          watch.hung_up() ? "hung up"
-                          : fmt::format("was silent for {} s", to_seconds(membership.peer_timeout())));
+      reason = fmt::format("master {} {}", current.record.holder().pid(),
+                           watch.hung_up() ? "hung up"
+                                           : fmt::format("was silent for {} s",
+                                                         to_seconds(membership.peer_timeout())));
     }
-    co_await membership.znodes().write_with_retry(ops_to_take_over(current, member, control, pulse_version, reason));
+    co_await membership.znodes().write_with_retry(
+        ops_to_take_over(current, member, control, pulse_version, reason));
   }
 }
 

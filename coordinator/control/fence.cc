@@ -53,7 +53,7 @@ Task<> Fence::write_once(std::vector<Op> changes) {
     if (landed == sequence_) break;
     if (reply.code != Reply::Code::kLost) {
       throw Error(Status::kUnavailable, fmt::format("somebody else has changed the znode {}",
-                                                     znodes_.path(changes[reply.failed_op].path)));
+                                                    znodes_.path(changes[reply.failed_op].path)));
     }
   }
 }

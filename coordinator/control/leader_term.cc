@@ -8,8 +8,8 @@
 
 namespace bsp::coord {
 
-LeaderTerm::LeaderTerm(Membership& membership, LeaderLoop& leader_loop, Leadership leadership, Duration job_age,
-           io::Callback on_open)
+LeaderTerm::LeaderTerm(Membership& membership, LeaderLoop& leader_loop, Leadership leadership,
+                       Duration job_age, io::Callback on_open)
     : membership_(membership),
       host_(membership.host()),
       leader_loop_(leader_loop),
@@ -18,7 +18,8 @@ LeaderTerm::LeaderTerm(Membership& membership, LeaderLoop& leader_loop, Leadersh
       on_open_(std::move(on_open)),
       fence_(membership.znodes(), leadership_.epoch),
       commit_log_(membership, fence_),
-      heartbeats_(membership, leader_loop.address(), std::bind_front(&LeaderLoop::drop, &leader_loop)),
+      heartbeats_(membership, leader_loop.address(),
+                  std::bind_front(&LeaderLoop::drop, &leader_loop)),
       reporter_(host_, leader_loop, heartbeats_, job_age),
       work_(host_.control.loop),
       ended_(host_.control.loop) {

@@ -4,11 +4,11 @@
 #include <list>
 #include <optional>
 
-#include "coordinator/control/election.h"
 #include "coordinator/control/commit_log.h"
-#include "coordinator/control/progress_reporter.h"
+#include "coordinator/control/election.h"
 #include "coordinator/control/heartbeats.h"
 #include "coordinator/control/leader_loop.h"
+#include "coordinator/control/progress_reporter.h"
 
 namespace bsp::coord {
 
@@ -18,7 +18,8 @@ class LeaderTerm {
   enum class End { kDeposed, kResigned, kStopped };
 
   // `on_open` is called once workers can be admitted.
-  LeaderTerm(Membership& membership, LeaderLoop& leader_loop, Leadership leadership, Duration job_age, io::Callback on_open);
+  LeaderTerm(Membership& membership, LeaderLoop& leader_loop, Leadership leadership,
+             Duration job_age, io::Callback on_open);
   ~LeaderTerm() { leader_loop_.end_term(); }
 
   Task<End> await_end();

@@ -18,7 +18,8 @@ Task<> MasterNode::run() {
     const Leadership leadership = co_await win_election(membership_, address_, last_epoch_);
     LeaderTerm::End end{};
     {
-      LeaderTerm term(membership_, leader_loop_, leadership, age_(membership_.spec()), [this] { admit_pending_links(); });
+      LeaderTerm term(membership_, leader_loop_, leadership, age_(membership_.spec()),
+                      [this] { admit_pending_links(); });
       term_ = &term;
       admit_pending_links();
       end = co_await term.await_end();
@@ -46,8 +47,8 @@ void MasterNode::accept(std::unique_ptr<io::Link> link) {
     if (message.has_hello()) pending_links_.at(arrival).hello = message.hello();
     admit_pending_links();
   };
-  link->set_handlers(
-      {.message = on_hello, .closed = [this, arrival](io::Closure) { pending_links_.erase(arrival); }});
+  link->set_handlers({.message = on_hello,
+                      .closed = [this, arrival](io::Closure) { pending_links_.erase(arrival); }});
   pending_links_[arrival].link = std::move(link);
 }
 
@@ -57,7 +58,8 @@ void MasterNode::admit_pending_links() {
     const bool admitted = hello && term_ != nullptr && hello->epoch() == term_->epoch() &&
                           (term_->is_open() || hello->member().role() == proto::Member::MASTER);
     if (admitted) term_->heartbeats().admit(std::move(link), hello->member());
-    at = admitted || (hello && hello->epoch() <= last_epoch_) ? pending_links_.erase(at) : std::next(at);
+    at = admitted || (hello && hello->epoch() <= last_epoch_) ? pending_links_.erase(at)
+                                                              : std::next(at);
   }
 }
 

@@ -13,14 +13,14 @@ Error no_such_run(const Znodes& run) {
 }  // namespace
 
 ZooKeeperDeadline::ZooKeeperDeadline(io::Loop& loop, ZooKeeperClient& zk, Duration limit,
-                               std::function<void(const Error&)> give_up)
+                                     std::function<void(const Error&)> give_up)
     : zk_(zk), limit_(limit) {
   const auto on_change = [this, &loop, &zk, give_up = std::move(give_up)](bool connected) {
     if (connected) return watchdog_.reset();
     if (watchdog_) return;
     watchdog_.emplace(loop, limit_, [this, &zk, give_up] {
       give_up(Error(Status::kUnavailable, fmt::format("ZooKeeper at {} has not answered for {} s",
-                                                       zk.servers(), to_seconds(limit_))));
+                                                      zk.servers(), to_seconds(limit_))));
     });
   };
   on_change(false);
@@ -63,8 +63,7 @@ Task<proto::Spec> Membership::read_spec() {
   const size_t unsealed =
       reply.data.size() - std::min(reply.data.size(), sealed("", secret).size());
   if (!io::equal_in_constant_time(sealed(reply.data.substr(0, unsealed), secret), reply.data)) {
-    throw Error(Status::kBadInput,
-                fmt::format("{} was not written with this job's secret", znodes_.path("spec")));
+    refuse("{} was not written with this job's secret", znodes_.path("spec"));
   }
   co_return spec;
 }

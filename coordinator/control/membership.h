@@ -15,7 +15,7 @@ namespace bsp::coord {
 class ZooKeeperDeadline {
  public:
   ZooKeeperDeadline(io::Loop& loop, ZooKeeperClient& zk, Duration limit,
-                 std::function<void(const Error&)> give_up);
+                    std::function<void(const Error&)> give_up);
   ~ZooKeeperDeadline() { zk_.on_connection_change(nullptr); }
 
   void set_limit(Duration limit) { limit_ = limit; }

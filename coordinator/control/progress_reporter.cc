@@ -6,7 +6,8 @@
 
 namespace bsp::coord {
 
-ProgressReporter::ProgressReporter(Host& host, LeaderLoop& leader_loop, const Heartbeats& heartbeats, Duration job_age)
+ProgressReporter::ProgressReporter(Host& host, LeaderLoop& leader_loop,
+                                   const Heartbeats& heartbeats, Duration job_age)
     : host_(host),
       leader_loop_(leader_loop),
       heartbeats_(heartbeats),

@@ -11,7 +11,8 @@ namespace bsp::coord {
 // ZooKeeper, so it goes on while the app's code or a commit holds the job up.
 class ProgressReporter {
  public:
-  ProgressReporter(Host& host, LeaderLoop& leader_loop, const Heartbeats& heartbeats, Duration job_age);
+  ProgressReporter(Host& host, LeaderLoop& leader_loop, const Heartbeats& heartbeats,
+                   Duration job_age);
 
   void start() { tick(); }
   // None while no commit is being written.

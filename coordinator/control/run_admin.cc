@@ -13,8 +13,9 @@ using Code = Reply::Code;
 
 constexpr size_t kRemovedAtOnce = 128;
 
-std::vector<Op> ops_to_create_run(const std::string& root, const std::string& spec, uint32_t workers,
-                            const std::vector<InitialCommit>& initial_commits) {
+std::vector<Op> ops_to_create_run(const std::string& root, const std::string& spec,
+                                  uint32_t workers,
+                                  const std::vector<InitialCommit>& initial_commits) {
   std::vector<Op> changes = ops(Op::create(root), Op::create(root + "/spec", spec),
                                 Op::create(root + "/workers", std::to_string(workers)));
   for (const char* name :
@@ -71,8 +72,7 @@ Task<> open_run(Znodes& tree, std::string root, proto::Spec spec, io::Secret sec
     const Reply found = co_await tree.get(job);
     // Whoever made the job's node sets its ACL, so it must have been a holder of the secret.
     if (found.ok() && found.data != secret.seal(job)) {
-      throw Error(Status::kBadInput,
-                  fmt::format("{} belongs to somebody else; choose another --job", tree.path(job)));
+      refuse("{} belongs to somebody else; choose another --job", tree.path(job));
     }
     std::vector<Op> changes = ops_to_create_run(root, record, workers, initial_commits);
     // It is made with its first run: anybody could remove it while it is empty.

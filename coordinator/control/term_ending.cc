@@ -3,9 +3,9 @@
 
 #include <algorithm>
 
+#include "coordinator/control/leader_term.h"
 #include "coordinator/control/publishing.h"
 #include "coordinator/control/run_admin.h"
-#include "coordinator/control/leader_term.h"
 
 namespace bsp::coord {
 
@@ -43,10 +43,10 @@ Task<> LeaderTerm::run_completion_hook(proto::Ending ending) {
   std::optional<Error> failure;
   const io::Lifetime lifetime;
   leader_loop_.complete(std::move(ending),
-                    io::relay(host_.control.loop, lifetime, [&](std::optional<Error> error) {
-                      failure = std::move(error);
-                      returned.notify();
-                    }));
+                        io::relay(host_.control.loop, lifetime, [&](std::optional<Error> error) {
+                          failure = std::move(error);
+                          returned.notify();
+                        }));
   const Duration limit(membership_.spec().settings().step_timeout_us());
   if (limit == Duration()) {
     co_await returned.wait();

@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "coordinator/control/run_admin.h"
 #include "coordinator/control/leader_term.h"
+#include "coordinator/control/run_admin.h"
 
 namespace bsp::coord {
 
@@ -58,7 +58,8 @@ Task<> LeaderTerm::watch_workers() {
           Event("resigned").with("epoch", epoch()).with("cause", std::string("reaches no worker")));
       co_return co_await step_down(End::kResigned);
     }
-    const std::optional<uint32_t> wanted = co_await read_wanted_workers(membership_.znodes(), nullptr);
+    const std::optional<uint32_t> wanted =
+        co_await read_wanted_workers(membership_.znodes(), nullptr);
     if (wanted == 0) alone = {};
     if (alone >= membership_.give_up_after()) {
       throw Error(Status::kUnavailable,

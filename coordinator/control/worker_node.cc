@@ -36,7 +36,8 @@ void WorkerNode::report_crash(const std::string& crashed_in, io::Callback done) 
 
 Task<> WorkerNode::run() {
   co_await membership_.join();
-  if (membership_.lacks_input_plan()) co_await sleep(host_.control.loop, 2 * membership_.peer_timeout());
+  if (membership_.lacks_input_plan())
+    co_await sleep(host_.control.loop, 2 * membership_.peer_timeout());
   membership_.require_input_plan();
   worker_loop_.prepare(membership_.job_spec());
   prepared_ = true;
@@ -145,11 +146,11 @@ Task<bool> WorkerNode::follow(Leadership leader) {
     join.set_session(message.welcome().session());
     *join.mutable_member() = host_.member;
     worker_loop_.connect(message.welcome().data(), join,
-                  io::relay(loop, lifetime, [this] { data_port_unreachable_ = false; }),
-                  io::relay(loop, lifetime, [&](bool unreachable) {
-                    data_port_unreachable_ = unreachable;
-                    give_up();
-                  }));
+                         io::relay(loop, lifetime, [this] { data_port_unreachable_ = false; }),
+                         io::relay(loop, lifetime, [&](bool unreachable) {
+                           data_port_unreachable_ = unreachable;
+                           give_up();
+                         }));
   };
   const auto link = host_.control.network.connect(leader.record.control());
   link->set_handlers({.message = on_message, .closed = [&](io::Closure) { give_up(); }});

@@ -8,18 +8,17 @@ namespace bsp::coord {
 
 void check_format(uint32_t format, const std::string& what) {
   if (format <= kStoredFormat) return;
-  throw Error(Status::kBadInput,
-              fmt::format("{} has format {}, and this release reads up to {}; use a newer bsp-run",
-                          what, format, kStoredFormat));
+  refuse("{} has format {}, and this release reads up to {}; use a newer bsp-run", what, format,
+         kStoredFormat);
 }
 
 Task<Reply> Znodes::call(std::string path, std::function<void(ZooKeeperClient::Done)> begin) {
   Reply reply = co_await await_callback<Reply>(loop_, std::move(begin));
   if (reply.code == Reply::Code::kNoAuth) {
-    throw Error(Status::kBadInput,
-                fmt::format("ZooKeeper denies access to {}: it belongs to another secret; pass "
-                            "that with --secret-file, or choose another --job",
-                            path));
+    refuse(
+        "ZooKeeper denies access to {}: it belongs to another secret; pass "
+        "that with --secret-file, or choose another --job",
+        path);
   }
   if (reply.code == Reply::Code::kRejected) {
     throw Error(Status::kUnavailable, fmt::format("ZooKeeper rejects {}: {}", path, reply.data));

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "coordinator/control/zookeeper_client.h"
 #include "coordinator/control/task.h"
+#include "coordinator/control/zookeeper_client.h"
 
 namespace bsp::coord {
 

@@ -116,8 +116,8 @@ void Prober::probe(size_t wanted) {
 
 // For no more slots than the job lacks.
 void Prober::request_preemption() {
-  auto insisting =
-      std::ranges::count_if(waiting_, [](const auto& each) { return each.second.wants_preemption; });
+  auto insisting = std::ranges::count_if(
+      waiting_, [](const auto& each) { return each.second.wants_preemption; });
   for (auto& [id, reservation] : waiting_) {
     if (insisting >= lacking_) return;
     if (!reservation.can_preempt || reservation.wants_preemption) continue;

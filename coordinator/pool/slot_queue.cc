@@ -58,7 +58,8 @@ SlotQueue::Rank SlotQueue::rank_of(const Entry& entry) const {
 }
 
 bool SlotQueue::is_passed(const Entry& entry, uint32_t room) {
-  return entry.request.slots > std::max(room, 1U) && !entry.request.is_firm && !entry.wants_preemption;
+  return entry.request.slots > std::max(room, 1U) && !entry.request.is_firm &&
+         !entry.wants_preemption;
 }
 
 SlotQueue::Entry* SlotQueue::next() {

@@ -32,7 +32,8 @@ class SlotQueue {
    public:
     // Its slots are held until the job answers, with launch() or remove().
     virtual void ask(Id id) = 0;
-    // Whether request preemption() would get it slots. Each change takes back an earlier request preemption().
+    // Whether request preemption() would get it slots. Each change takes back an earlier request
+    // preemption().
     virtual void can_preempt(Id id, bool does) = 0;
     // The slots are free once the victim is removed.
     virtual void evict(Id victim, Id successor) = 0;
@@ -48,7 +49,8 @@ class SlotQueue {
   bool enqueue(Id id, Request request);
   // False unless it was asked for.
   bool launch(Id id);
-  // A job leaves more reservations than it needs, so none evicts anybody until the job wants preemption.
+  // A job leaves more reservations than it needs, so none evicts anybody until the job wants
+  // preemption.
   void request_preemption(Id id);
   // They are cancelled, have lapsed, or their workers have ended.
   void remove(std::span<const Id> ids);

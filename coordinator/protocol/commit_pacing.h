@@ -47,7 +47,7 @@ inline Duration guess_time_to_write(uint64_t bytes) {
 // From the start of a term to its first commit.
 inline Duration first_commit_delay(uint64_t bytes) {
   return bytes > kMaxBytesInZooKeeper ? commit_interval(bytes, guess_time_to_write(bytes))
-                                       : Duration();
+                                      : Duration();
 }
 
 }  // namespace bsp::coord

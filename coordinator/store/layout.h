@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "coordinator/control/znodes.h"
 #include "coordinator/control/store_znodes.h"
+#include "coordinator/control/znodes.h"
 #include "io/base/error.h"
 #include "proto/store.pb.h"
 

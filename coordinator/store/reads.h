@@ -15,6 +15,7 @@ struct ReadResult {
 };
 
 // Reads for each request, in order, the store as it was at some moment of this call.
-Task<std::vector<ReadResult>> read(RunZnodes& run, std::vector<const proto::StoreRequest*> requests);
+Task<std::vector<ReadResult>> read(RunZnodes& run,
+                                   std::vector<const proto::StoreRequest*> requests);
 
 }  // namespace bsp::coord::store

@@ -18,7 +18,7 @@ size_t total_size(Views all) {
 }
 
 [[noreturn]] void refuse_to_add(std::string_view key, const char* why) {
-  throw Error(Status::kBadInput, fmt::format("cannot add to {:?}: {}", key, why));
+  refuse("cannot add to {:?}: {}", key, why);
 }
 
 int64_t number_in(std::string_view key, const std::string& value) {
@@ -37,14 +37,11 @@ int64_t number_in(std::string_view key, const std::string& value) {
 
 void check_size(std::string_view what, size_t size, size_t most) {
   if (size <= most) return;
-  throw Error(Status::kBadInput,
-              fmt::format("the store takes at most {} {}, and not {}", most, what, size));
+  refuse("the store takes at most {} {}, and not {}", most, what, size);
 }
 
 void refuse_as_full() {
-  throw Error(Status::kBadInput,
-              fmt::format("the store is full, as it holds over {} MiB; delete keys to make room",
-                          kMostBytes >> 20));
+  refuse("the store is full, as it holds over {} MiB; delete keys to make room", kMostBytes >> 20);
 }
 
 void check_keys(Views keys) {
@@ -56,8 +53,7 @@ void check_keys(Views keys) {
 
 void check_pairs(Views keys, Views values) {
   if (keys.size() != values.size()) {
-    throw Error(Status::kBadInput,
-                fmt::format("cannot set {} keys to {} values", keys.size(), values.size()));
+    refuse("cannot set {} keys to {} values", keys.size(), values.size());
   }
   check_keys(keys);
   for (const std::string_view value : values) check_value(value.size());

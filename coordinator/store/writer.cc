@@ -90,8 +90,7 @@ Task<> Writer::fill_cache(const std::vector<const Request*>& requests) {
   }
   for (const Request* request : requests) {
     for (const std::string& key : request->keys()) {
-      if (cache_.keys.try_emplace(key).second)
-        cached_bytes_ += kBytesForEachBelief + key.size();
+      if (cache_.keys.try_emplace(key).second) cached_bytes_ += kBytesForEachBelief + key.size();
     }
   }
 }

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "coordinator/store/size_estimate.h"
 #include "coordinator/store/layout.h"
+#include "coordinator/store/size_estimate.h"
 #include "coordinator/store/transaction.h"
 
 namespace bsp::coord::store {

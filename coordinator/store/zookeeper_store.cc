@@ -148,9 +148,9 @@ void ZooKeeperStore::await_key(Call call, const std::string& key) {
   if (!waiters_.contains(key)) {
     const auto changed = lifetime_.guard([this, key] { wake(key); });
     run_.zk().get(run_.path(node_of_key(key)), changed,
-                      [changed = changed](const Reply& node) mutable {
-                        if (node.code != Reply::Code::kNoNode) changed();
-                      });
+                  [changed = changed](const Reply& node) mutable {
+                    if (node.code != Reply::Code::kNoNode) changed();
+                  });
   }
   const uint64_t number = ++waits_;
   Waiter& waiter = waiters_[key][number] = {std::move(call)};
@@ -172,10 +172,9 @@ void ZooKeeperStore::watch_for_the_end() {
     watches_for_the_end_ = false;
     while (!waiters_.empty()) wake(std::string(waiters_.begin()->first));
   });
-  run_.zk().get(run_.path(kWritersNode), changed,
-                    [changed = changed](const Reply& node) mutable {
-                      if (!node.ok()) changed();
-                    });
+  run_.zk().get(run_.path(kWritersNode), changed, [changed = changed](const Reply& node) mutable {
+    if (!node.ok()) changed();
+  });
 }
 
 void ZooKeeperStore::follow(const std::string& key,
@@ -186,10 +185,10 @@ void ZooKeeperStore::follow(const std::string& key,
     if (!std::exchange(*has_gone_on, true)) follow(key, tell);
   });
   run_.zk().get(run_.path(node_of_key(key)), again,
-                    lifetime_.guard([tell, again = again](Reply node) mutable {
-                      if (node.code == Reply::Code::kLost) return again();
-                      tell(node.ok() ? std::optional(std::move(node.data)) : std::nullopt);
-                    }));
+                lifetime_.guard([tell, again = again](Reply node) mutable {
+                  if (node.code == Reply::Code::kLost) return again();
+                  tell(node.ok() ? std::optional(std::move(node.data)) : std::nullopt);
+                }));
 }
 
 }  // namespace bsp::coord::store

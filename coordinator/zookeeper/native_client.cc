@@ -245,7 +245,8 @@ void NativeZooKeeperClient::list(const std::string& path, Done done) {
   });
 }
 
-ZooKeeperClient::Done NativeZooKeeperClient::rejecting_if_too_large(const std::vector<Op>& ops, Done done) {
+ZooKeeperClient::Done NativeZooKeeperClient::rejecting_if_too_large(const std::vector<Op>& ops,
+                                                                    Done done) {
   size_t bytes = 0;
   for (const Op& op : ops) bytes += op.path.size() + op.data.size();
   return [dropped = dropped_, connection = connections_, bytes,

@@ -10,7 +10,8 @@
 
 namespace bsp::coord {
 
-// The ZooKeeperClient on the ZooKeeper C client. It connects in the background, from its first call on.
+// The ZooKeeperClient on the ZooKeeper C client. It connects in the background, from its first call
+// on.
 class NativeZooKeeperClient final : public ZooKeeperClient {
  public:
   struct Options {

@@ -19,7 +19,7 @@ const std::vector<BackendKind>& backends() {
 
 const BackendKind& backend_named(const std::string& name) {
   const auto found = std::ranges::find(backends(), name, &BackendKind::name);
-  if (found == backends().end()) throw Error(Status::kBadInput, "this bsp-run has no --on " + name);
+  if (found == backends().end()) refuse("this bsp-run has no --on " + name);
   return *found;
 }
 

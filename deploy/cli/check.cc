@@ -6,12 +6,12 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "deploy/cli/help.h"
-#include "deploy/backends/local/local_launch.h"
-#include "deploy/job/run_client.h"
 #include "deploy/backends/local/job_processes.h"
-#include "io/net/secret.h"
+#include "deploy/backends/local/local_launch.h"
+#include "deploy/cli/help.h"
+#include "deploy/job/run_client.h"
 #include "io/base/temporary_folder.h"
+#include "io/net/secret.h"
 #include "runtime/output/output_folder.h"
 
 namespace bsp::deploy {
@@ -91,7 +91,7 @@ class FaultInjector {
 };
 
 Outcome run_with_checksums(JobRequest request, runtime::Plugin& plugin, const std::string& output,
-                 const Observer& observer) {
+                           const Observer& observer) {
   request.output = output;
   request.process.job = "check-" + io::to_hex(io::random_bytes(5));
   request.settings.set_audit(true);
@@ -127,7 +127,8 @@ Outcome check_app(JobRequest request, runtime::Plugin& plugin) {
   };
   request.workers = 1;
   request.process.threads = 1;
-  if (Outcome calm = run_with_checksums(request, plugin, calm_output, record); calm.status != Status::kDone)
+  if (Outcome calm = run_with_checksums(request, plugin, calm_output, record);
+      calm.status != Status::kDone)
     return calm;
 
   const uint64_t steps = audit.steps();
@@ -136,11 +137,11 @@ Outcome check_app(JobRequest request, runtime::Plugin& plugin) {
   request.process.threads = 2;
   // Or a quick job would be over before the first fault.
   request.settings.set_commit_each(true);
-  Outcome rough =
-      run_with_checksums(request, plugin, rough_output, [&](const nlohmann::json& event, JobProcesses& processes) {
-        record(event, processes);
-        injector.on_event(event, processes);
-      });
+  Outcome rough = run_with_checksums(request, plugin, rough_output,
+                                     [&](const nlohmann::json& event, JobProcesses& processes) {
+                                       record(event, processes);
+                                       injector.on_event(event, processes);
+                                     });
   auto difference = audit.first_difference();
   if (!difference && rough.status != Status::kDone) return rough;
   if (!difference) difference = first_different_file(calm_output, rough_output);

@@ -7,11 +7,11 @@
 #include <filesystem>
 #include <set>
 
+#include "deploy/backends/pool/backend.h"
 #include "deploy/cli/backends.h"
 #include "deploy/cli/effective_options.h"
 #include "deploy/cli/help.h"
 #include "deploy/cli/sweep_options.h"
-#include "deploy/backends/pool/backend.h"
 #include "io/table/input.h"
 #include "runtime/plan/planning.h"
 
@@ -188,7 +188,7 @@ void add_launcher_options(Options& options, JobRequest& request) {
 
 void check_placement(const JobRequest& request) {
   const auto refuse_if = [](bool is_wrong, const std::string& message) {
-    if (is_wrong) throw Error(Status::kBadInput, message);
+    if (is_wrong) refuse(message);
   };
   const runtime::ProcessOptions& process = request.process;
   const ClusterRequest& cluster = request.cluster;
@@ -273,8 +273,7 @@ void check_backend_options(const ClusterRequest& cluster) {
   for (const auto& [option, value] : cluster.settings) {
     const std::vector<std::string> names = backends_with(option);
     if (names.empty() || std::ranges::count(names, cluster.backend) > 0) continue;
-    throw Error(Status::kBadInput,
-                fmt::format("--{} needs --on {}", option, fmt::join(names, " or ")));
+    refuse("--{} needs --on {}", option, fmt::join(names, " or "));
   }
 }
 

@@ -3,8 +3,8 @@
 
 #include <string>
 
-#include "deploy/cli/options.h"
 #include "deploy/backends/cluster/steward.h"
+#include "deploy/cli/options.h"
 #include "deploy/job/job_request.h"
 
 namespace bsp::deploy {

@@ -5,21 +5,21 @@
 #include <algorithm>
 #include <iostream>
 
+#include "deploy/backends/cluster/cluster_launch.h"
+#include "deploy/backends/cluster/mailbox.h"
+#include "deploy/backends/local/local_launch.h"
+#include "deploy/backends/pool/backend.h"
 #include "deploy/cli/backends.h"
 #include "deploy/cli/check.h"
 #include "deploy/cli/completion.h"
 #include "deploy/cli/debug.h"
 #include "deploy/cli/help.h"
 #include "deploy/cli/job_commands.h"
+#include "deploy/cli/new_app.h"
 #include "deploy/cli/pool_command.h"
 #include "deploy/cli/store_command.h"
 #include "deploy/cli/ui_command.h"
-#include "deploy/backends/cluster/cluster_launch.h"
-#include "deploy/backends/cluster/mailbox.h"
 #include "deploy/job/apps.h"
-#include "deploy/backends/local/local_launch.h"
-#include "deploy/cli/new_app.h"
-#include "deploy/backends/pool/backend.h"
 
 namespace bsp::deploy {
 namespace {
@@ -44,7 +44,7 @@ Outcome check(const Arguments& arguments) {
   const Arguments options(arguments.begin() + 1, arguments.end());
   JobRequest request = parse_job("check " + arguments[0], plugin, options, /*needs_output=*/false);
   if (!request.cluster.backend.empty())
-    throw Error(Status::kBadInput, "`bsp-run check` runs on this machine; leave out --on");
+    refuse("`bsp-run check` runs on this machine; leave out --on");
   return check_app(std::move(request), plugin);
 }
 
@@ -134,8 +134,7 @@ Arguments parse_operands(const std::string& command, const Arguments& arguments,
   options.positional("OPERANDS", "", words);
   options.parse(arguments);
   if (words.size() >= least && words.size() <= most) return words;
-  throw Error(Status::kBadInput,
-              fmt::format("usage: bsp-run {} {}", command, subcommand_named(command)->operands));
+  refuse("usage: bsp-run {} {}", command, subcommand_named(command)->operands);
 }
 
 }  // namespace bsp::deploy

@@ -12,8 +12,8 @@
 #include "deploy/job/apps.h"
 #include "deploy/job/saved_checkpoint.h"
 #include "io/base/installation.h"
-#include "runtime/plan/checkpoint_folder.h"
 #include "runtime/driver/in_process.h"
+#include "runtime/plan/checkpoint_folder.h"
 #include "runtime/plan/job_changes.h"
 #include "runtime/plan/planning.h"
 #include "runtime/store/backends.h"
@@ -56,13 +56,12 @@ Arguments parse_scope(const Arguments& arguments, Scope& scope) {
   }
   options.parse({arguments.begin(), app});
   if (app == arguments.end()) {
-    throw Error(Status::kBadInput,
-                "usage: bsp-run debug [--step N] [--partition P] APP [OPTIONS OF THE JOB]");
+    refuse("usage: bsp-run debug [--step N] [--partition P] APP [OPTIONS OF THE JOB]");
   }
   if (!scope.into.empty() && (scope.step != 0 || scope.partition))
-    throw Error(Status::kBadInput, "--into: only the whole job has result files");
+    refuse("--into: only the whole job has result files");
   if (!scope.into.empty() && !io::local_storage().list(scope.into).empty())
-    throw Error(Status::kBadInput, fmt::format("--into: {} is not empty", scope.into));
+    refuse("--into: {} is not empty", scope.into);
   return {app, arguments.end()};
 }
 

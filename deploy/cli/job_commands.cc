@@ -16,8 +16,7 @@ Outcome scale_job(const Arguments& arguments) {
     call.cluster_job().scale(workers);
   } else {
     const NamedJob job(name);
-    if (!job.is_running())
-      throw Error(Status::kBadInput, fmt::format("job {} is not running", name));
+    if (!job.is_running()) refuse("job {} is not running", name);
     job.ask([workers](RunClient& client) { return scale_run(client, workers); });
   }
   return {Status::kDone, fmt::format("Job {} goes to {} workers.\n", name, workers)};
@@ -53,8 +52,7 @@ Outcome checkpoint_job(const Arguments& arguments) {
     step = call.cluster_job().checkpoint(folder);
   } else {
     const NamedJob job(call.words[0]);
-    if (!job.folder.is_unfinished())
-      throw Error(Status::kBadInput, fmt::format("job {} has no unfinished work", call.words[0]));
+    if (!job.folder.is_unfinished()) refuse("job {} has no unfinished work", call.words[0]);
     uint64_t saved = 0;
     job.ask([&](RunClient& client) { return save_checkpoint(client, folder, &saved); });
     step = std::to_string(saved);

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
+#include "deploy/backends/local/embedded_zookeeper.h"
 #include "deploy/cli/backends.h"
 #include "deploy/cli/command_line.h"
 #include "deploy/cli/commands.h"
-#include "deploy/backends/local/embedded_zookeeper.h"
 #include "runtime/telemetry/event_lines.h"
 
 namespace bsp::deploy {
@@ -20,11 +20,11 @@ Call::Call(const Arguments& arguments, const std::string& name, size_t least, si
   add_backend_options(options, cluster);
   options.parse(arguments);
   if (words.size() < least || words.size() > most) {
-    throw Error(Status::kBadInput,
-                fmt::format("usage: bsp-run {} {}", name, subcommand_named(name)->operands));
+    refuse("usage: bsp-run {} {}", name, subcommand_named(name)->operands);
   }
   const bool says_local = cluster.backend.empty() && std::ranges::count(arguments, "--on") > 0;
-  const auto record = words.empty() || says_local ? std::nullopt : SubmissionRecord::recall(words[0]);
+  const auto record =
+      words.empty() || says_local ? std::nullopt : SubmissionRecord::recall(words[0]);
   if (record && (cluster.backend.empty() || cluster.backend == record->backend)) {
     cluster.backend = record->backend;
     cluster.settings = overlaid(record->settings, cluster.settings);
@@ -39,8 +39,7 @@ ClusterJob Call::cluster_job() const {
 NamedJob::NamedJob(const std::string& name, bool holds) : folder(name) {
   const FileLock all = JobFolder::lock_all();
   if (!folder.has(runtime::kSpecFile)) {
-    throw Error(Status::kBadInput,
-                fmt::format("there is no job {}; `bsp-run status` lists yours", name));
+    refuse("there is no job {}; `bsp-run status` lists yours", name);
   }
   lock = folder.lock(FileLock::Wait::kNo);
   running = !lock;

@@ -5,10 +5,10 @@
 #include <optional>
 #include <string>
 
-#include "deploy/cli/options.h"
 #include "deploy/backends/cluster/cluster_commands.h"
-#include "deploy/job/run_client.h"
 #include "deploy/backends/pool/backend.h"
+#include "deploy/cli/options.h"
+#include "deploy/job/run_client.h"
 
 namespace bsp::deploy {
 

@@ -8,8 +8,10 @@
 #include <filesystem>
 
 #include "deploy/backends/local/commands.h"
+#include "deploy/cli/app_template.h"
+#include "deploy/cli/project_template.h"
+#include "deploy/cli/test_template.h"
 #include "deploy/process/shell.h"
-#include "deploy/new/templates.h"
 #include "io/base/error.h"
 #include "io/base/installation.h"
 #include "io/storage/storage.h"
@@ -39,13 +41,11 @@ void check_name(const std::string& name) {
   const auto is_plain = [](unsigned char c) { return std::isalnum(c) || c == '_' || c == '-'; };
   if (name.empty() || name.size() > kLongestName || !std::ranges::all_of(name, is_plain) ||
       name.starts_with('-')) {
-    throw Error(Status::kBadInput,
-                fmt::format("'{}' cannot name an app: use up to {} ASCII letters, digits, _ and -",
-                            name, kLongestName));
+    refuse("'{}' cannot name an app: use up to {} ASCII letters, digits, _ and -", name,
+           kLongestName);
   }
   if (std::ranges::find(kTakenNames, name) != kTakenNames.end() || name.starts_with("bsp_")) {
-    throw Error(Status::kBadInput,
-                fmt::format("'{0}' cannot name an app, since the build uses it: try my_{0}", name));
+    refuse("'{0}' cannot name an app, since the build uses it: try my_{0}", name);
   }
 }
 
@@ -59,8 +59,7 @@ std::string fill(std::string text, const std::string& name) {
 }  // namespace
 
 std::string new_app(const std::vector<std::string>& arguments) {
-  if (arguments.size() != 1 || arguments[0].starts_with('-'))
-    throw Error(Status::kBadInput, kUsage);
+  if (arguments.size() != 1 || arguments[0].starts_with('-')) refuse(kUsage);
   std::string folder = arguments[0];
   while (folder.ends_with('/')) folder.pop_back();
   const std::string name = std::filesystem::path(folder).filename();
@@ -70,7 +69,7 @@ std::string new_app(const std::vector<std::string>& arguments) {
   const std::string path = std::filesystem::absolute(folder);
   if (const auto found = storage.stat(path);
       found && (!found->is_folder || !storage.list(path).empty()))
-    throw Error(Status::kBadInput, fmt::format("{} exists already: choose another name", folder));
+    refuse("{} exists already: choose another name", folder);
   storage.make_folders(path);
   storage.write_all(path + "/CMakeLists.txt", fill(kProjectTemplate, name));
   storage.write_all(fmt::format("{}/{}.cc", path, name), fill(kAppTemplate, name));
@@ -81,7 +80,8 @@ std::string new_app(const std::vector<std::string>& arguments) {
       "  cmake -B build -DCMAKE_PREFIX_PATH={}\n"
       "  cmake --build build && ctest --test-dir build\n"
       "  {} build/lib{}.so --input data.csv --output out\n",
-      shell_word(folder), shell_word(io::installation_folder()), shell_word(own_executable()), name);
+      shell_word(folder), shell_word(io::installation_folder()), shell_word(own_executable()),
+      name);
 }
 
 }  // namespace bsp::deploy

@@ -21,8 +21,7 @@ CLI::Option* checked(const CLI::App& app, Add add) {
   try {
     return add();
   } catch (const CLI::ConstructionError& error) {
-    throw Error(Status::kBadInput, fmt::format("`{}` has an option that bsp-run cannot take: {}",
-                                               app.get_name(), error.what()));
+    refuse("`{}` has an option that bsp-run cannot take: {}", app.get_name(), error.what());
   }
 }
 
@@ -110,7 +109,7 @@ Option Options::add(const std::string& name, const std::string& value_name, cons
         if (record != nullptr) record->insert(record->end(), {"--" + name, value});
       }
     } catch (const std::invalid_argument& error) {
-      throw Error(Status::kBadInput, fmt::format("--{}: {}", name, error.what()));
+      refuse("--{}: {}", name, error.what());
     }
     return true;
   };
@@ -207,9 +206,9 @@ void Options::parse(Arguments arguments) {
       const std::string name = word->substr(0, word->find('='));
       cause = "there is no option " + name;
       if (const auto meant = option_meant(name.substr(2), table()))
-        throw Error(Status::kBadInput, fmt::format("{}; did you mean --{}?", cause, *meant));
+        refuse("{}; did you mean --{}?", cause, *meant);
     }
-    throw Error(Status::kBadInput, fmt::format("{}; see `{} --help`", cause, app_->get_name()));
+    refuse("{}; see `{} --help`", cause, app_->get_name());
   }
 }
 

@@ -2,12 +2,12 @@
 
 #include <filesystem>
 
+#include "deploy/backends/pool/agent.h"
+#include "deploy/backends/pool/job_options.h"
+#include "deploy/backends/pool/pool_status.h"
+#include "deploy/backends/pool/slot_process.h"
 #include "deploy/cli/command_line.h"
 #include "deploy/cli/commands.h"
-#include "deploy/backends/pool/agent.h"
-#include "deploy/backends/pool/pool_status.h"
-#include "deploy/backends/pool/job_options.h"
-#include "deploy/backends/pool/slot_process.h"
 
 namespace bsp::deploy {
 namespace {
@@ -70,7 +70,7 @@ Outcome serve_pool(const Arguments& arguments) {
   add_machine_options(options, agent);
   options.parse(arguments);
   if (!std::filesystem::is_directory(agent.scratch))
-    throw Error(Status::kBadInput, "--scratch: there is no folder " + agent.scratch);
+    refuse("--scratch: there is no folder " + agent.scratch);
   pool::run_agent(agent);
   return {};
 }

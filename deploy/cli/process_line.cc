@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "deploy/cli/command_line.h"
-#include "deploy/watch/page/page.h"
 #include "deploy/job/job_folder.h"
+#include "deploy/watch/page/page.h"
 
 namespace bsp::deploy {
 namespace {
@@ -74,8 +74,7 @@ MemberOptions parse_member(proto::Member::Role role, Arguments arguments) {
   options.count("share", "", 0, kMostWorkers, [&](uint64_t n) { process.share = n; });
   options.count("shares", "", 0, kMostWorkers, [&](uint64_t n) { process.shares = n; });
   options.parse(std::move(arguments));
-  if (process.run.empty() == member.submission.empty())
-    throw Error(Status::kBadInput, "give either --submission or --run");
+  if (process.run.empty() == member.submission.empty()) refuse("give either --submission or --run");
   check_job_name(process.job);
   return member;
 }
@@ -96,7 +95,7 @@ StewardOptions parse_steward(Arguments arguments) {
   options.parse(std::move(arguments));
   check_job_name(steward.process.job);
   if (steward.cancels) return steward;
-  if (job.empty()) throw Error(Status::kBadInput, "usage: bsp-run steward OPTIONS -- APP OPTIONS");
+  if (job.empty()) refuse("usage: bsp-run steward OPTIONS -- APP OPTIONS");
   steward.app = job.front();
   steward.parse = [job](runtime::Plugin& plugin) {
     return parse_job(job.front(), plugin, {job.begin() + 1, job.end()}, /*needs_output=*/true);

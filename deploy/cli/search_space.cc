@@ -16,7 +16,7 @@ constexpr uint32_t kDrawsForEach = 100;
 // Whole numbers up to this are exact as doubles.
 constexpr double kLargestWhole = 0x1p53;
 
-[[noreturn]] void refuse(const std::string& name, std::string_view why) {
+[[noreturn]] void refuse_sweep(const std::string& name, std::string_view why) {
   throw Error(Status::kBadInput, fmt::format("--sweep {}: {}", name, why));
 }
 
@@ -37,9 +37,9 @@ SearchSpace::SearchSpace(runtime::Plugin& plugin,
                          const std::vector<std::pair<std::string, std::string>>& axes)
     : scratch_(plugin.clone()) {
   for (const auto& [name, text] : axes) {
-    if (std::ranges::count(axes_, name, &Axis::name) > 0) refuse(name, "it is swept twice");
+    if (std::ranges::count(axes_, name, &Axis::name) > 0) refuse_sweep(name, "it is swept twice");
     if (name != "seed" && scratch_.flag(name).is_path())
-      refuse(name, "trials share their files, so a path cannot be swept");
+      refuse_sweep(name, "trials share their files, so a path cannot be swept");
     axes_.push_back(parse(name, text));
   }
 }
@@ -48,7 +48,7 @@ std::string SearchSpace::spell(const std::string& name, std::string_view value) 
   try {
     if (name == "seed") return std::to_string(parse_count(trimmed(value), 0, UINT64_MAX));
   } catch (const std::invalid_argument& error) {
-    refuse(name, error.what());
+    refuse_sweep(name, error.what());
   }
   scratch_.set_flag(name, std::string(trimmed(value)));
   return scratch_.flag(name).get().value();
@@ -63,21 +63,21 @@ SearchSpace::Axis SearchSpace::parse(const std::string& name, std::string_view t
     const size_t dots = text.find("..");
     axis.least = std::strtod(spell(name, text.substr(0, dots)).c_str(), nullptr);
     axis.most = std::strtod(spell(name, text.substr(dots + 2)).c_str(), nullptr);
-    if (axis.least > axis.most) refuse(name, "a range starts with its lesser end");
-    if (axis.is_logarithmic && axis.least <= 0) refuse(name, "a log: range starts above 0");
+    if (axis.least > axis.most) refuse_sweep(name, "a range starts with its lesser end");
+    if (axis.is_logarithmic && axis.least <= 0) refuse_sweep(name, "a log: range starts above 0");
     if (axis.is_whole && std::max(axis.most, -axis.least) >= kLargestWhole)
-      refuse(name, "the ends of that range are too large");
+      refuse_sweep(name, "the ends of that range are too large");
     return axis;
   }
-  if (trimmed(text).empty()) refuse(name, "it has no values");
+  if (trimmed(text).empty()) refuse_sweep(name, "it has no values");
   const char separator = text.find(';') != std::string_view::npos ? ';' : ',';
   for (size_t start = 0, end = 0; start < text.size(); start = end + 1) {
     end = std::min(text.find(separator, start), text.size());
     const std::string value = spell(name, text.substr(start, end - start));
-    if (std::ranges::count(axis.values, value) > 0) refuse(name, value + " is there twice");
+    if (std::ranges::count(axis.values, value) > 0) refuse_sweep(name, value + " is there twice");
     axis.values.push_back(value);
     if (axis.values.size() > kMostTrials)
-      refuse(name, fmt::format("it has more than {} values", kMostTrials));
+      refuse_sweep(name, fmt::format("it has more than {} values", kMostTrials));
   }
   return axis;
 }
@@ -88,13 +88,14 @@ SearchSpace::Settings SearchSpace::grid() const {
   for (const Axis& axis : axes_) {
     const bool is_range = axis.values.empty();
     if (is_range && (!axis.is_whole || axis.is_logarithmic))
-      refuse(axis.name, "to draw from that range, add --random-trials N");
+      refuse_sweep(axis.name, "to draw from that range, add --random-trials N");
     const size_t count =
         is_range ? static_cast<size_t>(axis.most - axis.least) + 1 : axis.values.size();
     if (count > kMostTrials / static_cast<size_t>(settings.size())) {
-      refuse(axis.name, fmt::format("the grid has more than {} settings; --random-trials N draws "
-                                    "some of them",
-                                    kMostTrials));
+      refuse_sweep(axis.name,
+                   fmt::format("the grid has more than {} settings; --random-trials N draws "
+                               "some of them",
+                               kMostTrials));
     }
     Settings longer;
     for (const proto::Sweep::Setting& shorter : settings) {

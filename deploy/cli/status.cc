@@ -41,7 +41,7 @@ void settle_state(watch::JobView& view, const std::string& state) {
 
 RankedTrial standing_of(const NamedJob& job) {
   RankedTrial ranked_trial{.zk = job.folder.read(JobFolder::kEnsemble).value_or(""),
-                    .logs = job.folder.path(runtime::kLogFolder)};
+                           .logs = job.folder.path(runtime::kLogFolder)};
   watch::JobView& view = ranked_trial.view;
   JobFeed(job.folder).skim([&](const auto& event, std::string_view) { view.add(event); });
   const proto::Spec spec = job.folder.spec().value_or(proto::Spec());
@@ -56,7 +56,8 @@ RankedTrial standing_of(const NamedJob& job) {
   return ranked_trial;
 }
 
-RankedTrial standing_of(const SubmissionRecord& record, watch::JobView view, const std::string& state) {
+RankedTrial standing_of(const SubmissionRecord& record, watch::JobView view,
+                        const std::string& state) {
   view.job = record.job;
   view.app = record.app;
   view.output = record.output;

@@ -44,29 +44,27 @@ const Verb& verb_named(const std::string& name) {
   if (verb != std::end(kVerbs)) return *verb;
   std::string usage = fmt::format("the store cannot '{}'; after the job comes one of:", name);
   for (const Verb& each : kVerbs) usage += fmt::format("\n  {} {}", each.name, each.operands);
-  throw Error(Status::kBadInput, usage);
+  refuse(usage);
 }
 
 int64_t parse_amount(std::string_view text) {
   int64_t amount = 0;
   const auto read = std::from_chars(text.data(), text.data() + text.size(), amount);
   if (read.ec == std::errc() && read.ptr == text.data() + text.size()) return amount;
-  throw Error(Status::kBadInput, fmt::format("cannot add {:?}: it is no 64-bit integer", text));
+  refuse("cannot add {:?}: it is no 64-bit integer", text);
 }
 
 std::string read_value() {
   std::string value(coord::store::kLargestValue + 1, '\0');
   value.resize(std::fread(value.data(), 1, value.size(), stdin));
   if (value.size() <= coord::store::kLargestValue) return value;
-  throw Error(Status::kBadInput, fmt::format("--stdin: the store takes at most {} bytes in a value",
-                                             coord::store::kLargestValue));
+  refuse("--stdin: the store takes at most {} bytes in a value", coord::store::kLargestValue);
 }
 
 Request request_of(const Verb& verb, const Arguments& operands) {
   if (operands.size() < verb.least || operands.size() > verb.most ||
       (verb.kind == Request::SET && operands.size() % 2 != 0)) {
-    throw Error(Status::kBadInput,
-                fmt::format("usage: bsp-run store JOB {} {}", verb.name, verb.operands));
+    refuse("usage: bsp-run store JOB {} {}", verb.name, verb.operands);
   }
   Request request;
   request.set_kind(verb.kind);
@@ -90,9 +88,7 @@ proto::StoreAnswer ask(const Call& call, Request request) {
   }
   const NamedJob job(call.words[0]);
   if (!job.is_running() && !job.folder.is_unfinished()) {
-    throw Error(Status::kBadInput,
-                fmt::format("job {} is {} with nothing to resume, and has no store", call.words[0],
-                            job.state()));
+    refuse("job {} is {} with nothing to resume, and has no store", call.words[0], job.state());
   }
   // Nobody can set a key, nor resume the job, while it is held.
   if (!job.is_running()) request.clear_timeout_us();

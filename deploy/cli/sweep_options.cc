@@ -37,7 +37,7 @@ proto::RowSample parse_fold(std::string_view text) {
 }
 
 void refuse_if(bool is_wrong, const std::string& message) {
-  if (is_wrong) throw Error(Status::kBadInput, message);
+  if (is_wrong) refuse(message);
 }
 
 }  // namespace

@@ -6,10 +6,10 @@
 #include <csignal>
 
 #include "deploy/cli/backends.h"
-#include "deploy/watch/web/listen.h"
 #include "deploy/watch/ui/ui.h"
-#include "io/uv/uv_loop.h"
+#include "deploy/watch/web/listen.h"
 #include "io/net/secret.h"
+#include "io/uv/uv_loop.h"
 
 namespace bsp::deploy {
 
@@ -22,7 +22,7 @@ Outcome serve_ui(const Arguments& arguments) {
   options.count("port", "The port on 127.0.0.1 (default: any free one)", 0, UINT16_MAX,
                 [&](uint64_t n) { port = n; });
   options.parse(arguments);
-  if (words.size() > 1) throw Error(Status::kBadInput, "usage: bsp-run ui [JOB]");
+  if (words.size() > 1) refuse("usage: bsp-run ui [JOB]");
 
   const std::string token = io::to_hex(io::random_bytes(kTokenBytes));
   Ui ui(token, backend_named);

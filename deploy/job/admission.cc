@@ -8,21 +8,16 @@
 #include <set>
 
 #include "coordinator/control/publishing.h"
-#include "deploy/watch/page/page.h"
 #include "deploy/job/apps.h"
+#include "deploy/watch/page/page.h"
 #include "io/net/secret.h"
 #include "io/storage/location.h"
-#include "runtime/telemetry/event_lines.h"
-#include "runtime/plan/job_changes.h"
 #include "runtime/output/output_folder.h"
+#include "runtime/plan/job_changes.h"
+#include "runtime/telemetry/event_lines.h"
 
 namespace bsp::deploy {
 namespace {
-
-template <class... Arguments>
-[[noreturn]] void refuse(fmt::format_string<Arguments...> text, Arguments&&... arguments) {
-  throw Error(Status::kBadInput, fmt::format(text, std::forward<Arguments>(arguments)...));
-}
 
 // A URL has no lock of its own, so a folder of this user's stands in for it.
 std::string lockable_folder(const std::string& output) {
@@ -96,8 +91,8 @@ void refuse_running(const std::string& job, const std::string& difference) {
 }
 
 coord::JobSpec job_spec_to_resume(const proto::Spec& old,
-                                   const std::optional<std::string>& difference,
-                                   coord::JobSpec job_spec, runtime::Plugin& plugin) {
+                                  const std::optional<std::string>& difference,
+                                  coord::JobSpec job_spec, runtime::Plugin& plugin) {
   if (difference)
     refuse("job {} has unfinished work, made with {}; --fresh discards it", old.job(), *difference);
   const auto begun = runtime::load_job_spec(old, old.checkpoints());

@@ -24,8 +24,8 @@ std::optional<std::string> difference(const proto::Spec& old, const JobRequest& 
 // For a run that is unfinished and not running, with what `difference` says of it once its
 // fingerprint is left aside. Gives the job spec to resume it with.
 coord::JobSpec job_spec_to_resume(const proto::Spec& old,
-                                   const std::optional<std::string>& difference,
-                                   coord::JobSpec job_spec, runtime::Plugin& plugin);
+                                  const std::optional<std::string>& difference,
+                                  coord::JobSpec job_spec, runtime::Plugin& plugin);
 
 FileLock lock_output(const std::string& output);
 bool is_finished_already(const JobRequest& request, const std::string& fingerprint, bool resumes);

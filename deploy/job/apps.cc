@@ -25,9 +25,7 @@ std::string bundled_app(const std::string& name) {
   if (apps.contains(name)) return apps.at(name);
   std::string names;
   for (const auto& [known, path] : apps) names += (names.empty() ? "" : ", ") + known;
-  throw Error(Status::kBadInput,
-              fmt::format("there is no app or command '{}'; the apps are {}; see `bsp-run --help`",
-                          name, names));
+  refuse("there is no app or command '{}'; the apps are {}; see `bsp-run --help`", name, names);
 }
 
 bool names_a_file(const std::string& app) {

@@ -12,9 +12,9 @@
 #include <filesystem>
 
 #include "coordinator/control/znodes.h"
-#include "io/uv/uv_loop.h"
 #include "io/net/secret.h"
 #include "io/storage/storage.h"
+#include "io/uv/uv_loop.h"
 
 namespace bsp::deploy {
 namespace {
@@ -59,9 +59,7 @@ std::optional<FileLock> FileLock::take(io::Descriptor file, Wait wait) {
 
 void check_job_name(const std::string& job) {
   if (is_plain(job)) return;
-  throw Error(Status::kBadInput,
-              fmt::format("'{}' is no job name: use up to {} letters, digits, '-', '_' and '.'",
-                          job, kLongestName));
+  refuse("'{}' is no job name: use up to {} letters, digits, '-', '_' and '.'", job, kLongestName);
 }
 
 JobFolder::JobFolder(const std::string& job) : job_(job), path_(state_folder() + "/jobs/" + job) {

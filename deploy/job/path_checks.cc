@@ -9,15 +9,14 @@
 #include "bsp/model.h"
 #include "coordinator/control/publishing.h"
 #include "coordinator/control/znodes.h"
-#include "io/table/plan/files.h"
-#include "io/table/columns/messages.h"
 #include "io/storage/location.h"
+#include "io/table/columns/messages.h"
+#include "io/table/plan/files.h"
 
 namespace bsp::deploy {
 namespace {
 
 namespace fs = std::filesystem;
-using io::refuse;
 
 // Without symbolic links, as far as it exists.
 std::string resolved(const std::string& path) {

@@ -77,8 +77,9 @@ coord::Task<bool> is_name_taken(RunClient& client) {
   const std::string path = "/" + client.job_name();
   for (;;) {
     auto request = coord::await_callback<coord::Reply>(
-        client.tree().loop(),
-        [&](coord::ZooKeeperClient::Done done) { client.zk().get(path, nullptr, std::move(done)); });
+        client.tree().loop(), [&](coord::ZooKeeperClient::Done done) {
+          client.zk().get(path, nullptr, std::move(done));
+        });
     const coord::Reply node = co_await request;
     if (node.ok()) co_return node.data != client.secret().seal(client.job_name());
     if (node.code != coord::Reply::Code::kLost) co_return node.code == coord::Reply::Code::kNoAuth;

@@ -6,10 +6,10 @@
 #include "coordinator/control/publishing.h"
 #include "deploy/job/job_feed.h"
 #include "runtime/plan/job_changes.h"
-#include "runtime/worker/shard_files.h"
 #include "runtime/process/event_log.h"
 #include "runtime/process/process.h"
 #include "runtime/sweep/trial_files.h"
+#include "runtime/worker/shard_files.h"
 
 namespace bsp::deploy {
 namespace {
@@ -56,8 +56,7 @@ proto::Spec description_of(const proto::Spec& spec, const std::string& folder) {
 
 coord::Task<> save_checkpoint(RunClient& client, std::string folder, uint64_t* step) {
   io::Storage& storage = io::any_storage();
-  if (!storage.list(folder).empty())
-    throw Error(Status::kBadInput, fmt::format("{} is not empty", folder));
+  if (!storage.list(folder).empty()) refuse("{} is not empty", folder);
   co_await coord::request_commit(client.znodes(), client.spec().settings());
   std::optional<coord::BlobContents> state;
   proto::Progress progress;
@@ -105,7 +104,8 @@ coord::Task<> read_commits(RunClient& client, uint64_t before, coord::Recovered*
   }
 }
 
-std::vector<coord::InitialCommit> initial_commits_from(const std::string& folder, const proto::Spec& spec) {
+std::vector<coord::InitialCommit> initial_commits_from(const std::string& folder,
+                                                       const proto::Spec& spec) {
   const coord::Recovered start = runtime::read_checkpoint(folder, spec.parameters());
   const proto::Progress& progress = start.newest.value().progress;
   if (!copy_shards(folder, spec.checkpoints(), progress))
@@ -114,9 +114,11 @@ std::vector<coord::InitialCommit> initial_commits_from(const std::string& folder
   proto::Blob state =
       store(spec.checkpoints(), "e0-state", {progress.SerializeAsString(), start.newest->body});
   coord::name_shard_files(progress, state);
-  std::vector<coord::InitialCommit> initial_commits{{fmt::format("steps/{}", progress.step()), state}};
+  std::vector<coord::InitialCommit> initial_commits{
+      {fmt::format("steps/{}", progress.step()), state}};
   if (start.layout)
-    initial_commits.push_back({"layout", store(spec.checkpoints(), "e0-layout", {"", start.layout})});
+    initial_commits.push_back(
+        {"layout", store(spec.checkpoints(), "e0-layout", {"", start.layout})});
   return initial_commits;
 }
 

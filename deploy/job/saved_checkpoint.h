@@ -17,6 +17,7 @@ coord::Task<> save_checkpoint(RunClient& client, std::string folder, uint64_t* s
 coord::Task<> read_commits(RunClient& client, uint64_t before, coord::Recovered* recovered);
 
 // Copies it into the run's own checkpoint folder.
-std::vector<coord::InitialCommit> initial_commits_from(const std::string& folder, const proto::Spec& spec);
+std::vector<coord::InitialCommit> initial_commits_from(const std::string& folder,
+                                                       const proto::Spec& spec);
 
 }  // namespace bsp::deploy

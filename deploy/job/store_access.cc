@@ -68,7 +68,7 @@ proto::StoreAnswer StoreOrder::open(const std::string& answer) const {
 Task<std::string> StoreOrder::carry_out(RunClient& client, std::string text) {
   const auto order = coord::parse<proto::StoreOrder>(io::from_hex(text).value_or(""));
   coord::check_format(order.format(), "the order");
-  if (!order.request().has_kind()) throw Error(Status::kBadInput, "the order is damaged");
+  if (!order.request().has_kind()) refuse("the order is damaged");
   if (order.request().kind() < proto::StoreRequest::GET)
     co_await claim(client, io::to_hex(io::digest(text).substr(0, 8)));
   proto::StoreAnswer answer;

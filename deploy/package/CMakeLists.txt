@@ -22,15 +22,15 @@ set(modules bsp_web)
 bsp_find_modules(${PROJECT_SOURCE_DIR}/io)
 bsp_find_modules(${PROJECT_SOURCE_DIR}/apps)
 add_custom_target(bsp_tree)
-add_dependencies(bsp_tree bsp-run bsp_api bsp_driver_shared ${modules})
+add_dependencies(bsp_tree bsp-run bsp_api bsp_driver ${modules})
 
 # A test program finds the tarball's libraries through the driver. The older kind of search path
 # holds for the libraries of those libraries too.
-set_target_properties(bsp_driver_shared PROPERTIES INSTALL_RPATH "$ORIGIN;$ORIGIN/carried")
-target_link_options(bsp_driver_shared PRIVATE LINKER:--disable-new-dtags)
+set_target_properties(bsp_driver PROPERTIES INSTALL_RPATH "$ORIGIN;$ORIGIN/carried")
+target_link_options(bsp_driver PRIVATE LINKER:--disable-new-dtags)
 
 install(TARGETS bsp-run DESTINATION bin)
-install(TARGETS bsp_api bsp_driver_shared DESTINATION lib)
+install(TARGETS bsp_api bsp_driver DESTINATION lib)
 install(TARGETS ${modules} DESTINATION lib/bsp)
 
 # A plugin hands bsp-run JSON values, so it needs the very headers that bsp-run was built with.

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "io/uv/uv_loop.h"
 #include "io/base/descriptor.h"
+#include "io/uv/uv_loop.h"
 
 namespace bsp::deploy {
 

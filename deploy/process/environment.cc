@@ -18,11 +18,11 @@ std::pair<std::string, std::string> parse_variable(const std::string& text) {
   const auto is_plain = [](unsigned char c) { return std::isalnum(c) || c == '_'; };
   if (name.empty() || std::isdigit(static_cast<unsigned char>(name[0])) ||
       !std::ranges::all_of(name, is_plain)) {
-    throw Error(Status::kBadInput, fmt::format("--env: '{}' is not the name of a variable", name));
+    refuse("--env: '{}' is not the name of a variable", name);
   }
   if (equals != std::string::npos) return {name, text.substr(equals + 1)};
   if (const char* own = std::getenv(name.c_str())) return {name, own};
-  throw Error(Status::kBadInput, fmt::format("--env: {0} is not set here; write {0}=VALUE", name));
+  refuse("--env: {0} is not set here; write {0}=VALUE", name);
 }
 
 std::string user_name() {

@@ -13,7 +13,7 @@ namespace bsp::deploy {
 
 struct ToolResult {
   bool ok = false;
-  std::string output;     // Of run_tool() only.
+  std::string output;  // Of run_tool() only.
   std::string errors;  // Its standard error, or else how it has ended.
 };
 

@@ -2,7 +2,7 @@
 
 #include <sodium.h>
 
-#include "io/net/secret.h"
+#include "io/base/error.h"
 
 namespace bsp::io {
 namespace {
@@ -16,7 +16,36 @@ const unsigned char* in(std::string_view text) {
 }
 unsigned char* out(std::string& text) { return reinterpret_cast<unsigned char*>(text.data()); }
 
+void start_sodium() {
+  static const int status = sodium_init();
+  BSP_CHECK(status >= 0);
+}
+
 }  // namespace
+
+std::string random_bytes(size_t count) {
+  start_sodium();
+  std::string bytes(count, '\0');
+  randombytes_buf(bytes.data(), count);
+  return bytes;
+}
+
+std::string to_hex(std::string_view bytes) {
+  std::string hex(bytes.size() * 2, '\0');
+  sodium_bin2hex(hex.data(), hex.size() + 1, in(bytes), bytes.size());
+  return hex;
+}
+
+std::string digest(std::string_view message, std::string_view key) {
+  start_sodium();
+  std::string hash(kKeyBytes, '\0');
+  crypto_generichash(out(hash), hash.size(), in(message), message.size(), in(key), key.size());
+  return hash;
+}
+
+bool equal_in_constant_time(std::string_view a, std::string_view b) {
+  return a.size() == b.size() && sodium_memcmp(a.data(), b.data(), a.size()) == 0;
+}
 
 std::optional<std::string> from_hex(std::string_view hex) {
   std::string bytes(hex.size() / 2, '\0');

@@ -8,8 +8,9 @@
 #include <cerrno>
 #include <system_error>
 
-#include "io/base/error.h"
+#include <cstdlib>
 #include "io/base/disk_watch.h"
+#include "io/base/error.h"
 
 namespace bsp::io {
 
@@ -62,6 +63,19 @@ void Descriptor::write(std::string_view bytes) const {
 void Descriptor::sync() const {
   const DiskCall call("sync", path_, std::max<off_t>(::lseek(fd_, 0, SEEK_CUR), 0));
   if (::fsync(fd_) != 0) throw_errno("sync", path_);
+}
+
+Descriptor make_nameless_file(const std::string& folder) {
+  const DiskCall call("open", folder);
+  int fd = ::open(folder.c_str(), O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
+  // NFS and most FUSE file systems. A kill between these two calls leaves an empty file.
+  if (fd < 0 && errno == EOPNOTSUPP) {
+    std::string name = folder + "/.bsp-XXXXXX";
+    fd = ::mkostemp(name.data(), O_CLOEXEC);
+    if (fd >= 0) ::unlink(name.c_str());
+  }
+  if (fd < 0) throw_errno("open", folder);
+  return {fd, folder};
 }
 
 }  // namespace bsp::io

@@ -40,4 +40,8 @@ class Descriptor {
   std::string path_;
 };
 
+// A new file in `folder`, open for reading and writing, that is gone once it is closed and
+// unmapped.
+Descriptor make_nameless_file(const std::string& folder);
+
 }  // namespace bsp::io

@@ -8,8 +8,9 @@
 namespace bsp::io {
 namespace {
 
-// Ages grow by whole slices, so that a process that was suspended accuses no disk.
-constexpr int kSlices = 4;
+// Ages grow by whole intervals between checks, so that a process that was suspended accuses no
+// disk.
+constexpr int kChecksPerLimit = 4;
 constexpr uint64_t kLeastBytesPerMicrosecond = 2;
 
 std::atomic<bool> is_watched = false;
@@ -34,10 +35,10 @@ DiskCall::~DiskCall() {
 DiskWatch::DiskWatch(Loop& loop, Duration limit, std::function<void(const std::string&)> on_timeout)
     : limit_(limit), timer_(loop.timer([this, on_timeout = std::move(on_timeout)] {
         if (const auto cause = find_overdue()) return on_timeout(*cause);
-        timer_->start(limit_ / kSlices);
+        timer_->start(limit_ / kChecksPerLimit);
       })) {
   is_watched = true;
-  timer_->start(limit_ / kSlices);
+  timer_->start(limit_ / kChecksPerLimit);
 }
 
 DiskWatch::~DiskWatch() { is_watched = false; }
@@ -45,7 +46,7 @@ DiskWatch::~DiskWatch() { is_watched = false; }
 std::optional<std::string> DiskWatch::find_overdue() const {
   const std::lock_guard lock(mutex);
   for (DiskCall* call : calls) {
-    const Duration age = call->age_ ? *call->age_ + limit_ / kSlices : Duration();
+    const Duration age = call->age_ ? *call->age_ + limit_ / kChecksPerLimit : Duration();
     call->age_ = age;
     if (age < limit_ + Duration(call->bytes_ / kLeastBytesPerMicrosecond)) continue;
     return fmt::format("cannot {} {}: its file system has not answered for {} s", call->action_,

@@ -5,6 +5,8 @@
 
 namespace bsp {
 
+void refuse(const std::string& cause) { throw Error(Status::kBadInput, cause); }
+
 Error to_error(const std::exception_ptr& thrown) {
   try {
     std::rethrow_exception(thrown);

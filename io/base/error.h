@@ -1,5 +1,7 @@
 #pragma once
 
+#include <fmt/core.h>
+
 #include <exception>
 #include <stdexcept>
 #include <string>
@@ -25,6 +27,13 @@ class Error : public std::runtime_error {
  private:
   Status status_;
 };
+
+// Throws Error with Status::kBadInput: the user's input or options are at fault.
+[[noreturn]] void refuse(const std::string& cause);
+template <class... Args>
+[[noreturn]] void refuse(fmt::format_string<Args...> format, Args&&... args) {
+  refuse(fmt::format(format, std::forward<Args>(args)...));
+}
 
 // Any other exception becomes Status::kFailed.
 Error to_error(const std::exception_ptr& thrown);

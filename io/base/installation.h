@@ -5,8 +5,10 @@
 #include <link.h>
 #include <sys/auxv.h>
 
+#include <fmt/core.h>
 #include <filesystem>
 #include <string>
+#include "io/base/error.h"
 
 namespace bsp::io {
 
@@ -27,6 +29,17 @@ inline const std::string& installation_folder() {
     return is_run_by_loader() ? above.parent_path().parent_path() : above;
   }();
   return tree;
+}
+
+// A function of a module: a part of bsp-run in lib/bsp that is loaded only when it is needed.
+// Throws an Error that says "cannot PURPOSE".
+template <class Function>
+Function* module_entry(const char* module, const char* entry, const char* purpose) {
+  const std::string path = fmt::format("{}/lib/bsp/{}.so", installation_folder(), module);
+  void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr)
+    throw Error(Status::kUnavailable, fmt::format("cannot {}: {}", purpose, dlerror()));
+  return reinterpret_cast<Function*>(dlsym(library, entry));
 }
 
 }  // namespace bsp::io

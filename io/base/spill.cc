@@ -5,8 +5,8 @@
 
 #include <utility>
 
+#include "io/base/descriptor.h"
 #include "io/base/error.h"
-#include "io/base/nameless_file.h"
 
 namespace bsp::io {
 
@@ -107,6 +107,24 @@ std::optional<std::string_view> SpillList::get(size_t key) {
 void SpillList::clear() {
   ++generation_;
   file_.rewind();
+}
+
+SpillStore::Item::~Item() {
+  shared_->budget.charge(charged_, 0);
+  if (spilled_) shared_->file.release(*spilled_);
+}
+
+SpillStore::Handle SpillStore::keep(std::string bytes) {
+  auto item = std::make_shared<Item>(shared_);
+  if (!shared_->budget.charge(item->charged_, bytes.size())) return spill(bytes);
+  item->bytes_ = std::move(bytes);
+  return item;
+}
+
+SpillStore::Handle SpillStore::spill(std::string_view bytes) {
+  auto item = std::make_shared<Item>(shared_);
+  if (!bytes.empty()) item->spilled_ = shared_->file.append(bytes);
+  return item;
 }
 
 }  // namespace bsp::io

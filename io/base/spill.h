@@ -9,6 +9,9 @@
 #include <string_view>
 #include <vector>
 
+#include <atomic>
+#include <memory>
+#include <utility>
 #include "io/base/descriptor.h"
 
 namespace bsp::io {
@@ -74,6 +77,70 @@ class SpillList {
   uint64_t reserved_ = 0;
   SpillFile file_;
   std::string read_buffer_;
+};
+
+// Bytes of memory that several holders share. Any thread may call.
+class Budget {
+ public:
+  explicit Budget(uint64_t limit) : limit_(limit) {}
+
+  // Replaces what one holder has `charged`. False, and nothing, if the new amount does not fit.
+  bool charge(uint64_t& charged, uint64_t bytes) {
+    used_ -= std::exchange(charged, 0);
+    if (used_.fetch_add(bytes) + bytes > limit_) {
+      used_ -= bytes;
+      return false;
+    }
+    charged = bytes;
+    return true;
+  }
+
+ private:
+  const uint64_t limit_;
+  std::atomic<uint64_t> used_ = 0;
+};
+
+// Byte strings that last while anybody holds them: in memory up to a budget, and past it on disk.
+// Any thread may call.
+class SpillStore {
+  struct Shared {
+    Shared(uint64_t bytes, std::string folder) : budget(bytes), file(std::move(folder)) {}
+    Budget budget;
+    SpillFile file;
+  };
+
+ public:
+  class Item {
+   public:
+    explicit Item(std::shared_ptr<Shared> shared) : shared_(std::move(shared)) {}
+    Item(const Item&) = delete;
+    ~Item();
+
+    uint64_t size() const { return spilled_ ? spilled_->size : bytes_.size(); }
+    // The view is into the item, or into `buffer`.
+    std::string_view read(std::string& buffer) const {
+      return spilled_ ? shared_->file.read(*spilled_, buffer) : bytes_;
+    }
+
+   private:
+    friend class SpillStore;
+    std::shared_ptr<Shared> shared_;
+    std::string bytes_;
+    uint64_t charged_ = 0;
+    std::optional<SpillFile::Extent> spilled_;
+  };
+  using Handle = std::shared_ptr<const Item>;
+
+  SpillStore(uint64_t budget, std::string folder)
+      : shared_(std::make_shared<Shared>(budget, std::move(folder))) {}
+
+  Handle keep(std::string bytes);
+  // On disk, whatever shared there is.
+  Handle spill(std::string_view bytes);
+  uint64_t take_bytes_spilled() { return shared_->file.take_bytes_written(); }
+
+ private:
+  std::shared_ptr<Shared> shared_;
 };
 
 }  // namespace bsp::io

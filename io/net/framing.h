@@ -5,8 +5,8 @@
 #include <span>
 #include <string>
 
-#include "io/net/receive_buffers.h"
 #include "io/net/pipeline.h"
+#include "io/net/receive_buffers.h"
 
 namespace bsp::io {
 
@@ -31,7 +31,8 @@ class Framing final : public Stage {
   static constexpr uint64_t kLargestHeader = uint64_t{4} << 20;
   static constexpr uint64_t kLargestPayload = uint64_t{16} << 30;
 
-  Framing(Transport& transport, ReceiveBuffers& receive_buffers) : transport_(transport), receive_buffers_(receive_buffers) {}
+  Framing(Transport& transport, ReceiveBuffers& receive_buffers)
+      : transport_(transport), receive_buffers_(receive_buffers) {}
   ~Framing() override;
 
   // Where the next bytes are to go. Empty while a large frame waits for memory.

@@ -1,6 +1,6 @@
-// A connection is a pipeline of small stages: socket, framing, authentication, ring, shared buffers,
-// protobuf, handler. Reads travel towards the handler, and writes towards the socket. No stage
-// touches libuv.
+// A connection is a pipeline of small stages: socket, framing, authentication, ring, shared
+// buffers, protobuf, handler. Reads travel towards the handler, and writes towards the socket. No
+// stage touches libuv.
 #pragma once
 
 #include <stdexcept>

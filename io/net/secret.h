@@ -3,15 +3,9 @@
 #include <string>
 #include <string_view>
 
+#include "io/base/crypto.h"
+
 namespace bsp::io {
-
-inline constexpr size_t kKeyBytes = 32;
-
-std::string random_bytes(size_t count);
-std::string to_hex(std::string_view bytes);
-// BLAKE2b, of kKeyBytes. With a key it is a MAC.
-std::string digest(std::string_view message, std::string_view key = {});
-bool equal_in_constant_time(std::string_view a, std::string_view b);
 
 // A job's secret. The znodes' password crosses the network in clear, so connections use a key
 // that cannot be worked out from it.

@@ -25,7 +25,7 @@ void SharedBuffers::write(std::string_view header, const Payload& payload) {
 }
 
 void SharedBuffers::send(Tag tag, std::string_view header, const Payload& payload,
-                   std::string_view file) {
+                         std::string_view file) {
   header_.assign(header).append(file) += static_cast<char>(tag);
   Stage::write(header_, payload);
 }
@@ -53,19 +53,19 @@ std::shared_ptr<Mapping> SharedBuffers::map(const SharedFile& file) {
   auto mapping = std::make_shared<Mapping>(file, /*writable=*/false);
   if (mapping->data() == nullptr) throw ProtocolError("a lent buffer is gone");
   if (receive_buffers_->keep_mapped(file.size)) {
-    mappings_.emplace_back(mapping.get(), [mapping, receive_buffers = receive_buffers_](Mapping* each) {
-      receive_buffers->unmapped(each->file().size);
-    });
+    mappings_.emplace_back(mapping.get(),
+                           [mapping, receive_buffers = receive_buffers_](Mapping* each) {
+                             receive_buffers->unmapped(each->file().size);
+                           });
   }
   return mapping;
 }
 
 Payload SharedBuffers::borrow(const SharedFile& file) {
   const std::shared_ptr<Mapping> mapping = map(file);
-  auto release =
-      lifetime_.guard([this, file] { send(Tag::kReleased, {}, nullptr, file.bytes()); });
-  const std::shared_ptr<const char> loan(
-      mapping->data(), [mapping, release](const char*) mutable { release(); });
+  auto release = lifetime_.guard([this, file] { send(Tag::kReleased, {}, nullptr, file.bytes()); });
+  const std::shared_ptr<const char> loan(mapping->data(),
+                                         [mapping, release](const char*) mutable { release(); });
   const std::string_view bytes(mapping->data(), file.size);
   const bool is_kept = std::ranges::find(mappings_, mapping) != mappings_.end();
   return is_kept ? Payload(bytes, loan) : Payload::briefly_mapped(bytes, loan);

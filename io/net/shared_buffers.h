@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "io/net/receive_buffers.h"
 #include "io/net/pipeline.h"
+#include "io/net/receive_buffers.h"
 #include "io/net/shared_memory_ring.h"
 
 namespace bsp::io {
@@ -14,8 +14,11 @@ namespace bsp::io {
 // the sender's memory file, and the peer reads it in place. It goes back when the peer lets go.
 class SharedBuffers final : public Stage {
  public:
-  SharedBuffers(const SharedMemoryRing& ring, std::shared_ptr<ReceiveBuffers> receive_buffers, Callback all_released)
-      : ring_(ring), receive_buffers_(std::move(receive_buffers)), all_released_(std::move(all_released)) {}
+  SharedBuffers(const SharedMemoryRing& ring, std::shared_ptr<ReceiveBuffers> receive_buffers,
+                Callback all_released)
+      : ring_(ring),
+        receive_buffers_(std::move(receive_buffers)),
+        all_released_(std::move(all_released)) {}
   ~SharedBuffers() override { abandon(); }
 
   void read(std::string_view header, const Payload& payload) override;

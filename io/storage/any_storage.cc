@@ -3,7 +3,7 @@
 #include <tuple>
 
 #include "io/base/error.h"
-#include "io/base/module.h"
+#include "io/base/installation.h"
 #include "io/storage/location.h"
 #include "io/storage/remote_module.h"
 

@@ -25,8 +25,6 @@ bool is_made_of(std::string_view text, std::string_view marks) {
   });
 }
 
-[[noreturn]] void refuse(const std::string& cause) { throw Error(Status::kBadInput, cause); }
-
 }  // namespace
 
 Url Url::parse(std::string_view text) {

@@ -1,4 +1,4 @@
-#include "io/storage/object_folders.h"
+#include "io/storage/object_store.h"
 
 #include <fmt/core.h>
 

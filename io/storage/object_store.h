@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+
 #include "io/storage/storage.h"
 
 namespace bsp::io {
@@ -35,5 +37,9 @@ class ObjectStore {
   // Returns when no erasure can happen any more by a permit that was gone before this call.
   virtual void outwait_permits() = 0;
 };
+
+// Folders on top of an object store. Any prefix can be read as one; a folder that can be written to
+// is marked by an empty object, so that a late writer can tell that it has been removed.
+std::unique_ptr<Storage> with_folders(std::unique_ptr<ObjectStore> store);
 
 }  // namespace bsp::io

@@ -2,19 +2,19 @@
 // started inside quotes reports nonsense; then come types and errors.
 #include <algorithm>
 
-#include "io/table/column_total.h"
 #include "io/table/agree_notations.h"
-#include "io/table/columns/limits.h"
+#include "io/table/column_total.h"
 #include "io/table/columns/cells.h"
+#include "io/table/columns/limits.h"
+#include "io/table/columns/messages.h"
+#include "io/table/columns/time_parts.h"
+#include "io/table/csv/footers.h"
+#include "io/table/input.h"
+#include "io/table/notes.h"
 #include "io/table/plan/files.h"
 #include "io/table/plan/folder_columns.h"
-#include "io/table/csv/footers.h"
-#include "io/table/plan/source.h"
-#include "io/table/input.h"
-#include "io/table/columns/messages.h"
 #include "io/table/plan/model.h"
-#include "io/table/notes.h"
-#include "io/table/columns/time_parts.h"
+#include "io/table/plan/source.h"
 
 namespace bsp::io {
 namespace {
@@ -60,7 +60,8 @@ void scale_small_weights(proto::Layout& layout) {
 
 class ReportMerger {
  public:
-  ReportMerger(const proto::InputPlan& plan, const proto::SurveyHints& hints, const proto::Layout* model)
+  ReportMerger(const proto::InputPlan& plan, const proto::SurveyHints& hints,
+               const proto::Layout* model)
       : plan_(plan),
         model_(model),
         types_are_settled_(model || !hints.modes().empty()),
@@ -269,7 +270,7 @@ class ReportMerger {
 };
 
 Agreement merge_reports(const proto::InputPlan& plan, const proto::SurveyHints& hints,
-                   const proto::Layout* model, std::span<const std::string> reports) {
+                        const proto::Layout* model, std::span<const std::string> reports) {
   ReportMerger merger(plan, hints, model);
   proto::SurveyReport report;
   for (uint32_t partition = 0; partition < reports.size(); ++partition) {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "io/table/columns/limits.h"
 #include "io/table/columns/categories.h"
+#include "io/table/columns/limits.h"
 #include "io/table/columns/moments.h"
 
 namespace bsp::io {

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <bit>
 
-#include "io/table/plan/files.h"
-#include "io/table/plan/source.h"
 #include "io/table/columns/ids.h"
-#include "io/table/input.h"
 #include "io/table/columns/messages.h"
+#include "io/table/input.h"
+#include "io/table/plan/files.h"
 #include "io/table/plan/model.h"
+#include "io/table/plan/source.h"
 
 namespace bsp::io {
 namespace {

@@ -5,10 +5,10 @@
 #include <map>
 #include <utility>
 
-#include "io/table/columns/limits.h"
 #include "io/table/columns/cells.h"
-#include "io/table/plan/files.h"
+#include "io/table/columns/limits.h"
 #include "io/table/columns/messages.h"
+#include "io/table/plan/files.h"
 
 namespace bsp::io {
 namespace {

@@ -1,12 +1,12 @@
 #include <algorithm>
 
-#include "io/table/plan/files.h"
-#include "io/table/csv/footers.h"
-#include "io/table/plan/source.h"
-#include "io/table/input.h"
 #include "io/table/columns/messages.h"
-#include "io/table/plan/model.h"
 #include "io/table/columns/time_parts.h"
+#include "io/table/csv/footers.h"
+#include "io/table/input.h"
+#include "io/table/plan/files.h"
+#include "io/table/plan/model.h"
+#include "io/table/plan/source.h"
 
 namespace bsp::io {
 namespace {

@@ -44,15 +44,16 @@ void Connection::Handle::send(const proto::Message& message, const Payload& payl
   connection_->loop_.expect_more();
 }
 
-Connection::Connection(UvLoop& loop, std::shared_ptr<ReceiveBuffers> receive_buffers, Authentication::Side side,
-                       const std::string& key)
+Connection::Connection(UvLoop& loop, std::shared_ptr<ReceiveBuffers> receive_buffers,
+                       Authentication::Side side, const std::string& key)
     : loop_(loop), receive_buffers_(std::move(receive_buffers)), authentication_(side, key) {
   uv_tcp_init(loop.uv(), &socket_);
   socket_.data = connecting_.data = this;
   framing_.then(authentication_).then(ring_).then(shared_buffers_).then(codec_);
 }
 
-std::unique_ptr<Link> Connection::connect(UvLoop& loop, std::shared_ptr<ReceiveBuffers> receive_buffers,
+std::unique_ptr<Link> Connection::connect(UvLoop& loop,
+                                          std::shared_ptr<ReceiveBuffers> receive_buffers,
                                           const std::string& key, const sockaddr* address) {
   auto* self = new Connection(loop, std::move(receive_buffers), Authentication::Side::kClient, key);
   const int status =
@@ -62,7 +63,8 @@ std::unique_ptr<Link> Connection::connect(UvLoop& loop, std::shared_ptr<ReceiveB
   return std::make_unique<Handle>(self);
 }
 
-std::unique_ptr<Link> Connection::accept(UvLoop& loop, std::shared_ptr<ReceiveBuffers> receive_buffers,
+std::unique_ptr<Link> Connection::accept(UvLoop& loop,
+                                         std::shared_ptr<ReceiveBuffers> receive_buffers,
                                          const std::string& key, uv_stream_t* listener,
                                          Callback authenticated) {
   auto* self = new Connection(loop, std::move(receive_buffers), Authentication::Side::kServer, key);

@@ -4,13 +4,13 @@
 #include <string>
 #include <vector>
 
+#include "io/base/trace.h"
 #include "io/net/authentication.h"
 #include "io/net/framing.h"
-#include "io/net/shared_buffers.h"
 #include "io/net/message_codec.h"
+#include "io/net/shared_buffers.h"
 #include "io/net/shared_memory_ring.h"
 #include "io/uv/uv_loop.h"
-#include "io/base/trace.h"
 
 namespace bsp::io {
 
@@ -31,7 +31,8 @@ class Connection final : private Transport, private MessageSink, private UvLoop:
     Connection* connection_;
   };
 
-  static std::unique_ptr<Link> connect(UvLoop& loop, std::shared_ptr<ReceiveBuffers> receive_buffers,
+  static std::unique_ptr<Link> connect(UvLoop& loop,
+                                       std::shared_ptr<ReceiveBuffers> receive_buffers,
                                        const std::string& key, const sockaddr* address);
   static std::unique_ptr<Link> accept(UvLoop& loop, std::shared_ptr<ReceiveBuffers> receive_buffers,
                                       const std::string& key, uv_stream_t* listener,
@@ -44,8 +45,8 @@ class Connection final : private Transport, private MessageSink, private UvLoop:
     Payload payload;
   };
 
-  Connection(UvLoop& loop, std::shared_ptr<ReceiveBuffers> receive_buffers, Authentication::Side side,
-             const std::string& key);
+  Connection(UvLoop& loop, std::shared_ptr<ReceiveBuffers> receive_buffers,
+             Authentication::Side side, const std::string& key);
   ~Connection() { loop_.remove(*this); }
 
   uv_stream_t* stream() { return reinterpret_cast<uv_stream_t*>(&socket_); }

@@ -18,7 +18,7 @@ SocketAddress socket_address(const std::string& host, int port) {
   SocketAddress address{};
   if (uv_ip4_addr(host.c_str(), port, &address.v4) != 0 &&
       uv_ip6_addr(host.c_str(), port, &address.v6) != 0) {
-    throw Error(Status::kBadInput, fmt::format("'{}' is not an IP address", host));
+    refuse("'{}' is not an IP address", host);
   }
   return address;
 }
@@ -65,11 +65,12 @@ void TcpNetwork::accept_connection() {
   const uint64_t number = ++arrivals_;
   const auto drop = [this, number] { handshakes_.erase(number); };
   Handshake& stranger = handshakes_[number];
-  stranger.link = Connection::accept(loop_, receive_buffers_, options_.key, listener_->stream(), [=, this] {
-    auto link = std::move(handshakes_.at(number).link);
-    drop();
-    accept_(std::move(link));
-  });
+  stranger.link =
+      Connection::accept(loop_, receive_buffers_, options_.key, listener_->stream(), [=, this] {
+        auto link = std::move(handshakes_.at(number).link);
+        drop();
+        accept_(std::move(link));
+      });
   stranger.link->set_handlers({.closed = [drop](Closure) { drop(); }});
   stranger.deadline = loop_.timer(drop);
   stranger.deadline->start(options_.handshake_limit);

@@ -5,8 +5,8 @@
 #include <memory>
 #include <string>
 
-#include "io/net/receive_buffers.h"
 #include "io/net/link.h"
+#include "io/net/receive_buffers.h"
 #include "io/uv/uv_loop.h"
 
 namespace bsp::io {

@@ -107,8 +107,8 @@ void UvLoop::spin() {
     // But a process that keeps the core is best dealt with by sleeping: a wake-up preempts it.
     if (time - before > kTimeSlice) {
       spin_backoff_ = before - no_spin_until_ < 4 * kTimeSlice
-                        ? std::clamp(2 * spin_backoff_, kTimeSlice, kMaxSpinBackoff)
-                        : Duration();
+                          ? std::clamp(2 * spin_backoff_, kTimeSlice, kMaxSpinBackoff)
+                          : Duration();
       no_spin_until_ = time + spin_backoff_;
       return;
     }

@@ -87,7 +87,8 @@ coord::JobShape LoadedApp::shape() const {
           traits_.writes_parts || traits_.observes_workers, traits_.is_stateful};
 }
 
-Context LoadedApp::context(uint64_t step, uint32_t partition, detail::TelemetrySink* telemetry) const {
+Context LoadedApp::context(uint64_t step, uint32_t partition,
+                           detail::TelemetrySink* telemetry) const {
   const proto::JobParameters& parameters = spec_.parameters();
   Context context{schema_, parameters.seed(), parameters.partitions(), parameters.step_limit(),
                   step,    partition};

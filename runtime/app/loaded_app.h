@@ -5,12 +5,11 @@
 
 #include "coordinator/control/membership.h"
 #include "coordinator/protocol/job.h"
-#include "io/base/budget.h"
 #include "io/base/spill.h"
 #include "proto/input.pb.h"
+#include "runtime/app/row_sampler.h"
 #include "runtime/plugin/plugin.h"
 #include "runtime/telemetry/report_page.h"
-#include "runtime/app/row_sampler.h"
 
 namespace bsp::runtime {
 

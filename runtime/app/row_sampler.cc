@@ -26,9 +26,8 @@ RowSampler::RowSampler(const proto::RowSample& sample, uint64_t seed, const Sche
       given_validation_rows_(whole.validation_rows),
       validates_(takes_validation && whole.validation_rows == 0) {
   if (rows_ >= block_size()) return;
-  throw Error(Status::kBadInput,
-              fmt::format("{} need at least {} rows, and the input has {}",
-                          sample.has_folds() ? "these folds" : "bags", block_size(), rows_));
+  refuse("{} need at least {} rows, and the input has {}",
+         sample.has_folds() ? "these folds" : "bags", block_size(), rows_);
 }
 
 uint32_t RowSampler::block_size() const {

@@ -4,7 +4,6 @@
 #include <optional>
 
 #include "bsp/detail/app.h"
-#include "io/base/budget.h"
 #include "io/base/spill.h"
 
 namespace bsp::runtime {

@@ -1,9 +1,9 @@
 #include "bsp/driver.h"
 
-#include "io/table/input.h"
 #include "io/storage/location.h"
-#include "runtime/plan/checkpoint_folder.h"
+#include "io/table/input.h"
 #include "runtime/driver/in_process.h"
+#include "runtime/plan/checkpoint_folder.h"
 #include "runtime/plan/planning.h"
 #include "runtime/store/backends.h"
 

@@ -6,8 +6,8 @@
 
 #include "coordinator/control/publishing.h"
 #include "runtime/master/app_master.h"
-#include "runtime/worker/app_worker.h"
 #include "runtime/telemetry/telemetry.h"
+#include "runtime/worker/app_worker.h"
 
 namespace bsp::runtime {
 namespace {
@@ -40,9 +40,9 @@ InProcess::InProcess(coord::JobSpec job_spec, const coord::Recovered& start, Sto
       store_(std::move(store)),
       listener_(std::move(listener)),
       environment_{io::any_storage(), *this,
-                    "driver",          kUnlimited,
-                    folder_.path(),
-                    /*cores=*/1,       store_.backend().get()},
+                   "driver",          kUnlimited,
+                   folder_.path(),
+                   /*cores=*/1,       store_.backend().get()},
       master_job_(make_master_job(Plugin::load(job_spec_.spec), job_spec_, environment_)),
       worker_job_(make_worker_job(Plugin::load(job_spec_.spec), job_spec_, environment_)),
       leader_(job_spec_.spec, kTheEpoch, proto::Member(), *master_job_, *this),
@@ -99,13 +99,11 @@ DriverResult InProcess::run_through(uint64_t step) {
 Replay InProcess::replay(uint64_t step, uint32_t partition) {
   check_reachable(step);
   if (const uint32_t partitions = worker_job_->shape().partitions; partition >= partitions) {
-    throw Error(Status::kBadInput, fmt::format("there is no partition {}: the job has 0 to {}",
-                                               partition, partitions - 1));
+    refuse("there is no partition {}: the job has 0 to {}", partition, partitions - 1);
   }
   const LoadedApp app(Plugin::load(job_spec_.spec), job_spec_, environment_);
   if (app.traits().is_stateful) {
-    throw Error(Status::kBadInput,
-                "a partition that keeps state is replayed only with the others, as a whole step");
+    refuse("a partition that keeps state is replayed only with the others, as a whole step");
   }
   if (!run_until(step)) refuse_step(step);
   const auto& [round, broadcast] = *paused_;
@@ -135,13 +133,11 @@ Replay InProcess::replay(uint64_t step, uint32_t partition) {
 
 void InProcess::check_reachable(uint64_t step) const {
   if (step > step_of(start_)) return;
-  throw Error(Status::kBadInput, fmt::format("from here the job goes on with step {}, not {}",
-                                             step_of(start_) + 1, step));
+  refuse("from here the job goes on with step {}, not {}", step_of(start_) + 1, step);
 }
 
 void InProcess::refuse_step(uint64_t step) const {
-  throw Error(Status::kBadInput,
-              fmt::format("there is no step {}: the job ends with step {}", step, result_.steps));
+  refuse("there is no step {}: the job ends with step {}", step, result_.steps);
 }
 
 void InProcess::send(coord::WorkerId, const proto::Message& message, const io::Payload& payload) {

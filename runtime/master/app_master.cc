@@ -4,13 +4,13 @@
 
 #include "bsp/observers.h"
 #include "coordinator/protocol/leader/leader.h"
-#include "io/table/input.h"
 #include "io/base/trace.h"
-#include "runtime/telemetry/telemetry_collector.h"
+#include "io/table/input.h"
 #include "runtime/app/app_output.h"
 #include "runtime/master/result_collector.h"
 #include "runtime/master/staging.h"
 #include "runtime/sweep/sweep.h"
+#include "runtime/telemetry/telemetry_collector.h"
 
 namespace bsp::runtime {
 namespace {

@@ -6,9 +6,9 @@
 
 #include "coordinator/protocol/combine_tree.h"
 #include "io/base/spill.h"
+#include "runtime/app/free_list.h"
 #include "runtime/app/large_arrays.h"
 #include "runtime/app/loaded_app.h"
-#include "runtime/app/free_list.h"
 
 namespace bsp::runtime {
 

@@ -12,10 +12,10 @@
 #include "io/storage/location.h"
 #include "io/storage/object_store.h"
 #include "runtime/app/app_output.h"
-#include "runtime/telemetry/event_lines.h"
 #include "runtime/output/output_folder.h"
 #include "runtime/sweep/sweep.h"
 #include "runtime/sweep/trial_files.h"
+#include "runtime/telemetry/event_lines.h"
 
 namespace bsp::runtime {
 namespace {
@@ -133,10 +133,10 @@ class Stage {
           Status::kUnavailable,
           fmt::format("{} is missing; do all processes share the output folder?", path(staged)));
     if (info->size > io::kLargestCopy && storage_.object_store(path(staged)) != nullptr) {
-      throw Error(Status::kBadInput,
-                  fmt::format("{} is larger than {} GiB, the limit for an output file in S3; use "
-                              "more --partitions",
-                              name, io::kLargestCopy >> 30));
+      refuse(
+          "{} is larger than {} GiB, the limit for an output file in S3; use "
+          "more --partitions",
+          name, io::kLargestCopy >> 30);
     }
     manifest_.sizes[name] = info->size;
     manifest_.checksums[name] = checksum;

@@ -12,8 +12,8 @@
 #include "coordinator/control/membership.h"
 #include "io/table/columns/ids.h"
 #include "runtime/model/mean_scorer.h"
-#include "runtime/output/reading_record.h"
 #include "runtime/model/stored_parts.h"
+#include "runtime/output/reading_record.h"
 
 namespace bsp::runtime {
 namespace {

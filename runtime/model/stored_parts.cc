@@ -16,9 +16,8 @@ void plan_parts(io::Storage& storage, const std::string& folder, uint64_t count,
     const std::string name = part_file_name(part);
     const auto file = std::ranges::lower_bound(files, name, {}, &io::FileInfo::name);
     if (file == files.end() || file->name != name) {
-      throw Error(Status::kBadInput,
-                  fmt::format("cannot use the model in {}: it has {} part files, but {} is missing",
-                              folder, count, name));
+      refuse("cannot use the model in {}: it has {} part files, but {} is missing", folder, count,
+             name);
     }
     proto::InputFile& planned = *plan.add_parts();
     planned.set_name(name);
@@ -44,7 +43,7 @@ std::string StoredParts::read(uint32_t part) const {
   std::string bytes(seen.size, '\0');
   const auto file = storage_.reopen(path, seen);
   if (!file || file->info().version != seen.version || file->read(0, bytes) != bytes.size()) {
-    throw Error(Status::kBadInput, fmt::format("{} has changed since the job started", path));
+    refuse("{} has changed since the job started", path);
   }
   return bytes;
 }

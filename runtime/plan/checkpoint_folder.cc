@@ -3,14 +3,12 @@
 #include <fmt/format.h>
 
 #include "io/table/columns/messages.h"
-#include "runtime/plan/job_changes.h"
 #include "runtime/app/loaded_app.h"
+#include "runtime/plan/job_changes.h"
 #include "runtime/plan/released_checkpoint.h"
 
 namespace bsp::runtime {
 namespace {
-
-using io::refuse;
 
 proto::SavedCheckpoint read_index(const std::string& folder) {
   auto saved = coord::parse<proto::SavedCheckpoint>(
@@ -27,9 +25,9 @@ coord::BlobContents read_blob(const std::string& folder, const proto::Blob& blob
 }
 
 coord::JobSpec job_that_saved(const std::string& folder, const proto::SavedCheckpoint& saved,
-                               const coord::JobSpec& now, Plugin& plugin) {
-  auto job =
-      saved.has_spec() ? load_job_spec(saved.spec(), folder) : find_released_job(saved, now, plugin);
+                              const coord::JobSpec& now, Plugin& plugin) {
+  auto job = saved.has_spec() ? load_job_spec(saved.spec(), folder)
+                              : find_released_job(saved, now, plugin);
   if (job) return std::move(*job);
   if (saved.has_spec()) refuse_damaged_checkpoint(folder);
   refuse(
@@ -61,7 +59,8 @@ bool was_cut_off(const proto::SavedCheckpoint& saved, const proto::Progress& pro
 std::optional<std::string> obstacle_to_limits(const std::string& folder,
                                               const proto::SavedCheckpoint& saved,
                                               const proto::Progress& progress,
-                                              const proto::JobParameters& old, const proto::JobParameters& now) {
+                                              const proto::JobParameters& old,
+                                              const proto::JobParameters& now) {
   if (!io::any_storage().list(folder + "/trials").empty())
     return "some trials have finished already, and all must be alike";
   if (progress.stage() >= proto::Progress::CONVERGED && !was_cut_off(saved, progress))
@@ -94,13 +93,15 @@ void accept_checkpoint(const std::string& folder, Plugin& plugin, coord::JobSpec
     refuse("--from: {} was saved by another job: {}", folder, fmt::join(changes.obstacles, "; "));
   if (!changes.limits.empty()) {
     const auto progress = coord::parse<proto::Progress>(state.head);
-    if (const auto why = obstacle_to_limits(folder, saved, progress, old.spec.parameters(), parameters))
+    if (const auto why =
+            obstacle_to_limits(folder, saved, progress, old.spec.parameters(), parameters))
       refuse("--from: {}, but {}", fmt::join(changes.limits, "; "), *why);
   }
   keep_input_plan(old, job_spec);
 }
 
-coord::Recovered read_checkpoint(const std::string& folder, const proto::JobParameters& parameters) {
+coord::Recovered read_checkpoint(const std::string& folder,
+                                 const proto::JobParameters& parameters) {
   const proto::SavedCheckpoint saved = read_index(folder);
   coord::Recovered recovered;
   if (saved.has_layout()) recovered.layout = read_blob(folder, saved.layout()).body;

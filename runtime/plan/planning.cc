@@ -7,9 +7,9 @@
 #include <cmath>
 
 #include "bsp/model.h"
-#include "io/table/plan/files.h"
-#include "io/table/input.h"
 #include "io/net/secret.h"
+#include "io/table/input.h"
+#include "io/table/plan/files.h"
 #include "runtime/model/stored_model.h"
 
 namespace bsp::runtime {
@@ -31,10 +31,10 @@ void check_part_files(const proto::JobParameters& parameters) {
   const uint64_t files = uint64_t{parameters.partitions()} * sweep.settings_size() *
                          std::max(sweep.folds() + sweep.bags(), 1U);
   if (files <= kMostFiles) return;
-  throw Error(Status::kBadInput,
-              fmt::format("the trials would write {} part files, over the limit of {}; use fewer "
-                          "--partitions",
-                          files, kMostFiles));
+  refuse(
+      "the trials would write {} part files, over the limit of {}; use fewer "
+      "--partitions",
+      files, kMostFiles);
 }
 
 // A model and its scorer are covered by the input plan.
@@ -71,7 +71,7 @@ std::optional<proto::InputOptions::Use> input_use(const detail::Traits& traits) 
 }
 
 coord::JobSpec plan_job(io::Storage& storage, Plugin& plugin, proto::JobParameters parameters,
-                         proto::InputOptions input) {
+                        proto::InputOptions input) {
   coord::JobSpec job_spec;
   plugin.describe(parameters);
   describe_files(storage, plugin, parameters);
@@ -121,10 +121,10 @@ int64_t best_instruction_set() { return best_with_kernels(hwy::SupportedTargets(
 void pin_instruction_set(int64_t target) {
   target = best_with_kernels(~(target - 1));
   if ((hwy::SupportedTargets() & target) == 0) {
-    throw Error(Status::kBadInput,
-                fmt::format("the job computes with {}, which this processor lacks; "
-                            "name one that all have with --instruction-set, and add --fresh",
-                            hwy::TargetName(target)));
+    refuse(
+        "the job computes with {}, which this processor lacks; "
+        "name one that all have with --instruction-set, and add --fresh",
+        hwy::TargetName(target));
   }
   hwy::DisableTargets(target - 1);
 }

@@ -13,10 +13,10 @@ inline constexpr uint32_t kPartitionsWithoutInput = 64;
 // None for an app that reads no input.
 std::optional<proto::InputOptions::Use> input_use(const detail::Traits& traits);
 
-// Completes the parameters, cuts the input and takes the fingerprint. Where the job runs and what it
-// is called are left to the caller.
+// Completes the parameters, cuts the input and takes the fingerprint. Where the job runs and what
+// it is called are left to the caller.
 coord::JobSpec plan_job(io::Storage& storage, Plugin& plugin, proto::JobParameters parameters,
-                         proto::InputOptions input);
+                        proto::InputOptions input);
 
 // Of its parameters and its input plan.
 std::string fingerprint_of(const coord::JobSpec& job_spec);

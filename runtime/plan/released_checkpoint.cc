@@ -69,7 +69,8 @@ class LimitSearch {
         kBytes / (job_.input_plan.size() + job_.spec.parameters().ByteSizeLong() + kBytesPerTry);
     coord::JobSpec job = job_;
     for (uint64_t at = 0; at <= tries; ++at) {
-      set_limit(*job.spec.mutable_parameters(), at == 0 ? std::nullopt : std::optional(least + at - 1));
+      set_limit(*job.spec.mutable_parameters(),
+                at == 0 ? std::nullopt : std::optional(least + at - 1));
       if (fingerprint_of(job) == fingerprint_) return job;
     }
     return std::nullopt;
@@ -82,7 +83,7 @@ class LimitSearch {
 }  // namespace
 
 std::optional<coord::JobSpec> find_released_job(const proto::SavedCheckpoint& saved,
-                                                 const coord::JobSpec& now, Plugin& plugin) {
+                                                const coord::JobSpec& now, Plugin& plugin) {
   coord::JobSpec job;
   proto::JobParameters& parameters = *job.spec.mutable_parameters() = now.spec.parameters();
   parameters.clear_files();

@@ -11,6 +11,6 @@ namespace bsp::runtime {
 // The job that has saved it, if that is `now` as 0.1.0 would have planned it, with at most one
 // other limit on its length.
 std::optional<coord::JobSpec> find_released_job(const proto::SavedCheckpoint& saved,
-                                                 const coord::JobSpec& now, Plugin& plugin);
+                                                const coord::JobSpec& now, Plugin& plugin);
 
 }  // namespace bsp::runtime

@@ -14,7 +14,7 @@
 namespace bsp::runtime {
 namespace {
 
-[[noreturn]] void refuse(const std::string& path, std::string_view cause) {
+[[noreturn]] void refuse_plugin(const std::string& path, std::string_view cause) {
   throw Error(Status::kBadInput, fmt::format("cannot load {}: {}", path, cause));
 }
 
@@ -31,16 +31,16 @@ std::string explain_loader_error(const std::string& said) {
 
 void check_abi(const std::string& path, void* library) {
   const auto* abi = static_cast<const int*>(dlsym(library, "bsp_plugin_abi"));
-  if (abi == nullptr) refuse(path, "it holds no app; end its source with BSP_APP(...)");
+  if (abi == nullptr) refuse_plugin(path, "it holds no app; end its source with BSP_APP(...)");
   if (*abi != detail::kAbi) {
-    refuse(path, fmt::format("it was built for plugin ABI {}, but bsp-run needs {}; {}", *abi,
-                             detail::kAbi, kRebuild));
+    refuse_plugin(path, fmt::format("it was built for plugin ABI {}, but bsp-run needs {}; {}",
+                                    *abi, detail::kAbi, kRebuild));
   }
   const auto* libraries = static_cast<const char*>(dlsym(library, "bsp_plugin_libraries"));
   if (libraries == nullptr || std::string_view(libraries) != BSP_LIBRARIES) {
-    refuse(path, fmt::format("it was built with {}, but bsp-run needs {}; {}",
-                             libraries != nullptr ? libraries : "other headers", BSP_LIBRARIES,
-                             kRebuild));
+    refuse_plugin(path, fmt::format("it was built with {}, but bsp-run needs {}; {}",
+                                    libraries != nullptr ? libraries : "other headers",
+                                    BSP_LIBRARIES, kRebuild));
   }
 }
 
@@ -53,7 +53,7 @@ Plugin::Plugin(Factory make) : make_(std::move(make)), app_(make_()) {
 
 Plugin Plugin::load(const std::string& path) {
   void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr) refuse(path, explain_loader_error(dlerror()));
+  if (library == nullptr) refuse_plugin(path, explain_loader_error(dlerror()));
   check_abi(path, library);
   const auto create = reinterpret_cast<detail::App* (*)()>(dlsym(library, "bsp_plugin_create"));
   Plugin plugin = call_app(
@@ -66,7 +66,7 @@ Plugin Plugin::load(const std::string& path) {
 Plugin Plugin::load(const proto::Spec& spec) {
   Plugin plugin = load(spec.plugin());
   if (plugin.checksum_ != spec.parameters().plugin_checksum()) {
-    refuse(spec.plugin(), "it has changed since the job started");
+    refuse_plugin(spec.plugin(), "it has changed since the job started");
   }
   for (const auto& flag : spec.parameters().flags()) plugin.set_flag(flag.name(), flag.value());
   return plugin;

@@ -12,9 +12,9 @@
 #include <sstream>
 #include <vector>
 
+#include "io/base/descriptor.h"
 #include "io/base/error.h"
 #include "io/uv/uv_loop.h"
-#include "io/base/descriptor.h"
 
 namespace bsp::runtime {
 namespace {
@@ -146,10 +146,8 @@ std::string choose_address(const std::string& wish, const Ensemble& ensemble) {
     if (fits(each, wish, named)) return each.text();
     if (each.is_for_other_hosts()) choices.push_back(each.text() + " on " + each.interface);
   }
-  throw Error(
-      Status::kBadInput,
-      fmt::format("--host: '{}' names no address of this host that others can reach; it has {}",
-                  wish, choices.empty() ? "none" : fmt::to_string(fmt::join(choices, ", "))));
+  refuse("--host: '{}' names no address of this host that others can reach; it has {}", wish,
+         choices.empty() ? "none" : fmt::to_string(fmt::join(choices, ", ")));
 }
 
 }  // namespace bsp::runtime

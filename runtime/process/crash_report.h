@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "io/uv/uv_loop.h"
 #include "io/base/descriptor.h"
+#include "io/uv/uv_loop.h"
 
 namespace bsp::runtime {
 

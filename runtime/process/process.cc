@@ -14,17 +14,14 @@
 #include "coordinator/control/publishing.h"
 #include "coordinator/control/worker_node.h"
 #include "coordinator/zookeeper/native_client.h"
+#include "io/base/disk_watch.h"
+#include "io/base/watchdog.h"
+#include "io/net/secret.h"
+#include "io/storage/remote_module.h"
 #include "io/uv/tcp_network.h"
 #include "io/uv/thread_pool.h"
-#include "io/net/secret.h"
-#include "io/base/disk_watch.h"
-#include "io/storage/remote_module.h"
-#include "io/base/watchdog.h"
 #include "runtime/master/app_master.h"
-#include "runtime/worker/app_worker.h"
-#include "runtime/telemetry/event_lines.h"
 #include "runtime/plan/planning.h"
-#include "runtime/store/backends.h"
 #include "runtime/process/address.h"
 #include "runtime/process/crash_report.h"
 #include "runtime/process/event_log.h"
@@ -32,7 +29,10 @@
 #include "runtime/process/resources.h"
 #include "runtime/process/span_log.h"
 #include "runtime/process/steward_link.h"
+#include "runtime/store/backends.h"
+#include "runtime/telemetry/event_lines.h"
 #include "runtime/watch/text.h"
+#include "runtime/worker/app_worker.h"
 
 namespace bsp::runtime {
 namespace {
@@ -76,7 +76,7 @@ class Process {
         control_(/*threads=*/3, tcp_options(secret)),
         data_(options.threads, tcp_options(secret)),
         zk_(std::in_place, control_.loop, control_.pool,
-                coord::NativeZooKeeperClient::Options{ensemble.servers, secret.zookeeper_credential()}),
+            coord::NativeZooKeeperClient::Options{ensemble.servers, secret.zookeeper_credential()}),
         log_(options.launcher_socket),
         host_{new_member(options.role),
               ensemble.job_root(options.job) + "/" + options.run,
@@ -124,9 +124,10 @@ class Process {
         return host_.storage.read_all(options_.job_folder + "/" + name).value_or("");
       };
       const coord::JobSpec job_spec{coord::parse<proto::Spec>(read(kSpecFile)),
-                                     read(kInputPlanFile)};
+                                    read(kInputPlanFile)};
       const auto edge = [&](uint64_t share) {
-        return static_cast<uint32_t>(job_spec.spec.parameters().partitions() * share / options_.shares);
+        return static_cast<uint32_t>(job_spec.spec.parameters().partitions() * share /
+                                     options_.shares);
       };
       node.warm_up(job_spec, {edge(options_.share), edge(options_.share + 1)});
     }
@@ -310,8 +311,7 @@ Ensemble Ensemble::parse(const std::string& text) {
         (ensemble.servers.empty() ? "" : ",") + (has_port ? host : host + ":" + port);
   }
   if (ensemble.servers.empty()) {
-    throw Error(Status::kBadInput,
-                fmt::format("--zk: '{}' is not HOST:PORT[,HOST:PORT...][/CHROOT]", text));
+    refuse("--zk: '{}' is not HOST:PORT[,HOST:PORT...][/CHROOT]", text);
   }
   return ensemble;
 }

@@ -11,8 +11,8 @@
 #include <nlohmann/json.hpp>
 
 #include "io/base/signal_stack.h"
-#include "runtime/telemetry/event_lines.h"
 #include "runtime/process/crash_report.h"
+#include "runtime/telemetry/event_lines.h"
 #include "runtime/watch/text.h"
 
 namespace bsp::runtime {

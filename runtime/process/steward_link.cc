@@ -3,7 +3,7 @@
 namespace bsp::runtime {
 namespace {
 
-constexpr size_t kMostUnsent = size_t{16} << 20;
+constexpr size_t kMaxUnsentToSteward = size_t{16} << 20;
 constexpr Duration kRedialDelay = 2s;
 constexpr Duration kFarewellLimit = 1s;
 
@@ -20,7 +20,7 @@ StewardLink::StewardLink(coord::Host& host, io::Callback on_stop)
       fiber_(follow_address(), [](const std::exception_ptr&) {}) {}
 
 void StewardLink::send(const std::string& line, bool can_wait) {
-  if ((welcomed_ || can_wait) && unsent_.size() < kMostUnsent) unsent_ += line;
+  if ((welcomed_ || can_wait) && unsent_.size() < kMaxUnsentToSteward) unsent_ += line;
   flush();
 }
 

@@ -132,7 +132,8 @@ void deliver(proto::StoreAnswer& answer, StoreCall& call) {
 
 class ZooKeeperBackend final : public detail::StoreBackend {
  public:
-  ZooKeeperBackend(io::Loop& loop, coord::ZooKeeperClient& zk, std::string root, const std::string& name)
+  ZooKeeperBackend(io::Loop& loop, coord::ZooKeeperClient& zk, std::string root,
+                   const std::string& name)
       : loop_(loop), store_({loop, zk, std::move(root)}, name) {}
 
   void run(StoreCall& call) override {
@@ -163,7 +164,8 @@ class ZooKeeperBackend final : public detail::StoreBackend {
     std::unique_lock lock(mutex_);
     const auto found = copies_.find(call.keys[0]);
     const Copy& copy = found != copies_.end() ? found->second : follow(std::string(call.keys[0]));
-    if (!copy.has_come && !came_.wait_for(lock, store::kCallTimeout, [&] { return copy.has_come; })) {
+    if (!copy.has_come &&
+        !came_.wait_for(lock, store::kCallTimeout, [&] { return copy.has_come; })) {
       throw StoreError(fmt::format("the store in ZooKeeper has not answered a look at {:?} in {} s",
                                    call.keys[0], to_seconds(store::kCallTimeout)));
     }
@@ -200,7 +202,8 @@ std::shared_ptr<detail::StoreBackend> make_memory_backend() {
   return std::make_shared<MemoryBackend>();
 }
 
-std::shared_ptr<detail::StoreBackend> make_zookeeper_backend(io::Loop& loop, coord::ZooKeeperClient& zk,
+std::shared_ptr<detail::StoreBackend> make_zookeeper_backend(io::Loop& loop,
+                                                             coord::ZooKeeperClient& zk,
                                                              std::string root,
                                                              const std::string& name) {
   return std::make_shared<ZooKeeperBackend>(loop, zk, std::move(root), name);

@@ -49,7 +49,9 @@ Setting assess(const Plan& plan, const SweepState& sweep_state, const proto::Ran
 class Report {
  public:
   Report(const Plan& plan, const SweepState& sweep_state)
-      : plan_(plan), sweep_state_(sweep_state), ranking_(common_ranking(sweep_state.records, /*only_done=*/true)) {
+      : plan_(plan),
+        sweep_state_(sweep_state),
+        ranking_(common_ranking(sweep_state.records, /*only_done=*/true)) {
     for (size_t number = 0; number < plan.settings(); ++number)
       ranked_.push_back(assess(plan, sweep_state, ranking_, number));
     std::ranges::stable_sort(ranked_, [&](const Setting& a, const Setting& b) {
@@ -85,7 +87,8 @@ class Report {
   bool has_choice() const { return is_ranked() || ranked_.size() == 1; }
   size_t samples() const { return sweep_state_.records.size() / plan_.settings(); }
   const char* sample_word() const { return plan_.sweep().folds() > 0 ? "folds" : "bags"; }
-  const google::protobuf::RepeatedPtrField<proto::JobParameters::Flag>& flags_of(size_t setting) const {
+  const google::protobuf::RepeatedPtrField<proto::JobParameters::Flag>& flags_of(
+      size_t setting) const {
     return plan_.sweep().settings(static_cast<int>(setting)).flags();
   }
 
@@ -118,8 +121,9 @@ class Report {
   }
 
   std::string heading() const {
-    std::string text = fmt::format("{} trial{} of {}", sweep_state_.records.size(),
-                                   sweep_state_.records.size() == 1 ? "" : "s", plan_.traits().name);
+    std::string text =
+        fmt::format("{} trial{} of {}", sweep_state_.records.size(),
+                    sweep_state_.records.size() == 1 ? "" : "s", plan_.traits().name);
     if (samples() > 1) text += fmt::format(" on {} {}", samples(), sample_word());
     return text + (is_ranked() ? ", the best first:\n" : ":\n");
   }

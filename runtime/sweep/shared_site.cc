@@ -12,8 +12,10 @@ using SectionHead = std::array<uint64_t, 2>;
 size_t padding_after(size_t size) { return -size % sizeof(SectionHead); }
 
 bool is_running(uint64_t attempt, const SweepBroadcast& sweep_broadcast) {
-  return std::ranges::any_of(
-      sweep_broadcast.slots, [attempt](const SweepBroadcast::Assignment& assignment) { return assignment.task.attempt == attempt; });
+  return std::ranges::any_of(sweep_broadcast.slots,
+                             [attempt](const SweepBroadcast::Assignment& assignment) {
+                               return assignment.task.attempt == attempt;
+                             });
 }
 
 }  // namespace
@@ -46,12 +48,13 @@ detail::Value& ValuesByAttempt::at(uint64_t attempt) {
 }
 
 bool ValuesByAttempt::holds_more_than(const SweepBroadcast& sweep_broadcast) const {
-  return std::ranges::any_of(values_,
-                             [&](const auto& held) { return !is_running(held.first, sweep_broadcast); });
+  return std::ranges::any_of(
+      values_, [&](const auto& held) { return !is_running(held.first, sweep_broadcast); });
 }
 
 void ValuesByAttempt::keep_only(const SweepBroadcast& sweep_broadcast) {
-  std::erase_if(values_, [&](const auto& held) { return !is_running(held.first, sweep_broadcast); });
+  std::erase_if(values_,
+                [&](const auto& held) { return !is_running(held.first, sweep_broadcast); });
 }
 
 TrialRunner& ValuesByAttempt::runner() {
@@ -60,7 +63,9 @@ TrialRunner& ValuesByAttempt::runner() {
 }
 
 SharedSite::SharedSite(detail::ShardAccess& site, const SweepBroadcast& sweep_broadcast)
-    : site_(site), sweep_broadcast_(sweep_broadcast), shards_(static_cast<ValuesByAttempt&>(site.shard())) {
+    : site_(site),
+      sweep_broadcast_(sweep_broadcast),
+      shards_(static_cast<ValuesByAttempt&>(site.shard())) {
   shards_.keep_only(sweep_broadcast);
   if (static_cast<const ValuesByAttempt&>(site.base()).holds_more_than(sweep_broadcast))
     static_cast<ValuesByAttempt&>(site.edit_base()).keep_only(sweep_broadcast);
@@ -74,8 +79,9 @@ SharedSite::SharedSite(detail::ShardAccess& site, const SweepBroadcast& sweep_br
   }
 }
 
-SharedSite::TrialSite::TrialSite(SharedSite& shared, size_t slot, std::function<const detail::Value&()> input,
-                       bool& has_dropped_input)
+SharedSite::TrialSite::TrialSite(SharedSite& shared, size_t slot,
+                                 std::function<const detail::Value&()> input,
+                                 bool& has_dropped_input)
     : shared_(shared),
       task_(shared.sweep_broadcast_.slots[slot].task),
       sections_(shared.sections_by_attempt_[task_.attempt]),
@@ -88,7 +94,8 @@ const detail::Value& SharedSite::TrialSite::input() {
 }
 
 const detail::Value& SharedSite::TrialSite::base() {
-  const detail::Value* own = static_cast<const ValuesByAttempt&>(shared_.site_.base()).find(task_.attempt);
+  const detail::Value* own =
+      static_cast<const ValuesByAttempt&>(shared_.site_.base()).find(task_.attempt);
   // The app may keep the reference, and then edit the Base.
   return own != nullptr ? *own : edit_base();
 }

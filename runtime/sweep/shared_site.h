@@ -45,7 +45,7 @@ class SharedSite {
   class TrialSite final : public detail::ShardAccess {
    public:
     TrialSite(SharedSite& shared, size_t slot, std::function<const detail::Value&()> input,
-         bool& has_dropped_input);
+              bool& has_dropped_input);
     // Sends its letters. True unless it has voted to halt and sent none.
     bool end();
 

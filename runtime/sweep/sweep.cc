@@ -3,9 +3,9 @@
 #include "bsp/model.h"
 #include "bsp/observers.h"
 #include "runtime/app/app_output.h"
-#include "runtime/sweep/trial_scheduler.h"
 #include "runtime/sweep/report.h"
 #include "runtime/sweep/shared_site.h"
+#include "runtime/sweep/trial_scheduler.h"
 
 namespace bsp::runtime {
 namespace sweep {
@@ -65,7 +65,7 @@ class SweepApp final : public Sweep {
 
   ValuePtr load(Table table, Table validation, Lines lines, Context& context) const override {
     return std::make_unique<SweepData>(plan_, std::move(table), std::move(validation),
-                                    std::move(lines), context);
+                                       std::move(lines), context);
   }
   void restore(const Value&, const Value& state, Value& cache, Context&) const override {
     as<TrialRunner>(cache).restore_from(as<SweepState>(state));
@@ -73,19 +73,22 @@ class SweepApp final : public Sweep {
   bool needs_data(const Value& cache, const Value& sweep_broadcast) const override {
     return as<TrialRunner>(cache).needs_source(as<SweepBroadcast>(sweep_broadcast));
   }
-  bool accumulates(const Value& sweep_broadcast) const override { return as<SweepBroadcast>(sweep_broadcast).accumulates; }
+  bool accumulates(const Value& sweep_broadcast) const override {
+    return as<SweepBroadcast>(sweep_broadcast).accumulates;
+  }
 
   void compute(const Value& data, Value* cache, const Value& sweep_broadcast, Value& partial,
                Context& context) const override {
     const auto source = [&data]() -> const SweepData& { return as<SweepData>(data); };
-    as<TrialRunner>(*cache).step({as<SweepBroadcast>(sweep_broadcast), context, files_, source}, as<SweepPartial>(partial));
+    as<TrialRunner>(*cache).step({as<SweepBroadcast>(sweep_broadcast), context, files_, source},
+                                 as<SweepPartial>(partial));
   }
   void compute_at(detail::ShardAccess& site, const Value& sweep_broadcast, Value& partial,
                   Context& context) const override {
     const auto source = [&site]() -> const SweepData& { return as<SweepData>(site.input()); };
     SharedSite shared(site, as<SweepBroadcast>(sweep_broadcast));
     shared.runner().step({as<SweepBroadcast>(sweep_broadcast), context, files_, source, &shared},
-                        as<SweepPartial>(partial));
+                         as<SweepPartial>(partial));
   }
 
   void clear(Value& partial) const override { as<SweepPartial>(partial).clear(); }
@@ -129,7 +132,8 @@ class SweepApp final : public Sweep {
   }
   bool skip_crashing_work(Value& state, coord::Failure& failure) const override {
     Context context = plan_.job().context(0);
-    return TrialScheduler(plan_, files_, as<SweepState>(state), context).skip_crashing_work(failure);
+    return TrialScheduler(plan_, files_, as<SweepState>(state), context)
+        .skip_crashing_work(failure);
   }
   void finish(const Value& state, Output& output) const override {
     report(plan_, as<SweepState>(state), output);

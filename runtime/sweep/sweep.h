@@ -1,7 +1,8 @@
 // Many trials of one app, as one app. Each step of the job is a step of every running trial, so
 // they share the loaded partitions and the barrier, and the protocol knows nothing of them.
 //
-// A running trial has one of a few slots. conductor.h is the master's side, and runner.h a worker's.
+// A running trial has one of a few slots. conductor.h is the master's side, and runner.h a
+// worker's.
 #pragma once
 
 #include <memory>

@@ -11,9 +11,9 @@ struct Task {
   // Names what workers keep for the trial: under a new one they start afresh. 0 in an empty slot.
   uint64_t attempt = 0;
   uint32_t trial = 0;
-  uint64_t step = 0;      // The trial's own.
-  bool is_scheduled = false;     // It computes, or once it has halted writes. Otherwise it waits.
-  bool is_fresh = false;  // No step has been made under this attempt.
+  uint64_t step = 0;          // The trial's own.
+  bool is_scheduled = false;  // It computes, or once it has halted writes. Otherwise it waits.
+  bool is_fresh = false;      // No step has been made under this attempt.
   bool has_halted = false;
 };
 

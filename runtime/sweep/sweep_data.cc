@@ -5,8 +5,8 @@
 namespace bsp::runtime::sweep {
 namespace {
 
-LoadedData call_load(const Plan& plan, const Trial& trial, Table table, Table validation, Lines lines,
-                 const Context& outer) {
+LoadedData call_load(const Plan& plan, const Trial& trial, Table table, Table validation,
+                     Lines lines, const Context& outer) {
   LoadedData loaded;
   loaded.telemetry.set_partition(outer.partition);
   Context context = plan.context(trial, 0, outer, &loaded.telemetry);
@@ -21,7 +21,8 @@ SweepData::SweepData(const Plan& plan) : plan_(plan) {
   if (plan.has_one_load()) shared_.data = plan.any_app().make(Kind::kData);
 }
 
-SweepData::SweepData(const Plan& plan, Table table, Table validation, Lines lines, const Context& outer)
+SweepData::SweepData(const Plan& plan, Table table, Table validation, Lines lines,
+                     const Context& outer)
     : plan_(plan),
       table_(std::move(table)),
       validation_(std::move(validation)),
@@ -58,7 +59,8 @@ const LoadedData* LoadCache::find(const Trial& trial) const {
   return held == held_.end() ? nullptr : &held->second.loaded;
 }
 
-const LoadedData& LoadCache::add(const Trial& trial, const SweepData& source, const Context& outer) {
+const LoadedData& LoadCache::add(const Trial& trial, const SweepData& source,
+                                 const Context& outer) {
   Held fresh{source.load_for(trial, outer)};
   const bool is_storable = plan_.traits().data_is_storable;
   const uint64_t checksum = is_storable ? checksum_of(*fresh.loaded.data) : 0;

@@ -5,8 +5,8 @@
 #include <memory>
 #include <set>
 
-#include "runtime/telemetry/telemetry.h"
 #include "runtime/sweep/plan.h"
+#include "runtime/telemetry/telemetry.h"
 
 namespace bsp::runtime::sweep {
 
@@ -34,8 +34,8 @@ class SweepData final : public detail::Value {
   Lines lines_;
 };
 
-// What the running trials have loaded from one SweepData. Equal Data is held once, and Data past the
-// worker's budget only for one step.
+// What the running trials have loaded from one SweepData. Equal Data is held once, and Data past
+// the worker's budget only for one step.
 class LoadCache {
  public:
   explicit LoadCache(const Plan& plan) : plan_(plan) {}

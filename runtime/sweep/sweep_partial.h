@@ -3,9 +3,9 @@
 #include <optional>
 #include <vector>
 
-#include "runtime/telemetry/telemetry.h"
 #include "runtime/sweep/plan.h"
 #include "runtime/sweep/trial_error.h"
+#include "runtime/telemetry/telemetry.h"
 
 namespace bsp::runtime::sweep {
 
@@ -18,7 +18,7 @@ struct Envelope {
   struct Head {
     std::optional<uint32_t> computed;  // The trial whose Partial this is.
     bool is_active = false;            // A stateful partition has sent a letter, or has not voted.
-    std::optional<TrialError> error;    // The lowest partition's.
+    std::optional<TrialError> error;   // The lowest partition's.
     std::vector<Part> parts;
   };
 

@@ -5,10 +5,10 @@
 #include <set>
 #include <vector>
 
-#include "runtime/telemetry/telemetry_collector.h"
-#include "runtime/telemetry/saved_metrics.h"
-#include "runtime/sweep/sweep_broadcast.h"
 #include "runtime/sweep/record.h"
+#include "runtime/sweep/sweep_broadcast.h"
+#include "runtime/telemetry/saved_metrics.h"
+#include "runtime/telemetry/telemetry_collector.h"
 
 namespace bsp::runtime::sweep {
 

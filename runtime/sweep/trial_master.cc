@@ -15,8 +15,8 @@ using detail::Moment;
 void notify_in(const Plan& plan, const TrialSlot& slot, Moment moment, uint64_t step,
                const Context& outer) {
   if (!slot.transient->observers) return;
-  Context context =
-      plan.context(plan.trials()[slot.stored.task.trial], step, outer, &slot.transient->telemetry_collector);
+  Context context = plan.context(plan.trials()[slot.stored.task.trial], step, outer,
+                                 &slot.transient->telemetry_collector);
   slot.transient->observers->notify(moment, slot.state.get(), context);
 }
 
@@ -61,7 +61,7 @@ void TrialMaster::prepare(const Plan& plan, const TrialSlot& slot, const Context
     app.broadcast(*slot.state, *transient.broadcast);
   }
   transient.accumulates = plan.traits().combines && !task.has_halted &&
-                     app.accumulates(transient.broadcast ? *transient.broadcast : *slot.state);
+                          app.accumulates(transient.broadcast ? *transient.broadcast : *slot.state);
 }
 
 void TrialMaster::update(const Envelope& envelope, detail::Value& partial,

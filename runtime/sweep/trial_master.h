@@ -1,8 +1,8 @@
 #pragma once
 
+#include "runtime/sweep/ranking.h"
 #include "runtime/sweep/sweep_partial.h"
 #include "runtime/sweep/sweep_state.h"
-#include "runtime/sweep/ranking.h"
 #include "runtime/sweep/trial_files.h"
 
 namespace bsp::runtime::sweep {

@@ -10,9 +10,13 @@ namespace bsp::runtime::sweep {
 using detail::Moment;
 
 TrialRunner::TrialRunner(const Plan& plan)
-    : plan_(plan), slot_caches_(plan.slots()), loads_(plan), no_data_(plan.any_app().make(Kind::kData)) {}
+    : plan_(plan),
+      slot_caches_(plan.slots()),
+      loads_(plan),
+      no_data_(plan.any_app().make(Kind::kData)) {}
 
-bool TrialRunner::needs_data(const SweepBroadcast::Assignment& assignment, const SlotCache& cached) const {
+bool TrialRunner::needs_data(const SweepBroadcast::Assignment& assignment,
+                             const SlotCache& cached) const {
   const Task& task = assignment.task;
   if (task.attempt == 0) return false;
   if (cached.attempt != task.attempt) return true;
@@ -27,7 +31,8 @@ bool TrialRunner::needs_source(const SweepBroadcast& sweep_broadcast) const {
   for (size_t slot = 0; slot < slot_caches_.size(); ++slot) {
     const SweepBroadcast::Assignment& assignment = sweep_broadcast.slots[slot];
     is_empty &= assignment.task.attempt == 0;
-    if (needs_data(assignment, slot_caches_[slot]) && loads_.find(plan_.trials()[assignment.task.trial]) == nullptr)
+    if (needs_data(assignment, slot_caches_[slot]) &&
+        loads_.find(plan_.trials()[assignment.task.trial]) == nullptr)
       return true;
   }
   return is_empty;
@@ -72,10 +77,11 @@ void TrialRunner::restore(const StepInput& step_input, size_t slot) {
   const Trial& trial = plan_.trials()[assignment.task.trial];
   const detail::Value& state = !assignment.task.is_fresh     ? *sweep_state_->slots[slot].state
                                : assignment.state != nullptr ? *assignment.state
-                                                        : *assignment.broadcast;
+                                                             : *assignment.broadcast;
   Context silent = plan_.context(trial, assignment.task.step, step_input.outer, nullptr);
   slot_caches_[slot].cache = std::make_unique<SpillableCache>(*trial.app, plan_.job());
-  trial.app->restore(*loaded_for(trial, step_input).data, state, slot_caches_[slot].cache->value(), silent);
+  trial.app->restore(*loaded_for(trial, step_input).data, state, slot_caches_[slot].cache->value(),
+                     silent);
 }
 
 void TrialRunner::observe(const StepInput& step_input, size_t slot, Telemetry& telemetry) {
@@ -84,25 +90,30 @@ void TrialRunner::observe(const StepInput& step_input, size_t slot, Telemetry& t
   SlotCache& cached = slot_caches_[slot];
   if (std::exchange(cached.is_observed, true)) return;
   cached.observers = trial.app->observers(detail::Side::kWorker);
-  Context context = plan_.context(trial, 0, step_input.outer, task.step == 1 ? &telemetry : nullptr);
+  Context context =
+      plan_.context(trial, 0, step_input.outer, task.step == 1 ? &telemetry : nullptr);
   if (cached.observers) cached.observers->notify(Moment::kBeforeJob, nullptr, context);
 }
 
-void TrialRunner::step_trial(const StepInput& step_input, size_t slot, SweepPartial::TrialPartial& answer) {
+void TrialRunner::step_trial(const StepInput& step_input, size_t slot,
+                             SweepPartial::TrialPartial& answer) {
   const Task& task = step_input.sweep_broadcast.slots[slot].task;
   Telemetry& telemetry = answer.envelope.telemetry;
   telemetry.set_partition(step_input.outer.partition);
   observe(step_input, slot, telemetry);
-  Context context = plan_.context(plan_.trials()[task.trial], task.step, step_input.outer, &telemetry);
+  Context context =
+      plan_.context(plan_.trials()[task.trial], task.step, step_input.outer, &telemetry);
   const auto notify = [&](Moment moment) {
-    if (const auto& observers = slot_caches_[slot].observers) observers->notify(moment, nullptr, context);
+    if (const auto& observers = slot_caches_[slot].observers)
+      observers->notify(moment, nullptr, context);
   };
   if (!task.has_halted) notify(Moment::kBeforeStep);
   call_app(step_input, slot, answer, context);
   notify(task.has_halted ? Moment::kAfterJob : Moment::kAfterStep);
 }
 
-void TrialRunner::call_app(const StepInput& step_input, size_t slot, SweepPartial::TrialPartial& answer, Context& context) {
+void TrialRunner::call_app(const StepInput& step_input, size_t slot,
+                           SweepPartial::TrialPartial& answer, Context& context) {
   const SweepBroadcast::Assignment& assignment = step_input.sweep_broadcast.slots[slot];
   const Trial& trial = plan_.trials()[assignment.task.trial];
   const detail::Value& broadcast = *assignment.broadcast;
@@ -111,18 +122,20 @@ void TrialRunner::call_app(const StepInput& step_input, size_t slot, SweepPartia
   // What load() has said counts with the first step.
   bool owes_telemetry = assignment.task.step == 1;
   const auto data = [&]() -> const detail::Value& {
-    if (!owes_telemetry && step_input.site == nullptr && !needs_data(assignment, cached)) return *no_data_;
+    if (!owes_telemetry && step_input.site == nullptr && !needs_data(assignment, cached))
+      return *no_data_;
     const LoadedData& loaded = loaded_for(trial, step_input);
     if (std::exchange(owes_telemetry, false)) answer.envelope.telemetry.add(loaded.telemetry);
     return *loaded.data;
   };
   std::optional<SharedSite::TrialSite> trial_site;
-  if (step_input.site != nullptr) trial_site.emplace(*step_input.site, slot, data, cached.has_dropped_input);
+  if (step_input.site != nullptr)
+    trial_site.emplace(*step_input.site, slot, data, cached.has_dropped_input);
 
   if (assignment.task.has_halted) {
     PartFile file;
     trial_site ? trial.app->write_at(*trial_site, broadcast, file, context)
-         : trial.app->write(data(), broadcast, file, context);
+               : trial.app->write(data(), broadcast, file, context);
     if (plan_.traits().writes_parts)
       head.parts.push_back({context.partition, step_input.files.keep(file.bytes())});
     return;
@@ -141,10 +154,12 @@ void TrialRunner::free_input(const StepInput& step_input) {
   std::set<uint32_t> wanted;
   for (size_t slot = 0; slot < slot_caches_.size() && !plan_.has_one_load(); ++slot) {
     const SweepBroadcast::Assignment& assignment = step_input.sweep_broadcast.slots[slot];
-    if (needs_data(assignment, slot_caches_[slot])) wanted.insert(plan_.trials()[assignment.task.trial].load);
+    if (needs_data(assignment, slot_caches_[slot]))
+      wanted.insert(plan_.trials()[assignment.task.trial].load);
   }
   loads_.keep_only(wanted);
-  if (step_input.site != nullptr && !step_input.sweep_broadcast.has_trials_to_start && !needs_source(step_input.sweep_broadcast))
+  if (step_input.site != nullptr && !step_input.sweep_broadcast.has_trials_to_start &&
+      !needs_source(step_input.sweep_broadcast))
     step_input.site->drop_input();
 }
 

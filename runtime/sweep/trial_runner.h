@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "runtime/app/spillable_cache.h"
+#include "runtime/sweep/sweep_data.h"
 #include "runtime/sweep/sweep_partial.h"
 #include "runtime/sweep/sweep_state.h"
-#include "runtime/sweep/sweep_data.h"
 #include "runtime/sweep/trial_files.h"
 
 namespace bsp::runtime::sweep {
@@ -49,7 +49,8 @@ class TrialRunner final : public detail::Value {
   void step_trial(const StepInput& step_input, size_t slot, SweepPartial::TrialPartial& answer);
   void restore(const StepInput& step_input, size_t slot);
   void observe(const StepInput& step_input, size_t slot, Telemetry& telemetry);
-  void call_app(const StepInput& step_input, size_t slot, SweepPartial::TrialPartial& answer, Context& context);
+  void call_app(const StepInput& step_input, size_t slot, SweepPartial::TrialPartial& answer,
+                Context& context);
   void free_input(const StepInput& step_input);
 
   const Plan& plan_;

@@ -30,10 +30,8 @@ void keep_best_summary(SweepState& sweep_state) {
 [[noreturn]] void refuse_ranking(const std::string& metric, const Figures& figures) {
   std::vector<std::string> names;
   for (const auto& [name, value] : figures) names.push_back(name);
-  throw Error(Status::kBadInput,
-              fmt::format("--rank-by: a trial has ended without '{}'; it has {}{}", metric,
-                          fmt::join(names, ", "),
-                          figures.contains("validation_rows") ? "" : ", and no validation"));
+  refuse("--rank-by: a trial has ended without '{}'; it has {}{}", metric, fmt::join(names, ", "),
+         figures.contains("validation_rows") ? "" : ", and no validation");
 }
 
 }  // namespace
@@ -58,20 +56,25 @@ Next TrialScheduler::conclude_step(SweepPartial& total, detail::ResultSource& re
     if (const auto& error = answer.envelope.head.error) {
       retry_or_fail(slot, *error);
     } else if (is_scheduled(slot)) {
-      if (const auto own = catch_trial_error(name_of(slot), [&] { conclude(number, answer, results); }))
+      if (const auto own =
+              catch_trial_error(name_of(slot), [&] { conclude(number, answer, results); }))
         fail(slot, *own);
     }
   }
   if (settle()) return Next::kConverged;
-  auto done = static_cast<double>(std::ranges::count_if(sweep_state_.records, [](const TrialRecord& record) {
-    return !record.is_open() || record.ending != proto::Trial::RUNNING;
-  }));
-  for (const TrialSlot& slot : sweep_state_.slots) done += slot.is_empty() ? 0 : slot.transient->progress;
-  if (done > 0) context_.metric("progress", done / static_cast<double>(sweep_state_.records.size()));
+  auto done = static_cast<double>(
+      std::ranges::count_if(sweep_state_.records, [](const TrialRecord& record) {
+        return !record.is_open() || record.ending != proto::Trial::RUNNING;
+      }));
+  for (const TrialSlot& slot : sweep_state_.slots)
+    done += slot.is_empty() ? 0 : slot.transient->progress;
+  if (done > 0)
+    context_.metric("progress", done / static_cast<double>(sweep_state_.records.size()));
   return Next::kContinue;
 }
 
-void TrialScheduler::conclude(size_t number, SweepPartial::TrialPartial& answer, detail::ResultSource& results) {
+void TrialScheduler::conclude(size_t number, SweepPartial::TrialPartial& answer,
+                              detail::ResultSource& results) {
   TrialSlot& slot = sweep_state_.slots[number];
   Task& task = slot.stored.task;
   if (task.has_halted) return finish(slot, answer.envelope);
@@ -102,8 +105,8 @@ void TrialScheduler::retry_or_fail(TrialSlot& slot, const TrialError& error) {
   const uint32_t failures = ++slot.stored.failures;
   const uint32_t trial = slot.stored.task.trial;
   if (error.status == Status::kBadInput) return fail(slot, error);
-  const std::string cause = fmt::format("{} (partition {}, step {})", error.cause,
-                                        error.partition, slot.stored.task.step);
+  const std::string cause = fmt::format("{} (partition {}, step {})", error.cause, error.partition,
+                                        slot.stored.task.step);
   if (failures == kMostFailures) return fail(slot, {error.partition, error.status, cause});
   context_.say(fmt::format("{} is tried again after: {}", name_of(slot), cause));
   if (!plan_.traits().is_stateful) return begin_attempt(slot);
@@ -132,8 +135,8 @@ void TrialScheduler::start(TrialSlot& slot, uint32_t trial) {
   sweep_state_.changed.insert(trial);
   slot = {{.task = {.trial = trial, .step = 1}}};
   begin_attempt(slot);
-  if (const auto error =
-          catch_trial_error(name_of(slot), [&] { TrialMaster(plan_, sweep_state_, slot, context_).start(); }))
+  if (const auto error = catch_trial_error(
+          name_of(slot), [&] { TrialMaster(plan_, sweep_state_, slot, context_).start(); }))
     fail(slot, *error);
 }
 
@@ -221,8 +224,8 @@ bool TrialScheduler::fill_slots() {
       start(slot, next - sweep_state_.records.begin());
       if (slot.is_empty()) return false;
     }
-    if (const auto error =
-            catch_trial_error(name_of(slot), [&] { TrialMaster::prepare(plan_, slot, context_); })) {
+    if (const auto error = catch_trial_error(
+            name_of(slot), [&] { TrialMaster::prepare(plan_, slot, context_); })) {
       fail(slot, *error);
       return false;
     }
@@ -247,7 +250,8 @@ void TrialScheduler::schedule_step() {
   }
 }
 
-void make_broadcast(const Plan& plan, const SweepState& sweep_state, SweepBroadcast& sweep_broadcast) {
+void make_broadcast(const Plan& plan, const SweepState& sweep_state,
+                    SweepBroadcast& sweep_broadcast) {
   const detail::Traits& traits = plan.traits();
   sweep_broadcast.has_trials_to_start = std::ranges::any_of(sweep_state.records, is_waiting);
   sweep_broadcast.accumulates = traits.combines;
@@ -258,8 +262,10 @@ void make_broadcast(const Plan& plan, const SweepState& sweep_state, SweepBroadc
     if (slot.is_empty()) continue;
     TrialMaster::prepare(plan, slot, plan.job().context(0));
     if (!is_scheduled(slot)) continue;
-    assignment.broadcast = traits.has_broadcast ? slot.transient->broadcast.get() : slot.state.get();
-    if (task.is_fresh && traits.has_cache && traits.has_broadcast) assignment.state = slot.state.get();
+    assignment.broadcast =
+        traits.has_broadcast ? slot.transient->broadcast.get() : slot.state.get();
+    if (task.is_fresh && traits.has_cache && traits.has_broadcast)
+      assignment.state = slot.state.get();
     sweep_broadcast.accumulates &= slot.transient->accumulates;
   }
 }
@@ -285,7 +291,8 @@ void report_changes(const Plan& plan, SweepState& sweep_state, proto::StepNote& 
     told.set_steps(known.steps());
     if (sweep_state.records[number].has_score_for(ranking)) told.set_score(known.score());
     if (known.state() == proto::Trial::FAILED) told.set_cause(known.cause());
-    for (const proto::JobParameters::Flag& option : plan.options_of(number)) *told.add_options() = option;
+    for (const proto::JobParameters::Flag& option : plan.options_of(number))
+      *told.add_options() = option;
   }
 }
 

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "coordinator/protocol/leader/partition_failures.h"
+#include "runtime/sweep/ranking.h"
 #include "runtime/sweep/sweep_partial.h"
 #include "runtime/sweep/sweep_state.h"
-#include "runtime/sweep/ranking.h"
 #include "runtime/sweep/trial_files.h"
 
 namespace bsp::runtime::sweep {
@@ -11,7 +11,8 @@ namespace bsp::runtime::sweep {
 // The master's side of a sweep, for one call: which trials start, step, wait and end.
 class TrialScheduler {
  public:
-  TrialScheduler(const Plan& plan, const TrialFiles& files, SweepState& sweep_state, Context& context)
+  TrialScheduler(const Plan& plan, const TrialFiles& files, SweepState& sweep_state,
+                 Context& context)
       : plan_(plan), files_(files), sweep_state_(sweep_state), context_(context) {}
 
   void begin();
@@ -43,7 +44,8 @@ class TrialScheduler {
   Context& context_;
 };
 
-void make_broadcast(const Plan& plan, const SweepState& sweep_state, SweepBroadcast& sweep_broadcast);
+void make_broadcast(const Plan& plan, const SweepState& sweep_state,
+                    SweepBroadcast& sweep_broadcast);
 // Enters the trials that have started or ended since the last call.
 void report_changes(const Plan& plan, SweepState& sweep_state, proto::StepNote& note);
 

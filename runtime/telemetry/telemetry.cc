@@ -52,7 +52,8 @@ struct BufferWriter final : detail::Writer {
 
 template <class Number>
 void save_used(detail::Writer& out, const std::vector<Telemetry::Entry<Number>>& entries) {
-  detail::save<uint64_t>(out, std::ranges::count(entries, true, &Telemetry::Entry<Number>::is_used));
+  detail::save<uint64_t>(out,
+                         std::ranges::count(entries, true, &Telemetry::Entry<Number>::is_used));
   for (const auto& entry : entries) {
     if (entry.is_used) detail::save(out, std::tie(entry.name, entry.value));
   }

@@ -115,7 +115,8 @@ void TelemetryCollector::enter(proto::StepNote& note, proto::TelemetryTotals& to
   reset();
 }
 
-void TelemetryCollector::enter_messages(proto::StepNote& note, proto::TelemetryTotals& totals) const {
+void TelemetryCollector::enter_messages(proto::StepNote& note,
+                                        proto::TelemetryTotals& totals) const {
   const auto add = [&](int64_t partition, const std::string& text) {
     if (totals.messages() > kMostMessagesInJob) return;
     totals.set_messages(totals.messages() + 1);

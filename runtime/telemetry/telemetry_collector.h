@@ -11,8 +11,8 @@ namespace bsp::runtime {
 
 inline constexpr uint64_t kMostMessagesInJob = 1000;
 
-// The master's side of telemetry: it takes them off the answers that count, and enters them with the
-// master's own into what is committed with the step.
+// The master's side of telemetry: it takes them off the answers that count, and enters them with
+// the master's own into what is committed with the step.
 class TelemetryCollector final : public detail::TelemetrySink {
  public:
   explicit TelemetryCollector(uint32_t partitions) : partitions_(partitions) {}
@@ -48,7 +48,7 @@ class TelemetryCollector final : public detail::TelemetrySink {
   std::vector<Node> nodes_;  // Those past `nodes_in_use_` only keep their memory.
   size_t nodes_in_use_ = 0;
   Telemetry own_;
-  proto::StepNote measured_;                 // The master's metrics, in the app's order.
+  proto::StepNote measured_;                        // The master's metrics, in the app's order.
   const proto::TelemetryTotals* totals_ = nullptr;  // From close_round() to enter().
 };
 

@@ -157,7 +157,7 @@ class JobView {
   int status = 0;
   std::string message;                   // With an outcome: the summary, or the cause.
   double started_at = 0;                 // Of the last launch.
-  double last_event_at = 0;                   // The time of the event that came last.
+  double last_event_at = 0;              // The time of the event that came last.
   double earlier_seconds = 0;            // What the launches before the last have taken.
   std::optional<uint64_t> resumed_step;  // The commit that the last launch went on from.
   std::string queued;                    // Why a job on a pool has no slot, while it has none.

@@ -141,7 +141,8 @@ std::vector<RankedTrial> Trials::ranked() const {
   for (const auto& [name, trial] : trials_)
     all.push_back({&trial, state_of(trial), steps_of(trial), score_of(trial)});
   // trial-1000 comes after trial-999.
-  std::ranges::stable_sort(all, {}, [](const RankedTrial& each) { return each.trial->name.size(); });
+  std::ranges::stable_sort(all, {},
+                           [](const RankedTrial& each) { return each.trial->name.size(); });
   average_settings(all);
   if (metric_.empty()) return all;
   std::ranges::stable_sort(all, {}, [this](const RankedTrial& each) {

@@ -6,11 +6,13 @@
 namespace bsp::watch {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using OrderedJson = nlohmann::ordered_json;
 
-Json json_of(const Process& process) { return {{"host", process.host}, {"pid", process.pid}}; }
+OrderedJson json_of(const Process& process) {
+  return {{"host", process.host}, {"pid", process.pid}};
+}
 
-Json json_of(const TimeSpent& time) {
+OrderedJson json_of(const TimeSpent& time) {
   return {{"load", time.load},
           {"compute", time.compute},
           {"transfer", time.transfer},
@@ -18,8 +20,8 @@ Json json_of(const TimeSpent& time) {
           {"silent", time.silent}};
 }
 
-Json json_of(const WorkerView& worker) {
-  Json json = json_of(worker.process);
+OrderedJson json_of(const WorkerView& worker) {
+  OrderedJson json = json_of(worker.process);
   json["threads"] = worker.threads;
   json["partitions"] = worker.partitions;
   json["loaded"] = worker.loaded;
@@ -34,23 +36,23 @@ Json json_of(const WorkerView& worker) {
   return json;
 }
 
-Json json_of(const SlowPartition& slow) {
-  Json json = json_of(slow.worker);
+OrderedJson json_of(const SlowPartition& slow) {
+  OrderedJson json = json_of(slow.worker);
   json["partition"] = slow.partition;
   json["seconds"] = slow.seconds;
   return json;
 }
 
-Json json_of(const Waiting& waiting) {
-  Json json{{"for", waiting.what}, {"seconds", waiting.seconds}};
+OrderedJson json_of(const Waiting& waiting) {
+  OrderedJson json{{"for", waiting.what}, {"seconds", waiting.seconds}};
   if (waiting.worker.pid == 0) return json;
   json["partition"] = waiting.partition;
   json.update(json_of(waiting.worker));
   return json;
 }
 
-Json json_of(const Finding& finding) {
-  Json json{{"severity", severity_name(finding.severity)}, {"kind", finding.kind}};
+OrderedJson json_of(const Finding& finding) {
+  OrderedJson json{{"severity", severity_name(finding.severity)}, {"kind", finding.kind}};
   json["time"] = finding.time;
   json["text"] = finding.text;
   json["advice"] = finding.advice;
@@ -61,9 +63,9 @@ Json json_of(const Finding& finding) {
   return json;
 }
 
-Json json_of(const RankedTrial& ranked_trial) {
+OrderedJson json_of(const RankedTrial& ranked_trial) {
   const Trial& trial = *ranked_trial.trial;
-  Json json{{"trial", trial.name}, {"state", ranked_trial.state}};
+  OrderedJson json{{"trial", trial.name}, {"state", ranked_trial.state}};
   if (ranked_trial.rank > 0) json["rank"] = ranked_trial.rank;
   if (ranked_trial.score) json["score"] = *ranked_trial.score;
   if (trial.is_fold_or_bag()) {
@@ -79,13 +81,13 @@ Json json_of(const RankedTrial& ranked_trial) {
 }
 
 template <class Items>
-Json list_of(const Items& items) {
-  Json list = Json::array();
+OrderedJson list_of(const Items& items) {
+  OrderedJson list = OrderedJson::array();
   for (const auto& item : items) list.push_back(json_of(item));
   return list;
 }
 
-void add_trials(const Trials& trials, Json& json) {
+void add_trials(const Trials& trials, OrderedJson& json) {
   if (trials.empty()) return;
   for (const auto& [state, count] : trials.counts())
     json["trial_counts"][std::string(state)] = count;
@@ -96,8 +98,8 @@ void add_trials(const Trials& trials, Json& json) {
 
 }  // namespace
 
-Json JobView::to_json(double now) const {
-  Json json{{"job", job}, {"state", state}, {"app", app}, {"run", run}, {"output", output}};
+OrderedJson JobView::to_json(double now) const {
+  OrderedJson json{{"job", job}, {"state", state}, {"app", app}, {"run", run}, {"output", output}};
   if (is_over() && state != "done") json["cause"] = message;
   json["phase"] = sample.phase;
   json["step"] = std::max(sample.step, committed_step);
@@ -106,7 +108,7 @@ Json JobView::to_json(double now) const {
   json["epoch"] = epoch;
   if (leader.pid != 0) json["leader"] = json_of(leader);
   if (last_commit) {
-    Json& commit = json["last_commit"];
+    OrderedJson& commit = json["last_commit"];
     commit["step"] = last_commit->step;
     commit["time"] = last_commit->time;
     commit["bytes"] = last_commit->bytes;
@@ -119,7 +121,7 @@ Json JobView::to_json(double now) const {
   if (const auto fraction = fraction_done()) json["fraction_done"] = *fraction;
   if (const auto left = seconds_left()) json["seconds_left"] = *left;
   if (!is_over() && sample.time > 0) json["waiting"] = json_of(sample.waiting);
-  Json& seconds = json["seconds"];
+  OrderedJson& seconds = json["seconds"];
   seconds["elapsed"] = elapsed(now);
   seconds["load"] = sample.load_seconds;
   seconds["steps"] = sample.steps_seconds;

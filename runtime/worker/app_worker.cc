@@ -5,10 +5,10 @@
 #include "bsp/output.h"
 #include "io/base/checksum.h"
 #include "io/base/trace.h"
-#include "runtime/worker/loaded_partitions.h"
-#include "runtime/worker/loaded_shards.h"
 #include "runtime/app/free_list.h"
 #include "runtime/app/spillable_cache.h"
+#include "runtime/worker/loaded_partitions.h"
+#include "runtime/worker/loaded_shards.h"
 
 namespace bsp::runtime {
 namespace {
@@ -204,8 +204,9 @@ class AppWorker final : public coord::WorkerJob {
 
   void visit_data(Context& context, AppAnswer& answer) {
     auto read_buffer = desks_.take(std::make_unique<LoadedPartitions::ReadBuffer>);
-    const detail::Value& data =
-        needs_data(context.partition) ? store_.data(context.partition, *read_buffer) : store_.no_data();
+    const detail::Value& data = needs_data(context.partition)
+                                    ? store_.data(context.partition, *read_buffer)
+                                    : store_.no_data();
     visit(
         context, answer, [&] { compute(data, context, answer); },
         [&](PartFile& file) { app_.write(data, *broadcast_, file, context); });
@@ -216,7 +217,8 @@ class AppWorker final : public coord::WorkerJob {
   void visit_shard(Context& context, AppAnswer& answer) {
     LoadedShards::Access shard_access(*shards_, context.partition, round_);
     visit(
-        context, answer, [&] { app_.compute_at(shard_access, *broadcast_, *answer.partial, context); },
+        context, answer,
+        [&] { app_.compute_at(shard_access, *broadcast_, *answer.partial, context); },
         [&](PartFile& file) { app_.write_at(shard_access, *broadcast_, file, context); });
     shard_access.end();
   }
@@ -248,7 +250,7 @@ class AppWorker final : public coord::WorkerJob {
         fmt::format("part-{}-{}-{}-{:016x}", partition, loaded_.environment().process_id,
                     ++parts_written_, io::checksum(file.bytes()));
     loaded_.environment().storage.write_all(loaded_.staging_folder(round_.epoch()) + "/" + name,
-                                             file.bytes());
+                                            file.bytes());
     return name;
   }
 

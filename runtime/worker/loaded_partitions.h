@@ -5,11 +5,11 @@
 #include <optional>
 #include <vector>
 
-#include "io/table/input.h"
 #include "io/base/spill.h"
+#include "io/table/input.h"
 #include "runtime/app/loaded_app.h"
-#include "runtime/worker/pager.h"
 #include "runtime/telemetry/telemetry.h"
+#include "runtime/worker/pager.h"
 
 namespace bsp::runtime {
 

@@ -6,8 +6,8 @@
 
 #include <cerrno>
 
+#include "io/base/descriptor.h"
 #include "io/base/error.h"
-#include "io/base/nameless_file.h"
 
 namespace bsp::runtime {
 namespace {

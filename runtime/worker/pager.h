@@ -5,7 +5,7 @@
 
 #include "bsp/detail/app.h"
 #include "bsp/paged_vector.h"
-#include "io/base/budget.h"
+#include "io/base/spill.h"
 
 namespace bsp::runtime {
 

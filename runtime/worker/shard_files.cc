@@ -164,7 +164,8 @@ bool ShardFolder::copy_file(const std::string& folder, const std::string& name) 
   return true;
 }
 
-std::vector<coord::Letter> unpack_letters(std::string_view bytes, uint32_t to, io::SpillStore& spill_store) {
+std::vector<coord::Letter> unpack_letters(std::string_view bytes, uint32_t to,
+                                          io::SpillStore& spill_store) {
   std::vector<coord::Letter> letters;
   for (detail::Reader in(bytes); !in.is_done();) {
     const auto from = static_cast<uint32_t>(detail::load_new<uint64_t>(in));

@@ -53,6 +53,7 @@ class ShardFolder {
   std::string path_;
 };
 
-std::vector<coord::Letter> unpack_letters(std::string_view bytes, uint32_t to, io::SpillStore& spill_store);
+std::vector<coord::Letter> unpack_letters(std::string_view bytes, uint32_t to,
+                                          io::SpillStore& spill_store);
 
 }  // namespace bsp::runtime

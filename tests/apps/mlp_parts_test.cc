@@ -7,8 +7,8 @@
 #include <numeric>
 
 #include "apps/mlp/batch_plan.h"
-#include "apps/mlp/rows.h"
 #include "apps/mlp/optimizer.h"
+#include "apps/mlp/rows.h"
 
 namespace bsp::apps {
 namespace {

@@ -1,5 +1,5 @@
 add_library(pool_simulation STATIC simulation.cc)
-target_link_libraries(pool_simulation PUBLIC bsp_scheduling)
+target_link_libraries(pool_simulation PUBLIC bsp_coordinator_pool)
 
 bsp_add_test(pool SOURCES prober_test.cc simulation_test.cc slot_queue_test.cc
   LIBRARIES pool_simulation)

@@ -254,7 +254,8 @@ void Job::cancel(Prober::Agent agent, Prober::Id id) {
 }
 
 void Job::request_preemption(Prober::Agent agent, Prober::Id id) {
-  send_to(agent, [this, id](Agent& there) { there.queue.request_preemption(there.ids.at({this, id})); });
+  send_to(agent,
+          [this, id](Agent& there) { there.queue.request_preemption(there.ids.at({this, id})); });
 }
 
 void Job::on_asked(Prober::Id id) {

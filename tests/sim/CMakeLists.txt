@@ -1,8 +1,8 @@
-add_library(bsp_models STATIC bucket_model.cc disk_model.cc keeper_model.cc network_model.cc world.cc)
-target_link_libraries(bsp_models PUBLIC bsp_api bsp_protocol)
+add_library(bsp_models STATIC bucket_model.cc disk_model.cc zookeeper_model.cc network_model.cc world.cc)
+target_link_libraries(bsp_models PUBLIC bsp_api bsp_coordinator_control)
 
 add_library(bsp_simulation OBJECT cluster.cc promises.cc scenario.cc simulate.cc workload.cc)
-target_link_libraries(bsp_simulation PUBLIC bsp_job bsp_models)
+target_link_libraries(bsp_simulation PUBLIC bsp_runtime_master bsp_runtime_worker bsp_runtime_sweep bsp_runtime_store bsp_models)
 
 function(bsp_add_simulator name)
   add_executable(${name} ${ARGN})
@@ -12,6 +12,11 @@ endfunction()
 
 bsp_add_simulator(simulate)
 add_test(NAME simulation COMMAND simulate 15000)
+
+# Mutants show how much the simulator can find, and a sanitizer adds nothing to that.
+if(BSP_SANITIZE)
+  return()
+endif()
 
 # bsp_add_mutant(NAME FILE OLD NEW [OLD NEW]...): the simulator with one safeguard cut out
 # of a copy of FILE. The test passes only if the simulator then finds a broken promise, in seeds
@@ -29,6 +34,8 @@ function(bsp_add_mutant name file)
   endwhile()
   file(CONFIGURE OUTPUT ${name}.cc CONTENT "@source@" @ONLY)
   bsp_add_simulator(simulate_${name} ${CMAKE_CURRENT_BINARY_DIR}/${name}.cc)
+  # The copy comes first, so its functions take the place of the library's.
+  target_link_options(simulate_${name} PRIVATE LINKER:--allow-multiple-definition)
   add_test(NAME simulation_${name} COMMAND simulate_${name} 15000)
   set_tests_properties(simulation_${name} PROPERTIES PASS_REGULAR_EXPRESSION "breaks a promise")
 endfunction()

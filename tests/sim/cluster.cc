@@ -7,9 +7,9 @@
 #include "coordinator/control/publishing.h"
 #include "coordinator/control/run_admin.h"
 #include "runtime/master/app_master.h"
-#include "runtime/worker/app_worker.h"
 #include "runtime/plan/planning.h"
 #include "runtime/sweep/trial_error.h"
+#include "runtime/worker/app_worker.h"
 
 namespace bsp::sim {
 namespace {
@@ -140,8 +140,8 @@ void Cluster::start(Role role) {
   // With little, stateful partitions spill, and their mail goes in many batches.
   const bool has_little = workload_.is_stateful && role == Role::kWorker && world_.chance(0.4);
   const runtime::JobEnvironment environment{*process.storage, process, process.life->name,
-                                              has_little ? 100 << world_.below(6) : kPlentyOfMemory,
-                                              P_tmpdir};
+                                            has_little ? 100 << world_.below(6) : kPlentyOfMemory,
+                                            P_tmpdir};
   const auto load = [this, &process] {
     return workload_.plugin([this, &process] { crash(process); },
                             [this, &process] { before_compute(process); });

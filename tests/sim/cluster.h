@@ -7,9 +7,9 @@
 #include "coordinator/control/master_node.h"
 #include "coordinator/control/worker_node.h"
 #include "tests/sim/disk_model.h"
-#include "tests/sim/zookeeper_model.h"
 #include "tests/sim/network_model.h"
 #include "tests/sim/workload.h"
+#include "tests/sim/zookeeper_model.h"
 
 namespace bsp::sim {
 

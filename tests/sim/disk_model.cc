@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "io/base/error.h"
-#include "io/storage/object_folders.h"
+#include "io/storage/object_store.h"
 #include "tests/sim/bucket_model.h"
 
 namespace bsp::sim {

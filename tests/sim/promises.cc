@@ -98,8 +98,7 @@ void Promises::check_commits() {
   if (!std::exchange(commits_changed_, false)) return;
   for (const std::string& name : std::exchange(new_commits_, {})) check_commit(name);
   std::vector<uint64_t> steps;
-  for (const std::string& step : zk_.children(path("steps")))
-    steps.push_back(std::stoull(step));
+  for (const std::string& step : zk_.children(path("steps"))) steps.push_back(std::stoull(step));
   std::ranges::sort(steps);
   named_files_.clear();
   for (const uint64_t step : steps) {

@@ -4,8 +4,8 @@
 
 #include "proto/stored.pb.h"
 #include "tests/sim/disk_model.h"
-#include "tests/sim/zookeeper_model.h"
 #include "tests/sim/workload.h"
+#include "tests/sim/zookeeper_model.h"
 
 namespace bsp::sim {
 

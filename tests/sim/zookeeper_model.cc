@@ -23,7 +23,7 @@ bool may_use(const ZooKeeperModel::Node& node, const std::string& credential) {
 }  // namespace
 
 class ZooKeeperModel::ClientModel final : public Client,
-                                       public std::enable_shared_from_this<ClientModel> {
+                                          public std::enable_shared_from_this<ClientModel> {
  public:
   ClientModel(ZooKeeperModel& server, std::shared_ptr<SimLoop> loop, std::string credential)
       : server_(server),
@@ -182,7 +182,7 @@ class ZooKeeperModel::ClientModel final : public Client,
 ZooKeeperModel::ZooKeeperModel(World& world) : world_(world) { tree_[""]; }
 
 std::shared_ptr<ZooKeeperModel::Client> ZooKeeperModel::connect(std::shared_ptr<SimLoop> loop,
-                                                          std::string credential) {
+                                                                std::string credential) {
   auto client = std::make_shared<ClientModel>(*this, std::move(loop), std::move(credential));
   client->dial(world_.between(100us, 3ms));
   return client;
@@ -230,7 +230,7 @@ Code ZooKeeperModel::apply(const Op& op, uint64_t session, const std::string& cr
 }
 
 Reply ZooKeeperModel::write(const Life& writer, const std::vector<Op>& ops, uint64_t session,
-                         const std::string& credential) {
+                            const std::string& credential) {
   // Tried and undone first, so that the hook sees the tree as it was before a write that succeeds.
   std::vector<std::pair<const std::string*, std::optional<Node>>> undo;
   Reply reply;

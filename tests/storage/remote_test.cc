@@ -7,12 +7,12 @@
 #include <random>
 
 #include "io/base/error.h"
+#include "io/base/temporary_folder.h"
 #include "io/storage/location.h"
 #include "io/storage/remote/aws_settings.h"
 #include "io/storage/remote/aws_signature.h"
 #include "io/storage/remote/hadoop_config.h"
 #include "io/storage/remote/ranged_reader.h"
-#include "io/base/temporary_folder.h"
 
 namespace bsp::io {
 namespace {

@@ -1,5 +1,5 @@
 add_library(bsp_store_testing STATIC history.cc real_store.cc)
-target_link_libraries(bsp_store_testing PUBLIC bsp_launcher)
+target_link_libraries(bsp_store_testing PUBLIC bsp_deploy_backends_local)
 target_compile_options(bsp_store_testing PRIVATE -O1)
 
 bsp_add_test(store SOURCES contract_test.cc faults_test.cc LIBRARIES bsp_store_testing bsp_models)

@@ -8,8 +8,8 @@
 #include "coordinator/zookeeper/native_client.h"
 #include "deploy/backends/local/embedded_zookeeper.h"
 #include "io/base/error.h"
-#include "io/uv/thread_pool.h"
 #include "io/base/temporary_folder.h"
+#include "io/uv/thread_pool.h"
 #include "runtime/store/backends.h"
 
 namespace bsp::test {
@@ -28,7 +28,8 @@ std::vector<Op> creation_of_store(const std::string& root) {
 struct RealStores::Parts {
   coord::ZooKeeperClient& add_zk_client(const std::string& password) {
     return zk_clients.emplace_back(
-        loop, pool, coord::NativeZooKeeperClient::Options{server.address(), "bsp:" + password, 900ms});
+        loop, pool,
+        coord::NativeZooKeeperClient::Options{server.address(), "bsp:" + password, 900ms});
   }
 
   io::TemporaryFolder folder;

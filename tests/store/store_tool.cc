@@ -10,9 +10,9 @@
 
 #include "coordinator/zookeeper/native_client.h"
 #include "io/base/crypto.h"
+#include "io/net/secret.h"
 #include "io/uv/thread_pool.h"
 #include "io/uv/uv_loop.h"
-#include "io/net/secret.h"
 #include "runtime/store/backends.h"
 #include "tests/store/history.h"
 #include "tests/store/real_store.h"
@@ -31,7 +31,8 @@ int check_histories(const Strings& servers) {
   Clients clients;
   int losses = 0;
   for (const std::string& address : servers) {
-    zk_clients.emplace_back(loop, pool, coord::NativeZooKeeperClient::Options{address, "bsp:ours", 1s});
+    zk_clients.emplace_back(loop, pool,
+                            coord::NativeZooKeeperClient::Options{address, "bsp:ours", 1s});
     zk_clients.back().on_connection_change([&losses](bool is_up) { losses += is_up ? 0 : 1; });
     clients.push_back(std::make_unique<coord::store::ZooKeeperStore>(
         coord::store::RunZnodes(loop, zk_clients.back(), root), std::to_string(clients.size())));
@@ -39,7 +40,7 @@ int check_histories(const Strings& servers) {
   for (bool is_made = false; !is_made;) {
     std::optional<coord::Reply> reply;
     zk_clients.front().write(creation_of_store(root),
-                          [&](const coord::Reply& given) { reply = given; });
+                             [&](const coord::Reply& given) { reply = given; });
     while (!reply) turn();
     is_made = reply->code != coord::Reply::Code::kLost;
   }

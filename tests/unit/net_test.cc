@@ -6,11 +6,11 @@
 #include "bsp/random.h"
 #include "io/net/authentication.h"
 #include "io/net/framing.h"
-#include "io/net/shared_buffers.h"
 #include "io/net/message_codec.h"
+#include "io/net/secret.h"
+#include "io/net/shared_buffers.h"
 #include "io/net/shared_memory_ring.h"
 #include "io/uv/tcp_network.h"
-#include "io/net/secret.h"
 
 namespace bsp::io {
 namespace {
@@ -68,8 +68,8 @@ struct Pipe final : Transport, MessageSink {
 };
 
 struct Pair {
-  explicit Pair(const std::shared_ptr<ReceiveBuffers>& receive_buffers, const std::string& client_key = "key",
-                bool uses_ring = false)
+  explicit Pair(const std::shared_ptr<ReceiveBuffers>& receive_buffers,
+                const std::string& client_key = "key", bool uses_ring = false)
       : client(Side::kClient, client_key, receive_buffers, uses_ring),
         server(Side::kServer, "key", receive_buffers, uses_ring) {}
 

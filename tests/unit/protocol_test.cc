@@ -6,10 +6,10 @@
 
 #include "bsp/random.h"
 #include "coordinator/protocol/combine_tree.h"
+#include "coordinator/protocol/leader/partition_failures.h"
+#include "coordinator/protocol/leader/straggler_detector.h"
 #include "coordinator/protocol/placement.h"
 #include "coordinator/protocol/transfer/slice_reducer.h"
-#include "coordinator/protocol/leader/straggler_detector.h"
-#include "coordinator/protocol/leader/partition_failures.h"
 
 namespace bsp::coord {
 namespace {

@@ -48,7 +48,7 @@ struct OutboxTest : testing::Test {
 
   void pool(Range partitions, std::string letters) {
     ResultBuffer::Executor pool{PartitionSet(partitions),
-                      std::make_unique<Letters::Text>(std::move(letters))};
+                                std::make_unique<Letters::Text>(std::move(letters))};
     outbox.give_back(pool);
   }
 

@@ -3,9 +3,9 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "coordinator/protocol/worker/activity_timer.h"
-#include "coordinator/protocol/status_event.h"
 #include "coordinator/protocol/leader/worker_timings.h"
+#include "coordinator/protocol/status_event.h"
+#include "coordinator/protocol/worker/activity_timer.h"
 #include "deploy/job/backlog_sampler.h"
 #include "deploy/watch/terminal/trial_table.h"
 #include "runtime/telemetry/event_lines.h"

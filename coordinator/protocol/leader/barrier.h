@@ -7,13 +7,13 @@
 #include <string_view>
 
 #include "coordinator/protocol/barrier_actions.h"
+#include "coordinator/protocol/job.h"
+#include "coordinator/protocol/leader/partition_failures.h"
+#include "coordinator/protocol/leader/straggler_detector.h"
+#include "coordinator/protocol/leader/worker_timings.h"
+#include "coordinator/protocol/placement.h"
 #include "coordinator/protocol/transfer/fan_out.h"
 #include "coordinator/protocol/transfer/leader_bulk_transfer.h"
-#include "coordinator/protocol/job.h"
-#include "coordinator/protocol/placement.h"
-#include "coordinator/protocol/leader/straggler_detector.h"
-#include "coordinator/protocol/leader/partition_failures.h"
-#include "coordinator/protocol/leader/worker_timings.h"
 #include "io/base/loop.h"
 
 namespace bsp::coord {
@@ -31,8 +31,8 @@ class Barrier {
     bool is_damage = false;  // In the checkpoint that they started from.
   };
 
-  Barrier(const proto::Spec& spec, MasterJob& job, BarrierActions& actions, proto::JobStatistics& statistics,
-          const std::string& own_host);
+  Barrier(const proto::Spec& spec, MasterJob& job, BarrierActions& actions,
+          proto::JobStatistics& statistics, const std::string& own_host);
 
   // With `may_leave_out`, --min-ratio applies.
   void open(const proto::Round& round, bool may_leave_out);
@@ -79,7 +79,8 @@ class Barrier {
   void on_join(WorkerId id, const proto::Message& message);
   void on_holdings(WorkerId id, const proto::Holdings& holdings);
   void on_bundle(const proto::Message& bundle, const io::Payload& payload);
-  void on_result(WorkerId id, WorkerState& hand, const proto::Result& result, const io::Payload& payload);
+  void on_result(WorkerId id, WorkerState& hand, const proto::Result& result,
+                 const io::Payload& payload);
   void on_failure(WorkerState& hand, const proto::Message& message);
   void on_stalled(const WorkerState& hand);
   void add_usage(const proto::Usage& usage);

@@ -195,13 +195,14 @@ void Leader::conclude_step(const PartitionSet& left_out) {
   auto stage = job_.update(note_, *progress_.mutable_totals());
   if (checkpoints_ && stage == proto::Progress::RUNNING && !barrier_.is_active())
     stage = proto::Progress::CONVERGED;
-  stage =
-      within_step_limit(stage, round_.step(), spec_.parameters().step_limit(), spec_.parameters().app());
+  stage = within_step_limit(stage, round_.step(), spec_.parameters().step_limit(),
+                            spec_.parameters().app());
   progress_.set_step(round_.step());
   progress_.set_stage(stage);
   proto::JobStatistics& statistics = *progress_.mutable_statistics();
   const Time updated = actions_.now();
-  statistics.set_steps_us(statistics.steps_us() + (updated - std::exchange(opened_, updated)).count());
+  statistics.set_steps_us(statistics.steps_us() +
+                          (updated - std::exchange(opened_, updated)).count());
   statistics.set_update_us(statistics.update_us() + (updated - answered).count());
   statistics.set_partitions_left_out(statistics.partitions_left_out() + left_out.count());
   left_out.write_to(note_.mutable_left_out());

@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <array>
 
-#include "coordinator/protocol/leader/leader.h"
 #include "coordinator/protocol/commit_pacing.h"
+#include "coordinator/protocol/leader/leader.h"
 
 namespace bsp::coord {
 

@@ -1,6 +1,6 @@
 // What a leader does beyond the usual for stateful partitions: it takes checkpoints, and goes back.
-#include "coordinator/protocol/leader/leader.h"
 #include "coordinator/protocol/commit_pacing.h"
+#include "coordinator/protocol/leader/leader.h"
 
 namespace bsp::coord {
 

@@ -26,7 +26,7 @@ std::optional<Failure> PartitionFailures::threw(uint32_t partition, const Failur
 }
 
 std::optional<Failure> PartitionFailures::died(const PartitionSet& asked, bool carefully,
-                                      const Failure& failure) {
+                                               const Failure& failure) {
   if (asked.empty()) return std::nullopt;
   if (!first_death_) first_death_ = failure;
   twice_.add(asked & once_);

@@ -22,7 +22,7 @@ void StragglerDetector::open_round() {
 }
 
 void StragglerDetector::started(WorkerId id, Time now, uint32_t waves,
-                         std::optional<Duration> backup_cost) {
+                                std::optional<Duration> backup_cost) {
   Record& record = records_[id];
   if (record.round == round_) --judged_;
   record.round = backup_cost ? round_ : 0;

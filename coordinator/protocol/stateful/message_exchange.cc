@@ -8,7 +8,8 @@ namespace bsp::coord {
 
 using proto::Message;
 
-MessageExchange::MessageExchange(StatefulJob& job, WorkerActions& actions, uint32_t partitions, Duration stall_limit)
+MessageExchange::MessageExchange(StatefulJob& job, WorkerActions& actions, uint32_t partitions,
+                                 Duration stall_limit)
     : job_(job),
       actions_(actions),
       partitions_(partitions),
@@ -102,7 +103,8 @@ void MessageExchange::post(Range node) {
 
 // Or a letter that is long on its way would look like mail that has stopped coming.
 void MessageExchange::send_in_pieces(Peer& peer, const Letter& letter) {
-  const auto owner = std::make_shared<std::pair<io::SpillStore::Kept, std::string>>(letter.bytes, "");
+  const auto owner =
+      std::make_shared<std::pair<io::SpillStore::Handle, std::string>>(letter.bytes, "");
   const io::Payload whole(letter.bytes->read(owner->second), owner);
   for (uint64_t offset = 0; offset < whole.size(); offset += window()) {
     const io::Payload piece = whole.part(offset, window());
@@ -194,8 +196,8 @@ void MessageExchange::unpack(const Message& message, std::string_view bytes, Inb
     for (int i = 0; i < mail.sizes_size() && !inbox.error; ++i) {
       BSP_CHECK(mail.sizes(i) <= bytes.size());
       inbox.letters.push_back({mail.senders(i), mail.receivers(i),
-                             job_.spill_store().keep(std::string(bytes.substr(0, mail.sizes(i)))),
-                             message.piece().index()});
+                               job_.spill_store().keep(std::string(bytes.substr(0, mail.sizes(i)))),
+                               message.piece().index()});
       bytes.remove_prefix(mail.sizes(i));
     }
   } catch (const Error& error) {

@@ -20,7 +20,8 @@ namespace bsp::coord {
 // Nothing is sent twice. If mail stops coming, the leader goes back to a checkpoint.
 class MessageExchange {
  public:
-  MessageExchange(StatefulJob& job, WorkerActions& actions, uint32_t partitions, Duration stall_limit);
+  MessageExchange(StatefulJob& job, WorkerActions& actions, uint32_t partitions,
+                  Duration stall_limit);
 
   void on_connected(int32_t epoch, WorkerId self);
   void on_directory(const proto::Round& round, std::string_view bytes);

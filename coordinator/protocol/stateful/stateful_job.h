@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "coordinator/protocol/partition_set.h"
-#include "io/base/spill_store.h"
+#include "io/base/spill.h"
 #include "proto/wire.pb.h"
 
 namespace bsp::coord {
@@ -15,7 +15,7 @@ namespace bsp::coord {
 struct Letter {
   uint32_t from = 0;
   uint32_t to = 0;
-  io::SpillStore::Kept bytes;
+  io::SpillStore::Handle bytes;
   uint32_t batch = 0;  // That it came in, which puts pieces in order.
 };
 

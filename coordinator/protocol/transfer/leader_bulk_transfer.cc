@@ -40,7 +40,9 @@ void LeaderBulkTransfer::suspend(Duration least) {
   suspended_until_ = actions_.now() + least * (1U << std::min(suspensions_++, kMostDoublings));
 }
 
-bool LeaderBulkTransfer::is_available() const { return remote_ >= 2 && unreachable_ == 0 && !is_suspended(); }
+bool LeaderBulkTransfer::is_available() const {
+  return remote_ >= 2 && unreachable_ == 0 && !is_suspended();
+}
 
 const proto::Address* LeaderBulkTransfer::remote_address(WorkerId id) const {
   const Peer& peer = peers_.at(id);
@@ -87,7 +89,8 @@ void LeaderBulkTransfer::on_received(WorkerId id) {
   std::erase(chain_, id);
 }
 
-void LeaderBulkTransfer::on_accepted(WorkerId id, Range node, const proto::Result& result, int index) {
+void LeaderBulkTransfer::on_accepted(WorkerId id, Range node, const proto::Result& result,
+                                     int index) {
   if (!round_.holds()) return;
   nodes_.push_back({node, id, result.number(), !result.is_pooled() || index == 0});
   if (!nodes_.back().has_arrays) return;

@@ -14,7 +14,8 @@
 namespace bsp::coord {
 
 // The leader's side of moving large payloads between hosts, so that every link, its own included,
-// carries about one copy each way whatever the number of workers. WorkerBulkTransfer is the workers' side.
+// carries about one copy each way whatever the number of workers. WorkerBulkTransfer is the
+// workers' side.
 //
 // A broadcast goes down a chain of workers, in slices. In the other direction workers keep their
 // arrays and send the rest of each answer. Once every partition is answered, a transfer has each

@@ -146,7 +146,8 @@ void WorkerBulkTransfer::on_wake() {
   heard();
 }
 
-proto::Piece& WorkerBulkTransfer::compose(Message::Kind kind, const proto::Round& round, uint64_t transfer) {
+proto::Piece& WorkerBulkTransfer::compose(Message::Kind kind, const proto::Round& round,
+                                          uint64_t transfer) {
   out_.Clear();
   out_.set_kind(kind);
   *out_.mutable_round() = round;

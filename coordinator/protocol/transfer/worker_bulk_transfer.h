@@ -19,7 +19,8 @@ namespace bsp::coord {
 // again under a new number. If slices stop coming for another reason, this tells the leader.
 class WorkerBulkTransfer {
  public:
-  WorkerBulkTransfer(WorkerJob& job, WorkerActions& actions, const ResultBuffer& outbox, Duration stall_limit)
+  WorkerBulkTransfer(WorkerJob& job, WorkerActions& actions, const ResultBuffer& outbox,
+                     Duration stall_limit)
       : job_(job), actions_(actions), outbox_(outbox), stall_limit_(stall_limit) {}
 
   // Gives up what the round before was waiting for.

@@ -24,8 +24,8 @@ auto order_of(const proto::Round& round) {
 
 }  // namespace
 
-Worker::Worker(WorkerJob& job, WorkerActions& actions, ActivityTimer& activity_timer, uint32_t threads,
-               const proto::Spec& spec)
+Worker::Worker(WorkerJob& job, WorkerActions& actions, ActivityTimer& activity_timer,
+               uint32_t threads, const proto::Spec& spec)
     : job_(job),
       actions_(actions),
       activity_timer_(activity_timer),

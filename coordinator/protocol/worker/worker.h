@@ -6,12 +6,12 @@
 #include <string>
 #include <tuple>
 
-#include "coordinator/protocol/transfer/worker_bulk_transfer.h"
-#include "coordinator/protocol/transfer/fan_in.h"
 #include "coordinator/protocol/job.h"
 #include "coordinator/protocol/stateful/message_exchange.h"
-#include "coordinator/protocol/worker/activity_timer.h"
+#include "coordinator/protocol/transfer/fan_in.h"
 #include "coordinator/protocol/transfer/result_buffer.h"
+#include "coordinator/protocol/transfer/worker_bulk_transfer.h"
+#include "coordinator/protocol/worker/activity_timer.h"
 #include "io/base/error.h"
 #include "io/base/loop.h"
 
@@ -48,7 +48,7 @@ class Worker {
     std::atomic<bool> cancelled = false;
     std::atomic<uint64_t> call = 0;
     bool accumulates = false;
-    ResultBuffer::Pool pool;   // The answer, and the other partitions whose answers it started from.
+    ResultBuffer::Pool pool;  // The answer, and the other partitions whose answers it started from.
     ActivityTimer::Track track;  // With the partition that it has got to.
     ActivityTimer::Activity answering = proto::Counters::COMPUTE;
     bool is_alone = false;  // On the loop, with nothing else under way.

@@ -55,7 +55,8 @@ void Worker::adopt_what_waits() {
     ready_.clear();
     unloadable_.clear();
   }
-  if (io::Payload relayed = bulk_transfer_.take_broadcast()) waiting_broadcast_ = std::move(relayed);
+  if (io::Payload relayed = bulk_transfer_.take_broadcast())
+    waiting_broadcast_ = std::move(relayed);
   if (exchange_ && answering_ == 0) exchange_->restart_if_due();
   if (waiting_broadcast_ && answering_ == 0 && can_answer()) {
     if (is_pinned() && !take_mail()) return;

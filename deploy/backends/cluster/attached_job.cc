@@ -18,7 +18,8 @@ constexpr Duration kStopLimit = 40s;
 }  // namespace
 
 AttachedJob::AttachedJob(As role, const JobRequest& request, Scheduler& scheduler,
-                       const SubmissionRecord& record, const std::string& library, Reporter& reporter)
+                         const SubmissionRecord& record, const std::string& library,
+                         Reporter& reporter)
     : role_(role),
       request_(request),
       scheduler_(scheduler),
@@ -26,8 +27,7 @@ AttachedJob::AttachedJob(As role, const JobRequest& request, Scheduler& schedule
       reporter_(reporter),
       steward_(scheduler, record, subscription(library)),
       interrupt_(steward_.loop(), SIGINT, noting({Status::kInterrupted, "interrupted"})),
-      terminate_(steward_.loop(), SIGTERM, noting({Status::kUnavailable, "stopped by SIGTERM"})) {
-}
+      terminate_(steward_.loop(), SIGTERM, noting({Status::kUnavailable, "stopped by SIGTERM"})) {}
 
 Outcome AttachedJob::see_through() {
   const auto ticker = reporter_.keep_showing(steward_.loop());

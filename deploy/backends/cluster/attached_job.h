@@ -15,8 +15,8 @@ class AttachedJob {
   enum class As { kSubmitter, kObserver };
 
   // `library` is sent if the steward asks for it.
-  AttachedJob(As role, const JobRequest& request, Scheduler& scheduler, const SubmissionRecord& record,
-             const std::string& library, Reporter& reporter);
+  AttachedJob(As role, const JobRequest& request, Scheduler& scheduler,
+              const SubmissionRecord& record, const std::string& library, Reporter& reporter);
 
   Outcome see_through();
 

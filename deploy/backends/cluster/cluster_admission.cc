@@ -40,7 +40,8 @@ Task<std::vector<PastRun>> read_runs(RunClient& client) {
     coord::check_format(past.spec.format(), run.path("spec"));
     past.spec.set_run(name);
     past.spec.clear_seal();
-    if (stored_outcome.ok()) past.outcome = from_stored(coord::parse<proto::Outcome>(stored_outcome.data));
+    if (stored_outcome.ok())
+      past.outcome = from_stored(coord::parse<proto::Outcome>(stored_outcome.data));
     const bool is_over = past.outcome && (past.outcome->status == Status::kDone ||
                                           past.outcome->status == Status::kCancelled);
     // A run without `leader` is one that somebody had begun to remove.
@@ -89,7 +90,7 @@ auto in_cluster(std::string_view preface, const StewardOptions& options, Work wo
 // For one that no launcher has sent.
 std::string read_scorer(const std::string& path) {
   const auto bytes = io::local_storage().read_all(path);
-  if (!bytes) throw Error(Status::kBadInput, "--plugin: the cluster has no file " + path);
+  if (!bytes) refuse("--plugin: the cluster has no file " + path);
   return *bytes;
 }
 
@@ -155,9 +156,11 @@ Task<std::variant<Admission, Outcome>> admit_in_cluster(RunClient& client,
     write_shared_files(admission.spec, options.app, plugin);
   });
   admission.job = job_event(request, admission.spec);
-  if (!request.from.empty() && !resumed) initial_commits = initial_commits_from(request.from, admission.spec);
+  if (!request.from.empty() && !resumed)
+    initial_commits = initial_commits_from(request.from, admission.spec);
   co_await coord::open_run(client.tree(), client.job_name() + "/" + admission.spec.run(),
-                           admission.spec, client.secret(), request.workers, std::move(initial_commits));
+                           admission.spec, client.secret(), request.workers,
+                           std::move(initial_commits));
   client.attend(admission.spec);
   const std::string deadline = request.deadline ? std::to_string(request.deadline->count()) : "";
   co_await put_znode(client.znodes(), kDeadlineNode, deadline);

@@ -34,9 +34,7 @@ ClusterJob::ClusterJob(const BackendKind& backend, const Scheduler::Settings& se
   } else if (remembered && remembered->backend == backend.name) {
     record_ = *remembered;
   } else {
-    throw Error(Status::kBadInput,
-                fmt::format("there is no job {0} on {1}; `bsp-run status --on {1}` lists them", job,
-                            backend.name));
+    refuse("there is no job {0} on {1}; `bsp-run status --on {1}` lists them", job, backend.name);
   }
 }
 
@@ -62,8 +60,7 @@ std::string ClusterJob::describe(watch::JobView& view) {
 }
 
 std::string ClusterJob::ask(const StewardRequest& order, std::optional<Duration> limit) {
-  if (!is_running())
-    throw Error(Status::kBadInput, fmt::format("job {} is not running", record_.job));
+  if (!is_running()) refuse("job {} is not running", record_.job);
   StewardClient steward(*scheduler_, record_, {});
   const std::string name = steward.send(order);
   const auto is_answered = [&] { return steward.answer(name).has_value(); };
@@ -140,7 +137,8 @@ void ClusterJob::discard_state() {
                   errand.job, outcome.message));
 }
 
-void forget_job(Scheduler& scheduler, const SubmissionRecord& record, const std::optional<Outcome>& end) {
+void forget_job(Scheduler& scheduler, const SubmissionRecord& record,
+                const std::optional<Outcome>& end) {
   scheduler.remove(record.job, record.id);
   // Another launcher may have submitted it again by now.
   if (scheduler.find(record.job)) return;

@@ -14,7 +14,8 @@ namespace bsp::deploy {
 class ClusterJob {
  public:
   // Throws Error if neither the cluster nor this machine knows of it.
-  ClusterJob(const BackendKind& backend, const Scheduler::Settings& settings, const std::string& job);
+  ClusterJob(const BackendKind& backend, const Scheduler::Settings& settings,
+             const std::string& job);
 
   const SubmissionRecord& record() const { return record_; }
   // "running", "waiting", or the name of an outcome; `view` gets the rest.

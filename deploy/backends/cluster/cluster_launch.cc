@@ -6,9 +6,9 @@
 
 #include "deploy/backends/cluster/attached_job.h"
 #include "deploy/backends/cluster/submission.h"
-#include "deploy/watch/exporters/exporters.h"
 #include "deploy/job/admission.h"
 #include "deploy/job/path_checks.h"
+#include "deploy/watch/exporters/exporters.h"
 #include "io/net/secret.h"
 
 namespace bsp::deploy {
@@ -29,7 +29,8 @@ class ClusterLaunch {
       const auto deployed = scheduler_.find(job());
       const bool is_running = deployed && deployed->state == SubmissionStatus::State::kRunning;
       if (deployed && !is_running) clear_away(*deployed);
-      const auto outcome = is_running ? attach(SubmissionRecord::parse(deployed->record)) : submit();
+      const auto outcome =
+          is_running ? attach(SubmissionRecord::parse(deployed->record)) : submit();
       if (outcome) return *outcome;
     }
     return {Status::kUnavailable, fmt::format("other commands keep submitting job {}", job())};
@@ -68,11 +69,10 @@ class ClusterLaunch {
     const std::optional<std::string> earlier = scheduler_.keep_secret(job(), ours);
     draft_.record.is_first = !earlier;
     if (!earlier || earlier == ours || file.empty()) return earlier.value_or(ours);
-    throw Error(
-        Status::kBadInput,
-        fmt::format("the cluster keeps another secret for job {0}; leave out --secret-file, "
-                    "or `bsp-run cancel {0}` first",
-                    job()));
+    refuse(
+        "the cluster keeps another secret for job {0}; leave out --secret-file, "
+        "or `bsp-run cancel {0}` first",
+        job());
   }
 
   // None if another launcher has been quicker.
@@ -96,7 +96,7 @@ class ClusterLaunch {
     AttachedJob attached_job = attend(AttachedJob::As::kSubmitter, record);
     const Outcome outcome = attached_job.see_through();
     return earlier_ && attached_job.has_found_it_done() ? finished_already(request_, earlier_)
-                                                      : outcome;
+                                                        : outcome;
   }
 
   // None if the job is done, but only a new submission can tell whether its input has changed.

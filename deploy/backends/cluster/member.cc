@@ -12,7 +12,7 @@ namespace bsp::deploy {
 namespace {
 
 coord::Task<> await_admission(RunClient& client, const MemberOptions& options,
-                           SubmissionNode::Reading* reading) {
+                              SubmissionNode::Reading* reading) {
   SubmissionNode submission_node(client, options.submission);
   for (;;) {
     coord::Signal changed(client.tree().loop());

@@ -22,8 +22,9 @@ MemberLinks::MemberLinks(io::UvLoop& loop, io::TcpOptions options, Hooks hooks)
       address_(network_.listen([this](auto link) { admit(std::move(link)); })) {}
 
 uint32_t MemberLinks::count(proto::Member::Role role) const {
-  return std::ranges::count_if(
-      connections_, [role](const Connection& connection) { return connection.member && connection.member->role() == role; });
+  return std::ranges::count_if(connections_, [role](const Connection& connection) {
+    return connection.member && connection.member->role() == role;
+  });
 }
 
 void MemberLinks::stop_masters() {
@@ -38,7 +39,8 @@ void MemberLinks::stop_if_master(Connection& connection) const {
 
 void MemberLinks::admit(std::unique_ptr<io::Link> link) {
   const auto connection = connections_.insert(connections_.end(), Connection{std::move(link)});
-  const auto on_message = [this, connection](const proto::Message& message, const io::Payload& lines) {
+  const auto on_message = [this, connection](const proto::Message& message,
+                                             const io::Payload& lines) {
     if (message.kind() != proto::Message::HELLO) return hear(connection, *lines);
     connection->member = message.hello().member();
     send(*connection->link, proto::Message::WELCOME);

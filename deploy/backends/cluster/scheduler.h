@@ -62,7 +62,7 @@ struct StartProblem {
   std::string role;
   Status status = Status::kUnavailable;  // Or kBadInput, if waiting is unlikely to help.
   std::string cause;
-  bool affects_all = true;   // False if another process of the role is on its way.
+  bool affects_all = true;    // False if another process of the role is on its way.
   bool may_have_run = false;  // The process has crashed, or is only out of sight.
 };
 
@@ -109,7 +109,7 @@ class Scheduler {
   virtual bool submit(const Submission& submission) = 0;
 
   virtual std::unique_ptr<Subscription> follow(io::UvLoop& loop, const std::string& job,
-                                            const std::string& id, Handlers handlers) = 0;
+                                               const std::string& id, Handlers handlers) = 0;
   // Puts a file into the steward's mailbox. Throws if it cannot now; the caller tries again.
   virtual void post(const std::string& job, const std::string& id, const std::string& name,
                     std::string_view bytes) = 0;

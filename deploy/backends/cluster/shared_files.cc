@@ -8,9 +8,9 @@
 
 #include "bsp/model.h"
 #include "coordinator/control/publishing.h"
-#include "deploy/process/memory_file.h"
 #include "deploy/job/apps.h"
 #include "deploy/job/job_folder.h"
+#include "deploy/process/memory_file.h"
 #include "io/net/secret.h"
 #include "runtime/plugin/plugin.h"
 
@@ -61,16 +61,15 @@ std::string open_shared_files(const proto::Spec& spec) {
   io::Storage& storage = io::any_storage();
   for (const std::string& folder : shared_folders(spec)) {
     if (storage.stat(folder + kMark)) continue;
-    throw Error(Status::kBadInput,
-                fmt::format("it does not see {}, which the steward has made; --output and "
-                            "--checkpoints must be storage that all processes share",
-                            folder));
+    refuse(
+        "it does not see {}, which the steward has made; --output and "
+        "--checkpoints must be storage that all processes share",
+        folder);
   }
   if (!names_a_file(spec.plugin())) return bundled_app(spec.plugin());
   const std::string bytes = storage.read_all(spec.plugin()).value_or("");
   if (!spec.plugin().ends_with("/" + plugin_file_name(bytes))) {
-    throw Error(Status::kBadInput,
-                fmt::format("the plugin {} does not match its checksum", spec.plugin()));
+    refuse("the plugin {} does not match its checksum", spec.plugin());
   }
   hold_library(bytes);
   const bool is_scorer = std::ranges::any_of(

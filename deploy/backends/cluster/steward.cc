@@ -5,15 +5,15 @@
 
 #include "deploy/backends/cluster/cluster_admission.h"
 #include "deploy/backends/cluster/journal.h"
-#include "deploy/backends/cluster/shared_files.h"
 #include "deploy/backends/cluster/mailbox.h"
+#include "deploy/backends/cluster/shared_files.h"
 #include "deploy/backends/cluster/steward_run.h"
 #include "deploy/backends/cluster/submission_node.h"
 #include "deploy/job/admission.h"
 #include "deploy/job/apps.h"
 #include "io/storage/location.h"
-#include "runtime/telemetry/event_lines.h"
 #include "runtime/process/address.h"
+#include "runtime/telemetry/event_lines.h"
 
 namespace bsp::deploy {
 namespace {
@@ -27,9 +27,9 @@ class Steward {
  public:
   explicit Steward(const StewardOptions& options) : options_(options) {
     if (options.mailbox.empty()) return;
-    mailbox_reader_.emplace(loop_, options.mailbox, [this](const std::string& name, std::string bytes) {
-      receive(name, std::move(bytes));
-    });
+    mailbox_reader_.emplace(
+        loop_, options.mailbox,
+        [this](const std::string& name, std::string bytes) { receive(name, std::move(bytes)); });
   }
 
   [[noreturn]] void run() {
@@ -88,7 +88,8 @@ class Steward {
     co_await fetch_plugin();
     journal_.write(Event("planning"));
     journal_.flush();
-    auto admission = co_await admit_in_cluster(client_, options_, plugin_, submission_node_.new_run());
+    auto admission =
+        co_await admit_in_cluster(client_, options_, plugin_, submission_node_.new_run());
     if (const auto* finished = std::get_if<Outcome>(&admission)) co_return *finished;
     admission_.emplace(std::move(std::get<Admission>(admission)));
     co_await submission_node_.admit(admission_->spec);
@@ -99,14 +100,14 @@ class Steward {
     if (options_.posted_plugin.empty()) {
       if (!names_a_file(options_.app)) co_return;
       plugin_ = io::any_storage().read_all(options_.app).value_or("");
-      if (plugin_.empty()) throw Error(Status::kBadInput, "there is no plugin " + options_.app);
+      if (plugin_.empty()) refuse("there is no plugin " + options_.app);
       co_return;
     }
     journal_.write(Event("wanting").with("file", options_.posted_plugin));
     const bool has_come = co_await plugin_came_.wait_for(options_.give_up);
     if (has_come) co_return;
     throw Error(Status::kUnavailable, fmt::format("no launcher has sent {} in {} s", options_.app,
-                                                   to_seconds(options_.give_up)));
+                                                  to_seconds(options_.give_up)));
   }
 
   Task<> attend(proto::Spec spec) {
@@ -134,7 +135,8 @@ class Steward {
     }
   }
 
-  // The znodes go only after the submission node is closed: until then they say how the job has ended.
+  // The znodes go only after the submission node is closed: until then they say how the job has
+  // ended.
   Task<> finish(Outcome outcome, std::optional<proto::Spec> spec) {
     // A late steward leaves alone a run that a later submission may have reopened.
     const bool is_over = outcome.status == Status::kDone || outcome.status == Status::kCancelled;

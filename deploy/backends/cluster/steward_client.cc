@@ -43,7 +43,8 @@ StewardClient::StewardClient(Scheduler& scheduler, const SubmissionRecord& recor
     wake();
   };
   subscription_ = scheduler.follow(
-      loop_, job_, id_, {[this](std::string_view line) { on_line(line); }, on_start_problems, on_end});
+      loop_, job_, id_,
+      {[this](std::string_view line) { on_line(line); }, on_start_problems, on_end});
 }
 
 bool StewardClient::await(const std::function<bool()>& condition, std::optional<Duration> limit) {
@@ -55,7 +56,8 @@ void StewardClient::await_end() {
   run_until([this] { return ended_.has_value(); }, kEndLimit);
 }
 
-void StewardClient::run_until(const std::function<bool()>& condition, std::optional<Duration> limit) {
+void StewardClient::run_until(const std::function<bool()>& condition,
+                              std::optional<Duration> limit) {
   bool is_overdue = false;
   const auto timer = loop_.timer([&] {
     is_overdue = true;
@@ -83,7 +85,7 @@ Outcome StewardClient::why_silent() const {
   if (ended_)
     return {Status::kFailed, fmt::format("{}; its last words: {}", *ended_, last_other_line_)};
   return {Status::kUnavailable, fmt::format("the steward of job {} does not answer{}{}", job_,
-                                             posting_error_.empty() ? "" : ": ", posting_error_)};
+                                            posting_error_.empty() ? "" : ": ", posting_error_)};
 }
 
 void StewardClient::ignore_start_problems() {
@@ -162,11 +164,9 @@ void StewardClient::review_start_problems() {
     if (is_news && options_.say) options_.say(problem.cause);
     roles.insert(problem.role);
     // Masters and workers can wait for as long as the steward needs to admit the job.
-    const bool blocks = problem.role == kSteward
-                            ? !is_admitted_
-                            : is_admitted_ && !started_.contains(problem.role);
-    if (blocks && problem.affects_all && (!blocking_ || problem.may_have_run))
-      blocking_ = problem;
+    const bool blocks =
+        problem.role == kSteward ? !is_admitted_ : is_admitted_ && !started_.contains(problem.role);
+    if (blocks && problem.affects_all && (!blocking_ || problem.may_have_run)) blocking_ = problem;
   }
   hindered_ = std::move(roles);
   if (!blocking_ || !enforces_start_timeout_) return start_timer_.reset();

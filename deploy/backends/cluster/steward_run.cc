@@ -10,8 +10,8 @@
 #include "deploy/backends/cluster/shared_files.h"
 #include "deploy/job/admission.h"
 #include "deploy/job/job_feed.h"
-#include "runtime/telemetry/event_lines.h"
 #include "runtime/process/steward_link.h"
+#include "runtime/telemetry/event_lines.h"
 
 namespace bsp::deploy {
 namespace {
@@ -30,7 +30,7 @@ constexpr uint32_t kLossesForEachWorker = 3;
 }  // namespace
 
 StewardRun::StewardRun(io::UvLoop& loop, RunClient& client, const StewardOptions& options,
-                         const std::string& address, Journal& journal)
+                       const std::string& address, Journal& journal)
     : loop_(loop),
       client_(client),
       options_(options),

@@ -5,10 +5,10 @@
 #include <optional>
 #include <set>
 
-#include "deploy/backends/cluster/member_links.h"
 #include "deploy/backends/cluster/journal.h"
-#include "deploy/backends/cluster/steward_request.h"
+#include "deploy/backends/cluster/member_links.h"
 #include "deploy/backends/cluster/steward.h"
+#include "deploy/backends/cluster/steward_request.h"
 #include "deploy/job/run_client.h"
 #include "runtime/process/event_log.h"
 
@@ -19,7 +19,7 @@ namespace bsp::deploy {
 class StewardRun {
  public:
   StewardRun(io::UvLoop& loop, RunClient& client, const StewardOptions& options,
-              const std::string& address, Journal& journal);
+             const std::string& address, Journal& journal);
 
   // `job` is that event, if this steward has admitted the run.
   coord::Task<Outcome> see_through(const coord::Event* job);

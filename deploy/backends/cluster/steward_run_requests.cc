@@ -57,8 +57,7 @@ Task<std::string> StewardRun::carry_out(StewardRequest order) {
   } else if (order.verb == StewardRequest::kCheckInput) {
     co_await check_input();
   } else {
-    throw Error(Status::kBadInput,
-                fmt::format("the cluster's bsp-run is too old to {}", order.verb));
+    refuse("the cluster's bsp-run is too old to {}", order.verb);
   }
   co_return answer;
 }

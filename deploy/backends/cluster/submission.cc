@@ -9,8 +9,8 @@
 #include "deploy/job/admission.h"
 #include "deploy/job/apps.h"
 #include "io/net/secret.h"
-#include "runtime/telemetry/event_lines.h"
 #include "runtime/plugin/plugin.h"
+#include "runtime/telemetry/event_lines.h"
 
 namespace bsp::deploy {
 namespace {
@@ -36,7 +36,8 @@ Words renewed(SubmissionRecord& record, Duration give_up) {
 
 }  // namespace
 
-SubmissionDraft draft_submission(const JobRequest& request, const std::string& app, runtime::Plugin& plugin) {
+SubmissionDraft draft_submission(const JobRequest& request, const std::string& app,
+                                 runtime::Plugin& plugin) {
   const std::string library = names_a_file(app) ? plugin.path() : redirect_scorer(app, plugin);
   proto::JobParameters parameters = request.parameters;
   plugin.describe(parameters);
@@ -52,14 +53,14 @@ SubmissionDraft draft_submission(const JobRequest& request, const std::string& a
       io::digest(parameters.SerializeAsString(),
                  io::digest(request.input.SerializeAsString(),
                             io::digest(draft.library.empty() ? library : draft.library)));
-  draft.record = {
-      .backend = request.cluster.backend,
-      .settings = request.cluster.settings,
-      .job = request.process.job.empty() ? default_job_name(request, parameters) : request.process.job,
-      .app = parameters.app(),
-      .output = request.output,
-      .zk = request.process.zk,
-      .identity = io::to_hex(identity.substr(0, 16))};
+  draft.record = {.backend = request.cluster.backend,
+                  .settings = request.cluster.settings,
+                  .job = request.process.job.empty() ? default_job_name(request, parameters)
+                                                     : request.process.job,
+                  .app = parameters.app(),
+                  .output = request.output,
+                  .zk = request.process.zk,
+                  .identity = io::to_hex(identity.substr(0, 16))};
   check_job_name(draft.record.job);
   return draft;
 }

@@ -13,13 +13,14 @@ class Plugin;
 namespace bsp::deploy {
 
 struct SubmissionDraft {
-  SubmissionRecord record;                       // Without its id and time.
+  SubmissionRecord record;             // Without its id and time.
   std::string library;                 // The user's, which must travel; often empty.
   std::vector<std::string> arguments;  // The app and its options, for the steward.
 };
 
 // `app` is how the user has called it.
-SubmissionDraft draft_submission(const JobRequest& request, const std::string& app, runtime::Plugin& plugin);
+SubmissionDraft draft_submission(const JobRequest& request, const std::string& app,
+                                 runtime::Plugin& plugin);
 
 // Both give the record a new id.
 Submission submission_of(const JobRequest& request, SubmissionDraft& draft);

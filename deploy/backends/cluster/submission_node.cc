@@ -30,7 +30,8 @@ Task<SubmissionNode::Reading> SubmissionNode::read(coord::Signal* changed) {
     reading.spec = coord::parse<proto::Spec>(spec.data);
     coord::check_format(reading.spec->format(), tree_.path(folder_ + "/" + name_));
   }
-  if (stored_outcome.ok()) reading.outcome = from_stored(coord::parse<proto::Outcome>(stored_outcome.data));
+  if (stored_outcome.ok())
+    reading.outcome = from_stored(coord::parse<proto::Outcome>(stored_outcome.data));
   co_return reading;
 }
 

@@ -11,8 +11,8 @@ namespace bsp::deploy {
 // ended. A submission is admitted once, so a process that starts late can neither start the job
 // over nor reopen it.
 //
-// A submission node lies outside the job's znodes, under a name that only the secret gives. So a job that is
-// over can remove all of those and lose its secret, and its name is free again.
+// A submission node lies outside the job's znodes, under a name that only the secret gives. So a
+// job that is over can remove all of those and lose its secret, and its name is free again.
 class SubmissionNode {
  public:
   struct Reading {

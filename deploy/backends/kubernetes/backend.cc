@@ -6,10 +6,10 @@
 
 #include <nlohmann/json.hpp>
 
-#include "deploy/process/memory_file.h"
 #include "deploy/backends/kubernetes/manifest.h"
 #include "deploy/backends/kubernetes/pod_options.h"
 #include "deploy/backends/kubernetes/watcher.h"
+#include "deploy/process/memory_file.h"
 #include "deploy/process/shell.h"
 #include "io/storage/storage.h"
 
@@ -28,7 +28,7 @@ std::string text_of(const Json& json) {
   try {
     return json.dump(2) + "\n";
   } catch (const Json::type_error&) {
-    throw Error(Status::kBadInput, "Kubernetes takes only UTF-8, and one of the options is not");
+    refuse("Kubernetes takes only UTF-8, and one of the options is not");
   }
 }
 
@@ -54,7 +54,7 @@ class Kubernetes final : public Scheduler {
     apply_pod_options(settings_, pod, container);
     if (const std::string file = value_of(settings_, "pod-patch"); !file.empty()) {
       const auto text = io::local_storage().read_all(file);
-      if (!text) throw Error(Status::kBadInput, "--pod-patch: there is no file " + file);
+      if (!text) refuse("--pod-patch: there is no file " + file);
       settings_.erase("pod-patch");
       settings_.emplace(kPatchText, *text);
     }
@@ -94,9 +94,8 @@ class Kubernetes final : public Scheduler {
     if (text.empty()) return std::nullopt;
     const Json steward = Json::parse(text);
     if (!steward.contains("/metadata/annotations/bsp-run~1record"_json_pointer)) {
-      throw Error(Status::kBadInput,
-                  fmt::format("the Job {} was not made by bsp-run; choose another --job",
-                              job_name(job, "", kSteward)));
+      refuse("the Job {} was not made by bsp-run; choose another --job",
+             job_name(job, "", kSteward));
     }
     return deployed_of(steward);
   }
@@ -149,8 +148,8 @@ class Kubernetes final : public Scheduler {
     return true;
   }
 
-  std::unique_ptr<Subscription> follow(io::UvLoop& loop, const std::string& job, const std::string& id,
-                                    Handlers handlers) override {
+  std::unique_ptr<Subscription> follow(io::UvLoop& loop, const std::string& job,
+                                       const std::string& id, Handlers handlers) override {
     return watch_submission(loop, kubectl_, job, id, std::move(handlers));
   }
 
@@ -195,7 +194,7 @@ class Kubernetes final : public Scheduler {
 
   Json manifests_of(const Submission& submission) const {
     if (value_of(settings_, "image").empty()) {
-      throw Error(Status::kBadInput, "--on kubernetes needs --image; deploy/Dockerfile builds one");
+      refuse("--on kubernetes needs --image; deploy/Dockerfile builds one");
     }
     Json jobs = Json::array();
     for (const Group& group : submission.groups) {
@@ -213,7 +212,7 @@ class Kubernetes final : public Scheduler {
     const std::string path = fmt::format("/proc/{}/fd/{}", getpid(), file.fd());
     const ToolResult merged = kubectl_.attempt(
         {"patch", "--local", "-f", "-", "-o", "json", "--patch-file=" + path}, text_of(pod));
-    if (!merged.ok) throw Error(Status::kBadInput, "--pod-patch: " + error_line(merged));
+    if (!merged.ok) refuse("--pod-patch: " + error_line(merged));
     pod = Json::parse(merged.output);
     pod.erase("apiVersion");
     pod.erase("kind");

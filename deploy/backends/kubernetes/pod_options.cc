@@ -15,8 +15,7 @@ using Json = nlohmann::json;
 [[noreturn]] void reject(const std::string& name, const std::string& value) {
   const std::vector<BackendKind::Option> options = kubernetes_options();
   const auto option = std::ranges::find(options, name, &BackendKind::Option::name);
-  throw Error(Status::kBadInput,
-              fmt::format("--{}: '{}' is not {}", name, value, option->value_name));
+  refuse("--{}: '{}' is not {}", name, value, option->value_name);
 }
 
 // Takes what follows the first `mark` off the text.

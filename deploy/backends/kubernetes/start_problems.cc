@@ -23,12 +23,12 @@ std::optional<StartProblem> problem_of_container(const std::string& role, const 
   const std::string message = container.value("/state/waiting/message"_json_pointer, "");
   if (kImageFaults.contains(reason)) {
     return StartProblem{role, Status::kBadInput,
-                    fmt::format("the cluster cannot get the image {}: {}",
-                                container.value("image", ""), message)};
+                        fmt::format("the cluster cannot get the image {}: {}",
+                                    container.value("image", ""), message)};
   }
   if (!reason.ends_with("Error") && reason != "CrashLoopBackOff") return std::nullopt;
   return StartProblem{role, Status::kBadInput,
-                  fmt::format("the cluster cannot start a {}'s container: {}", role, message)};
+                      fmt::format("the cluster cannot start a {}'s container: {}", role, message)};
 }
 
 bool is_alive(const Json& pod) {
@@ -47,16 +47,17 @@ std::optional<StartProblem> problem_of_dead_pod(const Json& pod) {
       // It is the end of the log.
       std::string said = end.value("message", "");
       said.erase(said.find_last_not_of('\n') + 1);
-      return StartProblem{role, Status::kFailed,
-                      fmt::format("a {} has failed: {}", role, said.substr(said.rfind('\n') + 1))};
+      return StartProblem{
+          role, Status::kFailed,
+          fmt::format("a {} has failed: {}", role, said.substr(said.rfind('\n') + 1))};
     }
     if (role != kSteward || status <= runtime::final_exit_status(Status::kUnavailable) ||
         status == static_cast<int>(Status::kUnavailable))
       continue;
     return StartProblem{.role = kSteward,
-                    .status = Status::kFailed,
-                    .cause = fmt::format("the steward has died ({})", describe_end(end)),
-                    .may_have_run = true};
+                        .status = Status::kFailed,
+                        .cause = fmt::format("the steward has died ({})", describe_end(end)),
+                        .may_have_run = true};
   }
   return std::nullopt;
 }
@@ -72,8 +73,8 @@ std::optional<StartProblem> problem_of_pod(const Json& pod, const Json& event) {
     const std::string message = condition.value("message", "");
     // What follows is about pushing other pods out.
     return StartProblem{role, Status::kUnavailable,
-                    fmt::format("a {}'s pod is unschedulable: {}", role,
-                                message.substr(0, message.find(". ")))};
+                        fmt::format("a {}'s pod is unschedulable: {}", role,
+                                    message.substr(0, message.find(". ")))};
   }
   for (const char* kind : {"initContainerStatuses", "containerStatuses"}) {
     for (const Json& container : status.value(kind, Json::array())) {
@@ -96,7 +97,7 @@ std::optional<StartProblem> problem_of_job(const std::string& role, const Json& 
   const std::string message = event.value("message", "");
   const bool may_pass = message.find("exceeded quota") != std::string::npos;
   return StartProblem{role, may_pass ? Status::kUnavailable : Status::kBadInput,
-                  fmt::format("the cluster refuses a {}'s pod: {}", role, message)};
+                      fmt::format("the cluster refuses a {}'s pod: {}", role, message)};
 }
 
 std::optional<time_t> time_in(const Json& object, const char* field) {

@@ -40,7 +40,7 @@ class Watcher final : public Scheduler::Subscription {
   };
 
   KubectlStream watch(Kubectl::Words what, void (Watcher::*take)(const Json&, bool),
-             std::function<bool(const ToolResult&)> exited) {
+                      std::function<bool(const ToolResult&)> exited) {
     what.insert(what.begin(), "get");
     what.insert(what.end(), {"--watch", "--output-watch-events", "-o", "jsonpath={@}{\"\\n\"}"});
     const auto on_line = [this, take](std::string_view line) {
@@ -102,7 +102,7 @@ class Watcher final : public Scheduler::Subscription {
       return !log.is_read;
     };
     log.stream.emplace(loop_, kubectl_.command({"logs", "--follow", "-c", kContainer, pod}),
-                     KubectlStream::Handlers{on_line, exited});
+                       KubectlStream::Handlers{on_line, exited});
   }
 
   void on_event(const Json& event, bool is_deleted) {
@@ -165,20 +165,22 @@ class Watcher final : public Scheduler::Subscription {
 
   std::unique_ptr<io::Timer> settle_ = loop_.timer([this] { settle(); });
   std::unique_ptr<io::Timer> drain_ = loop_.timer([this] { end(ending_.value_or("")); });
-  KubectlStream job_stream_ = watch({"job", job_name(job_, id_, kSteward)}, &Watcher::on_job,
-                         [this](const ToolResult& result) { return on_job_watch_exit(result); });
+  KubectlStream job_stream_ =
+      watch({"job", job_name(job_, id_, kSteward)}, &Watcher::on_job,
+            [this](const ToolResult& result) { return on_job_watch_exit(result); });
   KubectlStream pod_stream_ = watch({"pods", "-l", fmt::format("{}={}", kSubmissionLabel, id_)},
-                         &Watcher::on_pod, [this](const ToolResult& result) {
-                           // The next watch lists them all again.
-                           objects_.forget_pods();
-                           const bool is_forbidden =
-                               result.errors.find("(Forbidden)") != std::string::npos;
-                           pod_trouble_ = is_forbidden ? error_line(result) : "";
-                           if (is_forbidden) settle_->start({});
-                           return true;
-                         });
+                                    &Watcher::on_pod, [this](const ToolResult& result) {
+                                      // The next watch lists them all again.
+                                      objects_.forget_pods();
+                                      const bool is_forbidden =
+                                          result.errors.find("(Forbidden)") != std::string::npos;
+                                      pod_trouble_ = is_forbidden ? error_line(result) : "";
+                                      if (is_forbidden) settle_->start({});
+                                      return true;
+                                    });
   // Events only explain, so the job can do without the right to read them.
-  KubectlStream event_stream_ = watch({"events"}, &Watcher::on_event, [](const ToolResult&) { return true; });
+  KubectlStream event_stream_ =
+      watch({"events"}, &Watcher::on_event, [](const ToolResult&) { return true; });
 };
 
 }  // namespace
@@ -188,16 +190,17 @@ SubmissionStatus::State state_of_job(const Json& job) {
   for (const Json& condition : job.value("/status/conditions"_json_pointer, Json::array())) {
     const std::string type =
         condition.value("status", "") == "True" ? condition.value("type", "") : "";
-    if (type == "SuccessCriteriaMet" || type == "Complete") return SubmissionStatus::State::kSucceeded;
+    if (type == "SuccessCriteriaMet" || type == "Complete")
+      return SubmissionStatus::State::kSucceeded;
     if (type == "FailureTarget" || type == "Failed") return SubmissionStatus::State::kFailed;
   }
   return SubmissionStatus::State::kRunning;
 }
 
 std::unique_ptr<Scheduler::Subscription> watch_submission(io::UvLoop& loop, const Kubectl& kubectl,
-                                                       const std::string& job,
-                                                       const std::string& id,
-                                                       Scheduler::Handlers handlers) {
+                                                          const std::string& job,
+                                                          const std::string& id,
+                                                          Scheduler::Handlers handlers) {
   return std::make_unique<Watcher>(loop, kubectl, job, id, std::move(handlers));
 }
 

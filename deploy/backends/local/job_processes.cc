@@ -24,7 +24,8 @@ std::string name_of(JobProcesses::Role role) {
 
 }  // namespace
 
-JobProcesses::JobProcesses(io::UvLoop& loop, const proto::Settings& settings, Hooks hooks, RemoteWorkers* remote_workers)
+JobProcesses::JobProcesses(io::UvLoop& loop, const proto::Settings& settings, Hooks hooks,
+                           RemoteWorkers* remote_workers)
     : loop_(loop),
       peer_timeout_(settings.peer_timeout_us()),
       longest_freeze_(std::max<Duration>(10 * peer_timeout_, 30s)),

@@ -9,10 +9,10 @@
 #include <string>
 
 #include "coordinator/protocol/event.h"
+#include "deploy/backends/local/remote_workers.h"
 #include "deploy/job/job_request.h"
 #include "deploy/job/line_buffer.h"
 #include "deploy/process/child.h"
-#include "deploy/backends/local/remote_workers.h"
 #include "io/base/watchdog.h"
 
 namespace bsp::deploy {
@@ -37,7 +37,8 @@ class JobProcesses {
   };
 
   // Without `remote workers`, the workers too are on this machine.
-  JobProcesses(io::UvLoop& loop, const proto::Settings& settings, Hooks hooks, RemoteWorkers* remote_workers);
+  JobProcesses(io::UvLoop& loop, const proto::Settings& settings, Hooks hooks,
+               RemoteWorkers* remote_workers);
   ~JobProcesses();
 
   // Workers beyond `count` hand their work over and exit.

@@ -9,12 +9,12 @@
 
 #include "coordinator/control/publishing.h"
 #include "coordinator/protocol/status_event.h"
-#include "deploy/job/admission.h"
-#include "deploy/job/run_client.h"
-#include "deploy/job/saved_checkpoint.h"
 #include "deploy/backends/local/commands.h"
 #include "deploy/backends/local/embedded_zookeeper.h"
 #include "deploy/backends/local/job_processes.h"
+#include "deploy/job/admission.h"
+#include "deploy/job/run_client.h"
+#include "deploy/job/saved_checkpoint.h"
 #include "io/net/secret.h"
 #include "runtime/process/event_log.h"
 #include "runtime/process/process_log.h"
@@ -48,7 +48,9 @@ class LocalJob {
         folder_(folder),
         reporter_(reporter),
         observer_(observer),
-        remote_workers_(make_remote_workers ? make_remote_workers(loop_, folder, remote_workers_hooks()) : nullptr) {
+        remote_workers_(make_remote_workers
+                            ? make_remote_workers(loop_, folder, remote_workers_hooks())
+                            : nullptr) {
     reporter.feed(folder);
     segment_.open_segment(io::any_storage(),
                           runtime::segment_path(coord::work_folder(client_.spec()),
@@ -59,8 +61,8 @@ class LocalJob {
   std::optional<Outcome> run() {
     const io::SignalWatch interrupt(loop_, SIGINT,
                                     [this] { stop({Status::kInterrupted, "interrupted"}); });
-    const io::SignalWatch terminate(
-        loop_, SIGTERM, [this] { stop({Status::kUnavailable, "stopped by SIGTERM"}); });
+    const io::SignalWatch terminate(loop_, SIGTERM,
+                                    [this] { stop({Status::kUnavailable, "stopped by SIGTERM"}); });
     const auto deadline =
         loop_.timer([this] { stop({Status::kUnavailable, "stopped at the --deadline"}); });
     if (request_.deadline) deadline->start(*request_.deadline);
@@ -297,7 +299,8 @@ class LocalJob {
   std::optional<coord::ZooKeeperDeadline> zookeeper_deadline_;
   coord::Signal wake_{loop_};
   std::unique_ptr<RemoteWorkers> remote_workers_;
-  std::optional<JobProcesses> processes_{std::in_place, loop_, request_.settings, hooks(), remote_workers_.get()};
+  std::optional<JobProcesses> processes_{std::in_place, loop_, request_.settings, hooks(),
+                                         remote_workers_.get()};
 
   bool is_name_taken_ = false;
   bool is_open_ = false;  // The run exists.

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "deploy/job/job_folder.h"
 #include "deploy/backends/local/local_launch.h"
+#include "deploy/job/job_folder.h"
 #include "deploy/watch/terminal/reporter.h"
 
 namespace bsp::deploy {

@@ -5,15 +5,15 @@
 #include <csignal>
 #include <thread>
 
-#include "deploy/watch/exporters/exporters.h"
 #include "deploy/backends/local/local_admission.h"
+#include "deploy/backends/local/local_job.h"
 #include "deploy/job/admission.h"
 #include "deploy/job/path_checks.h"
+#include "deploy/watch/exporters/exporters.h"
 #include "deploy/watch/terminal/reporter.h"
-#include "deploy/backends/local/local_job.h"
 #include "io/uv/uv_loop.h"
-#include "runtime/plan/checkpoint_folder.h"
 #include "runtime/output/output_folder.h"
+#include "runtime/plan/checkpoint_folder.h"
 #include "runtime/plan/planning.h"
 
 namespace bsp::deploy {

@@ -29,7 +29,8 @@ class RemoteWorkers {
     std::function<void(bool)> staffed;
     std::function<void(Outcome)> gave_up;
   };
-  using Factory = std::function<std::unique_ptr<RemoteWorkers>(io::UvLoop&, const JobFolder&, Hooks)>;
+  using Factory =
+      std::function<std::unique_ptr<RemoteWorkers>(io::UvLoop&, const JobFolder&, Hooks)>;
 
   virtual ~RemoteWorkers() = default;
   // The worker starts once there is room for it. It takes SIGTERM and SIGKILL.

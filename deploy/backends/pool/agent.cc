@@ -7,8 +7,8 @@
 #include <csignal>
 #include <nlohmann/json.hpp>
 
-#include "deploy/watch/terminal/screen.h"
 #include "deploy/backends/pool/slot_server.h"
+#include "deploy/watch/terminal/screen.h"
 #include "runtime/telemetry/event_lines.h"
 #include "runtime/watch/text.h"
 
@@ -26,7 +26,7 @@ class AgentLog {
     try {
       if (!path.empty()) file_.emplace(io::Descriptor::open(path, O_WRONLY | O_CREAT | O_APPEND));
     } catch (const Error& error) {
-      throw Error(Status::kBadInput, fmt::format("--events: {}", error.what()));
+      refuse("--events: {}", error.what());
     }
   }
 

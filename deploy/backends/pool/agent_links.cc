@@ -30,7 +30,7 @@ uint64_t divide_up(uint64_t wanted, uint64_t each) {
 }  // namespace
 
 AgentLinks::AgentLinks(io::UvLoop& loop, const JobRequest& request, const JobOptions& options,
-                   const wire::Assignment& assignment, Hooks hooks)
+                       const wire::Assignment& assignment, Hooks hooks)
     : loop_(loop),
       request_(request),
       options_(options),
@@ -82,7 +82,8 @@ AgentLinks::Link AgentLinks::link_to(const wire::Registration& registration) con
   if (for_memory > registration.slots())
     link.why_unsuitable = "has no room for --memory " + watch::size_text(worker.memory);
   for (const std::string& label : options_.labels) {
-    if (std::ranges::count(registration.labels(), label) == 0) link.why_unsuitable = "lacks the label " + label;
+    if (std::ranges::count(registration.labels(), label) == 0)
+      link.why_unsuitable = "lacks the label " + label;
   }
   if (registration.protocol() != kProtocol) {
     link.why_unsuitable =
@@ -112,8 +113,8 @@ std::string AgentLinks::why_none() const {
                        last_loss_);
   }
   const Link& first = links_.begin()->second;
-  return fmt::format("no agent of pool {} suits the job: {} {}", pool.name, name_of(first.registration),
-                     first.why_unsuitable);
+  return fmt::format("no agent of pool {} suits the job: {} {}", pool.name,
+                     name_of(first.registration), first.why_unsuitable);
 }
 
 void AgentLinks::blame(Agent agent, const Outcome& fault) {
@@ -152,8 +153,8 @@ void AgentLinks::dial(Agent agent) {
   Link& link = links_.at(agent);
   const Duration timeout(request_.settings.peer_timeout_us());
   link.channel = Channel::dial(loop_, registry_, link.registration, timeout,
-                                  {[this, agent](const PoolMessage& message) { hear(agent, message); },
-                                   [this, agent](const std::string& fate) { lose(agent, fate); }});
+                               {[this, agent](const PoolMessage& message) { hear(agent, message); },
+                                [this, agent](const std::string& fate) { lose(agent, fate); }});
   link.hang_up = loop_.timer([this, agent, &link] {
     if (!hooks_.is_in_use(agent)) disconnect(link);
   });

@@ -28,13 +28,15 @@ class AgentLinks {
   };
 
   AgentLinks(io::UvLoop& loop, const JobRequest& request, const JobOptions& options,
-           const wire::Assignment& assignment, Hooks hooks);
+             const wire::Assignment& assignment, Hooks hooks);
 
   // For each agent that is worth asking, how many of the job's workers it has room for.
   std::map<Agent, uint32_t> places() const;
   // For when there is none, or none has answered.
   std::string why_none() const;
-  const wire::Registration& registration(Agent agent) const { return links_.at(agent).registration; }
+  const wire::Registration& registration(Agent agent) const {
+    return links_.at(agent).registration;
+  }
   bool has_answered(Agent agent) const { return links_.at(agent).has_answered; }
 
   // It is passed over for a while; and for good after bad input, or after a few other faults.
@@ -48,7 +50,7 @@ class AgentLinks {
  private:
   struct Link {
     wire::Registration registration;
-    uint32_t slots = 1;  // For one worker.
+    uint32_t slots = 1;          // For one worker.
     std::string why_unsuitable;  // Why it does not suit the job.
     bool is_listed = true;
     bool is_closing = false;

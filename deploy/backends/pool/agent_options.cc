@@ -15,8 +15,6 @@ namespace {
 constexpr uint64_t kUsualSlotMemory = uint64_t{256} << 20;  // At least, unless --slots is given.
 constexpr uint64_t kLeastSlotMemory = uint64_t{16} << 20;
 
-[[noreturn]] void refuse(const std::string& cause) { throw Error(Status::kBadInput, cause); }
-
 }  // namespace
 
 wire::Registration registration_of(const AgentOptions& options) {

@@ -8,15 +8,14 @@ Channel::Channel(io::Loop& loop, std::unique_ptr<io::Link> link, Duration timeou
                  Handlers handlers)
     : handlers_(std::move(handlers)),
       link_(std::move(link)),
-      silence_(
-          loop, timeout,
-          [this, timeout] { close(fmt::format("was silent for {} s", to_seconds(timeout))); }),
+      silence_(loop, timeout,
+               [this, timeout] { close(fmt::format("was silent for {} s", to_seconds(timeout))); }),
       beat_(loop.timer([this] {
         beat_->start(interval_);
         send({});
       })) {
   const auto on_message = [this, take = handlers_.message](const proto::Message&,
-                                                        const io::Payload& payload) {
+                                                           const io::Payload& payload) {
     silence_.feed();
     wire::PoolMessage message;
     if (!message.ParseFromArray((*payload).data(), static_cast<int>(payload.size())))
@@ -57,7 +56,7 @@ void Channel::close(const std::string& fate) {
 }
 
 wire::PoolMessage message_of(wire::PoolMessage::Kind kind, uint64_t reservation, int64_t number,
-                   std::string_view bytes) {
+                             std::string_view bytes) {
   wire::PoolMessage message;
   message.set_kind(kind);
   message.set_reservation(reservation);

@@ -42,7 +42,7 @@ class Channel {
   size_t backlog_ = 0;
 };
 
-wire::PoolMessage message_of(wire::PoolMessage::Kind kind, uint64_t reservation = 0, int64_t number = 0,
-                   std::string_view bytes = {});
+wire::PoolMessage message_of(wire::PoolMessage::Kind kind, uint64_t reservation = 0,
+                             int64_t number = 0, std::string_view bytes = {});
 
 }  // namespace bsp::deploy::pool

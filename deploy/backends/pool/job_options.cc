@@ -6,9 +6,9 @@
 #include <cctype>
 #include <charconv>
 
+#include "deploy/backends/pool/backend.h"
 #include "deploy/job/option_values.h"
 #include "deploy/process/environment.h"
-#include "deploy/backends/pool/backend.h"
 
 namespace bsp::deploy {
 
@@ -70,15 +70,15 @@ JobOptions JobOptions::parse(const Scheduler::Settings& settings, const std::str
       if (name == "priority") options.priority = parse_priority(value);
       if (name == "queue-timeout") options.queue_timeout = parse_time(value, 1ms);
     } catch (const std::invalid_argument& error) {
-      throw Error(Status::kBadInput, fmt::format("--{}: {}", name, error.what()));
+      refuse("--{}: {}", name, error.what());
     }
     if (name != "env") continue;
     const auto [variable, text] = parse_variable(value);
     options.environment[variable] = text;
   }
-  if (zk.empty()) throw Error(Status::kBadInput, "--on pool needs --zk, the pool's ZooKeeper");
+  if (zk.empty()) refuse("--on pool needs --zk, the pool's ZooKeeper");
   if (options.access.secret_file.empty())
-    throw Error(Status::kBadInput, "--on pool needs --pool-secret, the file that its agents have");
+    refuse("--on pool needs --pool-secret, the file that its agents have");
   io::Secret::read(options.access.secret_file);
   return options;
 }

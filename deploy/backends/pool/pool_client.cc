@@ -6,8 +6,8 @@
 #include <csignal>
 #include <list>
 
-#include "deploy/backends/pool/audit.h"
 #include "deploy/backends/pool/agent_links.h"
+#include "deploy/backends/pool/audit.h"
 #include "deploy/backends/pool/slot_wait.h"
 
 namespace bsp::deploy::pool {
@@ -20,7 +20,7 @@ using Id = coord::Prober::Id;
 class PoolClient final : public RemoteWorkers, coord::Prober::Actions {
  public:
   PoolClient(io::UvLoop& loop, const JobRequest& request, const JobOptions& options,
-         const wire::Assignment& assignment, Hooks hooks)
+             const wire::Assignment& assignment, Hooks hooks)
       : options_(options),
         hooks_(std::move(hooks)),
         alarm_(loop.timer([this] { prober_.on_alarm(); })),
@@ -92,14 +92,16 @@ class PoolClient final : public RemoteWorkers, coord::Prober::Actions {
   }
 
   void hear(Agent agent, const PoolMessage& message) {
-    if (message.kind() == PoolMessage::CLOSING) return on_lost(agent, "is leaving", /*with_workers=*/false);
+    if (message.kind() == PoolMessage::CLOSING)
+      return on_lost(agent, "is leaving", /*with_workers=*/false);
     const Id id = message.reservation();
     const auto found = reservations_.find(id);
     // Our cancellation is on the way.
     if (found == reservations_.end() || found->second.agent != agent) return;
     if (message.kind() == PoolMessage::ASK) return on_asked(id);
     if (message.kind() == PoolMessage::QUEUED) return prober_.on_queued(id);
-    if (message.kind() == PoolMessage::CAN_PREEMPT) return prober_.on_can_preempt(id, message.number() != 0);
+    if (message.kind() == PoolMessage::CAN_PREEMPT)
+      return prober_.on_can_preempt(id, message.number() != 0);
     if (found->second.worker != nullptr) hear_of(*found->second.worker, message);
   }
 
@@ -145,7 +147,8 @@ class PoolClient final : public RemoteWorkers, coord::Prober::Actions {
   }
 
   void on_lost(Agent agent, const std::string& fate, bool with_workers) {
-    const std::string cause = fmt::format("its agent {} {}", name_of(links_.registration(agent)), fate);
+    const std::string cause =
+        fmt::format("its agent {} {}", name_of(links_.registration(agent)), fate);
     for (const Id id : reservations_at(agent)) {
       // Dealing with one may have ended another.
       if (!reservations_.contains(id)) continue;
@@ -248,8 +251,9 @@ class PoolClient final : public RemoteWorkers, coord::Prober::Actions {
 }  // namespace
 
 std::unique_ptr<RemoteWorkers> make_pool_client(io::UvLoop& loop, const JobRequest& request,
-                                      const JobOptions& options, const wire::Assignment& assignment,
-                                      RemoteWorkers::Hooks hooks) {
+                                                const JobOptions& options,
+                                                const wire::Assignment& assignment,
+                                                RemoteWorkers::Hooks hooks) {
   return std::make_unique<PoolClient>(loop, request, options, assignment, std::move(hooks));
 }
 

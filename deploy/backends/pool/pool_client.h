@@ -10,7 +10,8 @@ namespace bsp::deploy::pool {
 // A job's dealings with the pool: it carries out what its Prober decides. The request and the
 // options must outlive it.
 std::unique_ptr<RemoteWorkers> make_pool_client(io::UvLoop& loop, const JobRequest& request,
-                                      const JobOptions& options, const wire::Assignment& assignment,
-                                      RemoteWorkers::Hooks hooks);
+                                                const JobOptions& options,
+                                                const wire::Assignment& assignment,
+                                                RemoteWorkers::Hooks hooks);
 
 }  // namespace bsp::deploy::pool

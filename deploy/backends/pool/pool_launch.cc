@@ -6,10 +6,10 @@
 
 #include "bsp/model.h"
 #include "coordinator/control/publishing.h"
-#include "deploy/job/apps.h"
 #include "deploy/backends/local/local_launch.h"
 #include "deploy/backends/pool/backend.h"
 #include "deploy/backends/pool/pool_client.h"
+#include "deploy/job/apps.h"
 #include "io/storage/location.h"
 
 namespace bsp::deploy {
@@ -30,8 +30,7 @@ void add_code(Assignment& assignment, const std::string& app, runtime::Plugin& p
   auto bytes = library.empty() ? std::nullopt : io::local_storage().read_all(library);
   if (!bytes) return;
   if (bytes->size() > kLargestLibrary) {
-    throw Error(Status::kBadInput, fmt::format("a pool takes plugins of up to {} MiB; strip {}",
-                                               kLargestLibrary >> 20, library));
+    refuse("a pool takes plugins of up to {} MiB; strip {}", kLargestLibrary >> 20, library);
   }
   assignment.set_library(std::move(*bytes));
 }
@@ -80,7 +79,8 @@ Outcome launch_on_pool(const JobRequest& given, const std::string& app, runtime:
     variable.set_value(value);
     setenv(name.c_str(), value.c_str(), /*replace=*/1);  // For the masters.
   }
-  const auto make_pool_client = [&](io::UvLoop& loop, const JobFolder& folder, RemoteWorkers::Hooks hooks) {
+  const auto make_pool_client = [&](io::UvLoop& loop, const JobFolder& folder,
+                                    RemoteWorkers::Hooks hooks) {
     const proto::Spec spec = folder.spec().value();
     Assignment assignment = common;
     assignment.set_job(folder.znode_name());

@@ -7,8 +7,8 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
-#include "deploy/watch/terminal/screen.h"
 #include "deploy/backends/pool/channel.h"
+#include "deploy/watch/terminal/screen.h"
 #include "runtime/watch/columns.h"
 #include "runtime/watch/text.h"
 
@@ -38,9 +38,7 @@ coord::Task<> ask_all(io::UvLoop& loop, const Access& access, Registry& registry
                       std::vector<Answer>* answers) {
   Registry::Agents agents;
   const bool has_pool = co_await registry.read(&agents);
-  if (!has_pool)
-    throw Error(Status::kBadInput,
-                fmt::format("there is no pool {} at {}", access.name, access.zk));
+  if (!has_pool) refuse("there is no pool {} at {}", access.name, access.zk);
   for (const auto& [id, agent] : agents) answers->push_back({agent});
   std::ranges::sort(*answers, {}, [](const Answer& answer) { return name_of(answer.agent); });
   coord::Signal done(loop);

@@ -41,9 +41,7 @@ Task<bool> Registry::is_there(coord::Signal* changed) {
   if (node.code == Reply::Code::kNoNode) co_return false;
   // Whoever made the node has set its ACL, so that must have been a holder of the secret.
   if (node.ok() && node.data == client_.secret().seal(root_)) co_return true;
-  throw Error(
-      Status::kBadInput,
-      fmt::format("pool {} has another secret; give that one, or name another --pool", name_));
+  refuse("pool {} has another secret; give that one, or name another --pool", name_);
 }
 
 Task<> Registry::stay_registered(wire::Registration agent, io::Callback on_registered) {

@@ -1,7 +1,7 @@
 #include "deploy/backends/pool/slot_process.h"
 
-#include "deploy/process/memory_file.h"
 #include "deploy/backends/local/commands.h"
+#include "deploy/process/memory_file.h"
 
 namespace bsp::deploy::pool {
 namespace {

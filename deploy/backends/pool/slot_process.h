@@ -4,8 +4,8 @@
 #include <list>
 #include <memory>
 
-#include "deploy/process/child.h"
 #include "deploy/backends/pool/registry.h"
+#include "deploy/process/child.h"
 
 namespace bsp::deploy::pool {
 

@@ -24,7 +24,7 @@ constexpr Duration kShortestBeat = 25ms;
 }  // namespace
 
 SlotServer::SlotServer(io::UvLoop& loop, const AgentOptions& options, const Registry& registry,
-                     Log log)
+                       Log log)
     : loop_(loop),
       options_(options),
       log_(std::move(log)),
@@ -56,7 +56,7 @@ void SlotServer::can_preempt(Id id, bool does) { tell(id, PoolMessage::CAN_PREEM
 void SlotServer::evict(Id victim, Id successor) {
   const wire::Caller& caller = reservations_.at(successor).caller;
   stop_worker(victim, fmt::format("job {} of {} has priority {}", caller.job(), caller.user(),
-                                caller.priority()));
+                                  caller.priority()));
 }
 
 void SlotServer::admit(std::unique_ptr<io::Link> link) {
@@ -72,14 +72,17 @@ void SlotServer::admit(std::unique_ptr<io::Link> link) {
   };
   client->channel = std::make_unique<Channel>(
       loop_, std::move(link), options_.lapse_after,
-      Channel::Handlers{[this, client](const PoolMessage& message) { hear(*client, message); }, on_closed});
+      Channel::Handlers{[this, client](const PoolMessage& message) { hear(*client, message); },
+                        on_closed});
 }
 
 void SlotServer::hear(Client& client, const PoolMessage& message) {
   if (message.kind() == PoolMessage::INSPECT) return report(client);
   if (message.kind() == PoolMessage::HELLO) return greet(client, message.caller());
-  if (message.kind() == PoolMessage::RESERVE) return reserve(client, message.reservation(), message.number() != 0);
-  if (message.kind() == PoolMessage::ASSIGN && client.sealed_assignment.size() < 2 * kLargestLibrary) {
+  if (message.kind() == PoolMessage::RESERVE)
+    return reserve(client, message.reservation(), message.number() != 0);
+  if (message.kind() == PoolMessage::ASSIGN &&
+      client.sealed_assignment.size() < 2 * kLargestLibrary) {
     client.sealed_assignment += message.bytes();
     return;
   }
@@ -102,7 +105,8 @@ void SlotServer::greet(Client& client, const wire::Caller& caller) {
                     caller.slots() <= registration_.slots() &&
                     std::max(caller.job().size(), caller.user().size()) <= kLongestName;
   if (!fits)
-    return client.channel->send(message_of(PoolMessage::REFUSAL, 0, 1, "does not understand this bsp-run"));
+    return client.channel->send(
+        message_of(PoolMessage::REFUSAL, 0, 1, "does not understand this bsp-run"));
   client.caller = caller;
   client.channel->beat_every(std::max(kShortestBeat, Duration(caller.beat_us())));
   client.channel->send(message_of(PoolMessage::WELCOME, 0, (options_.lapse_after / 4).count()));
@@ -171,12 +175,13 @@ Child::Handlers SlotServer::handlers_for(Id id) {
   const auto relay = [this, id](PoolMessage::Kind kind) {
     return [this, id, kind](std::string_view bytes) {
       const Client* client = reservations_.at(id).client;
-      if (client != nullptr && (kind == PoolMessage::EVENTS || client->channel->backlog() < kMostBacklog))
+      if (client != nullptr &&
+          (kind == PoolMessage::EVENTS || client->channel->backlog() < kMostBacklog))
         tell(id, kind, 0, bytes);
     };
   };
-  return {relay(PoolMessage::EVENTS), [this, id](int status) { on_exit(id, status); }, relay(PoolMessage::PRINTED),
-          relay(PoolMessage::LOGGED)};
+  return {relay(PoolMessage::EVENTS), [this, id](int status) { on_exit(id, status); },
+          relay(PoolMessage::PRINTED), relay(PoolMessage::LOGGED)};
 }
 
 void SlotServer::stop_worker(Id id, const std::string& reason) {

@@ -59,9 +59,8 @@ std::unique_ptr<io::Timer> SlotWait::after(Duration delay, io::Callback callback
 
 std::unique_ptr<io::Timer> SlotWait::give_up_after(Duration limit, const char* option) const {
   return after(limit, [this, limit, option] {
-    hooks_.gave_up(
-        {Status::kUnavailable, fmt::format("the job has had no slot for {} s (--{}): {}",
-                                            to_seconds(limit), option, explain_())});
+    hooks_.gave_up({Status::kUnavailable, fmt::format("the job has had no slot for {} s (--{}): {}",
+                                                      to_seconds(limit), option, explain_())});
   });
 }
 

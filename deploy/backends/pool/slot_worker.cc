@@ -9,9 +9,9 @@
 
 #include "coordinator/control/publishing.h"
 #include "deploy/backends/cluster/shared_files.h"
-#include "deploy/process/memory_file.h"
-#include "deploy/job/apps.h"
 #include "deploy/backends/pool/slot_process.h"
+#include "deploy/job/apps.h"
+#include "deploy/process/memory_file.h"
 #include "io/base/checksum.h"
 #include "io/storage/location.h"
 #include "runtime/output/output_folder.h"
@@ -20,7 +20,7 @@
 namespace bsp::deploy::pool {
 namespace {
 
-[[noreturn]] void refuse(const std::string& cause) {
+[[noreturn]] void refuse_job(const std::string& cause) {
   throw Error(Status::kBadInput, "it " + cause);
 }
 
@@ -30,7 +30,7 @@ void check_folders(const proto::Spec& spec) {
   for (const std::string& folder : {coord::work_folder(spec), spec.checkpoints()}) {
     if (!io::is_url(folder) && faccessat(AT_FDCWD, folder.c_str(), W_OK | X_OK, AT_EACCESS) != 0 &&
         errno != ENOENT) {
-      refuse(
+      refuse_job(
           fmt::format("cannot write to {}: {}; give the agents' group the folder above "
                       "--output, with `chmod g+ws`",
                       folder, std::strerror(errno)));
@@ -40,7 +40,7 @@ void check_folders(const proto::Spec& spec) {
     const auto success = storage.read_all(spec.output() + "/" + coord::kSuccessFile);
     const auto manifest = runtime::Manifest::from_json(success.value_or(""));
     if (manifest && manifest->run == spec.run()) return;
-    refuse(
+    refuse_job(
         fmt::format("does not see {}, which the launcher has made; --output and --checkpoints "
                     "must be storage that all processes share",
                     folder));
@@ -56,7 +56,7 @@ std::string fetch_plugin(const wire::Assignment& assignment, proto::Spec& spec) 
   const std::string path = bundled_app(assignment.bundled_app());
   if (io::checksum(io::local_storage().read_all(path).value_or("")) !=
       spec.parameters().plugin_checksum())
-    refuse("has another build of bsp-run than the launcher");
+    refuse_job("has another build of bsp-run than the launcher");
   return path;
 }
 

@@ -6,14 +6,14 @@
 
 #include "deploy/backends/cluster/mailbox.h"
 #include "deploy/backends/yarn/client.h"
-#include "deploy/backends/yarn/watcher.h"
 #include "deploy/backends/yarn/hdfs_folder.h"
 #include "deploy/backends/yarn/options.h"
+#include "deploy/backends/yarn/watcher.h"
 #include "deploy/backends/yarn/yarnfile.h"
 #include "io/base/installation.h"
+#include "io/base/temporary_folder.h"
 #include "io/storage/location.h"
 #include "io/storage/storage.h"
-#include "io/base/temporary_folder.h"
 
 namespace bsp::deploy {
 namespace yarn {
@@ -59,7 +59,8 @@ void await_end(const std::string& service, const std::string& outcome) {
   }
 }
 
-SubmissionStatus deployed(const std::string& job, const Claim& claim, const Applications& applications) {
+SubmissionStatus deployed(const std::string& job, const Claim& claim,
+                          const Applications& applications) {
   const auto found = applications.find(service_name(job, claim.id));
   // Its launcher has died before YARN heard of it, or YARN has forgotten it since.
   if (found == applications.end())
@@ -157,8 +158,8 @@ class YarnScheduler final : public Scheduler {
     }
   }
 
-  std::unique_ptr<Subscription> follow(io::UvLoop& loop, const std::string& job, const std::string& id,
-                                    Handlers handlers) override {
+  std::unique_ptr<Subscription> follow(io::UvLoop& loop, const std::string& job,
+                                       const std::string& id, Handlers handlers) override {
     return follow_service(loop, home(job), job, id, std::move(handlers));
   }
 
@@ -186,7 +187,7 @@ class YarnScheduler final : public Scheduler {
   void upload(const HdfsFolder& job, const std::string& id) const {
     io::Storage& storage = io::any_storage();
     if (!options_.tarball.empty() && !storage.stat(options_.tarball))
-      throw Error(Status::kBadInput, "--tarball: there is no file " + options_.tarball);
+      refuse("--tarball: there is no file " + options_.tarball);
     job.make_submission_folder(id);
     if (io::is_url(options_.tarball)) return;
     storage.write_all(job.tarball(id), options_.tarball.empty()

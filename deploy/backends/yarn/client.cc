@@ -7,8 +7,8 @@
 #include <sstream>
 
 #include "io/base/error.h"
-#include "io/storage/storage.h"
 #include "io/base/temporary_folder.h"
+#include "io/storage/storage.h"
 
 namespace bsp::deploy::yarn {
 namespace {

@@ -66,8 +66,7 @@ std::optional<Claim> HdfsFolder::claim() const {
   if (!text) return std::nullopt;
   const auto json = nlohmann::json::parse(*text, nullptr, /*allow_exceptions=*/false);
   if (!json.is_object() || json.value("format", 0) != kClaimFormat) {
-    throw Error(Status::kBadInput,
-                fmt::format("{} was not written by this release of bsp-run", claim_url()));
+    refuse("{} was not written by this release of bsp-run", claim_url());
   }
   return Claim{json.at("id"), json.at("record"), json.at("made_at")};
 }

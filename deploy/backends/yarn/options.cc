@@ -11,7 +11,7 @@
 namespace bsp::deploy::yarn {
 namespace {
 
-[[noreturn]] void refuse(const std::string& option, const std::string& cause) {
+[[noreturn]] void refuse_option(const std::string& option, const std::string& cause) {
   throw Error(Status::kBadInput, fmt::format("--{}: {}", option, cause));
 }
 
@@ -24,8 +24,8 @@ std::string hadoop_user() {
 // YARN fetches a service's files from the cluster's default file system, and from no other.
 std::string hdfs_url(const std::string& option, const std::string& text) {
   if (!io::is_url(text) || !io::Url::parse(text).scheme.ends_with("hdfs"))
-    refuse(option,
-           fmt::format("'{}' is no URL of the cluster's HDFS, such as hdfs:///tmp/x", text));
+    refuse_option(option,
+                  fmt::format("'{}' is no URL of the cluster's HDFS, such as hdfs:///tmp/x", text));
   return io::normal_url(text);
 }
 
@@ -50,7 +50,7 @@ Options Options::parse(const Scheduler::Settings& settings) {
     } else if (name == "tarball") {
       // YARN goes by the name to unpack it.
       if (!value.ends_with(".tar.gz") && !value.ends_with(".tgz"))
-        refuse(name, fmt::format("'{}' is not a .tar.gz file", value));
+        refuse_option(name, fmt::format("'{}' is not a .tar.gz file", value));
       options.tarball = io::is_url(value) ? hdfs_url(name, value) : io::absolute_location(value);
     } else if (name == "env") {
       const auto [variable, text] = parse_variable(value);
@@ -58,7 +58,7 @@ Options Options::parse(const Scheduler::Settings& settings) {
     } else if (name == "yarn-property") {
       const size_t equals = value.find('=');
       if (equals == 0 || equals == std::string::npos)
-        refuse(name, fmt::format("'{}' is not NAME=VALUE", value));
+        refuse_option(name, fmt::format("'{}' is not NAME=VALUE", value));
       options.properties[value.substr(0, equals)] = value.substr(equals + 1);
     }
   }

@@ -23,7 +23,7 @@ constexpr Duration kTimeToPlace = 30s;
 class Watcher final : public Scheduler::Subscription {
  public:
   Watcher(io::UvLoop& loop, const HdfsFolder& home, const std::string& job, std::string id,
-                   Scheduler::Handlers handlers)
+          Scheduler::Handlers handlers)
       : loop_(loop),
         home_(home),
         id_(std::move(id)),
@@ -189,8 +189,9 @@ bool is_by_user(const std::string& outcome) {
 }
 
 std::unique_ptr<Scheduler::Subscription> follow_service(io::UvLoop& loop, const HdfsFolder& home,
-                                                     const std::string& job, const std::string& id,
-                                                     Scheduler::Handlers handlers) {
+                                                        const std::string& job,
+                                                        const std::string& id,
+                                                        Scheduler::Handlers handlers) {
   return std::make_unique<Watcher>(loop, home, job, id, std::move(handlers));
 }
 

@@ -19,7 +19,8 @@ bool is_by_user(const std::string& outcome);
 // Reads the journal from HDFS, and asks YARN now and then whether the application still runs.
 // Neither can tell of a change by itself.
 std::unique_ptr<Scheduler::Subscription> follow_service(io::UvLoop& loop, const HdfsFolder& home,
-                                                     const std::string& job, const std::string& id,
-                                                     Scheduler::Handlers handlers);
+                                                        const std::string& job,
+                                                        const std::string& id,
+                                                        Scheduler::Handlers handlers);
 
 }  // namespace bsp::deploy::yarn

@@ -30,7 +30,8 @@ std::string inert(const std::string& word) {
   return text;
 }
 
-std::string words_of(const Group& group, const Submission& submission, const ServiceConfig& config) {
+std::string words_of(const Group& group, const Submission& submission,
+                     const ServiceConfig& config) {
   // A container's own folder is on the node's disks for data, and goes when the container does.
   std::string words = fmt::format("{} --secret-file secret --scratch {}", group.role,
                                   inert(submission.scratch.empty() ? "." : submission.scratch));

@@ -7,9 +7,9 @@
 #include <nlohmann/json.hpp>
 
 #include "deploy/job/has_launcher.h"
-#include "deploy/watch/web/listen.h"
 #include "deploy/watch/exporters/prometheus.h"
 #include "deploy/watch/exporters/trace_file.h"
+#include "deploy/watch/web/listen.h"
 #include "runtime/telemetry/event_lines.h"
 
 namespace bsp::deploy {
@@ -44,7 +44,7 @@ void serve_metrics(Reporter& reporter, const proto::Address& address) {
 void write_trace(Reporter& reporter, const std::string& path) {
   const auto lock = std::make_shared<std::optional<FileLock>>(
       FileLock::take(io::Descriptor::open(path, O_RDWR | O_CREAT), FileLock::Wait::kNo));
-  if (!*lock) throw Error(Status::kBadInput, "another command is writing to " + path);
+  if (!*lock) refuse("another command is writing to " + path);
   auto file = std::make_shared<TraceFile>(path);
   reporter.say("tracing to " + path);
   reporter.add_listener(
@@ -68,8 +68,7 @@ void add_exporters(Reporter& reporter, const JobRequest& request, const std::str
       const std::string message = fmt::format("{}: {}", option, error.what());
       // The same command, run again, must attach although the first has the port and the file.
       const JobFolder folder(job);
-      if (!folder.has(JobFolder::kCluster) && !has_launcher(folder))
-        throw Error(Status::kBadInput, message);
+      if (!folder.has(JobFolder::kCluster) && !has_launcher(folder)) refuse(message);
       reporter.say(message + "; going on without it");
     }
   };

@@ -37,7 +37,8 @@ void PrometheusMetrics::add(const watch::JobView& view, double now) {
 void PrometheusMetrics::add_progress(const watch::JobView& view, double now) {
   const watch::Sample& sample = view.sample;
   put("start_time_seconds", "Unix time of the last launch", view.started_at);
-  put("last_event_time_seconds", "Unix time at which the job was last heard of", view.last_event_at);
+  put("last_event_time_seconds", "Unix time at which the job was last heard of",
+      view.last_event_at);
   put("elapsed_seconds", "Time that the job has run, over all its launches", view.elapsed(now));
   put("step", "The step that is open", sample.step);
   put("committed_step", "The newest step that would survive a crash", view.committed_step);
@@ -120,7 +121,7 @@ void PrometheusMetrics::add_worker(const watch::WorkerView& worker) {
 
 // Not `job`, which is Prometheus' own label for a group of targets.
 void PrometheusMetrics::put(const std::string& name, const char* help, double value,
-                  MetricFamily::Labels labels) {
+                            MetricFamily::Labels labels) {
   labels.emplace(labels.begin(), "bsp_job", job_);
   families_.try_emplace(name, MetricFamily{"bsp_" + name, help})
       .first->second.values.emplace_back(std::move(labels), value);

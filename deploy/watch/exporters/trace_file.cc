@@ -7,8 +7,8 @@
 #include <nlohmann/json.hpp>
 
 #include "proto/wire.pb.h"
-#include "runtime/telemetry/event_lines.h"
 #include "runtime/process/span_log.h"
+#include "runtime/telemetry/event_lines.h"
 
 namespace bsp::deploy {
 namespace {

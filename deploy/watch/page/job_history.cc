@@ -95,8 +95,8 @@ void JobHistory::follow_steps(const std::string& name, const Json& event) {
   step_ = goes_back ? step : std::max(step_, step);
   if (name != "dropped" && name != "leader") return;
   const watch::Process lost = name == "leader" ? view_.leader : process_in(event);
-  const auto mark =
-      std::ranges::find_if(annotations_, [&](const Annotation& each) { return each.lost.is(lost); });
+  const auto mark = std::ranges::find_if(
+      annotations_, [&](const Annotation& each) { return each.lost.is(lost); });
   if (lost.pid == 0 || mark == annotations_.end()) return;
   mark->step = name == "dropped" ? step : std::max(mark->step, step);
   mark->lost = {};
@@ -162,10 +162,11 @@ void JobHistory::on_other(const std::string& name, const Json& event) {
   }
 }
 
-// The first annotations hold the first cause, and a loss matters more than the moves that follow it.
+// The first annotations hold the first cause, and a loss matters more than the moves that follow
+// it.
 void JobHistory::mark(const Json& event, const std::string& tone, const std::string& text) {
   annotations_.push_back({clock_, event.value("step", step_), tone, text,
-                    event.at("event") == "lost" ? process_in(event) : watch::Process()});
+                          event.at("event") == "lost" ? process_in(event) : watch::Process()});
   if (annotations_.size() <= kMostAnnotations) return;
   const auto later = annotations_.begin() + kFirstAnnotationsKept;
   const auto minor = std::ranges::find(later, annotations_.end(), kMinor, &Annotation::tone);

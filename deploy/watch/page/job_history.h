@@ -6,8 +6,8 @@
 #include <string>
 
 #include "deploy/watch/page/downsampled_series.h"
-#include "deploy/watch/page/worker_timelines.h"
 #include "deploy/watch/page/trial_curves.h"
+#include "deploy/watch/page/worker_timelines.h"
 #include "runtime/watch/job_view.h"
 
 namespace bsp::deploy {

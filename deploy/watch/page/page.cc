@@ -1,9 +1,9 @@
 #include "deploy/watch/page/page.h"
 
+#include "deploy/watch/page/frame.h"
 #include "deploy/watch/page/job_history.h"
-#include "deploy/dashboard/page_frame.h"
-#include "deploy/dashboard/page_script.h"
-#include "deploy/dashboard/page_style.h"
+#include "deploy/watch/page/script.h"
+#include "deploy/watch/page/style.h"
 
 namespace bsp::deploy {
 namespace {

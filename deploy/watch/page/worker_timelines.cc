@@ -19,7 +19,7 @@ void WorkerTimelines::add(double at, const watch::Sample& sample) {
   for (const watch::WorkerView& worker : sample.workers) {
     const double clock = worker.seconds.total();
     const auto [place, is_new] = timelines_.try_emplace({worker.process.host, worker.process.pid},
-                                                    Timeline{worker.process, at - clock});
+                                                        Timeline{worker.process, at - clock});
     Timeline& timeline = place->second;
     if (is_new) timeline.series.add({});
     // Every reading is late by some time, and the least late is the best.
@@ -38,7 +38,8 @@ void WorkerTimelines::add(double at, const watch::Sample& sample) {
   }
 }
 
-void WorkerTimelines::end(double at, const watch::Process& worker, const std::string& end_cause, bool has_died) {
+void WorkerTimelines::end(double at, const watch::Process& worker, const std::string& end_cause,
+                          bool has_died) {
   const auto found = timelines_.find({worker.host, worker.pid});
   if (found == timelines_.end() || !found->second.end_cause.empty()) return;
   Timeline& timeline = found->second;
@@ -89,14 +90,17 @@ std::vector<int64_t> WorkerTimelines::cells_of(const Timeline& timeline, size_t 
         share(&watch::TimeSpent::compute), share(&watch::TimeSpent::transfer));
   }
   // Since its last reading, it is taken to have gone on with the same.
-  const auto is_at = [&](const char* activity) { return timeline.activity == activity ? 1.0 : 0.0; };
+  const auto is_at = [&](const char* activity) {
+    return timeline.activity == activity ? 1.0 : 0.0;
+  };
   if (timeline.seen_at > timeline.origin + points.back().at)
     add(timeline.seen_at, is_at("load"), is_at("compute"), is_at("transfer"));
   return cells;
 }
 
 nlohmann::json WorkerTimelines::to_json(const watch::JobView& view) const {
-  const size_t most = std::max(kMostCells / std::max<size_t>(timelines_.size(), 1), kLeastCellsInTimeline);
+  const size_t most =
+      std::max(kMostCells / std::max<size_t>(timelines_.size(), 1), kLeastCellsInTimeline);
   nlohmann::json all = nlohmann::json::array();
   for (const auto& [name, timeline] : timelines_) {
     const watch::TimeSpent& spent = timeline.series.points().back().spent;

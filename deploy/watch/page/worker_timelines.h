@@ -38,7 +38,7 @@ class WorkerTimelines {
     double seen_at = 0;
     double heard_at = 0;
     std::string activity;
-    std::string end_cause;         // Empty while it works.
+    std::string end_cause;    // Empty while it works.
     bool may_return = false;  // Its end cause is a silence.
     DownsampledSeries<Point> series{kMostPoints};
     std::vector<std::pair<double, double>> silences;

@@ -45,7 +45,7 @@ Reporter::Reporter(const JobRequest& request)
       events_file_ = std::make_unique<BackgroundWriter>(
           io::Descriptor::open(request.events, O_WRONLY | O_CREAT | O_APPEND));
   } catch (const Error& error) {
-    throw Error(Status::kBadInput, fmt::format("--events: {}", error.what()));
+    refuse("--events: {}", error.what());
   }
 }
 

@@ -10,8 +10,8 @@
 #include <string_view>
 #include <vector>
 
-#include "deploy/watch/terminal/background_writer.h"
 #include "deploy/job/job_feed.h"
+#include "deploy/watch/terminal/background_writer.h"
 #include "deploy/watch/terminal/screen.h"
 #include "runtime/watch/job_view.h"
 

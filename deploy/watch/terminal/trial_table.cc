@@ -55,7 +55,8 @@ std::vector<RankedTrial> choose(const std::vector<RankedTrial>& all, size_t most
 }
 
 // Those of the validation rows first.
-std::vector<std::string> other_metrics(const std::vector<RankedTrial>& rows, const std::string& but) {
+std::vector<std::string> other_metrics(const std::vector<RankedTrial>& rows,
+                                       const std::string& but) {
   std::set<std::string> known;
   for (const RankedTrial& row : rows) {
     for (const auto& [name, value] : row.trial->metrics) {

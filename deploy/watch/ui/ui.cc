@@ -51,7 +51,7 @@ WebResponse Ui::answer(const WebRequest& request) {
   if (path == "/api/job") return {.type = kJson, .body = json_of(request.parameter("job"))};
   if (path == "/report.html")
     return {.type = kHtml, .body = page_with(json_of(request.parameter("job")))};
-  if (path != "/metrics") throw Error(Status::kBadInput, "there is no such page");
+  if (path != "/metrics") refuse("there is no such page");
   PrometheusMetrics metrics;
   for (const watch::JobView& view : views()) metrics.add(view, now);
   return metrics.response();
@@ -65,8 +65,7 @@ std::shared_ptr<WatchedJob> Ui::job_named(const std::string& name) {
     // Of a cluster's job that is over, the folder has only what a launcher has seen.
     if (jobs_.contains(name) && jobs_.at(name)->follows_journal()) return jobs_.at(name);
     if (!folder.outcome()) {
-      throw Error(Status::kBadInput,
-                  fmt::format("there is no job {}; `bsp-run status` lists yours", name));
+      refuse("there is no job {}; `bsp-run status` lists yours", name);
     }
   }
   std::shared_ptr<WatchedJob>& job = jobs_[name];

@@ -18,7 +18,8 @@ void WatchedJob::follow_on(const BackendKind& backend) {
   const std::lock_guard lock(mutex_);
   catch_up();
   if (history_.view().is_over() || follows_journal_.exchange(true)) return;
-  std::thread([self = shared_from_this(), &backend, since = history_.view().last_event_at]() mutable {
+  std::thread([self = shared_from_this(), &backend,
+               since = history_.view().last_event_at]() mutable {
     // The cluster may be out of reach for a while.
     for (;; std::this_thread::sleep_for(kRedialDelay)) {
       Outcome end = self->follow_journal(backend, since);
@@ -41,7 +42,7 @@ Outcome WatchedJob::follow_journal(const BackendKind& backend, double since) {
   try {
     const auto scheduler = backend.make(record_->settings);
     StewardClient follower(*scheduler, *record_, {.heard = heard});
-    follower.stop_minding_obstacles();
+    follower.ignore_start_problems();
     follower.await([] { return false; });
     return follower.outcome().value_or(follower.why_silent());
   } catch (const Error& error) {

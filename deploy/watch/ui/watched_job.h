@@ -6,9 +6,9 @@
 #include <optional>
 
 #include "deploy/backends/cluster/submission_record.h"
-#include "deploy/watch/page/job_history.h"
 #include "deploy/job/job_feed.h"
 #include "deploy/job/job_folder.h"
+#include "deploy/watch/page/job_history.h"
 
 namespace bsp::deploy {
 

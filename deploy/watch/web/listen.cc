@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include "io/base/error.h"
-#include "io/base/module.h"
+#include "io/base/installation.h"
 
 namespace bsp::deploy {
 namespace {
@@ -42,9 +42,8 @@ std::unique_ptr<WebServer> listen_on(const std::string& host, uint16_t port,
     }
   };
   if (auto server = web().serve(host, port, guarded)) return server;
-  throw Error(Status::kBadInput,
-              fmt::format("cannot listen on port {} of {}: {}", port, host,
-                          errno == 0 ? "there is no such address" : std::strerror(errno)));
+  refuse("cannot listen on port {} of {}: {}", port, host,
+         errno == 0 ? "there is no such address" : std::strerror(errno));
 }
 
 }  // namespace bsp::deploy

@@ -24,8 +24,6 @@ struct Lease {
   time_t good_until = 0;  // Without a renewal.
 };
 
-[[noreturn]] void refuse(const std::string& cause) { throw Error(Status::kBadInput, cause); }
-
 Lease assume_role(const AwsSettings& settings, const std::string& role, const std::string& file,
                   const std::string& session) {
   if (role.empty()) refuse("a web-identity token needs a role: set AWS_ROLE_ARN");

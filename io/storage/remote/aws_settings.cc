@@ -12,8 +12,6 @@
 namespace bsp::io {
 namespace {
 
-[[noreturn]] void refuse(const std::string& cause) { throw Error(Status::kBadInput, cause); }
-
 // Lines indented below a key without a value are for one service, such as dynamodb.
 std::string without_blocks(const std::string& text) {
   std::istringstream lines(text);

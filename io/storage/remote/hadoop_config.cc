@@ -18,8 +18,6 @@ namespace fs = std::filesystem;
 // Hadoop's own limit on references within a value, and ours on includes within includes.
 constexpr int kMostNesting = 20;
 
-[[noreturn]] void refuse(const std::string& cause) { throw Error(Status::kBadInput, cause); }
-
 class Config {
  public:
   explicit Config(const std::string& folder) {

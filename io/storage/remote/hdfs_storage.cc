@@ -16,7 +16,7 @@ namespace {
 using Json = nlohmann::json;
 
 // Each piece costs the name node three requests.
-constexpr size_t kPieceBytes = size_t{9} << 20;
+constexpr size_t kHdfsPieceBytes = size_t{9} << 20;
 constexpr char kNotFound[] = "FileNotFoundException";
 constexpr char kBelowAFile[] = "ParentNotDirectoryException";
 
@@ -26,8 +26,7 @@ auto decode(const HttpReply& reply, const std::string& path, Read read) {
   try {
     return read(Json::parse(reply.body));
   } catch (const Json::exception&) {
-    throw Error(Status::kUnavailable,
-                fmt::format("the server of {} does not speak WebHDFS", path));
+    throw Error(Status::kUnavailable, fmt::format("the server of {} does not speak WebHDFS", path));
   }
 }
 
@@ -40,12 +39,10 @@ FileInfo describe(const Json& status, std::string name) {
 // It cannot replace a file in one step, and makes a removed folder again for a late writer.
 [[noreturn]] void refuse_httpfs(const std::string& path) {
   const Url url = Url::parse(path);
-  throw Error(
-      Status::kBadInput,
-      fmt::format(
-          "cannot write through {}: like HttpFS, it ignores WebHDFS's renameoptions, which keep a "
-          "stale master from changing the output; name the name node's own HTTP port",
-          url.authority));
+  refuse(
+      "cannot write through {}: like HttpFS, it ignores WebHDFS's renameoptions, which keep a "
+      "stale master from changing the output; name the name node's own HTTP port",
+      url.authority);
 }
 
 // A file goes in one request, which can be sent again; an append could not be. A data node that has
@@ -71,8 +68,7 @@ class HdfsWriter final : public FileWriter {
                    .url_of_try = next_try});
     // A move whose reply was lost finds its source gone.
     if (!storage_.move(tries.back(), path_, Storage::IfPresent::kReplace) && !storage_.stat(path_))
-      throw Error(Status::kUnavailable,
-                  fmt::format("cannot write {}: it has been removed", path_));
+      throw Error(Status::kUnavailable, fmt::format("cannot write {}: it has been removed", path_));
     tries.pop_back();
     for (const std::string& failed : tries) storage_.remove(failed);
   }
@@ -126,7 +122,7 @@ class HdfsStorage final : public Storage {
   }
 
   std::unique_ptr<FileReader> reopen(const std::string& path, const FileInfo& seen) override {
-    return read_in_ranges(seen, kPieceBytes, [=, this](uint64_t offset, std::span<char> into) {
+    return read_in_ranges(seen, kHdfsPieceBytes, [=, this](uint64_t offset, std::span<char> into) {
       fetch(path, seen, offset, into);
     });
   }

@@ -55,7 +55,8 @@ class Handle {
     std::vector<CURL*> idle;
   };
   static CurlHandles& pool() {
-    static CurlHandles& shared = *new CurlHandles;  // Threads may still use it while the process exits.
+    static CurlHandles& shared =
+        *new CurlHandles;  // Threads may still use it while the process exits.
     return shared;
   }
 
@@ -173,7 +174,7 @@ HttpReply insist(const std::string& action, const std::function<HttpReply()>& at
       spent += std::min(std::chrono::duration_cast<microseconds>(took), timeout / 2);
       if (spent >= timeout) {
         throw Error(Status::kUnavailable, fmt::format("cannot {}: {} (tried {} times)", action,
-                                                       failure.what(), attempts));
+                                                      failure.what(), attempts));
       }
     }
     // At random, or all who failed together would come back together.

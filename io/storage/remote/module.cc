@@ -1,7 +1,7 @@
 #include <map>
 #include <mutex>
 
-#include "io/storage/object_folders.h"
+#include "io/storage/object_store.h"
 #include "io/storage/remote/http.h"
 #include "io/storage/remote/stores.h"
 #include "io/storage/remote_module.h"

@@ -57,7 +57,7 @@ HttpReply S3Client::attempt(const S3Call& call) const {
 
   HttpReply reply = send(request);
   if (!reply.ok() && error_field(reply, "Code") == "NoSuchBucket") {
-    throw Error(Status::kBadInput, fmt::format("{}: there is no such bucket", call.url));
+    refuse("{}: there is no such bucket", call.url);
   }
   const bool is_answer = reply.ok()
                              ? call.result == nullptr || !xml_of(reply).child(call.result).empty()

@@ -13,7 +13,7 @@ namespace bsp::io {
 namespace {
 
 // A usual partition is one piece. A server may read a whole stored part for any range of it.
-constexpr size_t kPieceBytes = size_t{9} << 20;
+constexpr size_t kS3PieceBytes = size_t{9} << 20;
 constexpr int kPermitSeconds = 3;
 // With room for the clocks of the store's own machines to differ, and for it to do what it took on.
 constexpr std::chrono::seconds kPermitSurelyVoid{2 * kPermitSeconds};
@@ -46,8 +46,7 @@ void add_page(pugi::xml_node page, const std::string& folder, std::vector<FileIn
   for (const pugi::xml_node group : page.children("CommonPrefixes")) {
     const std::string name = name_in(group.child_value("Prefix"));
     if (name.size() < 2) {
-      throw Error(Status::kBadInput,
-                  fmt::format("{} holds keys with two slashes in a row; rename them", folder));
+      refuse("{} holds keys with two slashes in a row; rename them", folder);
     }
     files.push_back({.name = name.substr(0, name.size() - 1), .is_folder = true});
   }
@@ -89,7 +88,7 @@ class S3Store final : public ObjectStore {
   }
 
   std::unique_ptr<FileReader> read(const std::string& path, const FileInfo& seen) override {
-    return read_in_ranges(seen, kPieceBytes, [=, this](uint64_t offset, std::span<char> into) {
+    return read_in_ranges(seen, kS3PieceBytes, [=, this](uint64_t offset, std::span<char> into) {
       fetch(path, seen, offset, into);
     });
   }

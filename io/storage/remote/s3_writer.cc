@@ -20,8 +20,7 @@ class S3Writer final : public FileWriter {
   void append(std::string_view bytes) override {
     size_ += bytes.size();
     if (size_ > kPartBytes * kMostParts) {
-      throw Error(Status::kBadInput, fmt::format("{} would be larger than the limit of {} GiB",
-                                                 url_, kPartBytes * kMostParts >> 30));
+      refuse("{} would be larger than the limit of {} GiB", url_, kPartBytes * kMostParts >> 30);
     }
     const std::string_view filler = bytes.substr(0, kPartBytes - pending_.size());
     pending_ += filler;

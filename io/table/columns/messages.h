@@ -11,11 +11,6 @@
 
 namespace bsp::io {
 
-template <typename... Args>
-[[noreturn]] void refuse(fmt::format_string<Args...> format, Args&&... args) {
-  throw Error(Status::kBadInput, fmt::format(format, std::forward<Args>(args)...));
-}
-
 // The start of some text from a file, in quotes and safe to print.
 std::string excerpt(std::string_view text);
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "io/table/columns/limits.h"
 #include "io/table/columns/categories.h"
 #include "io/table/columns/for_each_match.h"
+#include "io/table/columns/limits.h"
 #include "io/table/input.h"
 
 namespace bsp::io {
@@ -49,7 +49,8 @@ CellKind TextColumn::kind_of(std::string_view cell, std::string_view text) {
   return reader_.is_plainly_word(text) && text[0] != '"' ? CellKind::kWord : reader_.kind(text);
 }
 
-void TextColumn::notice(CellKind kind, std::string_view text, const RowOrigins& origins, size_t row) {
+void TextColumn::notice(CellKind kind, std::string_view text, const RowOrigins& origins,
+                        size_t row) {
   if (!is_number(kind) && !is_gap(kind) && !first_stray_.has_line())
     first_stray_ = origins.remark(row, text);
 }
@@ -118,7 +119,7 @@ bool TextColumn::hides_text(std::string_view cell, std::string_view text) const 
 
 // For a cell whose likely text has this number, but no entry that is sure to be the cell's.
 uint32_t TextColumn::check_cell(std::string_view cell, uint32_t number, const RowOrigins& origins,
-                                 size_t row) {
+                                size_t row) {
   const std::string_view text = likely_text(cell);
   if (number == Dictionary::kAbsent || hides_text(cell, text)) return enter(cell, origins, row);
   if (entries_[number] != Dictionary::kAbsent) return entries_[number];
@@ -220,7 +221,7 @@ size_t TextColumn::bytes_held() const {
 }
 
 bool TextColumn::move_out(const proto::ColumnReport& report, const proto::Column& column,
-                           std::vector<int32_t>& codes) {
+                          std::vector<int32_t>& codes) {
   if (column.too_many_values()) return true;
   if (!known_) {
     codes_ = codes_of(column, report);

@@ -24,11 +24,12 @@ class TextColumn {
   size_t bytes_held() const;
   // False if it holds a category that the column lacks.
   bool move_out(const proto::ColumnReport& report, const proto::Column& column,
-                 std::vector<int32_t>& codes);
+                std::vector<int32_t>& codes);
 
  private:
   uint32_t enter(std::string_view cell, const RowOrigins& origins, size_t row);
-  uint32_t check_cell(std::string_view cell, uint32_t number, const RowOrigins& origins, size_t row);
+  uint32_t check_cell(std::string_view cell, uint32_t number, const RowOrigins& origins,
+                      size_t row);
   uint32_t admit(uint32_t number, size_t bytes, CellKind kind, int32_t code);
   CellKind kind_of(std::string_view cell, std::string_view text);
   int32_t known_code(std::string_view text, CellKind kind);

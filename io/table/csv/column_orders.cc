@@ -1,7 +1,7 @@
 #include "io/table/csv/column_orders.h"
 
-#include "io/table/plan/files.h"
 #include "io/table/columns/messages.h"
+#include "io/table/plan/files.h"
 
 namespace bsp::io {
 

@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "io/table/plan/folder_columns.h"
 #include "io/table/csv/record_classifier.h"
+#include "io/table/plan/folder_columns.h"
 #include "io/table/text/text_parser.h"
 #include "io/table/text/text_window.h"
 
@@ -38,7 +38,8 @@ class CsvParser final : public TextParser {
     take_folder_cells(plan_.files(segment.file).folder());
     scanners_.emplace_back(segment.file, progress_.report.rows());
     TextParser::read(segment, start);
-    scanners_.back().close(progress_.report.rows(), !segment.continues && segment.end == kEndOfFile);
+    scanners_.back().close(progress_.report.rows(),
+                           !segment.continues && segment.end == kEndOfFile);
   }
 
   size_t parse(const Block& block) override {
@@ -113,7 +114,7 @@ class CsvParser final : public TextParser {
     const uint32_t* last = &starts_[(rows - 1) * width_];
     classifier_.look_at(last);
     scanners_.back().add_row_line(block.offset + *last, progress_.report.rows() - 1,
-                                 classifier_.row_name({.cells = width_}));
+                                  classifier_.row_name({.cells = width_}));
     progress_.line += rows;
     batch_.rows = rows;
     return starts_[rows * width_];

@@ -4,16 +4,16 @@
 #include <set>
 #include <utility>
 
-#include "io/table/columns/limits.h"
-#include "io/table/csv/column_orders.h"
-#include "io/table/plan/files.h"
-#include "io/table/csv/first_row.h"
-#include "io/table/plan/folder_columns.h"
-#include "io/table/csv/header_files.h"
 #include "io/table/columns/ids.h"
+#include "io/table/columns/limits.h"
 #include "io/table/columns/messages.h"
+#include "io/table/csv/column_orders.h"
 #include "io/table/csv/dialect.h"
+#include "io/table/csv/first_row.h"
+#include "io/table/csv/header_files.h"
 #include "io/table/plan/fields.h"
+#include "io/table/plan/files.h"
+#include "io/table/plan/folder_columns.h"
 #include "io/table/text/splitter.h"
 #include "io/table/text/text_window.h"
 

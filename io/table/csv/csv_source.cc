@@ -2,10 +2,10 @@
 #include <algorithm>
 
 #include "io/table/columns/cells.h"
-#include "io/table/csv/csv_parser.h"
-#include "io/table/plan/source.h"
 #include "io/table/columns/messages.h"
+#include "io/table/csv/csv_parser.h"
 #include "io/table/csv/csv_planner.h"
+#include "io/table/plan/source.h"
 #include "io/table/text/splitter.h"
 
 namespace bsp::io {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "io/table/columns/messages.h"
 #include "io/table/csv/decimal_mark.h"
 #include "io/table/csv/header.h"
-#include "io/table/columns/messages.h"
 #include "io/table/csv/sniff.h"
 #include "io/table/text/splitter.h"
 
@@ -15,7 +15,8 @@ constexpr size_t kSampledRows = 2000;
 
 // MATLAB and graph collections start comments with %, but so does the name "% change". True if the
 // file starts with such lines, and they cannot be its header or its rows.
-bool has_percent_comments(const PlanContext& context, const FileHead& head, proto::Dialect dialect) {
+bool has_percent_comments(const PlanContext& context, const FileHead& head,
+                          proto::Dialect dialect) {
   const size_t start = head.text().find_first_not_of("\r\n");
   if (start == std::string_view::npos || head.text()[start] != '%') return false;
   dialect.set_comment("%");

@@ -5,9 +5,9 @@
 #include <cmath>
 
 #include "io/table/columns/cells.h"
-#include "io/table/plan/files.h"
 #include "io/table/columns/messages.h"
 #include "io/table/columns/moments.h"
+#include "io/table/plan/files.h"
 
 namespace bsp::io {
 namespace {

@@ -4,8 +4,8 @@
 #include <set>
 #include <span>
 
-#include "io/table/csv/first_row.h"
 #include "io/table/columns/messages.h"
+#include "io/table/csv/first_row.h"
 #include "io/table/csv/sniff.h"
 
 namespace bsp::io {

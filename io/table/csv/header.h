@@ -21,8 +21,8 @@ class HeaderFinder {
 
   size_t width() const { return numeric_.size(); }
 
-  // The place of the header, if there is one. `has header` if the user said that there is; `hints` are
-  // the column names in the user's flags. Refuses a file that leaves it open.
+  // The place of the header, if there is one. `has header` if the user said that there is; `hints`
+  // are the column names in the user's flags. Refuses a file that leaves it open.
   std::optional<size_t> find(const Sample& rows, bool has_header, const Names& hints,
                              const std::string& path) const;
   // The place of a header with these names, in any order.

@@ -1,10 +1,10 @@
 #include "io/table/csv/header_files.h"
 
+#include "io/storage/location.h"
 #include "io/table/columns/limits.h"
-#include "io/table/plan/files.h"
 #include "io/table/columns/messages.h"
 #include "io/table/csv/sniff.h"
-#include "io/storage/location.h"
+#include "io/table/plan/files.h"
 
 namespace bsp::io {
 

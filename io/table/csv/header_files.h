@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "io/table/plan/source.h"
 #include "io/table/csv/header.h"
+#include "io/table/plan/source.h"
 
 namespace bsp::io {
 

@@ -2,12 +2,13 @@
 
 #include <utility>
 
-#include "io/table/plan/folder_columns.h"
 #include "io/table/columns/messages.h"
+#include "io/table/plan/folder_columns.h"
 
 namespace bsp::io {
 
-RecordClassifier::RecordClassifier(const ParserSetup& setup, const CellReader& reader, const Batch& batch)
+RecordClassifier::RecordClassifier(const ParserSetup& setup, const CellReader& reader,
+                                   const Batch& batch)
     : plan_(setup.plan),
       dialect_(plan_.dialect()),
       reader_(reader),
@@ -180,8 +181,8 @@ std::optional<proto::FileReport::Line::Kind> RecordClassifier::note_kind(const R
   const std::string_view start = cell_at(*first);
   if (is_digit(start.front()) && is_digit(start.back())) return std::nullopt;
   TextLine line{.width = width_,
-                 .has_that_width = has_full_width(record),
-                 .is_in_text_column = *first > 0 || holds_text_at(0)};
+                .has_that_width = has_full_width(record),
+                .is_in_text_column = *first > 0 || holds_text_at(0)};
   for (uint32_t place = *first; place < record.cells; ++place) {
     const std::string_view cell = cell_at(place);
     line.filled_cells += cell.empty() ? 0 : 1;
@@ -222,8 +223,8 @@ RowError RecordClassifier::shape_complaint(const Record& record, bool wants_text
                              first_line().find("\\\"") != std::string_view::npos;
   const bool is_flawed = record.flaw != Record::Flaw::kNone;
   RowError complaint{has_backslash ? proto::LineRemark::BACKSLASH
-                      : is_flawed   ? proto::LineRemark::QUOTES
-                                    : proto::LineRemark::WIDTH};
+                     : is_flawed   ? proto::LineRemark::QUOTES
+                                   : proto::LineRemark::WIDTH};
   if (!wants_text) return complaint;
   const bool countless = record.cells > most_cells();
   complaint.text =
@@ -284,8 +285,8 @@ std::optional<RowError> RecordClassifier::check_complaint() {
       return RowError{cause, absence_complaint(field, cell_of(check.field))};
     if (is_weight && (!is_number(cell.kind) || cell.value < 0)) {
       return RowError{cause,
-                       fmt::format("column {}: the weight {} is negative or not a finite number",
-                                   excerpt(field.name()), excerpt(cell_of(check.field)))};
+                      fmt::format("column {}: the weight {} is negative or not a finite number",
+                                  excerpt(field.name()), excerpt(cell_of(check.field)))};
     }
     if (check.strict && !is_gap(cell.kind) && !fits(cell.kind, check.notation)) {
       return RowError{

@@ -6,8 +6,8 @@
 #include <optional>
 #include <unordered_map>
 
-#include "io/table/text/splitter.h"
 #include "io/table/plan/table_builder.h"
+#include "io/table/text/splitter.h"
 
 namespace bsp::io {
 

@@ -6,9 +6,9 @@
 #include <tuple>
 
 #include "io/table/columns/cells.h"
-#include "io/table/csv/footers.h"
 #include "io/table/columns/formatted_numbers.h"
 #include "io/table/columns/messages.h"
+#include "io/table/csv/footers.h"
 #include "io/table/text/splitter.h"
 
 namespace bsp::io {

@@ -7,9 +7,9 @@
 #include <cmath>
 #include <limits>
 
-#include "io/table/columns/limits.h"
 #include "io/table/columns/cells.h"
 #include "io/table/columns/decimals.h"
+#include "io/table/columns/limits.h"
 #include "io/table/columns/messages.h"
 #include "io/table/columns/moments.h"
 #include "io/table/columns/prefaulter.h"

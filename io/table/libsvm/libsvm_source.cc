@@ -2,9 +2,9 @@
 #include <algorithm>
 
 #include "io/table/columns/cells.h"
-#include "io/table/plan/source.h"
-#include "io/table/libsvm/libsvm_parser.h"
 #include "io/table/columns/messages.h"
+#include "io/table/libsvm/libsvm_parser.h"
+#include "io/table/plan/source.h"
 #include "io/table/text/splitter.h"
 
 namespace bsp::io {

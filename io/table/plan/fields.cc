@@ -7,11 +7,11 @@
 #include <unordered_set>
 
 #include "io/table/agree_notations.h"
+#include "io/table/columns/ids.h"
 #include "io/table/columns/limits.h"
+#include "io/table/columns/messages.h"
 #include "io/table/plan/files.h"
 #include "io/table/plan/folder_columns.h"
-#include "io/table/columns/ids.h"
-#include "io/table/columns/messages.h"
 #include "io/table/plan/model.h"
 
 namespace bsp::io {

@@ -3,8 +3,8 @@
 
 #include <span>
 
-#include "io/table/plan/source.h"
 #include "io/table/csv/header.h"
+#include "io/table/plan/source.h"
 
 namespace bsp::io {
 

@@ -10,9 +10,9 @@
 #include <set>
 #include <utility>
 
-#include "io/table/columns/messages.h"
 #include "io/storage/location.h"
 #include "io/storage/remote_module.h"
+#include "io/table/columns/messages.h"
 
 namespace bsp::io {
 namespace {

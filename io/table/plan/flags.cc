@@ -4,10 +4,10 @@
 #include <charconv>
 
 #include "io/table/columns/cells.h"
-#include "io/table/plan/source.h"
 #include "io/table/columns/ids.h"
-#include "io/table/input.h"
 #include "io/table/columns/messages.h"
+#include "io/table/input.h"
+#include "io/table/plan/source.h"
 
 namespace bsp::io {
 

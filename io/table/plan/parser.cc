@@ -41,7 +41,7 @@ std::vector<const proto::InputPlan::Field*> kept_fields(const proto::InputPlan& 
 }
 
 ColumnReadings column_readings(const proto::InputPlan& plan, const proto::SurveyHints& hints,
-                         const proto::Layout* model) {
+                               const proto::Layout* model) {
   ColumnReadings readings;
   for (const auto* field : kept_fields(plan)) {
     const int at = static_cast<int>(readings.size());

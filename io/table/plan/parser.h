@@ -8,8 +8,8 @@
 #include <utility>
 #include <vector>
 
-#include "io/table/plan/files.h"
 #include "io/table/input.h"
+#include "io/table/plan/files.h"
 #include "proto/survey.pb.h"
 
 namespace bsp::io {
@@ -85,7 +85,7 @@ using ColumnReadings = std::vector<ColumnReading>;
 std::vector<const proto::InputPlan::Field*> kept_fields(const proto::InputPlan& plan);
 // Those of the hints, or else of the model if there is one, or else the plan's guesses.
 ColumnReadings column_readings(const proto::InputPlan& plan, const proto::SurveyHints& hints,
-                         const proto::Layout* model);
+                               const proto::Layout* model);
 
 struct ParserSetup {
   Storage& storage;

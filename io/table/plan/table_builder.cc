@@ -1,7 +1,7 @@
 #include "io/table/plan/table_builder.h"
 
-#include "io/table/plan/folder_columns.h"
 #include "io/table/columns/messages.h"
+#include "io/table/plan/folder_columns.h"
 
 namespace bsp::io {
 namespace {
@@ -112,7 +112,7 @@ size_t TableBuilder::bytes_held() const {
 }
 
 void TableBuilder::move_out(const proto::SurveyReport& report, const proto::Layout& layout,
-                             Rows& rows) {
+                            Rows& rows) {
   warm_dictionaries.clear();
   for (auto& numbers : numbers_) rows.numbers[numbers.in_layout] = numbers.column.move_out();
   if (weights_ && layout.has_weight_unit()) {
@@ -122,7 +122,7 @@ void TableBuilder::move_out(const proto::SurveyReport& report, const proto::Layo
   for (auto& texts : texts_) {
     const proto::Column& column = layout.columns(texts.in_layout);
     if (!texts.column.move_out(report.columns(texts.in_report), column,
-                                rows.codes[texts.in_layout])) {
+                               rows.codes[texts.in_layout])) {
       refuse("column {} has changed since the job started", excerpt(column.name()));
     }
   }

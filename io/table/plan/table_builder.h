@@ -4,10 +4,10 @@
 #include <memory>
 #include <vector>
 
-#include "io/table/csv/footers.h"
 #include "io/table/columns/number_column.h"
-#include "io/table/plan/parser.h"
 #include "io/table/columns/text_column.h"
+#include "io/table/csv/footers.h"
+#include "io/table/plan/parser.h"
 
 namespace bsp::io {
 

@@ -7,9 +7,9 @@
 #include <list>
 #include <mutex>
 
-#include "io/table/text/decoder.h"
-#include "io/table/plan/files.h"
 #include "io/table/columns/messages.h"
+#include "io/table/plan/files.h"
+#include "io/table/text/decoder.h"
 
 namespace bsp::io {
 namespace {

@@ -4,8 +4,8 @@
 #include <cstring>
 
 #include "io/table/columns/cells.h"
-#include "io/table/text/codecs.h"
 #include "io/table/columns/messages.h"
+#include "io/table/text/codecs.h"
 
 namespace bsp::io {
 namespace {

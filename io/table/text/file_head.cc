@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "io/table/columns/limits.h"
 #include "io/table/columns/cells.h"
-#include "io/table/text/decoder.h"
-#include "io/table/plan/files.h"
+#include "io/table/columns/limits.h"
 #include "io/table/columns/messages.h"
 #include "io/table/columns/scan.h"
+#include "io/table/plan/files.h"
+#include "io/table/text/decoder.h"
 #include "io/table/text/splitter.h"
 #include "io/table/text/text_window.h"
 
@@ -42,8 +42,8 @@ void refuse_unless_text(std::string_view text, const proto::InputPlan& plan,
 
 }  // namespace
 
-FileHead::FileHead(Storage& storage, const proto::InputPlan& plan, proto::InputFile& file, size_t bytes,
-           size_t lines, uint32_t skip_lines)
+FileHead::FileHead(Storage& storage, const proto::InputPlan& plan, proto::InputFile& file,
+                   size_t bytes, size_t lines, uint32_t skip_lines)
     : path_(path_of(plan, file)), padded_text_(kTextPadding, '\n') {
   std::unique_ptr<FileReader> reader = open_unchanged(storage, plan, file);
   identify(*reader, path_, file);

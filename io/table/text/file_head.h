@@ -30,7 +30,7 @@ class FileHead {
   // `bytes`, just the lines. Notes in `file` its compression, the length of its text and where the
   // head starts.
   FileHead(Storage& storage, const proto::InputPlan& plan, proto::InputFile& file, size_t bytes,
-       size_t lines, uint32_t skip_lines);
+           size_t lines, uint32_t skip_lines);
 
   std::string_view text() const;
   const std::string& path() const { return path_; }

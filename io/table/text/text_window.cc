@@ -4,8 +4,8 @@
 #include <cstring>
 
 #include "io/table/columns/limits.h"
-#include "io/table/plan/files.h"
 #include "io/table/columns/messages.h"
+#include "io/table/plan/files.h"
 
 namespace bsp::io {
 namespace {

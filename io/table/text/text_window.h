@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "io/table/text/decoded_text.h"
 #include "io/storage/storage.h"
+#include "io/table/text/decoded_text.h"
 #include "proto/input.pb.h"
 
 namespace bsp::io {

@@ -3,8 +3,8 @@
 
 #include <string>
 
-#include "bsp/detail/graph/subgraph.h"
 #include "bsp/detail/graph/message_buffer.h"
+#include "bsp/detail/graph/subgraph.h"
 #include "bsp/partition.h"
 
 namespace bsp::detail::graph {
@@ -40,7 +40,9 @@ class RoundMessages {
     }
     for (uint32_t to = 0; to + 1 < firsts.size(); ++to) {
       const std::span<Message> messages = outbox.range(firsts[to], firsts[to + 1]);
-      const auto is_none = [](const Message& message) { return MessageBuffer<Message>::is_none(message); };
+      const auto is_none = [](const Message& message) {
+        return MessageBuffer<Message>::is_none(message);
+      };
       const size_t empty = std::ranges::count_if(messages, is_none);
       if (2 * empty < messages.size()) {
         here.post(to, Part::kEverySlot);
@@ -96,7 +98,8 @@ class RoundMessages {
     post_messages(here, to, messages);
   }
 
-  static void deliver(Reader& in, std::span<const uint32_t> vertices, MessageBuffer<Message>& inbox) {
+  static void deliver(Reader& in, std::span<const uint32_t> vertices,
+                      MessageBuffer<Message>& inbox) {
     Message* const places = inbox.use(vertices);
     if constexpr (kIsNumber) {
       const char* bytes = in.take(vertices.size(), sizeof(Message)).data();
