@@ -14,12 +14,13 @@ bsp_add_folder(io/uv LIBRARIES PkgConfig::libuv)
 
 bsp_add_folder(io/table/columns LIBRARIES PkgConfig::hwy PkgConfig::libutf8proc)
 bsp_add_folder(io/table/plan LIBRARIES nlohmann_json::nlohmann_json)
+bsp_add_folder(io/table/source)
 bsp_add_folder(io/table/text LIBRARIES BZip2::BZip2 PkgConfig::libisal PkgConfig::libzstd)
 bsp_add_folder(io/table/csv)
 bsp_add_folder(io/table/libsvm)
-bsp_add_folder(io/table)
-target_compile_definitions(bsp_io_table_plan PRIVATE "BSP_FORMATS=FORMAT(csv)FORMAT(libsvm)FORMAT(lines)")
-target_link_libraries(bsp_io_table_plan PUBLIC bsp_io_table_csv bsp_io_table_libsvm)
+bsp_add_folder(io/table/memory)
+bsp_add_folder(io/table LIBRARIES bsp_io_table_text bsp_io_table_csv bsp_io_table_libsvm
+  bsp_io_table_memory)
 
 # S3 and HDFS, which are loaded with the first URL.
 add_library(bsp_remote_storage MODULE $<TARGET_OBJECTS:bsp_io_storage_remote>)

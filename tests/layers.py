@@ -15,7 +15,7 @@ DECLARATION = re.compile(r"^bsp_(?:add_folder|bundle_app)\(([\w/]+)", re.M)
 
 # Folders that are not static libraries, each with the declared folder that it comes before.
 OTHER_TARGETS = {
-    PUBLIC_HEADERS: "runtime/",
+    PUBLIC_HEADERS: "io/",  # They include nothing else, and the reader fills their Table.
     "runtime/sdk": "runtime/",
     "apps/graphs": "deploy/",
     "deploy/watch/web/module": "deploy/cli",

@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <unordered_map>
 
-#include "io/table/columns/equal_categories.h"
+#include "bsp/detail/equal_categories.h"
 
 namespace bsp::apps {
 namespace {
@@ -118,9 +118,9 @@ Schema read_columns(const Json& result) {
 std::vector<std::string> new_categories(const Column& input, const Column& model) {
   std::vector<std::string> categories;
   std::ranges::set_difference(input.categories, model.categories, std::back_inserter(categories));
-  const io::EqualCategories equal(model.categories);
+  const detail::EqualCategories equal(model.categories);
   std::erase_if(categories, [&](const std::string& category) {
-    const auto value = io::EqualCategories::value_of(category);
+    const auto value = detail::EqualCategories::value_of(category);
     return value && equal.find(*value);
   });
   return categories;

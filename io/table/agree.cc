@@ -1,50 +1,75 @@
-// From the partitions' reports to the layout. The cuts are confirmed first, since a partition that
-// started inside quotes reports nonsense; then come types and errors.
+// Merges the partitions' reports into the layout. It first checks that each partition started where
+// the previous one stopped, since one that started inside quotes reports nonsense. Then it settles
+// types and errors.
 #include <algorithm>
 
-#include "io/table/agree_notations.h"
 #include "io/table/column_total.h"
 #include "io/table/columns/cells.h"
 #include "io/table/columns/limits.h"
 #include "io/table/columns/messages.h"
 #include "io/table/columns/time_parts.h"
-#include "io/table/csv/footers.h"
 #include "io/table/input.h"
 #include "io/table/notes.h"
+#include "io/table/plan/fields.h"
 #include "io/table/plan/files.h"
-#include "io/table/plan/folder_columns.h"
-#include "io/table/plan/model.h"
-#include "io/table/plan/source.h"
+#include "io/table/plan/plan_context.h"
+#include "io/table/source/table_source.h"
 
 namespace bsp::io {
 namespace {
 
-void merge_remarks(proto::LineRemarks& into, const proto::LineRemarks& next) {
+// Puts the columns of a layout, which are in file order, into the order of the model.
+void arrange_like_model(const proto::InputPlan& plan, const proto::Layout& model,
+                        proto::Layout& layout) {
+  google::protobuf::RepeatedPtrField<proto::Column> found;
+  found.Swap(layout.mutable_columns());
+  for (int at = 0; at < model.columns_size(); ++at)
+    layout.add_columns()->set_missing(layout.rows());
+  int next = 0;
+  for (const auto* field : kept_fields(plan)) {
+    *layout.mutable_columns(field->model_column()) = std::move(found[next++]);
+  }
+  for (int at = 0; at < model.columns_size(); ++at) {
+    proto::Column& column = *layout.mutable_columns(at);
+    column.set_name(model.columns(at).name());
+    column.set_type(model.columns(at).type());
+    column.set_role(model.columns(at).role());
+    *column.mutable_categories() = model.columns(at).categories();
+    if (!model.columns(at).has_part()) continue;
+    column.set_part(model.columns(at).part());
+    column.set_time_column(model.columns(at).time_column());
+    column.set_count(layout.columns(column.time_column()).count());
+    column.set_missing(layout.rows() - column.count());
+  }
+}
+
+void merge_lines(proto::ReportedLines& into, const proto::ReportedLines& next) {
   into.set_count(into.count() + next.count());
-  for (const proto::LineRemark& remark : next.first()) {
-    if (into.first_size() < kMaxListedLines) *into.add_first() = remark;
+  for (const proto::ReportedLine& reported : next.first()) {
+    if (into.first_size() < kMaxListedLines) *into.add_first() = reported;
   }
 }
 
 void add_lines_before(proto::SurveyReport& report, uint32_t file, uint64_t lines) {
-  const auto shift = [&](proto::LineRemark& remark) {
-    if (remark.file() == file) remark.set_line(remark.line() + lines);
+  const auto shift = [&](proto::ReportedLine& reported) {
+    if (reported.file() == file) reported.set_line(reported.line() + lines);
   };
-  for (auto* remarks :
+  for (auto* reported_lines :
        {report.mutable_bad_rows(), report.mutable_empty_rows(), report.mutable_comments(),
         report.mutable_repeated_headers(), report.mutable_rows_of_many_lines(),
         report.mutable_total_rows(), report.mutable_footnotes()}) {
-    std::ranges::for_each(*remarks->mutable_first(), shift);
+    std::ranges::for_each(*reported_lines->mutable_first(), shift);
   }
   for (proto::ColumnReport& column : *report.mutable_columns()) {
-    if (column.has_first_stray()) shift(*column.mutable_first_stray());
-    if (column.has_first_doubtful()) shift(*column.mutable_first_doubtful());
+    if (column.has_first_mismatch()) shift(*column.mutable_first_mismatch());
+    if (column.has_first_ambiguous()) shift(*column.mutable_first_ambiguous());
     if (column.has_first_unseen()) shift(*column.mutable_first_unseen());
   }
   if (report.has_fatal_line()) shift(*report.mutable_fatal_line());
 }
 
-// Such weights are shares, not counts of rows, and every penalty and least size is meant for rows.
+// Weights with a mean below 1 are scaled up, since penalties and minimum sizes assume that a
+// typical row weighs about 1.
 void scale_small_weights(proto::Layout& layout) {
   for (proto::Column& column : *layout.mutable_columns()) {
     const double mean = column.mean();
@@ -63,11 +88,11 @@ class ReportMerger {
   ReportMerger(const proto::InputPlan& plan, const proto::SurveyHints& hints,
                const proto::Layout* model)
       : plan_(plan),
+        source_(source_of(plan)),
         model_(model),
-        types_are_settled_(model || !hints.modes().empty()),
+        types_are_settled_(model || source_.declares_types() || !hints.modes().empty()),
         footers_are_settled_(plan.dialect().format() == 1 || !hints.modes().empty() ||
-                             !hints.footers().empty()),
-        footers_(plan) {
+                             !hints.footers().empty()) {
     const ColumnReadings readings = column_readings(plan, hints, model);
     for (const auto* field : kept_fields(plan)) {
       columns_.emplace_back(*field, readings[columns_.size()]);
@@ -77,12 +102,13 @@ class ReportMerger {
 
   void add(uint32_t partition, proto::SurveyReport& report) {
     const std::vector<Segment> segments = segments_of(plan_, partition);
-    const bool continues = !segments.empty() && segments.front().continues;
+    const bool continues =
+        !segments.empty() && segments.front().continues && !source_.has_exact_splits();
     layout_.mutable_settled()->add_starts(continues ? next_record_ : 0);
     layout_.add_rows_before(layout_.rows());
     layout_.add_lines_before(continues ? lines_read_ : 0);
     if (continues) {
-      cuts_hold_ &=
+      splits_agree_ &=
           report.has_start() ? report.start() == next_record_ : next_record_ >= report.end();
       add_lines_before(report, segments.front().file, lines_read_);
     }
@@ -91,11 +117,11 @@ class ReportMerger {
       lines_read_ =
           report.last_file_lines() + (continues && segments.size() == 1 ? lines_read_ : 0);
     }
-    if (cuts_hold_) add_confirmed(report);
+    if (splits_agree_) add_confirmed(report);
   }
 
-  Agreement conclude() {
-    if (!cuts_hold_ || finds_footers() || !settle_readings())
+  Agreement finish() {
+    if (!splits_agree_ || finds_footers() || !settle_readings())
       return {std::nullopt, layout_.settled().SerializeAsString()};
     if (layout_.rows() == 0) refuse_empty_input();
     for (const ColumnTotal& column : columns_) {
@@ -109,7 +135,7 @@ class ReportMerger {
     }
     for (const uint32_t field : plan_.carried()) layout_.add_carried(plan_.fields(field).name());
     *layout_.mutable_notes() = plan_.notes();
-    if (const auto conclude = format_of(plan_).conclude) conclude(plan_, total_, model_, layout_);
+    source_.complete_layout(plan_, total_, model_, layout_);
     if (plan_.applies_weights()) scale_small_weights(layout_);
     for (int at = 0; !model_ && std::cmp_less(at, columns_.size()); ++at) {
       if (layout_.columns(at).has_notation())
@@ -124,7 +150,7 @@ class ReportMerger {
  private:
   bool finds_footers() {
     if (footers_are_settled_) return false;
-    footers_.conclude(*layout_.mutable_settled());
+    source_.find_footers(plan_, total_, *layout_.mutable_settled());
     return !layout_.settled().footers().empty();
   }
 
@@ -132,7 +158,7 @@ class ReportMerger {
   bool settle_readings() {
     if (!plan_.skip_bad_rows()) refuse_first_bad_row();
     // One column's dates may show the order of another's, so all must have been read as dates.
-    const bool types_hold = std::ranges::all_of(columns_, [&](const ColumnTotal& column) {
+    const bool types_agree = std::ranges::all_of(columns_, [&](const ColumnTotal& column) {
       const auto notation = type_of(column);
       return notation ? !column.reading().is_text() && column.was_read_as(*notation)
                       : column.reading().is_text();
@@ -140,8 +166,8 @@ class ReportMerger {
     bool again = false;
     for (const ColumnTotal& column : columns_) {
       std::optional<proto::Notation> notation = type_of(column);
-      if (types_hold && notation == proto::NUMBERS) check_number_formats(plan_, column);
-      if (types_hold && notation && is_of_dates(*notation))
+      if (types_agree && notation == proto::NUMBERS) check_number_formats(plan_, column);
+      if (types_agree && notation && is_of_dates(*notation))
         notation = settle_date_order(plan_, column, columns_);
       const ColumnReading needed = column.needed_reading(notation);
       layout_.mutable_settled()->add_modes(needed.mode);
@@ -153,24 +179,24 @@ class ReportMerger {
 
   void add_confirmed(const proto::SurveyReport& report) {
     layout_.set_rows(layout_.rows() + report.rows());
-    merge_remarks(*total_.mutable_bad_rows(), report.bad_rows());
-    merge_remarks(*total_.mutable_empty_rows(), report.empty_rows());
-    merge_remarks(*total_.mutable_comments(), report.comments());
-    merge_remarks(*total_.mutable_repeated_headers(), report.repeated_headers());
-    merge_remarks(*total_.mutable_rows_of_many_lines(), report.rows_of_many_lines());
-    merge_remarks(*total_.mutable_total_rows(), report.total_rows());
-    merge_remarks(*total_.mutable_footnotes(), report.footnotes());
-    total_.mutable_bad_rows_by_cause()->Resize(proto::LineRemark::Cause_ARRAYSIZE, 0);
+    merge_lines(*total_.mutable_bad_rows(), report.bad_rows());
+    merge_lines(*total_.mutable_empty_rows(), report.empty_rows());
+    merge_lines(*total_.mutable_comments(), report.comments());
+    merge_lines(*total_.mutable_repeated_headers(), report.repeated_headers());
+    merge_lines(*total_.mutable_rows_of_many_lines(), report.rows_of_many_lines());
+    merge_lines(*total_.mutable_total_rows(), report.total_rows());
+    merge_lines(*total_.mutable_footnotes(), report.footnotes());
+    total_.mutable_bad_rows_by_cause()->Resize(proto::ReportedLine::Cause_ARRAYSIZE, 0);
     for (int cause = 0; cause < report.bad_rows_by_cause_size(); ++cause) {
       total_.set_bad_rows_by_cause(
           cause, total_.bad_rows_by_cause(cause) + report.bad_rows_by_cause(cause));
     }
-    if (!footers_are_settled_) footers_.add(report);
+
     if (report.has_fatal_line()) {
       if (!plan_.skip_bad_rows() && total_.bad_rows().count() > 0) {
         refuse_row(total_.bad_rows().first(0));
       }
-      if (const proto::LineRemark& line = report.fatal_line(); line.has_text()) {
+      if (const proto::ReportedLine& line = report.fatal_line(); line.has_text()) {
         refuse("{}: {}", where(line), line.text());
       }
       refuse("{}: the line is longer than the limit of {} MiB", where(report.fatal_line()),
@@ -178,54 +204,49 @@ class ReportMerger {
     }
     BSP_CHECK(static_cast<size_t>(report.columns_size()) == columns_.size());
     for (size_t at = 0; at < columns_.size(); ++at) columns_[at].add(report.columns(at));
-    total_.set_weightless_rows(total_.weightless_rows() + report.weightless_rows());
-    total_.set_has_query_ids(total_.has_query_ids() || report.has_query_ids());
-    total_.set_dropped_entries(total_.dropped_entries() + report.dropped_entries());
-    if (!report.has_min_index()) return;
-    total_.set_min_index(std::min(report.min_index(),
-                                  total_.has_min_index() ? total_.min_index() : kMaxFeatureIndex));
-    total_.set_max_index(std::max(report.max_index(), total_.max_index()));
+    total_.set_zero_weight_rows(total_.zero_weight_rows() + report.zero_weight_rows());
+    source_.merge_report(report, total_);
   }
 
-  // Types are judged once: skipping the rows with strays changes the counts that they rest on.
-  // Nothing for text.
+  // The column's notation, or nothing for text. It is inferred only once, since skipping bad rows
+  // changes the counts from which it was inferred.
   std::optional<proto::Notation> type_of(const ColumnTotal& column) const {
     const ColumnReading reading = column.reading();
     if (types_are_settled_)
       return reading.is_text() ? std::nullopt : std::optional(reading.notation);
-    const auto judged = column.judged_notation();
-    return judged && column.was_read_as(*judged) ? reading.notation : judged;
+    const auto inferred = column.inferred_notation();
+    return inferred && column.was_read_as(*inferred) ? reading.notation : inferred;
   }
 
-  std::string where(const proto::LineRemark& remark) const { return place_of(plan_, remark); }
+  std::string where(const proto::ReportedLine& reported) const { return place_of(plan_, reported); }
 
-  [[noreturn]] void refuse_row(const proto::LineRemark& row) const {
+  [[noreturn]] void refuse_row(const proto::ReportedLine& row) const {
     refuse("{}, {}{}", where(row), row.text(), bad_row_advice(plan_, total_, layout_.rows(), row));
   }
 
   void refuse_first_bad_row() const {
-    std::optional<proto::LineRemark> first;
+    std::optional<proto::ReportedLine> first;
     if (total_.bad_rows().count() > 0) first = total_.bad_rows().first(0);
     for (const ColumnTotal& column : columns_) {
-      const proto::LineRemark* stray = column.first_stray();
+      const proto::ReportedLine* mismatch = column.first_mismatch();
       const auto notation = type_of(column);
-      if (!stray || !notation || !column.was_read_as(*notation)) continue;
-      if (first &&
-          std::pair(first->file(), first->line()) <= std::pair(stray->file(), stray->line())) {
+      if (!mismatch || !notation || !column.was_read_as(*notation)) continue;
+      if (first && std::pair(first->file(), first->line()) <=
+                       std::pair(mismatch->file(), mismatch->line())) {
         continue;
       }
-      first = *stray;
+      first = *mismatch;
       first->set_text(
-          stray->cause() == proto::LineRemark::LABEL
-              ? absence_complaint(column.field(), stray->text())
-              : stray_complaint(column.name(), stray->text(), *notation, model_ != nullptr));
+          mismatch->cause() == proto::ReportedLine::LABEL
+              ? missing_value_error(column.field(), mismatch->text())
+              : mismatch_error(column.name(), mismatch->text(), *notation, model_ != nullptr));
     }
     if (first) refuse_row(*first);
   }
 
   [[noreturn]] void refuse_empty_input() const {
-    const proto::LineRemarks& bad = total_.bad_rows();
-    if (total_.weightless_rows() > 0)
+    const proto::ReportedLines& bad = total_.bad_rows();
+    if (total_.zero_weight_rows() > 0)
       refuse("every weight is 0 in {}; some must be above 0", plan_.options().paths(0));
     if (bad.count() == 0) refuse("the input has no rows: {}", plan_.options().paths(0));
     refuse("the input has no rows but bad ones; the first is {}, {}", where(bad.first(0)),
@@ -233,18 +254,18 @@ class ReportMerger {
   }
 
   void refuse_unseen(const ColumnTotal& column) const {
-    // A few rows may well all be new. So many are rather spelled or coded in another way.
-    constexpr uint64_t kSizeable = 100;
+    // A few rows may all have new categories. If many do, the column is probably coded differently.
+    constexpr uint64_t kMinRefusedRows = 100;
     if (column.unseen() == 0) return;
     const proto::InputPlan::Field& field = column.field();
-    const proto::LineRemark& first = column.first_unseen();
+    const proto::ReportedLine& first = column.first_unseen();
     if (field.role() == proto::Column::LABEL) {
       if (plan_.options().use() != proto::InputOptions::LABELLED) return;
       refuse("{}, column {}: the label {} does not occur in the training input", where(first),
              excerpt(column.name()), excerpt(first.text()));
     }
     const auto& known = model_->columns(field.model_column()).categories();
-    if (column.unseen() < std::max(kSizeable, column.present()) || field.allows_unseen() ||
+    if (column.unseen() < std::max(kMinRefusedRows, column.present()) || field.allows_unseen() ||
         known.empty())
       return;
     refuse(
@@ -256,15 +277,16 @@ class ReportMerger {
   }
 
   const proto::InputPlan& plan_;
+  const TableSource& source_;
   const proto::Layout* model_;
   const bool types_are_settled_;
   const bool footers_are_settled_;
-  FooterFinder footers_;
+
   std::vector<ColumnTotal> columns_;
   proto::SurveyReport total_;
   proto::Layout layout_;
 
-  bool cuts_hold_ = true;
+  bool splits_agree_ = true;
   uint64_t next_record_ = 0;  // These two are of the file in which the last partition stopped.
   uint64_t lines_read_ = 0;
 };
@@ -277,7 +299,7 @@ Agreement merge_reports(const proto::InputPlan& plan, const proto::SurveyHints& 
     BSP_CHECK(report.ParseFromString(reports[partition]));
     merger.add(partition, report);
   }
-  return merger.conclude();
+  return merger.finish();
 }
 
 }  // namespace

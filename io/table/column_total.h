@@ -3,11 +3,12 @@
 
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 
 #include "io/table/columns/column_cells.h"
 #include "io/table/columns/dictionary.h"
-#include "io/table/plan/parser.h"
+#include "io/table/source/table_source.h"
 
 namespace bsp::io {
 
@@ -22,19 +23,19 @@ class ColumnTotal {
   const proto::InputPlan::Field& field() const { return field_; }
   const std::string& name() const { return field_.name(); }
   ColumnReading reading() const { return reading_; }
-  // Judged by the cells, however they were read. Nothing for text.
-  std::optional<proto::Notation> judged_notation() const;
-  // Whether the reports speak of a column of this notation, whatever the order of its dates.
+  // Inferred from the cells, however they were read. Nothing for text.
+  std::optional<proto::Notation> inferred_notation() const;
+  // Whether the partitions read the column in this notation, whatever the order of its dates.
   bool was_read_as(proto::Notation notation) const;
   // The first cell that the notation of its reading has no value for.
-  const proto::LineRemark* first_stray() const;
-  uint32_t signs() const { return total_.signs(); }
-  const proto::LineRemark& first_doubtful() const { return total_.first_doubtful(); }
+  const proto::ReportedLine* first_mismatch() const;
+  uint32_t format_bits() const { return total_.format_bits(); }
+  const proto::ReportedLine& first_ambiguous() const { return total_.first_ambiguous(); }
   uint64_t calendar_values() const { return total_.calendar_values(); }
   uint64_t present() const;
   // The cells whose category a model lacks.
   uint64_t unseen() const { return total_.unseen(); }
-  const proto::LineRemark& first_unseen() const { return total_.first_unseen(); }
+  const proto::ReportedLine& first_unseen() const { return total_.first_unseen(); }
 
   // The reading that the column needs if it has this notation, or none; and whether the reports
   // lack what that reading would have gathered.
@@ -43,7 +44,7 @@ class ColumnTotal {
 
   proto::Column describe(uint64_t rows) const;
   // For a text column that is more numbers or dates than not: "661 of its 891 cells are numbers".
-  std::optional<std::string> doubt() const;
+  std::optional<std::string> warning() const;
 
  private:
   bool too_many_categories() const;
@@ -55,5 +56,12 @@ class ColumnTotal {
   Dictionary categories_;
   std::set<double> values_;
 };
+
+// For one of the `columns` that was read as dates.
+proto::Notation settle_date_order(const proto::InputPlan& plan, const ColumnTotal& column,
+                                  std::span<const ColumnTotal> columns);
+
+// For a column that was read as numbers.
+void check_number_formats(const proto::InputPlan& plan, const ColumnTotal& column);
 
 }  // namespace bsp::io

@@ -16,8 +16,8 @@ namespace {
 // Two categories that differ only in letter case or width, or in a final period, as typing errors
 // do. Columns with very many categories are not searched.
 std::optional<std::pair<std::string, std::string>> find_lookalikes(const proto::Column& column) {
-  constexpr int kMostSearched = 1000;
-  if (column.categories_size() > kMostSearched) return std::nullopt;
+  constexpr int kMaxSearched = 1000;
+  if (column.categories_size() > kMaxSearched) return std::nullopt;
   std::map<std::string, std::string> by_core;
   for (const std::string& category : column.categories()) {
     std::string core = folded(category);
@@ -68,7 +68,7 @@ void note_types(std::span<const ColumnTotal> columns, proto::Layout& layout) {
 }
 
 void note_causes(const proto::SurveyReport& total, proto::Layout& layout) {
-  constexpr std::array<std::string_view, proto::LineRemark::Cause_ARRAYSIZE> kCauses = {
+  constexpr std::array<std::string_view, proto::ReportedLine::Cause_ARRAYSIZE> kCauses = {
       "with a cell that does not fit its column",
       "with too many or too few cells",
       "with misplaced quotes, which --quotes none may read",
@@ -85,35 +85,31 @@ void note_causes(const proto::SurveyReport& total, proto::Layout& layout) {
   if (!list.empty()) layout.add_notes("the bad rows by cause: " + list);
 }
 
-void note_kind(const proto::InputPlan& plan, const proto::LineRemarks& remarks,
+void note_kind(const proto::InputPlan& plan, const proto::ReportedLines& reported_lines,
                std::string_view kind, proto::Layout& layout, bool shows_first = false) {
-  if (remarks.count() == 0) return;
+  if (reported_lines.count() == 0) return;
   std::string list;
-  for (int at = 0; at < remarks.first_size(); ++at) {
-    const proto::LineRemark& remark = remarks.first(at);
-    const bool same_file = at > 0 && remarks.first(at - 1).file() == remark.file();
-    append_item(list, same_file ? std::to_string(remark.line()) : place_of(plan, remark));
+  for (int at = 0; at < reported_lines.first_size(); ++at) {
+    const proto::ReportedLine& reported = reported_lines.first(at);
+    const bool same_file = at > 0 && reported_lines.first(at - 1).file() == reported.file();
+    append_item(list, same_file ? std::to_string(reported.line()) : place_of(plan, reported));
   }
-  if (remarks.count() > kMaxListedLines) append_item(list, "...");
-  if (shows_first) list += ": " + excerpt(remarks.first(0).text());
-  layout.add_notes(fmt::format("passed over {}: {}", counted(remarks.count(), kind), list));
+  if (reported_lines.count() > kMaxListedLines) append_item(list, "...");
+  if (shows_first) list += ": " + excerpt(reported_lines.first(0).text());
+  layout.add_notes(fmt::format("passed over {}: {}", counted(reported_lines.count(), kind), list));
 }
 
 }  // namespace
 
-std::string place_of(const proto::InputPlan& plan, const proto::LineRemark& remark) {
-  return fmt::format("{} line {}", path_of(plan, plan.files(remark.file())), remark.line());
-}
-
 std::string bad_row_advice(const proto::InputPlan& plan, const proto::SurveyReport& total,
-                           uint64_t good_rows, const proto::LineRemark& row) {
-  using Remark = proto::LineRemark;
-  const Remark::Cause cause = row.cause();
-  // Their complaints name the flag that reads them.
-  if (cause == Remark::QUOTES || cause == Remark::BACKSLASH || cause == Remark::ENCODING ||
-      cause == Remark::HEADER)
+                           uint64_t good_rows, const proto::ReportedLine& row) {
+  using Line = proto::ReportedLine;
+  const Line::Cause cause = row.cause();
+  // The errors for these causes already name the flag that helps.
+  if (cause == Line::QUOTES || cause == Line::BACKSLASH || cause == Line::ENCODING ||
+      cause == Line::HEADER)
     return "";
-  if (cause == Remark::WIDTH && total.bad_rows_by_cause(cause) > good_rows) {
+  if (cause == Line::WIDTH && total.bad_rows_by_cause(cause) > good_rows) {
     return " (most rows are so: the header may be misjudged, which --header and --skip-lines "
            "settle, or else the --delimiter)";
   }
@@ -131,10 +127,10 @@ void note_columns(const proto::InputPlan& plan, std::span<const ColumnTotal> col
   for (size_t at = 0; at < columns.size(); ++at) {
     const ColumnTotal& column = columns[at];
     const std::string name = excerpt(column.name());
-    if (const auto doubt = column.doubt()) {
+    if (const auto warning = column.warning()) {
       layout.add_notes(fmt::format("column {} is text, with cells like {} ({}), although {}", name,
-                                   excerpt(column.first_stray()->text()),
-                                   place_of(plan, *column.first_stray()), *doubt));
+                                   excerpt(column.first_mismatch()->text()),
+                                   place_of(plan, *column.first_mismatch()), *warning));
     }
     if (const auto pair = find_lookalikes(layout.columns(at))) {
       layout.add_notes(fmt::format("column {}: {} and {} count as two categories", name,
@@ -151,13 +147,13 @@ void note_columns(const proto::InputPlan& plan, std::span<const ColumnTotal> col
 
 void note_lines(const proto::InputPlan& plan, const proto::SurveyReport& total,
                 proto::Layout& layout) {
-  if (const proto::LineRemarks& rows = total.rows_of_many_lines(); rows.count() > 0) {
+  if (const proto::ReportedLines& rows = total.rows_of_many_lines(); rows.count() > 0) {
     layout.add_notes(fmt::format("{} with line breaks inside quotes, the first at {}",
                                  counted(rows.count(), "row"), place_of(plan, rows.first(0))));
   }
-  if (total.weightless_rows() > 0) {
+  if (total.zero_weight_rows() > 0) {
     layout.add_notes(
-        fmt::format("left out {} of weight 0", counted(total.weightless_rows(), "row")));
+        fmt::format("left out {} of weight 0", counted(total.zero_weight_rows(), "row")));
   }
   note_kind(plan, total.empty_rows(), "empty row", layout);
   note_kind(plan, total.comments(), "comment", layout);
@@ -166,7 +162,7 @@ void note_lines(const proto::InputPlan& plan, const proto::SurveyReport& total,
   note_kind(plan, total.footnotes(), "footnote", layout, true);
   note_kind(plan, total.bad_rows(), "bad row", layout);
   note_causes(total, layout);
-  for (const proto::LineRemark& row : total.bad_rows().first()) {
+  for (const proto::ReportedLine& row : total.bad_rows().first()) {
     layout.add_notes(fmt::format("skipped {}, {}", place_of(plan, row), row.text()));
   }
 }

@@ -8,14 +8,12 @@
 
 namespace bsp::io {
 
-// "a.csv line 7".
-std::string place_of(const proto::InputPlan& plan, const proto::LineRemark& remark);
-
-// What follows the complaint about a bad row. It offers to skip rows only if no flag reads them.
+// The advice that follows the error for a bad row. It suggests skipping rows only if no flag would
+// make them readable.
 std::string bad_row_advice(const proto::InputPlan& plan, const proto::SurveyReport& total,
-                           uint64_t good_rows, const proto::LineRemark& row);
+                           uint64_t good_rows, const proto::ReportedLine& row);
 
-// The types, and what is doubtful about them. The layout has the columns already.
+// Notes the columns' types, with any warnings. The layout has the columns already.
 void note_columns(const proto::InputPlan& plan, std::span<const ColumnTotal> columns,
                   proto::Layout& layout);
 // The lines that were passed over.

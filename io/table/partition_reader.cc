@@ -1,26 +1,51 @@
 #include <algorithm>
+#include <limits>
 
 #include "io/table/columns/messages.h"
 #include "io/table/columns/time_parts.h"
-#include "io/table/csv/footers.h"
 #include "io/table/input.h"
+#include "io/table/plan/fields.h"
 #include "io/table/plan/files.h"
-#include "io/table/plan/model.h"
-#include "io/table/plan/source.h"
+#include "io/table/plan/plan_context.h"
+#include "io/table/source/table_source.h"
 
 namespace bsp::io {
 namespace {
 
-// Whether a column that was read one way need not be read again.
-bool serves(ColumnReading done, ColumnReading wanted) {
+// Whether a partition that was read without the footers holds a part of one.
+bool holds_part_of_footer(const proto::SurveyReport& report, const proto::SurveyHints& hints) {
+  return std::ranges::any_of(report.files(), [&](const proto::FileReport& file) {
+    const auto* footer = footer_of(hints, file.file());
+    if (!footer) return false;
+    if (footer->skips_total_rows() && file.total_rows() > 0) return true;
+    const uint64_t last =
+        file.trailing().empty() ? file.last_row_start() : file.trailing().rbegin()->start();
+    return footer->has_start() && last >= footer->start();
+  });
+}
+
+// A label or weight that the files lack is missing in every row.
+void fill_absent_columns(const proto::Layout& layout, Table& table) {
+  for (int at = 0; at < layout.columns_size(); ++at) {
+    const proto::Column& column = layout.columns(at);
+    if (column.type() == proto::Column::NUMBER) {
+      table.numbers[at].resize(table.rows, std::numeric_limits<double>::quiet_NaN());
+    } else if (!column.too_many_values()) {
+      table.codes[at].resize(table.rows, -1);
+    }
+  }
+}
+
+// Whether a column that was read as `done` can be used as `wanted` without parsing it again.
+bool satisfies(ColumnReading done, ColumnReading wanted) {
   const bool was_text = done.mode == proto::AS_TEXT || done.mode == proto::AS_SAMPLED_TEXT;
   return done == wanted || (was_text && wanted.mode == proto::AS_COUNTED_TEXT);
 }
 
-// One partition of one input. A `model` is one that dictates the columns, or null.
-class InputPartition {
+// Parses one partition of the main or the validation input, again if the hints call for it.
+class PartitionParser {
  public:
-  InputPartition(Storage& storage, const proto::InputPlan& plan, uint32_t partition)
+  PartitionParser(InputStorage storage, const proto::InputPlan& plan, uint32_t partition)
       : storage_(storage),
         plan_(plan),
         partition_(partition),
@@ -29,28 +54,29 @@ class InputPartition {
   std::string survey(const proto::SurveyHints& hints, const proto::Layout* model) {
     if (!agrees_with(hints, model)) {
       parse(hints, model);
-      // A trainer makes something smaller of its rows, so those that wait would be its peak.
+      // Trainers keep less than the raw rows, so unpacked rows would set their peak of memory.
       if (plan_.options().use() == proto::InputOptions::LABELLED) parser_->pack();
     }
     return progress_.report.SerializeAsString();
   }
 
-  Rows finalise(const proto::Layout& layout, const proto::Layout* model) {
+  PartitionInput finalise(const proto::Layout& layout, const proto::Layout* model) {
     if (!parser_ || !agrees_with(layout.settled(), model)) parse(layout.settled(), model);
-    Rows rows;
-    rows.first = layout.rows_before(partition_);
+    PartitionInput input;
+    Table& table = input.table;
+    table.first_row = input.lines.first_row = layout.rows_before(partition_);
     const bool is_last = partition_ + 1 == plan_.partitions();
-    rows.count = (is_last ? layout.rows() : layout.rows_before(partition_ + 1)) - rows.first;
-    if (rows.count != progress_.report.rows()) {
+    table.rows = (is_last ? layout.rows() : layout.rows_before(partition_ + 1)) - table.first_row;
+    if (table.rows != progress_.report.rows()) {
       refuse("{} has changed since the job started", describe_partition(plan_, partition_));
     }
-    rows.numbers.resize(layout.columns_size());
-    rows.codes.resize(layout.columns_size());
-    parser_->move_out(layout, layout.lines_before(partition_), rows);
-    if (model) fill_absent_columns(layout, rows);
-    fill_time_parts(model ? *model : layout, rows);
+    table.numbers.resize(layout.columns_size());
+    table.codes.resize(layout.columns_size());
+    parser_->move_out(layout, layout.lines_before(partition_), table, input.lines);
+    if (model) fill_absent_columns(layout, table);
+    fill_time_parts(model ? *model : layout, table);
     release();
-    return rows;
+    return input;
   }
 
   size_t bytes_held() const { return parser_ ? parser_->bytes_held() : 0; }
@@ -59,11 +85,13 @@ class InputPartition {
  private:
   bool agrees_with(const proto::SurveyHints& hints, const proto::Layout* model) const {
     if (!readings_ ||
-        !std::ranges::equal(*readings_, column_readings(plan_, hints, model), serves)) {
+        !std::ranges::equal(*readings_, column_readings(plan_, hints, model), satisfies)) {
       return false;
     }
-    if (!knew_footers_ && has_share_of_footer(progress_.report, hints)) return false;
-    if (hints.starts().empty() || segments_.empty() || !segments_.front().continues) return true;
+    if (!knew_footers_ && holds_part_of_footer(progress_.report, hints)) return false;
+    if (hints.starts().empty() || segments_.empty() || !segments_.front().continues ||
+        source_of(plan_).has_exact_splits())
+      return true;
     const uint64_t start = hints.starts(partition_);
     const proto::SurveyReport& report = progress_.report;
     return report.has_start() ? report.start() == start : start >= report.end();
@@ -77,7 +105,7 @@ class InputPartition {
     ColumnReadings readings = column_readings(plan_, hints, model);
     ParserSetup setup{storage_, plan_, progress_, 0, hints, readings, model};
     for (const Segment& segment : segments_) setup.bytes_expected += segment.bytes;
-    parser_ = format_of(plan_).make_parser(setup);
+    parser_ = source_of(plan_).make_parser(setup);
     for (const Segment& segment : segments_) {
       std::optional<uint64_t> start = segment.begin;
       if (segment.continues) {
@@ -90,7 +118,7 @@ class InputPartition {
     readings_ = std::move(readings);
   }
 
-  Storage& storage_;
+  InputStorage storage_;
   const proto::InputPlan& plan_;
   const uint32_t partition_;
   const std::vector<Segment> segments_;
@@ -104,32 +132,29 @@ class InputPartition {
 
 struct PartitionReader::Impl {
   const proto::Layout* model;
-  InputPartition main;
-  std::optional<InputPartition> validation;
+  PartitionParser main;
+  std::optional<PartitionParser> validation;
 };
 
-PartitionReader::PartitionReader(Storage& storage, const proto::InputPlan& plan, uint32_t partition)
+PartitionReader::PartitionReader(InputStorage storage, const proto::InputPlan& plan,
+                                 uint32_t partition)
     : impl_(new Impl{model_of(plan), {storage, plan, partition}}) {
   if (plan.has_validation()) impl_->validation.emplace(storage, plan.validation(), partition);
 }
 
 PartitionReader::~PartitionReader() = default;
 
-std::string PartitionReader::survey(std::string_view hints) {
-  proto::SurveyHints parsed;
-  BSP_CHECK(parsed.ParseFromArray(hints.data(), hints.size()));
-  if (!parsed.has_training()) return impl_->main.survey(parsed, impl_->model);
+std::string PartitionReader::survey(const proto::SurveyHints& hints) {
+  if (!hints.has_training()) return impl_->main.survey(hints, impl_->model);
   BSP_CHECK(impl_->validation.has_value());
-  return impl_->validation->survey(parsed, &parsed.training());
+  return impl_->validation->survey(hints, &hints.training());
 }
 
-Rows PartitionReader::finalise(const proto::Layout& layout) {
-  Rows rows = impl_->main.finalise(layout, impl_->model);
-  if (impl_->validation) {
-    rows.validation =
-        std::make_unique<Rows>(impl_->validation->finalise(layout.validation(), &layout));
-  }
-  return rows;
+PartitionInput PartitionReader::finalise(const proto::Layout& layout) {
+  PartitionInput input = impl_->main.finalise(layout, impl_->model);
+  if (impl_->validation)
+    input.validation = impl_->validation->finalise(layout.validation(), &layout).table;
+  return input;
 }
 
 size_t PartitionReader::bytes_held() const {
@@ -139,16 +164,6 @@ size_t PartitionReader::bytes_held() const {
 void PartitionReader::release() {
   impl_->main.release();
   if (impl_->validation) impl_->validation->release();
-}
-
-std::string describe_partition(const proto::InputPlan& plan, uint32_t partition) {
-  const std::vector<Segment> segments = segments_of(plan, partition);
-  if (segments.empty()) return "no bytes";
-  const Segment& first = segments.front();
-  std::string text = fmt::format("{} bytes {}-{}", plan.files(first.file).name(), first.begin,
-                                 first.begin + first.bytes);
-  if (segments.size() > 1) text += " and " + counted(segments.size() - 1, "more file");
-  return text;
 }
 
 }  // namespace bsp::io

@@ -10,7 +10,7 @@
 
 #include "bsp/model.h"
 #include "coordinator/control/membership.h"
-#include "io/table/columns/ids.h"
+#include "io/table/plan/flags.h"
 #include "runtime/model/mean_scorer.h"
 #include "runtime/model/stored_parts.h"
 #include "runtime/output/reading_record.h"

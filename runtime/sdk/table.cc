@@ -6,7 +6,7 @@
 #include <span>
 #include <unordered_map>
 
-#include "io/table/columns/equal_categories.h"
+#include "bsp/detail/equal_categories.h"
 
 namespace bsp {
 namespace {
@@ -78,9 +78,9 @@ std::vector<int32_t> conform_codes(std::vector<int32_t> codes, const Column& fro
     throw InputError(
         fmt::format("the column '{}' has too many distinct values for categories", from.name));
   }
-  std::optional<io::EqualCategories> equal;
+  std::optional<detail::EqualCategories> equal;
   const auto equal_to = [&](std::string_view category) {
-    const auto value = io::EqualCategories::value_of(category);
+    const auto value = detail::EqualCategories::value_of(category);
     if (value && !equal) equal.emplace(to.categories);
     return value ? equal->find(*value).value_or(kUnseen) : kUnseen;
   };

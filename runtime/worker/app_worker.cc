@@ -56,7 +56,7 @@ class AppWorker final : public coord::WorkerJob {
     round_ = round;
     accumulates_ = false;
     if (round.phase() == proto::SURVEY) {
-      hints_ = broadcast;
+      BSP_CHECK(hints_.ParseFromArray(broadcast.data(), static_cast<int>(broadcast.size())));
     } else if (round.phase() != proto::SAVE) {
       call_app([&] {
         broadcast_->load(broadcast);
@@ -262,7 +262,7 @@ class AppWorker final : public coord::WorkerJob {
   std::vector<Cache> caches_;
   proto::Round round_;
   bool accumulates_ = false;
-  std::string hints_;
+  proto::SurveyHints hints_;
   detail::ValuePtr broadcast_ = app_.make(Kind::kBroadcast);
   detail::ValuePtr state_ = app_.make(Kind::kState);
   FreeList<AppAnswer> answers_;

@@ -3,23 +3,6 @@
 #include <utility>
 
 namespace bsp::runtime {
-namespace {
-
-static_assert(io::kUnseenCategory == kUnseen);
-
-Table table_of(io::Rows& rows) {
-  Table table{rows.count,
-              rows.first,
-              std::move(rows.numbers),
-              std::move(rows.codes),
-              {std::move(rows.offsets), std::move(rows.indices), std::move(rows.values)}};
-  for (io::Texts& texts : rows.carried) {
-    table.carried.push_back({std::move(texts.bytes), std::move(texts.ends)});
-  }
-  return table;
-}
-
-}  // namespace
 
 LoadedPartitions::LoadedPartitions(const LoadedApp& app)
     : app_(app),
@@ -35,7 +18,7 @@ io::PartitionReader& LoadedPartitions::reader(uint32_t partition) {
   return *reader;
 }
 
-std::string LoadedPartitions::survey(uint32_t partition, std::string_view hints) {
+std::string LoadedPartitions::survey(uint32_t partition, const proto::SurveyHints& hints) {
   Slot& slot = slots_[partition];
   std::string report = reader(partition).survey(hints);
   if (slot.is_loaded || !charge(slot, slot.reader->bytes_held())) slot.reader->release();
@@ -43,20 +26,16 @@ std::string LoadedPartitions::survey(uint32_t partition, std::string_view hints)
 }
 
 detail::ValuePtr LoadedPartitions::read(uint32_t partition, Telemetry* telemetry) {
-  io::Rows rows;
+  io::PartitionInput input;
   if (app_.shape().has_input) {
     reader(partition);
-    rows = std::exchange(slots_[partition].reader, nullptr)->finalise(app_.layout());
+    input = std::exchange(slots_[partition].reader, nullptr)->finalise(app_.layout());
   }
-  Lines lines{rows.first, {}};
-  for (io::TextPiece& piece : rows.pieces) {
-    lines.pieces.push_back({std::move(piece.path), piece.first_line, std::move(piece.text)});
-  }
-  Table validation = rows.validation ? table_of(*rows.validation) : empty_table(app_.schema());
-  Table table = table_of(rows);
+  Table table = std::move(input.table);
+  Table validation = input.validation ? std::move(*input.validation) : empty_table(app_.schema());
   if (app_.sampler()) std::tie(table, validation) = app_.sampler()->take(table, validation);
   Context context = app_.context(0, partition, telemetry);
-  return app_.app().load(std::move(table), std::move(validation), std::move(lines), context);
+  return app_.app().load(std::move(table), std::move(validation), std::move(input.lines), context);
 }
 
 void LoadedPartitions::observe(uint32_t partition) {

@@ -25,7 +25,7 @@ class LoadedPartitions {
 
   explicit LoadedPartitions(const LoadedApp& app);
 
-  std::string survey(uint32_t partition, std::string_view hints);
+  std::string survey(uint32_t partition, const proto::SurveyHints& hints);
   // These two need the layout, and do nothing the second time.
   void observe(uint32_t partition);
   void load(uint32_t partition);

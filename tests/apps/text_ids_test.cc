@@ -50,6 +50,14 @@ TEST_F(TextIds, AreReadUnderAHeaderOrWithout) {
   EXPECT_EQ(outcome.result["stopped"], "converged");
 }
 
+TEST_F(TextIds, ParentAndChildAreAHeaderEvenIfAVertexIsNamedSo) {
+  expect_components("parent,child\nzoe,ian\nian,eve\n", kOneComponent);
+  expect_components("child_id,parent_id\nzoe,ian\nian,eve\n", kOneComponent);
+  const std::string text = "parent,child\nperson,child\n";
+  expect_components(text, "child,child\nperson,child\n");
+  expect_components(text, "child,child\nparent,child\nperson,child\n", {{"header", "no"}});
+}
+
 TEST_F(TextIds, ComeBackAsTheyWereWritten) {
   expect_components("3M Company,New York\nNew York,\"O\"\"Neil, Al\"\n",
                     "3M Company,3M Company\nNew York,3M Company\n\"O\"\"Neil, Al\",3M Company\n");

@@ -4,7 +4,7 @@ pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 
 bsp_add_test(input
   SOURCES cells_test.cc doubts_test.cc exports_test.cc files_test.cc
-          forms_test.cc harness.cc model_test.cc property_test.cc
+          forms_test.cc harness.cc memory_test.cc model_test.cc property_test.cc
           shared_data_test.cc
   LIBRARIES bsp_io_table BZip2::BZip2 ZLIB::ZLIB PkgConfig::zstd PkgConfig::hwy
             nlohmann_json::nlohmann_json)

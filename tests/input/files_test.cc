@@ -153,7 +153,7 @@ TEST_F(Files, ALargeCompressedFileIsSpread) {
   }
   const Loaded loaded = load(write("a.gz", gzip(text)), {.partitions = 6});
   EXPECT_EQ(loaded.rows(), load(file(text)).rows());
-  for (const Rows& part : loaded.parts) EXPECT_NEAR(part.count, 10'000, 2000);
+  for (const Table& part : loaded.parts) EXPECT_NEAR(part.rows, 10'000, 2000);
 }
 
 TEST_F(Files, AGzipHeaderMayLieAcrossTwoReads) {
@@ -205,8 +205,8 @@ TEST_F(Files, AWrongEstimateDoesNotBurdenTheLastPartition) {
     const Loaded loaded = load(write("packed", compress(text)), {.partitions = 8});
     EXPECT_LT(loaded.plan.files(0).text_bytes(), text.size() / 2);
     EXPECT_TRUE(loaded.rows() == rows);
-    for (const Rows& part : loaded.parts)
-      EXPECT_THAT(part.count, testing::AllOf(testing::Gt(2000), testing::Lt(20'000)));
+    for (const Table& part : loaded.parts)
+      EXPECT_THAT(part.rows, testing::AllOf(testing::Gt(2000), testing::Lt(20'000)));
   }
 }
 
@@ -220,7 +220,7 @@ TEST_F(Files, ThreadsShareACompressedFile) {
       for (uint32_t at = next++; at < loaded.parts.size(); at = next++) {
         PartitionReader reader(local_storage(), loaded.plan, at);
         reader.survey({});
-        EXPECT_TRUE(reader.finalise(loaded.layout).numbers == loaded.parts[at].numbers) << at;
+        EXPECT_TRUE(reader.finalise(loaded.layout).table.numbers == loaded.parts[at].numbers) << at;
       }
     });
   }

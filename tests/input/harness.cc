@@ -15,20 +15,20 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string show_cell(const proto::Layout& layout, const Rows& part, int column, size_t row) {
+std::string show_cell(const proto::Layout& layout, const Table& part, int column, size_t row) {
   if (layout.columns(column).type() == proto::Column::NUMBER) {
     const double value = part.numbers[column].at(row);
     return std::isnan(value) ? "<>" : fmt::format("{}", value);
   }
   if (layout.columns(column).too_many_values()) return "...";
   const int32_t code = part.codes[column].at(row);
-  if (code == kUnseenCategory) return "<?>";
+  if (code == kUnseen) return "<?>";
   return code < 0 ? "<>" : layout.columns(column).categories(code);
 }
 
-Strings show_rows(const proto::Layout& layout, const Rows& part) {
+Strings show_rows(const proto::Layout& layout, const Table& part, const Lines& text_lines = {}) {
   Strings rows;
-  for (const TextPiece& piece : part.pieces) {
+  for (const Lines::Piece& piece : text_lines.pieces) {
     std::istringstream lines(piece.text);
     uint64_t number = piece.first_line;
     for (std::string line; std::getline(lines, line);) {
@@ -36,21 +36,18 @@ Strings show_rows(const proto::Layout& layout, const Rows& part) {
           fmt::format("{}:{} {}", fs::path(piece.path).filename().string(), number++, line));
     }
   }
-  for (size_t row = 0; row < part.count && part.pieces.empty(); ++row) {
+  for (size_t row = 0; row < part.rows && text_lines.pieces.empty(); ++row) {
     std::string& text = rows.emplace_back();
     for (int column = 0; column < layout.columns_size(); ++column) {
       text += (column == 0 ? "" : "|") + show_cell(layout, part, column, row);
     }
-    for (const Texts& texts : part.carried) {
-      const size_t from = row == 0 ? 0 : texts.ends.at(row - 1);
-      text += "[" + texts.bytes.substr(from, texts.ends.at(row) - from) + "]";
-    }
+    for (const Texts& texts : part.carried) text += fmt::format("[{}]", texts[row]);
     if (!layout.sparse()) continue;
-    for (size_t at = part.offsets.at(row); at < part.offsets.at(row + 1); ++at) {
-      text += fmt::format(" {}:{}", part.indices.at(at), part.values.at(at));
+    for (size_t at = part.sparse.offsets.at(row); at < part.sparse.offsets.at(row + 1); ++at) {
+      text += fmt::format(" {}:{}", part.sparse.indices.at(at), part.sparse.values.at(at));
     }
   }
-  EXPECT_EQ(rows.size(), part.count);
+  EXPECT_EQ(rows.size(), part.rows);
   return rows;
 }
 
@@ -64,9 +61,10 @@ Strings Loaded::names() const {
 
 Strings Loaded::rows() const {
   Strings rows;
-  for (const Rows& part : parts) {
-    EXPECT_EQ(part.first, rows.size());
-    for (std::string& row : show_rows(layout, part)) rows.push_back(std::move(row));
+  for (size_t at = 0; at < parts.size(); ++at) {
+    EXPECT_EQ(parts[at].first_row, rows.size());
+    EXPECT_EQ(lines[at].first_row, rows.size());
+    for (std::string& row : show_rows(layout, parts[at], lines[at])) rows.push_back(std::move(row));
   }
   EXPECT_EQ(layout.rows(), rows.size());
   return rows;
@@ -74,9 +72,9 @@ Strings Loaded::rows() const {
 
 Strings Loaded::validation_rows() const {
   Strings rows;
-  for (const Rows& part : parts) {
-    EXPECT_EQ(part.validation->first, rows.size());
-    for (std::string& row : show_rows(layout, *part.validation)) rows.push_back(std::move(row));
+  for (const Table& part : validation_parts) {
+    EXPECT_EQ(part.first_row, rows.size());
+    for (std::string& row : show_rows(layout, part)) rows.push_back(std::move(row));
   }
   EXPECT_EQ(layout.validation().rows(), rows.size());
   return rows;
@@ -99,31 +97,38 @@ proto::InputPlan plan_for(const std::string& path, const Request& request) {
     flag.set_name(name);
     flag.set_value(value);
   }
-  return plan_input(local_storage(), options, request.partitions);
+  return plan_input({local_storage(), request.tables}, options, request.partitions);
 }
 
 Loaded load(const std::string& path, const Request& request) {
   Loaded loaded{plan_for(path, request)};
+  const InputStorage storage(local_storage(), request.tables);
   std::vector<std::unique_ptr<PartitionReader>> readers(loaded.plan.partitions());
   for (uint32_t partition = 0; partition < readers.size(); ++partition) {
-    readers[partition] = std::make_unique<PartitionReader>(local_storage(), loaded.plan, partition);
+    readers[partition] = std::make_unique<PartitionReader>(storage, loaded.plan, partition);
   }
   Agreement agreement;
   for (; !agreement.layout; ++loaded.rounds) {
     BSP_CHECK(loaded.rounds <= 2 * static_cast<int>(readers.size()) + 6);
+    proto::SurveyHints hints;
+    BSP_CHECK(hints.ParseFromString(agreement.hints));
     Strings reports;
-    for (const auto& reader : readers) reports.push_back(reader->survey(agreement.hints));
+    for (const auto& reader : readers) reports.push_back(reader->survey(hints));
     agreement = agree(loaded.plan, agreement.hints, reports);
   }
   loaded.layout = *agreement.layout;
   for (uint32_t partition = 0; partition < readers.size(); ++partition) {
-    loaded.parts.push_back(readers[partition]->finalise(loaded.layout));
-    PartitionReader replacement(local_storage(), loaded.plan, partition);
-    const Rows again = replacement.finalise(loaded.layout);
-    EXPECT_EQ(show_rows(loaded.layout, again), show_rows(loaded.layout, loaded.parts.back()));
+    PartitionInput input = readers[partition]->finalise(loaded.layout);
+    const PartitionInput again =
+        PartitionReader(storage, loaded.plan, partition).finalise(loaded.layout);
+    EXPECT_EQ(show_rows(loaded.layout, again.table, again.lines),
+              show_rows(loaded.layout, input.table, input.lines));
+    loaded.parts.push_back(std::move(input.table));
+    loaded.lines.push_back(std::move(input.lines));
     if (!again.validation) continue;
     EXPECT_EQ(show_rows(loaded.layout, *again.validation),
-              show_rows(loaded.layout, *loaded.parts.back().validation));
+              show_rows(loaded.layout, *input.validation));
+    loaded.validation_parts.push_back(std::move(*input.validation));
   }
   return loaded;
 }

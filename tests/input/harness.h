@@ -20,12 +20,15 @@ struct Request {
   proto::InputOptions::Use use = proto::InputOptions::TABLE;
   std::string validation;
   std::optional<proto::Layout> model;
+  const MemoryTables* tables = nullptr;
 };
 
 struct Loaded {
   proto::InputPlan plan;
   proto::Layout layout;
-  std::vector<Rows> parts;
+  std::vector<Table> parts;
+  std::vector<Lines> lines;
+  std::vector<Table> validation_parts;
   int rounds = 0;
 
   Strings names() const;

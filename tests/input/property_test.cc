@@ -7,8 +7,8 @@
 #include <random>
 
 #include "io/table/columns/cells.h"
-#include "io/table/columns/decimals.h"
 #include "io/table/columns/packed_numbers.h"
+#include "io/table/columns/scan.h"
 #include "io/table/text/text_window.h"
 #include "tests/input/harness.h"
 

@@ -29,15 +29,15 @@ std::vector<double> numbers_in(const std::string& path, int lines_above) {
 
 std::vector<double> numbers_of(const Loaded& loaded) {
   std::vector<double> numbers;
-  for (const Rows& part : loaded.parts) {
-    for (size_t row = 0; row < part.count; ++row) {
+  for (const Table& part : loaded.parts) {
+    for (size_t row = 0; row < part.rows; ++row) {
       for (const std::vector<double>& column : part.numbers) {
         if (!column.empty() && !std::isnan(column[row])) numbers.push_back(column[row]);
       }
       if (!loaded.layout.sparse()) continue;
-      for (size_t at = part.offsets[row]; at < part.offsets[row + 1]; ++at) {
-        numbers.push_back(part.indices[at] + loaded.layout.index_base());
-        numbers.push_back(part.values[at]);
+      for (size_t at = part.sparse.offsets[row]; at < part.sparse.offsets[row + 1]; ++at) {
+        numbers.push_back(part.sparse.indices[at] + loaded.layout.index_base());
+        numbers.push_back(part.sparse.values[at]);
       }
     }
   }
@@ -91,7 +91,7 @@ TEST_P(SharedData, ColumnSums) {
       const Json& wanted =
           facts["columns"].at(loaded.plan.named_fields() ? column.name() : std::to_string(at));
       double sum = 0;
-      for (const Rows& part : loaded.parts) {
+      for (const Table& part : loaded.parts) {
         for (const double cell : part.numbers[at]) sum += std::isnan(cell) ? 0 : cell;
       }
       EXPECT_NEAR(sum / wanted["sum"].get<double>(), 1, 1e-12) << column.name();

@@ -9,8 +9,8 @@
 #include <cmath>
 #include <cstdlib>
 #include <memory>
+#include <string>
 
-#include "io/table/columns/formatted_numbers.h"
 #include "io/table/columns/messages.h"
 
 namespace bsp::io {
@@ -30,15 +30,15 @@ bool is_usual_missing(std::string_view cell) {
          cell == "NaN" || cell == "nan" || cell == "NAN" || cell == "-nan";
 }
 
-// How other programs write a gap. Each could also be a category.
-bool is_gap_mark(std::string_view cell) {
+// How other programs write a missing value. Each of these could also be a category.
+bool is_other_missing(std::string_view cell) {
   constexpr auto kMarks =
       std::to_array<std::string_view>({"N/A", "n/a", "#N/A", "#NA", "<NA>", "None", "\\N", "NaT",
                                        "-NaN", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN"});
   return cell.size() <= 8 && std::ranges::count(kMarks, cell) > 0;
 }
 
-// These are as often a 0 or a slip, so none is missing unasked.
+// These may as well mean 0 or be typing errors, so they are missing only if --missing says so.
 bool looks_missing(std::string_view cell) {
   constexpr auto kMarks = std::to_array<std::string_view>(
       {"N.A.", "n.a.", "na", "none", "Null", "nil", "-", "--", "."});
@@ -76,24 +76,77 @@ std::string normalised(std::string_view text, int options) {
   return size < 0 ? std::string(text) : std::string(reinterpret_cast<const char*>(mapped), size);
 }
 
-}  // namespace
+constexpr std::array<std::string_view, 3> kSpaces = {" ", "\u00a0", "\u202f"};
+constexpr size_t kLongestNumber = 64;
 
-std::string_view unescape(std::string_view quoted, Quotes quotes, std::string& scratch) {
-  const auto find_escape = [&] {
-    return quotes == proto::Dialect::BACKSLASH ? quoted.find_first_of("\"\\") : quoted.find('"');
-  };
-  size_t escape = find_escape();
-  if (escape == std::string_view::npos) return quoted;
-  scratch.clear();
-  for (; escape != std::string_view::npos; escape = find_escape()) {
-    const std::string_view next = quoted.substr(escape + 1, 1);
-    const bool escapes = next == "\"" || (next == "\\" && quoted[escape] == '\\');
-    scratch += quoted.substr(0, escape);
-    scratch += quoted[escape + (escapes ? 1 : 0)];
-    quoted.remove_prefix(escape + (escapes ? 2 : 1));
-  }
-  return scratch += quoted;
+bool take(std::string_view& text, std::string_view start) {
+  if (!text.starts_with(start)) return false;
+  text.remove_prefix(start.size());
+  return true;
 }
+
+void skip_spaces(std::string_view& text) {
+  while (std::ranges::any_of(kSpaces, [&](std::string_view space) { return take(text, space); })) {
+  }
+}
+
+int take_unit(std::string_view& text) {
+  if (text.empty() || is_digit(text[0])) return -1;
+  skip_spaces(text);
+  for (size_t unit = 0; unit < kUnits.size(); ++unit) {
+    if (!take(text, kUnits[unit])) continue;
+    skip_spaces(text);
+    return static_cast<int>(unit);
+  }
+  return -1;
+}
+
+// Accountants put a negative number in parentheses. True if it is negative.
+bool take_sign(std::string_view& text) {
+  if (text.size() > 2 && text.front() == '(' && text.back() == ')') {
+    text = text.substr(1, text.size() - 2);
+    return true;
+  }
+  return !take(text, "+") && (take(text, "-") || take(text, "\u2212"));
+}
+
+size_t take_digits(std::string_view& text, std::string& digits) {
+  const size_t count = std::ranges::find_if_not(text, is_digit) - text.begin();
+  digits += text.substr(0, count);
+  text.remove_prefix(count);
+  return count;
+}
+
+// The mark that groups the digits which follow it, or nothing.
+std::string_view group_mark_at(std::string_view text, char point) {
+  const std::string_view other = point == '.' ? "," : ".";
+  for (const std::string_view mark :
+       {other, kSpaces[0], kSpaces[1], kSpaces[2], std::string_view("'"), std::string_view("’")}) {
+    if (text.size() > mark.size() && text.starts_with(mark) && is_digit(text[mark.size()]))
+      return mark;
+  }
+  return {};
+}
+
+// After the first digits. Groups have three, or in India two before the last. Returns how many
+// there are, or -1 if they are no such groups.
+int take_groups(std::string_view& text, std::string_view mark, std::string& digits) {
+  const size_t first = digits.size();
+  if (first == 0 || first > 3 || digits[0] == '0') return -1;
+  int groups = 0;
+  int pairs = 0;
+  size_t last = 0;
+  while (text.size() > mark.size() && is_digit(text[mark.size()]) && take(text, mark)) {
+    last = take_digits(text, digits);
+    if (last != 3 && last != 2) return -1;
+    ++groups;
+    pairs += last == 2 ? 1 : 0;
+  }
+  const bool is_indian = mark == "," && first < 3 && pairs + 1 == groups;
+  return last == 3 && (pairs == 0 || is_indian) ? groups : -1;
+}
+
+}  // namespace
 
 std::string_view trim_spaces(std::string_view text) {
   constexpr std::string_view kNoBreak = "\xc2\xa0";
@@ -172,14 +225,14 @@ bool CellReader::read_bare_number(std::string_view raw, double& value) const {
   return true;
 }
 
-// A mark that the user has taken off the list is text, but still no reason to take numbers for
-// text.
+// A word that --not-missing names is text, but it does not turn a column of numbers into text.
 std::optional<CellKind> CellReader::kind_of_mark(std::string_view cell) const {
   if (std::ranges::count(missing_words_, cell) > 0) return CellKind::kMissing;
   const auto is_off_the_list = [&] { return std::ranges::count(not_missing_words_, cell) > 0; };
-  if (is_usual_missing(cell)) return is_off_the_list() ? CellKind::kGapMark : CellKind::kMissing;
-  if (is_gap_mark(cell))
-    return is_off_the_list() || has_format_1_ ? CellKind::kOddNumber : CellKind::kGapMark;
+  if (is_usual_missing(cell))
+    return is_off_the_list() ? CellKind::kMaybeMissing : CellKind::kMissing;
+  if (is_other_missing(cell))
+    return is_off_the_list() || has_format_1_ ? CellKind::kInvalidNumber : CellKind::kMaybeMissing;
   return std::nullopt;
 }
 
@@ -189,13 +242,13 @@ Cell CellReader::read(std::string_view cell, proto::Notation notation) const {
   Cell number{CellKind::kNumber};
   if (!parse_double(cell, point_, number.value)) number = read_other(cell, notation);
   if (!is_number(number.kind)) return number;
-  if (!std::isfinite(number.value)) return {CellKind::kOddNumber};
+  if (!std::isfinite(number.value)) return {CellKind::kInvalidNumber};
   return std::ranges::count(missing_numbers_, number.value) > 0 ? Cell() : number;
 }
 
 Cell CellReader::read_other(std::string_view cell, proto::Notation notation) const {
   const auto unusable = [&] {
-    return Cell{looks_numeric(cell) || looks_missing(cell) ? CellKind::kOddNumber
+    return Cell{looks_numeric(cell) || looks_missing(cell) ? CellKind::kInvalidNumber
                                                            : CellKind::kWord};
   };
   if (has_format_1_) return unusable();
@@ -206,31 +259,32 @@ Cell CellReader::read_other(std::string_view cell, proto::Notation notation) con
     const double first = date.value;
     for (int order = 0; order < kDateOrders; ++order) {
       if ((time->orders >> order & 1) == 0) continue;
-      if (time->seconds[order] != first) date.signs |= kNeedsDateOrder;
+      if (time->seconds[order] != first) date.format_bits |= kNeedsDateOrder;
       if (notation == proto::DAY_FIRST + order) date.value = time->seconds[order];
     }
     return date;
   }
   if (const auto number =
           is_letter(cell[0]) ? std::nullopt : parse_formatted_number(cell, point_)) {
-    const uint32_t signs = (number->unit < 0 ? 0U : kPercent << number->unit) |
-                           (number->may_be_decimal ? kMayBeDecimal : 0U) |
-                           (number->proves_mark ? kProvesDecimalMark : 0U);
-    return {CellKind::kFormattedNumber, signs, number->value};
+    const uint32_t format_bits = (number->unit < 0 ? 0U : kPercent << number->unit) |
+                                 (number->may_be_decimal ? kMayBeDecimal : 0U) |
+                                 (number->proves_mark ? kProvesDecimalMark : 0U);
+    return {CellKind::kFormattedNumber, format_bits, number->value};
   }
-  return has_shape_of_time(cell) ? Cell{CellKind::kOddTime} : unusable();
+  return has_shape_of_time(cell) ? Cell{CellKind::kInvalidTime} : unusable();
 }
 
 Cell CellReader::read_raw(std::string_view raw, std::string& scratch,
                           proto::Notation notation) const {
-  // Namibia and North America: R and pandas write a gap without quotes.
+  // R and pandas write a missing value as NA without quotes. With quotes it may mean Namibia.
   const bool is_quoted_na =
       !has_format_1_ && quotes_ != proto::Dialect::NONE && trim(raw) == "\"NA\"";
-  if (is_quoted_na && std::ranges::count(missing_words_, "NA") == 0) return {CellKind::kGapMark};
+  if (is_quoted_na && std::ranges::count(missing_words_, "NA") == 0)
+    return {CellKind::kMaybeMissing};
   return read(unquote(raw, scratch), notation);
 }
 
-std::string absence_complaint(const proto::InputPlan::Field& field, std::string_view mark) {
+std::string missing_value_error(const proto::InputPlan::Field& field, std::string_view mark) {
   const bool is_weight = field.role() == proto::Column::WEIGHT;
   const bool may_be_class =
       !is_weight && field.guess() != proto::AS_NUMBER && !mark.empty() && is_usual_missing(mark);
@@ -239,8 +293,8 @@ std::string absence_complaint(const proto::InputPlan::Field& field, std::string_
       may_be_class ? fmt::format("; if {0} is a class, say --not-missing '{0}'", mark) : "");
 }
 
-std::string stray_complaint(std::string_view column, std::string_view cell,
-                            proto::Notation notation, bool type_is_dictated) {
+std::string mismatch_error(std::string_view column, std::string_view cell, proto::Notation notation,
+                           bool type_is_from_model) {
   const bool is_numeric = notation == proto::NUMBERS;
   const bool has_mark = is_numeric && (parse_number(cell, ',') || parse_number(cell, '.'));
   const bool is_hashed = cell.starts_with('#') && parse_number(trim(cell.substr(1)));
@@ -251,12 +305,49 @@ std::string stray_complaint(std::string_view column, std::string_view cell,
       is_numeric              ? "a finite number, but the column holds numbers"
       : is_of_dates(notation) ? "a date, but the column holds dates"
                               : "a time of day, but the column holds such times",
-      type_is_dictated ? " in the training input" : "",
+      type_is_from_model ? " in the training input" : "",
       has_mark    ? "--decimal if its mark is the decimal one, "
       : is_hashed ? "--comment '#' if the line is a comment, "
       : has_order ? "--dates if its day and month have another order, "
                   : "",
-      type_is_dictated ? "" : ", or --categorical if the column is text");
+      type_is_from_model ? "" : ", or --categorical if the column is text");
+}
+
+std::optional<FormattedNumber> parse_formatted_number(std::string_view text, char point) {
+  if (text.size() > kLongestNumber) return std::nullopt;
+  FormattedNumber number;
+  bool is_negative = take_sign(text);
+  number.unit = take_unit(text);
+  const bool leads_with_currency = number.unit > 0;
+  if (leads_with_currency && text == "-") return number;  // Accounting formats write 0 so.
+  if (leads_with_currency && !is_negative) is_negative = take_sign(text);
+
+  std::string digits;
+  take_digits(text, digits);
+  const std::string_view mark = group_mark_at(text, point);
+  const int groups = mark.empty() ? 0 : take_groups(text, mark, digits);
+  if (groups < 0) return std::nullopt;
+  const bool has_fraction = take(text, {&point, 1});
+  if (has_fraction) digits += '.';
+  if (has_fraction && take_digits(text, digits) == 0) return std::nullopt;
+  if (number.unit < 0) number.unit = take_unit(text);
+  if (!text.empty() || digits.empty()) return std::nullopt;
+
+  if (number.unit == 0) digits += "e-2";
+  number.value = parse_number(digits).value() * (is_negative ? -1 : 1);
+  if (mark == "," || mark == ".") {
+    // Locales that write the currency first use a decimal point, except for some that use the euro.
+    number.proves_mark =
+        groups > 1 || has_fraction || (leads_with_currency && number.unit != kEuro && mark == ",");
+    number.may_be_decimal = !number.proves_mark;
+  }
+  return number;
+}
+
+proto::Notation proven_date_order(uint32_t format_bits) {
+  const uint32_t orders = ~format_bits & kAnyDateOrder;
+  if (!std::has_single_bit(orders)) return proto::DATES;
+  return static_cast<proto::Notation>(proto::DAY_FIRST + std::countr_zero(orders));
 }
 
 }  // namespace bsp::io

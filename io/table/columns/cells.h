@@ -2,21 +2,24 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "bsp/detail/cell_text.h"
 #include "io/table/columns/times.h"
 #include "proto/input.pb.h"
 
 namespace bsp::io {
 
-inline constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+using detail::is_blank;
+using detail::is_digit;
+using detail::is_letter;
+using detail::trim;
 
-inline bool is_blank(char byte) { return byte == ' ' || byte == '\t'; }
-inline bool is_digit(char byte) { return byte >= '0' && byte <= '9'; }
-inline bool is_letter(char byte) { return (byte | 0x20) >= 'a' && (byte | 0x20) <= 'z'; }
+inline constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
 // Ignores the case of ASCII letters.
 inline bool starts_with_folded(std::string_view text, std::string_view start) {
@@ -24,34 +27,26 @@ inline bool starts_with_folded(std::string_view text, std::string_view start) {
   return std::ranges::equal(text.substr(0, start.size()), start, {}, lower, lower);
 }
 
-inline std::string_view trim(std::string_view text) {
-  while (!text.empty() && is_blank(text.front())) text.remove_prefix(1);
-  while (!text.empty() && is_blank(text.back())) text.remove_suffix(1);
-  return text;
-}
-
 using Quotes = proto::Dialect::Quotes;
 
-// The text between a cell's quotes, without its escapes. It may live in `scratch`.
-std::string_view unescape(std::string_view quoted, Quotes quotes, std::string& scratch);
-
-// Without the blanks and quotes around it.
+// Removes the blanks and quotes around a cell.
 inline std::string_view unquote(std::string_view cell, Quotes quotes, std::string& scratch) {
   cell = trim(cell);
   if (cell.size() < 2 || cell.front() != '"' || cell.back() != '"' ||
       quotes == proto::Dialect::NONE)
     return cell;
-  return unescape(cell.substr(1, cell.size() - 2), quotes, scratch);
+  return detail::unescape(cell.substr(1, cell.size() - 2), quotes == proto::Dialect::BACKSLASH,
+                          scratch);
 }
 
-// Without the blanks and no-break spaces around it.
+// Removes the blanks and no-break spaces around a text.
 std::string_view trim_spaces(std::string_view text);
 
-// The one spelling of all that look alike: trimmed, and in Unicode's form NFC. It may live in
-// `scratch`, and so may the text.
+// Trims the text and puts it into Unicode's form NFC, so that texts which look alike are equal.
+// Both the text and the result may live in `scratch`.
 std::string_view canonical(std::string_view text, std::string& scratch);
 
-// Without differences of letter case and width.
+// Removes differences of letter case and character width.
 std::string folded(std::string_view text);
 
 // The whole text as a finite decimal number, correctly rounded.
@@ -59,18 +54,18 @@ std::optional<double> parse_number(std::string_view text, char point = '.');
 
 // The bytes of the first character, or 0 if it is NUL or not UTF-8.
 size_t utf8_length(std::string_view text);
-// The place of the first such byte, or npos.
+// The offset of the first byte that is NUL or not UTF-8, or npos.
 size_t find_non_text(std::string_view text);
 
 enum class CellKind : uint8_t {
   kNumber,
   kMissing,
-  kGapMark,          // Missing among numbers or dates, and a category in text: N/A, None, "NA".
+  kMaybeMissing,     // Missing among numbers or dates, and a category in text: N/A, None, "NA".
   kFormattedNumber,  // 1,234.5 or $4.99 or 10%.
   kDate,
   kTimeOfDay,
-  kOddNumber,  // Meant as a number, but not one that can be used: inf, #DIV/0!, 1,23.
-  kOddTime,    // Such as 25:30 or 2012-13, which show that 12:30 or 2011-12 is no time either.
+  kInvalidNumber,  // Meant as a number, but not one that can be used: inf, #DIV/0!, 1,23.
+  kInvalidTime,    // Such as 25:30 or 2012-13, which show that 12:30 or 2011-12 is no time either.
   kWord,
 };
 inline constexpr size_t kCellKinds = 9;
@@ -78,8 +73,8 @@ inline constexpr size_t kCellKinds = 9;
 inline bool is_number(CellKind kind) {
   return kind == CellKind::kNumber || kind == CellKind::kFormattedNumber;
 }
-inline bool is_gap(CellKind kind) {
-  return kind == CellKind::kMissing || kind == CellKind::kGapMark;
+inline bool may_be_missing(CellKind kind) {
+  return kind == CellKind::kMissing || kind == CellKind::kMaybeMissing;
 }
 inline bool is_time(CellKind kind) {
   return kind == CellKind::kDate || kind == CellKind::kTimeOfDay;
@@ -93,20 +88,23 @@ inline bool fits(CellKind kind, proto::Notation notation) {
   return kind == (is_of_dates(notation) ? CellKind::kDate : CellKind::kTimeOfDay);
 }
 
-// What a cell shows of how its column is written. The lowest three bits are the date orders that
-// it rules out, and from kPercent on there is one for each of kUnits.
-enum Sign : uint32_t {
+// What a cell shows about the format of its column. The lowest three bits are the date orders that
+// the cell rules out. From kPercent on, there is one bit for each of kUnits.
+enum FormatBit : uint32_t {
   kNeedsDateOrder = 1 << 3,
   kMayBeDecimal = 1 << 4,
   kProvesDecimalMark = 1 << 5,
-  kIsNoPercentage = 1 << 6,  // Nor is it 0. Only a column has this sign, for any of its numbers.
+  kIsNoPercentage = 1 << 6,  // Only for a column: some number other than 0 is no percentage.
   kPercent = 1 << 7,
-  kDoubtfulSigns = kNeedsDateOrder | kMayBeDecimal | kPercent,
+  kAmbiguousBits = kNeedsDateOrder | kMayBeDecimal | kPercent,
 };
+
+// The one order of dates that these signs leave, or else DATES.
+proto::Notation proven_date_order(uint32_t format_bits);
 
 struct Cell {
   CellKind kind = CellKind::kMissing;
-  uint32_t signs = 0;
+  uint32_t format_bits = 0;
   double value = 0;  // Of a number, or the seconds of a date or time.
 };
 
@@ -122,12 +120,12 @@ class CellReader {
   // Takes one that still has its quotes.
   Cell read_raw(std::string_view raw, std::string& scratch,
                 proto::Notation notation = proto::NUMBERS) const;
-  // A quick way for a cell that is a number with nothing around it. False for any other.
+  // The fast path, for a cell that is a number with nothing around it. False for any other.
   bool read_bare_number(std::string_view raw, double& value) const;
   CellKind kind(std::string_view cell) const { return read(cell).kind; }
 
-  // A quick test of a cell that still has its quotes. Only inf, NaN, None and their like, and some
-  // dates, start with a letter and yet are no words.
+  // A fast test of a cell that still has its quotes; false means that read() must decide. A cell
+  // that starts with a letter is a word, unless it is a date or the like of inf, NaN and None.
   bool is_plainly_word(std::string_view raw) const {
     if (raw.size() < 2 || !missing_words_.empty()) return false;
     const size_t first = raw[0] == '"' ? 1 : 0;
@@ -136,7 +134,7 @@ class CellReader {
     return !may_be_named_date(raw.substr(first));
   }
 
-  // Another quick test, which most labels pass.
+  // A fast test that a cell is not missing. Most labels pass it.
   bool is_plainly_present(std::string_view raw) const {
     const size_t digit = raw.starts_with('-') ? 1 : 0;  // -nan is missing.
     if (digit < raw.size() && missing_words_.empty() && is_digit(raw[digit])) return true;
@@ -161,11 +159,28 @@ class CellReader {
   std::vector<double> missing_numbers_;
 };
 
-// For a label or a weight that is this mark for a gap.
-std::string absence_complaint(const proto::InputPlan::Field& field, std::string_view mark);
+// The error for a label or weight that is missing. `mark` is the text of its cell.
+std::string missing_value_error(const proto::InputPlan::Field& field, std::string_view mark);
 
-// Why a cell cannot stand in a column of this notation, and the flags that settle it.
-std::string stray_complaint(std::string_view column, std::string_view cell,
-                            proto::Notation notation, bool type_is_dictated);
+// The error for a cell that does not fit the notation of its column, with the flags that help.
+std::string mismatch_error(std::string_view column, std::string_view cell, proto::Notation notation,
+                           bool type_is_from_model);
+
+// The percent sign, and then the currencies.
+inline constexpr std::array<std::string_view, 16> kUnits = {
+    "%", "$", "€", "£", "¥", "₹", "₩", "₽", "₺", "₪", "₫", "₱", "₦", "₴", "฿", "￥"};
+
+inline constexpr int kEuro = 2;
+
+struct FormattedNumber {
+  double value = 0;
+  int unit = -1;                // Into kUnits.
+  bool may_be_decimal = false;  // Its only group mark could be a decimal mark.
+  bool proves_mark = false;     // Its marks cannot be read the other way round.
+};
+
+// `point` is the decimal mark, and the other of point and comma groups digits. So do spaces and
+// apostrophes.
+std::optional<FormattedNumber> parse_formatted_number(std::string_view text, char point);
 
 }  // namespace bsp::io

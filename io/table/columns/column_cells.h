@@ -1,4 +1,4 @@
-// What the builders of columns take, and what they both count.
+// What NumberColumn and TextColumn share.
 #pragma once
 
 #include <array>
@@ -19,13 +19,13 @@ struct RowOrigins {
   uint64_t first_line = 0;
   std::span<const uint64_t> lines;  // Empty if each row is the line after the one before.
 
-  proto::LineRemark remark(size_t row, std::string_view text) const {
-    constexpr size_t kMostBytes = 100;
-    proto::LineRemark remark;
-    remark.set_file(file);
-    remark.set_line(lines.empty() ? first_line + row : lines[row]);
-    remark.set_text(std::string(text.substr(0, kMostBytes)));
-    return remark;
+  proto::ReportedLine line_of(size_t row, std::string_view text) const {
+    constexpr size_t kMaxBytes = 100;
+    proto::ReportedLine reported;
+    reported.set_file(file);
+    reported.set_line(lines.empty() ? first_line + row : lines[row]);
+    reported.set_text(std::string(text.substr(0, kMaxBytes)));
+    return reported;
   }
 };
 
@@ -49,20 +49,21 @@ class KindCounts {
   std::array<uint64_t, kCellKinds> counts_{};
 };
 
-// What the cells so far say that their column holds, or nothing for text.
+// Infers the notation of a column from the kinds of its cells. Returns nothing for text.
 inline std::optional<proto::Notation> notation_of(const KindCounts& cells, bool may_hold_times) {
-  const uint64_t present = cells.total() - cells[CellKind::kMissing] - cells[CellKind::kGapMark];
+  const uint64_t present =
+      cells.total() - cells[CellKind::kMissing] - cells[CellKind::kMaybeMissing];
   const auto nearly_all = [&](CellKind kind) {
     return cells[kind] > 0 && cells[kind] * 10 >= present * 9;
   };
-  may_hold_times &= cells[CellKind::kOddTime] == 0;
+  may_hold_times &= cells[CellKind::kInvalidTime] == 0;
   if (may_hold_times && nearly_all(CellKind::kDate)) return proto::DATES;
   if (may_hold_times && nearly_all(CellKind::kTimeOfDay)) return proto::TIME_OF_DAY;
   const uint64_t numbers = cells[CellKind::kNumber] + cells[CellKind::kFormattedNumber];
-  // Odd numbers may be addresses or lists, of which a few look formatted. Beside plain numbers they
-  // are strays.
+  // Invalid numbers may be addresses or lists, a few of which look like formatted numbers. In a
+  // column that also has plain numbers, they are errors.
   const bool holds_numbers =
-      numbers + cells[CellKind::kOddNumber] == present
+      numbers + cells[CellKind::kInvalidNumber] == present
           ? present == 0 || cells[CellKind::kNumber] > 0 || nearly_all(CellKind::kFormattedNumber)
           : numbers * 100 > present * 99;
   return holds_numbers ? std::optional(proto::NUMBERS) : std::nullopt;

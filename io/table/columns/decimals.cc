@@ -1,8 +1,8 @@
-#include "io/table/columns/decimals.h"
-
 #include <algorithm>
 #include <array>
 #include <limits>
+
+#include "io/table/columns/scan.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "io/table/columns/decimals.cc"
@@ -27,9 +27,9 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 constexpr uint32_t kShort = 16;  // Characters, with the sign.
 constexpr size_t kGroup = 128;
-constexpr size_t kMostLanes = 8;
+constexpr size_t kMaxLanes = 8;
 
-using Words = hn::CappedTag<uint64_t, kMostLanes>;
+using Words = hn::CappedTag<uint64_t, kMaxLanes>;
 using Bytes = hn::Repartition<uint8_t, Words>;
 using Doubles = hn::Repartition<double, Words>;
 
@@ -57,10 +57,10 @@ constexpr auto kDivisors = [] {
 // Each cell is 16 bytes: its characters, with the bits of '0' flipped, and then zeros. They go
 // through several short loops, as the processor cannot overlap the turns of one long loop.
 struct Group {
-  uint64_t fronts[kGroup + kMostLanes];
-  uint64_t backs[kGroup + kMostLanes];
-  uint64_t lengths[kGroup + kMostLanes];
-  uint64_t shapes[kGroup + kMostLanes];  // Into kDivisors.
+  uint64_t fronts[kGroup + kMaxLanes];
+  uint64_t backs[kGroup + kMaxLanes];
+  uint64_t lengths[kGroup + kMaxLanes];
+  uint64_t shapes[kGroup + kMaxLanes];  // Into kDivisors.
 };
 
 HWY_INLINE void gather(const CellRun& cells, size_t first, size_t count, Group& group) {

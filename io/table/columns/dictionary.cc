@@ -8,7 +8,7 @@
 #include <bit>
 #include <cstring>
 
-#include "io/table/columns/for_each_match.h"
+#include "io/table/columns/dictionary.h"
 
 namespace bsp::io {
 namespace {
@@ -119,7 +119,7 @@ void Dictionary::find(std::span<const std::string_view> texts, uint32_t* numbers
     __builtin_prefetch(&bytes_[slots[at].start]);
     __builtin_prefetch(&bytes_[slots[at].start + kShort - 1]);
   }
-  // Most texts are at home.
+  // Most texts are in the first slot that their hash gives.
   for_each_match(
       texts.size(),
       [&](size_t at) {

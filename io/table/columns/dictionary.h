@@ -1,6 +1,9 @@
 // Numbers the distinct texts of one column in the order in which they come.
 #pragma once
 
+#include <algorithm>
+#include <bit>
+#include <cstddef>
 #include <cstdint>
 #include <span>
 #include <string_view>
@@ -15,7 +18,7 @@ class Dictionary {
   static constexpr size_t kPadding = 32;
   static constexpr size_t kGroup = 256;
 
-  // Much faster than to intern them one by one.
+  // This is much faster than interning the texts one by one.
   template <typename Texts>
   static Dictionary of_distinct(const Texts& texts) {
     Dictionary all;
@@ -48,7 +51,7 @@ class Dictionary {
   };
 
   size_t home_of(std::string_view text) const;
-  // Of the text's slot, or of the empty one that it would get.
+  // The index of the text's slot, or of the empty slot that it would get.
   size_t place_of(std::string_view text, size_t home) const;
   // With room for this many texts.
   void rebuild(size_t count);
@@ -57,7 +60,18 @@ class Dictionary {
   std::vector<char> bytes_ = std::vector<char>(kPadding);  // The texts, and at least kPadding more.
   std::vector<uint32_t> starts_ = {0};
   std::vector<Slot> slots_ = std::vector<Slot>(4);  // Open addressing; at most half full.
-  int shift_ = 62;                                  // Leaves a hash as many bits as a place has.
+  int shift_ = 62;                                  // Turns a hash into the index of a slot.
 };
+
+// Calls handle(i), in order, for each i below `count` that matches(i). The tests run ahead
+// without a branch, which would be mispredicted, and so overlap their cache misses.
+template <typename Test, typename Handle>
+void for_each_match(size_t count, Test matches, Handle handle) {
+  for (size_t first = 0; first < count; first += 64) {
+    uint64_t found = 0;
+    for (size_t at = std::min(count, first + 64); at-- > first;) found = 2 * found + matches(at);
+    for (; found != 0; found &= found - 1) handle(first + std::countr_zero(found));
+  }
+}
 
 }  // namespace bsp::io

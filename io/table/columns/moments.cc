@@ -94,7 +94,7 @@ void summarise_numbers(std::span<const double> cells, std::span<const double> we
 
 void list_values(std::span<const double> cells, proto::ColumnReport& report) {
   std::vector<double> values;
-  // Labels come in no order that a branch could learn, and most have two values.
+  // Most labels have two values in random order, so one predictable branch tests for both.
   double last = kMissing;
   double before_last = kMissing;
   for (const double cell : cells) {

@@ -11,17 +11,27 @@ namespace bsp::io {
 
 class NumberColumn {
  public:
-  NumberColumn(const proto::InputPlan& plan, const proto::InputPlan::Field& field,
-               proto::Notation notation, const CellReader& reader);
+  struct Options {
+    proto::Notation notation = proto::NUMBERS;
+    bool is_label = false;
+    bool is_required = false;  // No cell may be missing.
+    bool holds_ids = false;
+  };
+
+  NumberColumn(const Options& options, const CellReader& reader)
+      : reader_(reader), options_(options) {}
 
   void reserve(size_t rows) { numbers_.reserve(rows); }
   void append(const CellRun& cells, const RowOrigins& origins);
+  // For cells that are numbers already. Returns false, and takes none, if some must be read as
+  // text.
+  bool append_numbers(std::span<const double> cells);
   void finish(std::span<const double> weights, proto::ColumnReport& report) const;
   // Until pack().
   std::span<const double> numbers() const { return numbers_; }
-  proto::Notation notation() const { return notation_; }
+  proto::Notation notation() const { return options_.notation; }
   size_t rows() const { return numbers_.size(); }
-  // Says whether it now uses `room`, which has a word for each row.
+  // `room` has an element for each row. Returns false if it was not used.
   bool pack(int32_t* room);
   size_t bytes_held() const {
     return packed_ ? packed_->bytes() : numbers_.size() * sizeof(double);
@@ -32,18 +42,15 @@ class NumberColumn {
   double read(std::string_view raw, const RowOrigins& origins, size_t row);
 
   const CellReader& reader_;
-  proto::Notation notation_;
-  bool is_label_;
-  bool is_required_;
-  bool holds_ids_;
+  Options options_;
   std::vector<double> numbers_;
-  std::optional<PackedNumbers> packed_;  // Instead of those.
+  std::optional<PackedNumbers> packed_;  // Replaces `numbers_` after pack().
   Prefaulter pages_;
-  KindCounts counts_;  // Without the plain numbers that a quick way has read.
-  uint32_t signs_ = 0;
+  KindCounts counts_;  // Leaves out the plain numbers that a fast path has read.
+  uint32_t format_bits_ = 0;
   size_t percentages_ = 0;  // Other than 0%.
-  proto::LineRemark first_stray_;
-  proto::LineRemark first_doubtful_;
+  proto::ReportedLine first_mismatch_;
+  proto::ReportedLine first_ambiguous_;
   std::string scratch_;
 };
 

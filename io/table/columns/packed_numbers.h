@@ -1,5 +1,5 @@
-// Numbers in half the room, while they wait for the layout. Files seldom give more than six or
-// seven digits, so most numbers are a small whole one over a power of ten. No bit is lost.
+// Stores numbers in half the memory, without loss, until the layout is agreed. Files seldom give
+// more than six or seven digits, so most numbers are a small integer divided by a power of ten.
 #pragma once
 
 #include <cstdint>
@@ -12,7 +12,8 @@ namespace bsp::io {
 
 class PackedNumbers {
  public:
-  // None if too many of them are not of that form. `room` has a word for each, and outlives it.
+  // Returns nothing if too many numbers lack that form. `room` has an element for each number, and
+  // must outlive the result.
   static std::optional<PackedNumbers> of(std::span<const double> numbers, int32_t* room);
 
   std::vector<double> unpack() const;

@@ -8,6 +8,9 @@
 
 namespace bsp::io {
 
+// These loops may load, but not use, this many bytes on either side of their text.
+inline constexpr size_t kTextPadding = 64;
+
 // scan_cells() may write this many entries past `limit`.
 inline constexpr size_t kScanSlack = 80;
 
@@ -44,5 +47,9 @@ struct CellRun {
     return {text.data() + cell[0], cell[1] - gap - cell[0]};
   }
 };
+
+// Converts the cells that are short plain decimals, to the very bits that parse_number() gives.
+// The others become NaN. Returns false if there are any.
+bool parse_short_decimals(const CellRun& cells, char point, double* out);
 
 }  // namespace bsp::io

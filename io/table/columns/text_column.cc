@@ -1,18 +1,18 @@
 #include "io/table/columns/text_column.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
-#include "io/table/columns/categories.h"
-#include "io/table/columns/for_each_match.h"
+#include "bsp/table.h"
+#include "io/table/columns/dictionary.h"
 #include "io/table/columns/limits.h"
-#include "io/table/input.h"
 
 namespace bsp::io {
 namespace {
 
 // When sampling, the partitions together keep a quarter more than the limit.
-size_t allowance(size_t limit, proto::ColumnMode mode, uint32_t partitions) {
+size_t partition_limit(size_t limit, proto::ColumnMode mode, uint32_t partitions) {
   return mode == proto::AS_SAMPLED_TEXT ? std::min(limit, limit * 5 / 4 / partitions + 16) : limit;
 }
 
@@ -26,6 +26,30 @@ size_t allowance(size_t limit, proto::ColumnMode mode, uint32_t partitions) {
   return {first + quoted, size - 2 * quoted};
 }
 
+// Calls visit(place, text, number in `dictionary`) for each text that does not mean missing.
+template <typename Visit>
+void look_up(const proto::ColumnReport& report, const Dictionary& dictionary, Visit visit) {
+  const size_t total = report.text_sizes_size();
+  const char* next = report.texts().data();
+  auto missing = report.missing_texts().begin();
+  std::array<std::string_view, Dictionary::kGroup> texts;
+  std::array<uint32_t, Dictionary::kGroup> numbers;
+  for (size_t first = 0; first < total; first += texts.size()) {
+    const size_t count = std::min(texts.size(), total - first);
+    for (size_t at = 0; at < count; next += texts[at++].size()) {
+      texts[at] = {next, report.text_sizes(first + at)};
+    }
+    dictionary.find(std::span(texts).first(count), numbers.data());
+    for (size_t at = 0; at < count; ++at) {
+      if (missing != report.missing_texts().end() && *missing == first + at) {
+        ++missing;
+      } else {
+        visit(first + at, texts[at], numbers[at]);
+      }
+    }
+  }
+}
+
 }  // namespace
 
 TextColumn::TextColumn(proto::ColumnMode mode, uint32_t partitions, const proto::Column* known,
@@ -35,8 +59,8 @@ TextColumn::TextColumn(proto::ColumnMode mode, uint32_t partitions, const proto:
       dictionary_(std::move(dictionary)),
       entries_(dictionary_.size() + 1, Dictionary::kAbsent),
       checks_every_cell_(reader.quotes() != proto::Dialect::DOUBLED),
-      categories_left_(allowance(kMaxCategories, mode, partitions)),
-      category_bytes_left_(allowance(kMaxCategoryBytes, mode, partitions)),
+      categories_left_(partition_limit(kMaxCategories, mode, partitions)),
+      category_bytes_left_(partition_limit(kMaxCategoryBytes, mode, partitions)),
       truncated_(mode == proto::AS_COUNTED_TEXT) {}
 
 void TextColumn::reserve(size_t rows) {
@@ -49,37 +73,37 @@ CellKind TextColumn::kind_of(std::string_view cell, std::string_view text) {
   return reader_.is_plainly_word(text) && text[0] != '"' ? CellKind::kWord : reader_.kind(text);
 }
 
-void TextColumn::notice(CellKind kind, std::string_view text, const RowOrigins& origins,
-                        size_t row) {
-  if (!is_number(kind) && !is_gap(kind) && !first_stray_.has_line())
-    first_stray_ = origins.remark(row, text);
+void TextColumn::note_mismatch(CellKind kind, std::string_view text, const RowOrigins& origins,
+                               size_t row) {
+  if (!is_number(kind) && !may_be_missing(kind) && !first_mismatch_.has_line())
+    first_mismatch_ = origins.line_of(row, text);
 }
 
-// Not every program keeps the quotes around NA, or a category's spelling.
+// Allows for programs that drop the quotes around NA, or that write 5411 as 5411.0.
 int32_t TextColumn::known_code(std::string_view text, CellKind kind) {
   if (kind == CellKind::kMissing && (text != "NA" || known_->missing() > 0)) return -1;
   const int32_t code = code_of(*known_, text);
-  if (code != kUnseenCategory) return code;
+  if (code != kUnseen) return code;
   if (text == "NA") return -1;
   const auto value = kind == CellKind::kNumber && reader_.point() != '.'
                          ? parse_number(text, reader_.point())
-                         : EqualCategories::value_of(text);
-  if (!value) return kUnseenCategory;
+                         : detail::EqualCategories::value_of(text);
+  if (!value) return kUnseen;
   if (!equal_categories_) equal_categories_.emplace(known_->categories());
-  return equal_categories_->find(*value).value_or(kUnseenCategory);
+  return equal_categories_->find(*value).value_or(kUnseen);
 }
 
-// The slow way to a cell's entry.
-uint32_t TextColumn::enter(std::string_view cell, const RowOrigins& origins, size_t row) {
+// The slow path: finds or makes the entry of any cell.
+uint32_t TextColumn::find_entry(std::string_view cell, const RowOrigins& origins, size_t row) {
   std::string_view text = canonical(reader_.unquote(cell, scratch_), scratch_);
   CellKind kind = kind_of(cell, text);
-  notice(kind, text, origins, row);
+  note_mismatch(kind, text, origins, row);
   const int32_t code = known_ ? known_code(text, kind) : -1;
-  if (known_ && text == "NA") kind = code < 0 ? CellKind::kMissing : CellKind::kGapMark;
-  // One entry, which is no UTF-8 text, stands for all unseen ones; and one for all ways to write a
-  // number that means missing. So neither can fill the memory.
-  if (code == kUnseenCategory) {
-    if (unseen_++ == 0) first_unseen_ = origins.remark(row, text);
+  if (known_ && text == "NA") kind = code < 0 ? CellKind::kMissing : CellKind::kMaybeMissing;
+  // All unseen categories share an entry, whose text is invalid UTF-8. So do all spellings of a
+  // number that means missing. Otherwise either could fill the memory.
+  if (code == kUnseen) {
+    if (unseen_++ == 0) first_unseen_ = origins.line_of(row, text);
     text = kind == CellKind::kNumber ? "\xfe" : "\xff";
   } else if (kind == CellKind::kMissing && text != "NA" && !reader_.missing_numbers().empty()) {
     text = "";
@@ -90,12 +114,12 @@ uint32_t TextColumn::enter(std::string_view cell, const RowOrigins& origins, siz
   if (text == "NA") na_number_ = number;
   const bool is_quoted_na = text == "NA" && cell.find('"') != std::string_view::npos;
   uint32_t& entry = is_quoted_na ? quoted_na_entry_ : entries_[number];
-  if (entry == Dictionary::kAbsent) entry = admit(number, text.size(), kind, code);
+  if (entry == Dictionary::kAbsent) entry = add_entry(number, text.size(), kind, code);
   return entry;
 }
 
 // Makes an entry.
-uint32_t TextColumn::admit(uint32_t number, size_t bytes, CellKind kind, int32_t code) {
+uint32_t TextColumn::add_entry(uint32_t number, size_t bytes, CellKind kind, int32_t code) {
   numbers_.push_back(number);
   kinds_.push_back(kind);
   if (known_) {
@@ -121,11 +145,12 @@ bool TextColumn::hides_text(std::string_view cell, std::string_view text) const 
 uint32_t TextColumn::check_cell(std::string_view cell, uint32_t number, const RowOrigins& origins,
                                 size_t row) {
   const std::string_view text = likely_text(cell);
-  if (number == Dictionary::kAbsent || hides_text(cell, text)) return enter(cell, origins, row);
+  if (number == Dictionary::kAbsent || hides_text(cell, text))
+    return find_entry(cell, origins, row);
   if (entries_[number] != Dictionary::kAbsent) return entries_[number];
-  if (known_ || !first_stray_.has_line() || !reader_.is_plainly_word(text))
-    return enter(cell, origins, row);
-  return entries_[number] = admit(number, text.size(), CellKind::kWord, -1);
+  if (known_ || !first_mismatch_.has_line() || !reader_.is_plainly_word(text))
+    return find_entry(cell, origins, row);
+  return entries_[number] = add_entry(number, text.size(), CellKind::kWord, -1);
 }
 
 void TextColumn::append(const CellRun& run, const RowOrigins& origins) {
@@ -152,17 +177,17 @@ void TextColumn::append(const CellRun& run, const RowOrigins& origins) {
           entries[at] = check_cell(cells[row + at], numbers[at], origins, row + at);
           if (truncated_) count = at + 1;
         });
-    keep(std::span(entries).first(count));
+    store_entries(std::span(entries).first(count));
     row += count;
     if (!truncated_) continue;
     count_entries();
     low_ = std::vector<uint16_t>();
     high_ = std::vector<uint8_t>();
   }
-  only_count(cells, row, origins);
+  count_only(cells, row, origins);
 }
 
-void TextColumn::keep(std::span<const uint32_t> entries) {
+void TextColumn::store_entries(std::span<const uint32_t> entries) {
   if (numbers_.size() > size_t{1} << 16) {
     high_.resize(low_.size());
     for (const uint32_t entry : entries) high_.push_back(entry >> 16);
@@ -172,16 +197,16 @@ void TextColumn::keep(std::span<const uint32_t> entries) {
   low_.insert(low_.end(), lows.begin(), lows.begin() + entries.size());
 }
 
-void TextColumn::only_count(const CellRun& cells, size_t from, const RowOrigins& origins) {
+void TextColumn::count_only(const CellRun& cells, size_t from, const RowOrigins& origins) {
   for (size_t row = from; row < cells.count; ++row) {
-    if (first_stray_.has_line() && reader_.is_plainly_word(cells[row])) {
+    if (first_mismatch_.has_line() && reader_.is_plainly_word(cells[row])) {
       counts_.add(CellKind::kWord);
       continue;
     }
     const std::string_view text = trim_spaces(reader_.unquote(cells[row], scratch_));
     const CellKind kind = kind_of(cells[row], text);
     counts_.add(kind);
-    notice(kind, text, origins, row);
+    note_mismatch(kind, text, origins, row);
   }
 }
 
@@ -195,7 +220,7 @@ void TextColumn::count_entries() {
 Dictionary TextColumn::finish(proto::ColumnReport& report) {
   count_entries();
   counts_.write(report);
-  if (first_stray_.has_line()) *report.mutable_first_stray() = first_stray_;
+  if (first_mismatch_.has_line()) *report.mutable_first_mismatch() = first_mismatch_;
   equal_categories_.reset();
   report.set_truncated(truncated_);
   if (unseen_ > 0) {
@@ -225,7 +250,7 @@ bool TextColumn::move_out(const proto::ColumnReport& report, const proto::Column
   if (column.too_many_values()) return true;
   if (!known_) {
     codes_ = codes_of(column, report);
-    if (truncated_ || std::ranges::count(codes_, kUnseenCategory) > 0) return false;
+    if (truncated_ || std::ranges::count(codes_, kUnseen) > 0) return false;
   }
   codes.resize(low_.size());
   if (high_.empty()) {
@@ -235,6 +260,45 @@ bool TextColumn::move_out(const proto::ColumnReport& report, const proto::Column
   }
   low_ = std::vector<uint16_t>();
   return true;
+}
+
+void list_texts(const Dictionary& dictionary, std::span<const uint32_t> entries,
+                proto::ColumnReport& report) {
+  size_t bytes = 0;
+  report.mutable_text_sizes()->Reserve(entries.size());
+  for (const uint32_t entry : entries) {
+    report.mutable_text_sizes()->AddAlreadyReserved(dictionary[entry].size());
+    bytes += dictionary[entry].size();
+  }
+  report.mutable_texts()->resize(bytes + Dictionary::kPadding);
+  char* out = report.mutable_texts()->data();
+  for (const uint32_t entry : entries) out = std::ranges::copy(dictionary[entry], out).out;
+}
+
+void merge_categories(const proto::ColumnReport& report, Dictionary& all,
+                      const std::function<bool()>& is_full) {
+  if (report.text_sizes().empty() || is_full()) return;
+  look_up(report, all, [&](size_t, std::string_view text, uint32_t number) {
+    if (number == Dictionary::kAbsent && !is_full()) all.intern(text);
+  });
+}
+
+int32_t code_of(const proto::Column& column, std::string_view category) {
+  const auto& all = column.categories();
+  const auto found = std::lower_bound(all.begin(), all.end(), category);
+  return found != all.end() && *found == category ? found - all.begin() : kUnseen;
+}
+
+std::vector<int32_t> codes_of(const proto::Column& column, const proto::ColumnReport& report) {
+  const bool is_worth_hashing = column.categories_size() < 8 * report.text_sizes_size();
+  const Dictionary all =
+      is_worth_hashing ? Dictionary::of_distinct(column.categories()) : Dictionary();
+  std::vector<int32_t> codes(report.text_sizes_size(), -1);
+  look_up(report, all, [&](size_t place, std::string_view text, uint32_t number) {
+    codes[place] =
+        number == Dictionary::kAbsent ? code_of(column, text) : static_cast<int32_t>(number);
+  });
+  return codes;
 }
 
 }  // namespace bsp::io

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "io/table/columns/categories.h"
+#include "io/table/columns/text_column.h"
 #include "io/table/columns/times.h"
 
 namespace bsp::io {
@@ -32,7 +32,7 @@ void add_time_parts(const proto::InputOptions& options, int time_column, uint64_
     }
     const bool repeats =
         time.notation() == proto::TIME_OF_DAY || time.max() - time.min() >= kind.least_span;
-    // The weekday on which a month starts or ends says nothing of the month.
+    // In monthly data, whose dates are the first or last of a month, the weekday is noise.
     const bool is_chance = part == proto::Column::WEEKDAY && calendar_values >> kMidMonth == 0;
     const bool is_wanted = (repeats && !is_chance && column.categories_size() > 1) ||
                            std::ranges::count(options.time_parts(), column.name()) > 0;
@@ -48,16 +48,16 @@ void add_time_parts(const proto::InputOptions& options, int time_column, uint64_
   }
 }
 
-void fill_time_parts(const proto::Layout& layout, Rows& rows) {
+void fill_time_parts(const proto::Layout& layout, Table& table) {
   for (int at = 0; at < layout.columns_size(); ++at) {
     const proto::Column& column = layout.columns(at);
     if (!column.has_part()) continue;
     std::array<int32_t, kCalendarValues> codes{};
     for (int value = 0; value < kCalendarValues; ++value)
       codes[value] = code_of(column, calendar_value_name(value));
-    rows.codes[at].resize(rows.count);
+    table.codes[at].resize(table.rows);
     std::ranges::transform(
-        rows.numbers[column.time_column()], rows.codes[at].begin(), [&](double time) {
+        table.numbers[column.time_column()], table.codes[at].begin(), [&](double time) {
           return std::isnan(time) ? -1 : codes[calendar_value(time, column.part())];
         });
   }

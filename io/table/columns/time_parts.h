@@ -3,7 +3,8 @@
 
 #include <span>
 
-#include "io/table/input.h"
+#include "bsp/table.h"
+#include "proto/input.pb.h"
 
 namespace bsp::io {
 
@@ -15,6 +16,6 @@ void add_time_parts(const proto::InputOptions& options, int time_column, uint64_
                     proto::Layout& layout);
 
 // `layout` has the categories.
-void fill_time_parts(const proto::Layout& layout, Rows& rows);
+void fill_time_parts(const proto::Layout& layout, Table& table);
 
 }  // namespace bsp::io

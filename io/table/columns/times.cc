@@ -22,7 +22,7 @@ constexpr std::array<std::string_view, 12> kMonths = {
     "July",    "August",   "September", "October", "November", "December"};
 
 // One of the two or three items of a date.
-struct Item {
+struct DateItem {
   int value = 0;
   int digits = 0;  // None in a month's name.
 };
@@ -75,8 +75,8 @@ class TimeParser {
     rest_.remove_prefix(std::min(rest_.find_first_not_of(bytes), rest_.size()));
   }
 
-  Item take_digits(int most) {
-    Item item;
+  DateItem take_digits(int most) {
+    DateItem item;
     for (; item.digits < most && !rest_.empty() && is_digit(rest_[0]); rest_.remove_prefix(1)) {
       item.value = 10 * item.value + (rest_[0] - '0');
       ++item.digits;
@@ -101,7 +101,7 @@ class TimeParser {
   }
 
   bool take_item() {
-    Item& item = items_[count_++] = take_digits(4);
+    DateItem& item = items_[count_++] = take_digits(4);
     if (item.digits > 0) {
       if (!rest_.empty() && rest_[0] >= 'a')
         (void)(take("st") || take("nd") || take("rd") || take("th"));
@@ -156,13 +156,13 @@ class TimeParser {
   bool take_clock() {
     int hour = take_digits(2).value;
     const bool is_bare_hour = rest_.size() <= 3 && !rest_.empty() && (rest_.back() | 0x20) == 'm';
-    const Item minute = take(":") ? take_digits(2) : Item{0, is_bare_hour ? 2 : 0};
-    const Item second = take(":") ? take_digits(2) : Item{0, 2};
+    const DateItem minute = take(":") ? take_digits(2) : DateItem{0, is_bare_hour ? 2 : 0};
+    const DateItem second = take(":") ? take_digits(2) : DateItem{0, 2};
     if (minute.digits != 2 || second.digits != 2 || minute.value > 59 || second.value > 60)
       return false;
     double fraction = 0;
     if (take(".") || take(",")) {
-      const Item part = take_digits(9);
+      const DateItem part = take_digits(9);
       fraction = part.value;
       double unit = 1;
       for (int digit = 0; digit < part.digits; ++digit) unit *= 10;
@@ -189,16 +189,16 @@ class TimeParser {
     rest_.remove_prefix(name);
     const int sign = take("+") ? 1 : take("-") ? -1 : 0;
     if (sign == 0) return true;
-    const Item hours = take_digits(2);
+    const DateItem hours = take_digits(2);
     take(":");
-    const Item minutes = take_digits(2);
+    const DateItem minutes = take_digits(2);
     offset_ = sign * (3600 * hours.value + 60 * minutes.value);
     if (rest_.starts_with('[') && rest_.ends_with(']')) rest_ = {};  // Java adds the zone's name.
     return hours.digits > 0 && hours.value <= 14 && minutes.value < 60;
   }
 
   // Makes it a date in these orders, if it is one.
-  void add(Time& time, uint32_t orders, Item year, Item month, Item day) const {
+  void add(Time& time, uint32_t orders, DateItem year, DateItem month, DateItem day) const {
     if (month.digits > 2 || day.digits == 0 || day.digits > 2) return;
     if (year.digits == 2) year.value += year.value < 69 ? 2000 : 1900;  // As POSIX has it.
     const std::chrono::year_month_day date{std::chrono::year(year.value),
@@ -215,7 +215,7 @@ class TimeParser {
   // Codes look much like 2020-01, so the year must be a likely one.
   void add_month(Time& time) const {
     const size_t year = items_[0].digits == 4 ? 0 : 1;
-    const Item month = items_[1 - year];
+    const DateItem month = items_[1 - year];
     // Excel's Jan-21. It writes a day as 21-Jan.
     const bool is_short = items_[0].digits == 0 && mark_ == '-';
     if (!is_short && (items_[year].value < 1800 || items_[year].value > 2200)) return;
@@ -239,7 +239,7 @@ class TimeParser {
   }
 
   std::string_view rest_;
-  std::array<Item, 3> items_;
+  std::array<DateItem, 3> items_;
   size_t count_ = 0;
   bool has_name_ = false;
   char mark_ = 0;

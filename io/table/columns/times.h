@@ -33,14 +33,15 @@ struct CalendarPart {
   std::string_view name;
   int first_value;  // The values of all parts are numbered together, so that a set is 64 bits.
   int values;
-  // In rows that span less, the part only repeats the time, and later rows bring unseen values.
+  // If the rows span fewer seconds than this, the part adds nothing to the time itself, and later
+  // rows would have unseen values.
   double least_span;
 };
 inline constexpr std::array<CalendarPart, 3> kCalendarParts = {{{"weekday", 0, 7, 6 * 86400.0},
                                                                 {"month", 7, 12, 334 * 86400.0},
                                                                 {"hour", 19, 24, 23 * 3600.0}}};
 inline constexpr int kCalendarValues = 43;
-// One more member of a set: a day that is neither the first nor the last of its month.
+// An extra bit in such a set: some day is neither the first nor the last of its month.
 inline constexpr int kMidMonth = kCalendarValues;
 
 bool is_mid_month(double seconds);

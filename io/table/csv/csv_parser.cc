@@ -1,10 +1,10 @@
 // Delimited text: splits a batch of rows, then converts it column by column.
-#include "io/table/csv/csv_parser.h"
-
 #include <algorithm>
 
+#include "io/table/csv/csv_source.h"
+#include "io/table/csv/footers.h"
 #include "io/table/csv/record_classifier.h"
-#include "io/table/plan/folder_columns.h"
+#include "io/table/plan/fields.h"
 #include "io/table/text/text_parser.h"
 #include "io/table/text/text_window.h"
 
@@ -15,7 +15,7 @@ constexpr size_t kBatchCells = 8 << 10;
 constexpr size_t kMinBatchRows = 64;
 constexpr size_t kUsualCellBytes = 8;
 
-class CsvParser final : public TextParser {
+class CsvParser final : public TextParser, private RowBatch {
  public:
   explicit CsvParser(const ParserSetup& setup)
       : TextParser(setup),
@@ -42,9 +42,9 @@ class CsvParser final : public TextParser {
                            !segment.continues && segment.end == kEndOfFile);
   }
 
-  size_t parse(const Block& block) override {
+  size_t parse(const TextBlock& block) override {
     const proto::InputFile& file = plan_.files(progress_.file);
-    starts_.resize(batch_rows_ * (width_ + 1) + Splitter::room(classifier_.most_cells()));
+    starts_.resize(batch_rows_ * (width_ + 1) + Splitter::room(classifier_.max_cells()));
     batch_ = {.text = block.text,
               .starts = starts_.data(),
               .last_place = width_ - 1,
@@ -60,14 +60,20 @@ class CsvParser final : public TextParser {
       reserved_rows_ = block.project(progress_.report.rows(), taken);
       table_.reserve(reserved_rows_);
     }
-    table_.append(batch_, {progress_.file, first_line, lines_});
+    table_.append(*this, {progress_.file, first_line, lines_});
     return taken;
   }
 
   void finish() override {
     table_.finish(progress_.report);
-    table_.show_numbers(progress_.report, scanners_);
-    for (FooterScanner& scanner : scanners_) scanner.write(plan_, progress_.report);
+    const auto [columns, summaries] = table_.number_columns(progress_.report);
+    for (FooterScanner& scanner : scanners_) {
+      if (scanner.needs_sums(columns)) {
+        for (size_t at = 0; at < columns.size(); ++at)
+          scanner.add_column(columns[at], summaries[at]);
+      }
+      scanner.write(plan_, progress_.report);
+    }
     scanners_ = std::vector<FooterScanner>();
     starts_ = std::vector<uint32_t>();
     lines_ = std::vector<uint64_t>();
@@ -76,11 +82,13 @@ class CsvParser final : public TextParser {
   void pack() override { table_.pack(); }
   size_t bytes_held() const override { return table_.bytes_held(); }
 
-  void move_out(const proto::Layout& layout, uint64_t, Rows& rows) override {
-    table_.move_out(progress_.report, layout, rows);
+  void move_out(const proto::Layout& layout, uint64_t, Table& table, Lines&) override {
+    table_.move_out(progress_.report, layout, table);
   }
 
  private:
+  CellRun text_of(uint32_t field) override { return batch_.cells_of(field); }
+
   void take_folder_cells(uint32_t folder) {
     folder_text_.assign(kTextPadding, ' ');
     folder_starts_.assign(1, folder_text_.size());
@@ -91,8 +99,9 @@ class CsvParser final : public TextParser {
     folder_text_.append(kTextPadding, ' ');
   }
 
-  // The fast way, for good rows of one line each. Both return the bytes that they took.
-  size_t take_plain_rows(const Block& block) {
+  // The fast path, for good rows of one line each. Returns the bytes taken, as take_any_rows()
+  // does.
+  size_t take_plain_rows(const TextBlock& block) {
     const std::string& delimiter = dialect_.delimiter();
     if (delimiter.size() != 1 || delimiter == kBlankRuns) return 0;
     const PlainRows found =
@@ -112,7 +121,7 @@ class CsvParser final : public TextParser {
     if (rows == 0) return 0;
     progress_.count_rows(rows);
     const uint32_t* last = &starts_[(rows - 1) * width_];
-    classifier_.look_at(last);
+    classifier_.select_record(last);
     scanners_.back().add_row_line(block.offset + *last, progress_.report.rows() - 1,
                                   classifier_.row_name({.cells = width_}));
     progress_.line += rows;
@@ -120,15 +129,15 @@ class CsvParser final : public TextParser {
     return starts_[rows * width_];
   }
 
-  size_t take_any_rows(const Block& block) {
+  size_t take_any_rows(const TextBlock& block) {
     batch_.stride = width_ + 1;
     batch_.gap = batch_.last_gap = splitter_.gap();
     uint32_t at = 0;
     bool false_start = false;
     while (at < block.owned && lines_.size() < batch_rows_ && !false_start) {
       uint32_t* starts = &starts_[lines_.size() * batch_.stride];
-      Record record = splitter_.split(block.text, at, starts, classifier_.most_cells());
-      classifier_.look_at(starts);
+      Record record = splitter_.split(block.text, at, starts, classifier_.max_cells());
+      classifier_.select_record(starts);
       if (classifier_.is_comment(record)) {
         progress_.comment();
         record = {.next = next_line(block.text, at)};
@@ -145,7 +154,8 @@ class CsvParser final : public TextParser {
     return at;
   }
 
-  // In another order, it would swap the columns of the rows below, so it is never skipped.
+  // Handles a repeated header. One in another order is an error even with --bad-rows skip, since
+  // the columns of the rows below it would be swapped.
   bool take_header() {
     if (classifier_.has_names_in_order()) {
       progress_.repeated_header();
@@ -154,10 +164,10 @@ class CsvParser final : public TextParser {
     const std::string cause =
         "the header comes again in another order; give the joined files one by one, or say "
         "--header no --skip-lines 1 if this is a row";
-    if (progress_.bad_row(proto::LineRemark::HEADER, cause)) return true;
+    if (progress_.bad_row(proto::ReportedLine::HEADER, cause)) return true;
     if (plan_.skip_bad_rows() && !progress_.report.has_fatal_line()) {
       // The report's place for a line that ends the job; the text replaces the usual cause.
-      proto::LineRemark& fatal = *progress_.report.mutable_fatal_line();
+      proto::ReportedLine& fatal = *progress_.report.mutable_fatal_line();
       fatal.set_file(progress_.file);
       fatal.set_line(progress_.line);
       fatal.set_text(cause);
@@ -190,28 +200,28 @@ class CsvParser final : public TextParser {
 
   bool take_row(const Record& record, uint64_t start, RowName name) {
     FooterScanner& scanner = scanners_.back();
-    const bool is_left_out = classifier_.has_full_width(record) && classifier_.is_weightless();
-    const auto complaint =
-        is_left_out ? std::nullopt : classifier_.row_complaint(record, progress_.wants_complaint());
+    const bool is_left_out = classifier_.has_full_width(record) && classifier_.has_zero_weight();
+    const auto error =
+        is_left_out ? std::nullopt : classifier_.find_error(record, progress_.wants_error_text());
     std::optional<size_t> row;
     if (is_left_out) {
-      progress_.weightless_row();
-    } else if (!complaint) {
+      progress_.zero_weight_row();
+    } else if (!error) {
       if (record.lines > 1) progress_.row_of_many_lines();
       lines_.push_back(progress_.line);
       row = progress_.report.rows();
       progress_.count_row();
       if (says_total(name)) scanner.add_total_row(*row);
     }
-    // Totals that cannot be a row need no proof, if only they come last.
-    if (says_total(name) && (complaint || classifier_.starts_with_stray(record))) {
+    // A final line of totals that cannot be a row is a footer, whatever its numbers.
+    if (says_total(name) && (error || classifier_.starts_with_misplaced_word(record))) {
       scanner.add_trailing_line(start, proto::FileReport::Line::NOTE);
     } else if (const auto kind = classifier_.note_kind(record)) {
       scanner.add_trailing_line(start, *kind);
     } else {
       scanner.add_row_line(start, row, name);
     }
-    return complaint && progress_.bad_row(complaint->cause, complaint->text);
+    return error && progress_.bad_row(error->cause, error->text);
   }
 
   const proto::Dialect& dialect_;
@@ -229,7 +239,7 @@ class CsvParser final : public TextParser {
   std::string folder_text_;
   std::vector<uint32_t> folder_starts_;
 
-  Batch batch_;
+  SplitRows batch_;
   std::vector<uint32_t> starts_;
   std::vector<uint64_t> lines_;  // Of the batch's rows, unless they are plain.
   RecordClassifier classifier_;

@@ -1,30 +1,226 @@
-#include "io/table/csv/csv_planner.h"
-
 #include <algorithm>
+#include <map>
+#include <optional>
 #include <set>
+#include <string>
+#include <unordered_set>
 #include <utility>
+#include <vector>
 
-#include "io/table/columns/ids.h"
+#include "io/storage/location.h"
+#include "io/table/columns/column_cells.h"
 #include "io/table/columns/limits.h"
 #include "io/table/columns/messages.h"
-#include "io/table/csv/column_orders.h"
+#include "io/table/csv/csv_source.h"
 #include "io/table/csv/dialect.h"
-#include "io/table/csv/first_row.h"
-#include "io/table/csv/header_files.h"
+#include "io/table/csv/header.h"
 #include "io/table/plan/fields.h"
 #include "io/table/plan/files.h"
-#include "io/table/plan/folder_columns.h"
+#include "io/table/plan/plan_context.h"
 #include "io/table/text/splitter.h"
 #include "io/table/text/text_window.h"
 
 namespace bsp::io {
 namespace {
 
+// The files of one table may order its columns in different ways.
+class ColumnOrders {
+ public:
+  // `names` are the first file's, and must be settled before any call.
+  ColumnOrders(proto::InputPlan& plan, const Names& names) : plan_(plan), names_(names) {}
+
+  void add_named_file(proto::InputFile& file, Names names);
+  // For a file that has rows, but no column names.
+  void add_bare_file(const proto::InputFile& file, const SampleRow& first);
+  // A file without names gets the order of the first file, but only if the words in its first row
+  // rule out every other order. Call it after the types have been guessed.
+  void check_bare_files() const;
+
+ private:
+  struct BareFile {
+    const proto::InputFile* file = nullptr;
+    std::vector<bool> words;  // Which cells of its first row are.
+  };
+
+  proto::InputPlan& plan_;
+  const Names& names_;
+  std::map<Names, uint32_t> orders_;
+  std::vector<BareFile> bare_files_;
+};
+
+void ColumnOrders::add_named_file(proto::InputFile& file, Names names) {
+  if (names.size() == names_.size() + 1 && plan_.dialect().trailing_delimiter()) names.pop_back();
+  if (names == names_) return;
+  const auto [order, is_new] = orders_.try_emplace(names, orders_.size());
+  file.set_order(order->second);
+  if (!is_new) return;
+  std::map<std::string_view, uint32_t> places;
+  for (const std::string& name : names) places.emplace(name, places.size());
+  proto::InputPlan::Order& added = *plan_.add_orders();
+  for (const std::string& name : names_) {
+    if (!places.contains(name) || names.size() != names_.size()) {
+      refuse("{} has other columns than the first file", path_of(plan_, file));
+    }
+    added.add_places(places[name]);
+  }
+}
+
+void ColumnOrders::add_bare_file(const proto::InputFile& file, const SampleRow& first) {
+  const CellReader reader(plan_.dialect());
+  BareFile& bare = bare_files_.emplace_back();
+  bare.file = &file;
+  for (const std::string& cell : first.cells) {
+    bare.words.push_back(reader.kind(cell) == CellKind::kWord);
+  }
+  bare.words.resize(names_.size());
+}
+
+void ColumnOrders::check_bare_files() const {
+  for (const BareFile& bare : bare_files_) {
+    for (const proto::InputPlan::Order& order : plan_.orders()) {
+      bool fits_first = true;
+      bool fits_other = true;
+      for (int field = 0; field < order.places_size(); ++field) {
+        if (plan_.fields(field).guess() != proto::AS_NUMBER) continue;
+        fits_first &= !bare.words[field];
+        fits_other &= !bare.words[order.places(field)];
+      }
+      if (fits_first && !fits_other) continue;
+      refuse(
+          "{} has no header, and the other files order their columns in different ways; give it "
+          "a header line or a .pig_header, or name the columns of every file that has no header "
+          "line with --header FILE",
+          path_of(plan_, *bare.file));
+    }
+  }
+}
+
+// Column names that are in a file of their own: that of --header, or a folder's .pig_header.
+class HeaderFiles {
+ public:
+  HeaderFiles(const PlanContext& context, const HeaderFinder& finder)
+      : storage_(context.storage.files),
+        plan_(context.plan),
+        finder_(finder),
+        header_flag_(context.flags.text("header").value_or("")) {}
+
+  // Nothing if no such file names this one's columns.
+  const std::optional<Names>& names_for(const proto::InputFile& file);
+
+ private:
+  Names read(const std::string& path, const FileInfo& info) const;
+
+  Storage& storage_;
+  const proto::InputPlan& plan_;
+  const HeaderFinder& finder_;
+  const std::string header_flag_;
+  std::map<uint32_t, std::optional<Names>> by_folder_;
+  std::vector<std::optional<FileInfo>> pig_headers_;
+};
+
+constexpr char kPigHeader[] = ".pig_header";
+
+const std::optional<Names>& HeaderFiles::names_for(const proto::InputFile& file) {
+  const bool is_named = !header_flag_.empty() && header_flag_ != "yes" && header_flag_ != "no";
+  const auto [entry, is_new] = by_folder_.try_emplace(is_named ? 0 : file.folder());
+  if (!is_new || (!is_named && !header_flag_.empty())) return entry->second;
+  if (!is_named && pig_headers_.empty())
+    pig_headers_ = find_in_folders(storage_, plan_, kPigHeader);
+  const std::string path =
+      is_named ? absolute_location(header_flag_) : plan_.folders(file.folder()) + kPigHeader;
+  const auto info = is_named ? storage_.stat(path) : pig_headers_[file.folder()];
+  if (info && !info->is_folder) {
+    entry->second = read(path, *info);
+  } else if (is_named) {
+    refuse("--header {}: there is no such file; the other values are yes and no", header_flag_);
+  }
+  return entry->second;
+}
+
+Names HeaderFiles::read(const std::string& path, const FileInfo& info) const {
+  proto::InputPlan own;
+  own.add_folders("");
+  if (plan_.has_encoding()) own.set_encoding(plan_.encoding());
+  proto::InputFile& file = *own.add_files();
+  file.set_name(path);
+  file.set_size(info.size);
+  file.set_version(info.version);
+  const FileHead head(storage_, own, file, 1 << 20, kTopLines, 0);
+  proto::Dialect dialect;
+  dialect.set_delimiter(plan_.dialect().delimiter());
+  SampleRow all;  // The names may also stand one on a line, or between other delimiters.
+  for (int attempt = 0; attempt < 2 && all.cells.size() != finder_.width(); ++attempt) {
+    if (attempt == 1) dialect.set_delimiter(sniff_delimiter(head, dialect));
+    all.cells.clear();
+    for (const SampleRow& row : head.split(dialect, kMaxColumns + 1)) {
+      all.cells.insert(all.cells.end(), row.cells.begin(), row.cells.end());
+    }
+  }
+  if (all.cells.empty()) refuse("{} holds no column names", path);
+  return finder_.names_in(all);
+}
+
+// The input has `scale` times as many cells.
+void guess_type(std::span<const std::string_view> cells, double scale, const CellReader& reader,
+                proto::InputPlan::Field& field) {
+  KindCounts kinds;
+  uint32_t format_bits = 0;
+  size_t others = 0;
+  size_t other_bytes = 0;
+  std::unordered_set<std::string_view> distinct;
+  for (const std::string_view text : cells) {
+    const Cell cell = reader.read(text);
+    kinds.add(cell.kind);
+    format_bits |= cell.format_bits;
+    if (is_number(cell.kind) || may_be_missing(cell.kind)) continue;
+    ++others;
+    other_bytes += text.size();
+    distinct.insert(text);
+  }
+  const auto notation = notation_of(kinds, field.role() == proto::Column::FEATURE);
+  if (notation && !field.categorical()) {
+    if (*notation != proto::NUMBERS)
+      field.set_guessed_notation(*notation == proto::DATES ? proven_date_order(format_bits)
+                                                           : *notation);
+    return;
+  }
+  const bool overflows =
+      others * scale > 1.5 * kMaxCategories || other_bytes * scale > 1.5 * kMaxCategoryBytes;
+  const bool hardly_repeats = distinct.size() * 1000 >= others * 998;
+  field.set_guess(overflows && hardly_repeats ? proto::AS_SAMPLED_TEXT : proto::AS_TEXT);
+}
+
+// A wrong guess costs a second survey, and changes no result.
+void guess_types(std::span<const SampleRow> rows, const proto::Layout* model,
+                 proto::InputPlan& plan) {
+  const CellReader reader(plan.dialect());
+  const size_t width = cells_in_a_row(plan);
+  const double sampled_bytes = rows.empty() ? 1 : rows.back().next_offset - rows.front().offset;
+  const double scale = data_bytes(plan) / sampled_bytes;
+  std::vector<std::string_view> cells;
+  for (int column = 0; column < plan.fields_size(); ++column) {
+    proto::InputPlan::Field& field = *plan.mutable_fields(column);
+    if (model && !field.ignored()) {
+      field.set_guess(mode_for(model->columns(field.model_column())));
+      continue;
+    }
+    if (field.role() == proto::Column::WEIGHT || holds_ids(plan, field)) continue;
+    cells.assign(field.folder_cells().begin(), field.folder_cells().end());
+    const bool is_in_rows = cells.empty();
+    for (const SampleRow& row : is_in_rows ? rows : rows.first(0)) {
+      if (row.cells.size() != width + plan.dialect().trailing_delimiter()) continue;
+      if (!row.line.starts_with("# ") && row.cells[column] != field.name())
+        cells.emplace_back(row.cells[column]);
+    }
+    guess_type(cells, is_in_rows ? scale : 1, reader, field);
+  }
+}
+
 class CsvPlanner {
  public:
   explicit CsvPlanner(PlanContext& context)
       : context_(context),
-        storage_(context.storage),
+        storage_(context.storage.files),
         flags_(context.flags),
         plan_(context.plan),
         header_flag_(flags_.text("header").value_or("")),
@@ -34,18 +230,17 @@ class CsvPlanner {
         orders_(plan_, names_) {}
 
   void run() {
-    const int head_file = context_.head_file();
-    const size_t first_row = settle_names(context_.head(), plan_.files(head_file));
+    const FileHead& head = input_head(context_);
+    const size_t first_row = settle_names(head, head.file());
     name_fields(names_, context_);
-    if (flags_.text("weight") && context_.format > 1) plan_.set_applies_weights(true);
-    context_.for_each_first_line([&](int index, const FileHead& top) {
-      proto::InputFile& file = *plan_.mutable_files(index);
-      index == head_file ? place_rows(file, rows_, header_) : place_rows_of_other(file, top);
+
+    for_each_first_line(context_, [&](proto::InputFile& file, const FileHead& top) {
+      &file == &head.file() ? place_rows(file, rows_, header_) : place_rows_of_other(file, top);
     });
     const auto body = std::span(rows_).subspan(first_row);
     if (header_ && !context_.model && context_.format > 1) leave_out_row_numbers(body);
     guess_types(body, context_.model, plan_);
-    if (context_.format > 1 && !context_.model && quotes_its_gaps(body))
+    if (context_.format > 1 && !context_.model && quotes_missing_values(body))
       plan_.mutable_dialect()->add_missing("NA");
     orders_.check_bare_files();
     if (std::ranges::any_of(body, [&](const SampleRow& row) { return is_hashed_row(row); })) {
@@ -62,9 +257,9 @@ class CsvPlanner {
            row.cells.size() == finder_.width() && !finder_.reads_as_names(row);
   }
 
-  // pandas and R write them without a name, and pandas reads that back as "Unnamed: 0", readr as
-  // "...1". In sorted rows they would give the label away. Those of chosen or shuffled rows are at
-  // least distinct.
+  // pandas and R write row numbers in a column without a name, which pandas reads back as "Unnamed:
+  // 0" and readr as "...1". If the rows are sorted by label, such a column would leak it. After
+  // filtering or shuffling, row numbers no longer count up, but they are still distinct.
   void leave_out_row_numbers(std::span<const SampleRow> body) {
     const bool first_is_unnamed = has_row_names_ || rows_[*header_].cells[0].empty();
     for (size_t column = 0; column + 1 < names_.size(); ++column) {
@@ -93,8 +288,9 @@ class CsvPlanner {
     }
   }
 
-  // As when every cell has quotes. Among numbers, "NA" can only be a gap, so it is one in text too.
-  bool quotes_its_gaps(std::span<const SampleRow> body) const {
+  // Whether the file writes missing values as "NA" in quotes. That shows in a column of numbers,
+  // and then holds for columns of text too.
+  bool quotes_missing_values(std::span<const SampleRow> body) const {
     const proto::Dialect& dialect = plan_.dialect();
     if (std::ranges::count(dialect.not_missing(), "NA") +
             std::ranges::count(dialect.missing(), "NA") >
@@ -103,14 +299,14 @@ class CsvPlanner {
     const CellReader reader(dialect);
     for (size_t column = 0; column < names_.size(); ++column) {
       if (plan_.fields(static_cast<int>(column)).guess() != proto::AS_NUMBER) continue;
-      const auto is_quoted_gap = [&](const SampleRow& row) {
+      const auto is_quoted_na = [&](const SampleRow& row) {
         return column < row.cells.size() && row.cells[column] == "NA" &&
                std::cmp_equal(std::ranges::count(row.line, '"'), 2 * row.cells.size());
       };
       const auto has_number = [&](const SampleRow& row) {
         return column < row.cells.size() && is_number(reader.kind(row.cells[column]));
       };
-      if (std::ranges::any_of(body, is_quoted_gap) && std::ranges::any_of(body, has_number))
+      if (std::ranges::any_of(body, is_quoted_na) && std::ranges::any_of(body, has_number))
         return true;
     }
     return false;
@@ -214,7 +410,7 @@ class CsvPlanner {
   void place_rows_of_other(proto::InputFile& file, const FileHead& top) {
     // The usual case, which must be quick for many wide files.
     if (header_ && rows_[*header_].lines == 1 &&
-        !header_files_.names_for(plan_.files(context_.head_file()))) {
+        !header_files_.names_for(input_head(context_).file())) {
       const std::string_view names = rows_[*header_].line;
       if (top.text().starts_with(names) && is_line_end(top.text()[names.size()])) {
         file.set_data_start(file.data_start() + next_line(top.text(), 0));
@@ -274,7 +470,7 @@ class CsvPlanner {
 
 void plan_csv(PlanContext& context) {
   if (context.model && context.model->sparse()) {
-    refuse("{} is a table, but the training input was LIBSVM", context.head().path());
+    refuse("{} is a table, but the training input was LIBSVM", input_head(context).path());
   }
   CsvPlanner(context).run();
 }

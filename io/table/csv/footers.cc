@@ -15,8 +15,8 @@ namespace {
 using Line = proto::FileReport::Line;
 using Footer = proto::SurveyHints::Footer;
 
-// More lines than these are no footer, but rows that something is wrong with.
-constexpr int kMostFooterLines = 100;
+// A longer run of odd lines is taken for bad rows, not for a footer.
+constexpr int kMaxFooterLines = 100;
 
 constexpr size_t kSummaryWords = 5;  // They come first.
 constexpr auto kTotalWords = std::to_array<std::string_view>(
@@ -45,7 +45,7 @@ int filled_lines(const proto::FileReport& file) {
 }
 
 void append_line(proto::FileReport& file, uint64_t start, Line::Kind kind) {
-  if (file.trailing_size() > 2 * kMostFooterLines + 2) return;
+  if (file.trailing_size() > 2 * kMaxFooterLines + 2) return;
   if (kind == Line::EMPTY && !file.trailing().empty() && file.trailing().rbegin()->kind() == kind)
     return;
   Line& line = *file.add_trailing();
@@ -83,7 +83,7 @@ double concentration(const proto::FileReport::Sums& sums, double value) {
 }
 
 // How many columns of a row hold the sum of the other rows.
-struct Matches {
+struct SumMatches {
   int filled = 0;
   int summed = 0;
   double bits = 0;  // Of evidence: small whole numbers often add up by chance.
@@ -99,7 +99,7 @@ struct Matches {
 
 // Some of its cells may be means, and all may be rounded.
 bool has_one_total_row(const proto::FileReport& file) {
-  Matches matches;
+  SumMatches matches;
   for (const auto& sums : file.columns()) {
     const double value = sums.total_rows();
     matches.add(value, is_near(value, sums.all() - value, 5e-3) &&
@@ -113,7 +113,7 @@ bool has_one_total_row(const proto::FileReport& file) {
 // "average" that half the rows have adds up to the other half by chance.
 bool has_several_total_rows(const proto::FileReport& file) {
   if (file.total_rows() < 2 || 2 * file.total_rows() >= file.rows()) return false;
-  Matches matches;
+  SumMatches matches;
   for (const auto& sums : file.columns()) {
     const double others = sums.all() - sums.total_rows();
     matches.add(sums.total_rows(), is_near(sums.total_rows(), others, 1e-7) ||
@@ -123,10 +123,10 @@ bool has_several_total_rows(const proto::FileReport& file) {
   return 2 * matches.summed >= matches.filled && matches.bits >= 3;
 }
 
-// Without a word for it, only the numbers tell. In 1, 2, 4, 8, ... each is nearly the sum of those
-// before it, and their concentration is a third.
+// Detects totals that have no name by their numbers alone. The limit on concentration rules out
+// series such as 1, 2, 4, 8, in which each number is nearly the sum of those before it.
 bool ends_with_totals(const proto::FileReport& file) {
-  Matches matches;
+  SumMatches matches;
   for (const auto& sums : file.columns()) {
     const double value = sums.last_row();
     const double others = sums.all() - value;
@@ -158,7 +158,7 @@ Footer find_footer(const proto::InputPlan& plan, const proto::FileReport& file) 
   footer.set_file(file.file());
   const bool judges = plan.totals() == proto::InputPlan::JUDGE_TOTALS;
   if (judges && has_one_total_row(file)) footer.set_skips_total_rows(true);
-  if (!file.has_last_row_start() || filled_lines(file) > kMostFooterLines) return footer;
+  if (!file.has_last_row_start() || filled_lines(file) > kMaxFooterLines) return footer;
   if (plan.totals() != proto::InputPlan::KEEP_TOTALS && !footer.skips_total_rows() &&
       !is_scored(plan) && ends_with_totals(file)) {
     footer.set_start(file.last_row_start());
@@ -176,7 +176,7 @@ Footer find_footer(const proto::InputPlan& plan, const proto::FileReport& file) 
   return footer;
 }
 
-bool is_something(const Footer& footer) { return footer.has_start() || footer.skips_total_rows(); }
+bool has_footer(const Footer& footer) { return footer.has_start() || footer.skips_total_rows(); }
 
 }  // namespace
 
@@ -255,12 +255,12 @@ void FooterScanner::close(size_t end_row, bool is_whole_file) {
   is_whole_file_ = is_whole_file;
 }
 
-// A last row of totals outweighs every other in most of its columns.
+// In most columns, a final row of totals is greater than the other rows.
 bool FooterScanner::needs_sums(std::span<const std::span<const double>> columns) const {
   constexpr size_t kCompared = 4;
   if (!is_whole_file_ || !total_rows_.empty()) return true;
   if (!last_row_ || *last_row_ < first_row_ + kCompared) return last_row_.has_value();
-  Matches matches;
+  SumMatches matches;
   for (const std::span<const double> cells : columns) {
     const double last = std::abs(cells[*last_row_]);
     const auto reaches_it = [&](double cell) { return std::abs(cell) >= last; };
@@ -287,55 +287,40 @@ void FooterScanner::add_column(std::span<const double> cells, const proto::Colum
 }
 
 void FooterScanner::write(const proto::InputPlan& plan, proto::SurveyReport& report) {
-  if (!is_whole_file_ || report_.total_rows() > 0 || is_something(find_footer(plan, report_)))
+  if (!is_whole_file_ || report_.total_rows() > 0 || has_footer(find_footer(plan, report_)))
     *report.add_files() = std::move(report_);
   report_ = {};
 }
 
-void FooterFinder::add(const proto::SurveyReport& report) {
-  for (const proto::FileReport& file : report.files()) {
-    if (files_.empty() || files_.back().file() != file.file()) {
-      files_.push_back(file);
+void merge_file_reports(const proto::SurveyReport& next, proto::SurveyReport& total) {
+  for (const proto::FileReport& file : next.files()) {
+    if (total.files().empty() || total.files().rbegin()->file() != file.file()) {
+      *total.add_files() = file;
     } else {
-      merge(files_.back(), file);
+      merge(*total.mutable_files()->rbegin(), file);
     }
   }
 }
 
-void FooterFinder::conclude(proto::SurveyHints& hints) const {
-  for (const proto::FileReport& file : files_) {
-    if (plan_.totals() == proto::InputPlan::JUDGE_TOTALS && has_several_total_rows(file)) {
+void add_footers(const proto::InputPlan& plan, const proto::SurveyReport& total,
+                 proto::SurveyHints& hints) {
+  for (const proto::FileReport& file : total.files()) {
+    if (plan.totals() == proto::InputPlan::JUDGE_TOTALS && has_several_total_rows(file)) {
       refuse(
           "{} has {} that are named as totals and add up to the others; say --totals skip to pass "
           "over them, or --totals keep to read them as rows",
-          path_of(plan_, plan_.files(file.file())), counted(file.total_rows(), "row"));
+          path_of(plan, plan.files(file.file())), counted(file.total_rows(), "row"));
     }
-    if (plan_.totals() == proto::InputPlan::JUDGE_TOTALS && !is_scored(plan_) &&
-        may_end_with_totals(plan_, file)) {
+    if (plan.totals() == proto::InputPlan::JUDGE_TOTALS && !is_scored(plan) &&
+        may_end_with_totals(plan, file)) {
       refuse(
           "the last row of {} is named like totals, but does not hold the sums of the others; say "
           "--totals skip to pass over it, or --totals keep to read it as a row",
-          path_of(plan_, plan_.files(file.file())));
+          path_of(plan, plan.files(file.file())));
     }
-    if (const Footer footer = find_footer(plan_, file); is_something(footer))
+    if (const Footer footer = find_footer(plan, file); has_footer(footer))
       *hints.add_footers() = footer;
   }
-}
-
-const Footer* footer_of(const proto::SurveyHints& hints, uint32_t file) {
-  const auto found = std::ranges::lower_bound(hints.footers(), file, {}, &Footer::file);
-  return found != hints.footers().end() && found->file() == file ? &*found : nullptr;
-}
-
-bool has_share_of_footer(const proto::SurveyReport& report, const proto::SurveyHints& hints) {
-  return std::ranges::any_of(report.files(), [&](const proto::FileReport& file) {
-    const Footer* footer = footer_of(hints, file.file());
-    if (!footer) return false;
-    if (footer->skips_total_rows() && file.total_rows() > 0) return true;
-    const uint64_t last =
-        file.trailing().empty() ? file.last_row_start() : file.trailing().rbegin()->start();
-    return footer->has_start() && last >= footer->start();
-  });
 }
 
 }  // namespace bsp::io

@@ -1,6 +1,6 @@
-// What a report has below its rows: a row of totals, and notes.
+// Footers: the row of totals and the notes that a spreadsheet may have below its rows.
 //
-// A line alone does not show that it is either. So a partition first reads it like any other, and
+// One line does not show whether it is a footer. So a partition first reads it like any other, and
 // reports how each file ends and what its columns add up to. Where agree() then finds a footer, the
 // partitions that have a share of it are read again.
 #pragma once
@@ -36,7 +36,7 @@ struct TextLine {
   bool is_in_text_column = false;  // The word is.
 };
 
-// Nothing if it can only be a row, good or bad.
+// Returns nothing if the line can only be a row, good or bad.
 std::optional<proto::FileReport::Line::Kind> classify_line(const TextLine& line);
 
 // Follows the lines of one partition's share of one file.
@@ -45,15 +45,15 @@ class FooterScanner {
   // Rows are numbered within the partition.
   FooterScanner(uint32_t file, size_t first_row);
 
-  // A line that is no note. Unless it is bad, it has become that `row`.
+  // For a line that is no note. `row` is its number, or nothing if it was bad.
   void add_row_line(uint64_t start, std::optional<size_t> row, RowName name);
   void add_trailing_line(uint64_t start, proto::FileReport::Line::Kind kind);
   void add_total_row(size_t row) { total_rows_.push_back(row); }
   void close(size_t end_row, bool is_whole_file);
 
-  // False if a glance at the `columns` shows that a whole file has no totals.
+  // False if a few cells of the `columns` already show that a whole file has no totals.
   bool needs_sums(std::span<const std::span<const double>> columns) const;
-  // `whole` spares it a pass, if it is the unweighted summary of the same `cells`.
+  // `whole` is the unweighted summary of all `cells`, which saves a pass, or null.
   void add_column(std::span<const double> cells, const proto::ColumnReport* whole);
   // Adds nothing for a whole file that has no footer.
   void write(const proto::InputPlan& plan, proto::SurveyReport& report);
@@ -66,23 +66,10 @@ class FooterScanner {
   bool is_whole_file_ = false;
 };
 
-// Takes the partitions' reports in order.
-class FooterFinder {
- public:
-  explicit FooterFinder(const proto::InputPlan& plan) : plan_(plan) {}
-
-  void add(const proto::SurveyReport& report);
-  // Adds the footers. Refuses a file with rows that may or may not be totals.
-  void conclude(proto::SurveyHints& hints) const;
-
- private:
-  const proto::InputPlan& plan_;
-  std::vector<proto::FileReport> files_;
-};
-
-// Null if the file has none.
-const proto::SurveyHints::Footer* footer_of(const proto::SurveyHints& hints, uint32_t file);
-// Whether a partition that was read without the footers has a share of one.
-bool has_share_of_footer(const proto::SurveyReport& report, const proto::SurveyHints& hints);
+// Takes the partitions' reports in order, and leaves one FileReport for each file in `total`.
+void merge_file_reports(const proto::SurveyReport& next, proto::SurveyReport& total);
+// Refuses a file with rows that may or may not be totals.
+void add_footers(const proto::InputPlan& plan, const proto::SurveyReport& total,
+                 proto::SurveyHints& hints);
 
 }  // namespace bsp::io

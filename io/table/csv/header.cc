@@ -1,15 +1,101 @@
 #include "io/table/csv/header.h"
 
 #include <algorithm>
+#include <optional>
 #include <set>
 #include <span>
 
 #include "io/table/columns/messages.h"
-#include "io/table/csv/first_row.h"
-#include "io/table/csv/sniff.h"
+#include "io/table/text/file_head.h"
 
 namespace bsp::io {
 namespace {
+
+// Whole numbers that rise in equal steps.
+struct Series {
+  double first = 0;
+  double step = 0;
+  size_t count = 0;  // None unless they fill the row, but for one cell.
+};
+
+Series series_in(const SampleRow& row) {
+  Series series;
+  for (const std::string& cell : row.cells) {
+    if (cell.empty() || !std::ranges::all_of(cell, is_digit)) continue;
+    const double number = parse_number(cell).value_or(0);
+    if (series.count == 0) series.first = number;
+    if (series.count == 1) series.step = number - series.first;
+    if (number != series.first + series.step * series.count++) return {};
+  }
+  return series.step > 0 && series.count + 1 >= row.cells.size() ? series : Series();
+}
+
+// How many years the row names, as in country,code,2019,2020. None if it has any other number, or
+// if the rows below have such years too.
+size_t years_named(const Sample& rows, size_t first) {
+  const Names& cells = rows[first].cells;
+  Names years;
+  size_t years_below = 0;
+  for (size_t column = 0; column < cells.size(); ++column) {
+    if (!is_year(cells[column])) {
+      if (parse_number(cells[column]) || parse_number(cells[column], ',')) return 0;
+      continue;
+    }
+    years.push_back(cells[column]);
+    for (const SampleRow& row : std::span(rows).subspan(first + 1))
+      years_below += column < row.cells.size() && row.cells != cells && is_year(row.cells[column]);
+  }
+  const bool is_in_order = std::ranges::adjacent_find(years, std::greater_equal()) == years.end() ||
+                           std::ranges::adjacent_find(years, std::less_equal()) == years.end();
+  const bool differs_from_rows = 4 * years_below < years.size() * (rows.size() - first - 1);
+  return is_in_order && differs_from_rows ? years.size() : 0;
+}
+
+// Names such as 400,410,420 or, from pandas, 0,1,2.
+bool counts_up(const Sample& rows, size_t first) {
+  const Series series = series_in(rows[first]);
+  const auto below = std::span(rows).subspan(first + 1);
+  if (series.count == 0 || below.empty()) return false;
+  if (series.step == 1 && series.first >= 1900 && series.first <= 2100) return true;
+  const size_t fractions = std::ranges::count_if(below[0].cells, [](const std::string& cell) {
+    return cell.find('.') != std::string::npos && parse_number(cell);
+  });
+  const bool from_pandas = series.first == 0 && series.step == 1;
+  if (fractions >= 2 && (from_pandas || (series.count >= 3 && series.first > 1))) return true;
+  if (from_pandas && rows[first].cells[0].empty()) return true;
+  // By chance, many rows are a short series, and then some others are too.
+  return series.count >= (from_pandas ? 3 : 5) &&
+         std::ranges::none_of(
+             below, [&](const SampleRow& row) { return series_in(row).step == series.step; });
+}
+
+// Whether the first row of a table without numbers is a header, or nothing if that is unclear.
+// Unlike a category, a column's name is not repeated below. Unlike a date or a price, it has no
+// digits. A single unrepeated cell may be just a rare category.
+std::optional<bool> differs_from_rows(const Sample& rows, size_t first) {
+  const Names& names = rows[first].cells;
+  const auto has_digit = [](std::string_view cell) { return std::ranges::any_of(cell, is_digit); };
+  bool is_unlike = false;
+  size_t unseen = 0;
+  bool comes_again = false;
+  for (size_t column = 0; column < names.size(); ++column) {
+    std::set<std::string_view> seen;
+    size_t cells = 0;
+    for (const SampleRow& row : std::span(rows).subspan(first + 1)) {
+      if (names.size() > 1 && row.cells == names) {
+        comes_again = true;
+      } else if (row.cells.size() == names.size()) {
+        seen.insert(row.cells[column]);
+        ++cells;
+      }
+    }
+    if (seen.contains(names[column]) || (comes_again && cells == 0)) return false;
+    unseen += cells > 0 && 2 * seen.size() <= cells ? 1 : 0;
+    is_unlike |= cells > 1 && !has_digit(names[column]) && std::ranges::all_of(seen, has_digit);
+  }
+  if (!comes_again && (is_unlike || unseen > 1 || first + 1 == rows.size())) return true;
+  return std::nullopt;
+}
 
 size_t filled_cells(const SampleRow& row) {
   return row.cells.size() - std::ranges::count_if(row.cells, &std::string::empty);
@@ -58,7 +144,7 @@ HeaderFinder::Evidence HeaderFinder::in_numeric_columns(const SampleRow& row) co
     // A date may name a column of numbers, and so may a percentile.
     const Cell cell = reader_.read(row.cells[column]);
     cells.words += cell.kind == CellKind::kWord || is_time(cell.kind);
-    cells.numbers += is_number(cell.kind) && (cell.signs & kPercent) == 0;
+    cells.numbers += is_number(cell.kind) && (cell.format_bits & kPercent) == 0;
   }
   return cells;
 }
@@ -134,8 +220,8 @@ bool HeaderFinder::has_only_categories(const Sample& rows, size_t place) const {
   return has_text;
 }
 
-// A stray word among missing numbers is no proof of a header, least of all below a possible row.
-bool HeaderFinder::has_gaps_like_a_row(const Sample& rows, size_t place) const {
+// A single word among missing numbers does not prove a header, especially below a possible row.
+bool HeaderFinder::has_missing_numbers(const Sample& rows, size_t place) const {
   size_t gaps = 0;
   for (size_t column = 1; column < width(); ++column) {
     gaps += numeric_[column] && rows[place].cells[column].empty() ? 1 : 0;
@@ -166,9 +252,9 @@ bool HeaderFinder::heads_row_names(const Sample& rows, size_t place) const {
 }
 
 // Whether the first row, which does not plainly read as names, is a header; nothing if unclear.
-std::optional<bool> HeaderFinder::judge_first_row(const Sample& rows, size_t first) const {
+std::optional<bool> HeaderFinder::is_first_row_a_header(const Sample& rows, size_t first) const {
   const SampleRow& row = rows[first];
-  if (!has_numeric_columns()) return all_words(row) ? stands_out(rows, first) : false;
+  if (!has_numeric_columns()) return all_words(row) ? differs_from_rows(rows, first) : false;
   if (row.cells.size() == width() + 1 && row.cells.back().empty()) return reads_as_names(row);
   if (row.cells.size() != width()) return all_words(row);
   if (in_numeric_columns(row).words > 0) return std::nullopt;
@@ -187,22 +273,22 @@ std::optional<size_t> HeaderFinder::find(const Sample& rows, bool has_header, co
     });
   };
   if (const auto header = reader_.has_format_1() ? std::nullopt : find_years(rows, first)) {
-    // Two may as well be a row's own first and last year.
+    // Two years could also be the start and end in an ordinary row.
     if (has_header || holds_hint(rows[*header]) || years_named(rows, *header) > 2) return header;
     refuse_unclear(rows[*header], path);
   }
   has_header |= std::ranges::any_of(rows, holds_hint) && !has_numeric_columns();
   if (const auto header = find_below_titles(rows, first, has_header && !has_numeric_columns())) {
     if (!has_header && !holds_hint(rows[*header]) &&
-        (has_only_categories(rows, *header) || has_gaps_like_a_row(rows, *header))) {
+        (has_only_categories(rows, *header) || has_missing_numbers(rows, *header))) {
       refuse_unclear(rows[*header], path);
     }
     const size_t below = *header + 1;
     // A line with gaps could be a title, so one word below it is enough for doubt.
-    const size_t stray_words = filled_cells(rows[*header]) < width() ? 0 : 1;
+    const size_t allowed_words = filled_cells(rows[*header]) < width() ? 0 : 1;
     if (!has_header && below < rows.size() && rows[below].cells.size() == width() &&
         !is_comment(rows[below]) && rows[below].cells != rows[*header].cells &&
-        reads_as_names(rows[below]) && in_numeric_columns(rows[below]).words > stray_words) {
+        reads_as_names(rows[below]) && in_numeric_columns(rows[below]).words > allowed_words) {
       refuse(
           "{}: lines {} and {} both read as a header; pass over the first with --skip-lines, or "
           "say --header yes if the second is a row",
@@ -218,7 +304,7 @@ std::optional<size_t> HeaderFinder::find(const Sample& rows, bool has_header, co
   if (has_header || holds_hint(rows[first]))
     return find_below_titles(rows, first, true).value_or(first);
   const SampleRow& row = rows[first];
-  const std::optional<bool> is_header = judge_first_row(rows, first);
+  const std::optional<bool> is_header = is_first_row_a_header(rows, first);
   if (!is_header) refuse_unclear(row, path);
   if (row.cells.size() == 1 && width() > 1) {
     refuse(
@@ -261,6 +347,11 @@ bool HeaderFinder::last_cells_are_empty(const Sample& rows, size_t first) const 
   return std::all_of(rows.begin() + first, rows.end(), [&](const SampleRow& row) {
     return row.cells.size() != width() || row.cells.back().empty();
   });
+}
+
+bool is_year(std::string_view cell) {
+  return cell.size() == 4 && std::ranges::all_of(cell, is_digit) && cell >= "1700" &&
+         cell <= "2200";
 }
 
 }  // namespace bsp::io

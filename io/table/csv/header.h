@@ -6,13 +6,14 @@
 #include <vector>
 
 #include "io/table/columns/cells.h"
+#include "io/table/plan/fields.h"
 #include "io/table/text/file_head.h"
 
 namespace bsp::io {
 
-using Names = std::vector<std::string>;
-
 inline constexpr size_t kTopLines = 64;  // Titles and header must lie within them.
+
+bool is_year(std::string_view cell);
 
 class HeaderFinder {
  public:
@@ -21,8 +22,8 @@ class HeaderFinder {
 
   size_t width() const { return numeric_.size(); }
 
-  // The place of the header, if there is one. `has header` if the user said that there is; `hints`
-  // are the column names in the user's flags. Refuses a file that leaves it open.
+  // The index of the header in `rows`, if there is one. `has_header` means --header yes, and
+  // `hints` are the column names in the user's flags. Refuses a file for which this is unclear.
   std::optional<size_t> find(const Sample& rows, bool has_header, const Names& hints,
                              const std::string& path) const;
   // The place of a header with these names, in any order.
@@ -50,11 +51,11 @@ class HeaderFinder {
   Evidence in_numeric_columns(const SampleRow& row) const;
   bool all_words(const SampleRow& row) const;
   bool has_only_categories(const Sample& rows, size_t place) const;
-  bool has_gaps_like_a_row(const Sample& rows, size_t place) const;
+  bool has_missing_numbers(const Sample& rows, size_t place) const;
   bool is_comment(const SampleRow& row) const;
   std::optional<size_t> find_below_titles(const Sample& rows, size_t first, bool has_header) const;
   std::optional<size_t> find_years(const Sample& rows, size_t first) const;
-  std::optional<bool> judge_first_row(const Sample& rows, size_t first) const;
+  std::optional<bool> is_first_row_a_header(const Sample& rows, size_t first) const;
 
   CellReader reader_;
   std::vector<bool> numeric_;

@@ -3,40 +3,30 @@
 #include <utility>
 
 #include "io/table/columns/messages.h"
-#include "io/table/plan/folder_columns.h"
+#include "io/table/plan/fields.h"
 
 namespace bsp::io {
 
 RecordClassifier::RecordClassifier(const ParserSetup& setup, const CellReader& reader,
-                                   const Batch& batch)
+                                   const SplitRows& batch)
     : plan_(setup.plan),
       dialect_(plan_.dialect()),
       reader_(reader),
       batch_(batch),
       width_(cells_in_a_row(plan_)),
-      types_are_dictated_(setup.model != nullptr) {
-  const bool labelled = plan_.options().use() == proto::InputOptions::LABELLED;
-  auto reading = setup.readings.begin();
+      checker_(setup, reader) {
   for (uint32_t index = 0; std::cmp_less(index, plan_.fields_size()); ++index) {
     const auto& field = plan_.fields(index);
     if (plan_.named_fields() && index < width_)
-      is_doubtful_[static_cast<unsigned char>(field.name()[0])] = true;
+      needs_full_check_[static_cast<unsigned char>(field.name()[0])] = true;
     if (index < width_ && field.guess() != proto::AS_NUMBER && !first_text_field_)
       first_text_field_ = index;
     has_number_fields_ |= index < width_ && field.guess() == proto::AS_NUMBER &&
                           field.guessed_notation() == proto::NUMBERS;
-    if (field.ignored()) continue;
-    const bool is_weight = plan_.applies_weights() && field.role() == proto::Column::WEIGHT;
-    if (is_weight) weight_field_ = index;
-    const bool required = is_weight || (labelled && field.role() != proto::Column::FEATURE);
-    const auto [mode, notation] = *reading++;
-    const bool strict =
-        mode == proto::AS_STRICT_NUMBER || (required && field.role() == proto::Column::WEIGHT);
-    if (required || strict) checks_.push_back({index, required, strict, notation});
   }
   for (const unsigned char byte : {'#', '"', ' ', '\t', '\r', '\n', kByteOrderMark[0],
                                    dialect_.delimiter()[0], dialect_.comment()[0]}) {
-    is_doubtful_[byte] = true;
+    needs_full_check_[byte] = true;
   }
 }
 
@@ -50,7 +40,7 @@ size_t RecordClassifier::count_plain_rows(size_t rows, uint64_t end) {
   const uint32_t first_text_place = first_text_field_ ? batch_.place_of(*first_text_field_) : 0;
   size_t plain = 0;
   for (row_ = batch_.starts; plain < rows && *row_ < end; ++plain, row_ += width_) {
-    if (is_doubtful_[static_cast<unsigned char>(batch_.text[*row_])]) {
+    if (needs_full_check_[static_cast<unsigned char>(batch_.text[*row_])]) {
       if (batch_.text.substr(*row_).starts_with(kByteOrderMark)) break;
       if (is_comment(record) || is_empty(record) || holds_only_names()) break;
     }
@@ -59,7 +49,8 @@ size_t RecordClassifier::count_plain_rows(size_t rows, uint64_t end) {
     const bool may_be_named = (!is_digits && may_say_total(first)) ||
                               (first_text_place != 0 && may_say_total(raw_cell(first_text_place)));
     if (may_be_named && says_total(row_name(record))) break;
-    if (!checks_.empty() && !passes_plainly() && (is_weightless() || check_complaint())) break;
+    if (!checker_.checks().empty() && !passes_plainly() && (has_zero_weight() || cell_error()))
+      break;
   }
   // Only those at the end can be notes.
   for (; plain > 0; --plain) {
@@ -98,7 +89,7 @@ bool RecordClassifier::is_comment(const Record& record) {
 }
 
 bool RecordClassifier::is_empty(const Record& record) {
-  if (record.flaw != Record::Flaw::kNone || record.cells > most_cells()) return false;
+  if (record.flaw != Record::Flaw::kNone || record.cells > max_cells()) return false;
   if (width_ == 1 && record.cells == 1) return trim(raw_cell(0)).empty();  // "" is a missing cell.
   for (uint32_t place = 0; place < record.cells; ++place) {
     if (!cell_at(place).empty()) return false;
@@ -111,7 +102,8 @@ bool RecordClassifier::is_unnamed(uint32_t field) const {
   return plan_.fields(field).name() == std::to_string(field + 1);
 }
 
-// A header as `cat` leaves it, in any order. A lone word, or numbers alone, could be a row.
+// Detects a repeated header, as in files joined with `cat`, in any order. A single word or only
+// numbers could be a row, and so do not count.
 bool RecordClassifier::holds_only_names() {
   if (!plan_.named_fields()) return false;
   for (uint32_t field = fields_by_name_.size(); field < width_; ++field) {
@@ -147,7 +139,7 @@ bool RecordClassifier::has_names_in_order() {
 
 // The place of the first cell that is not empty, if the cells can be told apart.
 std::optional<uint32_t> RecordClassifier::first_filled(const Record& record) {
-  if (record.flaw != Record::Flaw::kNone || record.cells > most_cells()) return std::nullopt;
+  if (record.flaw != Record::Flaw::kNone || record.cells > max_cells()) return std::nullopt;
   for (uint32_t place = 0; place < record.cells; ++place) {
     if (!cell_at(place).empty()) return place;
   }
@@ -163,7 +155,7 @@ RowName RecordClassifier::row_name(const Record& record) {
   return says_total(name) || *place == 0 ? name : proto::FileReport::NAMELESS;
 }
 
-bool RecordClassifier::starts_with_stray(const Record& record) {
+bool RecordClassifier::starts_with_misplaced_word(const Record& record) {
   const auto place = first_filled(record);
   return place && !holds_text_at(*place) && reader_.kind(cell_at(*place)) == CellKind::kWord;
 }
@@ -209,8 +201,8 @@ bool RecordClassifier::joins_rows(const Record& record) {
     for (uint32_t field = 0; field < width_; ++field) {
       if (plan_.fields(field).guess() != proto::AS_NUMBER) continue;
       const CellKind kind = reader_.kind(cells[batch_.place_of(field)]);
-      if (kind >= CellKind::kOddNumber) return false;
-      has_numbers |= !is_gap(kind);
+      if (kind >= CellKind::kInvalidNumber) return false;
+      has_numbers |= !may_be_missing(kind);
     }
     if (!has_numbers) return false;
     at = line.next;
@@ -218,39 +210,39 @@ bool RecordClassifier::joins_rows(const Record& record) {
   return true;
 }
 
-RowError RecordClassifier::shape_complaint(const Record& record, bool wants_text) const {
+RowError RecordClassifier::shape_error(const Record& record, bool wants_text) const {
   const bool has_backslash = dialect_.quotes() == proto::Dialect::DOUBLED &&
                              first_line().find("\\\"") != std::string_view::npos;
   const bool is_flawed = record.flaw != Record::Flaw::kNone;
-  RowError complaint{has_backslash ? proto::LineRemark::BACKSLASH
-                     : is_flawed   ? proto::LineRemark::QUOTES
-                                   : proto::LineRemark::WIDTH};
-  if (!wants_text) return complaint;
-  const bool countless = record.cells > most_cells();
-  complaint.text =
-      is_flawed ? fmt::format("column {}: {}", name_at(record.cells - 1),
-                              record.flaw == Record::Flaw::kOpenQuote
-                                  ? "its opening quote is never closed"
-                                  : "text follows the closing quote")
-                : fmt::format("column {}: the row has {}{}, but the table has {}",
-                              name_at(std::min(record.cells, width_)), countless ? "over " : "",
-                              counted(countless ? most_cells() : record.cells, "cell"),
-                              counted(width_, "column"));
+  RowError error{has_backslash ? proto::ReportedLine::BACKSLASH
+                 : is_flawed   ? proto::ReportedLine::QUOTES
+                               : proto::ReportedLine::WIDTH};
+  if (!wants_text) return error;
+  const bool countless = record.cells > max_cells();
+  error.text = is_flawed
+                   ? fmt::format("column {}: {}", name_at(record.cells - 1),
+                                 record.flaw == Record::Flaw::kOpenQuote
+                                     ? "its opening quote is never closed"
+                                     : "text follows the closing quote")
+                   : fmt::format("column {}: the row has {}{}, but the table has {}",
+                                 name_at(std::min(record.cells, width_)), countless ? "over " : "",
+                                 counted(countless ? max_cells() : record.cells, "cell"),
+                                 counted(width_, "column"));
   if (has_backslash) {
-    complaint.text += "; if \\\" stands for a quote, say --quotes backslash";
+    error.text += "; if \\\" stands for a quote, say --quotes backslash";
   } else if (is_flawed) {
-    complaint.text +=
+    error.text +=
         "; inside quotes, write a quote twice, or say --quotes none if quotes are ordinary "
         "characters";
   }
-  return complaint;
+  return error;
 }
 
-std::optional<RowError> RecordClassifier::row_complaint(const Record& record, bool wants_text) {
-  if (!has_full_width(record)) return shape_complaint(record, wants_text);
+std::optional<RowError> RecordClassifier::find_error(const Record& record, bool wants_text) {
+  if (!has_full_width(record)) return shape_error(record, wants_text);
   if (joins_rows(record)) {
     return RowError{
-        proto::LineRemark::QUOTES,
+        proto::ReportedLine::QUOTES,
         fmt::format(
             "quotes join {} lines that could each be a row; say --quotes none if they are, or "
             "--quotes doubled if this is one row",
@@ -261,38 +253,21 @@ std::optional<RowError> RecordClassifier::row_complaint(const Record& record, bo
     const uint32_t place = std::upper_bound(row_, row_ + width_, row_[0] + bad) - row_ - 1;
     const bool is_nul = row[bad] == 0;
     return RowError{
-        is_nul ? proto::LineRemark::CELL : proto::LineRemark::ENCODING,
+        is_nul ? proto::ReportedLine::CELL : proto::ReportedLine::ENCODING,
         fmt::format("column {}: {} {}", name_at(place), excerpt(raw_cell(place)),
                     is_nul ? "holds a NUL byte, which no text does"
                            : "is not UTF-8 text; name the file's encoding with --encoding")};
   }
-  return passes_plainly() ? std::nullopt : check_complaint();
+  return passes_plainly() ? std::nullopt : cell_error();
 }
 
-bool RecordClassifier::is_weightless() {
-  if (!weight_field_) return false;
-  const Cell weight = reader_.read_raw(raw_cell_of(*weight_field_), scratch_);
-  return is_number(weight.kind) && weight.value == 0;
+bool RecordClassifier::has_zero_weight() {
+  return checker_.weight_field() && checker_.is_zero(raw_cell_of(*checker_.weight_field()));
 }
 
-std::optional<RowError> RecordClassifier::check_complaint() {
-  for (const Check& check : checks_) {
-    const auto& field = plan_.fields(check.field);
-    const bool is_weight = check.required && field.role() == proto::Column::WEIGHT;
-    const auto cause = is_weight ? proto::LineRemark::WEIGHT : proto::LineRemark::LABEL;
-    const Cell cell = reader_.read_raw(raw_cell_of(check.field), scratch_);
-    if (check.required && (check.strict ? is_gap(cell.kind) : cell.kind == CellKind::kMissing))
-      return RowError{cause, absence_complaint(field, cell_of(check.field))};
-    if (is_weight && (!is_number(cell.kind) || cell.value < 0)) {
-      return RowError{cause,
-                      fmt::format("column {}: the weight {} is negative or not a finite number",
-                                  excerpt(field.name()), excerpt(cell_of(check.field)))};
-    }
-    if (check.strict && !is_gap(cell.kind) && !fits(cell.kind, check.notation)) {
-      return RowError{
-          proto::LineRemark::CELL,
-          stray_complaint(field.name(), cell_of(check.field), check.notation, types_are_dictated_)};
-    }
+std::optional<RowError> RecordClassifier::cell_error() {
+  for (const CellChecker::Check& check : checker_.checks()) {
+    if (auto error = checker_.find_error(check, raw_cell_of(check.field))) return error;
   }
   return std::nullopt;
 }

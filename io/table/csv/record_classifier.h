@@ -6,56 +6,68 @@
 #include <optional>
 #include <unordered_map>
 
-#include "io/table/plan/table_builder.h"
+#include "io/table/csv/footers.h"
+#include "io/table/source/table_builder.h"
 #include "io/table/text/splitter.h"
 
 namespace bsp::io {
 
-struct RowError {
-  proto::LineRemark::Cause cause;
-  std::string text;
+// Rows that are split into cells.
+struct SplitRows {
+  std::string_view text;
+  const uint32_t* starts = nullptr;
+  size_t stride = 0;  // Between the starts of two rows.
+  size_t rows = 0;
+  uint32_t gap = 0;  // Between a cell's end and the next start; the last place has its own.
+  uint32_t last_gap = 0;
+  uint32_t last_place = 0;
+  const uint32_t* places = nullptr;  // For each field; null if the file has the plan's order.
+  // The cells that the file's folder gives to every row, one after another.
+  std::string_view folder_text;
+  const uint32_t* folder_starts = nullptr;
+
+  uint32_t place_of(uint32_t field) const { return places ? places[field] : field; }
+  CellRun at_place(uint32_t place) const {
+    return {text, starts + place, stride, place == last_place ? last_gap : gap, rows};
+  }
+  CellRun cells_of(uint32_t field) const {
+    if (field <= last_place) return at_place(place_of(field));
+    return {folder_text, folder_starts + (field - last_place - 1), 0, 0, rows};
+  }
 };
 
 class RecordClassifier {
  public:
   // The records lie in `batch`, which its owner fills anew.
-  RecordClassifier(const ParserSetup& setup, const CellReader& reader, const Batch& batch);
+  RecordClassifier(const ParserSetup& setup, const CellReader& reader, const SplitRows& batch);
 
   // Of a batch of plain rows: how many of the first start before `end` and are surely good rows.
   size_t count_plain_rows(size_t rows, uint64_t end);
 
-  // The other functions speak of the record whose cells start here.
-  void look_at(const uint32_t* starts) { row_ = starts; }
+  // Selects the record that the functions below look at, by the starts of its cells.
+  void select_record(const uint32_t* starts) { row_ = starts; }
   // Enough to tell the user how many cells a ragged row has.
-  size_t most_cells() const { return 2 * width_ + 1000; }
+  size_t max_cells() const { return 2 * width_ + 1000; }
   std::string_view first_line() const;
 
   bool has_full_width(const Record& record) const;
   bool is_comment(const Record& record);
   bool is_empty(const Record& record);
-  // By its first cell that is filled, or else by its first of text.
+  // Whether its first filled cell, or else its first cell of text, is a word for totals.
   RowName row_name(const Record& record);
-  // Whether that first cell is a word where a row has none.
-  bool starts_with_stray(const Record& record);
+  // Whether its first filled cell is a word in a column of numbers.
+  bool starts_with_misplaced_word(const Record& record);
   // What the line would be at the end of its file; nothing if it can only be a row.
   std::optional<proto::FileReport::Line::Kind> note_kind(const Record& record);
-  // Nothing if the row is good. A file of bad rows need not cost a text for each.
-  std::optional<RowError> row_complaint(const Record& record, bool wants_text);
+  // Returns nothing if the row is good. Without `wants_text`, the error may lack its text.
+  std::optional<RowError> find_error(const Record& record, bool wants_text);
 
   // These three are for a record of full width.
   bool holds_only_names();
   bool has_names_in_order();
-  bool is_weightless();
+  bool has_zero_weight();
 
  private:
-  // A field whose cell can make a row bad.
-  struct Check {
-    uint32_t field;
-    bool required;
-    bool strict;
-    proto::Notation notation;
-  };
-
   std::string_view raw_cell(uint32_t place) const {
     CellRun cells = batch_.at_place(place);
     cells.starts = row_ + place;
@@ -67,7 +79,7 @@ class RecordClassifier {
   std::string_view cell_at(uint32_t place) { return reader_.unquote(raw_cell(place), scratch_); }
   std::string_view cell_of(uint32_t field) { return reader_.unquote(raw_cell_of(field), scratch_); }
   bool passes_plainly() const {
-    return std::ranges::all_of(checks_, [&](const Check& check) {
+    return std::ranges::all_of(checker_.checks(), [&](const CellChecker::Check& check) {
       return !check.strict && reader_.is_plainly_present(raw_cell_of(check.field));
     });
   }
@@ -77,21 +89,19 @@ class RecordClassifier {
   std::optional<uint32_t> first_filled(const Record& record);
   bool holds_text_at(uint32_t place) const;
   bool joins_rows(const Record& record);
-  RowError shape_complaint(const Record& record, bool wants_text) const;
-  std::optional<RowError> check_complaint();
+  RowError shape_error(const Record& record, bool wants_text) const;
+  std::optional<RowError> cell_error();
 
   const proto::InputPlan& plan_;
   const proto::Dialect& dialect_;
   const CellReader& reader_;
-  const Batch& batch_;
+  const SplitRows& batch_;
   const uint32_t width_;
-  const bool types_are_dictated_;
-  std::vector<Check> checks_;
-  std::optional<uint32_t> weight_field_;
+  CellChecker checker_;
   std::optional<uint32_t> first_text_field_;
   bool has_number_fields_ = false;
   // A row that is empty, a comment or a header shows it in its first byte.
-  std::array<bool, 256> is_doubtful_{};
+  std::array<bool, 256> needs_full_check_{};
   std::unordered_map<std::string_view, uint32_t> fields_by_name_;  // Filled when first needed.
   const uint32_t* row_ = nullptr;
   std::string scratch_;

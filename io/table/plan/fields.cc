@@ -3,23 +3,97 @@
 #include <strings.h>
 
 #include <algorithm>
+#include <charconv>
+#include <map>
 #include <unordered_map>
-#include <unordered_set>
 
-#include "io/table/agree_notations.h"
-#include "io/table/columns/ids.h"
+#include "io/table/columns/cells.h"
 #include "io/table/columns/limits.h"
 #include "io/table/columns/messages.h"
 #include "io/table/plan/files.h"
-#include "io/table/plan/folder_columns.h"
-#include "io/table/plan/model.h"
+#include "proto/input.pb.h"
 
 namespace bsp::io {
 namespace {
 
+// Hive writes %2F for a slash, and so on.
+std::string percent_decoded(std::string_view text) {
+  std::string decoded;
+  for (size_t at = 0; at < text.size(); ++at) {
+    uint8_t byte = 0;
+    const char* digits = text.data() + at + 1;
+    const bool is_code = text[at] == '%' && at + 2 < text.size() &&
+                         std::from_chars(digits, digits + 2, byte, 16).ptr == digits + 2;
+    decoded += is_code ? static_cast<char>(byte) : text[at];
+    at += is_code ? 2 : 0;
+  }
+  return decoded;
+}
+
+// The value as the files would have it in a cell.
+std::string cell_for(std::string value, const proto::Dialect& dialect) {
+  if (value == "__HIVE_DEFAULT_PARTITION__") return "";
+  if (value == "NA" && dialect.quotes() != proto::Dialect::NONE) return "\"NA\"";
+  if (dialect.decimal_comma() && parse_number(value)) std::ranges::replace(value, '.', ',');
+  return value;
+}
+
+// Whether the user has spelled out this folder.
+bool is_in_given_path(std::string_view folder, const proto::InputPlan& plan) {
+  return std::ranges::any_of(plan.options().paths(), [&](std::string_view path) {
+    return path.starts_with(folder) && (path.size() == folder.size() || path[folder.size()] == '/');
+  });
+}
+
+struct FolderColumn {
+  std::string name;
+  std::vector<std::string> cells;  // For each folder.
+  bool is_given = true;
+};
+
+std::vector<FolderColumn> find_folder_columns(const proto::InputPlan& plan) {
+  std::vector<FolderColumn> columns;
+  std::map<std::string, size_t> places;
+  for (int folder = 0; folder < plan.folders_size(); ++folder) {
+    const std::string_view path = plan.folders(folder);
+    for (size_t from = 0, to = 0; (to = path.find('/', from)) != path.npos; from = to + 1) {
+      const std::string_view name = path.substr(from, to - from);
+      const size_t equals = name.find('=');
+      if (equals == 0 || equals == name.npos) continue;
+      if (find_non_text(percent_decoded(name)) != name.npos) continue;
+      const auto [place, is_new] =
+          places.try_emplace(percent_decoded(name.substr(0, equals)), columns.size());
+      if (is_new) columns.push_back({place->first, std::vector<std::string>(plan.folders_size())});
+      FolderColumn& column = columns[place->second];
+      column.cells[folder] = cell_for(percent_decoded(name.substr(equals + 1)), plan.dialect());
+      column.is_given = column.is_given && is_in_given_path(path.substr(0, to), plan);
+    }
+  }
+  return columns;
+}
+
+// Appends a field for each such column that the files do not have themselves. Returns those that
+// have one value, in the very path that the user gave: they say where the input is, no more.
+std::vector<proto::InputPlan::Field*> add_folder_fields(proto::InputPlan& plan) {
+  std::vector<proto::InputPlan::Field*> constant;
+  for (const FolderColumn& column : find_folder_columns(plan)) {
+    const auto has_its_name = [&](const proto::InputPlan::Field& field) {
+      return strcasecmp(field.name().c_str(), column.name.c_str()) == 0;
+    };
+    if (std::ranges::any_of(plan.fields(), has_its_name)) continue;
+    proto::InputPlan::Field& field = *plan.add_fields();
+    field.set_name(column.name);
+    field.mutable_folder_cells()->Assign(column.cells.begin(), column.cells.end());
+    const bool varies =
+        std::ranges::adjacent_find(column.cells, std::not_equal_to()) != column.cells.end();
+    if (column.is_given && !varies) constant.push_back(&field);
+  }
+  return constant;
+}
+
 using Field = proto::InputPlan::Field;
 
-constexpr int kMostNames = 100;
+constexpr int kMaxNames = 100;
 
 std::string list_names(const proto::InputPlan& plan) {
   if (!plan.named_fields()) {
@@ -27,10 +101,10 @@ std::string list_names(const proto::InputPlan& plan) {
                        cells_in_a_row(plan));
   }
   std::string list;
-  for (int at = 0; at < std::min(plan.fields_size(), kMostNames); ++at) {
+  for (int at = 0; at < std::min(plan.fields_size(), kMaxNames); ++at) {
     append_item(list, plan.fields(at).name());
   }
-  if (plan.fields_size() > kMostNames) append_item(list, "...");
+  if (plan.fields_size() > kMaxNames) append_item(list, "...");
   return "the columns are: " + list;
 }
 
@@ -58,7 +132,7 @@ Field& find_field(proto::InputPlan& plan, std::string_view flag, const std::stri
 // A name may itself hold commas, so an unknown item is tried with those after it.
 std::vector<Field*> find_fields(proto::InputPlan& plan, const ReaderFlags& flags,
                                 std::string_view flag) {
-  constexpr size_t kMostPieces = 4;
+  constexpr size_t kMaxPieces = 4;
   const Names items = flags.list(flag);
   std::vector<Field*> fields;
   for (size_t at = 0; at < items.size();) {
@@ -66,7 +140,7 @@ std::vector<Field*> find_fields(proto::InputPlan& plan, const ReaderFlags& flags
     size_t end = at + 1;
     std::string tight = items[at];
     std::string loose = items[at];
-    for (; !field && end < std::min(items.size(), at + kMostPieces); ++end) {
+    for (; !field && end < std::min(items.size(), at + kMaxPieces); ++end) {
       field = match_field(plan, tight += "," + items[end]);
       if (!field) field = match_field(plan, loose += ", " + items[end]);
     }
@@ -130,7 +204,7 @@ void match_model(const PlanContext& context) {
       field->set_model_column(at);
       field->set_role(column.role());
     } else if (context.training || column.role() == proto::Column::FEATURE) {
-      if (++absences <= kMostNames) append_item(absent, excerpt(column.name()));
+      if (++absences <= kMaxNames) append_item(absent, excerpt(column.name()));
     }
   }
   if (absences > 0) {
@@ -141,35 +215,6 @@ void match_model(const PlanContext& context) {
     const auto is_it = [&](const Field& other) { return &other == field; };
     plan.add_carried(std::ranges::find_if(plan.fields(), is_it) - plan.fields().begin());
   }
-}
-
-// The input has `scale` times as many cells.
-void guess_type(std::span<const std::string_view> cells, double scale, const CellReader& reader,
-                Field& field) {
-  KindCounts kinds;
-  uint32_t signs = 0;
-  size_t others = 0;
-  size_t other_bytes = 0;
-  std::unordered_set<std::string_view> distinct;
-  for (const std::string_view text : cells) {
-    const Cell cell = reader.read(text);
-    kinds.add(cell.kind);
-    signs |= cell.signs;
-    if (is_number(cell.kind) || is_gap(cell.kind)) continue;
-    ++others;
-    other_bytes += text.size();
-    distinct.insert(text);
-  }
-  const auto notation = notation_of(kinds, field.role() == proto::Column::FEATURE);
-  if (notation && !field.categorical()) {
-    if (*notation != proto::NUMBERS)
-      field.set_guessed_notation(*notation == proto::DATES ? proven_date_order(signs) : *notation);
-    return;
-  }
-  const bool overflows =
-      others * scale > 1.5 * kMaxCategories || other_bytes * scale > 1.5 * kMaxCategoryBytes;
-  const bool hardly_repeats = distinct.size() * 1000 >= others * 998;
-  field.set_guess(overflows && hardly_repeats ? proto::AS_SAMPLED_TEXT : proto::AS_TEXT);
 }
 
 }  // namespace
@@ -190,6 +235,7 @@ void name_fields(const Names& names, PlanContext& context) {
   const std::vector<Field*> constant =
       context.format > 1 ? add_folder_fields(plan) : std::vector<Field*>();
   for (Field* field : find_fields(plan, flags, "allow-unseen")) field->set_allows_unseen(true);
+  if (flags.text("weight") && context.format > 1) plan.set_applies_weights(true);
   if (context.model) return match_model(context);
   for (Field* field : find_fields(plan, flags, "ignore")) field->set_ignored(true);
   for (Field* field : find_fields(plan, flags, "categorical")) field->set_categorical(true);
@@ -207,29 +253,65 @@ void name_fields(const Names& names, PlanContext& context) {
   if (std::ranges::all_of(plan.fields(), &Field::ignored)) refuse("--ignore leaves no column");
 }
 
-void guess_types(std::span<const SampleRow> rows, const proto::Layout* model,
-                 proto::InputPlan& plan) {
-  const CellReader reader(plan.dialect());
-  const size_t width = cells_in_a_row(plan);
-  const double sampled_bytes = rows.empty() ? 1 : rows.back().next_offset - rows.front().offset;
-  const double scale = data_bytes(plan) / sampled_bytes;
-  std::vector<std::string_view> cells;
-  for (int column = 0; column < plan.fields_size(); ++column) {
-    Field& field = *plan.mutable_fields(column);
-    if (model && !field.ignored()) {
-      field.set_guess(mode_for(model->columns(field.model_column())));
-      continue;
-    }
-    if (field.role() == proto::Column::WEIGHT || holds_ids(plan, field)) continue;
-    cells.assign(field.folder_cells().begin(), field.folder_cells().end());
-    const bool is_in_rows = cells.empty();
-    for (const SampleRow& row : is_in_rows ? rows : rows.first(0)) {
-      if (row.cells.size() != width + plan.dialect().trailing_delimiter()) continue;
-      if (!row.line.starts_with("# ") && row.cells[column] != field.name())
-        cells.emplace_back(row.cells[column]);
-    }
-    guess_type(cells, is_in_rows ? scale : 1, reader, field);
+bool holds_ids(const proto::InputPlan& plan, const proto::InputPlan::Field& field) {
+  if (plan.options().flags().empty() || field.categorical() ||
+      field.role() != proto::Column::FEATURE)
+    return false;
+  // Letter case counts only where it tells two columns apart.
+  const auto names_it = [&](const std::string& name) {
+    const auto is_exact = [&](const auto& other) { return other.name() == name; };
+    return strcasecmp(name.c_str(), field.name().c_str()) == 0 &&
+           (is_exact(field) || std::ranges::none_of(plan.fields(), is_exact));
+  };
+  return std::ranges::any_of(ReaderFlags(plan.options()).list(kIdsFlag), names_it);
+}
+
+std::vector<const proto::InputPlan::Field*> kept_fields(const proto::InputPlan& plan) {
+  std::vector<const proto::InputPlan::Field*> fields;
+  for (const auto& field : plan.fields()) {
+    if (!field.ignored()) fields.push_back(&field);
   }
+  return fields;
+}
+
+int cells_in_a_row(const proto::InputPlan& plan) {
+  int cells = plan.fields_size();
+  while (cells > 0 && !plan.fields(cells - 1).folder_cells().empty()) --cells;
+  return cells;
+}
+
+const proto::Layout* model_of(const proto::InputPlan& plan) {
+  return plan.options().has_model() ? &plan.options().model() : nullptr;
+}
+
+proto::ColumnMode mode_for(const proto::Column& column) {
+  if (column.type() == proto::Column::NUMBER) return proto::AS_NUMBER;
+  return column.too_many_values() ? proto::AS_COUNTED_TEXT : proto::AS_KNOWN_TEXT;
+}
+
+proto::Dialect& start_dialect(PlanContext& context) {
+  proto::Dialect& dialect = *context.plan.mutable_dialect();
+  if (context.format > 1) dialect.set_format(context.format);
+  const ReaderFlags& flags = context.flags;
+  if (context.model) {
+    *dialect.mutable_missing() = context.model->missing_words();
+    *dialect.mutable_not_missing() = context.model->not_missing_words();
+  }
+  for (const std::string& word : flags.list("missing")) dialect.add_missing(word);
+  for (const std::string& word : flags.list("not-missing")) dialect.add_not_missing(word);
+  if (const std::string quotes = flags.choice("quotes", {"doubled", "backslash", "none"});
+      !quotes.empty()) {
+    dialect.set_quotes(quotes == "doubled" ? proto::Dialect::DOUBLED
+                       : quotes == "none"  ? proto::Dialect::NONE
+                                           : proto::Dialect::BACKSLASH);
+  }
+  if (const std::string order = flags.choice("dates", {"day-first", "month-first", "year-first"});
+      !order.empty()) {
+    dialect.set_date_order(order == "day-first"     ? proto::DAY_FIRST
+                           : order == "month-first" ? proto::MONTH_FIRST
+                                                    : proto::YEAR_FIRST);
+  }
+  return dialect;
 }
 
 }  // namespace bsp::io

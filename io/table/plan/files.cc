@@ -2,11 +2,11 @@
 
 #include <fnmatch.h>
 #include <unistd.h>
+#include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <filesystem>
 #include <map>
-#include <nlohmann/json.hpp>
 #include <set>
 #include <utility>
 
@@ -86,9 +86,9 @@ void describe_tree(Storage& storage, const std::string& path, const FileInfo& in
   }
 }
 
-class Lister {
+class FileLister {
  public:
-  Lister(Storage& storage, proto::InputPlan& plan) : storage_(storage), plan_(plan) {}
+  FileLister(Storage& storage, proto::InputPlan& plan) : storage_(storage), plan_(plan) {}
 
   void add_path(const std::string& path) {
     const int before = plan_.files_size();
@@ -169,7 +169,8 @@ class Lister {
     plan_.set_bytes(plan_.bytes() + info.size);
   }
 
-  // A link may lead to a file a second time. Only a file that looks like another is resolved.
+  // A link can name a file twice. To save time, paths are resolved only for files that have the
+  // size and version of another.
   void refuse_if_alias(const std::string& path, const FileInfo& info) {
     if (is_url(path) || info.size == 0) return;
     const auto [first, is_new] = lookalikes_.try_emplace({info.size, info.version}, path);
@@ -201,7 +202,7 @@ uint64_t data_bytes(const proto::InputFile& file) {
 
 void list_files(Storage& storage, proto::InputPlan& plan) {
   if (plan.options().paths().empty()) refuse("this app needs --input");
-  Lister lister(storage, plan);
+  FileLister lister(storage, plan);
   for (const std::string& path : plan.options().paths()) lister.add_path(path);
 }
 

@@ -19,7 +19,7 @@ void list_files(Storage& storage, proto::InputPlan& plan);
 // The paths, sizes and versions of all files in a file or a folder, which need not exist.
 std::string describe_files(Storage& storage, const std::string& path);
 
-// Refuses what the job's other processes could not read, however often they tried.
+// Refuses a path that the job's other processes could never read, such as a pipe.
 void check_readable(std::string_view option, const std::string& path);
 
 // For each of the plan's folders, its file of this name, if one can be seen.

@@ -4,64 +4,9 @@
 #include <charconv>
 
 #include "io/table/columns/cells.h"
-#include "io/table/columns/ids.h"
 #include "io/table/columns/messages.h"
-#include "io/table/input.h"
-#include "io/table/plan/source.h"
 
 namespace bsp::io {
-
-std::vector<InputFlag> input_flags(proto::InputOptions::Use use) {
-  const InputFlag encoding = {"encoding", "NAME", "of the text, such as latin1 (default: UTF-8)"};
-  if (use == proto::InputOptions::LINES) return {encoding};
-  static const std::string kFormatNames = [] {
-    std::string names;
-    for (const Format& format : all_formats()) {
-      if (format.kind != Format::Kind::kNotATable) names += fmt::format("{}|", format.name);
-    }
-    return names + "tsv";
-  }();
-  std::vector<InputFlag> flags = {
-      {"label", "COLUMN", "the column that holds the label"},
-      {"ignore", "A,B", "columns to leave out"},
-      {"weight", "COLUMN", "the column that holds each row's weight"},
-      {"categorical", "A,B", "columns to read as categories although they hold numbers"},
-      {"carry", "A,B", "columns to copy into the output as they are, such as ids"},
-      {"missing", "A,B", "more cells that mean missing, beside empty, NA, NaN, null and ?"},
-      {"not-missing", "A,B", "cells that are text although they usually mean missing, such as NA"},
-      {"allow-unseen", "A,B", "columns in which every category may be new to the model"},
-      {"format", kFormatNames, "default: judged by the first lines"},
-      {"delimiter", "TEXT", "between cells; also tab, space or none (default: judged likewise)"},
-      {"decimal", "point|comma", "the decimal mark (default: judged likewise)"},
-      {"quotes", "doubled|backslash|none",
-       "how a quote is written inside quotes (default: judged likewise)"},
-      {"dates", "day-first|month-first|year-first",
-       "how to read 01/02/03 (default: judged by all rows)"},
-      {"totals", "skip|keep", "what becomes of rows of totals (default: a single one is skipped)"},
-      {"header", "yes|no|FILE", "whether files start with the column names, or where those are"},
-      {"skip-lines", "N", "lines to pass over at the top of every file"},
-      {"comment", "TEXT|none", "what starts a comment line (default: #, unless it could be a row)"},
-      {"index-base", "0|1", "the first LIBSVM index (default: 0 if that index occurs)"},
-      encoding,
-      {"bad-rows", "stop|skip", "what a malformed row does (default: stop)"},
-  };
-  std::erase_if(flags, [&](const InputFlag& flag) {
-    if (flag.name == "weight")
-      return use != proto::InputOptions::LABELLED && use != proto::InputOptions::WEIGHTED;
-    if (use != proto::InputOptions::SCORED) return flag.name == "carry";
-    return flag.name == "ignore" || flag.name == "categorical" || flag.name == "index-base";
-  });
-  return flags;
-}
-
-ReaderFlags::ReaderFlags(const proto::InputOptions& options) : options_(options) {
-  const std::vector<InputFlag> known = input_flags(options.use());
-  for (const auto& flag : options.flags()) {
-    if (flag.name() != kIdsFlag && std::ranges::count(known, flag.name(), &InputFlag::name) == 0) {
-      refuse("this app has no option --{}", flag.name());
-    }
-  }
-}
 
 std::optional<std::string> ReaderFlags::text(std::string_view name) const {
   std::optional<std::string> value;

@@ -11,10 +11,13 @@
 
 namespace bsp::io {
 
+// Names the columns that hold ids, which may have more values than a dictionary holds and more
+// digits than a double. It comes from an app or its model, never from the user.
+inline constexpr std::string_view kIdsFlag = "ids";
+
 class ReaderFlags {
  public:
-  // Refuses a flag that input_flags() does not list for this use.
-  explicit ReaderFlags(const proto::InputOptions& options);
+  explicit ReaderFlags(const proto::InputOptions& options) : options_(options) {}
 
   // The last value, if the flag was given.
   std::optional<std::string> text(std::string_view name) const;

@@ -18,7 +18,7 @@ constexpr size_t kBlockBytes = 128 << 10;
 // For a thread that starts a little after the one that passes its place.
 constexpr size_t kKeptBytes = 2 << 20;
 // A reader that lags further is cut off, or it would keep all the text in between alive.
-constexpr size_t kMostLagBytes = 32 << 20;
+constexpr size_t kMaxLagBytes = 32 << 20;
 
 }  // namespace
 
@@ -72,7 +72,7 @@ class DecodedText::Stream {
     if (failure) std::rethrow_exception(failure);
     if (oldest_->offset + kKeptBytes < next->offset) oldest_ = oldest_->next;
     recent_.emplace_back(next);
-    if (recent_.size() > kMostLagBytes / kBlockBytes) {
+    if (recent_.size() > kMaxLagBytes / kBlockBytes) {
       if (const std::shared_ptr<Block> lagging = recent_.front().lock()) {
         lagging->is_cut_off = true;
         lagging->next.reset();
@@ -131,13 +131,13 @@ class DecodedText::Streams {
     } else {
       streams_.emplace_back(key, std::make_shared<Stream>(text.plan_, file, text.reader_));
       first = streams_.back().second->oldest();
-      if (streams_.size() > kMost) streams_.pop_front();
+      if (streams_.size() > kMaxStreams) streams_.pop_front();
     }
     return {streams_.back().second, first};
   }
 
  private:
-  static constexpr size_t kMost = 8;
+  static constexpr size_t kMaxStreams = 8;
   std::mutex mutex_;
   std::list<std::pair<std::string, std::shared_ptr<Stream>>> streams_;
 };

@@ -1,6 +1,8 @@
 #include "io/table/text/file_head.h"
 
 #include <algorithm>
+#include <future>
+#include <map>
 
 #include "io/table/columns/cells.h"
 #include "io/table/columns/limits.h"
@@ -44,7 +46,7 @@ void refuse_unless_text(std::string_view text, const proto::InputPlan& plan,
 
 FileHead::FileHead(Storage& storage, const proto::InputPlan& plan, proto::InputFile& file,
                    size_t bytes, size_t lines, uint32_t skip_lines)
-    : path_(path_of(plan, file)), padded_text_(kTextPadding, '\n') {
+    : file_(&file), path_(path_of(plan, file)), padded_text_(kTextPadding, '\n') {
   std::unique_ptr<FileReader> reader = open_unchanged(storage, plan, file);
   identify(*reader, path_, file);
   file.clear_is_estimate();
@@ -91,16 +93,16 @@ std::string_view FileHead::text() const {
       .substr(kTextPadding, padded_text_.size() - 2 * kTextPadding);
 }
 
-Sample FileHead::split(const proto::Dialect& dialect, size_t most_rows) const {
+Sample FileHead::split(const proto::Dialect& dialect, size_t max_rows) const {
   const std::string_view all = text();
   const Splitter splitter(dialect);
-  const size_t most_cells = std::min(kMaxColumns + 1, all.size());
-  std::vector<uint32_t> starts(Splitter::room(most_cells));
+  const size_t max_cells = std::min(kMaxColumns + 1, all.size());
+  std::vector<uint32_t> starts(Splitter::room(max_cells));
   std::string scratch;
   Sample rows;
   uint32_t lines_before = lines_before_;
-  for (uint32_t at = 0; at < all.size() && rows.size() < most_rows;) {
-    Record record = splitter.split(all, at, starts.data(), most_cells);
+  for (uint32_t at = 0; at < all.size() && rows.size() < max_rows;) {
+    Record record = splitter.split(all, at, starts.data(), max_cells);
     const std::string_view line = all.substr(at, all.find_first_of("\r\n", at) - at);
     if (dialect.has_comment() && line.starts_with(dialect.comment())) {
       record = {.next = next_line(all, at)};
@@ -120,6 +122,69 @@ Sample FileHead::split(const proto::Dialect& dialect, size_t most_rows) const {
     at = record.next;
   }
   return rows;
+}
+
+size_t usual_width(const Sample& rows) {
+  std::map<size_t, size_t> counts;
+  size_t usual = 0;
+  for (const SampleRow& row : rows) {
+    if (!row.cells.empty() && !row.starts_with_hash()) ++counts[row.cells.size()];
+  }
+  if (counts.empty()) return rows.empty() ? 0 : rows.back().cells.size();
+  size_t most = 0;
+  for (const auto& [width, count] : counts) {
+    if (count >= most) std::tie(usual, most) = std::pair(width, count);
+  }
+  return usual;
+}
+
+// Prefers a file with two lines of text, since Spark writes parts that have only a header.
+const FileHead& input_head(PlanContext& context) {
+  constexpr size_t kBytes = 256 << 10;
+  constexpr size_t kLines = 32;
+  if (context.head) return *context.head;
+  proto::InputPlan& plan = context.plan;
+  size_t most_lines = 0;
+  for (int index = 0; index < plan.files_size() && most_lines < 2; ++index) {
+    FileHead head(context.storage.files, plan, *plan.mutable_files(index), kBytes, kLines,
+                  context.flags.skip_lines());
+    const size_t lines = head.split({}, 2).size();
+    if (lines <= most_lines) continue;
+    most_lines = lines;
+    context.head = std::make_shared<FileHead>(std::move(head));
+  }
+  if (!context.head) refuse("the input has no rows: {}", plan.options().paths(0));
+  return *context.head;
+}
+
+void for_each_first_line(PlanContext& context,
+                         const std::function<void(proto::InputFile&, const FileHead&)>& visit) {
+  // More threads than cores, as those on remote storage mostly wait.
+  constexpr int kThreads = 16;
+  constexpr int kMaxFilesPerThread = 32;
+  proto::InputPlan& plan = context.plan;
+  const uint32_t skip_lines = context.flags.skip_lines();
+  const auto read_tops = [&](int from, int to) {
+    std::vector<FileHead> tops;
+    for (int index = from; index < to; ++index) {
+      tops.emplace_back(context.storage.files, plan, *plan.mutable_files(index), 0, 1, skip_lines);
+    }
+    return tops;
+  };
+  const int files = plan.files_size();
+  const int each = std::clamp(files / kThreads, 1, kMaxFilesPerThread);
+  for (int next = 0; next < files;) {
+    std::vector<std::future<std::vector<FileHead>>> reads;
+    for (int from = next; from < files && reads.size() < kThreads; from += each) {
+      const auto policy = reads.empty() ? std::launch::deferred : std::launch::async;
+      reads.push_back(std::async(policy, read_tops, from, std::min(from + each, files)));
+    }
+    // No visit starts before all reads have ended, since it may change the plan.
+    for (const auto& read : reads) read.wait();
+    for (auto& read : reads) {
+      for (const FileHead& top : read.get()) visit(*plan.mutable_files(next++), top);
+    }
+  }
 }
 
 }  // namespace bsp::io

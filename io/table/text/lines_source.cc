@@ -1,6 +1,7 @@
 // Whole lines, for an app that parses them itself. Every line end becomes one LF.
 #include "io/table/plan/files.h"
-#include "io/table/plan/source.h"
+#include "io/table/plan/plan_context.h"
+#include "io/table/text/file_head.h"
 #include "io/table/text/splitter.h"
 #include "io/table/text/text_parser.h"
 #include "io/table/text/text_window.h"
@@ -33,7 +34,7 @@ class LinesParser final : public TextParser {
  public:
   using TextParser::TextParser;
 
-  size_t parse(const Block& block) override {
+  size_t parse(const TextBlock& block) override {
     if (pieces_.empty() || file_ != progress_.file) {
       file_ = progress_.file;
       pieces_.push_back({path_of(plan_, plan_.files(file_)), progress_.line, {}});
@@ -56,31 +57,40 @@ class LinesParser final : public TextParser {
 
   size_t bytes_held() const override {
     size_t bytes = 0;
-    for (const TextPiece& piece : pieces_) bytes += piece.text.size();
+    for (const Lines::Piece& piece : pieces_) bytes += piece.text.size();
     return bytes;
   }
 
-  void move_out(const proto::Layout&, uint64_t lines_before, Rows& rows) override {
+  void move_out(const proto::Layout&, uint64_t lines_before, Table&, Lines& lines) override {
     if (first_continues_) pieces_.front().first_line += lines_before;
-    rows.pieces = std::move(pieces_);
+    lines.pieces = std::move(pieces_);
   }
 
  private:
-  std::vector<TextPiece> pieces_;
+  std::vector<Lines::Piece> pieces_;
   uint32_t file_ = 0;
   bool first_continues_ = false;
 };
 
-void plan(PlanContext& context) {
-  context.for_each_first_line([](int, const FileHead&) {});
-}
-
-std::unique_ptr<Parser> make_parser(const ParserSetup& setup) {
-  return std::make_unique<LinesParser>(setup);
-}
+class LinesSource final : public TableSource {
+ public:
+  std::string_view name() const override { return "lines"; }
+  bool recognises(PlanContext& context) const override {
+    return context.plan.options().use() == proto::InputOptions::LINES;
+  }
+  void plan(PlanContext& context) const override {
+    for_each_first_line(context, [](proto::InputFile&, const FileHead&) {});
+  }
+  std::unique_ptr<Parser> make_parser(const ParserSetup& setup) const override {
+    return std::make_unique<LinesParser>(setup);
+  }
+};
 
 }  // namespace
 
-Format lines_format() { return {"lines", Format::Kind::kNotATable, nullptr, plan, make_parser}; }
+const TableSource& lines_source() {
+  static const LinesSource kSource;
+  return kSource;
+}
 
 }  // namespace bsp::io

@@ -50,7 +50,7 @@ uint32_t next_line(std::string_view text, uint32_t at) {
   return past_line_end(text, at);
 }
 
-size_t Splitter::room(size_t most_cells) { return most_cells + 2 + kScanSlack; }
+size_t Splitter::room(size_t max_cells) { return max_cells + 2 + kScanSlack; }
 
 // Like scan_cells(), for any delimiter.
 uint32_t Splitter::scan(std::string_view text, uint32_t at, uint32_t*& out,
@@ -85,11 +85,11 @@ bool Splitter::ends_cell(std::string_view text, uint32_t at) const {
 }
 
 Record Splitter::split(std::string_view text, uint32_t at, uint32_t* starts,
-                       size_t most_cells) const {
+                       size_t max_cells) const {
   Record record;
   uint32_t* out = starts;
-  const uint32_t* limit = starts + most_cells;
-  // `cat` leaves the marks of later files.
+  const uint32_t* limit = starts + max_cells;
+  // Files that were joined with `cat` have byte-order marks in the middle.
   if (text.substr(at).starts_with(kByteOrderMark)) at += kByteOrderMark.size();
   *out++ = at;
   while (text[at = scan(text, at, out, limit)] == '"') {

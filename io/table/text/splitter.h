@@ -16,7 +16,7 @@ struct Record {
   enum class Flaw { kNone, kOpenQuote, kTextAfterQuote };
 
   Flaw flaw = Flaw::kNone;
-  uint32_t cells = 0;  // With a flaw: up to the one that has it. Stops soon after `most_cells`.
+  uint32_t cells = 0;  // With a flaw: up to the one that has it. Stops soon after `max_cells`.
   uint32_t next = 0;   // Where the next record starts. A flawed record is just its first line.
   uint32_t lines = 1;
 };
@@ -27,11 +27,11 @@ class Splitter {
       : delimiter_(dialect.delimiter()), quotes_(dialect.quotes()) {}
 
   // Splits the record at `at` in the lines of a TextWindow. Cell i, with its blanks and quotes,
-  // runs from starts[i] to gap() bytes before starts[i + 1]. `starts` has room(most_cells) entries.
-  Record split(std::string_view text, uint32_t at, uint32_t* starts, size_t most_cells) const;
+  // runs from starts[i] to gap() bytes before starts[i + 1]. `starts` has room(max_cells) entries.
+  Record split(std::string_view text, uint32_t at, uint32_t* starts, size_t max_cells) const;
 
   uint32_t gap() const { return delimiter_.size(); }
-  static size_t room(size_t most_cells);
+  static size_t room(size_t max_cells);
 
  private:
   uint32_t scan(std::string_view text, uint32_t at, uint32_t*& out, const uint32_t* limit) const;

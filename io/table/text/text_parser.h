@@ -1,16 +1,16 @@
-// The part of a Parser that all line-based formats share: it fetches text and deals with the cuts.
+// The part of a Parser that all line-based formats share: it fetches the text of a segment.
 #pragma once
 
 #include <algorithm>
 
-#include "io/table/plan/parser.h"
+#include "io/table/source/table_source.h"
 
 namespace bsp::io {
 
 class TextWindow;
 
 // Whole lines from a TextWindow.
-struct Block {
+struct TextBlock {
   std::string_view text;
   uint64_t offset = 0;   // In the text of the file.
   size_t owned = 0;      // Records that start before this place are the parser's.
@@ -32,7 +32,7 @@ class TextParser : public Parser {
   explicit TextParser(const ParserSetup& setup)
       : plan_(setup.plan),
         progress_(setup.progress),
-        storage_(setup.storage),
+        storage_(setup.storage.files),
         block_{.bytes_expected = setup.bytes_expected} {}
 
   // Without a start, it guesses that the first line at or after the cut begins a record.
@@ -40,7 +40,7 @@ class TextParser : public Parser {
 
  protected:
   // Takes some records from the block's start, and returns their bytes: 0 if it needs more text.
-  virtual size_t parse(const Block& block) = 0;
+  virtual size_t parse(const TextBlock& block) = 0;
 
   const proto::InputPlan& plan_;
   ParseProgress& progress_;
@@ -50,7 +50,7 @@ class TextParser : public Parser {
   void read_records(TextWindow& window);
 
   Storage& storage_;
-  Block block_;
+  TextBlock block_;
 };
 
 }  // namespace bsp::io

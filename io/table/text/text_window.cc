@@ -11,7 +11,7 @@ namespace bsp::io {
 namespace {
 
 constexpr size_t kReadBytes = 256 << 10;  // Stays in the second-level cache while it is parsed.
-constexpr size_t kMostReadBytes = 2 << 20;
+constexpr size_t kMaxReadBytes = 2 << 20;
 constexpr size_t kShortReadBytes = 4 << 10;
 
 void check_unchanged(FileReader& reader, const proto::InputPlan& plan,
@@ -62,11 +62,11 @@ bool TextWindow::start_at(uint64_t offset, uint64_t end_cut) {
 }
 
 TextWindow::~TextWindow() {
-  if (buffer_.size() <= 2 * kMostReadBytes) spare_buffer = std::move(buffer_);
+  if (buffer_.size() <= 2 * kMaxReadBytes) spare_buffer = std::move(buffer_);
 }
 
 void TextWindow::prefer_reads_of(size_t bytes) {
-  read_bytes_ = std::clamp(bytes, kReadBytes, kMostReadBytes);
+  read_bytes_ = std::clamp(bytes, kReadBytes, kMaxReadBytes);
 }
 
 void TextWindow::consume(size_t bytes) {

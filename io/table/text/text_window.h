@@ -8,13 +8,11 @@
 #include <vector>
 
 #include "io/storage/storage.h"
+#include "io/table/columns/scan.h"
 #include "io/table/text/decoded_text.h"
 #include "proto/input.pb.h"
 
 namespace bsp::io {
-
-// Parsers may load, but not use, this many bytes on either side of a window's text.
-inline constexpr size_t kTextPadding = 64;
 
 inline bool is_line_end(char byte) { return byte == '\n' || byte == '\r'; }
 

@@ -1,25 +1,77 @@
-#include "bsp/detail/graph/edge_list.h"
-
 #include <fmt/format.h>
 
 #include <array>
 #include <charconv>
 
-#include "headers.h"
-#include "named_rows.h"
-#include "other_formats.h"
+#include "bsp/detail/graph/edge_list.h"
+#include "runtime/sdk/graph/edge_rows.h"
 
 namespace bsp::detail::graph {
 namespace {
 
-constexpr ptrdiff_t kMostIdBytes = 24;
+// Such as "% sym unweighted": how edges lead, and what the third column is.
+void read_konect(const EdgeRow& row, std::string_view line, FileSummary& summary) {
+  std::vector<std::string_view> words;
+  split_line(line.substr(1), words);
+  if (words.empty() || words.size() > 2) return;
+  if (words[0] == "bip") {
+    row.refuse(
+        "this KONECT graph is bipartite, so an id in column 1 is another vertex than the same id "
+        "in "
+        "column 2; set them apart, and then give --undirected: "
+        "awk '!/^%/ {$1 = 2 * $1; $2 = 2 * $2 + 1; print}' FILE");
+  }
+  if (words[0] != "sym" && words[0] != "asym") return;
+  if (words.back() == "dynamic") {
+    row.refuse(
+        "this KONECT file lists edges as they come (+1) and go (-1); make a list of those that are "
+        "there at one time, without this line");
+  }
+  summary.is_symmetric = words[0] == "sym";
+  summary.counts_repeats = words.back() == "positive";
+}
 
-// Reads up to kMostIdBytes, eight digits at a time. Returns where the id ends, or null.
+// If the lines are comments and then a problem, such as "p sp 9 20".
+void refuse_dimacs(const Lines::Piece& piece) {
+  std::vector<std::string_view> cells;
+  std::string_view rest = piece.text;
+  for (uint64_t number = piece.first_line; !rest.empty(); ++number) {
+    const std::string_view line = rest.substr(0, rest.find('\n'));
+    rest.remove_prefix(std::min(line.size() + 1, rest.size()));
+    if (line.empty() || line == "c" || line.starts_with("c ") || line.starts_with("c\t")) continue;
+    if (split_line(line, cells) != ' ' || cells.size() != 4 || cells[0] != "p") return;
+    for (const std::string_view problem : {"sp", "edge", "edges", "col", "max", "min", "asn"}) {
+      if (cells[1] == problem && is_number(cells[2]) && is_number(cells[3]))
+        refuse(piece.path, number, kDimacsRefusal);
+    }
+    return;
+  }
+}
+
+// Refuses a line that declares a format which is not read, and notes what KONECT's declares.
+void read_declaration(const EdgeRow& row, std::string_view line, FileSummary& summary) {
+  if (line.starts_with("%%MatrixMarket")) {
+    row.refuse(
+        "this is a Matrix Market file, whose line of sizes would be taken for an edge; remove "
+        "this line and that one, and give --undirected if it is symmetric");
+  }
+  if (row.number() == 1 && line.starts_with('%')) read_konect(row, line, summary);
+  const std::span<const std::string_view> cells = row.cells();
+  if (cells.size() > 1 && (cells[0] == "*Vertices" || cells[0] == "*vertices")) {
+    row.refuse(
+        "this is a Pajek file, and no edge list; keep only the lines below *Arcs, or those below "
+        "*Edges and give --undirected");
+  }
+}
+
+constexpr ptrdiff_t kMaxIdBytes = 24;
+
+// Reads up to kMaxIdBytes, eight digits at a time. Returns where the id ends, or null.
 [[gnu::always_inline]] inline const char* read_digits(const char* at, uint64_t& id) {
   static constexpr std::array<uint64_t, 9> kPowers = {
       1, 10, 100, 1'000, 10'000, 100'000, 1'000'000, 10'000'000, 100'000'000};
   id = 0;
-  for (const char* const start = at; at - start < kMostIdBytes;) {
+  for (const char* const start = at; at - start < kMaxIdBytes;) {
     uint64_t word = 0;
     std::memcpy(&word, at, sizeof word);
     word ^= 0x3030303030303030;
@@ -52,9 +104,9 @@ class PieceReader {
         line_(piece.first_line),
         edges_(edges),
         named_(named),
-        stretch_{piece.path} {}
+        summary_{piece.path} {}
 
-  Stretch read() && {
+  FileSummary read() && {
     const size_t first_edge = edges_.sources.size();
     const size_t first_weight = edges_.weights.size();
     while (!rest_.empty()) {
@@ -62,13 +114,13 @@ class PieceReader {
       read_line(line);
       rest_.remove_prefix(std::min(line.size() + 1, rest_.size()));
       ++line_;
-      const uint32_t columns = stretch_.numbered.columns;
+      const uint32_t columns = summary_.numbered.columns;
       if ((columns == 2 || columns == 3) && has_plain_columns(columns)) read_plain_rows();
     }
     describe_edges(first_edge);
-    stretch_.has_lengths |=
+    summary_.has_lengths |=
         std::any_of(edges_.weights.begin() + first_weight, edges_.weights.end(), could_be_length);
-    return std::move(stretch_);
+    return std::move(summary_);
   }
 
  private:
@@ -80,11 +132,11 @@ class PieceReader {
 
   // Nearly all rows are numbers with one character between them. It stops at any other.
   void read_plain_rows() {
-    const bool has_third = stretch_.numbered.columns == 3;
+    const bool has_third = summary_.numbered.columns == 3;
     const char* const end = rest_.end();
     const char* row = rest_.begin();
     uint64_t rows = 0;
-    for (; end - row > 2 * (kMostIdBytes + 1); ++rows) {
+    for (; end - row > 2 * (kMaxIdBytes + 1); ++rows) {
       uint64_t source = 0;
       uint64_t target = 0;
       const char* at = read_digits(row, source);
@@ -119,22 +171,23 @@ class PieceReader {
 
   void read_line(std::string_view line) {
     row_.read(line_, line);
-    if (stretch_.numbered.line == 0 || row_.cells().empty()) read_declaration(row_, line, stretch_);
+    if (summary_.numbered.line == 0 || row_.cells().empty()) read_declaration(row_, line, summary_);
     if (row_.cells().empty()) return note_comment(line);
-    if (stretch_.numbered.line != 0 || !has_words()) return read_numbers();
-    if (stretch_.headings.size() <= kMostHeadings) {
-      stretch_.headings.push_back({line_, std::string(line)});
+    if (summary_.numbered.line != 0 || !has_words()) return read_numbers();
+    if (summary_.word_lines.size() <= kMaxTopLines) {
+      summary_.word_lines.push_back({line_, std::string(line)});
     } else if (options_.allows_text()) {
-      named_.add(row_, stretch_);
+      named_.add(row_, summary_);
     }
   }
 
   // Names may start with the sign of a comment, as hashtags do.
   void note_comment(std::string_view line) {
-    if (stretch_.hashtag || stretch_.numbered.line != 0) return;
+    if (summary_.ambiguous_comment || summary_.numbered.line != 0) return;
     std::vector<std::string_view> cells;
     split_line(line, cells, /*is_text=*/true);
-    if (cells.size() > 1 && !names_both_ends(cells)) stretch_.hashtag = {line_, std::string(line)};
+    if (cells.size() > 1 && !names_both_ends(cells))
+      summary_.ambiguous_comment = {line_, std::string(line)};
   }
 
   // A line with a number in the place of either id is a row of numbers, however bad.
@@ -155,7 +208,7 @@ class PieceReader {
   }
 
   void read_numbers() {
-    FirstRow shape = row_.shape();
+    RowShape shape = row_.shape();
     shape.could_be_header = could_be_header();
     // With blanks or tabs, this is also how published graphs begin.
     if (shape.could_be_header && row_.delimiter() != ' ' && row_.delimiter() != '\t') {
@@ -168,31 +221,31 @@ class PieceReader {
       edges_.targets.push_back(row_.id(row_.columns().target));
       if (const std::optional<double> weight = row_.weight()) edges_.weights.push_back(*weight);
     }
-    if (stretch_.numbered.line == 0 && shape.columns > 2)
+    if (summary_.numbered.line == 0 && shape.columns > 2)
       third_is_id_ = parse_id(row_.cell(2)).has_value();
-    check_like(stretch_.numbered, shape, stretch_.path);
+    check_same_shape(summary_.numbered, shape, summary_.path);
   }
 
   void describe_edges(size_t first) {
     const size_t end = edges_.sources.size();
-    stretch_.edges = end - first;
+    summary_.edges = end - first;
     for (size_t edge = first; edge < std::min(first + 2, end); ++edge)
-      stretch_.first_edges.push_back({edges_.sources[edge], edges_.targets[edge]});
-    stretch_.could_number_rows = third_is_id_;
-    for (size_t edge = first; edge < end && stretch_.could_number_rows; ++edge) {
-      stretch_.could_number_rows = edges_.sources[edge] == edges_.sources[first] + (edge - first);
-      stretch_.edges_to_next += edges_.targets[edge] == edges_.sources[edge] + 1 ? 1 : 0;
+      summary_.first_edges.push_back({edges_.sources[edge], edges_.targets[edge]});
+    summary_.could_be_index = third_is_id_;
+    for (size_t edge = first; edge < end && summary_.could_be_index; ++edge) {
+      summary_.could_be_index = edges_.sources[edge] == edges_.sources[first] + (edge - first);
+      summary_.edges_to_next += edges_.targets[edge] == edges_.sources[edge] + 1 ? 1 : 0;
     }
   }
 
   const GraphOptions& options_;
-  Row row_;
+  EdgeRow row_;
   std::string_view rest_;
   uint64_t line_;
   bool third_is_id_ = false;
   Edges& edges_;
   NamedRows& named_;
-  Stretch stretch_;
+  FileSummary summary_;
 };
 
 }  // namespace
@@ -246,7 +299,7 @@ EdgeList read_edge_list(const Lines& lines, const GraphOptions& options) {
   NamedRows named(options, list.named);
   for (const Lines::Piece& piece : lines.pieces) {
     refuse_dimacs(piece);
-    list.stretches.push_back(PieceReader(piece, options, list.edges, named).read());
+    list.summaries.push_back(PieceReader(piece, options, list.edges, named).read());
   }
   list.named.edges.trim();
   list.edges.trim();

@@ -1,7 +1,6 @@
-#include "bsp/detail/graph/ids.h"
-
 #include <numeric>
 
+#include "bsp/detail/graph/ids.h"
 #include "bsp/key_index.h"
 
 namespace bsp::detail::graph {

@@ -1,9 +1,8 @@
-#include "bsp/detail/graph/subgraph.h"
-
 #include <array>
 #include <cmath>
 #include <numeric>
 
+#include "bsp/detail/graph/subgraph.h"
 #include "bsp/key_index.h"
 
 namespace bsp::detail::graph {
@@ -88,15 +87,15 @@ std::vector<Edges> divide_edges(const Edges& edges, const Ranges& ranges, bool b
   const std::array<const PackedIds*, 2> ends = {&edges.sources, &edges.targets};
   const auto source_of = [ends](uint32_t arc) { return (*ends[arc % 2])[arc / 2]; };
   const auto target_of = [&](uint32_t arc) { return source_of(arc ^ 1); };
-  const uint32_t nobody = ranges.partitions();
+  const uint32_t no_owner = ranges.partitions();
   const int shift = both_ways ? 0 : 1;
   std::vector<uint32_t> owners(2 * edges.sources.size() >> shift);
   for (uint32_t i = 0; i < owners.size(); ++i) {
     const uint32_t arc = i << shift;
     const bool is_second_loop = arc % 2 == 1 && source_of(arc) == target_of(arc);
-    owners[i] = is_second_loop ? nobody : table.owner_of(source_of(arc));
+    owners[i] = is_second_loop ? no_owner : table.owner_of(source_of(arc));
   }
-  const Groups groups = group(owners, nobody + 1);
+  const Groups groups = group(owners, no_owner + 1);
 
   std::vector<Edges> shares(ranges.partitions());
   const uint64_t bound = std::max(edges.sources.bound(), edges.targets.bound());
@@ -146,25 +145,25 @@ std::vector<PackedIds> take_edges(Subgraph& subgraph, Edges edges, const Ranges&
   return for_each;
 }
 
-void take_arrivals(Subgraph& subgraph, const std::vector<PackedIds>& from_each) {
+void take_inbound(Subgraph& subgraph, const std::vector<PackedIds>& from_each) {
   PackedIds all;
-  subgraph.first_arrival = {0};
+  subgraph.first_inbound = {0};
   for (const PackedIds& ids : from_each) {
     all.append(ids);
-    subgraph.first_arrival.push_back(all.size());
+    subgraph.first_inbound.push_back(all.size());
   }
-  const size_t arrivals = all.size();
+  const size_t inbound = all.size();
   for (const uint64_t id : subgraph.ids) all.push_back(id);
   Numbering vertices = number_ids(all);
 
   std::vector<uint64_t> first_edge(vertices.distinct.size() + 1);
   for (uint32_t old = 0; old < subgraph.ids.size(); ++old)
-    first_edge[vertices.numbers[arrivals + old] + 1] = subgraph.slots_of(old).size();
+    first_edge[vertices.numbers[inbound + old] + 1] = subgraph.slots_of(old).size();
   std::partial_sum(first_edge.begin(), first_edge.end(), first_edge.begin());
   subgraph.first_edge = std::move(first_edge);
   subgraph.ids = std::move(vertices.distinct);
-  vertices.numbers.resize(arrivals);
-  subgraph.arrivals = std::move(vertices.numbers);
+  vertices.numbers.resize(inbound);
+  subgraph.inbound = std::move(vertices.numbers);
 }
 
 }  // namespace bsp::detail::graph

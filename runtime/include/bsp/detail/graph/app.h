@@ -14,7 +14,7 @@ enum class Step : uint8_t {
   kGiveIds,
   kDivide,
   kTakeEdges,
-  kTakeArrivals,
+  kTakeInbound,
   kRound,
   kAskForNames,
   kGiveNames,
@@ -23,7 +23,7 @@ enum class Step : uint8_t {
 // What the master knows of a graph whose ids are text.
 struct TextIds {
   Names cuts;
-  NamedEdges headings;       // The rows that it has read itself, until partition 0 has them.
+  NamedEdges word_lines;     // The rows that it has read itself, until partition 0 has them.
   Step step = Step::kRound;  // Once the graph is built.
   Next ending = Next::kContinue;
 };
@@ -78,7 +78,7 @@ struct VertexApp {
     std::optional<TextIds> text;
   };
   struct Partial {
-    std::vector<Stretch> stretches;
+    std::vector<FileSummary> summaries;
     std::vector<uint64_t> numbers;  // Samples of ids, or how many names each owner has.
     Names names;                    // Samples.
     Sum<uint64_t> count;            // Of edges, of vertices or of calls, as the step has it.
@@ -94,7 +94,7 @@ struct VertexApp {
       survey(here.input(), out, context);
     } else if (step == Step::kAskForIds) {
       const TextIds& text = *state.text;
-      ask_for_ids(here, context.partition == 0 ? text.headings : NamedEdges(), text.cuts);
+      ask_for_ids(here, context.partition == 0 ? text.word_lines : NamedEdges(), text.cuts);
     } else if (step == Step::kGiveIds) {
       if (context.partition <= state.text->cuts.size()) out.numbers = {give_ids(here)};
     } else if (step == Step::kDivide) {
@@ -105,7 +105,7 @@ struct VertexApp {
       Edges edges;
       here.template collect<Edges>([&](uint32_t, const Edges& more) { edges.append(more); });
       post_each(here, take_edges(here.edit_base(), std::move(edges), state.ranges));
-    } else if (step == Step::kTakeArrivals) {
+    } else if (step == Step::kTakeInbound) {
       out.count = complete(here, state, context);
     } else if (step == Step::kRound) {
       out.count = Round(options.program, here, state, context.partition, out.aggregate).run();
@@ -117,7 +117,7 @@ struct VertexApp {
   }
 
   void combine(Partial& into, const Partial& next) const {
-    into.stretches.insert(into.stretches.end(), next.stretches.begin(), next.stretches.end());
+    into.summaries.insert(into.summaries.end(), next.summaries.begin(), next.summaries.end());
     into.numbers.insert(into.numbers.end(), next.numbers.begin(), next.numbers.end());
     into.names.insert(into.names.end(), next.names.begin(), next.names.end());
   }
@@ -125,9 +125,9 @@ struct VertexApp {
   Next update(State& state, Partial& total, Context& context) const {
     const Step step = step_of(state, context);
     if (step == Step::kSurvey) plan(state, total, context);
-    if (step == Step::kAskForIds) state.text->headings = {};
+    if (step == Step::kAskForIds) state.text->word_lines = {};
     if (step == Step::kGiveIds) state.ranges = Ranges::of_sizes(total.numbers);
-    if (step == Step::kTakeArrivals) state.vertices = total.count;
+    if (step == Step::kTakeInbound) state.vertices = total.count;
     if (step == Step::kAskForNames) state.text->step = Step::kGiveNames;
     if (step == Step::kGiveNames) return state.text->ending;
     if (step != Step::kRound) return Next::kSetUp;
@@ -185,7 +185,7 @@ struct VertexApp {
   }
 
   static void survey(const EdgeList& list, Partial& out, const Context& context) {
-    out.stretches = list.stretches;
+    out.summaries = list.summaries;
     out.numbers = sample_ids(list.edges, context);
     for (const uint64_t place : sample_ids(list.named.edges, context))
       out.names.push_back(list.named.names[place]);
@@ -193,20 +193,20 @@ struct VertexApp {
   }
 
   void plan(State& state, Partial& total, const Context& context) const {
-    Reading reading = check_stretches(total.stretches, options.graph);
-    state.notes = std::move(reading.notes);
-    state.is_symmetric = reading.is_symmetric;
+    EdgeListFormat format = check_files(total.summaries, options.graph);
+    state.notes = std::move(format.notes);
+    state.is_symmetric = format.is_symmetric;
     state.edges = total.count;
-    if (!reading.named) {
+    if (!format.named) {
       // So that a bad --source is refused before anything is built.
       options.graph.source_id();
       state.ranges = Ranges::between(std::move(total.numbers), count_owners(context));
       return;
     }
-    state.edges += reading.named->edges.sources.size();
-    total.names.insert(total.names.end(), reading.named->names.begin(), reading.named->names.end());
+    state.edges += format.named->edges.sources.size();
+    total.names.insert(total.names.end(), format.named->names.begin(), format.named->names.end());
     state.text = {cut_names(std::move(total.names), count_owners(context)),
-                  std::move(*reading.named)};
+                  std::move(*format.named)};
   }
 
   void divide(Here& here, const State& state) const {
@@ -223,7 +223,7 @@ struct VertexApp {
     here.template collect<PackedIds>(
         [&](uint32_t from, const PackedIds& ids) { from_each[from] = ids; });
     Subgraph& subgraph = here.edit_base();
-    take_arrivals(subgraph, from_each);
+    take_inbound(subgraph, from_each);
     if constexpr (kTraits.from_source) find_source(subgraph, state, context.partition);
     return subgraph.ids.size();
   }

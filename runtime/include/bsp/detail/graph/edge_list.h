@@ -1,4 +1,8 @@
-// Reads edge lists: each partition its lines, and the master what only all of them can show.
+// Reads edge lists. Each partition parses its lines, and the master checks the files as a whole.
+//
+// The lines come from the table reader, which lists, decodes and splits the files. The cells do
+// not, since an edge list is laxer than a table: each line may have its own delimiter and end with
+// a comment, files may differ in width, and ids have more digits than a double holds.
 #pragma once
 
 #include <optional>
@@ -46,8 +50,8 @@ struct NamedEdges {
   Edges edges;  // Its ids are places in `names`.
 };
 
-// The first of some rows, which the others must be like.
-struct FirstRow {
+// The shape of the first row, which the other rows of its file must have too.
+struct RowShape {
   uint64_t line = 0;  // 0 if there is none.
   uint32_t columns = 0;
   char delimiter = 0;  // Only with names, which may hold the other delimiters.
@@ -55,8 +59,8 @@ struct FirstRow {
   bool could_be_header = false;
 };
 
-// What one partition's lines of one file were like.
-struct Stretch {
+// What a partition found in its part of one file. The master merges those of each file.
+struct FileSummary {
   struct Line {
     uint64_t line = 0;
     std::string text;
@@ -68,38 +72,38 @@ struct Stretch {
 
   std::string path;
   // The first few lines of words above any row of numbers: titles, a header or rows of names.
-  std::vector<Line> headings;
-  FirstRow numbered;
-  FirstRow named;               // Below the headings.
-  std::optional<Line> hashtag;  // The first comment that could be a row of names.
-  bool is_symmetric = false;    // These two are what KONECT's first line declares.
-  bool counts_repeats = false;  // In the third column.
-  bool has_lengths = false;     // Some weight is no date or Unix time.
+  std::vector<Line> word_lines;
+  RowShape numbered;
+  RowShape named;                         // Of the rows below `word_lines`.
+  std::optional<Line> ambiguous_comment;  // The first comment that could be a row of names.
+  bool is_symmetric = false;              // These two are what KONECT's first line declares.
+  bool counts_repeats = false;            // In the third column.
+  bool has_lengths = false;               // Some weight is no date or Unix time.
 
   // Of the edges between numbers.
   std::vector<Edge> first_edges;  // Up to two.
   uint64_t edges = 0;
-  bool could_number_rows = true;  // The sources rise by one, and the third column could be ids.
-  uint64_t edges_to_next = 0;     // If so: those whose target is the next source.
+  bool could_be_index = true;  // The sources rise by one, and the third column could be ids.
+  uint64_t edges_to_next = 0;  // If so: those whose target is the next source.
 };
 
 struct EdgeList {
   Edges edges;
   NamedEdges named;
-  std::vector<Stretch> stretches;
+  std::vector<FileSummary> summaries;
 };
 
 // How the whole input is read.
-struct Reading {
+struct EdgeListFormat {
   std::string notes;  // Lines for the summary.
   bool is_symmetric = false;
-  // If ids are text: those of the headings that are rows.
+  // If ids are text: those of the `word_lines` that are rows.
   std::optional<NamedEdges> named;
 };
 
 // Both throw an InputError with file, line and cause.
 EdgeList read_edge_list(const Lines& lines, const GraphOptions& options);
-// Takes all stretches in order.
-Reading check_stretches(const std::vector<Stretch>& stretches, const GraphOptions& options);
+// Takes the summaries of all partitions, in order.
+EdgeListFormat check_files(const std::vector<FileSummary>& summaries, const GraphOptions& options);
 
 }  // namespace bsp::detail::graph

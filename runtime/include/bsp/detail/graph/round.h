@@ -77,13 +77,13 @@ class Round {
     Message* const places = outbox_.use(slots);
     uint64_t edge = subgraph.first_edge[vertex];
     if constexpr (kTraits.least_first) {
-      const std::span<const uint32_t> own = subgraph.arrivals_from(partition_);
+      const std::span<const uint32_t> own = subgraph.inbound_from(partition_);
       const uint32_t first_own = subgraph.first_slot[partition_];
-      sent_away_ += slots.size();
+      sent_remote_ += slots.size();
       for (const uint32_t slot : slots) {
         if (slot - first_own < own.size()) {
           shard.frontier.offer(own[slot - first_own], message_for(edge++));
-          --sent_away_;
+          --sent_remote_;
         } else {
           places[slot].reduce(message_for(edge++));
         }
@@ -146,28 +146,28 @@ class Round {
 
   void call_least_first(const std::vector<uint32_t>& awake) {
     for (const uint32_t vertex : inbox_.filled()) shard.frontier.offer(vertex, inbox_.take(vertex));
-    drain(allowance());
+    drain(send_limit());
     for (const uint32_t vertex : awake) {
       call(vertex, Message{});
       drain(UINT64_MAX);
     }
   }
 
-  void drain(uint64_t most_sent_away) {
-    while (!shard.frontier.is_empty() && sent_away_ < most_sent_away)
+  void drain(uint64_t limit) {
+    while (!shard.frontier.is_empty() && sent_remote_ < limit)
       shard.frontier.take_least([this](uint32_t vertex, Value message) { call(vertex, message); });
   }
 
   // The messages that this round may send to other partitions; the greater ones wait. In a long
   // job most of those would be overtaken, and all their work done again. As the allowance falls
   // with the round, R rounds send about log R messages along each edge, and not R.
-  uint64_t allowance() const {
+  uint64_t send_limit() const {
     constexpr uint64_t kRoundsWithoutLimit = 16;
-    constexpr uint64_t kWorthALetter = 16;
+    constexpr uint64_t kMinMessagesPerBatch = 16;
     constexpr uint64_t kFirstShare = 4;
     if (state.rounds <= kRoundsWithoutLimit) return UINT64_MAX;
     return std::max(subgraph.slots.size() / kFirstShare / (state.rounds - kRoundsWithoutLimit),
-                    kWorthALetter * state.ranges.partitions());
+                    kMinMessagesPerBatch * state.ranges.partitions());
   }
 
   const Program& program_;
@@ -176,7 +176,7 @@ class Round {
   MessageBuffer<Message>& inbox_ = buffer(0);
   MessageBuffer<Message>& outbox_ = buffer(1);
   uint64_t calls_ = 0;
-  uint64_t sent_away_ = 0;
+  uint64_t sent_remote_ = 0;
 };
 
 }  // namespace bsp::detail::graph

@@ -56,17 +56,17 @@ class RoundMessages {
 
   // Into a buffer with a place for each vertex.
   static void open(const Letter& letter, const Subgraph& subgraph, MessageBuffer<Message>& inbox) {
-    const std::span<const uint32_t> arrivals = subgraph.arrivals_from(letter.from);
+    const std::span<const uint32_t> inbound = subgraph.inbound_from(letter.from);
     std::vector<uint32_t> vertices;
     for (Reader in(letter.bytes); !in.is_done();) {
       const auto part = load_new<Part>(in);
       if (part == Part::kSomeSlots) {
         load(in, vertices);
-        for (uint32_t& place : vertices) place = arrivals[place];
+        for (uint32_t& place : vertices) place = inbound[place];
       } else if (part == Part::kAddressed) {
         vertices.assign(1, addressee(subgraph, load_new<uint64_t>(in)));
       }
-      deliver(in, part == Part::kEverySlot ? arrivals : vertices, inbox);
+      deliver(in, part == Part::kEverySlot ? inbound : vertices, inbox);
     }
   }
 

@@ -20,8 +20,8 @@ struct Subgraph {
   std::vector<uint32_t> slots;       // By edge, as are the weights, if any.
   std::vector<double> weights;
   std::vector<uint32_t> first_slot;     // By receiving partition.
-  std::vector<uint64_t> first_arrival;  // By sending partition.
-  std::vector<uint32_t> arrivals;       // The vertex that each of its slots stands for.
+  std::vector<uint64_t> first_inbound;  // By sending partition.
+  std::vector<uint32_t> inbound;        // The vertex that each of its slots stands for.
   // If ids are text: the vertices' names, and until they are numbered the edges that were read
   // here.
   std::optional<NamedEdges> named;
@@ -29,9 +29,9 @@ struct Subgraph {
   std::span<const uint32_t> slots_of(uint32_t vertex) const {
     return {slots.data() + first_edge[vertex], slots.data() + first_edge[vertex + 1]};
   }
-  std::span<const uint32_t> arrivals_from(uint32_t partition) const {
-    return {arrivals.data() + first_arrival[partition],
-            arrivals.data() + first_arrival[partition + 1]};
+  std::span<const uint32_t> inbound_from(uint32_t partition) const {
+    return {inbound.data() + first_inbound[partition],
+            inbound.data() + first_inbound[partition + 1]};
   }
   uint32_t find(uint64_t id) const;
 };
@@ -51,6 +51,6 @@ std::vector<Edges> divide_edges(const Edges& edges, const Ranges& ranges, bool b
 std::vector<PackedIds> take_edges(Subgraph& subgraph, Edges edges, const Ranges& ranges);
 
 // Completes it with the ids that each partition has slots for, some of which are new vertices.
-void take_arrivals(Subgraph& subgraph, const std::vector<PackedIds>& from_each);
+void take_inbound(Subgraph& subgraph, const std::vector<PackedIds>& from_each);
 
 }  // namespace bsp::detail::graph

@@ -8,7 +8,7 @@
 #include <optional>
 #include <string_view>
 
-namespace bsp::io {
+namespace bsp::detail {
 
 class EqualCategories {
  public:
@@ -44,4 +44,4 @@ class EqualCategories {
   std::map<double, std::optional<int32_t>> codes_;
 };
 
-}  // namespace bsp::io
+}  // namespace bsp::detail

@@ -1,12 +1,14 @@
-#include "cells.h"
+#include "runtime/sdk/graph/edge_rows.h"
 
 #include <fmt/format.h>
 
+#include <array>
+#include <cctype>
 #include <charconv>
 #include <cmath>
 #include <filesystem>
 
-#include "other_formats.h"
+#include "bsp/detail/cell_text.h"
 
 namespace bsp::detail::graph {
 namespace {
@@ -15,10 +17,9 @@ constexpr size_t kEnd = std::string_view::npos;
 constexpr std::string_view kBlanks = " \t";
 constexpr std::string_view kMarks = ",;|";
 
-std::string_view trimmed(std::string_view text, std::string_view blanks = kBlanks) {
-  text.remove_prefix(std::min(text.find_first_not_of(blanks), text.size()));
-  return text.substr(0, text.find_last_not_of(blanks) + 1);
-}
+// Common headers that do not say which way an edge leads, so that either order is allowed.
+constexpr auto kNamesOfEnds = std::to_array<std::pair<std::string_view, std::string_view>>(
+    {{"parent", "child"}, {"follower", "followee"}, {"citing", "cited"}, {"sender", "receiver"}});
 
 // Where the quotes that start a text end, or 0. Within them, a quote is doubled.
 size_t past_quotes(std::string_view text) {
@@ -85,9 +86,23 @@ bool is_vertex_file(const std::filesystem::path& path) {
   return (is_compressed ? path.stem().extension() : ending) == ".v";
 }
 
+bool is_dimacs_edge(std::span<const std::string_view> cells) {
+  return ((cells.size() == 4 && cells[0] == "a") || (cells.size() == 3 && cells[0] == "e")) &&
+         std::ranges::all_of(cells.subspan(1), is_number);
+}
+
+// Without an ending that only says that it is a vertex.
+std::string stem_of(std::string_view name) {
+  std::string plain = letters_of(name);
+  for (const std::string_view ending : {"id", "name", "node", "vertex"}) {
+    if (plain.ends_with(ending)) plain.resize(plain.size() - ending.size());
+  }
+  return plain;
+}
+
 }  // namespace
 
-Columns Columns::of(const GraphOptions& options) {
+EdgeColumns EdgeColumns::of(const GraphOptions& options) {
   const bool weighted = options.traits.weighted;
   if (!options.columns) return {0, 1, weighted ? std::optional(2U) : std::nullopt};
   std::vector<std::string_view> cells;
@@ -105,33 +120,33 @@ Columns Columns::of(const GraphOptions& options) {
   return {places[0], places[1], has_weight ? std::optional(places[2]) : std::nullopt};
 }
 
-Row::Row(std::string_view path, const GraphOptions& options)
+EdgeRow::EdgeRow(std::string_view path, const GraphOptions& options)
     : path_(path),
       options_(options),
-      columns_(Columns::of(options)),
+      columns_(EdgeColumns::of(options)),
       is_in_vertex_file_(is_vertex_file(path)) {}
 
-void Row::read(uint64_t number, std::string_view line) {
+void EdgeRow::read(uint64_t number, std::string_view line) {
   number_ = number;
   line_ = line;
   delimiter_ = split_line(line, cells_, options_.says_text());
 }
 
-std::string_view Row::cell(uint32_t column) const {
+std::string_view EdgeRow::cell(uint32_t column) const {
   if (column >= cells_.size())
     refuse(fmt::format("--columns names column {}, which this line lacks", column + 1));
   return cells_[column];
 }
 
-uint64_t Row::id(uint32_t column) const {
+uint64_t EdgeRow::id(uint32_t column) const {
   if (const std::optional<uint64_t> id = parse_id(cell(column))) return *id;
   const bool has_index = !options_.columns && cells_.size() > 2 && column == 1 &&
                          !cells_[1].empty() && !is_number(cells_[2]);
-  refuse(no_id(cell(column), options_) +
+  refuse(bad_id_error(cell(column), options_) +
          (has_index ? "; if column 1 only numbers the rows, say --columns 2,3" : ""));
 }
 
-std::optional<double> Row::weight() const {
+std::optional<double> EdgeRow::weight() const {
   if (!columns_.weight || (!options_.columns && cells_.size() == 2)) return std::nullopt;
   const std::string_view text = cell(*columns_.weight);
   const std::optional<double> weight = parse_weight(text);
@@ -145,24 +160,26 @@ std::optional<double> Row::weight() const {
 }
 
 // A partition that starts within a DIMACS file does not see the line that declares it.
-void Row::refuse(std::string_view cause) const {
+void EdgeRow::refuse(std::string_view cause) const {
   graph::refuse(path_, number_, number_ > 1 && is_dimacs_edge(cells_) ? kDimacsRefusal : cause);
 }
 
 char split_line(std::string_view line, std::vector<std::string_view>& cells, bool is_text) {
   cells.clear();
-  line = trimmed(line);
+  line = trim(line);
   if (starts_comment(line, "%", is_text) || starts_comment(line, "//", is_text) ||
       (line.starts_with('"') && starts_comment(line.substr(1), "#", is_text)))
     return ' ';
   const std::string_view delimiter = delimiter_of(line, is_text);
   while (!line.empty() && !starts_comment(line, "#", is_text)) {
     const size_t end = std::min(line.find_first_of(delimiter, past_quotes(line)), line.size());
-    std::string_view cell = trimmed(line.substr(0, end));
+    std::string_view cell = trim(line.substr(0, end));
     if (!cell.empty() && past_quotes(cell) == cell.size())
-      cell = trimmed(cell.substr(1, cell.size() - 2));
+      cell = trim(cell.substr(1, cell.size() - 2));
     cells.push_back(cell);
-    line = trimmed(line.substr(std::min(end + 1, line.size())), delimiter == "\t" ? " " : kBlanks);
+    line.remove_prefix(std::min(end + 1, line.size()));
+    line.remove_prefix(
+        std::min(line.find_first_not_of(delimiter == "\t" ? " " : kBlanks), line.size()));
   }
   while (!cells.empty() && cells.back().empty()) cells.pop_back();
   return delimiter[0];
@@ -174,20 +191,19 @@ std::optional<uint64_t> parse_id(std::string_view cell) {
   const double number = parse_all<double>(cell).value_or(-1);
   if (!(number >= 0 && number < 0x1p53) || number != std::trunc(number)) return std::nullopt;
   const auto id = static_cast<uint64_t>(number);
-  const size_t digits = std::ranges::count_if(cell.substr(0, cell.find_first_of("eE")),
-                                              [](char c) { return c >= '0' && c <= '9'; });
+  const size_t digits = std::ranges::count_if(cell.substr(0, cell.find_first_of("eE")), is_digit);
   return digits >= std::to_string(id).size() ? std::optional(id) : std::nullopt;
 }
 
 bool starts_like_number(std::string_view cell) {
   if (cell.empty()) return false;
-  return (cell[0] >= '0' && cell[0] <= '9') || cell[0] == '+' || cell[0] == '-' || cell[0] == '.';
+  return is_digit(cell[0]) || cell[0] == '+' || cell[0] == '-' || cell[0] == '.';
 }
 
 // With any commas, so that 1,234 is not taken for a name.
 bool is_number(std::string_view cell) {
   if (!starts_like_number(cell)) return false;
-  const auto is_digit_or_comma = [](char c) { return (c >= '0' && c <= '9') || c == ','; };
+  const auto is_digit_or_comma = [](char c) { return is_digit(c) || c == ','; };
   return std::ranges::all_of(cell, is_digit_or_comma) || parse_weight(cell).has_value();
 }
 
@@ -200,7 +216,7 @@ void refuse(std::string_view path, uint64_t line, std::string_view cause) {
   throw InputError(fmt::format("{} line {}: {}", path, line, cause));
 }
 
-std::string no_id(std::string_view cell, const GraphOptions& options) {
+std::string bad_id_error(std::string_view cell, const GraphOptions& options) {
   const bool could_be_name =
       options.allows_text() && !cell.empty() && (!is_number(cell) || cell.starts_with('-'));
   return fmt::format(
@@ -208,7 +224,7 @@ std::string no_id(std::string_view cell, const GraphOptions& options) {
       excerpt(cell), could_be_name ? ", unless --ids text makes every id a name" : "");
 }
 
-void check_like(FirstRow& first, const FirstRow& row, std::string_view path) {
+void check_same_shape(RowShape& first, const RowShape& row, std::string_view path) {
   if (first.line == 0) first = row;
   if (first.could_be_header && row.columns == first.columns + 1) {
     refuse(path, first.line,
@@ -228,6 +244,81 @@ void check_like(FirstRow& first, const FirstRow& row, std::string_view path) {
                        "put names that hold either in quotes",
                        row.delimiter, first.line, first.delimiter));
   }
+}
+
+std::string letters_of(std::string_view name) {
+  std::string plain;
+  for (const unsigned char c : name) {
+    if (std::isalpha(c) != 0) plain += static_cast<char>(std::tolower(c));
+  }
+  return plain;
+}
+
+std::optional<size_t> usual_column(std::string_view name) {
+  const std::string plain = stem_of(name);
+  if (plain == "source" || plain == "src" || plain == "from") return 0;
+  if (plain == "target" || plain == "dst" || plain == "destination" || plain == "to") return 1;
+  if (plain == "weight") return 2;
+  return std::nullopt;
+}
+
+bool names_column(std::span<const std::string_view> cells, size_t column) {
+  return std::ranges::any_of(cells, [&](auto name) { return usual_column(name) == column; });
+}
+
+bool names_both_ends(std::span<const std::string_view> cells) {
+  return names_column(cells, 0) && names_column(cells, 1);
+}
+
+bool is_usual_header(std::span<const std::string_view> cells) {
+  if (cells.size() == 1) return !letters_of(cells[0]).empty() && stem_of(cells[0]).empty();
+  const auto has = [&](std::string_view stem) {
+    return std::ranges::any_of(cells, [&](std::string_view name) { return stem_of(name) == stem; });
+  };
+  const auto has_both = [&](const auto& pair) { return has(pair.first) && has(pair.second); };
+  return names_both_ends(cells) || std::ranges::any_of(kNamesOfEnds, has_both) ||
+         (cells.size() > 2 && names_column(cells.subspan(2), 2));
+}
+
+bool numbers_the_columns(std::span<const std::string_view> cells) {
+  if (cells[0].empty()) cells = cells.subspan(1);
+  for (size_t column = 0; column < cells.size(); ++column) {
+    if (cells[column] != std::to_string(column)) return false;
+  }
+  return cells.size() > 1;
+}
+
+void NamedRows::add(const EdgeRow& row, FileSummary& summary) {
+  RowShape shape = row.shape();
+  shape.delimiter = row.delimiter();
+  check_same_shape(summary.named, shape, summary.path);
+  if (row.is_vertex()) return out_.edges.vertices.push_back(place_of(row, 0));
+  const size_t known = out_.names.size();
+  out_.edges.sources.push_back(place_of(row, row.columns().source));
+  out_.edges.targets.push_back(place_of(row, row.columns().target));
+  if (out_.names.size() > known && options_.header != "no" && names_both_ends(row.cells()))
+    row.refuse("this header stands below rows; remove it, or say --header no if it is an edge");
+  if (const std::optional<double> weight = row.weight()) {
+    out_.edges.weights.push_back(*weight);
+    summary.has_lengths |= could_be_length(*weight);
+  }
+}
+
+uint64_t NamedRows::place_of(const EdgeRow& row, uint32_t column) {
+  const std::string_view cell = row.cell(column);
+  if (const auto found = places_.find(cell); found != places_.end()) return found->second;
+  if (cell.empty()) row.refuse("a vertex has no name");
+  std::string scratch;
+  out_.names.emplace_back(unescape(cell, /*has_backslashes=*/false, scratch));
+  return places_.emplace(cell, out_.names.size() - 1).first->second;
+}
+
+bool could_be_length(double weight) {
+  constexpr double kFirstDate = 1900'01'01;
+  constexpr double kLastDate = 2100'12'31;
+  constexpr double kSecondsAt1980 = 315'532'800;
+  const bool is_date = weight >= kFirstDate && weight <= kLastDate && weight == std::trunc(weight);
+  return !is_date && weight < kSecondsAt1980;
 }
 
 }  // namespace bsp::detail::graph

@@ -1,9 +1,0 @@
-#pragma once
-
-#include "io/table/plan/parser.h"
-
-namespace bsp::io {
-
-std::unique_ptr<Parser> make_csv_parser(const ParserSetup& setup);
-
-}  // namespace bsp::io

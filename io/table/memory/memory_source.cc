@@ -1,0 +1,242 @@
+// Tables in memory. Each is a file of the plan in which every cell takes kCellBytes, so that
+// partitions get equal numbers of rows. In messages, a row's "line" is its number from 1.
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <numeric>
+#include <set>
+#include <variant>
+
+#include "io/table/columns/limits.h"
+#include "io/table/columns/messages.h"
+#include "io/table/source/table_builder.h"
+
+namespace bsp::io {
+namespace {
+
+using Numbers = std::vector<double>;
+using Strings = std::vector<std::string>;
+
+constexpr uint64_t kCellBytes = 8;
+constexpr size_t kBatchRows = 1024;
+constexpr size_t kBatchTextBytes = 1 << 20;
+
+size_t rows_in(const MemoryColumn& column) {
+  return std::visit([](const auto& cells) { return cells.size(); }, column.cells);
+}
+
+const MemoryTable& table_named(InputStorage storage, const std::string& name) {
+  if (!storage.tables || !storage.tables->contains(name))
+    refuse("{} is no table in memory; one input cannot be both tables and files", name);
+  return storage.tables->at(name);
+}
+
+// Appends a cell as a file would have it.
+void append_text(const MemoryColumn& column, size_t row, std::string& text) {
+  if (const auto* strings = std::get_if<Strings>(&column.cells)) {
+    text += (*strings)[row];
+    return;
+  }
+  const double number = std::get<Numbers>(column.cells)[row];
+  if (std::isnan(number)) return;
+  // Ids and categories need every digit, and no exponent.
+  const bool is_whole = number == std::trunc(number) && std::abs(number) < 0x1p64;
+  std::array<char, 32> digits;
+  const auto result =
+      is_whole ? std::to_chars(digits.begin(), digits.end(), number, std::chars_format::fixed)
+               : std::to_chars(digits.begin(), digits.end(), number);
+  text.append(digits.begin(), result.ptr);
+}
+
+class MemoryParser final : public Parser, private RowBatch {
+ public:
+  explicit MemoryParser(const ParserSetup& setup)
+      : storage_(setup.storage),
+        plan_(setup.plan),
+        progress_(setup.progress),
+        reader_(plan_.dialect()),
+        checker_(setup, reader_),
+        builder_(setup, reader_),
+        row_bytes_(kCellBytes * plan_.fields_size()) {
+    builder_.reserve(setup.bytes_expected / row_bytes_ + 1);
+  }
+
+  void read(const Segment& segment, std::optional<uint64_t>) override {
+    table_ = &table_named(storage_, plan_.files(segment.file).name());
+    progress_.file = segment.file;
+    const auto row_at = [&](uint64_t offset) { return (offset + row_bytes_ - 1) / row_bytes_; };
+    const uint64_t end = row_at(segment.begin + segment.bytes);
+    for (uint64_t row = row_at(segment.begin); row < end;) {
+      lines_.clear();
+      batch_text_bytes_ = 0;
+      while (row < end && lines_.size() < kBatchRows && batch_text_bytes_ < kBatchTextBytes)
+        take_row(row++);
+      if (!lines_.empty()) builder_.append(*this, {segment.file, 0, lines_});
+    }
+  }
+
+  void finish() override { builder_.finish(progress_.report); }
+  void pack() override { builder_.pack(); }
+  size_t bytes_held() const override { return builder_.bytes_held(); }
+
+  void move_out(const proto::Layout& layout, uint64_t, Table& table, Lines&) override {
+    builder_.move_out(progress_.report, layout, table);
+  }
+
+ private:
+  std::span<const double> numbers_of(uint32_t field) override {
+    const auto* all = std::get_if<Numbers>(&(*table_)[field].cells);
+    if (!all) return {};
+    numbers_.clear();
+    for (const uint64_t line : lines_) numbers_.push_back((*all)[line - 1]);
+    return numbers_;
+  }
+
+  CellRun text_of(uint32_t field) override {
+    text_.assign(kTextPadding, ' ');
+    starts_.assign(1, kTextPadding);
+    for (const uint64_t line : lines_) {
+      append_text((*table_)[field], line - 1, text_);
+      starts_.push_back(text_.size());
+    }
+    text_.append(kTextPadding, ' ');
+    return {text_, starts_.data(), 1, 0, lines_.size()};
+  }
+
+  // Valid until the next call.
+  std::string_view cell(uint32_t field, size_t row) {
+    text_.clear();
+    append_text((*table_)[field], row, text_);
+    return text_;
+  }
+
+  std::optional<RowError> find_error(size_t row) {
+    for (const MemoryColumn& column : *table_) {
+      const auto* strings = std::get_if<Strings>(&column.cells);
+      if (!strings) continue;
+      const std::string& text = (*strings)[row];
+      batch_text_bytes_ += text.size();
+      if (text.size() > kMaxRecordBytes || find_non_text(text) != text.npos) {
+        return RowError{proto::ReportedLine::CELL,
+                        fmt::format("column {}: {} is not UTF-8 text of at most {} MiB",
+                                    excerpt(column.name), excerpt(text), kMaxRecordBytes >> 20)};
+      }
+    }
+    for (const CellChecker::Check& check : checker_.checks()) {
+      if (auto error = checker_.find_error(check, cell(check.field, row))) return error;
+    }
+    return std::nullopt;
+  }
+
+  void take_row(size_t row) {
+    progress_.line = row + 1;
+    if (const auto weight = checker_.weight_field();
+        weight && checker_.is_zero(cell(*weight, row))) {
+      progress_.zero_weight_row();
+    } else if (const auto error = find_error(row)) {
+      std::ignore = progress_.bad_row(error->cause, error->text);
+    } else {
+      lines_.push_back(progress_.line);
+      progress_.count_row();
+    }
+  }
+
+  const InputStorage storage_;
+  const proto::InputPlan& plan_;
+  ParseProgress& progress_;
+  const CellReader reader_;
+  CellChecker checker_;
+  TableBuilder builder_;
+  const uint64_t row_bytes_;
+  const MemoryTable* table_ = nullptr;
+  // The batch: its good rows, and the buffers for one of its columns.
+  std::vector<uint64_t> lines_;
+  size_t batch_text_bytes_ = 0;
+  Numbers numbers_;
+  std::string text_;
+  std::vector<uint32_t> starts_;
+};
+
+void add_table(const std::string& name, const MemoryTable& table, const MemoryTable& first,
+               proto::InputPlan& plan) {
+  const auto is_alike = [](const MemoryColumn& one, const MemoryColumn& other) {
+    return one.name == other.name && one.cells.index() == other.cells.index();
+  };
+  if (table.empty()) refuse("{} has no columns", name);
+  if (!std::ranges::equal(table, first, is_alike))
+    refuse("{} has other columns than the first table", name);
+  const size_t rows = rows_in(table.front());
+  for (const MemoryColumn& column : table) {
+    if (rows_in(column) == rows) continue;
+    refuse("{}: column {} has {}, but column {} has {}", name, excerpt(column.name),
+           counted(rows_in(column), "row"), excerpt(table.front().name), rows);
+  }
+  proto::InputFile& file = *plan.add_files();
+  file.set_name(name);
+  file.set_size(rows * table.size() * kCellBytes);
+  plan.set_bytes(plan.bytes() + file.size());
+}
+
+Names column_names(const MemoryTable& table) {
+  Names names;
+  std::set<std::string> taken;
+  std::string scratch;
+  for (const MemoryColumn& column : table) {
+    const std::string& name = names.emplace_back(canonical(column.name, scratch));
+    if (name.empty() || !taken.insert(name).second)
+      refuse("the column name {} is empty or occurs twice", excerpt(name));
+  }
+  return names;
+}
+
+class MemorySource final : public TableSource {
+ public:
+  std::string_view name() const override { return "memory"; }
+  bool declares_types() const override { return true; }
+  bool has_exact_splits() const override { return true; }
+
+  bool recognises(PlanContext& context) const override {
+    const MemoryTables* tables = context.storage.tables;
+    return tables &&
+           std::ranges::any_of(context.plan.options().paths(),
+                               [&](const std::string& path) { return tables->contains(path); });
+  }
+
+  void plan(PlanContext& context) const override {
+    proto::InputPlan& plan = context.plan;
+    const std::string& first_name = plan.options().paths(0);
+    if (plan.options().use() == proto::InputOptions::LINES)
+      refuse("{} is a table in memory, but this app reads the lines of files", first_name);
+    if (context.model && context.model->sparse())
+      refuse("{} is a table, but the training input was LIBSVM", first_name);
+    const MemoryTable& first = table_named(context.storage, first_name);
+    plan.add_folders("");
+    for (const std::string& name : plan.options().paths())
+      add_table(name, table_named(context.storage, name), first, plan);
+
+    start_dialect(context).set_quotes(proto::Dialect::NONE);
+    plan.set_named_fields(true);
+    name_fields(column_names(first), context);
+    for (size_t at = 0; at < first.size(); ++at) {
+      proto::InputPlan::Field& field = *plan.mutable_fields(static_cast<int>(at));
+      const bool is_text = std::holds_alternative<Strings>(first[at].cells) || field.categorical();
+      if (is_text && field.role() != proto::Column::WEIGHT && !holds_ids(plan, field))
+        field.set_guess(proto::AS_TEXT);
+    }
+    plan.add_notes("read from memory");
+  }
+
+  std::unique_ptr<Parser> make_parser(const ParserSetup& setup) const override {
+    return std::make_unique<MemoryParser>(setup);
+  }
+};
+
+}  // namespace
+
+const TableSource& memory_source() {
+  static const MemorySource kSource;
+  return kSource;
+}
+
+}  // namespace bsp::io
