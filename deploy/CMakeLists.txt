@@ -26,6 +26,7 @@ bsp_add_folder(deploy/backends/cluster COLD)
 bsp_add_folder(deploy/backends/kubernetes COLD)
 bsp_add_folder(deploy/backends/yarn COLD)
 bsp_add_folder(deploy/backends/pool COLD)
+bsp_add_folder(deploy/backends COLD)
 
 bsp_add_folder(deploy/watch/terminal COLD)
 bsp_add_folder(deploy/watch/page COLD)

@@ -1,15 +1,18 @@
-#include "deploy/cli/check.h"
-
+// `bsp-run check`: runs a job once undisturbed and once under crashes and resizing, and names the
+// first answer or State that differs between the two.
 #include <fmt/core.h>
 
 #include <csignal>
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "deploy/backends/local/backend.h"
 #include "deploy/backends/local/job_processes.h"
-#include "deploy/backends/local/local_launch.h"
+#include "deploy/cli/command_line.h"
+#include "deploy/cli/commands.h"
 #include "deploy/cli/help.h"
-#include "deploy/job/run_client.h"
+#include "deploy/job/apps.h"
+#include "deploy/job/cleanup.h"
 #include "io/base/temporary_folder.h"
 #include "io/net/secret.h"
 #include "runtime/output/output_folder.h"
@@ -91,13 +94,13 @@ class FaultInjector {
 };
 
 Outcome run_with_checksums(JobRequest request, runtime::Plugin& plugin, const std::string& output,
-                           const Observer& observer) {
+                           const LocalBackend::Observer& observer) {
   request.output = output;
   request.process.job = "check-" + io::to_hex(io::random_bytes(5));
   request.settings.set_audit(true);
-  Outcome outcome = launch(request, plugin, observer);
+  Outcome outcome = run_job(LocalBackend(observer), request, plugin);
   const JobFolder folder(request.process.job);
-  discard_run(folder);
+  discard_run(folder, print_warning);
   folder.remove("");
   return outcome;
 }
@@ -117,7 +120,13 @@ std::optional<std::string> first_different_file(const std::string& calm, const s
 
 }  // namespace
 
-Outcome check_app(JobRequest request, runtime::Plugin& plugin) {
+Outcome check_app(const Arguments& arguments) {
+  if (arguments.empty() || arguments[0].starts_with('-')) parse_operands("check", arguments, 1, 1);
+  runtime::Plugin plugin = load_app(arguments[0]);
+  JobRequest request =
+      parse_job("check", arguments[0], plugin, {arguments.begin() + 1, arguments.end()});
+  if (request.placement.backend != kLocal)
+    refuse("`bsp-run check` runs on this machine; leave out --on");
   const io::TemporaryFolder outputs(request.process.scratch);
   const std::string calm_output = outputs.path() + "/calm";
   const std::string rough_output = outputs.path() + "/rough";

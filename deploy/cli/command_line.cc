@@ -4,14 +4,12 @@
 #include <hwy/targets.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <set>
 
-#include "deploy/backends/pool/backend.h"
-#include "deploy/cli/backends.h"
-#include "deploy/cli/effective_options.h"
+#include "deploy/backends/backends.h"
 #include "deploy/cli/help.h"
 #include "deploy/cli/sweep_options.h"
+#include "deploy/watch/page/page.h"
 #include "io/table/input.h"
 #include "runtime/plan/planning.h"
 
@@ -136,14 +134,14 @@ void add_fault_options(Options& options, JobRequest& request) {
 
 std::vector<std::string> backends_with(const std::string& option) {
   std::vector<std::string> names;
-  for (const BackendKind& backend : backends()) {
-    if (std::ranges::count(backend.options, option, &BackendKind::Option::name) > 0)
-      names.push_back(backend.name);
+  for (const Backend* backend : backends()) {
+    if (std::ranges::count(backend->options, option, &Backend::Option::name) > 0)
+      names.push_back(backend->name);
   }
   return names;
 }
 
-void add_onlooker_options(Options& options, JobRequest& request) {
+void add_export_options(Options& options, JobRequest& request) {
   options.add("metrics", "[HOST:]PORT", "Serve Prometheus metrics there (default host 127.0.0.1)",
               [&](const std::string& value) {
                 const auto [host, port] = parse_host_and_port(value);
@@ -153,7 +151,7 @@ void add_onlooker_options(Options& options, JobRequest& request) {
   const auto set_trace = [&request](const std::string& value) {
     if (value == "false") return;
     request.settings.set_trace(true);
-    request.cluster.arguments.emplace_back("--trace=true");
+    request.placement.arguments.emplace_back("--trace=true");
     if (!value.empty() && value != "true") request.trace = parse_path(value);
   };
   options.add("trace", "[FILE]", "Write a Chrome trace (default JOB.trace.json)", set_trace)
@@ -168,61 +166,94 @@ void add_launcher_options(Options& options, JobRequest& request) {
   options.toggle("quiet", "Show no progress", [&](bool on) { request.quiet = on; });
   options.toggle("verbose", "Show every lease, move and commit too",
                  [&](bool on) { request.verbose = on; });
-  add_onlooker_options(options, request);
+  add_export_options(options, request);
   options.config_file();
   options.group("Processes");
   add_process_options(options, request.process, /*required=*/false);
 
-  ClusterRequest& cluster = request.cluster;
+  Placement& placement = request.placement;
   options.group("Clusters");
   options.toggle("detach", "Return once the job is submitted",
-                 [&](bool on) { cluster.detach = on; });
+                 [&](bool on) { placement.detach = on; });
   options.toggle("dry-run", "Print the manifest, and submit nothing",
-                 [&](bool on) { cluster.dry_run = on; });
+                 [&](bool on) { placement.dry_run = on; });
   options.time("start-timeout", "How long the cluster may refuse to start the job (default 20s)",
-               {}, [&](Duration time) { cluster.start_timeout = time; });
-  options.add("scratch-size", "SIZE", "Scratch space to ask for, for each process",
-              [&](const std::string& value) { cluster.scratch_size = parse_size(value, 1 << 20); });
-  add_backend_options(options, cluster);
+               {}, [&](Duration time) { placement.start_timeout = time; });
+  options.add(
+      "scratch-size", "SIZE", "Scratch space to ask for, for each process",
+      [&](const std::string& value) { placement.scratch_size = parse_size(value, 1 << 20); });
+  add_backend_options(options, placement);
 }
 
-void check_placement(const JobRequest& request) {
-  const auto refuse_if = [](bool is_wrong, const std::string& message) {
-    if (is_wrong) refuse(message);
+// Each option that bears on the job, with its given or default value as it would be typed. Never
+// the value of a variable, which may be a credential.
+std::vector<std::pair<std::string, std::string>> effective_options(const JobRequest& request,
+                                                                   runtime::Plugin& plugin) {
+  std::map<std::string, std::string> values;
+  const auto add = [&](const std::string& name, const auto& value, bool applies = true) {
+    const std::string text = fmt::format("{}", value);
+    if (applies && !text.empty()) values[name] += values[name].empty() ? text : " " + text;
   };
-  const runtime::ProcessOptions& process = request.process;
-  const ClusterRequest& cluster = request.cluster;
-  check_backend_options(cluster);
-  if (cluster.backend == kPool) {
-    refuse_if(cluster.detach || cluster.dry_run || cluster.scratch_size != 0,
-              "--detach, --dry-run and --scratch-size are not for a pool");
-    refuse_if(request.masters == 0, "--masters: a job on a pool needs one");
-  } else if (!cluster.backend.empty()) {
-    refuse_if(
-        process.zk.empty(),
-        fmt::format("--on {} needs --zk, a ZooKeeper that the cluster reaches", cluster.backend));
-    refuse_if(cluster.detach && (request.metrics || request.settings.trace()),
-              "--metrics and --trace are the launcher's work, so they cannot go with --detach");
-    refuse_if(request.masters == 0, "--masters: a job on a cluster needs one");
-    return;
+  const auto add_time = [&](const std::string& name, int64_t microseconds) {
+    add(name, fmt::format("{}s", to_seconds(Duration(microseconds))), microseconds > 0);
+  };
+  for (const Flag& flag : plugin.flags()) add(flag.name(), flag.get().value_or(""));
+  for (const std::string& path : request.input.paths()) add("input", path);
+  for (const std::string& path : request.input.validation_paths()) add("validation", path);
+  for (const auto& flag : request.input.flags()) add(flag.name(), flag.value());
+
+  const proto::JobParameters& parameters = request.parameters;
+  add("output", request.output);
+  add("checkpoints", request.checkpoints);
+  add("from", request.from);
+  add("seed", parameters.seed());
+  add("steps", parameters.step_limit(), parameters.step_limit() > 0);
+  const proto::Sweep& sweep = parameters.sweep();
+  add("steps", sweep.step_limit(), sweep.step_limit() > 0);
+  add("folds", sweep.folds(), sweep.has_folds());
+  add("bags", sweep.bags(), sweep.has_bags());
+  add("rank-by", sweep.ranking().metric());
+  add("prune-after", sweep.prune_after(), sweep.has_prune_after());
+  add("trials-at-once", sweep.at_once(), parameters.has_sweep());
+  if (parameters.has_sweep()) {
+    for (const auto& swept : sweep.settings(0).flags()) values[swept.name()] = "(swept)";
   }
-  refuse_if(cluster.detach || cluster.dry_run,
-            fmt::format("--{} is for a cluster; add --on", cluster.detach ? "detach" : "dry-run"));
-  refuse_if(!process.scratch.empty() && !std::filesystem::is_directory(process.scratch),
-            fmt::format("--scratch: there is no folder {}", process.scratch));
-  refuse_if(
-      process.first_port != 0 && process.last_port - process.first_port + 1U < 2 * request.masters,
-      fmt::format("--ports: {} masters need {} ports", request.masters, 2 * request.masters));
+  const proto::RowSample& sample = parameters.sample();
+  add("fold", fmt::format("{}/{}", sample.number() + 1, sample.folds()), sample.has_folds());
+  add("bag", sample.number() + 1, parameters.has_sample() && !sample.has_folds());
+  add("min-ratio", parameters.min_ratio(), parameters.min_ratio() < 1);
+  add_time("min-wait", parameters.min_wait_us());
+  add_time("deadline", request.deadline.value_or(Duration()).count());
+
+  const proto::Settings& settings = request.settings;
+  add("workers", request.workers);
+  add("masters", request.masters);
+  add("zk", request.process.zk);
+  add("host", request.process.host);
+  add("scratch", request.process.scratch);
+  add("commit", settings.commit_each() ? "each" : "trailing");
+  add("keep", settings.keep());
+  add("replicas", settings.replicas());
+  add_time("peer-timeout", settings.peer_timeout_us());
+  add_time("give-up-after", settings.give_up_us());
+  add_time("step-timeout", settings.step_timeout_us());
+  add("on", request.placement.backend, request.placement.backend != kLocal);
+  for (const auto& [name, value] : request.placement.settings)
+    add(name, name == "env" ? value.substr(0, value.find('=')) : value);
+  return {values.begin(), values.end()};
 }
 
 }  // namespace
 
-JobRequest parse_job(const std::string& name, runtime::Plugin& plugin, Arguments arguments,
-                     bool needs_output) {
-  JobRequest request;
+JobRequest parse_job(const std::string& command, const std::string& app, runtime::Plugin& plugin,
+                     Arguments arguments) {
+  JobRequest request{
+      .program = Program::current(), .app = app, .process = {.make_page = make_report_page}};
+  const bool needs_output = command.empty();
+  const std::string name = command.empty() ? app : command + " " + app;
   const detail::Traits traits = plugin.app().traits();
   Options options(name, describe_app(name, traits));
-  options.record_in(&request.cluster.arguments);
+  options.record_in(&request.placement.arguments);
   auto app_options = add_app_options(options, plugin);
   if (const auto use = runtime::input_use(traits)) add_input_options(options, *use, request.input);
   if (traits.takes_validation) add_validation_option(options, request.input);
@@ -233,8 +264,9 @@ JobRequest parse_job(const std::string& name, runtime::Plugin& plugin, Arguments
   add_launcher_options(options, request);
   options.parse(std::move(arguments));
   sweep.apply(request);
-  check_placement(request);
-  if (request.cluster.backend.empty() && request.process.scratch.empty())
+  check_backend_options(request.placement);
+  backend_named(request.placement.backend).check(request);
+  if (request.placement.backend == kLocal && request.process.scratch.empty())
     request.process.scratch = default_scratch();
   proto::Settings& settings = request.settings;
   if (settings.give_up_us() < 4 * settings.peer_timeout_us())
@@ -243,25 +275,23 @@ JobRequest parse_job(const std::string& name, runtime::Plugin& plugin, Arguments
   return request;
 }
 
-void add_backend_options(Options& options, ClusterRequest& cluster) {
-  std::string names = "local";
-  for (const BackendKind& backend : backends()) names += "|" + backend.name;
+void add_backend_options(Options& options, Placement& placement) {
+  std::string names;
+  for (const Backend* backend : backends()) names += (names.empty() ? "" : "|") + backend->name;
   options.add("on", names, "Where the job runs (default local)",
-              [&cluster, names](const std::string& value) {
-                const bool is_cluster =
-                    std::ranges::find(backends(), value, &BackendKind::name) != backends().end();
-                if (!is_cluster && value != "local")
+              [&placement, names](const std::string& value) {
+                if (std::ranges::count(backends(), value, &Backend::name) == 0)
                   throw std::invalid_argument(fmt::format("'{}' is not one of {}", value, names));
-                cluster.backend = is_cluster ? value : "";
+                placement.backend = value;
               });
   std::set<std::string> added;
-  for (const BackendKind& backend : backends()) {
-    for (const BackendKind::Option& known : backend.options) {
+  for (const Backend* backend : backends()) {
+    for (const Backend::Option& known : backend->options) {
       if (!added.insert(known.name).second) continue;
       const bool is_shared = backends_with(known.name).size() > 1;
-      options.group(is_shared ? "Clusters" : "With --on " + backend.name);
-      const auto set = [&cluster, &known](const std::string& value) {
-        cluster.settings.emplace(known.name, value);
+      options.group(is_shared ? "Clusters" : "With --on " + backend->name);
+      const auto set = [&placement, &known](const std::string& value) {
+        placement.settings.emplace(known.name, value);
       };
       const auto option = options.add(known.name, known.value_name, known.help, set);
       if (known.repeats) option.repeats();
@@ -269,10 +299,10 @@ void add_backend_options(Options& options, ClusterRequest& cluster) {
   }
 }
 
-void check_backend_options(const ClusterRequest& cluster) {
-  for (const auto& [option, value] : cluster.settings) {
+void check_backend_options(const Placement& placement) {
+  for (const auto& [option, value] : placement.settings) {
     const std::vector<std::string> names = backends_with(option);
-    if (names.empty() || std::ranges::count(names, cluster.backend) > 0) continue;
+    if (names.empty() || std::ranges::count(names, placement.backend) > 0) continue;
     refuse("--{} needs --on {}", option, fmt::join(names, " or "));
   }
 }

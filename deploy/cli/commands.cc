@@ -5,21 +5,20 @@
 #include <algorithm>
 #include <iostream>
 
-#include "deploy/backends/cluster/cluster_launch.h"
+#include <unistd.h>
+#include <csignal>
+#include "deploy/backends/backends.h"
 #include "deploy/backends/cluster/mailbox.h"
-#include "deploy/backends/local/local_launch.h"
-#include "deploy/backends/pool/backend.h"
-#include "deploy/cli/backends.h"
-#include "deploy/cli/check.h"
-#include "deploy/cli/completion.h"
-#include "deploy/cli/debug.h"
+#include "deploy/backends/cluster/submission_record.h"
+#include "deploy/backends/pool/slot_process.h"
+#include "deploy/cli/command_line.h"
 #include "deploy/cli/help.h"
-#include "deploy/cli/job_commands.h"
-#include "deploy/cli/new_app.h"
-#include "deploy/cli/pool_command.h"
-#include "deploy/cli/store_command.h"
-#include "deploy/cli/ui_command.h"
 #include "deploy/job/apps.h"
+#include "deploy/job/job.h"
+#include "deploy/watch/ui/ui.h"
+#include "deploy/watch/web/listen.h"
+#include "io/net/secret.h"
+#include "io/uv/uv_loop.h"
 
 namespace bsp::deploy {
 namespace {
@@ -34,28 +33,61 @@ Outcome list_apps(const Arguments& arguments) {
   return listing;
 }
 
-Outcome write_app(const Arguments& arguments) {
-  return {Status::kDone, new_app(parse_operands("new", arguments, 1, 1))};
+Outcome scale_job(const Arguments& arguments) {
+  const JobArguments given("scale", arguments, 2, 2);
+  const auto workers = static_cast<uint32_t>(parse_count(given.operands[1], 0, kMostWorkers));
+  given.job().scale(workers);
+  return {Status::kDone, fmt::format("Job {} goes to {} workers.\n", given.operands[0], workers)};
 }
 
-Outcome check(const Arguments& arguments) {
-  if (arguments.empty() || arguments[0].starts_with('-')) parse_operands("check", arguments, 1, 1);
-  runtime::Plugin plugin = load_app(arguments[0]);
-  const Arguments options(arguments.begin() + 1, arguments.end());
-  JobRequest request = parse_job("check " + arguments[0], plugin, options, /*needs_output=*/false);
-  if (!request.cluster.backend.empty())
-    refuse("`bsp-run check` runs on this machine; leave out --on");
-  return check_app(std::move(request), plugin);
+Outcome cancel_job(const Arguments& arguments) {
+  const Job job = JobArguments("cancel", arguments, 1, 1).job();
+  const auto state = job.cancel();
+  return {Status::kDone,
+          fmt::format("Job {} is {}.\n", job.name(), state ? *state + " already" : "cancelled")};
 }
 
-template <proto::Member::Role kRole>
-Outcome run_as(const Arguments& arguments) {
-  const MemberOptions options = parse_member(kRole, arguments);
-  if (options.submission.empty()) runtime::run_process(options.process);
-  run_member(options);
+Outcome checkpoint_job(const Arguments& arguments) {
+  const JobArguments given("checkpoint", arguments, 2, 2);
+  const std::string folder = parse_location(given.operands[1]);
+  return {Status::kDone,
+          fmt::format("Saved step {}. Add --from {} to the job's command to start from it.\n",
+                      given.job().checkpoint(folder), folder)};
 }
 
-Outcome steward(const Arguments& arguments) { run_steward(parse_steward(arguments)); }
+Outcome serve_ui(const Arguments& arguments) {
+  constexpr size_t kTokenBytes = 16;
+  uint16_t port = 0;
+  const Arguments words = parse_operands("ui", arguments, 0, 1, [&](Options& options) {
+    options.count("port", "The port on 127.0.0.1 (default: any free one)", 0, UINT16_MAX,
+                  [&](uint64_t n) { port = n; });
+  });
+
+  const std::string token = io::to_hex(io::random_bytes(kTokenBytes));
+  Ui ui(token);
+  if (!words.empty()) ui.job_named(words[0]);
+  io::UvLoop loop;
+  // There is nothing to save, and threads that follow a cluster cannot be interrupted.
+  const io::SignalWatch interrupt(loop, SIGINT, [] { _exit(0); });
+  const io::SignalWatch terminate(loop, SIGTERM, [] { _exit(0); });
+  const auto server =
+      listen_on(kLoopback, port, [&ui](const WebRequest& request) { return ui.answer(request); });
+  // No browser is started, since every user of the machine could read its command line.
+  fmt::print("http://{}:{}/?token={}{}\n", kLoopback, server->port(), token,
+             words.empty() ? "" : "&job=" + words[0]);
+  std::fflush(stdout);
+  fmt::print(stderr,
+             "bsp-run: open that address; Ctrl-C ends the dashboard, and no job. From another "
+             "machine: ssh -L {0}:{1}:{0} {2}\n",
+             server->port(), kLoopback, runtime::host_name());
+  for (;;) loop.run();
+}
+
+// A pool's agent starts this for each worker.
+Outcome fill_slot(const Arguments& arguments) {
+  parse_operands("slot", arguments, 0, 0);
+  pool::run_slot();
+}
 
 // What a launcher runs beside a steward whose mailbox it does not reach itself.
 Outcome post(const Arguments& arguments) {
@@ -72,9 +104,9 @@ Outcome help(const Arguments& arguments) {
 
 constexpr Subcommand kSubcommands[] = {
     {"apps", "", "List the bundled apps", "", list_apps},
-    {"new", "NAME", "Write a folder NAME with an app of your own to start from", "mine", write_app},
+    {"new", "NAME", "Write a folder NAME with an app of your own to start from", "mine", new_app},
     {"check", "APP", "Check that an app gives the same bytes under crashes",
-     "stats --input data.csv", check},
+     "stats --input data.csv", check_app},
     {"debug", "APP", "Run a job, a step or one partition in this thread, as for gdb",
      "--step 1 --partition 0 stats --input data.csv --output out", debug_app},
     {"status", "[JOB]", "List your jobs, or show what one is doing", "clicks --json", show_status},
@@ -89,15 +121,13 @@ constexpr Subcommand kSubcommands[] = {
     {"pool", "", "Be an agent of a pool, and offer this machine to jobs that say --on pool",
      "--zk zk:2181 --secret-file pool.secret --policy priority --label ssd", serve_pool},
     {"master", "", "Be one master of a job, in a manifest or a hand-made cluster",
-     "--job clicks --submission first --zk zk:2181 --secret-file secret",
-     run_as<proto::Member::MASTER>},
+     "--job clicks --submission first --zk zk:2181 --secret-file secret", run_master},
     {"worker", "", "Be one worker of such a job",
-     "--job clicks --submission first --zk zk:2181 --secret-file secret --threads 8",
-     run_as<proto::Member::WORKER>},
+     "--job clicks --submission first --zk zk:2181 --secret-file secret --threads 8", run_worker},
     {"steward", "-- APP OPTIONS", "Admit such a job, and see it through",
      "--job clicks --submission first --zk zk:2181 --secret-file secret -- stats "
      "--input /shared/data.csv --output /shared/out",
-     steward},
+     serve_as_steward},
     {"completion", "bash|zsh|fish", "Print the script that completes these commands in a shell",
      "fish > ~/.config/fish/completions/bsp-run.fish", print_completion_script},
     {"help", "[COMMAND]", "Show the options of a command or an app, with an example", "logreg",
@@ -119,22 +149,42 @@ const Subcommand* subcommand_named(std::string_view name) {
 Outcome run_command(const std::string& word, const Arguments& arguments) {
   if (const Subcommand* command = subcommand_named(word)) return command->run(arguments);
   runtime::Plugin plugin = load_app(word);
-  const JobRequest request = parse_job(word, plugin, arguments, /*needs_output=*/true);
-  const std::string& on = request.cluster.backend;
-  Outcome outcome = on.empty()    ? launch(request, plugin)
-                    : on == kPool ? launch_on_pool(request, word, plugin)
-                                  : launch_on_cluster(request, word, plugin, backend_named(on));
+  const JobRequest request = parse_job("", word, plugin, arguments);
+  Outcome outcome = run_job(backend_named(request.placement.backend), request, plugin);
   return with_debugging_advice(std::move(outcome), plugin, word, arguments);
 }
 
 Arguments parse_operands(const std::string& command, const Arguments& arguments, size_t least,
-                         size_t most) {
+                         size_t most, const AddOptions& add_options) {
   Arguments words;
   Options options(command);
   options.positional("OPERANDS", "", words);
+  if (add_options) add_options(options);
   options.parse(arguments);
-  if (words.size() >= least && words.size() <= most) return words;
-  refuse("usage: bsp-run {} {}", command, subcommand_named(command)->operands);
+  if (words.size() < least || words.size() > most)
+    refuse("usage: bsp-run {} {}", command, subcommand_named(command)->operands);
+  return words;
+}
+
+JobArguments::JobArguments(const std::string& command, const Arguments& arguments, size_t least,
+                           size_t most, const AddOptions& add_options) {
+  placement.backend.clear();
+  operands = parse_operands(command, arguments, least, most, [&](Options& options) {
+    if (add_options) add_options(options);
+    add_backend_options(options, placement);
+  });
+  const auto record = operands.empty() || placement.backend == kLocal
+                          ? std::nullopt
+                          : SubmissionRecord::recall(operands[0]);
+  if (placement.backend.empty()) placement.backend = record ? record->backend : kLocal;
+  if (record && record->backend == placement.backend)
+    placement.settings = overlaid(record->settings, placement.settings);
+  check_backend_options(placement);
+}
+
+Job JobArguments::job() const {
+  return Job::find(backend_named(placement.backend), placement.settings, operands.at(0),
+                   print_warning);
 }
 
 }  // namespace bsp::deploy

@@ -1,5 +1,5 @@
-#include "deploy/cli/completion.h"
-
+// Completion in bash, zsh and fish. The scripts in shells/ know nothing of the commands: they ask
+// `bsp-run complete`, which reads the tables that the commands themselves parse with.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -26,9 +26,9 @@ Arguments split(std::string_view text, char separator) {
 }
 
 // The candidates for one word.
-class Offer {
+class Candidates {
  public:
-  explicit Offer(std::string typed) : typed_(std::move(typed)) {}
+  explicit Candidates(std::string typed) : typed_(std::move(typed)) {}
 
   // For --name=VALUE: what comes before each candidate.
   void put_after(std::string prefix) { prefix_ = std::move(prefix); }
@@ -98,7 +98,7 @@ std::string kind_in(const OptionTable& table, const std::string& word) {
   return row == table.rows.end() ? "" : row->value_name;
 }
 
-void offer_arguments(Offer& offer, Arguments before, const std::string& typed) {
+void add_arguments(Candidates& candidates, Arguments before, const std::string& typed) {
   const Subcommand* command = subcommand_named(before[0]);
   if (command != nullptr && command->operands.starts_with("APP")) {
     const OptionTable own = options_of({before[0]});
@@ -113,20 +113,21 @@ void offer_arguments(Offer& offer, Arguments before, const std::string& typed) {
   const OptionTable table = options_of({with_home(before[0])});
   const auto kind_of = [&](const std::string& word) { return kind_in(table, word); };
   if (const size_t equals = typed.find('='); typed.starts_with("--") && equals != typed.npos) {
-    offer.put_after(typed.substr(0, equals + 1));
-    return offer.add_values(kind_of(typed.substr(0, equals)));
+    candidates.put_after(typed.substr(0, equals + 1));
+    return candidates.add_values(kind_of(typed.substr(0, equals)));
   }
   const std::string awaited = kind_of(before.back());
   const bool is_passed_over = awaited.ends_with(']') && typed.starts_with('-');
-  if (!awaited.empty() && !is_passed_over) return offer.add_values(awaited);
+  if (!awaited.empty() && !is_passed_over) return candidates.add_values(awaited);
 
   size_t given = 0;
   for (size_t i = 1; i < before.size(); ++i)
     given += !before[i].starts_with('-') && kind_of(before[i - 1]).empty() ? 1 : 0;
   const Arguments operands = command == nullptr ? Arguments() : split(command->operands, ' ');
-  if (given < operands.size() && !typed.starts_with('-')) return offer.add_values(operands[given]);
-  for (const OptionTable::Row& row : table.rows) offer.add("--" + row.name, row.help);
-  offer.add("--help", "Show the options, with an example");
+  if (given < operands.size() && !typed.starts_with('-'))
+    return candidates.add_values(operands[given]);
+  for (const OptionTable::Row& row : table.rows) candidates.add("--" + row.name, row.help);
+  candidates.add("--help", "Show the options, with an example");
 }
 
 }  // namespace
@@ -137,9 +138,12 @@ Outcome print_completion_script(const Arguments& arguments) {
   return {Status::kDone, shell == "bash" ? kBashScript : shell == "zsh" ? kZshScript : kFishScript};
 }
 
+// `words` follow `bsp-run`, and the last is the one being typed. The answer's first line says what
+// the shell is to add itself: `files`, `folders` or `nothing`. Each other line is a candidate, a
+// tab and its description.
 Outcome complete(const Arguments& words) {
   const std::string typed = words.empty() ? "" : words.back();
-  Offer offer(typed);
+  Candidates candidates(typed);
   Arguments before(words.begin(), words.end() - (words.empty() ? 0 : 1));
   // After a steward's own options comes a job's command.
   if (const auto dashes = std::ranges::find(before, "--"); dashes != before.end()) {
@@ -147,14 +151,14 @@ Outcome complete(const Arguments& words) {
     before.insert(before.begin(), "check");
   }
   if (!before.empty()) {
-    offer_arguments(offer, before, typed);
+    add_arguments(candidates, before, typed);
   } else if (typed.starts_with('-')) {
-    offer.add("--help", "List the commands");
-    offer.add("--version", "Print the version");
+    candidates.add("--help", "List the commands");
+    candidates.add("--version", "Print the version");
   } else {
-    offer.add_values("COMMAND");
+    candidates.add_values("COMMAND");
   }
-  return {Status::kDone, offer.text()};
+  return {Status::kDone, candidates.text()};
 }
 
 }  // namespace bsp::deploy

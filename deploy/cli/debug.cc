@@ -1,16 +1,16 @@
-#include "deploy/cli/debug.h"
-
+// `bsp-run debug`: runs a job, one of its steps or one partition of that in this process.
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cctype>
 #include <filesystem>
 
+#include "deploy/backends/local/local_commands.h"
 #include "deploy/cli/command_line.h"
-#include "deploy/cli/named_job.h"
+#include "deploy/cli/commands.h"
 #include "deploy/job/admission.h"
 #include "deploy/job/apps.h"
 #include "deploy/job/saved_checkpoint.h"
+#include "deploy/process/shell.h"
 #include "io/base/installation.h"
 #include "runtime/driver/in_process.h"
 #include "runtime/plan/checkpoint_folder.h"
@@ -68,9 +68,7 @@ Arguments parse_scope(const Arguments& arguments, Scope& scope) {
 // What the job that these options name has committed before that step, if it is unfinished here.
 coord::Recovered recover_job(const JobRequest& request, runtime::Plugin& plugin,
                              coord::JobSpec& job_spec, uint64_t before) {
-  const std::string name = request.process.job.empty()
-                               ? default_job_name(request, job_spec.spec.parameters())
-                               : request.process.job;
+  const std::string name = job_name(request, job_spec.spec.parameters());
   const JobFolder folder(name);
   const auto spec = folder.spec();
   if (!spec || !folder.is_unfinished() || folder.has(JobFolder::kCluster)) return {};
@@ -84,7 +82,8 @@ coord::Recovered recover_job(const JobRequest& request, runtime::Plugin& plugin,
   }
   coord::Recovered recovered;
   try {
-    NamedJob(name).ask([&](RunClient& client) { return read_commits(client, before, &recovered); });
+    LocalJobControl(name, say).run(
+        [&](RunClient& client) { return read_commits(client, before, &recovered); });
   } catch (const Error& error) {
     say(fmt::format("the commits of job {} are not used: {}", name, error.what()));
     return {};
@@ -104,20 +103,10 @@ std::string describe(const runtime::DriverRemarks& remarks) {
   return text;
 }
 
-std::string shell_word(const std::string& word) {
-  const auto is_plain = [](unsigned char c) {
-    return std::isalnum(c) != 0 || std::string_view("-_./:,=+@%").find(c) != std::string_view::npos;
-  };
-  if (!word.empty() && std::ranges::all_of(word, is_plain)) return word;
-  std::string quoted = "'";
-  for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
-  return quoted + "'";
-}
-
 // gdb needs the program itself, and in a bundle bsp-run is a script that starts it with a loader.
 Arguments own_program() {
-  if (!io::is_run_by_loader()) return {std::filesystem::read_symlink("/proc/self/exe")};
-  return {"sh", io::installation_folder() + "/bin/bsp-run"};
+  const std::string path = Program::current().path;
+  return io::is_run_by_loader() ? Arguments{"sh", path} : Arguments{path};
 }
 
 }  // namespace
@@ -126,9 +115,7 @@ Outcome debug_app(const Arguments& arguments) {
   Scope scope;
   const Arguments words = parse_scope(arguments, scope);
   runtime::Plugin plugin = load_app(words[0]);
-  const JobRequest request =
-      parse_job("debug " + words[0], plugin, {words.begin() + 1, words.end()},
-                /*needs_output=*/false);
+  const JobRequest request = parse_job("debug", words[0], plugin, {words.begin() + 1, words.end()});
   coord::JobSpec job_spec =
       runtime::plan_job(io::any_storage(), plugin, request.parameters, request.input);
   if (request.instruction_set != 0) runtime::pin_instruction_set(request.instruction_set);

@@ -4,13 +4,48 @@
 #include <csignal>
 #include <sstream>
 
+#include <cstdlib>
 #include "deploy/cli/commands.h"
 #include "deploy/cli/help.h"
-#include "deploy/cli/same_math.h"
+#include "deploy/process/child.h"
 #include "deploy/watch/terminal/screen.h"
 
 namespace bsp::deploy {
 namespace {
+
+#ifdef __x86_64__
+constexpr bool kLibmChooses = true;
+#else
+constexpr bool kLibmChooses = false;
+#endif
+
+constexpr char kTunables[] = "GLIBC_TUNABLES";
+constexpr std::string_view kFeatures = "glibc.cpu.hwcaps=";
+constexpr std::string_view kNoFma = "-FMA,-FMA4";
+
+// Only the last setting of a tunable counts, so ours repeats the user's.
+std::string with_fma_off(const std::string& tunables) {
+  std::string features(kFeatures);
+  std::istringstream settings(tunables);
+  for (std::string setting; std::getline(settings, setting, ':');) {
+    if (setting.starts_with(kFeatures)) features = setting + ",";
+  }
+  return tunables + (tunables.empty() ? "" : ":") + features.append(kNoFma);
+}
+
+// glibc's exp, log, pow and cos round differently on processors with and without fused
+// multiply-add, and it chooses as a program is loaded. Unless it has been told to choose the code
+// that every processor can run, this tells it, and starts the command again in the same process.
+void use_same_math_everywhere(char** argv) {
+  if (!kLibmChooses) return;
+  const char* given = std::getenv(kTunables);
+  const std::string tunables = given != nullptr ? given : "";
+  if (tunables.ends_with(kNoFma)) return;
+  setenv(kTunables, with_fma_off(tunables).c_str(), /*replace=*/1);
+  const std::string program = Program::current().command(argv[1]).program;
+  execv(program.c_str(), argv);
+  io::throw_errno("run", program);
+}
 
 bool runs_app_code(const std::string& word) {
   return word == "master" || word == "worker" || word == "slot" || word == "debug";
@@ -61,6 +96,8 @@ int main(int argc, char** argv) {
   // A closed peer and a file past its size limit are errors to report, not reasons to die.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
+  // If our parent has ignored it, the exit statuses of our children would be lost.
+  std::signal(SIGCHLD, SIG_DFL);
   bsp::deploy::allow_many_descriptors();
   const auto [status, message, culprit] = bsp::deploy::run_safely(argc, argv);
   if (status == Status::kDone) {

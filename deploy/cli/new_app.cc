@@ -1,4 +1,3 @@
-#include "deploy/cli/new_app.h"
 
 #include <fmt/core.h>
 
@@ -7,8 +6,8 @@
 #include <cctype>
 #include <filesystem>
 
-#include "deploy/backends/local/commands.h"
 #include "deploy/cli/app_template.h"
+#include "deploy/cli/commands.h"
 #include "deploy/cli/project_template.h"
 #include "deploy/cli/test_template.h"
 #include "deploy/process/shell.h"
@@ -19,8 +18,6 @@
 namespace bsp::deploy {
 namespace {
 
-constexpr char kUsage[] =
-    "Usage: bsp-run new NAME, which writes a folder NAME with a CMake project, an app and its test";
 constexpr size_t kLongestName = 64;
 // The targets that CMake, Make or Ninja keep for themselves, and our own package.
 constexpr std::array kTakenNames{"ALL_BUILD",   "INSTALL",
@@ -58,9 +55,8 @@ std::string fill(std::string text, const std::string& name) {
 
 }  // namespace
 
-std::string new_app(const std::vector<std::string>& arguments) {
-  if (arguments.size() != 1 || arguments[0].starts_with('-')) refuse(kUsage);
-  std::string folder = arguments[0];
+Outcome new_app(const Arguments& arguments) {
+  std::string folder = parse_operands("new", arguments, 1, 1)[0];
   while (folder.ends_with('/')) folder.pop_back();
   const std::string name = std::filesystem::path(folder).filename();
   check_name(name);
@@ -74,14 +70,14 @@ std::string new_app(const std::vector<std::string>& arguments) {
   storage.write_all(path + "/CMakeLists.txt", fill(kProjectTemplate, name));
   storage.write_all(fmt::format("{}/{}.cc", path, name), fill(kAppTemplate, name));
   storage.write_all(fmt::format("{}/{}_test.cc", path, name), fill(kTestTemplate, name));
-  return fmt::format(
-      "Wrote an app, its test and a CMakeLists.txt. To build, test and run it:\n"
-      "  cd {}\n"
-      "  cmake -B build -DCMAKE_PREFIX_PATH={}\n"
-      "  cmake --build build && ctest --test-dir build\n"
-      "  {} build/lib{}.so --input data.csv --output out\n",
-      shell_word(folder), shell_word(io::installation_folder()), shell_word(own_executable()),
-      name);
+  return {Status::kDone,
+          fmt::format("Wrote an app, its test and a CMakeLists.txt. To build, test and run it:\n"
+                      "  cd {}\n"
+                      "  cmake -B build -DCMAKE_PREFIX_PATH={}\n"
+                      "  cmake --build build && ctest --test-dir build\n"
+                      "  {} build/lib{}.so --input data.csv --output out\n",
+                      shell_word(folder), shell_word(io::installation_folder()),
+                      shell_word(Program::current().path), name)};
 }
 
 }  // namespace bsp::deploy

@@ -1,11 +1,8 @@
-#include "deploy/cli/pool_command.h"
 
 #include <filesystem>
 
 #include "deploy/backends/pool/agent.h"
 #include "deploy/backends/pool/job_options.h"
-#include "deploy/backends/pool/pool_status.h"
-#include "deploy/backends/pool/slot_process.h"
 #include "deploy/cli/command_line.h"
 #include "deploy/cli/commands.h"
 
@@ -73,17 +70,6 @@ Outcome serve_pool(const Arguments& arguments) {
     refuse("--scratch: there is no folder " + agent.scratch);
   pool::run_agent(agent);
   return {};
-}
-
-Outcome fill_slot(const Arguments& arguments) {
-  parse_operands("slot", arguments, 0, 0);
-  pool::run_slot();
-}
-
-Outcome show_pool(const ClusterRequest& cluster, const std::string& zk,
-                  const std::string& secret_file, bool as_json) {
-  const auto options = pool::JobOptions::parse(cluster.settings, zk, secret_file);
-  return {Status::kDone, pool::describe_pool(options.access, as_json)};
 }
 
 }  // namespace bsp::deploy

@@ -1,4 +1,3 @@
-#include "deploy/cli/store_command.h"
 
 #include <fmt/format.h>
 #include <unistd.h>
@@ -7,8 +6,9 @@
 #include <charconv>
 
 #include "coordinator/store/rules.h"
-#include "deploy/cli/named_job.h"
-#include "deploy/job/store_access.h"
+#include "deploy/cli/commands.h"
+#include "deploy/job/job.h"
+#include "proto/store.pb.h"
 
 namespace bsp::deploy {
 namespace {
@@ -81,22 +81,6 @@ Request request_of(const Verb& verb, const Arguments& operands) {
   return request;
 }
 
-proto::StoreAnswer ask(const Call& call, Request request) {
-  if (call.is_on_cluster()) {
-    const StoreOrder order(request);
-    return order.open(call.cluster_job().use_store(order.text(), Duration(request.timeout_us())));
-  }
-  const NamedJob job(call.words[0]);
-  if (!job.is_running() && !job.folder.is_unfinished()) {
-    refuse("job {} is {} with nothing to resume, and has no store", call.words[0], job.state());
-  }
-  // Nobody can set a key, nor resume the job, while it is held.
-  if (!job.is_running()) request.clear_timeout_us();
-  proto::StoreAnswer answer;
-  job.ask([&](RunClient& client) { return call_store(client, request, &answer); });
-  return answer;
-}
-
 // A pipe gets a single value exactly. Otherwise each has a line, quoted if it is not plain text.
 void print(const proto::StoreAnswer& answer, bool is_single) {
   for (const std::string& value : answer.values()) {
@@ -115,14 +99,14 @@ void print(const proto::StoreAnswer& answer, bool is_single) {
 Outcome use_store(const Arguments& arguments) {
   std::optional<Duration> timeout;
   bool reads_stdin = false;
-  const Call call(arguments, "store", 2, kMany, [&](Options& options) {
+  const JobArguments given("store", arguments, 2, kMany, [&](Options& options) {
     options.time("timeout", "How long to wait for absent keys (default: 60s for wait, 0 for get)",
                  {}, [&](Duration time) { timeout = time; });
     options.toggle("stdin", "Take the last value from standard input",
                    [&](bool on) { reads_stdin = on; });
   });
-  const Verb& verb = verb_named(call.words[1]);
-  Arguments operands(call.words.begin() + 2, call.words.end());
+  const Verb& verb = verb_named(given.operands[1]);
+  Arguments operands(given.operands.begin() + 2, given.operands.end());
   if (reads_stdin) operands.push_back(read_value());
   Request request = request_of(verb, operands);
   if (verb.kind == Request::GET || verb.kind == Request::WAIT) {
@@ -130,7 +114,7 @@ Outcome use_store(const Arguments& arguments) {
         timeout.value_or(verb.kind == Request::WAIT ? kDefaultWait : Duration()).count());
   }
 
-  const proto::StoreAnswer answer = ask(call, request);
+  const proto::StoreAnswer answer = given.job().call_store(request);
   if (answer.has_error()) return {static_cast<Status>(answer.status()), answer.error()};
   print(answer, /*is_single=*/verb.kind != Request::LIST && answer.values_size() == 1);
   if (verb.kind == Request::ADD || verb.kind == Request::COUNT)

@@ -1,7 +1,8 @@
-// The rules for running a command again, which are the same on one machine and on a cluster. See
-// docs/command-line.md. Each throws Error to refuse.
+// The rules for running a command again, which are the same on every back end. See
+// docs/command-line.md. Each function throws Error to refuse.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -11,37 +12,44 @@
 
 namespace bsp::deploy {
 
-// In the work folder of a run that only a job's folder remembers, and no cluster.
-inline constexpr char kLocalRunFile[] = "local";
+// The run that a job's name already stands for, as its folder or ZooKeeper remembers it.
+struct EarlierRun {
+  // Why it is not the run of this request, whose plan has that fingerprint. None if it is.
+  std::optional<std::string> difference(const JobRequest& request,
+                                        const std::string& fingerprint) const;
 
-// A name that is the same for the same app, options, input paths and output.
-std::string default_job_name(const JobRequest& request, const proto::JobParameters& parameters);
+  proto::Spec spec;
+  std::optional<Outcome> outcome;
+  bool is_running = false;
+  bool has_work = false;  // The same command would resume it.
+  // A difference that the spec does not show, such as its ZooKeeper.
+  std::optional<std::string> other_difference;
+};
 
-// Why that run is not this command's, if it is not.
-std::optional<std::string> difference(const proto::Spec& old, const JobRequest& request,
-                                      const std::string& fingerprint);
-[[noreturn]] void refuse_running(const std::string& job, const std::string& difference);
-// For a run that is unfinished and not running, with what `difference` says of it once its
-// fingerprint is left aside. Gives the job spec to resume it with.
-coord::JobSpec job_spec_to_resume(const proto::Spec& old,
-                                  const std::optional<std::string>& difference,
-                                  coord::JobSpec job_spec, runtime::Plugin& plugin);
+struct Admission {
+  std::optional<Outcome> finished;     // The output is finished already, so nothing is to run.
+  std::optional<proto::Spec> resumed;  // Without it, the caller discards the earlier run.
+  bool is_upgraded = false;            // Another build of the app has done the work so far.
+  coord::JobSpec job_spec;
+  std::optional<FileLock> output_lock;
+};
+
+// The user's, or else one that is the same for the same app, options, input paths and output.
+std::string job_name(const JobRequest& request, const proto::JobParameters& parameters);
+
+// Decides whether the planned job starts, resumes or is finished. It changes nothing but what
+// `lock` does, which locks the output folder before that is examined.
+Admission admit(const JobRequest& request, runtime::Plugin& plugin, coord::JobSpec planned,
+                const std::optional<EarlierRun>& earlier,
+                const std::function<std::optional<FileLock>()>& lock);
+// Makes the folders of the admitted run, and returns its spec. `new_run` is its id unless it
+// resumes.
+proto::Spec prepare_run(const JobRequest& request, const std::string& job,
+                        const Admission& admission, const std::string& new_run);
 
 FileLock lock_output(const std::string& output);
-bool is_finished_already(const JobRequest& request, const std::string& fingerprint, bool resumes);
+[[noreturn]] void refuse_running(const std::string& job, const std::string& difference);
 // `last` is how this same job has ended before.
 Outcome finished_already(const JobRequest& request, const std::optional<Outcome>& last);
-
-// Completes the spec, and makes the run's folders.
-proto::Spec prepare_run(const JobRequest& request, const std::string& job,
-                        const coord::JobSpec& job_spec, const std::optional<proto::Spec>& resumed,
-                        const std::string& new_run);
-// Once a run's processes are gone: removes what it no longer needs, and leaves its log and page.
-void leave_files(const proto::Spec& spec, Status outcome, bool is_resumable);
-// Beside a finished output, which the caller has locked: removes the files of runs that none of the
-// user's jobs can resume.
-void remove_orphaned_runs(const std::string& output);
-// Removes all that a run has written, but for a finished output.
-void discard_files(const proto::Spec& spec);
 
 }  // namespace bsp::deploy

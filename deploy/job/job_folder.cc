@@ -85,6 +85,11 @@ std::optional<FileLock> JobFolder::lock(FileLock::Wait wait) const {
   return FileLock::take(io::Descriptor::open(path("lock"), O_RDWR | O_CREAT, 0600), wait);
 }
 
+bool JobFolder::has_launcher() const {
+  const FileLock all_jobs = lock_all();
+  return has(runtime::kSpecFile) && !lock(FileLock::Wait::kNo);
+}
+
 bool JobFolder::has(const std::string& name) const {
   return io::local_storage().stat(path(name)).has_value();
 }
@@ -137,7 +142,7 @@ bool JobFolder::is_unfinished() const {
   if (!has(runtime::kSpecFile)) return false;
   const auto last = outcome();
   if (!last) return true;
-  if (last->status == Status::kDone || last->status == Status::kCancelled) return false;
+  if (last->is_final()) return false;
   // A job that was refused before its first step has nothing to lose: mend the input and run it.
   return has(kCommitted) || (last->status != Status::kBadInput && last->status != Status::kFailed);
 }

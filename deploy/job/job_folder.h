@@ -53,6 +53,8 @@ class JobFolder {
 
   // Held by the job's launcher for as long as it runs. Makes the folder.
   std::optional<FileLock> lock(FileLock::Wait wait) const;
+  // Whether the job runs on this machine at this moment.
+  bool has_launcher() const;
   bool has(const std::string& name) const;
   std::optional<std::string> read(const std::string& name) const;
   // Atomic and durable.

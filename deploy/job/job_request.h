@@ -1,10 +1,11 @@
 #pragma once
 
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "deploy/job/backend.h"
+#include "deploy/process/program.h"
 #include "io/base/error.h"
 #include "io/base/loop.h"
 #include "proto/input.pb.h"
@@ -13,10 +14,12 @@
 
 namespace bsp::deploy {
 
-// The part of a request that only a cluster has.
-struct ClusterRequest {
-  std::string backend;  // Empty: this machine.
-  std::multimap<std::string, std::string> settings;
+inline constexpr char kLocal[] = "local";
+
+// Where a job runs. All but the first two members are for clusters.
+struct Placement {
+  std::string backend = kLocal;
+  BackendSettings settings;
   // The options that the steward needs, with paths made absolute and --config read.
   std::vector<std::string> arguments;
   bool detach = false;
@@ -25,8 +28,10 @@ struct ClusterRequest {
   uint64_t scratch_size = 0;
 };
 
-// A job as the command line asks for it. Paths are absolute.
+// A job as a client asks for it. Paths are absolute.
 struct JobRequest {
+  Program program;
+  std::string app;  // The name of a bundled app, or a plugin's path as the user has given it.
   proto::InputOptions input;
   proto::JobParameters parameters;
   proto::Settings settings;
@@ -46,8 +51,8 @@ struct JobRequest {
   // Of every process. `job`, `zk` and `secret_file` are empty unless the user gave them.
   runtime::ProcessOptions process;
   int64_t instruction_set = 0;  // 0: the best of the machine that admits the job.
-  ClusterRequest cluster;
-  // By name, for people to read.
+  Placement placement;
+  // The effective options, by name, for people to read.
   std::vector<std::pair<std::string, std::string>> options;
 };
 
@@ -55,8 +60,15 @@ inline std::string trace_path(const JobRequest& request, const std::string& job)
   return request.trace.empty() ? job + ".trace.json" : request.trace;
 }
 
-// How a command has ended.
+// How a job or a command has ended.
 struct Outcome {
+  // Nothing of the job is left to resume.
+  bool is_final() const { return status == Status::kDone || status == Status::kCancelled; }
+  // The job has ended through no fault of its own, and the same request resumes it.
+  bool is_stopped() const {
+    return status == Status::kUnavailable || status == Status::kInterrupted;
+  }
+
   Status status = Status::kDone;
   std::string message;  // The summary, or the cause.
   std::optional<proto::Culprit> culprit;
@@ -76,8 +88,7 @@ inline proto::Outcome to_stored(const Outcome& outcome) {
 }
 
 inline Outcome with_resume_advice(Outcome outcome) {
-  if (outcome.status == Status::kUnavailable || outcome.status == Status::kInterrupted)
-    outcome.message += "; the same command resumes the job";
+  if (outcome.is_stopped()) outcome.message += "; the same command resumes the job";
   return outcome;
 }
 

@@ -10,7 +10,6 @@
 #include "coordinator/control/publishing.h"
 #include "coordinator/control/znodes.h"
 #include "io/storage/location.h"
-#include "io/table/columns/messages.h"
 #include "io/table/plan/files.h"
 
 namespace bsp::deploy {

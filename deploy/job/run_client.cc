@@ -1,19 +1,13 @@
 #include "deploy/job/run_client.h"
 
-#include <fmt/core.h>
-
 #include "coordinator/control/run_admin.h"
-#include "deploy/job/admission.h"
 #include "io/net/secret.h"
-#include "io/storage/location.h"
 
 namespace bsp::deploy {
 namespace {
 
 // The embedded server raises this to its minimum. Until then it makes the client try every 15 ms.
 constexpr Duration kEagerTimeout = 900ms;
-constexpr Duration kDiscardLimit = 5s;
-constexpr int kForgottenAtOnce = 4;
 
 runtime::ProcessOptions access_to(const JobFolder& folder) {
   return {.zk = folder.read(JobFolder::kEnsemble).value_or(""),
@@ -41,10 +35,10 @@ RunClient::RunClient(io::UvLoop& loop, const runtime::ProcessOptions& access,
 RunClient::RunClient(io::UvLoop& loop, const JobFolder& folder)
     : RunClient(loop, access_to(folder),
                 folder.has(JobFolder::kEmbedded) ? kEagerTimeout : kSessionTimeout) {
-  attend(folder.spec().value());
+  select_run(folder.spec().value());
 }
 
-void RunClient::attend(proto::Spec spec) {
+void RunClient::select_run(proto::Spec spec) {
   spec_ = std::move(spec);
   run_ = std::make_unique<coord::Znodes>(loop_, zk_, "/" + run_name());
 }
@@ -83,56 +77,6 @@ coord::Task<bool> is_name_taken(RunClient& client) {
     const coord::Reply node = co_await request;
     if (node.ok()) co_return node.data != client.secret().seal(client.job_name());
     if (node.code != coord::Reply::Code::kLost) co_return node.code == coord::Reply::Code::kNoAuth;
-  }
-}
-
-void discard_znodes(const JobFolder& folder) {
-  try {
-    io::UvLoop loop;
-    RunClient client(loop, folder);
-    client.run(remove_run_znodes(client, client.spec().run()), kDiscardLimit);
-  } catch (const Error& error) {
-    // That ensemble may be gone for good, which must not keep the job from starting on another.
-    fmt::print(stderr, "bsp-run: leaving the znodes of an earlier run of {}: {}\n", folder.job(),
-               error.what());
-  }
-}
-
-void discard_run(const JobFolder& folder) {
-  const auto spec = folder.spec();
-  if (spec && !folder.has(JobFolder::kEmbedded) && folder.has(JobFolder::kEnsemble))
-    discard_znodes(folder);
-  if (spec && !io::is_url(spec->output()) && !io::is_url(spec->checkpoints())) {
-    discard_files(*spec);
-  } else if (spec && folder.is_unfinished()) {
-    // A run that is over has removed its own, and today's variables may name another server.
-    try {
-      discard_files(*spec);
-    } catch (const Error& error) {
-      fmt::print(stderr, "bsp-run: leaving the files of an earlier run of {}: {}\n", folder.job(),
-                 error.what());
-    }
-  }
-  for (const char* name : {runtime::kSpecFile, runtime::kInputPlanFile, JobFolder::kEnsemble,
-                           JobFolder::kEmbedded, JobFolder::kCommitted}) {
-    folder.remove(name);
-  }
-}
-
-void forget_old_jobs(const std::string& ensemble_in_use) {
-  int left = kForgottenAtOnce;
-  for (const JobFolder& folder : JobFolder::all()) {
-    if (folder.time_since_outcome().value_or(Duration()) < kRememberedFor || folder.is_unfinished())
-      continue;
-    if (!folder.has(JobFolder::kEmbedded) &&
-        folder.read(JobFolder::kEnsemble).value_or(ensemble_in_use) != ensemble_in_use)
-      continue;
-    const FileLock all = JobFolder::lock_all();
-    const auto lock = folder.lock(FileLock::Wait::kNo);
-    if (!lock || folder.is_unfinished()) continue;
-    discard_run(folder);
-    folder.remove("");
-    if (--left == 0) return;
   }
 }
 

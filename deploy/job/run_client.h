@@ -16,14 +16,14 @@ class RunClient {
  public:
   static constexpr Duration kSessionTimeout = 10s;
 
-  // Of `access` it takes the ensemble, the job and the secret.
+  // It uses only the ensemble, the job and the secret of `access`.
   RunClient(io::UvLoop& loop, const runtime::ProcessOptions& access,
             Duration session_timeout = kSessionTimeout);
-  // It attends the run that the folder describes.
+  // It selects the run that the folder describes.
   RunClient(io::UvLoop& loop, const JobFolder& folder);
 
   // Chooses the run that spec(), znodes() and run_name() are of.
-  void attend(proto::Spec spec);
+  void select_run(proto::Spec spec);
 
   // Runs the loop until the task ends, and throws what it throws.
   void run(coord::Task<> task);
@@ -53,20 +53,10 @@ class RunClient {
   std::exception_ptr error_;
 };
 
-// And the job's own, if that was its last run.
+// Removes the job's own znode too, if that was its last run.
 coord::Task<> remove_run_znodes(RunClient& client, std::string run);
 
 // Whether the job's znode has been made with another secret, which may be lost.
 coord::Task<bool> is_name_taken(RunClient& client);
-
-// Of the run that the folder describes, on a shared ZooKeeper. It only warns if it cannot.
-void discard_znodes(const JobFolder& folder);
-
-// Removes the run's znodes, files and ZooKeeper data. The caller holds the job's lock.
-void discard_run(const JobFolder& folder);
-
-// Forgets a few jobs that ended long ago. On a shared ZooKeeper that means their znodes too, so it
-// takes only those of the ensemble that the caller is using.
-void forget_old_jobs(const std::string& ensemble_in_use);
 
 }  // namespace bsp::deploy

@@ -11,6 +11,7 @@
 #include <csignal>
 #include <cstring>
 
+#include <sys/syscall.h>
 #include "io/base/error.h"
 #include "io/base/installation.h"
 
@@ -87,11 +88,24 @@ pid_t spawn(const Command& command, int socket, int output, int own_log) {
 }  // namespace
 
 Child::Child(io::UvLoop& loop, const Command& command, Handlers handlers)
-    : handlers_(std::move(handlers)), exits_(loop, SIGCHLD, [this] { reap(); }) {
+    : handlers_(std::move(handlers)) {
   const io::Descriptor socket = connect(loop, said_);
   const io::Descriptor output = printed_.take ? connect(loop, printed_) : io::Descriptor();
   const io::Descriptor log = logged_.take ? connect(loop, logged_) : io::Descriptor();
   pid_ = spawn(command, socket.fd(), output ? output.fd() : STDERR_FILENO, log.fd());
+  watch_exit(loop);
+}
+
+void Child::watch_exit(io::UvLoop& loop) {
+  pidfd_ = {static_cast<int>(syscall(SYS_pidfd_open, pid_, 0)), "a child's pidfd"};
+  if (!pidfd_) {
+    sigchld_.emplace(loop, SIGCHLD, [this] { reap(); });
+    std::raise(SIGCHLD);  // It may have exited already.
+    return;
+  }
+  uv_poll_init(loop.uv(), pidfd_poll_.emplace(this).get(), pidfd_.fd());
+  uv_poll_start(pidfd_poll_->get(), UV_READABLE,
+                [](uv_poll_t* poll, int, int) { static_cast<Child*>(poll->data)->reap(); });
 }
 
 io::Descriptor Child::connect(io::UvLoop& loop, Channel& channel) {
@@ -138,6 +152,7 @@ void Child::reap() {
   int status = 0;
   if (reaped_ || waitpid(pid_, &status, WNOHANG) != pid_) return;
   reaped_ = true;
+  pidfd_poll_.reset();
   logged_.read();
   printed_.read();
   said_.read();

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include <optional>
 #include "io/base/descriptor.h"
 #include "io/uv/uv_loop.h"
 
@@ -50,7 +51,7 @@ class Child final : public Process {
     std::function<void(std::string_view bytes)> logged;
   };
 
-  // Only from the thread that lives as long as the launcher. Throws Error.
+  // The process is killed when the calling thread ends. Throws Error.
   Child(io::UvLoop& loop, const Command& command, Handlers handlers);
   ~Child() override;
 
@@ -71,6 +72,7 @@ class Child final : public Process {
 
   // Returns the child's end.
   static io::Descriptor connect(io::UvLoop& loop, Channel& channel);
+  void watch_exit(io::UvLoop& loop);
   void reap();
 
   Handlers handlers_;
@@ -79,7 +81,9 @@ class Child final : public Process {
   Channel logged_{*this, handlers_.logged};
   pid_t pid_ = 0;
   bool reaped_ = false;
-  io::SignalWatch exits_;
+  io::Descriptor pidfd_;
+  std::optional<io::UvHandle<uv_poll_t>> pidfd_poll_;
+  std::optional<io::SignalWatch> sigchld_;  // Only where there are no pidfds, as before Linux 5.3.
 };
 
 // "was killed by SIGSEGV", "exited with status 1".

@@ -2,12 +2,10 @@
 
 #include <fmt/core.h>
 
-#include <csignal>
 #include <nlohmann/json.hpp>
 
 #include "deploy/backends/cluster/cluster_commands.h"
-#include "deploy/job/admission.h"
-#include "deploy/job/run_client.h"
+#include "deploy/job/cleanup.h"
 
 namespace bsp::deploy {
 namespace {
@@ -17,31 +15,32 @@ constexpr Duration kStopLimit = 40s;
 
 }  // namespace
 
-AttachedJob::AttachedJob(As role, const JobRequest& request, Scheduler& scheduler,
-                         const SubmissionRecord& record, const std::string& library,
-                         Reporter& reporter)
+AttachedJob::AttachedJob(As role, LaunchContext& context, Scheduler& scheduler,
+                         const SubmissionRecord& record, const std::string& library)
     : role_(role),
-      request_(request),
+      context_(context),
       scheduler_(scheduler),
       record_(record),
-      reporter_(reporter),
+
       steward_(scheduler, record, subscription(library)),
-      interrupt_(steward_.loop(), SIGINT, noting({Status::kInterrupted, "interrupted"})),
-      terminate_(steward_.loop(), SIGTERM, noting({Status::kUnavailable, "stopped by SIGTERM"})) {}
+      stops_(context, steward_.loop(), [this](Outcome why) {
+        stop_request_ = std::move(why);
+        steward_.wake();
+      }) {}
 
 Outcome AttachedJob::see_through() {
-  const auto ticker = reporter_.keep_showing(steward_.loop());
   return role_ == As::kSubmitter ? as_submitter() : as_observer();
 }
 
 Outcome AttachedJob::as_submitter() {
-  steward_.await([this] { return signalled_ || may_detach(); });
+  steward_.await([this] { return stop_request_ || may_detach(); });
   if (steward_.outcome()) return conclude();
-  if (const auto signalled = std::exchange(signalled_, std::nullopt)) return withdraw(*signalled);
+  if (const auto stop_request = std::exchange(stop_request_, std::nullopt))
+    return withdraw(*stop_request);
   if (!steward_.stuck()) return may_detach() ? detached(record_.job) : lost();
   Outcome why = steward_.why_silent();
   why.message = fmt::format("the job has not started in {} s (--start-timeout): {}",
-                            to_seconds(request_.cluster.start_timeout), why.message);
+                            to_seconds(request_.placement.start_timeout), why.message);
   return withdraw(why);
 }
 
@@ -49,13 +48,13 @@ Outcome AttachedJob::as_observer() {
   input_check_ = steward_.send({StewardRequest::kCheckInput});
   const auto check = [this] { return steward_.answer(input_check_).value_or(Outcome()); };
   const auto is_refused = [&] { return check().status == Status::kBadInput; };
-  steward_.await([&] { return signalled_ || is_refused() || may_detach(); });
+  steward_.await([&] { return stop_request_ || is_refused() || may_detach(); });
   if (steward_.outcome()) {
     const Outcome outcome = conclude();
     return is_refused() ? check() : outcome;
   }
   if (is_refused()) return check();
-  if (signalled_) return {signalled_->status, signalled_->message + "; the job goes on"};
+  if (stop_request_) return {stop_request_->status, stop_request_->message + "; the job goes on"};
   if (may_detach()) return detached(record_.job);
   if (!steward_.stuck()) return lost();
   Outcome outcome = steward_.why_silent();
@@ -71,7 +70,7 @@ Outcome AttachedJob::withdraw(const Outcome& why) {
   steward_.ignore_start_problems();
   if (steward_.is_admitted()) {
     steward_.send({StewardRequest::kStop, static_cast<uint32_t>(why.status), why.message});
-    steward_.await([this] { return signalled_.has_value(); }, kStopLimit);
+    steward_.await([this] { return stop_request_.has_value(); }, kStopLimit);
   }
   const auto& outcome = steward_.outcome();
   if (outcome && (!was_stuck || outcome->status == Status::kDone)) return conclude();
@@ -83,19 +82,19 @@ Outcome AttachedJob::withdraw(const Outcome& why) {
 
 Outcome AttachedJob::conclude() {
   Outcome outcome = steward_.outcome().value_or(Outcome());
-  const bool is_over = outcome.status == Status::kDone || outcome.status == Status::kCancelled;
+  const bool is_over = outcome.is_final();
   // A command that came at once would otherwise find the job running.
   steward_.await_end();
   try {
     if (is_over) {
       forget_job(scheduler_, record_, outcome);
       forget_old_successes(scheduler_);
-      forget_old_jobs(/*ensemble_in_use=*/"");
+      forget_old_jobs(/*ensemble_in_use=*/"", context_.client.warning);
     } else {
-      reporter_.say("the logs stay: " + scheduler_.log_advice(record_.job));
+      context_.client.notice("the logs stay: " + scheduler_.log_advice(record_.job));
     }
   } catch (const Error& error) {
-    reporter_.say(fmt::format("the job's resources stay: {}", error.what()));
+    context_.client.notice(fmt::format("the job's resources stay: {}", error.what()));
   }
   return !is_over && steward_.is_admitted() ? with_resume_advice(std::move(outcome)) : outcome;
 }
@@ -108,7 +107,7 @@ Outcome AttachedJob::lost() {
     if (deployed && deployed->state == SubmissionStatus::State::kFailed)
       scheduler_.remove(record_.job, record_.id);
   } catch (const Error& error) {
-    reporter_.say(error.what());
+    context_.client.notice(error.what());
   }
   outcome.message += "; the same command takes the job up again";
   return outcome;
@@ -120,26 +119,18 @@ bool AttachedJob::is_done() const {
 }
 
 // Until the job is admitted, its steward may yet ask for the plugin.
-bool AttachedJob::may_detach() const { return request_.cluster.detach && steward_.is_admitted(); }
+bool AttachedJob::may_detach() const { return request_.placement.detach && steward_.is_admitted(); }
 
 StewardClient::Options AttachedJob::subscription(const std::string& library) {
   const auto heard = [this](const nlohmann::json& event, std::string_view line) {
     const std::string name = event.value("event", "");
     if (name == "admitted" && role_ == As::kSubmitter && event.contains("resumes")) {
-      reporter_.say(
+      context_.client.notice(
           fmt::format("{} job {}", event["resumes"] == 1 ? "resuming" : "starting", record_.job));
     }
-    if (name != "waiting" && name != "wanting" && name != "answer") reporter_.show(event, line);
+    if (name != "waiting" && name != "wanting" && name != "answer") context_.publish(event, line);
   };
-  return {request_.cluster.start_timeout, library, heard,
-          [this](const std::string& text) { reporter_.say(text); }};
-}
-
-io::Callback AttachedJob::noting(Outcome signalled) {
-  return [this, signalled = std::move(signalled)] {
-    signalled_ = signalled;
-    steward_.wake();
-  };
+  return {request_.placement.start_timeout, library, heard, context_.client.notice};
 }
 
 Outcome detached(const std::string& job) {

@@ -4,19 +4,19 @@
 #include <string>
 
 #include "deploy/backends/cluster/steward_client.h"
-#include "deploy/watch/terminal/reporter.h"
+#include "deploy/job/launch_context.h"
 
 namespace bsp::deploy {
 
-// A launcher's time with one running submission: it shows the events, minds the user's signals, and
+// A launcher's time with one running submission: it shows the events, takes requests to stop, and
 // clears up after the end.
 class AttachedJob {
  public:
   enum class As { kSubmitter, kObserver };
 
   // `library` is sent if the steward asks for it.
-  AttachedJob(As role, const JobRequest& request, Scheduler& scheduler,
-              const SubmissionRecord& record, const std::string& library, Reporter& reporter);
+  AttachedJob(As role, LaunchContext& context, Scheduler& scheduler, const SubmissionRecord& record,
+              const std::string& library);
 
   Outcome see_through();
 
@@ -35,18 +35,17 @@ class AttachedJob {
   bool is_done() const;
   bool may_detach() const;
   StewardClient::Options subscription(const std::string& library);
-  io::Callback noting(Outcome signalled);
 
   const As role_;
-  const JobRequest& request_;
+  LaunchContext& context_;
+  const JobRequest& request_ = context_.request;
   Scheduler& scheduler_;
   const SubmissionRecord& record_;
-  Reporter& reporter_;
+
   StewardClient steward_;
   std::string input_check_;
-  std::optional<Outcome> signalled_;
-  io::SignalWatch interrupt_;
-  io::SignalWatch terminate_;
+  std::optional<Outcome> stop_request_;
+  LaunchContext::StopListener stops_;
 };
 
 // What a command with --detach says.

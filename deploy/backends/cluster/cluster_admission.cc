@@ -5,6 +5,7 @@
 #include "deploy/backends/cluster/shared_files.h"
 #include "deploy/job/admission.h"
 #include "deploy/job/apps.h"
+#include "deploy/job/cleanup.h"
 #include "deploy/job/job_feed.h"
 #include "deploy/job/path_checks.h"
 #include "deploy/job/saved_checkpoint.h"
@@ -19,15 +20,8 @@ using coord::Task;
 // The znode of a process that was killed lasts as long as its session.
 constexpr Duration kLingerLimit = 15s;
 
-struct PastRun {
-  proto::Spec spec;
-  std::optional<Outcome> outcome;
-  bool is_running = false;
-  bool has_work = false;
-};
-
-Task<std::vector<PastRun>> read_runs(RunClient& client) {
-  std::vector<PastRun> runs;
+Task<std::vector<EarlierRun>> read_runs(RunClient& client) {
+  std::vector<EarlierRun> runs;
   const std::vector<std::string> names = co_await client.tree().list(client.job_name());
   for (const std::string& name : names) {
     coord::Znodes run(client.tree().loop(), client.zk(), "/" + client.job_name() + "/" + name);
@@ -36,14 +30,13 @@ Task<std::vector<PastRun>> read_runs(RunClient& client) {
     const coord::Reply stored_outcome = co_await run.get("outcome");
     const std::vector<std::string> members = co_await run.list("members");
     const bool has_commits = co_await has_work(run);
-    PastRun past{coord::parse<proto::Spec>(spec.data)};
+    EarlierRun past{coord::parse<proto::Spec>(spec.data)};
     coord::check_format(past.spec.format(), run.path("spec"));
     past.spec.set_run(name);
     past.spec.clear_seal();
     if (stored_outcome.ok())
       past.outcome = from_stored(coord::parse<proto::Outcome>(stored_outcome.data));
-    const bool is_over = past.outcome && (past.outcome->status == Status::kDone ||
-                                          past.outcome->status == Status::kCancelled);
+    const bool is_over = past.outcome && past.outcome->is_final();
     // A run without `leader` is one that somebody had begun to remove.
     past.is_running = leader.ok() && !stored_outcome.ok() && !members.empty();
     past.has_work = leader.ok() && !is_over && has_commits;
@@ -53,14 +46,14 @@ Task<std::vector<PastRun>> read_runs(RunClient& client) {
 }
 
 // The run that the job's name stands for.
-Task<std::optional<PastRun>> read_current_run(RunClient& client) {
-  const std::vector<PastRun> runs = co_await read_runs(client);
+Task<std::optional<EarlierRun>> read_current_run(RunClient& client) {
+  const std::vector<EarlierRun> runs = co_await read_runs(client);
   if (runs.empty()) co_return std::nullopt;
   co_return *std::ranges::max_element(runs, {},
-                                      [](const PastRun& run) { return run.spec.started_at(); });
+                                      [](const EarlierRun& run) { return run.spec.started_at(); });
 }
 
-Task<> await_silence(RunClient& client, std::string run) {
+Task<> await_no_members(RunClient& client, std::string run) {
   const std::string members = client.job_name() + "/" + run + "/members";
   io::Loop& loop = client.tree().loop();
   for (const Time until = loop.now() + kLingerLimit; loop.now() < until;) {
@@ -87,7 +80,7 @@ auto in_cluster(std::string_view preface, const StewardOptions& options, Work wo
   }
 }
 
-// For one that no launcher has sent.
+// For a scorer that no launcher has sent.
 std::string read_scorer(const std::string& path) {
   const auto bytes = io::local_storage().read_all(path);
   if (!bytes) refuse("--plugin: the cluster has no file " + path);
@@ -96,9 +89,9 @@ std::string read_scorer(const std::string& path) {
 
 }  // namespace
 
-Task<std::variant<Admission, Outcome>> admit_in_cluster(RunClient& client,
-                                                        const StewardOptions& options,
-                                                        std::string plugin, std::string new_run) {
+Task<std::variant<AdmittedRun, Outcome>> admit_in_cluster(RunClient& client,
+                                                          const StewardOptions& options,
+                                                          std::string plugin, std::string new_run) {
   if (!plugin.empty()) hold_library(plugin);
   runtime::Plugin app = in_cluster("in the cluster, ", options, [&] {
     return load_app(names_a_file(options.app) ? kLibraryPath : options.app);
@@ -112,60 +105,49 @@ Task<std::variant<Admission, Outcome>> admit_in_cluster(RunClient& client,
   coord::JobSpec job_spec = in_cluster("the cluster cannot read the input: ", options, [&] {
     return runtime::plan_job(io::any_storage(), app, request.parameters, request.input);
   });
-  const std::string fingerprint = job_spec.spec.fingerprint();
+
   const std::string& job = options.process.job;
   check_paths(request, app, job, job_spec.input_plan);
   if (!request.from.empty()) runtime::accept_checkpoint(request.from, app, job_spec);
 
-  std::optional<PastRun> past = co_await read_current_run(client);
-  const auto differs = past ? difference(past->spec, request, fingerprint) : std::nullopt;
-  // Then an earlier steward of this submission has got this far, and --fresh has been seen to.
-  const bool is_own = past && past->spec.run() == new_run && !differs;
-  if (past && past->is_running && !is_own && (differs || request.fresh)) {
-    co_await await_silence(client, past->spec.run());
-    past = co_await read_current_run(client);
-  }
-  const bool is_running = past && past->is_running;
-  if (is_running && differs) refuse_running(job, *differs);
-  Admission admission;
-  admission.resumes = is_own || is_running || (past && past->has_work && !request.fresh);
-  if (admission.resumes) {
-    const proto::Spec& old = past.value().spec;
-    job_spec = job_spec_to_resume(old, difference(old, request, old.fingerprint()), job_spec, app);
+  std::optional<EarlierRun> earlier = co_await read_current_run(client);
+  const bool differs = earlier && earlier->difference(request, job_spec.spec.fingerprint());
+  // A previous steward of this submission has made that run, so --fresh has been applied already.
+  const bool is_own = earlier && earlier->spec.run() == new_run && !differs;
+  if (is_own) {
+    earlier->is_running = true;
+  } else if (earlier && earlier->is_running && (differs || request.fresh)) {
+    co_await await_no_members(client, earlier->spec.run());
+    earlier = co_await read_current_run(client);
   }
 
   const std::string cannot_write =
       fmt::format("the cluster cannot write the output to {}: ", request.output);
+  Admission admission =
+      admit(request, app, std::move(job_spec), earlier, [&]() -> std::optional<FileLock> {
+        // A lock on this node would not keep other users of remote storage out.
+        if (io::is_url(request.output)) return std::nullopt;
+        return in_cluster(cannot_write, options, [&] { return lock_output(request.output); });
+      });
+  if (admission.finished || !admission.resumed) co_await discard_runs(client);
+  if (admission.finished) co_return *admission.finished;
+
+  AdmittedRun run{.resumes = admission.resumed && !is_own,
+                  .output_lock = std::move(admission.output_lock)};
   in_cluster(cannot_write, options, [&] {
-    // No lock reaches from one node to a store's other users.
-    if (!io::is_url(request.output)) admission.output_lock = lock_output(request.output);
+    run.spec = prepare_run(request, job, admission, new_run);
+    write_shared_files(run.spec, options.app, plugin);
   });
-  if (is_finished_already(request, fingerprint, admission.resumes)) {
-    co_await discard_runs(client);
-    co_return finished_already(request, past && !differs ? past->outcome : std::nullopt);
-  }
-  std::optional<proto::Spec> resumed;
-  if (admission.resumes) {
-    resumed = past.value().spec;
-  } else {
-    co_await discard_runs(client);
-  }
+  run.job = job_event(request, run.spec);
   std::vector<coord::InitialCommit> initial_commits;
-  in_cluster(cannot_write, options, [&] {
-    admission.spec = prepare_run(request, job, job_spec, resumed, new_run);
-    write_shared_files(admission.spec, options.app, plugin);
-  });
-  admission.job = job_event(request, admission.spec);
-  if (!request.from.empty() && !resumed)
-    initial_commits = initial_commits_from(request.from, admission.spec);
-  co_await coord::open_run(client.tree(), client.job_name() + "/" + admission.spec.run(),
-                           admission.spec, client.secret(), request.workers,
-                           std::move(initial_commits));
-  client.attend(admission.spec);
+  if (!request.from.empty() && !admission.resumed)
+    initial_commits = initial_commits_from(request.from, run.spec);
+  client.select_run(run.spec);
+  co_await coord::open_run(client.tree(), client.run_name(), run.spec, client.secret(),
+                           request.workers, std::move(initial_commits));
   const std::string deadline = request.deadline ? std::to_string(request.deadline->count()) : "";
   co_await put_znode(client.znodes(), kDeadlineNode, deadline);
-  admission.resumes = admission.resumes && !is_own;
-  co_return std::move(admission);
+  co_return std::move(run);
 }
 
 Task<> put_znode(coord::Znodes& run, std::string name, std::string data) {
@@ -182,8 +164,8 @@ Task<bool> has_work(coord::Znodes& run) {
 }
 
 Task<> discard_runs(RunClient& client) {
-  const std::vector<PastRun> runs = co_await read_runs(client);
-  for (const PastRun& run : runs) {
+  const std::vector<EarlierRun> runs = co_await read_runs(client);
+  for (const EarlierRun& run : runs) {
     // The leader is fenced first, and the spec, which names the files, goes last.
     co_await coord::remove_tree(client.tree(),
                                 client.job_name() + "/" + run.spec.run() + "/leader");

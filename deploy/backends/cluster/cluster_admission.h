@@ -1,4 +1,4 @@
-// The rules for running a command again, with ZooKeeper in the place of the job's folder.
+// Admission by a steward, which learns of earlier runs from ZooKeeper.
 #pragma once
 
 #include <optional>
@@ -14,19 +14,19 @@ namespace bsp::deploy {
 inline constexpr char kDeadlineNode[] = "deadline";
 
 // The run is open, and its files are ready.
-struct Admission {
+struct AdmittedRun {
   proto::Spec spec;
   coord::Event job{""};  // The first line of its log.
   bool resumes = false;
   std::optional<FileLock> output_lock;
 };
 
-// A Outcome if the output is finished already. `plugin` is the user's library, if any. Throws Error
-// to refuse.
-coord::Task<std::variant<Admission, Outcome>> admit_in_cluster(RunClient& client,
-                                                               const StewardOptions& options,
-                                                               std::string plugin,
-                                                               std::string new_run);
+// An Outcome if the output is finished already. `plugin` is the user's library, if any. Throws
+// Error to refuse.
+coord::Task<std::variant<AdmittedRun, Outcome>> admit_in_cluster(RunClient& client,
+                                                                 const StewardOptions& options,
+                                                                 std::string plugin,
+                                                                 std::string new_run);
 
 coord::Task<> put_znode(coord::Znodes& run, std::string name, std::string data);
 

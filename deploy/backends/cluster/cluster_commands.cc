@@ -8,6 +8,7 @@
 #include "deploy/backends/cluster/submission.h"
 #include "deploy/job/job_folder.h"
 #include "deploy/job/line_buffer.h"
+#include "deploy/job/run_commands.h"
 #include "io/net/secret.h"
 #include "runtime/telemetry/event_lines.h"
 
@@ -17,16 +18,16 @@ namespace {
 constexpr Duration kAnswerLimit = 60s;
 constexpr Duration kStatusLimit = 15s;
 // For a job that is already known to be waiting.
-constexpr Duration kShortPatience = 3s;
+constexpr Duration kShortStartTimeout = 3s;
 constexpr int kForgottenAtOnce = 4;
 
 bool never() { return false; }
 
 }  // namespace
 
-ClusterJob::ClusterJob(const BackendKind& backend, const Scheduler::Settings& settings,
-                       const std::string& job)
-    : backend_(backend), scheduler_(backend.make(settings)) {
+ClusterJobControl::ClusterJobControl(const ClusterBackend& backend, const BackendSettings& settings,
+                                     const std::string& job)
+    : backend_(backend), scheduler_(backend.make_scheduler(settings)) {
   const auto remembered = SubmissionRecord::recall(job);
   if (const auto deployed = scheduler_->find(job)) {
     record_ = SubmissionRecord::parse(deployed->record);
@@ -38,15 +39,21 @@ ClusterJob::ClusterJob(const BackendKind& backend, const Scheduler::Settings& se
   }
 }
 
-std::string ClusterJob::describe(watch::JobView& view) {
+JobInfo ClusterJobControl::status() {
+  watch::JobView view;
+  const std::string state = ask_state(view);
+  return describe_submission(record_, std::move(view), state);
+}
+
+std::string ClusterJobControl::ask_state(watch::JobView& view) {
   if (!state_) return "removed";
   const auto heard = [&view](const nlohmann::json& event, std::string_view) { view.add(event); };
-  StewardClient steward(*scheduler_, record_, {.patience = kShortPatience, .heard = heard});
-  const std::string order = is_running() ? steward.send({StewardRequest::kStatus}) : "";
-  if (steward.await([&] { return steward.answer(order).has_value(); }, kStatusLimit) &&
-      steward.answer(order)->status == Status::kDone) {
+  StewardClient steward(*scheduler_, record_, {.patience = kShortStartTimeout, .heard = heard});
+  const std::string request = is_running() ? steward.send({StewardRequest::kStatus}) : "";
+  if (steward.await([&] { return steward.answer(request).has_value(); }, kStatusLimit) &&
+      steward.answer(request)->status == Status::kDone) {
     const double now = view.last_event_at;
-    LineBuffer().add(steward.answer(order)->message, [&](std::string_view line) {
+    LineBuffer().add(steward.answer(request)->message, [&](std::string_view line) {
       view.add(nlohmann::json::parse(line, nullptr, /*allow_exceptions=*/false));
     });
     view.last_event_at = now;
@@ -59,10 +66,10 @@ std::string ClusterJob::describe(watch::JobView& view) {
   return state_ == SubmissionStatus::State::kSucceeded ? "done" : "failed";
 }
 
-std::string ClusterJob::ask(const StewardRequest& order, std::optional<Duration> limit) {
+std::string ClusterJobControl::ask(const StewardRequest& request, std::optional<Duration> limit) {
   if (!is_running()) refuse("job {} is not running", record_.job);
   StewardClient steward(*scheduler_, record_, {});
-  const std::string name = steward.send(order);
+  const std::string name = steward.send(request);
   const auto is_answered = [&] { return steward.answer(name).has_value(); };
   // Workers that cannot start are no reason not to ask for others.
   while (!steward.await(is_answered, limit) && steward.stuck() && steward.is_admitted())
@@ -73,24 +80,26 @@ std::string ClusterJob::ask(const StewardRequest& order, std::optional<Duration>
   return answer.message;
 }
 
-void ClusterJob::scale(uint32_t workers) {
+void ClusterJobControl::scale(uint32_t workers) {
   ask({StewardRequest::kScale, workers}, kAnswerLimit);
   scheduler_->resize(record_.job, record_.id, workers);
 }
 
-std::string ClusterJob::checkpoint(const std::string& folder) {
-  return ask({StewardRequest::kCheckpoint, 0, folder}, /*limit=*/std::nullopt);
+uint64_t ClusterJobControl::checkpoint(const std::string& folder) {
+  return std::stoull(ask({StewardRequest::kCheckpoint, 0, folder}, /*limit=*/std::nullopt));
 }
 
-std::string ClusterJob::use_store(const std::string& order, Duration timeout) {
-  return ask({StewardRequest::kStore, 0, order}, timeout + kAnswerLimit);
+proto::StoreAnswer ClusterJobControl::call_store(const proto::StoreRequest& request) {
+  const StoreRelay relay(request);
+  const Duration limit = Duration(request.timeout_us()) + kAnswerLimit;
+  return relay.open(ask({StewardRequest::kStore, 0, relay.text()}, limit));
 }
 
-bool ClusterJob::cancel() {
+std::optional<std::string> ClusterJobControl::cancel() {
   std::optional<Outcome> outcome;
   bool has_state = true;
   if (state_) {
-    StewardClient steward(*scheduler_, record_, {.patience = kShortPatience});
+    StewardClient steward(*scheduler_, record_, {.patience = kShortStartTimeout});
     if (is_running()) steward.send({StewardRequest::kCancel});
     steward.await(never, kAnswerLimit);
     if (steward.stuck() && steward.is_admitted()) {
@@ -112,29 +121,43 @@ bool ClusterJob::cancel() {
   } else {
     forget_job(*scheduler_, record_, outcome);
   }
-  return !is_done;
+  return is_done ? std::optional<std::string>("done") : std::nullopt;
 }
 
 // Only a process in the cluster reaches ZooKeeper and the job's files.
-void ClusterJob::discard_state() {
+void ClusterJobControl::discard_state() {
   scheduler_->remove(record_.job, record_.id);
-  SubmissionRecord errand = record_;
-  errand.settings = overlaid(record_.settings, scheduler_->settings());
-  const auto scheduler = backend_.make(errand.settings);
-  scheduler->keep_secret(errand.job, io::to_hex(io::random_bytes(io::kKeyBytes)));
-  if (!scheduler->submit(cancellation_of(errand)))
-    throw Error(Status::kFailed, fmt::format("job {} has just been submitted again", errand.job));
-  StewardClient steward(*scheduler, errand, {});
+  SubmissionRecord cancellation = record_;
+  cancellation.settings = overlaid(record_.settings, scheduler_->settings());
+  const auto scheduler = backend_.make_scheduler(cancellation.settings);
+  scheduler->keep_secret(cancellation.job, io::to_hex(io::random_bytes(io::kKeyBytes)));
+  if (!scheduler->submit(cancellation_of(cancellation)))
+    throw Error(Status::kFailed,
+                fmt::format("job {} has just been submitted again", cancellation.job));
+  StewardClient steward(*scheduler, cancellation, {});
   steward.await(never, 2 * kAnswerLimit);
   const Outcome outcome = steward.outcome().value_or(steward.why_silent());
   if (steward.outcome()) steward.await_end();
-  if (outcome.status == Status::kCancelled) return forget_job(*scheduler, errand, outcome);
-  scheduler->remove(errand.job, errand.id);
+  if (outcome.status == Status::kCancelled) return forget_job(*scheduler, cancellation, outcome);
+  scheduler->remove(cancellation.job, cancellation.id);
   throw Error(
       outcome.status,
       fmt::format("the processes of job {} are gone, but its secret and any state stay: {}; "
                   "cancel it again, with options under which a process can start",
-                  errand.job, outcome.message));
+                  cancellation.job, outcome.message));
+}
+
+JobInfo describe_submission(const SubmissionRecord& record, watch::JobView view,
+                            const std::string& state) {
+  view.job = record.job;
+  view.app = record.app;
+  view.output = record.output;
+  const double now = view.last_event_at;
+  JobInfo info{std::move(view), now, record.backend, record.zk};
+  info.set_state(state);
+  if (info.view.is_resumable())
+    info.view.message = with_resume_advice({Status::kUnavailable, info.view.message}).message;
+  return info;
 }
 
 void forget_job(Scheduler& scheduler, const SubmissionRecord& record,

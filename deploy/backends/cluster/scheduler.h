@@ -1,4 +1,4 @@
-// What a cluster must do for a job. The flow that uses it, in cluster_launch.h, is the same for
+// What a cluster must do for a job. The flow that uses it, in cluster_backend.h, is the same for
 // all.
 //
 // A job is three groups of `bsp-run` processes. One *steward* does inside the cluster what the
@@ -13,13 +13,13 @@
 
 #include <cstdint>
 #include <functional>
-#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "deploy/job/backend.h"
 #include "io/base/error.h"
 #include "io/uv/uv_loop.h"
 
@@ -69,9 +69,6 @@ struct StartProblem {
 // Calls block, and throw Error with a message for the user.
 class Scheduler {
  public:
-  // The values of a back end's options, by name, in the order given.
-  using Settings = std::multimap<std::string, std::string>;
-
   // Called on the loop, never from within follow(). They may call the scheduler.
   struct Handlers {
     // Whole lines of the journal, from its beginning. Lines may come twice, or be other text.
@@ -92,7 +89,7 @@ class Scheduler {
 
   // The given settings, and those that find this same cluster when the user's defaults have
   // changed.
-  virtual Settings settings() = 0;
+  virtual BackendSettings settings() = 0;
   // How long the cluster may take to replace a process. It is the default of --give-up-after.
   virtual Duration longest_restart() const = 0;
   // A command that shows the logs of a failed job.
@@ -118,22 +115,6 @@ class Scheduler {
   // Ends that submission's processes, and removes all of it. Absence is no error.
   virtual void remove(const std::string& job, const std::string& id) = 0;
   virtual void remove_secret(const std::string& job) = 0;
-};
-
-// One value of --on.
-struct BackendKind {
-  struct Option {
-    std::string name;
-    std::string value_name;
-    std::string help;
-    bool repeats = false;
-  };
-
-  std::string name;
-  std::vector<Option> options;
-  // Checks the values, but does not need the cluster. `status`, `scale` and `cancel` may give none.
-  // Empty for a pool.
-  std::function<std::unique_ptr<Scheduler>(const Scheduler::Settings&)> make;
 };
 
 }  // namespace bsp::deploy

@@ -91,7 +91,7 @@ class Steward {
     auto admission =
         co_await admit_in_cluster(client_, options_, plugin_, submission_node_.new_run());
     if (const auto* finished = std::get_if<Outcome>(&admission)) co_return *finished;
-    admission_.emplace(std::move(std::get<Admission>(admission)));
+    admission_.emplace(std::move(std::get<AdmittedRun>(admission)));
     co_await submission_node_.admit(admission_->spec);
     co_return std::nullopt;
   }
@@ -111,7 +111,7 @@ class Steward {
   }
 
   Task<> attend(proto::Spec spec) {
-    client_.attend(spec);
+    client_.select_run(spec);
     if (!admission_) lock_output_again();
     Event admitted("admitted");
     admitted.with("run", spec.run());
@@ -139,7 +139,7 @@ class Steward {
   // ended.
   Task<> finish(Outcome outcome, std::optional<proto::Spec> spec) {
     // A late steward leaves alone a run that a later submission may have reopened.
-    const bool is_over = outcome.status == Status::kDone || outcome.status == Status::kCancelled;
+    const bool is_over = outcome.is_final();
     if (spec && (steward_run_ ? steward_run_->leaves_nothing() : is_over))
       co_await remove_run_znodes(client_, spec->run());
     co_await submission_node_.sweep();
@@ -192,7 +192,7 @@ class Steward {
   std::string plugin_;
   coord::Signal plugin_came_{loop_};
   std::vector<std::pair<std::string, StewardRequest>> early_orders_;
-  std::optional<Admission> admission_;
+  std::optional<AdmittedRun> admission_;
   std::optional<FileLock> output_lock_;
   std::optional<StewardRun> steward_run_;
 };

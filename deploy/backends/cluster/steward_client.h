@@ -31,7 +31,7 @@ class StewardClient {
   io::UvLoop& loop() { return loop_; }
   // Has the present wait look at its condition again.
   void wake() { loop_.stop(); }
-  // Until that holds, or there is a outcome, or the steward has ended or is stuck. Returns whether
+  // Until that holds, or there is an outcome, or the steward has ended or is stuck. Returns whether
   // it holds.
   bool await(const std::function<bool()>& condition, std::optional<Duration> limit = std::nullopt);
   // Until the cluster too knows that the steward has ended, but not for long.

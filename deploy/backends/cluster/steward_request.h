@@ -14,7 +14,7 @@ struct StewardRequest {
   static constexpr char kStop[] = "stop";  // With the status `number` and the cause `text`.
   static constexpr char kStatus[] = "status";
   static constexpr char kCheckpoint[] = "checkpoint";  // Into the folder `text`.
-  static constexpr char kStore[] = "store";            // `text` is a StoreOrder's.
+  static constexpr char kStore[] = "store";            // `text` is a StoreRelay's.
   static constexpr char kCheckInput[] = "check-input";
 
   // None for a file that has been cut short.

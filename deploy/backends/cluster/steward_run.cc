@@ -9,6 +9,7 @@
 #include "deploy/backends/cluster/cluster_admission.h"
 #include "deploy/backends/cluster/shared_files.h"
 #include "deploy/job/admission.h"
+#include "deploy/job/cleanup.h"
 #include "deploy/job/job_feed.h"
 #include "runtime/process/steward_link.h"
 #include "runtime/telemetry/event_lines.h"
@@ -147,14 +148,14 @@ Task<> StewardRun::close(Outcome outcome) {
 
 Task<> StewardRun::tidy_up(Outcome outcome) {
   const bool has_commits = co_await has_work(client_.znodes());
-  leaves_nothing_ =
-      outcome.status == Status::kDone || outcome.status == Status::kCancelled || !has_commits;
+  leaves_nothing_ = outcome.is_final() || !has_commits;
   segment_.emit(runtime::finished_event(outcome.status).with("message", outcome.message));
   try {
     segment_.flush();
     segment_.close_segment();
     remove_shared_files(client_.spec());
-    leave_files(client_.spec(), outcome.status, /*is_resumable=*/!leaves_nothing_);
+    leave_files(client_.spec(), outcome.status, /*is_resumable=*/!leaves_nothing_,
+                options_.process.make_page);
   } catch (const Error& error) {
     // A full disk, say, must not hide why the job has ended.
     fmt::print(stderr, "bsp-run steward: {}\n", error.what());

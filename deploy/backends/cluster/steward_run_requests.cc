@@ -8,7 +8,6 @@
 #include "deploy/job/job_feed.h"
 #include "deploy/job/run_commands.h"
 #include "deploy/job/saved_checkpoint.h"
-#include "deploy/job/store_access.h"
 #include "runtime/plan/planning.h"
 #include "runtime/watch/text.h"
 
@@ -53,7 +52,7 @@ Task<std::string> StewardRun::carry_out(StewardRequest order) {
     co_await save_checkpoint(client_, order.text, &step);
     answer = std::to_string(step);
   } else if (order.verb == StewardRequest::kStore) {
-    answer = co_await StoreOrder::carry_out(client_, order.text);
+    answer = co_await StoreRelay::carry_out(client_, order.text);
   } else if (order.verb == StewardRequest::kCheckInput) {
     co_await check_input();
   } else {
@@ -72,7 +71,7 @@ Task<> StewardRun::check_input() {
     redirect_scorer(app, plugin);
     const coord::JobSpec job_spec =
         runtime::plan_job(io::any_storage(), plugin, request.parameters, request.input);
-    *differs = difference(spec, request, job_spec.spec.fingerprint());
+    *differs = EarlierRun{spec}.difference(request, job_spec.spec.fingerprint());
   };
   co_await coord::offload(loop_, client_.pool(), plan_again);
   if (*differs) refuse_running(client_.spec().job(), **differs);

@@ -36,14 +36,14 @@ Words renewed(SubmissionRecord& record, Duration give_up) {
 
 }  // namespace
 
-SubmissionDraft draft_submission(const JobRequest& request, const std::string& app,
-                                 runtime::Plugin& plugin) {
+SubmissionDraft draft_submission(const JobRequest& request, runtime::Plugin& plugin) {
+  const std::string& app = request.app;
   const std::string library = names_a_file(app) ? plugin.path() : redirect_scorer(app, plugin);
   proto::JobParameters parameters = request.parameters;
   plugin.describe(parameters);
   // The cluster has its own copy of a bundled app.
   if (!names_a_file(app)) parameters.clear_plugin_checksum();
-  SubmissionDraft draft{.arguments = request.cluster.arguments};
+  SubmissionDraft draft{.arguments = request.placement.arguments};
   // A scorer that is not here may be in the image, or on a volume.
   if (!library.empty()) draft.library = io::local_storage().read_all(library).value_or("");
   draft.arguments.insert(
@@ -53,10 +53,9 @@ SubmissionDraft draft_submission(const JobRequest& request, const std::string& a
       io::digest(parameters.SerializeAsString(),
                  io::digest(request.input.SerializeAsString(),
                             io::digest(draft.library.empty() ? library : draft.library)));
-  draft.record = {.backend = request.cluster.backend,
-                  .settings = request.cluster.settings,
-                  .job = request.process.job.empty() ? default_job_name(request, parameters)
-                                                     : request.process.job,
+  draft.record = {.backend = request.placement.backend,
+                  .settings = request.placement.settings,
+                  .job = job_name(request, parameters),
                   .app = parameters.app(),
                   .output = request.output,
                   .zk = request.process.zk,
@@ -86,7 +85,7 @@ Submission submission_of(const JobRequest& request, SubmissionDraft& draft) {
   const uint64_t budget = process.memory != 0 ? process.memory : kDefaultMemory;
   add(common, {"--memory", std::to_string(budget)});
   if (process.threads != 0) add(common, {"--threads", std::to_string(process.threads)});
-  const uint64_t scratch = request.cluster.scratch_size;
+  const uint64_t scratch = request.placement.scratch_size;
   return {draft.record.job,
           draft.record.id,
           draft.record.to_text(),

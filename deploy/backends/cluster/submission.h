@@ -18,9 +18,7 @@ struct SubmissionDraft {
   std::vector<std::string> arguments;  // The app and its options, for the steward.
 };
 
-// `app` is how the user has called it.
-SubmissionDraft draft_submission(const JobRequest& request, const std::string& app,
-                                 runtime::Plugin& plugin);
+SubmissionDraft draft_submission(const JobRequest& request, runtime::Plugin& plugin);
 
 // Both give the record a new id.
 Submission submission_of(const JobRequest& request, SubmissionDraft& draft);

@@ -91,7 +91,7 @@ void SubmissionRecord::forget(const std::string& job, const std::optional<Outcom
   io::local_storage().remove_if_empty(folder.path());
 }
 
-Scheduler::Settings overlaid(Scheduler::Settings base, const Scheduler::Settings& given) {
+BackendSettings overlaid(BackendSettings base, const BackendSettings& given) {
   std::erase_if(base, [&](const auto& entry) { return given.contains(entry.first); });
   base.insert(given.begin(), given.end());
   return base;

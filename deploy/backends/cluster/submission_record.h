@@ -22,7 +22,7 @@ struct SubmissionRecord {
   void remember() const;
 
   std::string backend;
-  Scheduler::Settings settings;
+  BackendSettings settings;
   std::string job;
   std::string id;
   std::string app;
@@ -35,6 +35,6 @@ struct SubmissionRecord {
 };
 
 // `base`, but with the values of every option that `given` has.
-Scheduler::Settings overlaid(Scheduler::Settings base, const Scheduler::Settings& given);
+BackendSettings overlaid(BackendSettings base, const BackendSettings& given);
 
 }  // namespace bsp::deploy

@@ -46,7 +46,7 @@ SubmissionStatus deployed_of(const Json& steward) {
 
 class Kubernetes final : public Scheduler {
  public:
-  explicit Kubernetes(Settings settings)
+  explicit Kubernetes(BackendSettings settings)
       : settings_(std::move(settings)),
         kubectl_{value_of(settings_, "context"), value_of(settings_, "namespace")} {
     Json pod;
@@ -60,7 +60,7 @@ class Kubernetes final : public Scheduler {
     }
   }
 
-  Settings settings() override {
+  BackendSettings settings() override {
     // Inside a pod there is no configuration, and kubectl knows where it is.
     const ToolResult view =
         kubectl_.attempt({"config", "view", "--minify", "-o", "jsonpath={.contexts[0]}"});
@@ -219,16 +219,15 @@ class Kubernetes final : public Scheduler {
     pod_template = std::move(pod);
   }
 
-  Settings settings_;
+  BackendSettings settings_;
   Kubectl kubectl_;
 };
 
 }  // namespace
 
-BackendKind kubernetes_backend() {
-  return {"kubernetes", kubernetes_options(), [](const Scheduler::Settings& settings) {
-            return std::make_unique<Kubernetes>(settings);
-          }};
+ClusterBackend kubernetes_backend() {
+  return {"kubernetes", kubernetes_options(),
+          [](const BackendSettings& settings) { return std::make_unique<Kubernetes>(settings); }};
 }
 
 }  // namespace bsp::deploy

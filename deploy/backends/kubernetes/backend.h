@@ -1,10 +1,10 @@
 #pragma once
 
-#include "deploy/backends/cluster/scheduler.h"
+#include "deploy/backends/cluster/cluster_backend.h"
 
 namespace bsp::deploy {
 
 // Runs a submission as three Jobs and a Secret, through the user's kubectl.
-BackendKind kubernetes_backend();
+ClusterBackend kubernetes_backend();
 
 }  // namespace bsp::deploy

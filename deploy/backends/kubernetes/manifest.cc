@@ -66,7 +66,7 @@ Json spread_over_nodes(const Json& labels) {
            {{"preferredDuringSchedulingIgnoredDuringExecution", Json::array({preference})}}}};
 }
 
-Json pod_of(const Submission& submission, const Group& group, const Scheduler::Settings& settings) {
+Json pod_of(const Submission& submission, const Group& group, const BackendSettings& settings) {
   const std::string scratch = submission.scratch.empty() ? kDefaultScratch : submission.scratch;
   Json container = container_of(group, scratch);
   Json pod{{"restartPolicy", "Never"},
@@ -139,7 +139,7 @@ Json size_of_job(uint32_t count) {
 }
 
 Json job_manifest(const Submission& submission, const Group& group,
-                  const Scheduler::Settings& settings) {
+                  const BackendSettings& settings) {
   const Json labels = labels_of(submission, group.role);
   Json metadata{{"name", job_name(submission.job, submission.id, group.role)}, {"labels", labels}};
   if (settings.contains("namespace")) metadata["namespace"] = value_of(settings, "namespace");

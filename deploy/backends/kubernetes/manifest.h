@@ -24,7 +24,7 @@ std::string job_name(const std::string& job, const std::string& id, const std::s
 std::string unexpanded(const std::string& text);
 
 nlohmann::json job_manifest(const Submission& submission, const Group& group,
-                            const Scheduler::Settings& settings);
+                            const BackendSettings& settings);
 // What makes a Job of masters or workers run that many.
 nlohmann::json size_of_job(uint32_t count);
 

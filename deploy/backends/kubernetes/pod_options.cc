@@ -13,8 +13,8 @@ namespace {
 using Json = nlohmann::json;
 
 [[noreturn]] void reject(const std::string& name, const std::string& value) {
-  const std::vector<BackendKind::Option> options = kubernetes_options();
-  const auto option = std::ranges::find(options, name, &BackendKind::Option::name);
+  const std::vector<Backend::Option> options = kubernetes_options();
+  const auto option = std::ranges::find(options, name, &Backend::Option::name);
   refuse("--{}: '{}' is not {}", name, value, option->value_name);
 }
 
@@ -67,7 +67,7 @@ std::pair<std::string, std::string> pair_of(const std::string& option, const std
 
 }  // namespace
 
-std::vector<BackendKind::Option> kubernetes_options() {
+std::vector<Backend::Option> kubernetes_options() {
   return {
       {"image", "NAME", "An image that has bsp-run (required)"},
       {"namespace", "NAME", "Default: kubectl's"},
@@ -82,12 +82,12 @@ std::vector<BackendKind::Option> kubernetes_options() {
   };
 }
 
-std::string value_of(const Scheduler::Settings& settings, const std::string& name) {
+std::string value_of(const BackendSettings& settings, const std::string& name) {
   const auto [first, end] = settings.equal_range(name);
   return first == end ? "" : std::prev(end)->second;
 }
 
-void apply_pod_options(const Scheduler::Settings& settings, Json& pod, Json& container) {
+void apply_pod_options(const BackendSettings& settings, Json& pod, Json& container) {
   for (const auto& [name, value] : settings) {
     if (name == "image") container["image"] = value;
     if (name == "service-account") pod["serviceAccountName"] = value;

@@ -7,16 +7,10 @@
 
 namespace bsp::deploy {
 
-// The command that runs this bsp-run.
-std::string own_executable();
-
 // The options of one of the job's processes on this machine, with its share of cores and memory.
 runtime::ProcessOptions local_options(const JobRequest& request, const JobFolder& folder);
 
-// `bsp-run WORD`, for one of a job's processes.
-Command own_command(const std::string& word);
-
 // The command line that `bsp-run master` or `bsp-run worker` reads back into these options.
-Command command_for(const runtime::ProcessOptions& options);
+Command command_for(const Program& program, const runtime::ProcessOptions& options);
 
 }  // namespace bsp::deploy

@@ -12,7 +12,8 @@
 #include "deploy/backends/local/commands.h"
 #include "deploy/backends/local/embedded_zookeeper.h"
 #include "deploy/backends/local/job_processes.h"
-#include "deploy/job/admission.h"
+#include "deploy/job/cleanup.h"
+#include "deploy/job/launch_context.h"
 #include "deploy/job/run_client.h"
 #include "deploy/job/saved_checkpoint.h"
 #include "io/net/secret.h"
@@ -42,16 +43,17 @@ std::optional<EmbeddedZooKeeper> embed_if_needed(const JobFolder& folder) {
 
 class LocalJob {
  public:
-  LocalJob(const JobRequest& request, const JobFolder& folder, Reporter& reporter,
-           const Observer& observer, const RemoteWorkers::Factory& make_remote_workers)
-      : request_(request),
+  LocalJob(LaunchContext& context, const JobFolder& folder, const LocalBackend::Observer& observer,
+           const RemoteWorkers::Factory& make_remote_workers)
+      : context_(context),
+        request_(context.request),
         folder_(folder),
-        reporter_(reporter),
+
         observer_(observer),
         remote_workers_(make_remote_workers
                             ? make_remote_workers(loop_, folder, remote_workers_hooks())
                             : nullptr) {
-    reporter.feed(folder);
+    context.open_feed(folder);
     segment_.open_segment(io::any_storage(),
                           runtime::segment_path(coord::work_folder(client_.spec()),
                                                 "launcher-" + io::to_hex(io::random_bytes(6))));
@@ -59,14 +61,12 @@ class LocalJob {
 
   // None if another secret holds the job's name.
   std::optional<Outcome> run() {
-    const io::SignalWatch interrupt(loop_, SIGINT,
-                                    [this] { stop({Status::kInterrupted, "interrupted"}); });
-    const io::SignalWatch terminate(loop_, SIGTERM,
-                                    [this] { stop({Status::kUnavailable, "stopped by SIGTERM"}); });
+    const LaunchContext::StopListener stops(context_, loop_,
+                                            [this](Outcome why) { stop(std::move(why)); });
     const auto deadline =
         loop_.timer([this] { stop({Status::kUnavailable, "stopped at the --deadline"}); });
     if (request_.deadline) deadline->start(*request_.deadline);
-    const auto ticker = reporter_.keep_showing(loop_);
+
     // A slot decides what the user leaves open.
     const runtime::ProcessOptions& workers = remote_workers_ ? request_.process : options_;
     coord::Event::Texts settled{{"zk", embedded_ ? "embedded" : options_.zk}};
@@ -142,6 +142,7 @@ class LocalJob {
     co_await coord::open_run(client_.tree(), client_.run_name(), client_.spec(), client_.secret(),
                              request_.workers, std::move(initial_commits));
     is_open_ = true;
+    context_.set_admitted();
     if (is_staffed_) processes_->release();
     const coord::Fiber scaler(follow_scale(), on_error);
     const coord::Fiber relay(follow_foreign_leaders(), std::move(on_error));
@@ -181,7 +182,7 @@ class LocalJob {
                              client_.spec().settings().peer_timeout_us() / 3);
       if (is_fresh && status.has_leader() &&
           (status.leader().pid() != leader_ || status.leader().host() != runtime::host_name()) &&
-          status.epoch() >= reporter_.view().epoch)
+          status.epoch() >= epoch_)
         log(coord::status_event("progress", status));
       co_await changed.wait();
     }
@@ -214,6 +215,7 @@ class LocalJob {
 
   void hear(const nlohmann::json& event, std::string_view line) {
     const std::string name = event.value("event", "");
+    epoch_ = std::max(epoch_, event.value("epoch", 0));
     if (name == "saving") last_saving_ = loop_.now();
     if (name == "leader") leader_ = event.value("pid", 0);
     if (name == "committed" && !std::exchange(has_committed_, true))
@@ -221,7 +223,7 @@ class LocalJob {
     if (name == "committed") note_progress(committed_, {event.value<uint64_t>("step", 0), 0});
     if (name == "progress" || name == "sample")
       note_progress(answered_, {event.value<uint64_t>("step", 0), event.value("answered", 0U)});
-    reporter_.show(event, line);
+    context_.publish(event, line);
     if (observer_ && processes_) observer_(event, *processes_);
   }
 
@@ -244,7 +246,7 @@ class LocalJob {
       options.share = index;
       options.shares = request_.workers;
     }
-    return command_for(options);
+    return command_for(request_.program, options);
   }
 
   JobProcesses::Hooks hooks() {
@@ -261,7 +263,7 @@ class LocalJob {
         .exited = [this](pid_t) { wake_.notify(); },
         .printed =
             [this](const std::string& role, pid_t pid, std::string_view line) {
-              reporter_.pass_on(fmt::format("{} {}", role, pid), line);
+              context_.client.printed(fmt::format("{} {}", role, pid), line);
               add_to_log(role, pid, line);
             },
         .logged = [this](pid_t pid, std::string_view line) { add_to_log("worker", pid, line); }};
@@ -287,10 +289,11 @@ class LocalJob {
     runtime::add_to_log(runtime::log_path(folder_.path(runtime::kLogFolder), role, pid), line);
   }
 
+  LaunchContext& context_;
   const JobRequest& request_;
   const JobFolder& folder_;
-  Reporter& reporter_;
-  const Observer& observer_;
+
+  const LocalBackend::Observer& observer_;
   const std::optional<EmbeddedZooKeeper> embedded_ = embed_if_needed(folder_);
   const runtime::ProcessOptions options_ = local_options(request_, folder_);
   io::UvLoop loop_;
@@ -309,6 +312,7 @@ class LocalJob {
   std::optional<Outcome> outcome_;
   bool is_patient_ = false;  // It is worth waiting for the processes to exit.
   pid_t leader_ = 0;
+  int32_t epoch_ = 0;
   bool has_committed_ = false;
   bool has_killed_zookeeper_ = false;
   Mark committed_;
@@ -319,40 +323,43 @@ class LocalJob {
 
 }  // namespace
 
-std::optional<Outcome> run_locally(const JobRequest& request, const JobFolder& folder,
-                                   Reporter& reporter, const Observer& observer,
+std::optional<Outcome> run_locally(LaunchContext& context, const JobFolder& folder,
+                                   const LocalBackend::Observer& observer,
                                    const RemoteWorkers::Factory& remote_workers) {
   std::optional<Outcome> ending;
   {
-    LocalJob job(request, folder, reporter, observer, remote_workers);
+    LocalJob job(context, folder, observer, remote_workers);
     ending = job.run();
     job.end_processes();
     if (ending) job.log(runtime::finished_event(ending->status).with("message", ending->message));
   }
   if (!ending) {
     folder.remove(JobFolder::kEnsemble);  // It has made no znode.
-    discard_run(folder);
+    discard_run(folder, context.client.warning);
     folder.choose_alias();
-    reporter.say(fmt::format("another secret holds the name {} in ZooKeeper, so there it is {}",
-                             folder.job(), folder.znode_name()));
+    context.client.notice(
+        fmt::format("another secret holds the name {} in ZooKeeper, so there it is {}",
+                    folder.job(), folder.znode_name()));
     return std::nullopt;
   }
   Outcome outcome = std::move(*ending);
-  const bool is_over = outcome.status == Status::kDone || outcome.status == Status::kCancelled;
+  const JobRequest& request = context.request;
+  const bool is_over = outcome.is_final();
   outcome = with_resume_advice(std::move(outcome));
   try {
     folder.set_outcome(outcome);
-    leave_files(folder.spec().value(), outcome.status, folder.is_unfinished());
+    leave_files(folder.spec().value(), outcome.status, folder.is_unfinished(),
+                request.process.make_page);
     if (is_over && folder.has(JobFolder::kEmbedded))
       folder.remove(std::string(JobFolder::kEmbedded) + "/data");
     // Its folder may be lost like the last one, and then nobody could remove them.
     if (is_over && folder.has(JobFolder::kAlias) && !folder.has(JobFolder::kEmbedded))
-      discard_znodes(folder);
+      discard_znodes(folder, context.client.warning);
     if (outcome.status == Status::kDone) remove_orphaned_runs(request.output);
-    if (is_over) forget_old_jobs(request.process.zk);
+    if (is_over) forget_old_jobs(request.process.zk, context.client.warning);
   } catch (const Error& error) {
     // A full disk, say, must not hide why the job has ended.
-    reporter.say(error.what());
+    context.client.notice(error.what());
   }
   return outcome;
 }

@@ -1,21 +1,17 @@
 #pragma once
 
-#include "deploy/backends/cluster/scheduler.h"
-#include "deploy/job/job_request.h"
-
-namespace bsp::runtime {
-class Plugin;
-}
+#include "deploy/backends/local/backend.h"
 
 namespace bsp::deploy {
 
 inline constexpr char kPool[] = "pool";
 
-// It makes no Scheduler: the launcher itself schedules its job, and keeps it as it keeps a local
-// one.
-BackendKind pool_backend();
-
-// `app` is how the user has called it. Throws Error to refuse.
-Outcome launch_on_pool(const JobRequest& given, const std::string& app, runtime::Plugin& plugin);
+// A job on a pool is a local job whose workers run in the slots of the pool's agents.
+class PoolBackend final : public LocalBackend {
+ public:
+  PoolBackend();
+  void check(const JobRequest& request) const override;
+  Outcome run(LaunchContext& context) const override;
+};
 
 }  // namespace bsp::deploy

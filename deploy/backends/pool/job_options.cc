@@ -6,22 +6,10 @@
 #include <cctype>
 #include <charconv>
 
-#include "deploy/backends/pool/backend.h"
 #include "deploy/job/option_values.h"
 #include "deploy/process/environment.h"
 
 namespace bsp::deploy {
-
-BackendKind pool_backend() {
-  return {kPool,
-          {{"pool", "NAME", "The pool (default: default)"},
-           {"pool-secret", "FILE", "The pool's secret (default: --secret-file)"},
-           {"pool-label", "LABEL", "Use only agents with this label; may repeat", true},
-           {"pool-user", "NAME", "Whose turn the job takes (default: your login)"},
-           {"priority", "N", "From -1000 to 1000; a higher takes slots from a lower (default 0)"},
-           {"queue-timeout", "TIME", "Longest wait with no slot (default 24h)"},
-           {"env", "NAME[=VALUE]", "Set a variable; may repeat", true}}};
-}
 
 namespace pool {
 namespace {
@@ -57,7 +45,7 @@ std::string parse_name(const std::string& text) { return parse_word(text, "-_.@"
 
 std::string parse_label(const std::string& text) { return parse_word(text, "-_./="); }
 
-JobOptions JobOptions::parse(const Scheduler::Settings& settings, const std::string& zk,
+JobOptions JobOptions::parse(const BackendSettings& settings, const std::string& zk,
                              const std::string& secret_file) {
   JobOptions options{.access = {.zk = zk, .secret_file = secret_file},
                      .user = user_name().substr(0, kLongestWord)};

@@ -5,14 +5,14 @@
 #include <string>
 #include <vector>
 
-#include "deploy/backends/cluster/scheduler.h"
 #include "deploy/backends/pool/registry.h"
+#include "deploy/job/backend.h"
 
 namespace bsp::deploy::pool {
 
 struct JobOptions {
   // `secret_file` is --secret-file, which stands in for --pool-secret. Throws Error.
-  static JobOptions parse(const Scheduler::Settings& settings, const std::string& zk,
+  static JobOptions parse(const BackendSettings& settings, const std::string& zk,
                           const std::string& secret_file);
 
   Access access;

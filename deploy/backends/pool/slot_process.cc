@@ -1,7 +1,7 @@
 #include "deploy/backends/pool/slot_process.h"
 
-#include "deploy/backends/local/commands.h"
 #include "deploy/process/memory_file.h"
+#include "deploy/process/program.h"
 
 namespace bsp::deploy::pool {
 namespace {
@@ -21,7 +21,7 @@ SlotProcess::SlotProcess(io::UvLoop& loop, Child::Handlers handlers)
   };
   const auto exited = [this](int status) { std::exchange(handlers_.exited, nullptr)(status); };
   // The assignment holds the job's secret, so it is on no command line and no disk.
-  Command command = own_command("slot");
+  Command command = Program::current().command("slot");
   command.input = input_.path();
   child_ = std::make_unique<Child>(
       loop, command,

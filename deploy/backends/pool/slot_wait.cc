@@ -36,10 +36,10 @@ void SlotWait::update(Standing standing) {
   });
   if (standing == Standing::kUnheard) {
     // Its first agent takes a moment to answer, however short the user has made the limit.
-    unheard_ =
-        was_ever_heard_
-            ? give_up_after(give_up, "give-up-after")
-            : give_up_after(std::max(request_.cluster.start_timeout, kNoticeable), "start-timeout");
+    unheard_ = was_ever_heard_
+                   ? give_up_after(give_up, "give-up-after")
+                   : give_up_after(std::max(request_.placement.start_timeout, kNoticeable),
+                                   "start-timeout");
   }
   if (before != Standing::kServed) return;
   // Before the leader, which knows nothing of queues, ends the job for want of workers.

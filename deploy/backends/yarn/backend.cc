@@ -72,11 +72,11 @@ SubmissionStatus deployed(const std::string& job, const Claim& claim,
 
 class YarnScheduler final : public Scheduler {
  public:
-  explicit YarnScheduler(const Settings& settings) : options_(Options::parse(settings)) {}
+  explicit YarnScheduler(const BackendSettings& settings) : options_(Options::parse(settings)) {}
 
   // Not --env, which may hold passwords. These are what a `cancel` needs to start its steward.
-  Settings settings() override {
-    Settings kept{{"yarn-folder", options_.folder}};
+  BackendSettings settings() override {
+    BackendSettings kept{{"yarn-folder", options_.folder}};
     if (!options_.queue.empty()) kept.emplace("queue", options_.queue);
     if (!options_.tarball.empty()) kept.emplace("tarball", options_.tarball);
     for (const auto& [name, value] : options_.properties)
@@ -212,8 +212,8 @@ class YarnScheduler final : public Scheduler {
 }  // namespace
 }  // namespace yarn
 
-BackendKind yarn_backend() {
-  return {"yarn", yarn::Options::declared(), [](const Scheduler::Settings& settings) {
+ClusterBackend yarn_backend() {
+  return {"yarn", yarn::Options::declared(), [](const BackendSettings& settings) {
             return std::make_unique<yarn::YarnScheduler>(settings);
           }};
 }

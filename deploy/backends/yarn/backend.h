@@ -1,10 +1,10 @@
 // --on yarn: a job as a YARN service.
 #pragma once
 
-#include "deploy/backends/cluster/scheduler.h"
+#include "deploy/backends/cluster/cluster_backend.h"
 
 namespace bsp::deploy {
 
-BackendKind yarn_backend();
+ClusterBackend yarn_backend();
 
 }  // namespace bsp::deploy

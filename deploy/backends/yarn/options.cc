@@ -31,7 +31,7 @@ std::string hdfs_url(const std::string& option, const std::string& text) {
 
 }  // namespace
 
-std::vector<BackendKind::Option> Options::declared() {
+std::vector<Backend::Option> Options::declared() {
   return {{"queue", "NAME", "YARN's queue (default: the cluster's)"},
           {"env", "NAME[=VALUE]", "A variable for every process; may repeat", /*repeats=*/true},
           {"tarball", "FILE", "The bsp-run for the nodes, here or in HDFS (default: this one)"},
@@ -39,7 +39,7 @@ std::vector<BackendKind::Option> Options::declared() {
           {"yarn-property", "NAME=VALUE", "For the Yarnfile; may repeat", /*repeats=*/true}};
 }
 
-Options Options::parse(const Scheduler::Settings& settings) {
+Options Options::parse(const BackendSettings& settings) {
   Options options;
   options.folder = fmt::format("hdfs:///user/{}/.bsp-run", hadoop_user());
   for (const auto& [name, value] : settings) {

@@ -10,9 +10,9 @@ namespace bsp::deploy::yarn {
 
 // The options of --on yarn, checked and with their defaults.
 struct Options {
-  static std::vector<BackendKind::Option> declared();
+  static std::vector<Backend::Option> declared();
   // Throws Error with Status::kBadInput.
-  static Options parse(const Scheduler::Settings& settings);
+  static Options parse(const BackendSettings& settings);
 
   std::string queue;
   std::string folder;   // A URL.

@@ -6,7 +6,6 @@
 #include <mutex>
 #include <nlohmann/json.hpp>
 
-#include "deploy/job/has_launcher.h"
 #include "deploy/watch/exporters/prometheus.h"
 #include "deploy/watch/exporters/trace_file.h"
 #include "deploy/watch/web/listen.h"
@@ -68,7 +67,7 @@ void add_exporters(Reporter& reporter, const JobRequest& request, const std::str
       const std::string message = fmt::format("{}: {}", option, error.what());
       // The same command, run again, must attach although the first has the port and the file.
       const JobFolder folder(job);
-      if (!folder.has(JobFolder::kCluster) && !has_launcher(folder)) refuse(message);
+      if (!folder.has(JobFolder::kCluster) && !folder.has_launcher()) refuse(message);
       reporter.say(message + "; going on without it");
     }
   };

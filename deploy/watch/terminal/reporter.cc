@@ -16,7 +16,6 @@ namespace {
 
 using Tone = Line::Tone;
 
-constexpr Duration kTick = 200ms;
 // Off a terminal, lines come a tenth of the job's age apart, within these bounds.
 constexpr double kShortestPause = 2;
 constexpr double kLongestPause = 60;
@@ -35,9 +34,10 @@ std::string message_text(const nlohmann::json& event) {
 
 }  // namespace
 
-Reporter::Reporter(const JobRequest& request)
+Reporter::Reporter(const JobRequest& request, std::string logs)
     : quiet_(request.quiet),
       verbose_(request.verbose),
+      logs_(std::move(logs)),
       began_at_(steady_seconds()),
       next_line_at_(began_at_ + kShortestPause) {
   try {
@@ -49,23 +49,7 @@ Reporter::Reporter(const JobRequest& request)
   }
 }
 
-void Reporter::feed(const JobFolder& folder) {
-  try {
-    feed_.emplace(folder);
-  } catch (const Error& error) {
-    say(fmt::format("{}; other commands cannot follow the job", error.what()));
-  }
-}
-
-std::unique_ptr<io::Timer> Reporter::keep_showing(io::Loop& loop) {
-  auto timer = loop.timer([this] { tick(); });
-  ticker_ = timer.get();
-  if (!quiet_) ticker_->start(kTick);
-  return timer;
-}
-
 void Reporter::show(const nlohmann::json& event, std::string_view line) {
-  if (!filter_.admits(event)) return;
   store(event, line);
   const uint64_t incidents = view_.incident_count;
   const bool was_over = view_.is_over();
@@ -88,17 +72,13 @@ void Reporter::show(const nlohmann::json& event, std::string_view line) {
 }
 
 void Reporter::store(const nlohmann::json& event, std::string_view line) {
-  const auto attempt = [this](auto& sink, const auto& write) {
-    try {
-      if (sink) write();
-    } catch (const Error& error) {
-      sink = {};
-      say(fmt::format("{}; no more events go there", error.what()));
-    }
-  };
-  attempt(feed_, [&] { feed_->add(event, line); });
-  if (runtime::is_worth_keeping(event.value("event", "")))
-    attempt(events_file_, [&] { events_file_->write(line); });
+  try {
+    if (events_file_ && runtime::is_worth_keeping(event.value("event", "")))
+      events_file_->write(line);
+  } catch (const Error& error) {
+    events_file_.reset();
+    say(fmt::format("{}; no more events go there", error.what()));
+  }
 }
 
 void Reporter::say(const Line& line) {
@@ -111,8 +91,7 @@ void Reporter::pass_on(const std::string& who, std::string_view text) {
 
 double Reporter::now() const { return view_.last_event_at + (steady_seconds() - last_event_at_); }
 
-void Reporter::tick() {
-  ticker_->start(kTick);
+void Reporter::show_progress() {
   const bool is_shown = !view_.is_over() && view_.started_at > 0;
   const bool is_live = is_shown && Screen::is_live();
   screen_.show(is_live ? live_panel(view_, now(), Screen::rows(), Screen::columns()) : Lines());

@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "deploy/backends/backends.h"
 #include "deploy/watch/exporters/prometheus.h"
 #include "deploy/watch/page/page.h"
 #include "io/net/secret.h"
@@ -92,7 +93,7 @@ std::vector<watch::JobView> Ui::views() {
 
 std::string Ui::json_of(const std::string& name) {
   const auto job = job_named(name);
-  if (job->record()) job->follow_on(backend_named_(job->record()->backend));
+  if (job->record()) job->follow_on(cluster_named(job->record()->backend));
   return job->history().to_json(runtime::unix_seconds());
 }
 

@@ -1,7 +1,6 @@
 // What `bsp-run ui` serves: the page, and the user's jobs for it to show.
 #pragma once
 
-#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -14,10 +13,7 @@ namespace bsp::deploy {
 
 class Ui {
  public:
-  using Backends = std::function<const BackendKind&(const std::string& name)>;
-
-  Ui(std::string token, Backends backend_named)
-      : token_(std::move(token)), backend_named_(std::move(backend_named)) {}
+  explicit Ui(std::string token) : token_(std::move(token)) {}
 
   // From any thread. Both throw Error, with Status::kBadInput for what is not there.
   WebResponse answer(const WebRequest& request);
@@ -28,7 +24,6 @@ class Ui {
   std::string json_of(const std::string& name);
 
   const std::string token_;
-  const Backends backend_named_;
   std::mutex mutex_;
   std::map<std::string, std::shared_ptr<WatchedJob>> jobs_;
 };

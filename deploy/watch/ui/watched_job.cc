@@ -5,7 +5,6 @@
 #include <thread>
 
 #include "deploy/backends/cluster/steward_client.h"
-#include "deploy/job/has_launcher.h"
 
 namespace bsp::deploy {
 namespace {
@@ -14,7 +13,7 @@ constexpr Duration kRedialDelay = 15s;
 
 }  // namespace
 
-void WatchedJob::follow_on(const BackendKind& backend) {
+void WatchedJob::follow_on(const ClusterBackend& backend) {
   const std::lock_guard lock(mutex_);
   catch_up();
   if (history_.view().is_over() || follows_journal_.exchange(true)) return;
@@ -32,7 +31,7 @@ void WatchedJob::follow_on(const BackendKind& backend) {
   }).detach();
 }
 
-Outcome WatchedJob::follow_journal(const BackendKind& backend, double since) {
+Outcome WatchedJob::follow_journal(const ClusterBackend& backend, double since) {
   const auto heard = [&](const nlohmann::json& event, std::string_view) {
     const std::lock_guard lock(mutex_);
     if (event.value("time", 0.0) <= since) return;
@@ -40,7 +39,7 @@ Outcome WatchedJob::follow_journal(const BackendKind& backend, double since) {
     history_.add(event);
   };
   try {
-    const auto scheduler = backend.make(record_->settings);
+    const auto scheduler = backend.make_scheduler(record_->settings);
     StewardClient follower(*scheduler, *record_, {.heard = heard});
     follower.ignore_start_problems();
     follower.await([] { return false; });
@@ -74,7 +73,7 @@ void WatchedJob::catch_up() {
   if (auto end = folder_.outcome(); !record_ || (has_left_cluster && end))
     unlogged_end_ = std::move(end);
   if (follows_journal_) return;
-  if (!record_ && !unlogged_end_ && !has_launcher(folder_))
+  if (!record_ && !unlogged_end_ && !folder_.has_launcher())
     unlogged_end_ = Outcome{Status::kUnavailable, "its launcher was killed"};
   feed_.skim([this](const nlohmann::json& event, std::string_view) {
     // The folder may still hold an earlier submission's lines.

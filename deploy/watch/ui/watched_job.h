@@ -5,6 +5,7 @@
 #include <mutex>
 #include <optional>
 
+#include "deploy/backends/cluster/cluster_backend.h"
 #include "deploy/backends/cluster/submission_record.h"
 #include "deploy/job/job_feed.h"
 #include "deploy/job/job_folder.h"
@@ -22,7 +23,7 @@ class WatchedJob : public std::enable_shared_from_this<WatchedJob> {
   const std::optional<SubmissionRecord>& record() const { return record_; }
   // Its folder has a cluster's job only while a launcher is attached. From now on, the steward's
   // journal is read instead, on a thread that ends with the job.
-  void follow_on(const BackendKind& backend);
+  void follow_on(const ClusterBackend& backend);
   bool follows_journal() const { return follows_journal_; }
 
   // Each has read all that is new.
@@ -33,7 +34,7 @@ class WatchedJob : public std::enable_shared_from_this<WatchedJob> {
   void catch_up();
   // What no line says: the job's name before its first event, and the end of one that was killed.
   std::vector<nlohmann::json> missing_events() const;
-  Outcome follow_journal(const BackendKind& backend, double since);
+  Outcome follow_journal(const ClusterBackend& backend, double since);
 
   const JobFolder folder_;
   const std::optional<SubmissionRecord> record_;

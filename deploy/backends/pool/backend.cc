@@ -1,4 +1,5 @@
-// A job on a pool: a local one, whose workers are in slots.
+#include "deploy/backends/pool/backend.h"
+
 #include <fmt/core.h>
 #include <sys/stat.h>
 
@@ -6,11 +7,11 @@
 
 #include "bsp/model.h"
 #include "coordinator/control/publishing.h"
-#include "deploy/backends/local/local_launch.h"
-#include "deploy/backends/pool/backend.h"
 #include "deploy/backends/pool/pool_client.h"
 #include "deploy/job/apps.h"
+#include "deploy/job/launch_context.h"
 #include "io/storage/location.h"
+#include "runtime/plugin/plugin.h"
 
 namespace bsp::deploy {
 namespace {
@@ -61,15 +62,34 @@ mode_t share_folders(const JobRequest& request, const proto::Spec& spec) {
 
 }  // namespace
 
-Outcome launch_on_pool(const JobRequest& given, const std::string& app, runtime::Plugin& plugin) {
-  JobRequest request = given;
+PoolBackend::PoolBackend()
+    : LocalBackend(
+          kPool,
+          {{"pool", "NAME", "The pool (default: default)"},
+           {"pool-secret", "FILE", "The pool's secret (default: --secret-file)"},
+           {"pool-label", "LABEL", "Use only agents with this label; may repeat", true},
+           {"pool-user", "NAME", "Whose turn the job takes (default: your login)"},
+           {"priority", "N", "From -1000 to 1000; a higher takes slots from a lower (default 0)"},
+           {"queue-timeout", "TIME", "Longest wait with no slot (default 24h)"},
+           {"env", "NAME[=VALUE]", "Set a variable; may repeat", true}}) {}
+
+void PoolBackend::check(const JobRequest& request) const {
+  const Placement& placement = request.placement;
+  if (placement.detach || placement.dry_run || placement.scratch_size != 0)
+    refuse("--detach, --dry-run and --scratch-size are not for a pool");
+  if (request.masters == 0) refuse("--masters: a job on a pool needs one");
+  LocalBackend::check(request);
+}
+
+Outcome PoolBackend::run(LaunchContext& context) const {
+  JobRequest& request = context.request;
   runtime::ProcessOptions& process = request.process;
   const auto options =
-      pool::JobOptions::parse(request.cluster.settings, process.zk, process.secret_file);
+      pool::JobOptions::parse(request.placement.settings, process.zk, process.secret_file);
   // A job's secret is stored and handed on, so it is never the pool's.
   if (process.secret_file == options.access.secret_file) process.secret_file.clear();
   Assignment common;
-  add_code(common, app, plugin);
+  add_code(common, request.app, context.plugin);
   common.set_threads(process.threads);
   common.set_memory(process.memory);
   common.set_scratch(process.scratch);
@@ -89,7 +109,7 @@ Outcome launch_on_pool(const JobRequest& given, const std::string& app, runtime:
     assignment.set_umask(share_folders(request, spec));
     return pool::make_pool_client(loop, request, options, assignment, std::move(hooks));
   };
-  return launch(request, plugin, /*observer=*/nullptr, make_pool_client);
+  return launch(context, make_pool_client);
 }
 
 }  // namespace bsp::deploy

@@ -1,14 +1,14 @@
-#include "deploy/backends/cluster/cluster_launch.h"
+#include "deploy/backends/cluster/cluster_backend.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
 #include "deploy/backends/cluster/attached_job.h"
+#include "deploy/backends/cluster/cluster_commands.h"
 #include "deploy/backends/cluster/submission.h"
 #include "deploy/job/admission.h"
 #include "deploy/job/path_checks.h"
-#include "deploy/watch/exporters/exporters.h"
 #include "io/net/secret.h"
 
 namespace bsp::deploy {
@@ -19,11 +19,11 @@ constexpr int kMostAttempts = 4;
 // Decides between a new submission and one that is there already.
 class ClusterLaunch {
  public:
-  ClusterLaunch(const JobRequest& request, SubmissionDraft draft, Scheduler& scheduler)
-      : request_(request), draft_(std::move(draft)), scheduler_(scheduler) {}
+  ClusterLaunch(LaunchContext& context, SubmissionDraft draft, Scheduler& scheduler)
+      : context_(context), draft_(std::move(draft)), scheduler_(scheduler) {}
 
   Outcome run() {
-    add_exporters(reporter_, request_, job());
+    context_.set_planned(job(), /*logs=*/"");
     draft_.record.settings = scheduler_.settings();
     for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
       const auto deployed = scheduler_.find(job());
@@ -77,7 +77,7 @@ class ClusterLaunch {
 
   // None if another launcher has been quicker.
   std::optional<Outcome> submit() {
-    // What cannot be said in the cluster's language is refused before anything is made.
+    // A request that the cluster cannot express is refused before anything is made.
     scheduler_.render(submission_of(request_, draft_));
     const std::string secret = settle_secret();
     const SubmissionRecord& record = draft_.record;
@@ -90,7 +90,8 @@ class ClusterLaunch {
     // A launcher that was clearing up after the last submission may have taken it away.
     scheduler_.keep_secret(job(), secret);
     record.remember();
-    reporter_.say(fmt::format("submitted job {} to {}", job(), record.backend));
+    context_.set_admitted();
+    context_.client.notice(fmt::format("submitted job {} to {}", job(), record.backend));
     if (may_leave_at_once()) return detached(job());
 
     AttachedJob attached_job = attend(AttachedJob::As::kSubmitter, record);
@@ -104,8 +105,9 @@ class ClusterLaunch {
     if (const auto differs = difference_from(record)) refuse_running(job(), *differs);
     if (!request_.process.secret_file.empty()) settle_secret();
     record.remember();
+    context_.set_admitted();
     if (may_leave_at_once()) return detached(job());
-    reporter_.say(fmt::format("attaching to job {}, which is running", job()));
+    context_.client.notice(fmt::format("attaching to job {}, which is running", job()));
 
     AttachedJob attached_job = attend(AttachedJob::As::kObserver, record);
     Outcome outcome = attached_job.see_through();
@@ -116,39 +118,64 @@ class ClusterLaunch {
     return std::nullopt;
   }
 
-  bool may_leave_at_once() const { return request_.cluster.detach && draft_.library.empty(); }
+  bool may_leave_at_once() const { return request_.placement.detach && draft_.library.empty(); }
 
   AttachedJob attend(AttachedJob::As role, const SubmissionRecord& record) {
-    // Unless the folder is a local job's too.
+    // A local job of the same name keeps its feed.
     if (const JobFolder folder(job());
         folder.has(JobFolder::kCluster) && !folder.has(runtime::kSpecFile)) {
       FeedWriter::clear(folder);
-      reporter_.feed(folder);
+      context_.open_feed(folder);
     }
-    return {role, request_, scheduler_, record, draft_.library, reporter_};
+    return {role, context_, scheduler_, record, draft_.library};
   }
 
-  const JobRequest& request_;
+  LaunchContext& context_;
+  const JobRequest& request_ = context_.request;
   SubmissionDraft draft_;
   Scheduler& scheduler_;
-  Reporter reporter_{request_};
+
   std::optional<Outcome> earlier_;  // Of this same job, which has succeeded unwatched.
 };
 
 }  // namespace
 
-Outcome launch_on_cluster(JobRequest request, const std::string& app, runtime::Plugin& plugin,
-                          const BackendKind& backend) {
-  const auto scheduler = backend.make(request.cluster.settings);
-  if (std::ranges::count(request.cluster.arguments, "--give-up-after") == 0) {
+void ClusterBackend::check(const JobRequest& request) const {
+  if (request.process.zk.empty())
+    refuse("--on {} needs --zk, a ZooKeeper that the cluster reaches", name);
+  if (request.placement.detach && (request.metrics || request.settings.trace()))
+    refuse("--metrics and --trace are the launcher's work, so they cannot go with --detach");
+  if (request.masters == 0) refuse("--masters: a job on a cluster needs one");
+}
+
+Outcome ClusterBackend::run(LaunchContext& context) const {
+  JobRequest& request = context.request;
+  const auto scheduler = make_scheduler(request.placement.settings);
+  if (std::ranges::count(request.placement.arguments, "--give-up-after") == 0) {
     request.settings.set_give_up_us(
         std::max(request.settings.give_up_us(), scheduler->longest_restart().count()));
   }
-  SubmissionDraft draft = draft_submission(request, app, plugin);
-  check_paths(request, plugin, draft.record.job, /*input_plan=*/"");
-  if (request.cluster.dry_run)
+  SubmissionDraft draft = draft_submission(request, context.plugin);
+  check_paths(request, context.plugin, draft.record.job, /*input_plan=*/"");
+  if (request.placement.dry_run)
     return {Status::kDone, scheduler->render(submission_of(request, draft))};
-  return ClusterLaunch(request, std::move(draft), *scheduler).run();
+  return ClusterLaunch(context, std::move(draft), *scheduler).run();
+}
+
+std::unique_ptr<JobControl> ClusterBackend::find(const std::string& job,
+                                                 const BackendSettings& settings,
+                                                 const Warn&) const {
+  return std::make_unique<ClusterJobControl>(*this, settings, job);
+}
+
+std::optional<std::vector<JobInfo>> ClusterBackend::list(const BackendSettings& settings) const {
+  static constexpr std::array kStates{"running", "done", "failed"};
+  std::vector<JobInfo> jobs;
+  for (const SubmissionStatus& job : make_scheduler(settings)->list()) {
+    const char* state = kStates.at(static_cast<size_t>(job.state));
+    jobs.push_back(describe_submission(SubmissionRecord::parse(job.record), {}, state));
+  }
+  return jobs;
 }
 
 }  // namespace bsp::deploy

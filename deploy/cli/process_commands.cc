@@ -1,7 +1,9 @@
-// The command lines of a job's own processes.
+// The commands that are a job's own processes: `master`, `worker` and `steward`.
 #include <algorithm>
 
+#include "deploy/backends/cluster/steward.h"
 #include "deploy/cli/command_line.h"
+#include "deploy/cli/commands.h"
 #include "deploy/job/job_folder.h"
 #include "deploy/watch/page/page.h"
 
@@ -22,9 +24,32 @@ Options::Option add_member_options(Options& options, MemberOptions& member) {
   return submission;
 }
 
+Outcome run_as(proto::Member::Role role, const Arguments& arguments) {
+  MemberOptions member{
+      .process = {.role = role, .scratch = default_scratch(), .make_page = make_report_page}};
+  runtime::ProcessOptions& process = member.process;
+  Options options(runtime::role_name(role));
+  add_member_options(options, member);
+  options.text("run", "ID",
+               "In place of --submission: a launcher's run, as `bsp-run status` shows it",
+               process.run);
+  // Between a launcher and its children.
+  options.group("");
+  options.count("launcher-socket", "", 0, INT32_MAX,
+                [&](uint64_t n) { process.launcher_socket = static_cast<int>(n); });
+  options.path("job-folder", "", "", process.job_folder);
+  options.count("share", "", 0, kMostWorkers, [&](uint64_t n) { process.share = n; });
+  options.count("shares", "", 0, kMostWorkers, [&](uint64_t n) { process.shares = n; });
+  options.parse(arguments);
+  if (process.run.empty() == member.submission.empty()) refuse("give either --submission or --run");
+  check_job_name(process.job);
+  if (member.submission.empty()) runtime::run_process(process);
+  run_member(member);
+}
+
 }  // namespace
 
-// Not /tmp, which is often memory.
+// /tmp is not the default, because it is often in memory.
 std::string default_scratch() {
   const char* temporary = std::getenv("TMPDIR");
   return temporary != nullptr && temporary[0] != '\0' ? parse_path(temporary) : "/var/tmp";
@@ -57,33 +82,15 @@ void add_process_options(Options& options, runtime::ProcessOptions& process, boo
       .required(required);
 }
 
-MemberOptions parse_member(proto::Member::Role role, Arguments arguments) {
-  MemberOptions member{
-      .process = {.role = role, .scratch = default_scratch(), .make_page = make_report_page}};
-  runtime::ProcessOptions& process = member.process;
-  Options options(runtime::role_name(role));
-  add_member_options(options, member);
-  options.text("run", "ID",
-               "In place of --submission: a launcher's run, as `bsp-run status` shows it",
-               process.run);
-  // Between a launcher and its children.
-  options.group("");
-  options.count("launcher-socket", "", 0, INT32_MAX,
-                [&](uint64_t n) { process.launcher_socket = static_cast<int>(n); });
-  options.path("job-folder", "", "", process.job_folder);
-  options.count("share", "", 0, kMostWorkers, [&](uint64_t n) { process.share = n; });
-  options.count("shares", "", 0, kMostWorkers, [&](uint64_t n) { process.shares = n; });
-  options.parse(std::move(arguments));
-  if (process.run.empty() == member.submission.empty()) refuse("give either --submission or --run");
-  check_job_name(process.job);
-  return member;
-}
+Outcome run_master(const Arguments& arguments) { return run_as(proto::Member::MASTER, arguments); }
 
-StewardOptions parse_steward(Arguments arguments) {
+Outcome run_worker(const Arguments& arguments) { return run_as(proto::Member::WORKER, arguments); }
+
+Outcome serve_as_steward(const Arguments& arguments) {
   const auto dashes = std::ranges::find(arguments, "--");
   const Arguments job(dashes + (dashes == arguments.end() ? 0 : 1), arguments.end());
-  arguments.erase(dashes, arguments.end());
   StewardOptions steward;
+  steward.process.make_page = make_report_page;
   Options options("steward");
   add_member_options(options, steward).required();
   options.toggle("cancel", "Discard the job's state, and run nothing",
@@ -92,15 +99,15 @@ StewardOptions parse_steward(Arguments arguments) {
   options.group("");
   options.location("mailbox", "", steward.mailbox);
   options.text("posted-plugin", "", "", steward.posted_plugin);
-  options.parse(std::move(arguments));
+  options.parse({arguments.begin(), dashes});
   check_job_name(steward.process.job);
-  if (steward.cancels) return steward;
+  if (steward.cancels) run_steward(steward);
   if (job.empty()) refuse("usage: bsp-run steward OPTIONS -- APP OPTIONS");
   steward.app = job.front();
   steward.parse = [job](runtime::Plugin& plugin) {
-    return parse_job(job.front(), plugin, {job.begin() + 1, job.end()}, /*needs_output=*/true);
+    return parse_job("", job.front(), plugin, {job.begin() + 1, job.end()});
   };
-  return steward;
+  run_steward(steward);
 }
 
 }  // namespace bsp::deploy
