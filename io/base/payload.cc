@@ -9,7 +9,7 @@
 #include <new>
 #include <utility>
 
-#include "io/net/secret.h"
+#include "io/base/crypto.h"
 
 namespace bsp::io {
 namespace {

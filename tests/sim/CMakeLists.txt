@@ -2,7 +2,8 @@ add_library(bsp_models STATIC bucket_model.cc disk_model.cc zookeeper_model.cc n
 target_link_libraries(bsp_models PUBLIC bsp_api bsp_coordinator_control)
 
 add_library(bsp_simulation OBJECT cluster.cc promises.cc scenario.cc simulate.cc workload.cc)
-target_link_libraries(bsp_simulation PUBLIC bsp_runtime_master bsp_runtime_worker bsp_runtime_sweep bsp_runtime_store bsp_models)
+target_link_libraries(bsp_simulation PUBLIC bsp_runtime_master bsp_runtime_worker bsp_runtime_sweep bsp_runtime_store
+  bsp_runtime_plan bsp_models)
 
 function(bsp_add_simulator name)
   add_executable(${name} ${ARGN})

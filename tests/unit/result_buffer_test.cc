@@ -38,8 +38,8 @@ class Letters final : public WorkerJob {
   AnswerPtr answer(uint32_t, const std::atomic<bool>&, AnswerPtr) override { return nullptr; }
 };
 
-struct OutboxTest : testing::Test {
-  OutboxTest() {
+struct ResultBufferTest : testing::Test {
+  ResultBufferTest() {
     proto::Round round;
     round.set_phase(proto::COMPUTE);
     round.set_holds(true);
@@ -47,8 +47,8 @@ struct OutboxTest : testing::Test {
   }
 
   void pool(Range partitions, std::string letters) {
-    ResultBuffer::Executor pool{PartitionSet(partitions),
-                                std::make_unique<Letters::Text>(std::move(letters))};
+    ResultBuffer::Pool pool{PartitionSet(partitions),
+                            std::make_unique<Letters::Text>(std::move(letters))};
     outbox.give_back(pool);
   }
 
@@ -57,7 +57,7 @@ struct OutboxTest : testing::Test {
   proto::Result result;
 };
 
-TEST_F(OutboxTest, SendsAllPoolsAsOneAnswerUnderTheFirstNode) {
+TEST_F(ResultBufferTest, SendsAllPoolsAsOneAnswerUnderTheFirstNode) {
   pool({8, 9}, "b");
   pool({1, 4}, "a");
   EXPECT_EQ(*outbox.take(result), "ab");
@@ -67,7 +67,7 @@ TEST_F(OutboxTest, SendsAllPoolsAsOneAnswerUnderTheFirstNode) {
 }
 
 // The leader drops a pool that overlaps another's, and asks for the rest of it again.
-TEST_F(OutboxTest, TellsApartKeptPoolsThatStartWithTheSameNode) {
+TEST_F(ResultBufferTest, TellsApartKeptPoolsThatStartWithTheSameNode) {
   pool({8, 9}, "b");
   pool({0, 4}, "a");
   outbox.take(result);
