@@ -1,5 +1,8 @@
 find_package(GTest REQUIRED)
 
+# The tests of everything but the apps' mathematics: `tests/run sanitize core` builds and runs these.
+add_custom_target(core_tests)
+
 # bsp_add_test(NAME SOURCES ... LIBRARIES ...): one GoogleTest program, run by ctest as NAME.
 function(bsp_add_test name)
   cmake_parse_arguments(ARG "" "" "SOURCES;LIBRARIES" ${ARGN})
@@ -12,6 +15,10 @@ function(bsp_add_test name)
     BSP_BUILD_DIR="${PROJECT_BINARY_DIR}")
   set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   add_test(NAME ${name} COMMAND ${name}_test)
+  if(NOT CMAKE_CURRENT_SOURCE_DIR MATCHES "/tests/apps$")
+    add_dependencies(core_tests ${name}_test)
+    set_tests_properties(${name} PROPERTIES LABELS core)
+  endif()
 endfunction()
 
 add_subdirectory(unit)

@@ -8,8 +8,7 @@
 namespace bsp::io {
 namespace {
 
-// Ages grow by whole intervals between checks, so that a process that was suspended accuses no
-// disk.
+// Ages grow by whole intervals between checks, so time spent suspended is not blamed on a disk.
 constexpr int kChecksPerLimit = 4;
 constexpr uint64_t kLeastBytesPerMicrosecond = 2;
 

@@ -1,4 +1,4 @@
-// A mounted file system can keep a call for ever, and nothing calls a thread back from there.
+// A call to a mounted file system can block for ever, and cannot be interrupted.
 #pragma once
 
 #include <cstdint>

@@ -10,7 +10,7 @@
 
 namespace bsp::io {
 
-// Below this, to copy a payload costs less than to lend it.
+// A smaller payload is cheaper to copy than to share through memory.
 inline constexpr size_t kMinSharedBytes = size_t{16} << 10;
 
 // Bytes that are being put together. A large buffer lives in a memory file, so that processes on

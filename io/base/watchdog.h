@@ -7,7 +7,7 @@
 namespace bsp::io {
 
 // Calls back once after `limit` without a feed(). Time during which this process did not run
-// itself is not counted, so an overloaded or suspended machine accuses nobody.
+// itself is not counted, so a machine that was overloaded or suspended does not blame its peers.
 class Watchdog {
  public:
   Watchdog(Loop& loop, Duration limit, Callback on_timeout);

@@ -11,7 +11,7 @@ namespace bsp::io {
 // Each side proves that it holds the key, without sending it:
 //   server: nonce    client: nonce, MAC("client", both nonces)    server: MAC("server", both
 //   nonces)
-// The server proves last, so a stranger gets random bytes and nothing else.
+// The server proves last, so a client without the key gets random bytes and nothing else.
 class Authentication final : public Stage {
  public:
   enum class Side { kClient, kServer };

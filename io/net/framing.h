@@ -39,7 +39,7 @@ class Framing final : public Stage {
   std::span<char> space();
   // Passes on the frames that `count` more bytes complete. Throws ProtocolError.
   void received(size_t count);
-  // Lifts the limit on strangers' frames.
+  // Lifts the limit on the frames of a peer that has not authenticated.
   void trust() { trusted_ = true; }
 
   void write(std::string_view header, const Payload& payload) override;

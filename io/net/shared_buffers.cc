@@ -10,7 +10,7 @@ constexpr size_t kMappingsKept = 3;
 }  // namespace
 
 void SharedBuffers::abandon() {
-  for (const Payload& loan : unreleased_) loan.buffer()->retire();
+  for (const Payload& shared : unreleased_) shared.buffer()->retire();
   unreleased_.clear();
 }
 
@@ -51,7 +51,7 @@ std::shared_ptr<Mapping> SharedBuffers::map(const SharedFile& file) {
   if (kept != mappings_.end()) mappings_.erase(kept);
   if (mappings_.size() == kMappingsKept) mappings_.erase(mappings_.begin());
   auto mapping = std::make_shared<Mapping>(file, /*writable=*/false);
-  if (mapping->data() == nullptr) throw ProtocolError("a lent buffer is gone");
+  if (mapping->data() == nullptr) throw ProtocolError("a shared buffer is gone");
   if (receive_buffers_->keep_mapped(file.size)) {
     mappings_.emplace_back(mapping.get(),
                            [mapping, receive_buffers = receive_buffers_](Mapping* each) {
@@ -64,19 +64,19 @@ std::shared_ptr<Mapping> SharedBuffers::map(const SharedFile& file) {
 Payload SharedBuffers::borrow(const SharedFile& file) {
   const std::shared_ptr<Mapping> mapping = map(file);
   auto release = lifetime_.guard([this, file] { send(Tag::kReleased, {}, nullptr, file.bytes()); });
-  const std::shared_ptr<const char> loan(mapping->data(),
-                                         [mapping, release](const char*) mutable { release(); });
+  const std::shared_ptr<const char> shared(mapping->data(),
+                                           [mapping, release](const char*) mutable { release(); });
   const std::string_view bytes(mapping->data(), file.size);
   const bool is_kept = std::ranges::find(mappings_, mapping) != mappings_.end();
-  return is_kept ? Payload(bytes, loan) : Payload::briefly_mapped(bytes, loan);
+  return is_kept ? Payload(bytes, shared) : Payload::briefly_mapped(bytes, shared);
 }
 
 void SharedBuffers::on_released(const SharedFile& file) {
-  const auto loan = std::ranges::find(
+  const auto shared = std::ranges::find(
       unreleased_, file.name.data(),
       [](const Payload& each) -> const std::string& { return each.buffer()->file().path(); });
-  if (loan == unreleased_.end()) throw ProtocolError("that is not on loan");
-  unreleased_.erase(loan);
+  if (shared == unreleased_.end()) throw ProtocolError("a released buffer was never shared");
+  unreleased_.erase(shared);
   if (unreleased_.empty()) all_released_();
 }
 

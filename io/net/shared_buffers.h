@@ -10,8 +10,8 @@
 
 namespace bsp::io {
 
-// Between two processes of one machine, a large payload is lent instead of sent: the frame names
-// the sender's memory file, and the peer reads it in place. It goes back when the peer lets go.
+// Between two processes of one machine, a large payload is not copied. The frame names the sender's
+// memory file, the peer reads it in place, and a second frame releases it.
 class SharedBuffers final : public Stage {
  public:
   SharedBuffers(const SharedMemoryRing& ring, std::shared_ptr<ReceiveBuffers> receive_buffers,
@@ -25,7 +25,7 @@ class SharedBuffers final : public Stage {
   void write(std::string_view header, const Payload& payload) override;
 
   bool has_unreleased() const { return !unreleased_.empty(); }
-  // The peer will hand nothing back any more.
+  // The peer will release nothing any more.
   void abandon();
 
  private:

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "io/net/frame_queue.h"
 #include "io/net/pipeline.h"
 #include "io/net/shared_file.h"
 
@@ -11,9 +12,7 @@ namespace bsp::io {
 
 // Between two processes of one machine, small frames go through a ring in shared memory. While the
 // reader is awake that takes no system call; if it sleeps, an empty frame on the socket wakes it.
-//
-// A frame that does not fit takes the socket. Each frame in the ring says how many have taken the
-// socket before it, which keeps all of them in order.
+// A frame that does not fit takes the socket.
 class SharedMemoryRing final : public Stage {
  public:
   // Before opened(). Without it, this stage only passes frames on.
@@ -35,20 +34,18 @@ class SharedMemoryRing final : public Stage {
  private:
   // The last byte of every header on the socket.
   enum class Tag : char { kFrame, kOffer, kAccepted, kWakeUp };
-  struct Ring;
 
   void send(Tag tag, std::string_view header, const Payload& payload = nullptr);
-  bool put(std::string_view header, std::string_view payload);
 
   bool offers_ = false;
   std::string header_;
 
   Buffer own_memory_;
-  Ring* outbound_ = nullptr;
+  FrameQueue* outbound_ = nullptr;
   uint64_t sent_by_socket_ = 0;
 
   std::optional<Mapping> peers_memory_;
-  Ring* inbound_ = nullptr;
+  FrameQueue* inbound_ = nullptr;
   uint64_t received_by_socket_ = 0;
 };
 

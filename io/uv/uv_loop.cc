@@ -11,7 +11,7 @@
 namespace bsp::io {
 namespace {
 
-// Of timers and sockets, while polled sources keep the loop busy.
+// How long timers and sockets may wait while shared-memory rings keep the loop busy.
 constexpr Duration kMaxPollInterval = 500us;
 
 // Counted in turns, which take about a microsecond of this thread each however crowded the core is.
@@ -104,7 +104,7 @@ void UvLoop::spin() {
     const Time before = now();
     sched_yield();
     time = now();
-    // But a process that keeps the core is best dealt with by sleeping: a wake-up preempts it.
+    // If another process is busy on this core, sleeping is faster, since a wake-up preempts it.
     if (time - before > kTimeSlice) {
       spin_backoff_ = before - no_spin_until_ < 4 * kTimeSlice
                           ? std::clamp(2 * spin_backoff_, kTimeSlice, kMaxSpinBackoff)

@@ -59,8 +59,8 @@ class UvLoop final : public Loop {
   void run();
   // From any thread.
   void stop();
-  // After a message the next often comes so soon that to sleep would cost more than to look. So
-  // after each expect_more(), a loop that spins looks a number of times first.
+  // The next message often comes sooner than a thread could sleep and wake. So after each
+  // expect_more(), a loop that may spin polls a number of times before it sleeps.
   void allow_spinning() { spins_ = true; }
   bool spins() const { return spins_; }
   void expect_more() { has_traffic_ = true; }

@@ -13,6 +13,8 @@ endfunction()
 
 bsp_add_simulator(simulate)
 add_test(NAME simulation COMMAND simulate 15000)
+add_dependencies(core_tests simulate)
+set_tests_properties(simulation PROPERTIES LABELS core)
 
 # Mutants show how much the simulator can find, and a sanitizer adds nothing to that.
 if(BSP_SANITIZE)

@@ -3,3 +3,6 @@ bsp_add_test(unit
     zookeeper_contract_test.cc net_test.cc result_buffer_test.cc protocol_test.cc runtime_test.cc
     watch_test.cc
   LIBRARIES bsp_deploy_backends_local bsp_models PkgConfig::hwy)
+
+# A program of its own, so that it is quick to build under ThreadSanitizer.
+bsp_add_test(frame_queue SOURCES frame_queue_test.cc LIBRARIES bsp_io_base)
