@@ -1,5 +1,7 @@
 find_library(ZOOKEEPER_LIBRARY zookeeper_mt REQUIRED)
 
+bsp_add_folder(coordinator/events LIBRARIES nlohmann_json::nlohmann_json)
+
 bsp_add_folder(coordinator/protocol)
 bsp_add_folder(coordinator/protocol/transfer)
 bsp_add_folder(coordinator/protocol/stateful)

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "coordinator/protocol/commit_pacing.h"
+#include "coordinator/protocol/events_from_proto.h"
 
 namespace bsp::coord {
 namespace {
@@ -51,7 +52,7 @@ Task<std::optional<BlobContents>> CommitLog::read(std::string name) {
 
 Task<> CommitLog::drop_damaged(std::string name) {
   co_await drop(name);
-  membership_.host().events.emit(Event("damaged").with("commit", name));
+  membership_.host().events.emit(event::Damaged{name});
 }
 
 Task<std::optional<proto::Ending>> CommitLog::recover_ending() {
@@ -157,8 +158,8 @@ Task<CommitLog::Cost> CommitLog::commit(Snapshot snapshot) {
   commits_[name] = blob;
   if (step > 0) {
     steps_.push_back(name);
-    std::vector<Event> events = commit_events(snapshot.progress);
-    events.back().with("bytes", blob.size()).with("seconds", to_seconds(loop.now() - began));
+    const auto events =
+        commit_events(snapshot.progress, blob.size(), to_seconds(loop.now() - began));
     for (const Event& event : events) membership_.host().events.emit(event);
   }
   co_await forget(oldest);

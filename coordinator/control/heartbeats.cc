@@ -24,18 +24,19 @@ void Heartbeats::admit(std::unique_ptr<io::Link> link, const proto::Member& memb
   const auto on_message = [this, id, &peer](const proto::Message& message, const io::Payload&) {
     if (!peer.watchdog) return;
     if (message.kind() == proto::Message::FAILURE)
-      return drop(id, "died", std::string(message.failure().cause()));
+      return drop(id, {.crashed_in = message.failure().cause()});
     peer.watchdog->feed();
     peer.counters = message.counters();
     recent_silences_ = 0;
     peer.link->send(message_of(proto::Message::HEARTBEAT));
   };
   peer.link->set_handlers(
-      {.message = on_message, .closed = [this, id](io::Closure) { drop(id, "died"); }});
+      {.message = on_message, .closed = [this, id](io::Closure) { drop(id, {}); }});
   if (member.role() == proto::Member::WORKER) {
     peer.watchdog.emplace(membership_.host().control.loop, membership_.peer_timeout(), [this, id] {
       ++recent_silences_;
-      drop(id, fmt::format("was silent for {} s", to_seconds(membership_.peer_timeout())));
+      drop(id, {.cause = fmt::format("was silent for {} s", to_seconds(membership_.peer_timeout())),
+                .silent = true});
     });
     ++workers_;
     recent_silences_ = 0;
@@ -47,12 +48,12 @@ void Heartbeats::admit(std::unique_ptr<io::Link> link, const proto::Member& memb
   peer.link->send(welcome);
 }
 
-void Heartbeats::drop(WorkerId id, const std::string& cause, const std::string& crashed_in) {
+void Heartbeats::drop(WorkerId id, const WorkerLoss& loss) {
   const auto peer = peers_.extract(id);
   if (!peer || !peer.mapped().watchdog) return;
   --workers_;
   changed_.notify();
-  on_lost_(id, cause, crashed_in);
+  on_lost_(id, loss);
 }
 
 void Heartbeats::complete(proto::JobStatus& status) const {

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "coordinator/control/membership.h"
+#include "coordinator/events/failure.h"
 #include "coordinator/protocol/placement.h"
 
 namespace bsp::coord {
@@ -13,7 +14,7 @@ namespace bsp::coord {
 // holds the standbys' links open so that they notice its death.
 class Heartbeats {
  public:
-  using OnLost = std::function<void(WorkerId, std::string cause, std::string crashed_in)>;
+  using OnLost = std::function<void(WorkerId, WorkerLoss)>;
 
   Heartbeats(Membership& membership, proto::Address data, OnLost on_lost)
       : membership_(membership),
@@ -38,7 +39,7 @@ class Heartbeats {
     std::optional<io::Watchdog> watchdog;  // Only for workers.
   };
 
-  void drop(WorkerId id, const std::string& cause, const std::string& crashed_in = {});
+  void drop(WorkerId id, const WorkerLoss& loss);
 
   Membership& membership_;
   proto::Address data_;

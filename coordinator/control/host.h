@@ -5,7 +5,7 @@
 #include <string>
 
 #include "coordinator/control/zookeeper_client.h"
-#include "coordinator/protocol/event.h"
+#include "coordinator/events/event.h"
 #include "io/base/error.h"
 #include "io/base/loop.h"
 #include "io/net/link.h"
@@ -34,7 +34,7 @@ struct Host {
   io::Storage& storage;
   EventSink& events;
   // From either loop.
-  std::function<void(Status, const std::string& cause)> exit;
+  std::function<void(const Error&)> exit;
   std::function<uint64_t()> resident_bytes = [] { return uint64_t{0}; };
   // The step that the data loop was last at, for other threads and for the log.
   std::atomic<uint64_t> step = 0;

@@ -16,7 +16,7 @@ void LeaderLoop::prepare(const JobSpec& job_spec) {
     try {
       job_ = make_job_(job_spec);
     } catch (const Error& error) {
-      host_.exit(error.status(), error.what());
+      host_.exit(error);
     }
   });
 }
@@ -41,10 +41,8 @@ void LeaderLoop::end_term() {
   });
 }
 
-void LeaderLoop::drop(WorkerId worker, std::string cause, std::string crashed_in) {
-  post([this, worker, cause = std::move(cause), crashed_in = std::move(crashed_in)](Leader&) {
-    hang_up(worker, cause, crashed_in);
-  });
+void LeaderLoop::drop(WorkerId worker, WorkerLoss loss) {
+  post([this, worker, loss = std::move(loss)](Leader&) { hang_up(worker, loss); });
 }
 
 void LeaderLoop::complete(proto::Ending ending, std::function<void(std::optional<Error>)> done) {
@@ -84,15 +82,15 @@ void LeaderLoop::on_join(uint64_t arrival, const proto::Message& message) {
                           [this, id](const proto::Message& next, const io::Payload& payload) {
                             leader_->on_message(id, next, payload);
                           },
-                      .closed = [this, id](io::Closure) { hang_up(id, "died"); }});
+                      .closed = [this, id](io::Closure) { hang_up(id, {}); }});
   links_[id] = std::move(link);
   leader_->on_message(id, message, {});
 }
 
-void LeaderLoop::hang_up(WorkerId worker, const std::string& cause, const std::string& crashed_in) {
+void LeaderLoop::hang_up(WorkerId worker, const WorkerLoss& loss) {
   dropped_.insert(worker);
   links_.erase(worker);
-  leader_->on_lost(worker, cause, crashed_in);
+  leader_->on_lost(worker, loss);
 }
 
 void LeaderLoop::send(WorkerId to, const proto::Message& message, const io::Payload& payload) {

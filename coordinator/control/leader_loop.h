@@ -34,7 +34,7 @@ class LeaderLoop final : private LeaderActions {
   void prepare(const JobSpec& job_spec);
   void begin_term(int32_t epoch, Recovered recovered, Callbacks callbacks);
   void end_term();
-  void drop(WorkerId worker, std::string cause, std::string crashed_in);
+  void drop(WorkerId worker, WorkerLoss loss);
   // Runs the app's completion hook. `done` is called on the data loop.
   void complete(proto::Ending ending, std::function<void(std::optional<Error>)> done);
   void post(std::function<void(Leader&)> event);
@@ -42,7 +42,7 @@ class LeaderLoop final : private LeaderActions {
  private:
   void accept(std::unique_ptr<io::Link> link);
   void on_join(uint64_t arrival, const proto::Message& message);
-  void hang_up(WorkerId worker, const std::string& cause, const std::string& crashed_in = {});
+  void hang_up(WorkerId worker, const WorkerLoss& loss);
 
   Time now() override { return host_.data.loop.now(); }
   void send(WorkerId to, const proto::Message& message, const io::Payload& payload) override;

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "coordinator/control/run_admin.h"
+#include "coordinator/protocol/events_from_proto.h"
 
 namespace bsp::coord {
 
@@ -37,8 +38,8 @@ void LeaderTerm::spawn(Task<> task) {
       if (end_) return;
       const Error error = to_error(thrown);
       // What has failed may be the fence itself, and then there is no way to record an outcome.
-      if (fence_.is_broken()) return host_.exit(error.status(), error.what());
-      spawn(close({error.status(), error.what()}));
+      if (fence_.is_broken()) return host_.exit(error);
+      spawn(close(Failure::of(error)));
     }
   });
 }
@@ -92,12 +93,8 @@ Task<> LeaderTerm::begin_stepping() {
   recovered.failovers = leadership_.record.failovers();
   recovered.job_age = job_age_;
   host_.step = recovered.newest ? recovered.newest->progress.step() : 0;
-  host_.events.emit(Event("leader")
-                        .with("epoch", epoch())
-                        .with("pid", host_.member.pid())
-                        .with("host", host_.member.host())
-                        .with("step", host_.step.load())
-                        .with("reason", leadership_.record.reason()));
+  host_.events.emit(event::Leader{epoch(), process_of(host_.member), host_.step.load(),
+                                  leadership_.record.reason()});
 
   const auto to_us = [this](auto function) {
     return io::relay(host_.control.loop, lifetime_, function);

@@ -38,7 +38,7 @@ Task<> MasterNode::run() {
 void MasterNode::stop() {
   stopping_ = true;
   if (term_ != nullptr) return term_->stop();
-  host_.exit(Status::kUnavailable, "");
+  host_.exit({Status::kUnavailable, ""});
 }
 
 void MasterNode::accept(std::unique_ptr<io::Link> link) {

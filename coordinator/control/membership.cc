@@ -32,12 +32,12 @@ Membership::Membership(Host& host)
       znodes_(host.control.loop, host.zk, host.root),
       spec_changed_(host.control.loop),
       deadline_(host.control.loop, host.zk, give_up_after(),
-                [&host](const Error& error) { host.exit(error.status(), error.what()); }) {}
+                [&host](const Error& error) { host.exit(error); }) {}
 
 void Membership::spawn(Task<> task) {
   fibers_.emplace_back(std::move(task), [this](const std::exception_ptr& thrown) {
     const Error error = to_error(thrown);
-    host_.exit(error.status(), error.what());
+    host_.exit(error);
   });
 }
 
@@ -110,8 +110,9 @@ Task<> Membership::stay_registered() {
 
 Task<> Membership::exit_on_outcome() {
   const proto::Outcome outcome = co_await await_outcome(znodes_);
-  host_.events.emit(Event("over"));
-  host_.exit(static_cast<Status>(outcome.status()), outcome.status() == 0 ? "" : outcome.message());
+  host_.events.emit(event::Over{});
+  host_.exit(
+      {static_cast<Status>(outcome.status()), outcome.status() == 0 ? "" : outcome.message()});
 }
 
 std::string sealed(const std::string& spec_bytes, const io::Secret& secret) {

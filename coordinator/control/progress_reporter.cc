@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "coordinator/protocol/status_event.h"
+#include "coordinator/protocol/events_from_proto.h"
 
 namespace bsp::coord {
 
@@ -42,16 +42,13 @@ void ProgressReporter::report(proto::JobStatus status) {
   heartbeats_.complete(status);
   newest_ = status;
   const Time now = host_.control.loop.now();
-  const auto emit = [&](std::string_view name) {
-    Event event = status_event(name, status);
-    if (commit_began_) event.with("committing_seconds", to_seconds(now - *commit_began_));
-    host_.events.emit(event);
-  };
-  if (now < next_stored_at_) return emit("progress");
+  event::Sample sample = sample_of(status);
+  if (commit_began_) sample.committing_seconds = to_seconds(now - *commit_began_);
+  if (now < next_stored_at_) return host_.events.emit(event::Progress{std::move(sample)});
   // So the stored samples grow with the logarithm of the job's length.
   next_stored_at_ = now + (now - job_started_) * std::clamp(status.workers_size(), 16, 100) / 1600;
-  status.clear_partition_us();
-  emit("sample");
+  sample.partition_seconds.clear();
+  host_.events.emit(std::move(sample));
 }
 
 Duration ProgressReporter::interval() const {

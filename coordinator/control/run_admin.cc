@@ -90,9 +90,15 @@ std::vector<Op> ops_to_close_run(const Leadership& current, const Failure& outco
   closed.set_state(proto::LeaderRecord::CLOSED);
   proto::Outcome record;
   record.set_status(static_cast<int32_t>(outcome.status));
-  record.set_message(outcome.cause.substr(0, kChunkBytes));
-  record.set_first_lost_pid(outcome.first_lost_pid);
-  if (outcome.culprit) *record.mutable_culprit() = *outcome.culprit;
+  record.set_message(outcome.message().substr(0, kChunkBytes));
+  if (outcome.status != Status::kDone) record.set_failure(to_json(outcome));
+  if (outcome.lost) record.set_first_lost_pid(outcome.process.pid);
+  if (outcome.partition && (outcome.phase == "stepping" || outcome.phase == "writing")) {
+    proto::Culprit& culprit = *record.mutable_culprit();
+    culprit.set_step(outcome.step);
+    culprit.set_partition(*outcome.partition);
+    culprit.set_threw(!outcome.lost);
+  }
   return ops(Op::set("leader", closed.SerializeAsString(), current.epoch),
              Op::create("outcome", record.SerializeAsString()));
 }

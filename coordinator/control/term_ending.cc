@@ -51,12 +51,14 @@ Task<> LeaderTerm::run_completion_hook(proto::Ending ending) {
   if (limit == Duration()) {
     co_await returned.wait();
   } else if (const bool in_time = co_await returned.wait_for(limit); !in_time) {
-    failure.emplace(Status::kFailed, "it has run for longer than --step-timeout");
+    failure.emplace(Status::kFailed, "it has run for longer than --step-timeout",
+                    ErrorKind::kStepTimeout);
   }
   if (!failure) co_return;
   throw Error(
       Status::kFailed,
-      fmt::format("the output is complete, but the app's completed() failed: {}", failure->what()));
+      fmt::format("the output is complete, but the app's completed() failed: {}", failure->what()),
+      failure->kind());
 }
 
 Task<> LeaderTerm::close(Failure outcome) {

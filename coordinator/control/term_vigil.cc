@@ -20,7 +20,8 @@ Task<> LeaderTerm::beat() {
             close({Status::kFailed,
                    fmt::format(
                        "the app's code on the master has run for longer than --step-timeout ({} s)",
-                       to_seconds(step_timeout))}));
+                       to_seconds(step_timeout)),
+                   ErrorKind::kStepTimeout}));
       });
     }
     leader_loop_.post([on_pong](Leader&) { on_pong(); });
@@ -54,8 +55,7 @@ Task<> LeaderTerm::watch_workers() {
     const bool cut_off = co_await is_cut_off();
     signs = cut_off ? signs + 1 : 0;
     if (signs > (heartbeats_.recent_silences() > 1 ? 1 : 2)) {
-      host_.events.emit(
-          Event("resigned").with("epoch", epoch()).with("cause", std::string("reaches no worker")));
+      host_.events.emit(event::Resigned{epoch(), "reaches no worker"});
       co_return co_await step_down(End::kResigned);
     }
     const std::optional<uint32_t> wanted =

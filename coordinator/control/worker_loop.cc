@@ -22,7 +22,7 @@ void WorkerLoop::prepare(const JobSpec& job_spec) {
       job_ = make_job_(job_spec);
       if (job_->shape().is_stateful && !address_) listen();
     } catch (const Error& error) {
-      return host_.exit(error.status(), error.what());
+      return host_.exit(error);
     }
     WorkerActions& actions = *this;
     worker_.emplace(*job_, actions, activity_timer_, threads_, job_spec.spec);

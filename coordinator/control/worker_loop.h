@@ -49,7 +49,7 @@ class WorkerLoop final : private WorkerActions {
                     const io::Payload& payload) override;
   void wake_by(Time time) override { alarm_.ring_by(time); }
   void run_blocking(io::Callback work, io::Callback done) override;
-  void released() override { host_.exit(Status::kUnavailable, ""); }
+  void released() override { host_.exit({Status::kUnavailable, ""}); }
   void run(io::Callback work, io::Callback done) override {
     host_.data.pool.run(std::move(work), std::move(done));
   }

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include "coordinator/protocol/events_from_proto.h"
 
 namespace bsp::coord {
 namespace {
@@ -21,7 +22,7 @@ void WorkerNode::warm_up(const JobSpec& job_spec, Range partitions) {
 }
 
 void WorkerNode::stop() {
-  if (!prepared_) return host_.exit(Status::kUnavailable, "");
+  if (!prepared_) return host_.exit({Status::kUnavailable, ""});
   worker_loop_.post([](Worker& worker) { worker.on_leave(); });
 }
 
@@ -47,12 +48,12 @@ Task<> WorkerNode::run() {
   if (membership_.spec().has_input_plan()) membership_.spawn(fetch_layout());
   give_up_timer_.emplace(host_.control.loop, membership_.give_up_after(), [this] {
     const proto::Address& address = leader_.record.control();
-    host_.exit(Status::kUnavailable,
-               fmt::format(
-                   "no leader has answered for {} s{}", to_seconds(membership_.give_up_after()),
-                   address.has_host()
-                       ? fmt::format("; the last was at {} port {}", address.host(), address.port())
-                       : ""));
+    host_.exit(
+        {Status::kUnavailable,
+         fmt::format("no leader has answered for {} s{}", to_seconds(membership_.give_up_after()),
+                     address.has_host() ? fmt::format("; the last was at {} port {}",
+                                                      address.host(), address.port())
+                                        : "")});
   });
   for (Duration backoff = kFirstRedial;;) {
     while (leader_.record.state() != proto::LeaderRecord::HELD) co_await wake_.wait();
@@ -107,8 +108,9 @@ Task<> WorkerNode::watch_app_code(Duration limit) {
   const Duration interval = limit / 4;
   io::Watchdog watchdog(host_.control.loop, limit + interval, [this, limit] {
     host_.exit(
-        Status::kFailed,
-        fmt::format("the app's code ran for longer than --step-timeout ({} s)", to_seconds(limit)));
+        {Status::kFailed,
+         fmt::format("the app's code ran for longer than --step-timeout ({} s)", to_seconds(limit)),
+         ErrorKind::kStepTimeout});
   });
   uint64_t watched = 0;
   const io::Lifetime lifetime;
@@ -137,10 +139,7 @@ Task<bool> WorkerNode::follow(Leadership leader) {
     if (!data_port_unreachable_) give_up_timer_->feed();
     if (message.kind() != Message::WELCOME) return;
     welcomed = true;
-    host_.events.emit(Event("following")
-                          .with("epoch", leader.epoch)
-                          .with("pid", leader.record.holder().pid())
-                          .with("host", leader.record.holder().host()));
+    host_.events.emit(event::Following{leader.epoch, process_of(leader.record.holder())});
     proto::Join join;
     join.set_epoch(leader.epoch);
     join.set_session(message.welcome().session());

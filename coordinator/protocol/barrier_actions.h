@@ -1,6 +1,6 @@
 #pragma once
 
-#include "coordinator/protocol/event.h"
+#include "coordinator/events/event.h"
 #include "coordinator/protocol/placement.h"
 #include "io/base/loop.h"
 #include "io/base/payload.h"

@@ -4,7 +4,6 @@
 
 #include <csignal>
 #include <map>
-#include <nlohmann/json.hpp>
 
 #include "deploy/backends/local/backend.h"
 #include "deploy/backends/local/job_processes.h"
@@ -25,10 +24,10 @@ using Role = JobProcesses::Role;
 // The checksums of every answer and State, from both runs.
 class ChecksumLog {
  public:
-  void add(const nlohmann::json& event) {
-    const Place place{event.at("step"), event.value("partition", kMaster)};
-    const auto [first, is_new] = checksums_.emplace(place, event.at("checksum"));
-    if (!is_new && first->second != event.at("checksum"))
+  void add(const event::Audit& audit) {
+    const Place place{audit.step, audit.partition.value_or(kMaster)};
+    const auto [first, is_new] = checksums_.emplace(place, audit.checksum);
+    if (!is_new && first->second != audit.checksum)
       difference_ = std::min(difference_.value_or(place), place);
   }
 
@@ -53,7 +52,7 @@ class ChecksumLog {
   using Place = std::pair<uint64_t, uint32_t>;
   static constexpr uint32_t kMaster = UINT32_MAX;
 
-  std::map<Place, int64_t> checksums_;
+  std::map<Place, uint64_t> checksums_;
   std::optional<Place> difference_;
 };
 
@@ -62,12 +61,12 @@ class FaultInjector {
  public:
   explicit FaultInjector(uint64_t steps) : steps_(steps) {}
 
-  void on_event(const nlohmann::json& event, JobProcesses& processes) {
-    const std::string name = event.value("event", "");
-    if (name == "leader") leader_ = event.at("pid");
-    const uint64_t step = name == "committed" ? event.value<uint64_t>("step", 0) : 0;
+  void on_event(const coord::Event& event, JobProcesses& processes) {
+    if (const auto* leader = event.as<event::Leader>()) leader_ = leader->process.pid;
+    const auto* commit = event.as<event::Committed>();
+    const uint64_t step = commit != nullptr ? commit->step : 0;
     const bool is_due =
-        faults_ == 0 ? name == "joined" : step > 0 && step >= steps_ * faults_ / kFaults;
+        faults_ == 0 ? event.is<event::Joined>() : step > 0 && step >= steps_ * faults_ / kFaults;
     if (!is_due || faults_ == kFaults || step == steps_) return;
     const std::vector<pid_t> workers = processes.pids(Role::kWorker);
     switch (faults_++ % 4) {
@@ -131,8 +130,8 @@ Outcome check_app(const Arguments& arguments) {
   const std::string calm_output = outputs.path() + "/calm";
   const std::string rough_output = outputs.path() + "/rough";
   ChecksumLog audit;
-  const auto record = [&audit](const nlohmann::json& event, JobProcesses&) {
-    if (event.value("event", "") == "audit") audit.add(event);
+  const auto record = [&audit](const coord::Event& event, JobProcesses&) {
+    if (const auto* checksum = event.as<event::Audit>()) audit.add(*checksum);
   };
   request.workers = 1;
   request.process.threads = 1;
@@ -147,7 +146,7 @@ Outcome check_app(const Arguments& arguments) {
   // Or a quick job would be over before the first fault.
   request.settings.set_commit_each(true);
   Outcome rough = run_with_checksums(request, plugin, rough_output,
-                                     [&](const nlohmann::json& event, JobProcesses& processes) {
+                                     [&](const coord::Event& event, JobProcesses& processes) {
                                        record(event, processes);
                                        injector.on_event(event, processes);
                                      });

@@ -99,7 +99,7 @@ int main(int argc, char** argv) {
   // If our parent has ignored it, the exit statuses of our children would be lost.
   std::signal(SIGCHLD, SIG_DFL);
   bsp::deploy::allow_many_descriptors();
-  const auto [status, message, culprit] = bsp::deploy::run_safely(argc, argv);
+  const auto [status, message, culprit, failure] = bsp::deploy::run_safely(argc, argv);
   if (status == Status::kDone) {
     const bool is_job = bsp::deploy::subcommand_named(argv[1]) == nullptr;
     std::fputs((is_job ? bsp::deploy::printable_lines(message, STDOUT_FILENO) : message).c_str(),

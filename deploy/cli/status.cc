@@ -88,10 +88,10 @@ Lines describe(const JobInfo& job) {
   const auto newest = view.incidents | std::views::reverse | std::views::take(kIncidentsShown);
   for (const char* title = "recently"; const watch::Finding& incident : newest)
     add(std::exchange(title, ""), {ago(incident.time) + ": " + incident.text});
-  const std::vector<watch::Finding> findings = view.findings(job.now);
-  if (!view.is_over() && view.sample.waiting.seconds >= kShortestWaitShown &&
+  const std::vector<watch::Finding> findings = watch::findings_of(view, job.now);
+  if (!view.is_over() && view.sample.waiting_seconds >= kShortestWaitShown &&
       std::ranges::count(findings, "waiting", &watch::Finding::kind) == 0)
-    add("waiting", {view.describe_wait()});
+    add("waiting", {watch::describe_wait(view)});
   for (const watch::Finding& finding : findings) {
     if (finding.kind == "failure") {
       for (const Line& line : failure_report(view, job.logs))
@@ -134,7 +134,7 @@ Outcome show_status(const Arguments& arguments) {
   }
   const JobInfo job = given.job().status();
   if (!as_json) return {Status::kDone, render(describe(job), STDOUT_FILENO)};
-  Json json = job.view.to_json(job.now);
+  Json json = watch::status_json(job.view, job.now);
   json["on"] = job.backend;
   json["zk"] = job.zk;
   if (!job.logs.empty()) json["logs"] = job.logs;

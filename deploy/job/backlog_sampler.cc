@@ -1,7 +1,6 @@
 #include "deploy/job/backlog_sampler.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 #include <utility>
 
 namespace bsp::deploy {
@@ -29,7 +28,8 @@ bool BacklogSampler::takes(std::string_view line) {
   const std::string_view name = name_in(line);
   const auto routine = std::ranges::find(routines_, name, &Routine::name);
   // The next line has that trial's last metrics.
-  if (std::exchange(follows_trial_, name == "trial") || routine == routines_.end()) return true;
+  if (std::exchange(follows_trial_, name == event::Trial::kName) || routine == routines_.end())
+    return true;
   const double share = static_cast<double>(offset_) / static_cast<double>(backlog_);
   if (static_cast<double>(routine->taken_bytes) <
       share * static_cast<double>(routine->most_bytes)) {
@@ -40,12 +40,12 @@ bool BacklogSampler::takes(std::string_view line) {
   return false;
 }
 
-nlohmann::json BacklogSampler::summary() const {
-  nlohmann::json counts;
+event::Skimmed BacklogSampler::summary() const {
+  event::Skimmed skimmed;
   for (const Routine& routine : routines_) {
-    if (routine.left_out > 0) counts[std::string(routine.name)] = routine.left_out;
+    if (routine.left_out > 0) skimmed.counts.emplace_back(routine.name, routine.left_out);
   }
-  return counts.is_null() ? counts : nlohmann::json{{"event", "skimmed"}, {"counts", counts}};
+  return skimmed;
 }
 
 }  // namespace bsp::deploy

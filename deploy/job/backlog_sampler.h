@@ -2,8 +2,8 @@
 
 #include <array>
 #include <cstdint>
-#include <nlohmann/json_fwd.hpp>
 #include <string_view>
+#include "coordinator/events/event.h"
 
 namespace bsp::deploy {
 
@@ -15,8 +15,8 @@ class BacklogSampler {
 
   // To be asked for every line, in order.
   bool takes(std::string_view line);
-  // An event `skimmed`, with the `counts` of the lines that were not taken. Null if all were.
-  nlohmann::json summary() const;
+  // The counts of the lines that were not taken.
+  event::Skimmed summary() const;
 
  private:
   struct Routine {
@@ -29,12 +29,12 @@ class BacklogSampler {
   const uint64_t backlog_;
   uint64_t offset_ = 0;
   bool follows_trial_ = false;
-  std::array<Routine, 6> routines_{{{"committed", 6 << 20},
-                                    {"sample", 12 << 20},
-                                    {"leased", 0},
-                                    {"moved", 64 << 10},
-                                    {"speculated", 64 << 10},
-                                    {"benched", 64 << 10}}};
+  std::array<Routine, 6> routines_{{{event::Committed::kName, 6 << 20},
+                                    {event::Sample::kName, 12 << 20},
+                                    {event::Leased::kName, 0},
+                                    {event::Moved::kName, 64 << 10},
+                                    {event::Speculated::kName, 64 << 10},
+                                    {event::Benched::kName, 64 << 10}}};
 };
 
 }  // namespace bsp::deploy

@@ -7,7 +7,6 @@
 #include <functional>
 #include <future>
 #include <memory>
-#include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
 
@@ -29,8 +28,8 @@ struct JobCallbacks {
   std::function<void(const std::string& job, const std::string& logs)> planned =
       [](const std::string&, const std::string&) {};
   // `line` is the event as it stands in events.jsonl.
-  std::function<void(const nlohmann::json& event, std::string_view line)> event =
-      [](const nlohmann::json&, std::string_view) {};
+  std::function<void(const coord::Event& event, std::string_view line)> event =
+      [](const coord::Event&, std::string_view) {};
   // Such as "resuming job clicks".
   std::function<void(const std::string& text)> notice = [](const std::string&) {};
   Warn warning = [](const std::string&) {};

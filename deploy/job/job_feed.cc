@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 
 #include <array>
-#include <nlohmann/json.hpp>
 
 #include "coordinator/control/publishing.h"
 #include "coordinator/control/znodes.h"
@@ -30,7 +29,7 @@ uint64_t size_of(const io::Descriptor& file) {
 
 watch::JobView earlier_launches(const proto::Spec& spec) {
   struct Reader final : runtime::ReportPage {
-    void add(const nlohmann::json& event) override { view.add(event); }
+    void add(const coord::Event& event) override { view.add(event); }
     double earlier_seconds() const override { return view.earlier_seconds; }
     std::string html() const override { return ""; }
     watch::JobView view;
@@ -49,19 +48,15 @@ FeedWriter::FeedWriter(const JobFolder& folder)
     : present_(folder.path(kPresent)),
       log_(io::Descriptor::open(folder.path(kEvents), O_WRONLY | O_CREAT | O_APPEND)) {}
 
-void FeedWriter::add(const nlohmann::json& event, std::string_view line) {
-  const std::string name = event.value("event", "");
-  follows_trial_ |= name == "trial";
-  if (name == "committed") {
-    // It may have a trial's last metrics.
-    const bool is_kept = std::exchange(follows_trial_, false) ||
-                         thinner_.keeps(event.value<uint64_t>("step", 0), event.contains("bytes"));
-    newest_commit_ = is_kept ? "" : line;
-    if (!is_kept) return;
+void FeedWriter::add(const coord::Event& event, std::string_view line) {
+  if (!thinner_.keeps(event)) {
+    newest_commit_ = line;
+    return;
   }
-  if (name == "finished") log_.write(newest_commit_);
-  if (runtime::is_worth_keeping(name)) return log_.write(line);
-  if (name != "progress") return;
+  if (event.is<event::Committed>()) newest_commit_.clear();
+  if (event.is<event::Finished>()) log_.write(newest_commit_);
+  if (event.is_stored()) return log_.write(line);
+  if (!event.is<event::Progress>()) return;
   // Not synced: after a crash, nobody wants it.
   const auto draft = io::Descriptor::open(present_ + ".new", O_WRONLY | O_CREAT | O_TRUNC);
   draft.write(newest_commit_ + std::string(line));
@@ -70,8 +65,7 @@ void FeedWriter::add(const nlohmann::json& event, std::string_view line) {
 
 void JobFeed::read(const Take& take, bool skims) {
   const auto parse = [&take](std::string_view line) {
-    const auto event = nlohmann::json::parse(line, nullptr, /*allow_exceptions=*/false);
-    if (event.is_object()) take(event, line);
+    if (const auto event = coord::Event::parse(line)) take(*event, line);
   };
   if (!log_ || is_removed(log_)) {
     const std::string path = folder_.path(kEvents);
@@ -88,37 +82,32 @@ void JobFeed::read(const Take& take, bool skims) {
       if (sampler.takes(line)) parse(line);
     });
   }
-  if (const nlohmann::json summary = sampler.summary(); !summary.is_null()) take(summary, "");
+  if (const event::Skimmed summary = sampler.summary(); !summary.counts.empty()) take(summary, "");
   // After the log, or its commit would make the log's earlier ones look like repeats.
   std::string present = folder_.read(kPresent).value_or("");
   if (present != present_) LineBuffer().add(present, parse);
   present_ = std::move(present);
 }
 
-coord::Event job_event(const JobRequest& request, const proto::Spec& spec,
-                       const coord::Event::Texts& settled) {
+event::Job job_event(const JobRequest& request, const proto::Spec& spec,
+                     const event::Texts& settled) {
   std::map<std::string, std::string> options(settled.begin(), settled.end());
   options.emplace("partitions", std::to_string(spec.parameters().partitions()));
   options.emplace("job", spec.job());
   options.insert(request.options.begin(), request.options.end());
-  coord::Event event("job");
-  event.with("format", coord::kStoredFormat)
-      .with("job", spec.job())
-      .with("app", spec.parameters().app())
-      .with("run", spec.run())
-      .with("output", spec.output())
-      .with("partitions", spec.parameters().partitions())
-      .with("step_limit", spec.parameters().step_limit())
-      .with("options", coord::Event::Texts(options.begin(), options.end()));
+  event::Job job{coord::kStoredFormat,
+                 spec.job(),
+                 spec.parameters().app(),
+                 spec.run(),
+                 spec.output(),
+                 spec.parameters().partitions(),
+                 spec.parameters().step_limit(),
+                 {options.begin(), options.end()}};
   if (const watch::JobView earlier = earlier_launches(spec); earlier.started_at > 0) {
-    event.with("earlier_seconds", earlier.elapsed(earlier.last_event_at))
-        .with("step", earlier.committed_step);
+    job.earlier_seconds = earlier.elapsed(earlier.last_event_at);
+    job.step = earlier.committed_step;
   }
-  return event;
-}
-
-coord::Event command_event(std::string verb, std::string reason) {
-  return coord::Event("command").with("verb", std::move(verb)).with("reason", std::move(reason));
+  return job;
 }
 
 }  // namespace bsp::deploy

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <functional>
-#include <nlohmann/json_fwd.hpp>
 
 #include "deploy/job/job_folder.h"
 #include "deploy/job/line_buffer.h"
@@ -17,19 +16,18 @@ class FeedWriter {
   static void clear(const JobFolder& folder);
 
   explicit FeedWriter(const JobFolder& folder);
-  void add(const nlohmann::json& event, std::string_view line);
+  void add(const coord::Event& event, std::string_view line);
 
  private:
   std::string present_;
   io::Descriptor log_;
   runtime::CommitThinner thinner_;
   std::string newest_commit_;
-  bool follows_trial_ = false;
 };
 
 class JobFeed {
  public:
-  using Take = std::function<void(const nlohmann::json& event, std::string_view line)>;
+  using Take = std::function<void(const coord::Event& event, std::string_view line)>;
 
   explicit JobFeed(JobFolder folder) : folder_(std::move(folder)) {}
   // Gives each line that is new since the last call. A later launch is read from its start.
@@ -49,8 +47,7 @@ class JobFeed {
 
 // The first line of a launch, with what the run's log says of earlier ones. `settled` overrides the
 // request's options.
-coord::Event job_event(const JobRequest& request, const proto::Spec& spec,
-                       const coord::Event::Texts& settled = {});
-coord::Event command_event(std::string verb, std::string reason);
+event::Job job_event(const JobRequest& request, const proto::Spec& spec,
+                     const event::Texts& settled = {});
 
 }  // namespace bsp::deploy

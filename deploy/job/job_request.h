@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "coordinator/events/event.h"
 #include "deploy/job/backend.h"
 #include "deploy/process/program.h"
 #include "io/base/error.h"
@@ -62,6 +63,10 @@ inline std::string trace_path(const JobRequest& request, const std::string& job)
 
 // How a job or a command has ended.
 struct Outcome {
+  static Outcome of(coord::Failure failure) {
+    return {.status = failure.status, .message = failure.message(), .failure = std::move(failure)};
+  }
+
   // Nothing of the job is left to resume.
   bool is_final() const { return status == Status::kDone || status == Status::kCancelled; }
   // The job has ended through no fault of its own, and the same request resumes it.
@@ -72,11 +77,13 @@ struct Outcome {
   Status status = Status::kDone;
   std::string message;  // The summary, or the cause.
   std::optional<proto::Culprit> culprit;
+  std::optional<coord::Failure> failure;  // What the message tells, if a process of the job failed.
 };
 
 inline Outcome from_stored(const proto::Outcome& stored_outcome) {
   return {static_cast<Status>(stored_outcome.status()), stored_outcome.message(),
-          stored_outcome.has_culprit() ? std::optional(stored_outcome.culprit()) : std::nullopt};
+          stored_outcome.has_culprit() ? std::optional(stored_outcome.culprit()) : std::nullopt,
+          coord::parse_failure(stored_outcome.failure())};
 }
 
 inline proto::Outcome to_stored(const Outcome& outcome) {
@@ -84,6 +91,7 @@ inline proto::Outcome to_stored(const Outcome& outcome) {
   stored_outcome.set_status(static_cast<int32_t>(outcome.status));
   stored_outcome.set_message(outcome.message);
   if (outcome.culprit) *stored_outcome.mutable_culprit() = *outcome.culprit;
+  if (outcome.failure) stored_outcome.set_failure(to_json(*outcome.failure));
   return stored_outcome;
 }
 

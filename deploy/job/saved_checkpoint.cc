@@ -88,7 +88,8 @@ coord::Task<> save_checkpoint(RunClient& client, std::string folder, uint64_t* s
   runtime::EventLog log(/*launcher_socket=*/-1);
   log.open_segment(storage, runtime::segment_path(coord::work_folder(client.spec()),
                                                   "command-" + io::to_hex(io::random_bytes(6))));
-  log.emit(command_event("checkpoint", fmt::format("the user saved step {} in {}", *step, folder)));
+  log.emit(
+      event::Command{"checkpoint", fmt::format("the user saved step {} in {}", *step, folder)});
   log.flush();
 }
 

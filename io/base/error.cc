@@ -13,7 +13,7 @@ Error to_error(const std::exception_ptr& thrown) {
   } catch (const Error& error) {
     return error;
   } catch (const std::bad_alloc&) {
-    return {Status::kFailed, "out of memory"};
+    return {Status::kFailed, "out of memory", ErrorKind::kOutOfMemory};
   } catch (const std::exception& error) {
     return {Status::kFailed, error.what()};
   } catch (...) {

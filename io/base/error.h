@@ -18,14 +18,20 @@ enum class Status {
   kInterrupted = 130,
 };
 
+// The errors that have a remedy of their own.
+enum class ErrorKind { kOther, kOutOfMemory, kStepTimeout, kAllTrialsFailed };
+
 // A failure whose message is fit to show to the user.
 class Error : public std::runtime_error {
  public:
-  Error(Status status, const std::string& message) : std::runtime_error(message), status_(status) {}
+  Error(Status status, const std::string& message, ErrorKind kind = ErrorKind::kOther)
+      : std::runtime_error(message), status_(status), kind_(kind) {}
   Status status() const { return status_; }
+  ErrorKind kind() const { return kind_; }
 
  private:
   Status status_;
+  ErrorKind kind_;
 };
 
 // Throws Error with Status::kBadInput: the user's input or options are at fault.

@@ -104,10 +104,7 @@ std::string LoadedApp::staging_folder(int32_t epoch) const {
 void LoadedApp::audit(const detail::Value& value, uint64_t step,
                       std::optional<uint32_t> partition) const {
   if (!spec_.settings().audit()) return;
-  coord::Event event("audit");
-  event.with("step", step).with("checksum", checksum_of(value));
-  if (partition) event.with("partition", *partition);
-  environment_.events.emit(event);
+  environment_.events.emit(event::Audit{step, checksum_of(value), partition});
 }
 
 void encode(const detail::Value& value, io::Buffer& bytes, uint32_t threads) {

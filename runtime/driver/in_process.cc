@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "coordinator/control/publishing.h"
+#include "coordinator/protocol/events_from_proto.h"
 #include "runtime/master/app_master.h"
 #include "runtime/telemetry/telemetry.h"
 #include "runtime/worker/app_worker.h"
@@ -174,22 +175,18 @@ void InProcess::take_note(const proto::Progress& progress) {
     result_.counters[counter.name()] = counter.value();
   for (const proto::StepNote& note : progress.notes()) {
     for (const auto& metric : note.metrics()) result_.metrics[metric.name()] = metric.value();
-    for (const auto& message : note.messages()) emit(coord::message_event(note.step(), message));
+    for (const auto& message : note.messages()) emit(coord::message_of(note.step(), message));
   }
 }
 
 void InProcess::emit(const coord::Event& event) {
-  if (event.name != "message") return;
-  const std::map<std::string, coord::Event::Value> fields(event.fields.begin(), event.fields.end());
-  const auto integer = [&](const char* name) {
-    return static_cast<uint64_t>(std::get<int64_t>(fields.at(name)));
-  };
-  if (integer("number") <= messages_heard_) return;
-  messages_heard_ = integer("number");
-  DriverRemarks::Message& message = result_.messages.emplace_back();
-  message.step = integer("step");
-  if (fields.contains("partition")) message.partition = integer("partition");
-  message.text = std::get<std::string>(fields.at("text"));
+  const auto* said = event.as<event::Message>();
+  if (said == nullptr || said->number <= messages_heard_) return;
+  messages_heard_ = said->number;
+  auto& message = result_.messages.emplace_back();
+  message.step = said->step;
+  message.partition = said->partition;
+  message.text = said->text;
   if (listener_) listener_(message);
 }
 

@@ -43,7 +43,9 @@ class InProcess final : coord::LeaderActions, coord::WorkerActions {
   void discard(uint64_t) override { throw Error(Status::kUnavailable, "a checkpoint is damaged"); }
   void commit(coord::Snapshot snapshot) override;
   void publish(proto::Ending ending, std::optional<proto::Progress> last_step) override;
-  void fail(const coord::Failure& failure) override { throw Error(failure.status, failure.cause); }
+  void fail(const coord::Failure& failure) override {
+    throw Error(failure.status, failure.message(), failure.kind);
+  }
   void emit(const coord::Event& event) override;
 
   // With time standing still, nobody is ever late.

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "bsp/observers.h"
+#include "coordinator/protocol/events_from_proto.h"
 #include "coordinator/protocol/leader/leader.h"
 #include "io/base/trace.h"
 #include "io/table/input.h"
@@ -155,7 +156,7 @@ class AppMaster final : public coord::MasterJob {
 
   void announce_messages(const proto::StepNote& note, uint64_t step) {
     for (const auto& message : note.messages())
-      loaded_.environment().events.emit(coord::message_event(step, message));
+      loaded_.environment().events.emit(coord::message_of(step, message));
   }
 
   std::vector<std::string> all_results() {

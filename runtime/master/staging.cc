@@ -7,6 +7,7 @@
 
 #include "bsp/output.h"
 #include "coordinator/control/publishing.h"
+#include "coordinator/protocol/events_from_proto.h"
 #include "coordinator/protocol/leader/leader.h"
 #include "io/base/checksum.h"
 #include "io/storage/location.h"
@@ -199,7 +200,7 @@ void stage_log_and_reports(Stage& stage, const LoadedApp& app, const proto::Prog
   stage.write("report.json",
               text_of(report_of(app.spec(), progress, page ? page->earlier_seconds() : 0)));
   if (!page) return;
-  page->add(nlohmann::json::parse(last_line));
+  page->add(coord::Event::parse(last_line).value());
   stage.write(kPageFile, page->html());
 }
 
@@ -225,8 +226,7 @@ proto::Ending stage_output(const LoadedApp& app, const detail::Value& state,
   stage.write(kResultFile, std::move(output.result));
   for (Output::File& file : output.files) stage.write(file.name, std::move(file.bytes));
   if (const auto saved = app.sweep() ? std::nullopt : history.of_saved_model(output.figures)) {
-    app.environment().events.emit(
-        coord::Event("result").with("step", saved->step).with("metrics", saved->values));
+    app.environment().events.emit(event::Result{saved->step, saved->values});
   }
 
   std::string summary = describe_input(app) + output.summary;
@@ -238,8 +238,7 @@ proto::Ending stage_output(const LoadedApp& app, const detail::Value& state,
     summary +=
         fmt::format("--min-ratio left out {} answers; {} says which.\n", left_out, kEventsFile);
   }
-  stage_log_and_reports(stage, app, progress,
-                        finished_event(Status::kDone).with("message", summary));
+  stage_log_and_reports(stage, app, progress, finished_event(Status::kDone, summary));
   return stage.seal(summary);
 }
 

@@ -2,7 +2,6 @@
 
 #include <sys/socket.h>
 
-#include <algorithm>
 #include <utility>
 
 #include "io/storage/location.h"
@@ -42,26 +41,15 @@ void EventLog::close_segment() {
 void EventLog::emit(const coord::Event& event) {
   const std::lock_guard lock(mutex_);
   const std::string line = event_line(event);
-  for (const Listener& listener : listeners_) listener(event.name, line);
-  if (unstored_ && is_stored(event)) *unstored_ += line;
+  for (const Listener& listener : listeners_) listener(event, line);
+  const bool is_stored = event.is_stored() && thinner_.keeps(event);
+  if (unstored_ && is_stored) *unstored_ += line;
   try {
-    if (segment_ && is_stored(event)) segment_->append(line);
+    if (segment_ && is_stored) segment_->append(line);
   } catch (const Error&) {
     segment_ = nullptr;
   }
   send(line);
-}
-
-bool EventLog::is_stored(const coord::Event& event) {
-  follows_trial_ |= event.name == "trial";
-  if (event.name != "committed") return is_worth_keeping(event.name);
-  if (std::exchange(follows_trial_, false)) return true;  // It may have that trial's last metrics.
-  const auto field = [&](std::string_view key) {
-    const auto found = std::ranges::find(event.fields, key, [](auto& each) { return each.first; });
-    return found == event.fields.end() ? nullptr : &found->second;
-  };
-  return field("left_out") != nullptr ||
-         thinner_.keeps(std::get<int64_t>(*field("step")), field("bytes") != nullptr);
 }
 
 void EventLog::flush() {

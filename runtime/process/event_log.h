@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "coordinator/protocol/event.h"
+#include "coordinator/events/event.h"
 #include "io/storage/storage.h"
 #include "runtime/telemetry/event_lines.h"
 
@@ -20,7 +20,7 @@ class EventLog final : public coord::EventSink {
   explicit EventLog(int launcher_socket) : launcher_(launcher_socket) {}
 
   // Before the first event. It is called from any thread, one event at a time.
-  using Listener = std::function<void(const std::string& name, const std::string& line)>;
+  using Listener = std::function<void(const coord::Event& event, const std::string& line)>;
   void add_listener(Listener listener) { listeners_.push_back(std::move(listener)); }
 
   // Keeps the events until open_segment(): a master may be elected before it has made its job.
@@ -34,14 +34,13 @@ class EventLog final : public coord::EventSink {
   void beat();
 
  private:
-  bool is_stored(const coord::Event& event);
   void send(const std::string& line);
 
   std::mutex mutex_;
   int launcher_;
   std::vector<Listener> listeners_;
   CommitThinner thinner_;
-  bool follows_trial_ = false;
+
   std::string unsent_;
   std::optional<std::string> unstored_;  // While the segment is awaited.
   std::shared_ptr<io::FileWriter> segment_;

@@ -13,6 +13,7 @@
 #include "coordinator/control/master_node.h"
 #include "coordinator/control/publishing.h"
 #include "coordinator/control/worker_node.h"
+#include "coordinator/protocol/events_from_proto.h"
 #include "coordinator/zookeeper/native_client.h"
 #include "io/base/disk_watch.h"
 #include "io/base/watchdog.h"
@@ -86,12 +87,13 @@ class Process {
               *zk_,
               io::any_storage(),
               log_,
-              [this](Status status, const std::string& cause) { exit(status, cause); },
+              [this](const Error& error) { exit(error.status(), error.what(), error.kind()); },
               resident_bytes} {
     data_.loop.allow_spinning();
-    log_.add_listener([this](const std::string& name, const std::string& line) {
-      own_log_.add(name, line);
-      if (name == "saving") control_.loop.post([this] { overdue_->start(kHandOverLimit); });
+    log_.add_listener([this](const coord::Event& event, const std::string& line) {
+      own_log_.add(event, line);
+      if (event.is<event::Saving>())
+        control_.loop.post([this] { overdue_->start(kHandOverLimit); });
     });
     own_log_.write(fmt::format("on {}, with {} threads and --memory {}", host_.member.host(),
                                options.threads, watch::size_text(options.memory)));
@@ -187,16 +189,13 @@ class Process {
       is_over_ = true;
       stop_();
     });
-    log_.add_listener([this](const std::string& name, const std::string& line) {
-      if (name == "over") is_over_ = true;
-      const bool can_wait = name != "progress" && name != "audit";
+    log_.add_listener([this](const coord::Event& event, const std::string& line) {
+      if (event.is<event::Over>()) is_over_ = true;
+      const bool can_wait = !event.is<event::Progress, event::Audit>();
       control_.loop.post([this, line, can_wait] { steward_->send(line, can_wait); });
     });
-    log_.emit(coord::Event("started")
-                  .with("role", std::string(role_name(options_.role)))
-                  .with("pid", host_.member.pid())
-                  .with("host", host_.member.host())
-                  .with("address", options_.host));
+    log_.emit(
+        event::Started{role_name(options_.role), coord::process_of(host_.member), options_.host});
   }
 
   int exit_status(Status status, bool has_cause) const {
@@ -228,13 +227,12 @@ class Process {
                            [this] { exit(Status::kUnavailable, "its agent has fallen silent"); });
   }
 
-  void exit(Status status, const std::string& cause) {
+  void exit(Status status, const std::string& cause, ErrorKind kind = ErrorKind::kOther) {
     if (exiting_.exchange(true)) return;
     // The steward merges the logs as soon as it has heard this.
     if (steward_) log_.flush();
     log_.close_segment();
-    log_.emit(
-        coord::Event("exiting").with("cause", cause).with("status", static_cast<int>(status)));
+    log_.emit(event::Exiting{cause, status, kind});
     if (options_.launcher_socket < 0 && !cause.empty()) {
       fmt::print(stderr, "bsp-run {}: {}\n", role_name(options_.role), cause);
     }

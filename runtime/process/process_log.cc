@@ -8,7 +8,6 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
-#include <nlohmann/json.hpp>
 
 #include "io/base/signal_stack.h"
 #include "runtime/process/crash_report.h"
@@ -63,15 +62,15 @@ ProcessLog::ProcessLog(const std::string& folder, int descriptor, const std::str
   }
 }
 
-void ProcessLog::add(const std::string& name, const std::string& line) {
-  const bool is_own = name == "following" || name == "exiting";
-  if (name == "sample" || !(is_own || is_worth_keeping(name))) return;
-  if (name == "committed") {
+void ProcessLog::add(const coord::Event& event, const std::string& line) {
+  const bool is_own = event.is<event::Following, event::Exiting>();
+  if (event.is<event::Sample>() || !(is_own || event.is_stored())) return;
+  if (event.is<event::Committed>()) {
     const double now = unix_seconds();
     if (now < next_commit_at_) return;
     next_commit_at_ = now + kCommitPause;
   }
-  write(watch::event_text(nlohmann::json::parse(line)));
+  write(watch::event_text(line));
 }
 
 void ProcessLog::write(const std::string& text) const {

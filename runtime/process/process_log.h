@@ -4,6 +4,7 @@
 #include <csignal>
 #include <string>
 
+#include "coordinator/events/event.h"
 #include "io/base/descriptor.h"
 
 namespace bsp::runtime {
@@ -23,8 +24,8 @@ class ProcessLog {
   ProcessLog(const std::string& folder, int descriptor, const std::string& job,
              const std::string& role, const std::atomic<uint64_t>& step);
 
-  // `line` is the text of an event. One call at a time.
-  void add(const std::string& name, const std::string& line);
+  // `line` is the text of `event`. One call at a time.
+  void add(const coord::Event& event, const std::string& line);
   void write(const std::string& text) const;
 
  private:

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "coordinator/protocol/events_from_proto.h"
 #include "runtime/process/process.h"
 
 namespace bsp::runtime {
@@ -34,11 +35,8 @@ void SpanLog::record(const io::Span& span) {
   }
   if (numbers_.empty() || !(is_long || ends_work || numbers_.size() >= kMostInOneEvent * kColumns))
     return;
-  events_.emit(coord::Event("spans")
-                   .with("role", std::string(role_name(member_.role())))
-                   .with("pid", member_.pid())
-                   .with("host", member_.host())
-                   .with("numbers", std::exchange(numbers_, {})));
+  events_.emit(event::Spans{role_name(member_.role()), coord::process_of(member_),
+                            std::exchange(numbers_, {})});
 }
 
 }  // namespace bsp::runtime

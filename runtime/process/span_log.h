@@ -3,7 +3,7 @@
 #include <mutex>
 #include <vector>
 
-#include "coordinator/protocol/event.h"
+#include "coordinator/events/event.h"
 #include "io/base/trace.h"
 #include "proto/stored.pb.h"
 

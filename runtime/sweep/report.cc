@@ -6,7 +6,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "coordinator/protocol/leader/leader.h"
+#include "coordinator/protocol/events_from_proto.h"
 #include "runtime/sweep/ranking.h"
 #include "runtime/watch/columns.h"
 

@@ -11,8 +11,9 @@
 namespace bsp::runtime::sweep {
 namespace {
 
-[[noreturn]] void fail_the_job(std::string_view trial, std::string_view cause) {
-  throw Error(Status::kFailed, fmt::format("{}: {}", trial, cause));
+[[noreturn]] void fail_the_job(std::string_view trial, std::string_view cause,
+                               ErrorKind kind = ErrorKind::kOther) {
+  throw Error(Status::kFailed, fmt::format("{}: {}", trial, cause), kind);
 }
 
 }  // namespace
@@ -23,7 +24,8 @@ TrialError current_trial_error(std::string_view trial) {
   } catch (const InputError& error) {
     return {0, Status::kBadInput, error.what()};
   } catch (const std::bad_alloc&) {
-    fail_the_job(trial, "out of memory; resume with more memory or fewer --trials-at-once");
+    fail_the_job(trial, "out of memory; resume with more memory or fewer --trials-at-once",
+                 ErrorKind::kOutOfMemory);
   } catch (const std::system_error& error) {
     fail_the_job(trial, error.what());
   } catch (const StoreError& error) {

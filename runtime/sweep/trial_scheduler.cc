@@ -147,13 +147,14 @@ bool TrialScheduler::skip_crashing_work(coord::Failure& failure) {
     TrialSlot& alone = *std::ranges::find_if(sweep_state_.slots, is_scheduled);
     // A kill, a lack of memory or a timeout may not come again, so it must not shape the result.
     if (failure.crashed_in != name_of(alone)) {
-      failure.cause = fmt::format("{}: {}", name_of(alone), failure.cause);
+      failure.trial = name_of(alone);
       return false;
     }
-    const uint32_t partition = failure.culprit.value_or(proto::Culprit()).partition();
-    fail(alone, {partition, Status::kFailed,
-                 fmt::format("partition {} keeps failing in step {}; the first cause: {}",
-                             partition, alone.stored.task.step, failure.first_cause)});
+    // The trial is told of in its own steps.
+    failure.step = alone.stored.task.step;
+    failure.description = fmt::format("partition {}", failure.partition.value_or(0));
+    sweep_state_.records[alone.stored.task.trial].trial.set_failure(to_json(failure));
+    fail(alone, {.cause = failure.message()});
   }
   for (TrialSlot& slot : sweep_state_.slots) {
     if (slot.is_empty()) continue;
@@ -181,7 +182,8 @@ bool TrialScheduler::settle() {
   const proto::Trial& first = sweep_state_.records.front().trial;
   throw Error(
       static_cast<Status>(first.status()),
-      fmt::format("no trial has succeeded; {}: {}", plan_.trials().front().name, first.cause()));
+      fmt::format("no trial has succeeded; {}: {}", plan_.trials().front().name, first.cause()),
+      ErrorKind::kAllTrialsFailed);
 }
 
 void TrialScheduler::close_decided_trials() {
@@ -290,7 +292,10 @@ void report_changes(const Plan& plan, SweepState& sweep_state, proto::StepNote& 
     told.set_state(known.state());
     told.set_steps(known.steps());
     if (sweep_state.records[number].has_score_for(ranking)) told.set_score(known.score());
-    if (known.state() == proto::Trial::FAILED) told.set_cause(known.cause());
+    if (known.state() == proto::Trial::FAILED) {
+      told.set_cause(known.cause());
+      if (known.has_failure()) told.set_failure(known.failure());
+    }
     for (const proto::JobParameters::Flag& option : plan.options_of(number))
       *told.add_options() = option;
   }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "coordinator/protocol/leader/partition_failures.h"
+#include "coordinator/events/failure.h"
 #include "runtime/sweep/ranking.h"
 #include "runtime/sweep/sweep_partial.h"
 #include "runtime/sweep/sweep_state.h"

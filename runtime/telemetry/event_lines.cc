@@ -5,7 +5,6 @@
 #include <charconv>
 #include <chrono>
 #include <map>
-#include <nlohmann/json.hpp>
 #include <sstream>
 #include <unordered_set>
 
@@ -15,35 +14,7 @@
 namespace bsp::runtime {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
 constexpr char kSegmentPrefix[] = "events-";
-
-template <class T>
-Json json_of(const T& value) {
-  return value;
-}
-
-template <class T>
-Json json_of(const std::vector<std::pair<std::string, T>>& pairs) {
-  Json object = Json::object();
-  for (const auto& [name, value] : pairs) object[name] = value;
-  return object;
-}
-
-Json with_fields(Json object, const coord::Event& event);
-
-Json json_of(const coord::Event::Rows& rows) {
-  Json list = Json::array();
-  for (const coord::Event& row : rows) list.push_back(with_fields(Json::object(), row));
-  return list;
-}
-
-Json with_fields(Json object, const coord::Event& event) {
-  for (const auto& [key, value] : event.fields)
-    object[key] = std::visit([](const auto& held) { return json_of(held); }, value);
-  return object;
-}
 
 // Every line starts with it, so sorting needs no parse.
 double time_of(std::string_view line) {
@@ -81,10 +52,7 @@ double unix_seconds() {
          1e6;
 }
 
-std::string event_line(const coord::Event& event) {
-  const Json line = with_fields({{"time", unix_seconds()}, {"event", event.name}}, event);
-  return line.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
-}
+std::string event_line(const coord::Event& event) { return event.to_line(unix_seconds()); }
 
 std::string outcome_name(Status status) {
   switch (status) {
@@ -101,15 +69,9 @@ std::string outcome_name(Status status) {
   }
 }
 
-coord::Event finished_event(Status status) {
-  return coord::Event("finished")
-      .with("outcome", outcome_name(status))
-      .with("status", static_cast<int>(status));
-}
-
-bool is_worth_keeping(std::string_view event_name) {
-  return event_name != "progress" && event_name != "audit" && event_name != "exiting" &&
-         event_name != "over" && event_name != "spans" && event_name != "following";
+event::Finished finished_event(Status status, std::string message,
+                               std::optional<coord::Failure> failure) {
+  return {outcome_name(status), status, std::move(message), std::move(failure)};
 }
 
 std::string segment_path(const std::string& work_folder, const std::string& writer) {
@@ -133,25 +95,39 @@ std::string merge_segments(io::Storage& storage, const std::string& work_folder,
   for (const auto& [time, line] : lines) {
     if (!seen.insert(line).second) continue;
     // A process that was killed may have left half a line.
-    const auto event = nlohmann::json::parse(line, nullptr, /*allow_exceptions=*/false);
-    if (!event.is_object() || !filter.admits(event)) continue;
+    const auto event = coord::Event::parse(line);
+    if (!event || !filter.admits(*event)) continue;
     merged.append(line).append("\n");
-    if (page != nullptr) page->add(event);
+    if (page != nullptr) page->add(*event);
   }
   return merged;
 }
 
-bool CommitFilter::admits(const nlohmann::json& event) {
-  const std::string name = event.value("event", "");
-  if (name == "message") {
-    const auto number = event.value<uint64_t>("number", 0);
-    return number > std::exchange(newest_message_, std::max(newest_message_, number));
-  }
-  const auto step = event.value<uint64_t>("step", 0);
+bool CommitFilter::admits(const coord::Event& event) {
+  const auto is_new = [](uint64_t& newest, uint64_t number) {
+    return number > std::exchange(newest, std::max(newest, number));
+  };
+  if (const auto* commit = event.as<event::Committed>()) return is_new(newest_, commit->step);
+  if (const auto* message = event.as<event::Message>())
+    return is_new(newest_message_, message->number);
   // It comes just before the `committed` of its step.
-  if (name == "trial") return step > newest_;
-  if (name != "committed") return true;
-  return step > std::exchange(newest_, std::max(newest_, step));
+  if (const auto* trial = event.as<event::Trial>()) return trial->step > newest_;
+  return true;
+}
+
+bool CommitThinner::keeps(const coord::Event& event) {
+  constexpr uint64_t kAllKeptUpTo = 10'000;
+  constexpr uint64_t kSpacing = 2000;
+  follows_trial_ |= event.is<event::Trial>();
+  const auto* commit = event.as<event::Committed>();
+  if (commit == nullptr) return true;
+  // The commit after a trial's event may have that trial's last metrics.
+  if (std::exchange(follows_trial_, false) || !commit->left_out.empty()) return true;
+  // Counted apart, so that skipped steps do not crowd out those that were written.
+  uint64_t& next = commit->bytes ? next_written_ : next_skipped_;
+  if (commit->step > kAllKeptUpTo && commit->step < next) return false;
+  next = commit->step + commit->step / kSpacing;
+  return true;
 }
 
 }  // namespace bsp::runtime

@@ -5,10 +5,9 @@
 #pragma once
 
 #include <cstdint>
-#include <nlohmann/json_fwd.hpp>
 #include <string>
 
-#include "coordinator/protocol/event.h"
+#include "coordinator/events/event.h"
 #include "io/base/error.h"
 #include "io/storage/storage.h"
 
@@ -17,11 +16,11 @@ namespace bsp::runtime {
 class ReportPage;
 
 double unix_seconds();
+// With the present time.
 std::string event_line(const coord::Event& event);
 std::string outcome_name(Status status);
-coord::Event finished_event(Status status);
-// False for what only the launcher wants, at that moment.
-bool is_worth_keeping(std::string_view event_name);
+event::Finished finished_event(Status status, std::string message,
+                               std::optional<coord::Failure> failure = {});
 
 std::string segment_path(const std::string& work_folder, const std::string& writer);
 // In order of time, with `more` as if from one more segment. `page` is given each line.
@@ -32,7 +31,7 @@ std::string merge_segments(io::Storage& storage, const std::string& work_folder,
 // each step, and each message of the app, through once.
 class CommitFilter {
  public:
-  bool admits(const nlohmann::json& event);
+  bool admits(const coord::Event& event);
 
  private:
   uint64_t newest_ = 0;
@@ -42,17 +41,10 @@ class CommitFilter {
 // Keeps a stored log small however many steps there are: of later `committed` events, only some.
 class CommitThinner {
  public:
-  // A step that was written is not crowded out by those that were skipped.
-  bool keeps(uint64_t step, bool was_written) {
-    constexpr uint64_t kAllKeptUpTo = 10'000;
-    constexpr uint64_t kSpacing = 2000;
-    uint64_t& next = was_written ? next_written_ : next_skipped_;
-    if (step > kAllKeptUpTo && step < next) return false;
-    next = step + step / kSpacing;
-    return true;
-  }
+  bool keeps(const coord::Event& event);
 
  private:
+  bool follows_trial_ = false;
   uint64_t next_written_ = 0;
   uint64_t next_skipped_ = 0;
 };

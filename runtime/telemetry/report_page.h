@@ -2,9 +2,10 @@
 #pragma once
 
 #include <memory>
-#include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <string_view>
+
+#include "coordinator/events/event.h"
 
 namespace bsp::runtime {
 
@@ -18,7 +19,7 @@ class ReportPage {
 
   virtual ~ReportPage() = default;
   // Each line of the job's log, in order.
-  virtual void add(const nlohmann::json& event) = 0;
+  virtual void add(const coord::Event& event) = 0;
   // What the job's launches before the last have taken.
   virtual double earlier_seconds() const = 0;
   virtual std::string html() const = 0;

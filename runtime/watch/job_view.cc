@@ -1,249 +1,175 @@
-// How events change the view. What it makes of them is in findings.cc.
 #include "runtime/watch/job_view.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
 #include <tuple>
 
 namespace bsp::watch {
 namespace {
 
-using Json = nlohmann::json;
+using coord::Event;
 
 constexpr size_t kIncidentsKept = 100;
-constexpr size_t kMostNames = 256;  // Of metrics, and of events.
+constexpr size_t kMostMetrics = 256;
 constexpr size_t kMostClocks = 16384;
 constexpr double kTrendSeconds = 10;
 constexpr double kFading = 0.8;
 
-const Json& part(const Json& object, const char* key) {
-  static const Json kNothing = Json::object();
-  const auto found = object.find(key);
-  return found == object.end() ? kNothing : *found;
-}
-
-uint64_t count(const Json& object, const char* key) { return object.value<uint64_t>(key, 0); }
-
-// JSON has only null for a loss that has diverged.
-double number_in(const Json& value) {
-  return value.is_number() ? value.get<double>() : std::nan("");
-}
-
-bool has_fallen_silent(const Json& dropped) {
-  const std::string cause = dropped.value("cause", "");
-  return cause != "died" && cause != "left";
-}
-
-Process process_in(const Json& object, const std::string& prefix = "") {
-  return {object.value(prefix + "pid", 0), object.value(prefix + "host", "")};
-}
-
 TimeSpent plus(const TimeSpent& a, const TimeSpent& b, double factor = 1) {
-  return {a.load + factor * b.load, a.compute + factor * b.compute,
-          a.transfer + factor * b.transfer, a.wait + factor * b.wait, a.silent + factor * b.silent};
+  return {a.wait + factor * b.wait, a.transfer + factor * b.transfer, a.load + factor * b.load,
+          a.compute + factor * b.compute, a.silent + factor * b.silent};
 }
 
-WorkerView worker_in(const Json& row) {
-  const Json& seconds = part(row, "seconds");
-  const TimeSpent spent{seconds.value("load", 0.0), seconds.value("compute", 0.0),
-                        seconds.value("transfer", 0.0), seconds.value("wait", 0.0)};
-  return {.process = process_in(row),
-          .threads = row.value("threads", 0U),
-          .partitions = row.value("partitions", 0U),
-          .loaded = row.value("loaded", 0U),
-          .owes = row.value("owes", ""),
-          .activity = row.value("activity", ""),
-          .is_benched = count(row, "benched") != 0,
-          .memory_bytes = count(row, "memory_bytes"),
-          .peak_memory_bytes = count(row, "peak_memory_bytes"),
-          .spilled_bytes = count(row, "spilled_bytes"),
-          .heartbeat_age_seconds = row.value("heartbeat_age_seconds", 0.0),
-          .median_partition_seconds = row.value("median_partition_seconds", 0.0),
-          .seconds = spent,
-          .recent = spent};
-}
-
-Sample sample_in(const Json& event) {
-  const Json& seconds = part(event, "seconds");
-  Sample sample{.time = event.value("time", 0.0),
-                .interval_seconds = event.value("interval_seconds", 0.0),
-                .phase = event.value("phase", ""),
-                .step = count(event, "step"),
-                .answered = event.value("answered", 0U),
-                .load_seconds = seconds.value("load", 0.0),
-                .steps_seconds = seconds.value("steps", 0.0),
-                .update_seconds = seconds.value("update", 0.0),
-                .commit_seconds = seconds.value("commit", 0.0),
-                .committing_seconds = event.value("committing_seconds", 0.0),
-                .failovers = event.value("failovers", 0U),
-                .workers_lost = event.value("workers_lost", 0U),
-                .spilled_bytes = count(event, "spilled_bytes"),
-                .leader_memory_bytes = count(event, "peak_memory_bytes"),
-                .waiting = {event.value("waiting_for", ""), event.value("waiting_seconds", 0.0),
-                            event.value("waiting_partition", 0U), process_in(event, "waiting_")},
-                .median_partition_seconds = event.value("median_partition_seconds", 0.0)};
-  for (const Json& row : part(event, "workers")) sample.workers.push_back(worker_in(row));
-  for (const Json& row : part(event, "slowest")) {
-    sample.slowest.push_back({row.value("partition", 0U), row.value("seconds", 0.0),
-                              count(row, "timings"), process_in(row),
-                              row.value("description", "")});
-  }
-  for (const Json& each : part(event, "partition_seconds"))
-    sample.partition_seconds.push_back(each.get<double>());
-  return sample;
-}
-
-// Empty for an event that is routine.
-std::string news_of(const std::string& name, const Json& event, const std::string& who) {
-  const std::string cause = event.value("cause", "");
-  const uint64_t step = count(event, "step");
+// Empty for an event that is routine. `who` names the event's process.
+std::string incident_text(const Event& event, const std::string& who) {
+  const uint64_t step = event.step().value_or(0);
   const std::string when = step == 0 ? "while loading" : fmt::format("in step {}", step);
-  if (name == "lost") return fmt::format("{} {}", who, cause);
-  if (name == "dropped" && has_fallen_silent(event))
-    return fmt::format("{} {}, so it is frozen or cut off; its partitions move", who, cause);
-  if (name == "benched")
+  if (const auto* lost = event.as<event::Lost>()) return fmt::format("{} {}", who, lost->cause);
+  if (const auto* dropped = event.as<event::Dropped>(); dropped != nullptr && dropped->silent)
+    return fmt::format("{} {}, so it is frozen or cut off; its partitions move", who,
+                       dropped->cause);
+  if (event.is<event::Benched>())
     return fmt::format("{} is slow or frozen {}; others take over its partitions", who, when);
-  if (name == "retried") {
-    return fmt::format("partition {} failed {} on {} and is tried again: {}",
-                       count(event, "partition"), when, who, cause);
+  if (const auto* retried = event.as<event::Retried>()) {
+    return fmt::format("partition {} failed {} on {} and is tried again: {}", retried->partition,
+                       when, who, retried->cause);
   }
-  if (name == "stalled")
+  if (event.is<event::Stalled>())
     return fmt::format("{} hears nothing from other workers; data goes through the leader", who);
-  if (name == "damaged")
-    return fmt::format("the commit {} is damaged; going back further", event.value("commit", ""));
-  if (name == "resigned") return fmt::format("the leader {}, and resigns", cause);
-  if (name == "saving") return "saving the partitions; a second signal stops without that";
-  if (name == "rolled_back") return fmt::format("going back to step {}: {}", step, cause);
-  if (name == "leader")
-    return fmt::format("{} leads from step {}: {}", who, step, event.value("reason", ""));
+  if (const auto* damaged = event.as<event::Damaged>())
+    return fmt::format("the commit {} is damaged; going back further", damaged->commit);
+  if (const auto* resigned = event.as<event::Resigned>())
+    return fmt::format("the leader {}, and resigns", resigned->cause);
+  if (event.is<event::Saving>()) return "saving the partitions; a second signal stops without that";
+  if (const auto* rollback = event.as<event::RolledBack>())
+    return fmt::format("going back to step {}: {}", step, rollback->cause);
+  if (const auto* leader = event.as<event::Leader>())
+    return fmt::format("{} leads from step {}: {}", who, step, leader->reason);
   return "";
-}
-
-// A leader sees only that a worker has died. Its launcher has seen of what.
-Json with_fate(Json trial, const std::deque<Finding>& incidents) {
-  const std::string cause = trial.value("cause", "");
-  const auto lost = std::find_if(incidents.rbegin(), incidents.rend(), [&](const Finding& each) {
-    return each.kind == "lost" && each.cause != "died" &&
-           cause.find(fmt::format("cause: worker {} ", each.process.pid)) != cause.npos;
-  });
-  if (lost != incidents.rend() && cause.ends_with("died"))
-    trial["cause"] = cause + ": it " + lost->cause;
-  return trial;
 }
 
 }  // namespace
 
-void JobView::add(const Json& event) {
-  try {
-    fold(event.at("event"), event);
-  } catch (const Json::exception&) {
-    return;
-  }
-}
-
-void JobView::fold(const std::string& name, const Json& event) {
-  const bool is_sample = name == "sample" || name == "progress";
-  const double time = event.value("time", last_event_at);
-  // A deposed leader may wake up, and a reader may meet a line again.
-  if (is_sample && std::pair(event.value("epoch", 0), time) < std::pair(epoch, sample.time) &&
-      (event.value("epoch", 0) < epoch || process_in(event) == leader))
-    return;
-  if (name == "committed" && last_commit && count(event, "step") <= last_commit->step) return;
-  if (name == "job" && time == started_at) return;
-  // The logs of 0.1.0 do not say what earlier launches took, but a merged one holds them.
-  if (name == "job") earlier_seconds = event.value("run", "") == run ? elapsed(last_event_at) : 0;
+void JobView::add(const Event& event) {
+  const double time = event.time() > 0 ? event.time() : last_event_at;
+  if (is_stale(event, time)) return;
+  const auto* launch = event.as<event::Job>();
+  // A launch of release 0.1.0 does not say what earlier ones took, but a merged log holds them.
+  if (launch != nullptr) earlier_seconds = launch->run == run ? elapsed(last_event_at) : 0;
   last_event_at = time;
   if (started_at == 0) started_at = time;
-  if (counts.size() < kMostNames || counts.contains(name)) ++counts[name];
-  if (const std::string host = event.value("host", ""); !host.empty()) {
+  ++counts[std::string(event.name())];
+  if (const std::string host = event.process().host; !host.empty()) {
     if (first_host_.empty()) first_host_ = host;
-    has_several_hosts_ |= host != first_host_ || name == "started";
+    has_several_hosts_ |= host != first_host_ || event.is<event::Started>();
   }
-  if (is_sample) return on_sample(event);
-  if (name == "committed") return on_committed(event);
-  if (name == "job") return on_job(event);
-  if (name == "leader") return on_leader(event);
-  if (name == "result") return on_result(event);
-  if (name == "joined" || name == "dropped") on_presence(name, event);
-  if (name == "trial") return trials.on_trial(with_fate(event, incidents));
-  if (name == "ranking") return trials.on_ranking(event);
-  if (name == "queued") queued = event.value("cause", "");
-  if (name == "started" && !std::exchange(queued, "").empty()) leaderless_since_ = time;
-  if (name == "skimmed") {
-    for (const auto& [kind, left_out] : part(event, "counts").items())
-      counts[kind] += left_out.get<uint64_t>();
-  } else if (name == "finished") {
-    trials.set_job_is_over(true);
-    state = event.value("outcome", "failed");
-    status = event.value("status", 0);
-    message = event.value("message", "");
-  } else if (name == "resigned" || (name == "lost" && event.value("role", "") == "master" &&
-                                    process_in(event).is(leader))) {
-    leaderless_since_ = time;
+
+  if (const auto* next = event.as_sample()) return on_sample(*next);
+  if (const auto* commit = event.as<event::Committed>()) return on_committed(*commit);
+  if (launch != nullptr) return on_job(*launch);
+  if (const auto* trial = event.as<event::Trial>()) return on_trial(*trial);
+  if (const auto* ranking = event.as<event::Ranking>()) return trials.on_ranking(*ranking);
+  if (const auto* result = event.as<event::Result>()) return on_result(*result);
+  if (const auto* finished = event.as<event::Finished>()) return on_finished(*finished);
+  if (const auto* next = event.as<event::Leader>(); next != nullptr && !on_leader(*next)) return;
+  if (const auto* waiting = event.as<event::Queued>()) queued = waiting->cause;
+  if (event.is<event::Started>() && !std::exchange(queued, "").empty()) leaderless_since = time;
+  if (event.is<event::Resigned>()) leaderless_since = time;
+  if (event.is<event::Joined, event::Dropped>()) track_silence(event);
+  if (const auto* lost = event.as<event::Lost>()) {
+    if (lost->role == "master" && lost->process.is(leader)) leaderless_since = time;
+    if (losses_.size() == kIncidentsKept) losses_.pop_back();
+    losses_.push_front(event);
   }
-  on_incident(name, event);
+  if (const auto* skimmed = event.as<event::Skimmed>()) {
+    for (const auto& [name, left_out] : skimmed->counts) counts[name] += left_out;
+  }
+  add_incident(event);
 }
 
-void JobView::on_job(const Json& event) {
-  earlier_seconds = event.value("earlier_seconds", earlier_seconds);
+// A deposed leader may wake up, and a reader may meet a line again.
+bool JobView::is_stale(const Event& event, double time) const {
+  if (const auto* next = event.as_sample()) {
+    return next->epoch < epoch ||
+           (next->epoch == epoch && time < sampled_at && next->process == leader);
+  }
+  if (const auto* commit = event.as<event::Committed>())
+    return last_commit && commit->step <= last_commit->step;
+  return event.is<event::Job>() && time == started_at;
+}
+
+void JobView::on_job(const event::Job& launch) {
+  earlier_seconds = launch.earlier_seconds.value_or(earlier_seconds);
   resumed_step.reset();
   saved_step.reset();
-  options = event.value("options", decltype(options)());
-  job = event.value("job", "");
-  app = event.value("app", "");
-  run = event.value("run", "");
-  output = event.value("output", "");
-  partitions = event.value("partitions", 0U);
-  step_limit = count(event, "step_limit");
+  options = {launch.options.begin(), launch.options.end()};
+  job = launch.job;
+  app = launch.app;
+  run = launch.run;
+  output = launch.output;
+  partitions = launch.partitions;
+  step_limit = launch.step_limit;
   state = "running";
   trials.set_job_is_over(false);
   message.clear();
+  failure.reset();
   queued.clear();
-  started_at = leaderless_since_ = last_event_at;
+  started_at = leaderless_since = last_event_at;
   steps_.clear();
   fractions_.clear();
 }
 
-void JobView::on_leader(const Json& event) {
-  const int32_t its_epoch = event.value("epoch", 0);
-  const uint64_t step = count(event, "step");
-  if (its_epoch >= epoch) {
-    epoch = its_epoch;
-    leader = process_in(event);
-    leaderless_since_ = 0;
-    sample.time = sample.time == 0 ? 0 : last_event_at;
+bool JobView::on_leader(const event::Leader& next) {
+  if (next.epoch >= epoch) {
+    epoch = next.epoch;
+    leader = next.process;
+    leaderless_since = 0;
+    if (sampled_at != 0) sampled_at = last_event_at;
   }
   // In epoch 1, the step is that of --from.
-  if ((earlier_seconds > 0 && !resumed_step) || (its_epoch == 1 && step > 0)) {
-    resumed_step = step;
-  } else if (its_epoch > 1) {
-    on_incident("leader", event);
+  const bool resumes = (earlier_seconds > 0 && !resumed_step) || (next.epoch == 1 && next.step > 0);
+  if (resumes) resumed_step = next.step;
+  return !resumes && next.epoch > 1;
+}
+
+void JobView::on_trial(event::Trial trial) {
+  if (const Event* loss = trial.failure ? loss_of(trial.failure->process) : nullptr) {
+    trial.failure->add_exit(*loss->as<event::Lost>());
+    trial.cause = trial.failure->message();
+  }
+  trials.on_trial(trial);
+}
+
+void JobView::on_result(const event::Result& result) {
+  std::erase_if(metrics, [this](const auto& each) { return !counter_names_.contains(each.first); });
+  for (const auto& [name, value] : result.metrics) metrics[name] = value;
+  saved_step = result.step;
+}
+
+void JobView::on_finished(const event::Finished& finished) {
+  trials.set_job_is_over(true);
+  state = finished.outcome;
+  status = finished.status;
+  message = finished.message;
+  failure = finished.failure;
+}
+
+// A stored log may have no sample from between a worker's `dropped` and its next `joined`.
+void JobView::track_silence(const Event& event) {
+  const auto found = clocks_.find(event.process());
+  if (found == clocks_.end()) return;
+  WorkerClock& clock = found->second;
+  if (const auto* dropped = event.as<event::Dropped>()) {
+    if (dropped->silent && clock.silent_since == 0) clock.silent_since = last_event_at;
+  } else if (clock.silent_since > 0) {
+    clock.silence += last_event_at - std::exchange(clock.silent_since, 0);
   }
 }
 
-void JobView::on_result(const Json& event) {
-  std::erase_if(metrics, [this](const auto& each) { return !counter_names_.contains(each.first); });
-  for (const auto& [name, value] : part(event, "metrics").items()) metrics[name] = number_in(value);
-  saved_step = count(event, "step");
-}
-
-// A stored log may have no sample from the time between the two.
-void JobView::on_presence(const std::string& name, const Json& event) {
-  const Process worker = process_in(event);
-  const auto found = clocks_.find({worker.host, worker.pid});
-  if (found == clocks_.end()) return;
-  Clock& clock = found->second;
-  if (name == "joined" && clock.silent_since > 0)
-    clock.silence += last_event_at - std::exchange(clock.silent_since, 0);
-  if (name == "dropped" && has_fallen_silent(event) && clock.silent_since == 0)
-    clock.silent_since = last_event_at;
-}
-
-// A process that is frozen books the time under whatever it was doing, which is then most of it.
-void JobView::Clock::advance(const TimeSpent& reported, double time) {
+// A frozen process counts that time as whatever it was doing, which is then the largest part.
+void JobView::WorkerClock::advance(const TimeSpent& reported, double time) {
   TimeSpent fresh = plus(reported, std::exchange(as_reported, reported), -1);
   if (silent_since > 0) silence += std::max(0.0, time - std::exchange(silent_since, 0));
   double& most = *std::ranges::max({&fresh.load, &fresh.compute, &fresh.transfer, &fresh.wait}, {},
@@ -255,86 +181,131 @@ void JobView::Clock::advance(const TimeSpent& reported, double time) {
   recent = plus(fresh, recent, kFading);
 }
 
-void JobView::on_sample(const Json& event) {
-  Sample next = sample_in(event);
+void JobView::on_sample(event::Sample next) {
+  const double time = last_event_at;
   // The leader's last sample is followed by stale ones while it stages the output.
-  if (sample.phase == "finishing" && event.value("epoch", 0) == epoch) {
+  if (sample.phase == "finishing" && next.epoch == epoch) {
     next.phase = sample.phase;
     next.step = sample.step;
   }
   if (next.partition_seconds.empty()) next.partition_seconds = sample.partition_seconds;
-  for (WorkerView& worker : next.workers) {
-    Clock& clock = clocks_[{worker.process.host, worker.process.pid}];
-    const double worker_heard_at = next.time - worker.heartbeat_age_seconds;
+  for (event::WorkerSample& worker : next.workers) {
+    WorkerClock& clock = clocks_[worker.process];
+    const double heard_at = time - worker.heartbeat_age_seconds;
     if (worker.seconds.total() > clock.as_reported.total()) {
       workers_seconds_ = plus(workers_seconds_, clock.seconds, -1);
-      clock.advance(worker.seconds, worker_heard_at);
+      clock.advance(worker.seconds, heard_at);
       workers_seconds_ = plus(workers_seconds_, clock.seconds);
     }
-    if (worker.is_silent() && clock.silent_since == 0) clock.silent_since = worker_heard_at;
-    clock.seen_at = next.time;
+    if (worker.is_silent() && clock.silent_since == 0) clock.silent_since = heard_at;
+    clock.seen_at = time;
     worker.seconds = clock.seconds;
-    worker.recent = clock.recent;
   }
   // Workers are missing for a while after a failover, and then come back with all their time.
   if (clocks_.size() > kMostClocks)
-    std::erase_if(clocks_, [&](const auto& each) { return each.second.seen_at != next.time; });
+    std::erase_if(clocks_, [&](const auto& each) { return each.second.seen_at != time; });
   if (next.phase != sample.phase) fractions_.clear();
-  const auto place_of = [](const Sample& each) {
-    return std::tuple(each.step, each.answered, each.waiting.what, each.waiting.partition);
+  const auto position_of = [](const event::Sample& each) {
+    return std::tie(each.step, each.answered, each.waiting_for, each.waiting_partition);
   };
-  if (place_of(next) != place_of(sample)) last_advance_ = next.time;
+  if (position_of(next) != position_of(sample)) advanced_at = time;
   sample = std::move(next);
-  committed_step = std::max(committed_step, count(event, "committed_step"));
-  epoch = event.value("epoch", 0);
-  leader = process_in(event);
-  leaderless_since_ = 0;
-  partitions = event.value("partitions", 0U);
-  step_limit = count(event, "step_limit");
-  if (sample.step > 0) extend(steps_, {sample.time, static_cast<double>(sample.step)});
-  if (const auto fraction = fraction_done()) extend(fractions_, {sample.time, *fraction});
+  sampled_at = time;
+  committed_step = std::max(committed_step, sample.committed_step);
+  epoch = sample.epoch;
+  leader = sample.process;
+  leaderless_since = 0;
+  partitions = sample.partitions;
+  step_limit = sample.step_limit;
+  if (sample.step > 0) extend(steps_, {time, static_cast<double>(sample.step)});
+  if (const auto fraction = fraction_done()) extend(fractions_, {time, *fraction});
 }
 
-void JobView::on_committed(const Json& event) {
-  const uint64_t step = count(event, "step");
-  committed_step = std::max(committed_step, step);
-  trials.on_committed(step);
-  const auto take = [this](const std::string& name, const Json& value) {
-    if (metrics.size() < kMostNames || metrics.contains(name)) metrics[name] = number_in(value);
+void JobView::on_committed(const event::Committed& commit) {
+  committed_step = std::max(committed_step, commit.step);
+  trials.on_committed(commit.step);
+  const auto take = [this](const std::string& name, double value) {
+    if (metrics.size() < kMostMetrics || metrics.contains(name)) metrics[name] = value;
   };
   // The last steps may be announced after the result.
-  for (const auto& [name, value] : part(event, "metrics").items()) {
-    if (!trials.measure(name, number_in(value)) && !saved_step) take(name, value);
+  for (const auto& [name, value] : commit.metrics) {
+    if (!trials.measure(name, value) && !saved_step) take(name, value);
   }
-  for (const auto& [name, value] : part(event, "counters").items()) {
-    take(name, value);
+  for (const auto& [name, value] : commit.counters) {
+    take(name, static_cast<double>(value));
     if (metrics.contains(name)) counter_names_.insert(name);
   }
-  if (event.contains("bytes"))
-    last_commit = {step, last_event_at, count(event, "bytes"), event.value("seconds", 0.0)};
+  if (commit.bytes)
+    last_commit = {commit.step, last_event_at, *commit.bytes, commit.seconds.value_or(0)};
 }
 
-void JobView::on_incident(const std::string& name, const Json& event) {
-  Finding incident{.kind = name,
-                   .cause = event.value("cause", ""),
+void JobView::add_incident(const Event& event) {
+  Finding incident{.kind = std::string(event.name()),
                    .time = last_event_at,
-                   .role = event.value("role", name == "leader" ? "master" : "worker"),
-                   .process = process_in(event)};
-  incident.text = news_of(name, event, name_of(incident.role, incident.process));
+                   .role = event.is<event::Leader>() ? "master" : "worker",
+                   .process = event.process()};
+  if (const auto* lost = event.as<event::Lost>()) incident.role = lost->role;
+  if (const auto* retried = event.as<event::Retried>()) incident.partition = retried->partition;
+  incident.text = incident_text(event, name_of(incident.role, incident.process));
   if (incident.text.empty()) return;
-  if (name == "retried") incident.partition = event.value("partition", 0U);
   if (incidents.size() == kIncidentsKept) incidents.pop_front();
   incidents.push_back(std::move(incident));
   ++incident_count;
 }
 
+double JobView::elapsed(double now) const {
+  if (started_at == 0) return 0;
+  return earlier_seconds + std::max(0.0, (is_over() ? last_event_at : now) - started_at);
+}
+
+std::optional<double> JobView::seconds_per_step() const {
+  const uint64_t finished = sample.step - (sample.phase == "stepping" && sample.step > 0 ? 1 : 0);
+  if (finished == 0) return std::nullopt;
+  return sample.seconds.steps / static_cast<double>(finished);
+}
+
+std::optional<double> JobView::fraction_done() const {
+  if (sample.phase == "loading" || sample.phase == "writing")
+    return static_cast<double>(sample.answered) / std::max(partitions, 1U);
+  if (sample.phase != "stepping") return std::nullopt;
+  std::optional<double> fraction;
+  if (step_limit > 0 && sample.step > 0)
+    fraction = static_cast<double>(sample.step - 1) / static_cast<double>(step_limit);
+  if (const auto own = metrics.find("progress"); own != metrics.end() && !std::isnan(own->second))
+    fraction = std::max(fraction.value_or(0), std::clamp(own->second, 0.0, 1.0));
+  return fraction;
+}
+
+std::optional<double> JobView::seconds_left() const {
+  const auto pace = slope(fractions_);
+  if (!pace || is_over()) return std::nullopt;
+  const double left = (1 - fractions_.back().value) / *pace - (sampled_at - fractions_.back().time);
+  // Once the estimated end has passed, there is no estimate.
+  return left >= 0 ? std::optional(left) : std::nullopt;
+}
+
+TimeSpent JobView::recent_seconds(const ProcessId& worker) const {
+  return clocks_.at(worker).recent;
+}
+
+std::string JobView::name_of(const std::string& role, const ProcessId& process) const {
+  const bool names_host = has_several_hosts_ && !process.host.empty();
+  return fmt::format("{} {}{}", role, process.pid, names_host ? " on " + process.host : "");
+}
+
+const Event* JobView::loss_of(const ProcessId& process) const {
+  const auto found =
+      std::ranges::find_if(losses_, [&](const Event& each) { return each.process().is(process); });
+  return found == losses_.end() ? nullptr : &*found;
+}
+
 // It keeps the moments at which the value changed, so that slow steps give a steady rate.
-void JobView::extend(Trend& trend, Point mark) {
-  if (!trend.empty() && mark.value == trend.back().value) return;
-  if (!trend.empty() && (mark.value < trend.back().value || mark.time <= trend.back().time))
+void JobView::extend(Trend& trend, Point point) {
+  if (!trend.empty() && point.value == trend.back().value) return;
+  if (!trend.empty() && (point.value < trend.back().value || point.time <= trend.back().time))
     trend.clear();
-  trend.push_back(mark);
-  while (trend.size() > 3 && mark.time - trend[1].time > kTrendSeconds) trend.pop_front();
+  trend.push_back(point);
+  while (trend.size() > 3 && point.time - trend[1].time > kTrendSeconds) trend.pop_front();
 }
 
 std::optional<double> JobView::slope(const Trend& trend) {

@@ -124,7 +124,8 @@ std::string left_to_right(std::string_view text) {
   return marked;
 }
 
-std::string event_text(const nlohmann::json& event) {
+std::string event_text(std::string_view line) {
+  const auto event = nlohmann::json::parse(line);
   std::string text = event.value("event", "");
   for (const auto& [key, value] : event.items()) {
     if (key == "time" || key == "event" || key == "journal") continue;

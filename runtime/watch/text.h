@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <string_view>
 
@@ -25,7 +24,7 @@ std::string printable(std::string_view text);
 // For a terminal that orders right-to-left text: a left-to-right mark after each phrase of it, so
 // that the numbers and cells that follow keep their places.
 std::string left_to_right(std::string_view text);
-// "leased pid=12 partitions=0-3 reason="worker 12 joined"".
-std::string event_text(const nlohmann::json& event);
+// An event's line as "leased pid=12 partitions=0-3 reason="worker 12 joined"".
+std::string event_text(std::string_view line);
 
 }  // namespace bsp::watch

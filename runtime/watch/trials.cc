@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <nlohmann/json.hpp>
 #include <tuple>
 #include <utility>
 
@@ -14,7 +13,7 @@
 namespace bsp::watch {
 namespace {
 
-constexpr size_t kMostMetrics = 64;
+constexpr size_t kMostTrialMetrics = 64;
 // In the order in which they are listed. A trial is `stopped` if its job ends first.
 constexpr std::array<std::string_view, 5> kStates{"done", "running", "stopped", "pruned", "failed"};
 
@@ -63,29 +62,26 @@ std::string Trial::options_text() const {
   return setting + (setting.empty() || sample.empty() ? "" : " ") + sample;
 }
 
-void Trials::on_trial(const nlohmann::json& event) {
-  Trial next{.name = event.at("trial"),
-             .state = event.at("state"),
-             .options = event.value("options", decltype(Trial::options)()),
-             .cause = event.value("cause", ""),
-             .steps = event.value<uint64_t>("steps", 0),
-             .job_steps = event.value<uint64_t>("step", 0)};
-  if (const auto score = event.find("score"); score != event.end() && score->is_number())
-    next.final_score = score->get<double>();
-  planned_ = std::max(planned_, event.value<size_t>("of", 0));
-  if (std::ranges::count(kStates, next.state) == 0) return;
-  if (trials_.size() == kMost && !trials_.contains(next.name)) return;
-  Trial& trial = trials_[next.name];
+void Trials::on_trial(const event::Trial& change) {
+  planned_ = std::max<size_t>(planned_, change.of);
+  if (std::ranges::count(kStates, change.state) == 0) return;
+  if (trials_.size() == kMost && !trials_.contains(change.trial)) return;
+  Trial& trial = trials_[change.trial];
   // A reader may meet a line again.
-  if (next.job_steps < trial.job_steps) return;
-  next.metrics = std::move(trial.metrics);
-  next.saved_step = trial.saved_step;
-  trial = std::move(next);
+  if (change.step < trial.job_steps) return;
+  trial.name = change.trial;
+  trial.state = change.state;
+  trial.options = {change.options.begin(), change.options.end()};
+  trial.cause = change.cause;
+  trial.failure = change.failure;
+  trial.final_score = change.score;
+  trial.steps = change.steps;
+  trial.job_steps = change.step;
 }
 
-void Trials::on_ranking(const nlohmann::json& event) {
-  metric_ = event.value("metric", "");
-  maximises_ = event.value("best", "") == "max";
+void Trials::on_ranking(const event::Ranking& ranking) {
+  metric_ = ranking.metric;
+  maximises_ = ranking.best == "max";
 }
 
 bool Trials::measure(std::string_view name, double value) {
@@ -108,7 +104,7 @@ bool Trials::measure(std::string_view name, double value) {
   }
   if (trial.saved_step && !is_result) return true;
   const std::string metric(name.substr(slash + 1));
-  if (metrics.size() < kMostMetrics || metrics.contains(metric)) metrics[metric] = value;
+  if (metrics.size() < kMostTrialMetrics || metrics.contains(metric)) metrics[metric] = value;
   return true;
 }
 

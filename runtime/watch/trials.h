@@ -3,11 +3,12 @@
 
 #include <cstdint>
 #include <map>
-#include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "coordinator/events/event.h"
 
 namespace bsp::watch {
 
@@ -16,6 +17,7 @@ struct Trial {
   std::string state;
   std::map<std::string, std::string> options;
   std::string cause;
+  std::optional<coord::Failure> failure;
   std::map<std::string, double> metrics;  // The newest value of each, or the saved model's.
   std::optional<uint64_t> saved_step;     // As JobView's, in the trial's own steps.
   std::optional<double> final_score;
@@ -48,8 +50,8 @@ class Trials {
   // Before the names of the metrics that are about a trial's saved model.
   static constexpr std::string_view kResultPrefix = "result/";
 
-  void on_trial(const nlohmann::json& event);
-  void on_ranking(const nlohmann::json& event);
+  void on_trial(const event::Trial& change);
+  void on_ranking(const event::Ranking& ranking);
   void on_committed(uint64_t step) { job_steps_ = std::max(job_steps_, step); }
   // False unless `name` is TRIAL or TRIAL/METRIC, with or without kResultPrefix.
   bool measure(std::string_view name, double value);
@@ -59,6 +61,7 @@ class Trials {
   size_t planned() const { return std::max(planned_, trials_.size()); }
   const std::string& metric() const { return metric_; }  // Empty without a ranking.
   bool maximises() const { return maximises_; }
+  const Trial* first() const { return empty() ? nullptr : &trials_.begin()->second; }
   const Trial* named(std::string_view name) const;
   uint64_t steps_of(const Trial& trial) const;
   // Those with a rank first, and then the rest by state and score. By name without a ranking.

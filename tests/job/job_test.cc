@@ -7,7 +7,6 @@
 #include <condition_variable>
 #include <csignal>
 #include <mutex>
-#include <nlohmann/json.hpp>
 
 #include "deploy/backends/local/backend.h"
 #include "io/base/temporary_folder.h"
@@ -32,7 +31,7 @@ class Client {
   }
 
   JobCallbacks callbacks() {
-    return {.event = [this](const nlohmann::json& event, std::string_view) { add(event); },
+    return {.event = [this](const coord::Event& event, std::string_view) { add(event); },
             .notice = [this](const std::string& text) { notices.push_back(text); }};
   }
 
@@ -48,10 +47,10 @@ class Client {
   std::vector<std::string> notices;  // To be read once the job has ended.
 
  private:
-  void add(const nlohmann::json& event) {
+  void add(const coord::Event& event) {
     const std::lock_guard lock(mutex_);
-    commits_ += event.at("event") == "committed" ? 1 : 0;
-    workers_ += event.at("event") == "joined" ? 1 : 0;
+    commits_ += event.is<event::Committed>() ? 1 : 0;
+    workers_ += event.is<event::Joined>() ? 1 : 0;
     changed_.notify_all();
   }
 

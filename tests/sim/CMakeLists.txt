@@ -56,5 +56,5 @@ bsp_add_mutant(without_outwaiting coordinator/control/publishing.cc
 bsp_add_mutant(without_counting_batches coordinator/protocol/stateful/message_exchange.cc
   "== consignment.batches_sent" "> 0 && consignment.batches_sent")
 bsp_add_mutant(blaming_kills_on_trials runtime/sweep/trial_scheduler.cc
-  "failure.crashed_in != name_of(alone)" "failure.first_lost_pid == 0")
+  "failure.crashed_in != name_of(alone)" "!failure.lost")
 bsp_add_mutant(blaming_memory_on_trials runtime/sweep/trial_error.cc "std::bad_alloc" "std::bad_cast")

@@ -49,22 +49,14 @@ Cluster::Process::Process(Cluster& owner, Role own_role, LifePtr own_life)
            *zk,
            *storage,
            *this,
-           [this](Status status, const std::string& cause) {
-             cluster.on_exit(*this, status, cause);
-           }} {}
+           [this](const Error& error) { cluster.on_exit(*this, error.status(), error.what()); }} {}
 
 void Cluster::Process::emit(const coord::Event& event) {
-  if (!life->alive || event.name == "progress" || event.name == "sample") return;
-  ++cluster.sightings_[event.name];
+  if (!life->alive || event.as_sample() != nullptr) return;
+  ++cluster.sightings_[std::string(event.name())];
   if (!cluster.world_.traces()) return;
-  std::string text = life->name + " " + event.name;
-  for (const auto& [key, value] : event.fields) {
-    if (const auto* number = std::get_if<int64_t>(&value))
-      text += fmt::format(" {}={}", key, *number);
-    if (const auto* words = std::get_if<std::string>(&value))
-      text += fmt::format(" {}={}", key, *words);
-  }
-  cluster.world_.trace(text);
+  const std::string line = event.to_line(0);
+  cluster.world_.trace(life->name + " " + line.substr(0, line.size() - 1));
 }
 
 Cluster::Cluster(World& world, const Workload& workload, const proto::Settings& settings, int hosts)

@@ -21,9 +21,9 @@ TEST(EventLog, StoresWhatAMasterSaidBeforeItsSegmentWasOpen) {
   const std::string path = folder.path() + "/events.jsonl";
   runtime::EventLog log(/*launcher_socket=*/-1);
   log.await_segment();
-  log.emit(coord::Event("leader"));
+  log.emit(event::Leader{});
   log.open_segment(io::local_storage(), path);
-  log.emit(coord::Event("joined"));
+  log.emit(event::Joined{});
   const std::string stored = io::local_storage().read_all(path).value_or("");
   EXPECT_EQ(std::ranges::count(stored, '\n'), 2);
   EXPECT_LT(stored.find("leader"), stored.find("joined"));

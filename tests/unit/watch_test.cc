@@ -1,10 +1,11 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <csignal>
 #include <nlohmann/json.hpp>
 
+#include "coordinator/protocol/events_from_proto.h"
 #include "coordinator/protocol/leader/worker_timings.h"
-#include "coordinator/protocol/status_event.h"
 #include "coordinator/protocol/worker/activity_timer.h"
 #include "deploy/job/backlog_sampler.h"
 #include "deploy/watch/terminal/trial_table.h"
@@ -16,8 +17,12 @@
 namespace bsp {
 namespace {
 
-using Json = nlohmann::json;
 using proto::Counters;
+using namespace std::string_view_literals;
+
+void add(watch::JobView& view, std::string_view line) {
+  if (const auto event = coord::Event::parse(line)) view.add(*event);
+}
 
 // Two workers with four partitions each, a tenth of a second a step.
 class Watched : public testing::Test {
@@ -47,15 +52,13 @@ class Watched : public testing::Test {
       worker.mutable_counters()->add_spent_us(static_cast<int64_t>(time * 1e6));
     }
     timesheet.describe(status);
-    Json event = Json::parse(runtime::event_line(coord::status_event("progress", status)));
-    event["time"] = time;
-    view.add(event);
+    view.add({event::Progress{coord::sample_of(status)}, time});
   }
 
   std::string diagnosis() {
     sample(1, 11);
     std::string kinds;
-    for (const watch::Finding& finding : view.findings(1))
+    for (const watch::Finding& finding : watch::findings_of(view, 1))
       kinds += finding.kind + " " + std::to_string(finding.process.pid);
     return kinds;
   }
@@ -67,7 +70,7 @@ class Watched : public testing::Test {
 TEST_F(Watched, AHeavyPartitionIsSkew) {
   for (int step = 0; step < 10; ++step) time_partitions({900, 900, 900, 900, 900, 90000, 900, 900});
   EXPECT_EQ(diagnosis(), "skew 12");
-  EXPECT_EQ(view.findings(1).at(0).partition, 5);
+  EXPECT_EQ(watch::findings_of(view, 1).at(0).partition, 5);
 }
 
 TEST_F(Watched, AWorkerWhosePartitionsAreAllHeavyIsSlow) {
@@ -86,14 +89,15 @@ TEST_F(Watched, CallsThatRestoreACacheAfterAFailoverAreNoSkew) {
   for (int timing = 0; timing < 30; ++timing) {
     time_partitions({timing < 3 ? 4'000'000 : 900, 900, 900, 900, 900, 900, 900, 900});
     sample(100 + timing, 1000 + timing, /*epoch=*/2);
-    ASSERT_TRUE(view.findings(100 + timing).empty()) << timing;
+    ASSERT_TRUE(watch::findings_of(view, 100 + timing).empty()) << timing;
   }
 }
 
 TEST_F(Watched, ASilenceThatNoSampleHasSeenIsNotWork) {
   sample(10, 50);
-  view.add({{"time", 13}, {"event", "dropped"}, {"pid", 11}, {"cause", "was silent for 3 s"}});
-  view.add({{"time", 22}, {"event", "joined"}, {"pid", 11}});
+  // As release 0.1.0 wrote it, without the field `silent`.
+  add(view, R"({"time":13,"event":"dropped","pid":11,"cause":"was silent for 3 s"})");
+  view.add({event::Joined{.process = {11}}, 22});
   sample(40, 60);
   EXPECT_DOUBLE_EQ(view.sample.workers.at(0).seconds.silent, 9);
   EXPECT_DOUBLE_EQ(view.workers_seconds().wait, 71);
@@ -106,11 +110,11 @@ TEST_F(Watched, TheLaunchesInALogOfTheFirstReleaseAddUp) {
         R"({"time":130,"event":"finished","outcome":"stopped"})",
         R"({"time":500,"event":"job","run":"r"})",
         R"({"time":501,"event":"leader","epoch":2,"step":9,"reason":"there was no leader"})"})
-    view.add(Json::parse(line));
+    add(view, line);
   EXPECT_EQ(view.elapsed(510), 40);
   EXPECT_EQ(view.resumed_step, 9);
   EXPECT_TRUE(view.incidents.empty());
-  view.add({{"time", 511}, {"event", "leader"}, {"epoch", 3}, {"step", 20}});
+  view.add({event::Leader{.epoch = 3, .step = 20}, 511});
   EXPECT_EQ(view.incidents.size(), 1);
 }
 
@@ -124,8 +128,8 @@ TEST_F(Watched, AWorkerIsNotBlamedForTheOneBefore) {
 }
 
 TEST_F(Watched, AMetricThatHasDivergedIsNotShownAsItWas) {
-  view.add(Json::parse(R"({"event":"committed","step":1,"metrics":{"loss":0.5}})"));
-  view.add(Json::parse(R"({"event":"committed","step":2,"metrics":{"loss":null}})"));
+  add(view, R"({"event":"committed","step":1,"metrics":{"loss":0.5}})");
+  add(view, R"({"event":"committed","step":2,"metrics":{"loss":null}})");
   EXPECT_TRUE(std::isnan(view.metrics.at("loss")));
 }
 
@@ -153,36 +157,29 @@ TEST_F(Watched, DamagedLinesAreLeftOut) {
   sample(1, 7);
   for (const char* line : {"[]", "{}", R"({"event":3})", R"({"event":"committed","step":"x"})",
                            R"({"event":"sample","epoch":1,"step":9,"workers":[1]})"})
-    view.add(Json::parse(line));
-  EXPECT_EQ(view.to_json(1).at("step"), 7);
+    add(view, line);
+  EXPECT_EQ(watch::status_json(view, 1).at("step"), 7);
 }
 
 TEST_F(Watched, OfPodsWithOnePidTheRightOneIsBlamed) {
   for (const char* host : {"pod-1", "pod-10"}) {
-    view.add(
-        {{"event", "lost"}, {"role", "worker"}, {"pid", 1}, {"host", host}, {"cause", "died"}});
+    view.add(event::Lost{"worker", {1, host}, "was killed", host == "pod-1"sv ? SIGSEGV : SIGKILL});
   }
-  view.add({{"event", "finished"}, {"message", "the first cause: worker 1 on pod-1 died"}});
-  EXPECT_EQ(view.findings(0).at(0).process.host, "pod-1");
+  const coord::Failure failure{.role = "worker", .process = {1, "pod-1"}, .lost = true};
+  view.add(event::Finished{.message = "in any words", .failure = failure});
+  EXPECT_TRUE(watch::findings_of(view, 0).at(0).advice.starts_with("The app's code has crashed"));
+  EXPECT_EQ(watch::findings_of(view, 0).at(0).process.host, "pod-1");
 }
 
 class Swept : public testing::Test {
  protected:
-  void tell(int number, const char* state, const Json& options, const Json& score = {}) {
-    view.add({{"event", "trial"},
-              {"trial", "trial-00" + std::to_string(number)},
-              {"of", 7},
-              {"step", step},
-              {"state", state},
-              {"options", options},
-              {"steps", 1},
-              {"score", score}});
+  void tell(int number, const char* state, const event::Texts& options,
+            std::optional<double> score = {}) {
+    view.add(event::Trial{"trial-00" + std::to_string(number), 7, step, state, options, 1, score});
   }
-  void rank_by(const char* best) {
-    view.add({{"event", "ranking"}, {"metric", "loss"}, {"best", best}});
-  }
-  void commit(const Json& metrics) {
-    view.add({{"event", "committed"}, {"step", step++}, {"metrics", metrics}});
+  void rank_by(const char* best) { view.add(event::Ranking{"loss", best}); }
+  void commit(const event::Numbers& metrics) {
+    view.add(event::Committed{.step = step++, .metrics = metrics});
   }
   // "2:1" is trial-002 with rank 1.
   std::string order() const {
@@ -233,14 +230,14 @@ TEST_F(Swept, ARunningTrialHasItsOwnStepsAndMetricsUntilTheJobEnds) {
   tell(0, "running", {{"k", "8"}});
   commit({{"trial-000", 2}, {"trial-000/loss", 0.5}, {"progress", 0.1}});
   commit({{"trial-000", 3}, {"trial-000/loss", 0.25}, {"trial-000/epoch", 2}, {"a/b", 1}});
-  commit(Json::object());
+  commit({});
   EXPECT_EQ(view.metrics, (std::map<std::string, double>{{"a/b", 1}, {"progress", 0.1}}));
   EXPECT_EQ(table(9, 80),
             "rank  trial      state    steps  loss  k  epoch\n"
             "      trial-000  running      3  0.25  8      2\n");
   EXPECT_EQ(table(9, 46).find("epoch"), std::string::npos);
-  view.add({{"event", "finished"}, {"outcome", "interrupted"}});
-  EXPECT_EQ(view.to_json(0)["trials"][0]["state"], "stopped");
+  view.add(event::Finished{"interrupted"});
+  EXPECT_EQ(watch::status_json(view, 0)["trials"][0]["state"], "stopped");
 }
 
 TEST_F(Swept, AShortTableHasTheBestAndThoseThatRun) {
@@ -272,7 +269,7 @@ std::optional<runtime::SavedMetrics> saved_after(const std::vector<double>& loss
 }
 
 TEST(MetricHistory, HasTheRoundOfTheSavedModelOrElseOnlyItsFigures) {
-  using Values = coord::Event::Numbers;
+  using Values = event::Numbers;
   const runtime::SavedMetrics none;
   EXPECT_FALSE(saved_after({3, 1, 2}, 2));
   EXPECT_FALSE(saved_after({3, 2, 1}, 1));
@@ -301,10 +298,10 @@ TEST(BacklogSampler, TakesABoundedShareOfTheRoutineAndAllThatIsRare) {
       ASSERT_TRUE(line != lines / 2 || sampler.takes(rare));
     }
     if (lines == 20'000) {
-      EXPECT_TRUE(taken == lines && sampler.summary().is_null());
+      EXPECT_TRUE(taken == lines && sampler.summary().counts.empty());
     } else {
       EXPECT_LT(taken, 5000);
-      EXPECT_EQ(sampler.summary()["counts"]["speculated"], lines - taken);
+      EXPECT_EQ(sampler.summary().counts, (event::Counts{{"speculated", lines - taken}}));
     }
   }
 }
@@ -346,11 +343,50 @@ TEST(CommitThinner, KeepsEveryEarlyStepAndFewOfAMillion) {
   runtime::CommitThinner thinner;
   int kept = 0;
   for (uint64_t step = 1; step <= 1'000'000; ++step) {
-    kept += thinner.keeps(step, /*was_written=*/true) ? 1 : 0;
+    kept += thinner.keeps(event::Committed{.step = step, .bytes = 1}) ? 1 : 0;
     ASSERT_TRUE(step != 10'000 || kept == 10'000);
   }
   EXPECT_LT(kept, 20'000);
   EXPECT_GT(kept, 15'000);
+}
+
+TEST(Event, IsStoredWithItsDeclaredFieldsAndReadBack) {
+  const std::string line = coord::Event(event::Moved{{7, "a"}, 3, "0-2", {8}, "why"}).to_line(1.5);
+  EXPECT_EQ(line, R"({"time":1.5,"event":"moved","pid":7,"host":"a","step":3,"partitions":"0-2",)"
+                  R"("from_pid":8,"reason":"why"})"
+                  "\n");
+  const coord::Event read = coord::Event::parse(line).value_or(event::Unknown{});
+  EXPECT_EQ(read.to_line(read.time()), line);
+  EXPECT_EQ(read.step(), 3);
+  EXPECT_EQ(read.as<event::Lost>(), nullptr);
+  EXPECT_EQ(coord::Event(event::Committed{.step = 2}).to_line(1),
+            R"({"time":1.0,"event":"committed","step":2,"epoch":0,"metrics":{}})"
+            "\n");
+  const auto later = coord::Event::parse(R"({"event":"of a later release"})");
+  EXPECT_TRUE(later && later->is<event::Unknown>());
+}
+
+TEST(Failure, IsWordedFromItsFieldsAlsoAfterItWasStored) {
+  const coord::Failure sent{.cause = "died",
+                            .role = "worker",
+                            .process = {12, "a"},
+                            .lost = true,
+                            .partition = 0,
+                            .description = "partition 0",
+                            .phase = "stepping",
+                            .step = 4,
+                            .trial = "trial-001"};
+  coord::Failure failure = coord::parse_failure(to_json(sent)).value_or(coord::Failure());
+  failure.add_exit({.cause = "died"});
+  EXPECT_EQ(failure.message(), sent.message());
+  const event::Lost lost{"worker", {12}, "was killed by SIGSEGV", SIGSEGV};
+  failure.add_exit(lost);
+  EXPECT_EQ(failure.message(),
+            "trial-001: partition 0 keeps failing in step 4; the first cause: worker 12 on a died: "
+            "it was killed by SIGSEGV");
+  EXPECT_EQ(coord::Failure::of_crash_loop(Status::kFailed, lost).message(),
+            "a worker keeps dying with no progress in between; the first cause: worker 12 was "
+            "killed by SIGSEGV");
 }
 
 TEST(Words, ReadWellAtTheirEdges) {

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "coordinator/protocol/combine_tree.h"
+#include "coordinator/protocol/events_from_proto.h"
 
 namespace bsp::coord {
 
@@ -126,12 +127,8 @@ void Barrier::on_join(WorkerId id, const Message& message) {
   explain_changes(hand, "joined");
   if (message.has_counters()) timings_.add(id, message);
   if (message.holdings().leaving()) placement_.set_duty(id, Placement::Duty::kLeaving);
-  actions_.emit(Event("joined")
-                    .with("pid", hand.member.pid())
-                    .with("host", hand.member.host())
-                    .with("epoch", message.join().epoch())
-                    .with("partitions", hand.lease.to_string())
-                    .with("loaded", loaded.count()));
+  actions_.emit(event::Joined{process_of(hand.member), message.join().epoch(),
+                              hand.lease.to_string(), loaded.count()});
   if (open_ && round_.holds() && !message.join().has_address()) return restart();
   reassign();
 }
@@ -202,12 +199,13 @@ void Barrier::on_result(WorkerId id, WorkerState& hand, const proto::Result& res
 
 void Barrier::on_failure(WorkerState& hand, const Message& message) {
   const uint32_t partition = message.failure().partition() % shape_.partitions;
-  const Failure failure{static_cast<Status>(message.failure().status()), message.failure().cause()};
+  const Failure failure{static_cast<Status>(message.failure().status()), message.failure().cause(),
+                        static_cast<ErrorKind>(message.failure().kind()), "worker",
+                        process_of(hand.member)};
   if (message.failure().is_damage()) return set_back(failure.cause, /*is_damage=*/true);
   if (failure.status == Status::kBadInput) throw FatalError{failure};
   if (auto first = suspects_.threw(partition, failure)) doom(partition, *first);
-  actions_.emit(
-      event_about("retried", hand).with("partition", partition).with("cause", failure.cause));
+  actions_.emit(event::Retried{failure.process, round_.step(), partition, failure.cause});
   if (is_pinned_) return set_back(fmt::format("partition {} failed", partition));
   PartitionSet abandoned;
   abandoned.read_from(message.partitions(), shape_.partitions);
@@ -215,7 +213,7 @@ void Barrier::on_failure(WorkerState& hand, const Message& message) {
   reassign();
 }
 
-void Barrier::on_lost(WorkerId id, std::string_view cause, const std::string& crashed_in) {
+void Barrier::on_lost(WorkerId id, const WorkerLoss& loss) {
   const auto found = hands_.find(id);
   if (found == hands_.end()) return;
   const WorkerState hand = std::move(found->second);
@@ -224,8 +222,13 @@ void Barrier::on_lost(WorkerId id, std::string_view cause, const std::string& cr
   placement_.remove(id);
   stragglers_.remove(id);
   timings_.remove(id);
-  if (was_leaving) cause = "left";
-  explain_changes(hand, cause);
+  const Failure failure{.cause = was_leaving ? "left" : loss.cause,
+                        .role = "worker",
+                        .process = process_of(hand.member),
+                        .lost = true,
+                        .silent = loss.silent && !was_leaving,
+                        .crashed_in = loss.crashed_in};
+  explain_changes(hand, failure.cause);
   const PartitionSet lost = bulk_transfer_.remove(id);
   covered_.remove(lost);
   lost_again_.add(lost);
@@ -234,24 +237,18 @@ void Barrier::on_lost(WorkerId id, std::string_view cause, const std::string& cr
   fan_out_.confirm_all();
   if (open_) bulk_transfer_.relay(broadcast_);
   if (!was_leaving) statistics_.set_workers_lost(statistics_.workers_lost() + 1);
-  actions_.emit(event_about("dropped", hand)
-                    .with("owed", hand.asked.to_string())
-                    .with("cause", std::string(cause))
-                    .with("partitions", hand.lease.to_string()));
-  const Failure failure{
-      .cause = fmt::format("worker {} on {} {}", hand.member.pid(), hand.member.host(), cause),
-      .first_lost_pid = hand.member.pid(),
-      .crashed_in = crashed_in};
+  actions_.emit(event::Dropped{failure.process, round_.step(), hand.asked.to_string(),
+                               failure.cause, hand.lease.to_string(), failure.silent});
   // One that was told to leave may have been killed for being slow about it.
   if (auto first =
           suspects_.died(was_leaving ? PartitionSet() : hand.asked, hand.is_careful, failure))
     doom(hand.asked.runs().front().begin, *first);
-  if (!hand.pinned.empty()) set_back(failure.cause);
+  if (!hand.pinned.empty()) set_back(failure.first_cause());
   reassign();
 }
 
 void Barrier::on_stalled(const WorkerState& hand) {
-  actions_.emit(event_about("stalled", hand));
+  actions_.emit(event::Stalled{process_of(hand.member), round_.step()});
   bulk_transfer_.suspend(10 * Duration(spec_.settings().peer_timeout_us()));
   restart();
 }
@@ -281,20 +278,13 @@ void Barrier::add_usage(const proto::Usage& usage) {
 }
 
 void Barrier::doom(uint32_t partition, Failure failure) const {
-  const std::string when = round_.phase() == proto::COMPUTE
-                               ? fmt::format("in step {}", round_.step())
-                           : round_.phase() == proto::WRITE ? "while writing"
-                           : round_.phase() == proto::SAVE  ? "while it is saved"
-                                                            : "while loading";
-  failure.first_cause = failure.cause;
-  failure.cause = fmt::format("{} keeps failing {}; the first cause: {}", job_.describe(partition),
-                              when, failure.cause);
-  if (round_.phase() == proto::COMPUTE || round_.phase() == proto::WRITE) {
-    proto::Culprit& culprit = failure.culprit.emplace();
-    culprit.set_step(round_.step());
-    culprit.set_partition(partition);
-    culprit.set_threw(failure.first_lost_pid == 0);
-  }
+  failure.partition = partition;
+  failure.description = job_.describe(partition);
+  failure.step = round_.step();
+  failure.phase = round_.phase() == proto::COMPUTE ? "stepping"
+                  : round_.phase() == proto::WRITE ? "writing"
+                  : round_.phase() == proto::SAVE  ? "saving"
+                                                   : "loading";
   throw FatalError{std::move(failure)};
 }
 

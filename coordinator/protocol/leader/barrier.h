@@ -60,7 +60,7 @@ class Barrier {
   uint64_t unsaved_bytes() const;
 
   void on_message(WorkerId from, const proto::Message& message, const io::Payload& payload);
-  void on_lost(WorkerId id, std::string_view cause, const std::string& crashed_in);
+  void on_lost(WorkerId id, const WorkerLoss& loss);
   void on_wake();
 
  private:
@@ -102,7 +102,7 @@ class Barrier {
   void watch_stragglers();
   void back_up(WorkerId straggler, const PartitionSet& partitions);
   void bench(WorkerId id);
-  Event event_about(std::string_view name, const WorkerState& hand) const;
+
   void explain_changes(const WorkerState& hand, std::string_view what);
   void log_moves(WorkerId id, WorkerState& hand);
   [[noreturn]] void doom(uint32_t partition, Failure failure) const;

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "coordinator/protocol/events_from_proto.h"
 #include "coordinator/protocol/leader/barrier.h"
 
 namespace bsp::coord {
@@ -41,7 +42,7 @@ void Barrier::send_leases() {
     hand.lease = lease;
     send(id, compose(Message::LEASE, lease));
     actions_.emit(
-        event_about("leased", hand).with("partitions", lease.to_string()).with("reason", reason_));
+        event::Leased{process_of(hand.member), round_.step(), lease.to_string(), reason_});
   }
   release_leavers();
 }
@@ -130,8 +131,8 @@ void Barrier::bench(WorkerId id) {
   if (!stragglers_.beaten(id, actions_.now(), round_.step())) return;
   placement_.set_duty(id, Placement::Duty::kBenched);
   explain_changes(hands_.at(id), "stays slow");
-  actions_.emit(event_about("benched", hands_.at(id))
-                    .with("reason", std::string("steps have twice ended without its answers")));
+  actions_.emit(event::Benched{process_of(hands_.at(id).member), round_.step(),
+                               "steps have twice ended without its answers"});
 }
 
 void Barrier::watch_stragglers() {
@@ -168,10 +169,9 @@ void Barrier::back_up(WorkerId straggler, const PartitionSet& partitions) {
     };
     std::ranges::min_element(idle, {}, cost)->partitions.add(Range::of(partition));
   });
-  actions_.emit(
-      event_about("speculated", hands_.at(straggler))
-          .with("reason", std::string("it has taken over twice as long as the faster half"))
-          .with("partitions", partitions.to_string()));
+  actions_.emit(event::Speculated{process_of(hands_.at(straggler).member), round_.step(),
+                                  "it has taken over twice as long as the faster half",
+                                  partitions.to_string()});
   stragglers_.backed_up(straggler);
   spares_until_ = round_.step() + kSpareSteps;
   for (const Backup& backup : idle) {
@@ -179,9 +179,8 @@ void Barrier::back_up(WorkerId straggler, const PartitionSet& partitions) {
     placement_.keep_spare(backup.id, backup.partitions);
     hand.lease.add(backup.partitions);
     if (backup.partitions.empty()) continue;
-    actions_.emit(event_about("leased", hand)
-                      .with("partitions", hand.lease.to_string())
-                      .with("reason", std::string("it backs up a late worker")));
+    actions_.emit(event::Leased{process_of(hand.member), round_.step(), hand.lease.to_string(),
+                                "it backs up a late worker"});
     ask(backup.id, hand, backup.partitions, Why::kBackup);
   }
 }

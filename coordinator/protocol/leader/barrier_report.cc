@@ -1,15 +1,10 @@
 // What the barrier tells people: who holds what and why, and what the round still waits for.
 #include <fmt/core.h>
 
+#include "coordinator/protocol/events_from_proto.h"
 #include "coordinator/protocol/leader/barrier.h"
 
 namespace bsp::coord {
-
-Event Barrier::event_about(std::string_view name, const WorkerState& hand) const {
-  Event event(name);
-  event.with("pid", hand.member.pid()).with("host", hand.member.host()).with("step", round_.step());
-  return event;
-}
 
 void Barrier::explain_changes(const WorkerState& hand, std::string_view what) {
   reason_ = fmt::format("worker {} {}", hand.member.pid(), what);
@@ -29,11 +24,11 @@ void Barrier::log_moves(WorkerId id, WorkerState& hand) {
   });
   hand.computes = std::move(computes);
   for (const auto& [source, partitions] : sources) {
-    actions_.emit(event_about("moved", hand)
-                      .with("partitions", partitions.to_string())
-                      .with("from_pid", source.second)
-                      .with("from_host", source.first)
-                      .with("reason", reason_));
+    actions_.emit(event::Moved{process_of(hand.member),
+                               round_.step(),
+                               partitions.to_string(),
+                               {source.second, source.first},
+                               reason_});
   }
 }
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "coordinator/protocol/commit_pacing.h"
-#include "coordinator/protocol/status_event.h"
+#include "coordinator/protocol/events_from_proto.h"
 #include "coordinator/protocol/step_limit.h"
 
 namespace bsp::coord {
@@ -37,7 +37,7 @@ bool Leader::try_to_evade() {
   try {
     throw;
   } catch (Barrier::FatalError& doomed) {
-    if (round_.phase() != proto::COMPUTE || checkpoints_ || doomed.failure.first_lost_pid == 0 ||
+    if (round_.phase() != proto::COMPUTE || checkpoints_ || !doomed.failure.lost ||
         !job_.skip_crashing_work(doomed.failure))
       return false;
   } catch (...) {
@@ -59,7 +59,7 @@ void Leader::give_up() {
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the first cause is the one to tell.
     }
   } catch (const Error& error) {
-    failure = {error.status(), error.what()};
+    failure = Failure::of(error);
   }
   end();
   actions_.fail(failure);
@@ -118,10 +118,7 @@ void Leader::on_commit_discarded(std::optional<Snapshot> newest) {
 }
 
 void Leader::return_to(const Snapshot& commit, const std::string& cause) {
-  actions_.emit(Event("rolled_back")
-                    .with("step", commit.progress.step())
-                    .with("from", progress_.step())
-                    .with("cause", cause));
+  actions_.emit(event::RolledBack{commit.progress.step(), progress_.step(), cause});
   if (progress_.step() == commit.progress.step()) return;
   stand_at(commit.progress);
   job_.start(layout_, commit.body ? std::optional(*commit.body) : std::nullopt);
@@ -134,9 +131,9 @@ void Leader::on_message(WorkerId from, const proto::Message& message, const io::
   });
 }
 
-void Leader::on_lost(WorkerId worker, std::string_view cause, const std::string& crashed_in) {
+void Leader::on_lost(WorkerId worker, const WorkerLoss& loss) {
   if (!checkpoints_) hurried_commits_ = kCommitsAfterFailure;
-  react([&] { barrier_.on_lost(worker, cause, crashed_in); });
+  react([&] { barrier_.on_lost(worker, loss); });
 }
 
 void Leader::on_wake() {
@@ -226,7 +223,7 @@ void Leader::conclude_step(const PartitionSet& left_out) {
 
 // Takes no more events, and leaves a last sample.
 void Leader::end() {
-  if (!std::exchange(over_, true)) actions_.emit(status_event("sample", status()));
+  if (!std::exchange(over_, true)) actions_.emit(sample_of(status()));
 }
 
 proto::JobStatus Leader::status() const {

@@ -9,10 +9,6 @@
 
 namespace bsp::coord {
 
-// What its commit adds to the event log.
-std::vector<Event> commit_events(const proto::Progress& progress);
-Event message_event(uint64_t step, const proto::StepNote::Message& message);
-std::string word_for(proto::Trial::State state);
 // Whether it holds more than metrics, which later steps outdate.
 bool has_news(const proto::StepNote& note);
 
@@ -47,7 +43,7 @@ class Leader {
 
   void on_start(const Recovered& recovered);
   void on_message(WorkerId from, const proto::Message& message, const io::Payload& payload);
-  void on_lost(WorkerId worker, std::string_view cause, const std::string& crashed_in);
+  void on_lost(WorkerId worker, const WorkerLoss& loss);
   void on_wake();
   // The ledger would take another step.
   void on_commit_log_ready();

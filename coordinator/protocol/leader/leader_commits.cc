@@ -7,66 +7,11 @@
 
 namespace bsp::coord {
 
-namespace {
-
-Event trial_event(uint64_t step, const proto::Trial& trial) {
-  Event::Texts options;
-  for (const auto& option : trial.options()) options.emplace_back(option.name(), option.value());
-  Event event("trial");
-  event.with("trial", trial.name()).with("of", trial.of()).with("step", step);
-  event.with("state", word_for(trial.state())).with("options", std::move(options));
-  event.with("steps", trial.steps());
-  if (trial.has_score()) event.with("score", trial.score());
-  if (trial.has_cause()) event.with("cause", trial.cause());
-  return event;
-}
-
-Event ranking_event(const proto::Ranking& ranking) {
-  return Event("ranking")
-      .with("metric", ranking.metric())
-      .with("best", std::string(ranking.maximises() ? "max" : "min"));
-}
-
-}  // namespace
-
-std::string word_for(proto::Trial::State state) {
-  return std::array{"waiting", "running", "done", "failed", "pruned"}.at(state);
-}
+namespace {}  // namespace
 
 bool has_news(const proto::StepNote& note) {
   return !note.messages().empty() || !note.left_out().empty() || !note.trials().empty() ||
          note.has_ranking();
-}
-
-Event message_event(uint64_t step, const proto::StepNote::Message& message) {
-  Event event("message");
-  event.with("number", message.number()).with("step", step);
-  if (message.has_partition()) event.with("partition", message.partition());
-  return event.with("text", message.text());
-}
-
-std::vector<Event> commit_events(const proto::Progress& progress) {
-  std::vector<Event> events;
-  const auto add = [&](uint64_t step, const proto::StepNote& note) {
-    for (const auto& message : note.messages()) events.push_back(message_event(step, message));
-    if (note.has_ranking()) events.push_back(ranking_event(note.ranking()));
-    for (const auto& trial : note.trials()) events.push_back(trial_event(step, trial));
-    Event::Numbers metrics;
-    for (const auto& metric : note.metrics()) metrics.emplace_back(metric.name(), metric.value());
-    Event& event = events.emplace_back("committed");
-    event.with("step", step).with("epoch", progress.epoch()).with("metrics", std::move(metrics));
-    PartitionSet left_out;
-    left_out.read_from(note.left_out(), UINT32_MAX);
-    if (!left_out.empty()) event.with("left_out", left_out.to_string());
-  };
-  for (const proto::StepNote& note : progress.notes()) add(note.step(), note);
-  if (progress.notes().empty() || progress.notes().rbegin()->step() != progress.step())
-    add(progress.step(), {});
-  Event::Counts counters;
-  for (const auto& counter : progress.totals().counters())
-    counters.emplace_back(counter.name(), counter.value());
-  if (!counters.empty()) events.back().with("counters", std::move(counters));
-  return events;
 }
 
 void Leader::on_commit_log_ready() {

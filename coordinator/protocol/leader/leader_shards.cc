@@ -85,7 +85,7 @@ void Leader::keep_stopping() {
     actions_.wake_by(*step_awaited_until_);
   }
   if (now >= next_saving_event_at_) {
-    actions_.emit(Event("saving").with("step", progress_.step()));
+    actions_.emit(event::Saving{progress_.step()});
     next_saving_event_at_ = now + kEventInterval;
   }
   actions_.wake_by(next_saving_event_at_);

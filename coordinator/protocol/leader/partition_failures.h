@@ -6,20 +6,10 @@
 #include <string>
 
 #include "coordinator/protocol/partition_set.h"
-#include "io/base/error.h"
-#include "proto/stored.pb.h"
+
+#include "coordinator/events/failure.h"
 
 namespace bsp::coord {
-
-// Why a job has ended without a result.
-struct Failure {
-  Status status = Status::kFailed;
-  std::string cause;
-  int32_t first_lost_pid = 0;
-  std::optional<proto::Culprit> culprit;
-  std::string crashed_in;   // The part of the job in which workers have crashed, if they said so.
-  std::string first_cause;  // Of a partition that keeps failing, without the words around it.
-};
 
 // Tells bad luck from a partition that fails wherever it goes, within one round.
 //

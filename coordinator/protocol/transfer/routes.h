@@ -19,7 +19,7 @@ class Routes {
     constexpr std::array kNames{"chain", "slices", "tree"};
     const auto index = static_cast<size_t>(route);
     if (!std::exchange(is_noted_[index], true))
-      actions_.emit(Event("routed").with("route", std::string(kNames[index])));
+      actions_.emit(event::Routed{std::string(kNames[index])});
   }
 
  private:

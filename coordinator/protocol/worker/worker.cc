@@ -275,6 +275,7 @@ void Worker::send_failure(const PartitionSet& abandoned, uint32_t culprit, const
   failure.set_partition(culprit);
   failure.set_status(static_cast<int>(error.status()));
   failure.set_cause(error.what());
+  failure.set_kind(static_cast<int>(error.kind()));
   if (is_pinned()) failure.set_is_damage(job_.shards()->is_checkpoint_damaged());
   actions_.send(out_, nullptr);
 }

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
-
 #include "deploy/backends/cluster/cluster_commands.h"
 #include "deploy/job/cleanup.h"
 
@@ -122,13 +120,13 @@ bool AttachedJob::is_done() const {
 bool AttachedJob::may_detach() const { return request_.placement.detach && steward_.is_admitted(); }
 
 StewardClient::Options AttachedJob::subscription(const std::string& library) {
-  const auto heard = [this](const nlohmann::json& event, std::string_view line) {
-    const std::string name = event.value("event", "");
-    if (name == "admitted" && role_ == As::kSubmitter && event.contains("resumes")) {
+  const auto heard = [this](const coord::Event& event, std::string_view line) {
+    const auto* admitted = event.as<event::Admitted>();
+    if (admitted != nullptr && admitted->resumes && role_ == As::kSubmitter) {
       context_.client.notice(
-          fmt::format("{} job {}", event["resumes"] == 1 ? "resuming" : "starting", record_.job));
+          fmt::format("{} job {}", *admitted->resumes ? "resuming" : "starting", record_.job));
     }
-    if (name != "waiting" && name != "wanting" && name != "answer") context_.publish(event, line);
+    if (!event.is<event::Waiting, event::Wanting, event::Answer>()) context_.publish(event, line);
   };
   return {request_.placement.start_timeout, library, heard, context_.client.notice};
 }

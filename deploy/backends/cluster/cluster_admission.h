@@ -16,7 +16,7 @@ inline constexpr char kDeadlineNode[] = "deadline";
 // The run is open, and its files are ready.
 struct AdmittedRun {
   proto::Spec spec;
-  coord::Event job{""};  // The first line of its log.
+  event::Job job;  // The first line of its log.
   bool resumes = false;
   std::optional<FileLock> output_lock;
 };

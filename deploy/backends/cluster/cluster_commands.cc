@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
-
 #include "deploy/backends/cluster/steward_client.h"
 #include "deploy/backends/cluster/submission.h"
 #include "deploy/job/job_folder.h"
@@ -47,14 +45,14 @@ JobInfo ClusterJobControl::status() {
 
 std::string ClusterJobControl::ask_state(watch::JobView& view) {
   if (!state_) return "removed";
-  const auto heard = [&view](const nlohmann::json& event, std::string_view) { view.add(event); };
+  const auto heard = [&view](const coord::Event& event, std::string_view) { view.add(event); };
   StewardClient steward(*scheduler_, record_, {.patience = kShortStartTimeout, .heard = heard});
   const std::string request = is_running() ? steward.send({StewardRequest::kStatus}) : "";
   if (steward.await([&] { return steward.answer(request).has_value(); }, kStatusLimit) &&
       steward.answer(request)->status == Status::kDone) {
     const double now = view.last_event_at;
     LineBuffer().add(steward.answer(request)->message, [&](std::string_view line) {
-      view.add(nlohmann::json::parse(line, nullptr, /*allow_exceptions=*/false));
+      if (const auto event = coord::Event::parse(line)) view.add(*event);
     });
     view.last_event_at = now;
     return "running";

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "coordinator/protocol/event.h"
+#include "coordinator/events/event.h"
 #include "io/base/loop.h"
 
 namespace bsp::deploy {

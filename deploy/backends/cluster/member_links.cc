@@ -1,7 +1,6 @@
 #include "deploy/backends/cluster/member_links.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "deploy/job/line_buffer.h"
 
@@ -51,23 +50,22 @@ void MemberLinks::admit(std::unique_ptr<io::Link> link) {
 }
 
 void MemberLinks::hear(Seat connection, std::string_view lines) {
-  std::optional<Outcome> last_words;
+  std::optional<event::Exiting> last_words;
   LineBuffer().add(lines, [&](std::string_view line) {
-    const auto event = nlohmann::json::parse(line, nullptr, /*allow_exceptions=*/false);
-    if (!event.is_object()) return;
-    const std::string name = event.value("event", "");
-    if (name == "over") {
+    const auto event = coord::Event::parse(line);
+    if (!event) return;
+    if (event->is<event::Over>()) {
       connection->saw_outcome = true;
-    } else if (name == "exiting") {
-      last_words = {static_cast<Status>(event.value("status", 1)), event.value("cause", "")};
+    } else if (const auto* exiting = event->as<event::Exiting>()) {
+      last_words = *exiting;
     } else {
-      hooks_.heard(event, line);
+      hooks_.heard(*event, line);
     }
   });
   if (last_words) dismiss(connection, last_words);
 }
 
-void MemberLinks::dismiss(Seat connection, const std::optional<Outcome>& last_words) {
+void MemberLinks::dismiss(Seat connection, const std::optional<event::Exiting>& last_words) {
   const Connection gone = std::move(*connection);
   connections_.erase(connection);
   if (gone.member && !gone.saw_outcome && !stopping_) hooks_.lost(*gone.member, last_words);

@@ -3,7 +3,6 @@
 #include <functional>
 #include <list>
 #include <memory>
-#include <nlohmann/json_fwd.hpp>
 #include <optional>
 
 #include "deploy/job/job_request.h"
@@ -15,9 +14,9 @@ namespace bsp::deploy {
 class MemberLinks {
  public:
   struct Hooks {
-    std::function<void(const nlohmann::json& event, std::string_view line)> heard;
+    std::function<void(const coord::Event& event, std::string_view line)> heard;
     // Not for a process that has seen the job end. `last_words` is none if it just died.
-    std::function<void(const proto::Member&, const std::optional<Outcome>& last_words)> lost;
+    std::function<void(const proto::Member&, const std::optional<event::Exiting>& last_words)> lost;
     io::Callback left;
   };
 
@@ -38,7 +37,7 @@ class MemberLinks {
 
   void admit(std::unique_ptr<io::Link> link);
   void hear(Seat connection, std::string_view lines);
-  void dismiss(Seat connection, const std::optional<Outcome>& last_words);
+  void dismiss(Seat connection, const std::optional<event::Exiting>& last_words);
   void stop_if_master(Connection& connection) const;
 
   Hooks hooks_;

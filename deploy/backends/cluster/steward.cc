@@ -18,7 +18,6 @@
 namespace bsp::deploy {
 namespace {
 
-using coord::Event;
 using coord::Task;
 
 constexpr Duration kSlowConnection = 2s;
@@ -44,8 +43,8 @@ class Steward {
  private:
   Task<> serve() {
     auto slow = loop_.timer([this] {
-      journal_.write(Event("waiting").with(
-          "cause", fmt::format("ZooKeeper at {} does not answer", options_.process.zk)));
+      journal_.write(
+          event::Waiting{fmt::format("ZooKeeper at {} does not answer", options_.process.zk)});
     });
     slow->start(kSlowConnection);
     SubmissionNode::Reading submission_node = co_await submission_node_.read();
@@ -86,7 +85,7 @@ class Steward {
     // So that a wrong --host is refused before anything is made.
     own_address();
     co_await fetch_plugin();
-    journal_.write(Event("planning"));
+    journal_.write(event::Planning{});
     journal_.flush();
     auto admission =
         co_await admit_in_cluster(client_, options_, plugin_, submission_node_.new_run());
@@ -103,7 +102,7 @@ class Steward {
       if (plugin_.empty()) refuse("there is no plugin " + options_.app);
       co_return;
     }
-    journal_.write(Event("wanting").with("file", options_.posted_plugin));
+    journal_.write(event::Wanting{options_.posted_plugin});
     const bool has_come = co_await plugin_came_.wait_for(options_.give_up);
     if (has_come) co_return;
     throw Error(Status::kUnavailable, fmt::format("no launcher has sent {} in {} s", options_.app,
@@ -113,10 +112,8 @@ class Steward {
   Task<> attend(proto::Spec spec) {
     client_.select_run(spec);
     if (!admission_) lock_output_again();
-    Event admitted("admitted");
-    admitted.with("run", spec.run());
-    if (admission_) admitted.with("resumes", admission_->resumes);
-    journal_.write(admitted);
+    journal_.write(event::Admitted{spec.run(),
+                                   admission_ ? std::optional(admission_->resumes) : std::nullopt});
     steward_run_.emplace(loop_, client_, options_, own_address(), journal_);
     for (const auto& [id, order] : std::exchange(early_orders_, {})) steward_run_->obey(id, order);
     const Outcome outcome =
@@ -148,12 +145,13 @@ class Steward {
   }
 
   [[noreturn]] void conclude(const Outcome& outcome, bool has_state) {
-    Event finished = runtime::finished_event(outcome.status);
-    finished.with("message", outcome.message).with("has_state", has_state);
+    event::Finished finished =
+        runtime::finished_event(outcome.status, outcome.message, outcome.failure);
+    finished.has_state = has_state;
     if (const auto& culprit = outcome.culprit) {
-      finished.with("step", culprit->step())
-          .with("partition", culprit->partition())
-          .with("threw", culprit->threw());
+      finished.step = culprit->step();
+      finished.partition = culprit->partition();
+      finished.threw = culprit->threw();
     }
     journal_.write(finished);
     journal_.flush();

@@ -15,13 +15,14 @@ namespace {
 constexpr Duration kRepostInterval = 3s;
 constexpr Duration kEndLimit = 30s;
 
-Outcome verdict_in(const nlohmann::json& event) {
-  Outcome outcome{static_cast<Status>(event.value("status", 1)), event.value("message", "")};
-  if (event.contains("partition")) {
+Outcome outcome_of(const event::Finished& finished) {
+  Outcome outcome{
+      .status = finished.status, .message = finished.message, .failure = finished.failure};
+  if (finished.partition) {
     proto::Culprit& culprit = outcome.culprit.emplace();
-    culprit.set_step(event.value<uint64_t>("step", 0));
-    culprit.set_partition(event.value("partition", 0U));
-    culprit.set_threw(event.value("threw", 0) != 0);
+    culprit.set_step(finished.step.value_or(0));
+    culprit.set_partition(*finished.partition);
+    culprit.set_threw(finished.threw.value_or(false));
   }
   return outcome;
 }
@@ -95,14 +96,16 @@ void StewardClient::ignore_start_problems() {
 }
 
 void StewardClient::on_line(std::string_view line) {
-  const auto event = nlohmann::json::parse(line, nullptr, /*allow_exceptions=*/false);
-  const size_t stamp = line.rfind(",\"journal\":[");
-  if (!event.is_object() || stamp == std::string_view::npos) {
+  constexpr std::string_view kStamp = R"(,"journal":)";
+  const size_t stamp = line.rfind(kStamp);
+  const auto event = coord::Event::parse(line);
+  if (!event || stamp == std::string_view::npos) {
     last_other_line_ = line.substr(0, line.find_last_not_of("\r\n") + 1);
     return;
   }
   try {
-    const nlohmann::json& entry = event.at("journal");
+    const size_t begin = stamp + kStamp.size();
+    const auto entry = nlohmann::json::parse(line.substr(begin, line.rfind('}') - begin));
     if (entry.at(0) != kJournalFormat) {
       ended_ = fmt::format("the cluster's bsp-run writes journal format {}, and this one reads {}",
                            entry.at(0).dump(), kJournalFormat);
@@ -111,34 +114,39 @@ void StewardClient::on_line(std::string_view line) {
     uint64_t& read = lines_read_[entry.at(1)];
     if (entry.at(2) <= read) return;
     read = entry.at(2);
-    on_event(event);
-    if (options_.heard) options_.heard(event, fmt::format("{}}}\n", line.substr(0, stamp)));
+    // A new steward may have a new mailbox.
+    if (read == 1) next_post_->start({});
+    on_event(*event);
+    if (options_.heard) options_.heard(*event, fmt::format("{}}}\n", line.substr(0, stamp)));
   } catch (const nlohmann::json::exception&) {
     // An app may print what it likes.
     return;
   }
 }
 
-void StewardClient::on_event(const nlohmann::json& event) {
-  const std::string name = event.value("event", "");
-  stewards_wait_ = name == "waiting" ? event.value("cause", "") : "";
-  wanted_file_ = name == "wanting" ? event.value("file", "") : "";
-  if (name == "finished") {
-    outcome_ = verdict_in(event);
-    has_state_ = event.value("has_state", 1) != 0;
-  } else if (name == "answer" && unanswered_.erase(event.value("order", "")) > 0) {
-    answers_[event.value("order", "")] = verdict_in(event);
-  } else if (name == "started") {
-    started_.insert(event.value("role", ""));
-  } else if (name == "committed") {
+void StewardClient::on_event(const coord::Event& event) {
+  const auto* waiting = event.as<event::Waiting>();
+  const auto* wanting = event.as<event::Wanting>();
+  stewards_wait_ = waiting != nullptr ? waiting->cause : "";
+  wanted_file_ = wanting != nullptr ? wanting->file : "";
+  if (const auto* finished = event.as<event::Finished>()) {
+    outcome_ = outcome_of(*finished);
+    has_state_ = finished->has_state.value_or(true);
+  } else if (const auto* answer = event.as<event::Answer>()) {
+    if (unanswered_.erase(answer->order) > 0)
+      answers_[answer->order] = {answer->status, answer->message};
+  } else if (const auto* started = event.as<event::Started>()) {
+    started_.insert(started->role);
+  } else if (event.is<event::Committed>()) {
     started_.insert({kSteward, kMaster, kWorker});
   }
-  const bool is_idle = name == "waiting" || name == "wanting";
+  const bool is_idle = event.is<event::Waiting, event::Wanting>();
   has_begun_ = has_begun_ || !is_idle;
-  if (!is_idle && name != "planning" && name != "finished" && !std::exchange(is_admitted_, true)) {
+  if (!is_idle && !event.is<event::Planning, event::Finished>() &&
+      !std::exchange(is_admitted_, true)) {
     start_timer_.reset();
   }
-  if (!wanted_file_.empty() || event.at("journal").at(2) == 1) next_post_->start({});
+  if (!wanted_file_.empty()) next_post_->start({});
   review_start_problems();
   wake();
 }

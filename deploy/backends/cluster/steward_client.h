@@ -3,11 +3,11 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <set>
 #include <string>
 
+#include "coordinator/events/event.h"
 #include "deploy/backends/cluster/steward_request.h"
 #include "deploy/backends/cluster/submission_record.h"
 
@@ -22,7 +22,7 @@ class StewardClient {
     // Sent if the steward asks for it.
     std::string library;
     // Both are optional. The first gets each event of the journal once.
-    std::function<void(const nlohmann::json& event, std::string_view line)> heard;
+    std::function<void(const coord::Event& event, std::string_view line)> heard;
     std::function<void(const std::string&)> say;
   };
 
@@ -56,7 +56,7 @@ class StewardClient {
 
  private:
   void on_line(std::string_view line);
-  void on_event(const nlohmann::json& event);
+  void on_event(const coord::Event& event);
   void review_start_problems();
   void post_all();
   void run_until(const std::function<bool()>& condition, std::optional<Duration> limit);

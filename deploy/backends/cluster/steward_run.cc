@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
-
 #include "coordinator/control/publishing.h"
 #include "coordinator/control/run_admin.h"
 #include "deploy/backends/cluster/cluster_admission.h"
@@ -44,7 +42,7 @@ StewardRun::StewardRun(io::UvLoop& loop, RunClient& client, const StewardOptions
            .lost = [this](const auto& member, const auto& words) { on_lost(member, words); },
            .left = [this] { std::ranges::for_each(awaiting_exits_, &coord::Signal::notify); }}) {}
 
-Task<Outcome> StewardRun::see_through(const Event* job) {
+Task<Outcome> StewardRun::see_through(const event::Job* job) {
   const bool ours = co_await is_ours();
   if (!ours) co_return Outcome{Status::kCancelled, "a later command has taken the job's place"};
   segment_.open_segment(io::any_storage(),
@@ -85,11 +83,7 @@ Task<bool> StewardRun::is_ours() {
 Task<> StewardRun::publish_address() {
   const proto::Address& address = member_links_.address();
   co_await put_znode(client_.znodes(), runtime::kStewardNode, address.SerializeAsString());
-  log(Event("started")
-          .with("role", std::string("steward"))
-          .with("pid", getpid())
-          .with("host", runtime::host_name())
-          .with("address", address.host()));
+  log(event::Started{"steward", {getpid(), runtime::host_name()}, address.host()});
 }
 
 Task<> StewardRun::keep_deadline() {
@@ -126,7 +120,7 @@ Task<> StewardRun::await_exits(Member::Role role, Duration limit) {
 }
 
 Task<> StewardRun::stop(Outcome outcome) {
-  log(command_event("stop", outcome.message));
+  log(event::Command{"stop", outcome.message});
   member_links_.stop_masters();
   co_await await_exits(Member::MASTER, kLastCommitLimit);
   co_await close(std::move(outcome));
@@ -141,7 +135,8 @@ Task<> StewardRun::close(Outcome outcome) {
     const bool ours = co_await is_ours();
     if (!leader.ok() || has_outcome || !ours) co_return;
     const coord::Leadership current{leader.version, coord::parse<proto::LeaderRecord>(leader.data)};
-    const coord::Failure stored_outcome{outcome.status, outcome.message};
+    const auto stored_outcome =
+        outcome.failure.value_or(coord::Failure{outcome.status, outcome.message});
     co_await run.write(coord::ops_to_close_run(current, stored_outcome));
   }
 }
@@ -149,7 +144,7 @@ Task<> StewardRun::close(Outcome outcome) {
 Task<> StewardRun::tidy_up(Outcome outcome) {
   const bool has_commits = co_await has_work(client_.znodes());
   leaves_nothing_ = outcome.is_final() || !has_commits;
-  segment_.emit(runtime::finished_event(outcome.status).with("message", outcome.message));
+  segment_.emit(runtime::finished_event(outcome.status, outcome.message, outcome.failure));
   try {
     segment_.flush();
     segment_.close_segment();
@@ -162,62 +157,56 @@ Task<> StewardRun::tidy_up(Outcome outcome) {
   }
 }
 
-void StewardRun::hear(const nlohmann::json& event, std::string_view line) {
-  const std::string name = event.value("event", "");
-  if (name == "started") {
-    return log(Event(name)
-                   .with("role", event.value("role", ""))
-                   .with("pid", event.value("pid", 0))
-                   .with("host", event.value("host", ""))
-                   .with("address", event.value("address", "")));
-  }
-  if (name == "saving") last_saving_ = loop_.now();
-  const std::pair reached(event.value<uint64_t>("step", 0), event.value("answered", 0U));
-  // After a rollback, new commits lie behind the furthest step.
-  auto& furthest = name == "committed" ? committed_ : progress_;
-  if ((name == "committed" || name == "progress" || name == "sample") && reached > furthest) {
-    furthest = reached;
+void StewardRun::hear(const coord::Event& event, std::string_view line) {
+  if (const auto* started = event.as<event::Started>()) return log(*started);
+  if (event.is<event::Saving>()) last_saving_ = loop_.now();
+  const auto reach = [this](auto& furthest, uint64_t step, uint32_t answered) {
+    if (std::pair(step, answered) <= furthest) return;
+    furthest = {step, answered};
     losses_.clear();
+  };
+  // After a rollback, new commits lie behind the furthest step.
+  if (const auto* commit = event.as<event::Committed>()) {
+    reach(committed_, commit->step, 0);
+    if (commit->bytes) newest_.commit = line;
+  } else if (const auto* sample = event.as_sample()) {
+    reach(progress_, sample->step, sample->answered);
+    newest_.sample = line;
   }
-  if (name == "committed" && event.contains("bytes")) newest_.commit = line;
-  if (name == "progress" || name == "sample") newest_.sample = line;
-  name == "progress" ? pass_on_progress(line) : journal_.write(line);
+  const auto* progress = event.as<event::Progress>();
+  progress != nullptr ? pass_on_progress(*progress, event.time(), line.size())
+                      : journal_.write(line);
 }
 
 // Seldom enough for a cluster's log store, which keeps all of the journal.
-void StewardRun::pass_on_progress(std::string_view line) {
+void StewardRun::pass_on_progress(event::Progress progress, double time, size_t bytes) {
   constexpr size_t kBytesPerSecond = 4096;
   if (loop_.now() < next_progress_at_) return;
-  const Duration pause = 1s * (1 + line.size() / kBytesPerSecond);
+  const Duration pause = 1s * (1 + bytes / kBytesPerSecond);
   next_progress_at_ = loop_.now() + pause;
-  auto event = nlohmann::ordered_json::parse(line);
-  event["interval_seconds"] = event.value("interval_seconds", 0.0) + to_seconds(pause);
-  journal_.write(event.dump());
+  progress.interval_seconds += to_seconds(pause);
+  journal_.write(Event(std::move(progress)).to_line(time));
 }
 
-void StewardRun::on_lost(const Member& member, const std::optional<Outcome>& last_words) {
-  const bool was_asked = last_words && last_words->message.empty();
+void StewardRun::on_lost(const Member& member, const std::optional<event::Exiting>& last_words) {
+  const bool was_asked = last_words && last_words->cause.empty();
   const bool is_spare =
       member.role() == Member::WORKER && member_links_.count(Member::WORKER) >= wanted_workers_;
   if (is_over_ || (was_asked && is_spare)) return;
-  const std::string role = runtime::role_name(member.role());
-  std::string fate = was_asked ? "was asked to leave" : "died";
-  if (last_words && !was_asked) fate = "ended: " + last_words->message;
-  log(Event("lost")
-          .with("role", role)
-          .with("pid", member.pid())
-          .with("host", member.host())
-          .with("cause", fate));
+  event::Lost lost{runtime::role_name(member.role()), {member.pid(), member.host()}, "died"};
+  if (last_words) {
+    lost.cause = was_asked ? "was asked to leave" : "ended: " + last_words->cause;
+    lost.status = static_cast<int>(last_words->status);
+    lost.kind = last_words->kind;
+  }
+  log(lost);
   if (was_asked) return;
-  const std::string loss = fmt::format("{} {} on {} {}", role, member.pid(), member.host(), fate);
   if (last_words && last_words->status == Status::kBadInput)
-    return spawn(close({Status::kBadInput, loss}));
-  if (losses_.empty()) first_loss_ = loss;
+    return spawn(close(Outcome::of(coord::Failure::of(Status::kBadInput, lost))));
+  if (losses_.empty()) first_loss_ = lost;
   const uint32_t places = member.role() == Member::WORKER ? wanted_workers_ : 0;
   if (++losses_[member.role()] < kMostLosses + kLossesForEachWorker * places) return;
-  spawn(close({Status::kFailed,
-               fmt::format("a {} keeps dying with no progress in between; the first cause: {}",
-                           role, first_loss_)}));
+  spawn(close(Outcome::of(coord::Failure::of_crash_loop(Status::kFailed, first_loss_))));
 }
 
 void StewardRun::log(const Event& event) {

@@ -22,7 +22,7 @@ class StewardRun {
              const std::string& address, Journal& journal);
 
   // `job` is that event, if this steward has admitted the run.
-  coord::Task<Outcome> see_through(const coord::Event* job);
+  coord::Task<Outcome> see_through(const event::Job* job);
   void obey(const std::string& id, const StewardRequest& order);
   // After see_through(): no later submission has any use for the run's znodes.
   bool leaves_nothing() const { return leaves_nothing_; }
@@ -42,9 +42,9 @@ class StewardRun {
   coord::Task<std::string> carry_out(StewardRequest order);
   coord::Task<> check_input();
 
-  void hear(const nlohmann::json& event, std::string_view line);
-  void pass_on_progress(std::string_view line);
-  void on_lost(const proto::Member& member, const std::optional<Outcome>& last_words);
+  void hear(const coord::Event& event, std::string_view line);
+  void pass_on_progress(event::Progress progress, double time, size_t bytes);
+  void on_lost(const proto::Member& member, const std::optional<event::Exiting>& last_words);
   void log(const coord::Event& event);
 
   io::UvLoop& loop_;
@@ -60,7 +60,7 @@ class StewardRun {
   std::pair<uint64_t, uint32_t> progress_;  // A step, and the partitions that have answered.
   std::pair<uint64_t, uint32_t> committed_;
   std::map<proto::Member::Role, uint32_t> losses_;
-  std::string first_loss_;
+  event::Lost first_loss_;
   // For `status`, since a journal may have lost its start.
   struct {
     std::string job;

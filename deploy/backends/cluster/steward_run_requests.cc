@@ -27,10 +27,7 @@ Task<> StewardRun::answer(std::string id, StewardRequest order) {
     const Error error = to_error(std::current_exception());
     outcome = {error.status(), error.what()};
   }
-  journal_.write(coord::Event("answer")
-                     .with("order", id)
-                     .with("status", static_cast<int>(outcome.status))
-                     .with("message", outcome.message));
+  journal_.write(event::Answer{id, outcome.status, outcome.message});
 }
 
 Task<std::string> StewardRun::carry_out(StewardRequest order) {
@@ -38,9 +35,9 @@ Task<std::string> StewardRun::carry_out(StewardRequest order) {
   if (order.verb == StewardRequest::kScale) {
     co_await scale_run(client_, order.number);
     wanted_workers_ = order.number;
-    log(command_event("scale", "the user asked for " + watch::count_text(order.number, "worker")));
+    log(event::Command{"scale", "the user asked for " + watch::count_text(order.number, "worker")});
   } else if (order.verb == StewardRequest::kCancel) {
-    log(command_event("cancel", "the user cancelled the job"));
+    log(event::Command{"cancel", "the user cancelled the job"});
     co_await cancel_run(client_);
   } else if (order.verb == StewardRequest::kStop) {
     const Outcome outcome{static_cast<Status>(order.number), order.text};

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <nlohmann/json_fwd.hpp>
 
 #include "deploy/backends/local/remote_workers.h"
 #include "deploy/job/backend.h"
@@ -14,7 +13,7 @@ class JobProcesses;
 class LocalBackend : public Backend {
  public:
   // Sees every event of a job, and may kill or resize its processes.
-  using Observer = std::function<void(const nlohmann::json& event, JobProcesses& processes)>;
+  using Observer = std::function<void(const coord::Event& event, JobProcesses& processes)>;
 
   explicit LocalBackend(Observer observer = nullptr)
       : Backend(kLocal, {}), observer_(std::move(observer)) {}

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <csignal>
-#include <nlohmann/json.hpp>
 
 namespace bsp::deploy {
 namespace {
@@ -14,7 +13,7 @@ namespace {
 constexpr uint32_t kMostLosses = 8;
 constexpr uint32_t kPromptRestarts = 3;
 constexpr Duration kRestartDelay = 100ms;
-constexpr size_t kFatesKept = 1024;
+constexpr size_t kLossesKept = 1024;
 constexpr size_t kLongestPrintedLine = 65536;
 
 std::string name_of(JobProcesses::Role role) {
@@ -84,15 +83,15 @@ void JobProcesses::signal(pid_t pid, int number) const {
   }
 }
 
-std::optional<std::string> JobProcesses::fate_of(pid_t pid) const {
-  const auto found = fates_.find(pid);
-  return found == fates_.end() ? std::nullopt : std::optional(found->second);
+const event::Lost* JobProcesses::loss_of(pid_t pid) const {
+  const auto found = lost_.find(pid);
+  return found == lost_.end() ? nullptr : &found->second;
 }
 
 void JobProcesses::start(Place& place, bool first) {
   if (standing_down_) return;
   place.lines = {};
-  place.last_words.clear();
+  place.last_words = {};
   place.saw_outcome = place.silent = false;
   const auto said = [this, &place](std::string_view bytes) {
     place.silent = false;
@@ -133,31 +132,23 @@ std::unique_ptr<Process> JobProcesses::start_remotely(Place& place, Child::Handl
     start(places_.emplace_back(place.role, place.index), /*first=*/false);
   };
   const auto vanished = [this, &place](const std::string& cause) {
-    place.last_words = cause;
+    place.last_words = {cause};
     on_exit(place, SIGKILL);
   };
   return remote_workers_->start({std::move(handlers), started, displaced, vanished});
 }
 
 void JobProcesses::on_start(Place& place) {
-  hooks_.log(event_about("started", place, place.child->pid()));
+  hooks_.log(event::Started{name_of(place.role), {place.child->pid(), place.host}});
   if (place.role != Role::kZooKeeper) kill_if_silent_for(place, longest_freeze_);
 }
 
-coord::Event JobProcesses::event_about(const char* name, const Place& place, pid_t pid) {
-  coord::Event event(name);
-  event.with("role", name_of(place.role)).with("pid", pid);
-  if (!place.host.empty()) event.with("host", place.host);
-  return event;
-}
-
 void JobProcesses::on_line(Place& place, std::string_view line) {
-  const auto event = nlohmann::json::parse(line, nullptr, /*allow_exceptions=*/false);
-  if (!event.is_object()) return;
-  const std::string name = event.value("event", "");
-  if (name == "exiting") place.last_words = event.value("cause", "");
-  if (name == "over") place.saw_outcome = true;
-  hooks_.heard(event, line);
+  const auto event = coord::Event::parse(line);
+  if (!event) return;
+  if (const auto* exiting = event->as<event::Exiting>()) place.last_words = *exiting;
+  if (event->is<event::Over>()) place.saw_outcome = true;
+  hooks_.heard(*event, line);
 }
 
 void JobProcesses::on_output(Place& place, std::string_view bytes) const {
@@ -178,7 +169,7 @@ void JobProcesses::on_silence(Place& place) {
 
 void JobProcesses::kill_if_silent_for(Place& place, Duration limit) {
   place.watchdog.emplace(loop_, limit, [&place] {
-    place.last_words = "was frozen";
+    place.last_words = {"was frozen"};
     place.child->signal(SIGKILL);
   });
 }
@@ -199,31 +190,37 @@ void JobProcesses::on_exit(Place& place, int wait_status) {
 void JobProcesses::replace(Place& place, pid_t pid, int wait_status) {
   const auto status =
       WIFEXITED(wait_status) ? static_cast<Status>(WEXITSTATUS(wait_status)) : Status::kFailed;
-  const bool has_cause = !place.last_words.empty();
-  const std::string fate = has_cause ? "ended: " + place.last_words : describe_exit(wait_status);
-  if (fates_.size() == kFatesKept) fates_.clear();
-  fates_[pid] = fate;
-  hooks_.log(event_about("lost", place, pid).with("cause", fate));
+  const std::string& cause = place.last_words.cause;
+  const bool has_cause = !cause.empty();
+  event::Lost lost{.role = name_of(place.role),
+                   .process = {pid, place.host},
+                   .cause = has_cause ? "ended: " + cause : describe_exit(wait_status),
+                   .kind = place.last_words.kind};
+  if (WIFSIGNALED(wait_status) && !has_cause) {
+    lost.signal = WTERMSIG(wait_status);
+  } else {
+    lost.status = static_cast<int>(status);
+  }
+  if (lost_.size() == kLossesKept) lost_.clear();
+  lost_[pid] = lost;
+  hooks_.log(lost);
   // Another machine may have what that one lacks.
   if (!place.host.empty() && has_cause &&
       (status == Status::kBadInput || status == Status::kUnavailable)) {
-    remote_workers_->blame_machine({status, place.last_words});
+    remote_workers_->blame_machine({status, cause});
     return start(place, /*first=*/false);
   }
-  if (status == Status::kBadInput && has_cause)
-    return hooks_.gave_up(place.role, {status, place.last_words});
+  if (status == Status::kBadInput && has_cause) return hooks_.gave_up(place.role, {status, cause});
 
-  if (place.losses == 0) place.first_loss = fmt::format("{} {} {}", name_of(place.role), pid, fate);
+  if (place.losses == 0) place.first_loss = lost;
   // One that gave up by itself has waited for long already.
   const bool gave_up = status == Status::kUnavailable && has_cause;
   place.losses += gave_up ? kMostLosses / 2 : 1;
   if (place.losses >= kMostLosses) {
     const bool surroundings = gave_up || place.role == Role::kZooKeeper;
     return hooks_.gave_up(
-        place.role,
-        {surroundings ? Status::kUnavailable : Status::kFailed,
-         fmt::format("a {} keeps dying with no progress in between; the first cause: {}",
-                     name_of(place.role), place.first_loss)});
+        place.role, Outcome::of(coord::Failure::of_crash_loop(
+                        surroundings ? Status::kUnavailable : Status::kFailed, place.first_loss)));
   }
   if (place.losses <= kPromptRestarts) return start(place, /*first=*/false);
   place.restart = loop_.timer([this, &place] { start(place, /*first=*/false); });

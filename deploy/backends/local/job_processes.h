@@ -4,11 +4,10 @@
 #include <list>
 #include <map>
 #include <memory>
-#include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
 
-#include "coordinator/protocol/event.h"
+#include "coordinator/events/event.h"
 #include "deploy/backends/local/remote_workers.h"
 #include "deploy/job/job_request.h"
 #include "deploy/job/line_buffer.h"
@@ -27,7 +26,7 @@ class JobProcesses {
     // `index` counts the processes of a role. `first` is false for a replacement.
     std::function<Command(Role, uint32_t index, bool first)> command;
     std::function<void(const coord::Event&)> log;
-    std::function<void(const nlohmann::json& event, std::string_view line)> heard;
+    std::function<void(const coord::Event& event, std::string_view line)> heard;
     std::function<void(Role, Outcome)> gave_up;
     std::function<void(pid_t)> exited;
     // One line of a process's standard output or error.
@@ -52,8 +51,8 @@ class JobProcesses {
   std::vector<pid_t> pids(Role role) const;
   // To a process of this machine.
   void signal(pid_t pid, int number) const;
-  // How a process that was lost has ended.
-  std::optional<std::string> fate_of(pid_t pid) const;
+  // Null unless that process was lost.
+  const event::Lost* loss_of(pid_t pid) const;
 
  private:
   struct Place {
@@ -63,7 +62,7 @@ class JobProcesses {
     uint32_t index;
     bool retiring = false;
     uint32_t losses = 0;
-    std::string first_loss;
+    event::Lost first_loss;
     std::unique_ptr<io::Timer> restart;
 
     std::unique_ptr<Process> child;
@@ -71,7 +70,7 @@ class JobProcesses {
     LineBuffer lines;
     LineBuffer output;
     LineBuffer log;
-    std::string last_words;
+    event::Exiting last_words;
     bool saw_outcome = false;
     bool silent = false;
     std::optional<io::Watchdog> watchdog;
@@ -80,7 +79,7 @@ class JobProcesses {
   void start(Place& place, bool first);
   std::unique_ptr<Process> start_remotely(Place& place, Child::Handlers handlers);
   void on_start(Place& place);
-  static coord::Event event_about(const char* name, const Place& place, pid_t pid);
+
   void on_line(Place& place, std::string_view line);
   void on_output(Place& place, std::string_view bytes) const;
   void on_silence(Place& place);
@@ -94,7 +93,7 @@ class JobProcesses {
   Hooks hooks_;
   RemoteWorkers* remote_workers_;
   std::list<Place> places_;
-  std::map<pid_t, std::string> fates_;
+  std::map<pid_t, event::Lost> lost_;
   bool released_ = false;
   bool standing_down_ = false;
 };

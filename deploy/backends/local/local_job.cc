@@ -5,10 +5,9 @@
 #include <algorithm>
 #include <csignal>
 #include <filesystem>
-#include <nlohmann/json.hpp>
 
 #include "coordinator/control/publishing.h"
-#include "coordinator/protocol/status_event.h"
+#include "coordinator/protocol/events_from_proto.h"
 #include "deploy/backends/local/commands.h"
 #include "deploy/backends/local/embedded_zookeeper.h"
 #include "deploy/backends/local/job_processes.h"
@@ -69,7 +68,7 @@ class LocalJob {
 
     // A slot decides what the user leaves open.
     const runtime::ProcessOptions& workers = remote_workers_ ? request_.process : options_;
-    coord::Event::Texts settled{{"zk", embedded_ ? "embedded" : options_.zk}};
+    event::Texts settled{{"zk", embedded_ ? "embedded" : options_.zk}};
     if (workers.threads != 0) settled.emplace_back("threads", std::to_string(workers.threads));
     if (workers.memory != 0) settled.emplace_back("memory", watch::size_text(workers.memory));
     if (request_.checkpoints.empty() &&
@@ -85,7 +84,7 @@ class LocalJob {
   void log(const coord::Event& event) {
     segment_.emit(event);
     const std::string line = runtime::event_line(event);
-    hear(nlohmann::json::parse(line), line);
+    hear(coord::Event::parse(line).value(), line);
   }
 
   void end_processes() { processes_.reset(); }
@@ -148,12 +147,13 @@ class LocalJob {
     const coord::Fiber relay(follow_foreign_leaders(), std::move(on_error));
     const proto::Outcome stored_outcome = co_await coord::await_outcome(client_.znodes());
     Outcome outcome = from_stored(stored_outcome);
-    if (const auto fate = processes_->fate_of(stored_outcome.first_lost_pid());
-        fate && outcome.message.ends_with("died")) {
-      outcome.message += ": it " + *fate;
+    if (auto& failure = outcome.failure; failure && failure->lost) {
+      if (const event::Lost* lost = processes_->loss_of(failure->process.pid))
+        failure->add_exit(*lost);
+      outcome.message = failure->message();
     }
     if (outcome.status == Status::kCancelled) {
-      log(command_event("cancel", "the user cancelled the job"));
+      log(event::Command{"cancel", "the user cancelled the job"});
       co_await coord::remove_state(client_.znodes());
     }
     // It counts even if the job was being stopped.
@@ -166,7 +166,7 @@ class LocalJob {
       coord::Signal changed(loop_);
       const auto wanted = co_await coord::read_wanted_workers(client_.znodes(), &changed);
       if (wanted && std::exchange(workers, *wanted) != *wanted)
-        log(command_event("scale", "the user asked for " + watch::count_text(workers, "worker")));
+        log(event::Command{"scale", "the user asked for " + watch::count_text(workers, "worker")});
       if (wanted) processes_->resize(Role::kWorker, *wanted);
       co_await changed.wait();
     }
@@ -183,7 +183,7 @@ class LocalJob {
       if (is_fresh && status.has_leader() &&
           (status.leader().pid() != leader_ || status.leader().host() != runtime::host_name()) &&
           status.epoch() >= epoch_)
-        log(coord::status_event("progress", status));
+        log(event::Progress{coord::sample_of(status)});
       co_await changed.wait();
     }
   }
@@ -208,21 +208,23 @@ class LocalJob {
   // Asked a second time, it does not wait for the commit.
   void stop(Outcome outcome) {
     const bool is_first = !outcome_;
-    log(command_event("stop", outcome.message));
+    log(event::Command{"stop", outcome.message});
     end(std::move(outcome));
     is_patient_ = is_first && zookeeper_deadline_->is_connected();
   }
 
-  void hear(const nlohmann::json& event, std::string_view line) {
-    const std::string name = event.value("event", "");
-    epoch_ = std::max(epoch_, event.value("epoch", 0));
-    if (name == "saving") last_saving_ = loop_.now();
-    if (name == "leader") leader_ = event.value("pid", 0);
-    if (name == "committed" && !std::exchange(has_committed_, true))
-      folder_.write(JobFolder::kCommitted, "");
-    if (name == "committed") note_progress(committed_, {event.value<uint64_t>("step", 0), 0});
-    if (name == "progress" || name == "sample")
-      note_progress(answered_, {event.value<uint64_t>("step", 0), event.value("answered", 0U)});
+  void hear(const coord::Event& event, std::string_view line) {
+    if (event.is<event::Saving>()) last_saving_ = loop_.now();
+    if (const auto* leader = event.as<event::Leader>()) {
+      leader_ = leader->process.pid;
+      epoch_ = std::max(epoch_, leader->epoch);
+    } else if (const auto* commit = event.as<event::Committed>()) {
+      if (!std::exchange(has_committed_, true)) folder_.write(JobFolder::kCommitted, "");
+      note_progress(committed_, {commit->step, 0});
+    } else if (const auto* sample = event.as_sample()) {
+      epoch_ = std::max(epoch_, sample->epoch);
+      note_progress(answered_, {sample->step, sample->answered});
+    }
     context_.publish(event, line);
     if (observer_ && processes_) observer_(event, *processes_);
   }
@@ -254,7 +256,7 @@ class LocalJob {
         .command = [this](Role role, uint32_t index,
                           bool first) { return command(role, index, first); },
         .log = [this](const coord::Event& event) { log(event); },
-        .heard = [this](const nlohmann::json& event, std::string_view line) { hear(event, line); },
+        .heard = [this](const coord::Event& event, std::string_view line) { hear(event, line); },
         .gave_up =
             [this](Role role, Outcome outcome) {
               if (role == Role::kZooKeeper) outcome.message += "; " + embedded_->advice();
@@ -331,7 +333,7 @@ std::optional<Outcome> run_locally(LaunchContext& context, const JobFolder& fold
     LocalJob job(context, folder, observer, remote_workers);
     ending = job.run();
     job.end_processes();
-    if (ending) job.log(runtime::finished_event(ending->status).with("message", ending->message));
+    if (ending) job.log(runtime::finished_event(ending->status, ending->message, ending->failure));
   }
   if (!ending) {
     folder.remove(JobFolder::kEnsemble);  // It has made no znode.

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "coordinator/protocol/event.h"
+#include "coordinator/events/event.h"
 #include "deploy/job/job_folder.h"
 #include "deploy/process/child.h"
 

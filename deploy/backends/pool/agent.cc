@@ -5,7 +5,6 @@
 #include <fmt/format.h>
 
 #include <csignal>
-#include <nlohmann/json.hpp>
 
 #include "deploy/backends/pool/slot_server.h"
 #include "deploy/watch/terminal/screen.h"
@@ -32,7 +31,7 @@ class AgentLog {
 
   void add(const Event& event) {
     const std::string line = runtime::event_line(event);
-    say(watch::event_text(nlohmann::json::parse(line)));
+    say(watch::event_text(line));
     try {
       if (file_) file_->write(line);
     } catch (const Error& error) {
@@ -51,16 +50,10 @@ class AgentLog {
 };
 
 Event registered_event(const std::string& pool, const wire::Registration& agent) {
-  return Event("registered")
-      .with("pool", pool)
-      .with("agent", name_of(agent))
-      .with("address", agent.address())
-      .with("pid", agent.pid())
-      .with("cores", agent.cores())
-      .with("memory_bytes", agent.memory())
-      .with("slots", agent.slots())
-      .with("policy", agent.policy())
-      .with("labels", fmt::to_string(fmt::join(agent.labels(), ",")));
+  return event::Registered{
+      pool,          name_of(agent), agent.address(),
+      agent.pid(),   agent.cores(),  agent.memory(),
+      agent.slots(), agent.policy(), fmt::to_string(fmt::join(agent.labels(), ","))};
 }
 
 }  // namespace
@@ -73,8 +66,7 @@ void run_agent(const AgentOptions& options) {
 
   // It waits for as long as it takes: a pool outlasts its ZooKeeper's bad days.
   auto slow = loop.timer([&] {
-    log.add(Event("waiting").with(
-        "cause", fmt::format("ZooKeeper at {} does not answer", options.access.zk)));
+    log.add(event::Waiting{fmt::format("ZooKeeper at {} does not answer", options.access.zk)});
   });
   slow->start(kSlowConnection);
   const auto on_registered = [&] {
@@ -92,7 +84,7 @@ void run_agent(const AgentOptions& options) {
   // Asked a second time, it does not wait for its workers.
   const auto leave = [&] {
     if (!registry) return loop.stop();
-    log.add(Event("leaving"));
+    log.add(event::Leaving{});
     server.close([&loop] { loop.stop(); });
     slow.reset();
     registration.reset();

@@ -6,8 +6,8 @@
 #include <csignal>
 #include <list>
 
+#include "coordinator/events/event.h"
 #include "deploy/backends/pool/agent_links.h"
-#include "deploy/backends/pool/audit.h"
 #include "deploy/backends/pool/slot_wait.h"
 
 namespace bsp::deploy::pool {
@@ -231,10 +231,9 @@ class PoolClient final : public RemoteWorkers, coord::Prober::Actions {
 
   void audit(const char* action, Id id, const std::string& reason = "") const {
     const Reservation& reservation = reservations_.at(id);
-    coord::Event event =
-        reservation_event(action, name_of(links_.registration(reservation.agent)), id, reason);
-    if (reservation.has_started()) event.with("pid", reservation.worker->pid());
-    hooks_.log(event);
+    hooks_.log(event::Reservation{action, name_of(links_.registration(reservation.agent)), id,
+                                  reason,
+                                  reservation.has_started() ? reservation.worker->pid() : 0});
   }
 
   const JobOptions& options_;

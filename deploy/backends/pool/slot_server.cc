@@ -6,7 +6,7 @@
 #include <array>
 #include <csignal>
 
-#include "deploy/backends/pool/audit.h"
+#include "coordinator/events/event.h"
 #include "io/base/crypto.h"
 
 namespace bsp::deploy::pool {
@@ -251,12 +251,9 @@ void SlotServer::tell(Id id, PoolMessage::Kind kind, int64_t number, std::string
 void SlotServer::audit(const char* action, Id id, const std::string& reason) const {
   const Reservation& reservation = reservations_.at(id);
   const wire::Caller& caller = reservation.caller;
-  coord::Event event =
-      reservation_event(action, name_of(registration_), reservation.number, reason);
-  event.with("job", caller.job()).with("user", caller.user());
-  event.with("priority", caller.priority()).with("slots", caller.slots());
-  if (reservation.process) event.with("pid", reservation.process->child().pid());
-  log_(event);
+  log_(event::Reservation{action, name_of(registration_), reservation.number, reason,
+                          reservation.process ? reservation.process->child().pid() : 0,
+                          caller.job(), caller.user(), caller.priority(), caller.slots()});
 }
 
 }  // namespace bsp::deploy::pool

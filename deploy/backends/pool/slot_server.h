@@ -6,7 +6,7 @@
 #include <memory>
 #include <optional>
 
-#include "coordinator/protocol/event.h"
+#include "coordinator/events/event.h"
 #include "deploy/backends/pool/agent_options.h"
 #include "deploy/backends/pool/channel.h"
 #include "deploy/backends/pool/slot_process.h"

@@ -31,8 +31,7 @@ void SlotWait::update(Standing standing) {
   }
   announcement_ = after(kNoticeable, [this] {
     const std::string cause = explain_();
-    if (std::exchange(announced_, cause) != cause)
-      hooks_.log(coord::Event("queued").with("cause", cause));
+    if (std::exchange(announced_, cause) != cause) hooks_.log(event::Queued{cause});
   });
   if (standing == Standing::kUnheard) {
     // Its first agent takes a moment to answer, however short the user has made the limit.

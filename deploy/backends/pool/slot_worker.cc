@@ -99,7 +99,7 @@ void run_slot() {
     become_worker();
   } catch (const Error& error) {
     runtime::EventLog(Child::kSocket)
-        .emit(coord::Event("exiting").with("cause", std::string(error.what())));
+        .emit(event::Exiting{error.what(), error.status(), error.kind()});
     _exit(static_cast<int>(error.status()));
   }
 }

@@ -5,9 +5,11 @@
 #include <set>
 #include <sstream>
 
+#include "coordinator/events/event.h"
 #include "deploy/backends/cluster/mailbox.h"
 #include "deploy/backends/yarn/client.h"
 #include "deploy/backends/yarn/yarnfile.h"
+#include "deploy/job/line_buffer.h"
 
 namespace bsp::deploy::yarn {
 namespace {
@@ -49,15 +51,14 @@ class Watcher final : public Scheduler::Subscription {
     }
     for (std::string line; std::getline(lines, line);) {
       if (!std::exchange(has_started_, true)) handlers_.start_problems({});
-      for (const char* role : {kMaster, kWorker}) {
-        if (line.find(fmt::format(R"("event":"started","role":"{}")", role)) != std::string::npos ||
-            line.find(R"("event":"committed")") != std::string::npos) {
-          joined_.insert(role);
-        }
-      }
-      if (const auto outcome = outcome_in(line); outcome && !is_ending_) {
+      const coord::Event event = coord::Event::parse(line).value_or(event::Unknown{});
+      if (const auto* started = event.as<event::Started>();
+          started != nullptr && started->role != kSteward)
+        joined_.insert(started->role);
+      if (event.is<event::Committed>()) joined_.insert({kMaster, kWorker});
+      if (const auto* finished = event.as<event::Finished>(); finished != nullptr && !is_ending_) {
         is_ending_ = true;
-        is_to_be_killed_ = is_by_user(*outcome);
+        is_to_be_killed_ = is_by_user(finished->outcome);
         if (!question_) next_question_->start(kAskWhileEnding);
       }
       handlers_.line(line);
@@ -177,11 +178,13 @@ class Watcher final : public Scheduler::Subscription {
 }  // namespace
 
 std::optional<std::string> outcome_in(std::string_view lines) {
-  constexpr std::string_view kBefore = R"("event":"finished","outcome":")";
-  const size_t at = lines.find(kBefore);
-  if (at == std::string_view::npos) return std::nullopt;
-  lines.remove_prefix(at + kBefore.size());
-  return std::string(lines.substr(0, lines.find('"')));
+  std::optional<std::string> outcome;
+  LineBuffer().add(lines, [&](std::string_view line) {
+    const auto event = coord::Event::parse(line);
+    if (!outcome && event && event->is<event::Finished>())
+      outcome = event->as<event::Finished>()->outcome;
+  });
+  return outcome;
 }
 
 bool is_by_user(const std::string& outcome) {

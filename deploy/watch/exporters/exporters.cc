@@ -4,7 +4,6 @@
 #include <fmt/core.h>
 
 #include <mutex>
-#include <nlohmann/json.hpp>
 
 #include "deploy/watch/exporters/prometheus.h"
 #include "deploy/watch/exporters/trace_file.h"
@@ -34,7 +33,7 @@ void serve_metrics(Reporter& reporter, const proto::Address& address) {
   reporter.say(fmt::format("metrics at http://{}:{}/metrics",
                            host.find(':') == std::string::npos ? host : "[" + host + "]",
                            server->port()));
-  reporter.add_listener([shared, server](const nlohmann::json& event, std::string_view) {
+  reporter.add_listener([shared, server](const coord::Event& event, std::string_view) {
     const std::lock_guard lock(shared->mutex);
     shared->view.add(event);
   });
@@ -47,9 +46,9 @@ void write_trace(Reporter& reporter, const std::string& path) {
   auto file = std::make_shared<TraceFile>(path);
   reporter.say("tracing to " + path);
   reporter.add_listener(
-      [file, lock, &reporter](const nlohmann::json& event, std::string_view) mutable {
+      [file, lock, &reporter](const coord::Event& event, std::string_view line) mutable {
         try {
-          if (file) file->add(event);
+          if (file) file->add(event, line);
         } catch (const Error& error) {
           reporter.say(fmt::format("{}; the trace ends here", error.what()));
           file.reset();

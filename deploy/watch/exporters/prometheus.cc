@@ -17,7 +17,7 @@ void PrometheusMetrics::add(const watch::JobView& view, double now) {
   for (const char* state :
        {"running", "done", "failed", "cancelled", "stopped", "interrupted", "submitted"})
     put("job_state", "1 for the state that the job is in", view.state == state, {{"state", state}});
-  const std::vector<watch::Finding> findings = view.findings(now);
+  const std::vector<watch::Finding> findings = watch::findings_of(view, now);
   using Severity = watch::Finding::Severity;
   for (const Severity severity : {Severity::kFailed, Severity::kStuck, Severity::kSlow}) {
     put("findings", "Things that are wrong now, as `bsp-run status` words them",
@@ -31,11 +31,11 @@ void PrometheusMetrics::add(const watch::JobView& view, double now) {
   if (!view.trials.empty()) add_trials(view.trials);
   if (view.is_over()) return;
   put("workers", "Workers that the leader has", view.sample.workers.size());
-  for (const watch::WorkerView& worker : view.sample.workers) add_worker(worker);
+  for (const event::WorkerSample& worker : view.sample.workers) add_worker(worker);
 }
 
 void PrometheusMetrics::add_progress(const watch::JobView& view, double now) {
-  const watch::Sample& sample = view.sample;
+  const event::Sample& sample = view.sample;
   put("start_time_seconds", "Unix time of the last launch", view.started_at);
   put("last_event_time_seconds", "Unix time at which the job was last heard of",
       view.last_event_at);
@@ -49,21 +49,20 @@ void PrometheusMetrics::add_progress(const watch::JobView& view, double now) {
     put("progress_ratio", "The share of loading or stepping that is done", *done);
   if (view.is_over()) return;
   if (const auto left = view.seconds_left()) put("remaining_seconds", "An estimate", *left);
-  put("waiting_seconds", "How long the open step has waited", sample.waiting.seconds);
+  put("waiting_seconds", "How long the open step has waited", sample.waiting_seconds);
 }
 
 void PrometheusMetrics::add_costs(const watch::JobView& view) {
-  const watch::Sample& sample = view.sample;
-  put("load_seconds_total", "Time spent loading", sample.load_seconds);
-  put("steps_seconds_total", "Time spent in steps", sample.steps_seconds);
+  const event::Sample& sample = view.sample;
+  put("load_seconds_total", "Time spent loading", sample.seconds.load);
+  put("steps_seconds_total", "Time spent in steps", sample.seconds.steps);
   put("update_seconds_total", "The part of the steps that the master's update took",
-      sample.update_seconds);
-  put("commit_seconds_total", "Time spent writing commits", sample.commit_seconds);
+      sample.seconds.update);
+  put("commit_seconds_total", "Time spent writing commits", sample.seconds.commit);
   put("failovers_total", "Times that a standby has taken over", sample.failovers);
   put("workers_lost_total", "Workers that died or fell silent", sample.workers_lost);
   put("spilled_bytes_total", "Bytes written to --scratch", sample.spilled_bytes);
-  put("leader_peak_memory_bytes", "The leader's largest resident memory",
-      sample.leader_memory_bytes);
+  put("leader_peak_memory_bytes", "The leader's largest resident memory", sample.peak_memory_bytes);
   for (const char* event : {"moved", "speculated", "benched", "retried"}) {
     const auto found = view.counts.find(event);
     put("events_total", "Events of the last launch", found == view.counts.end() ? 0 : found->second,
@@ -76,7 +75,7 @@ void PrometheusMetrics::add_costs(const watch::JobView& view) {
   }
   if (sample.slowest.empty()) return;
   put("partition_median_seconds", "Compute time of the median partition in a step",
-      sample.median_partition_seconds);
+      sample.median_partition_seconds.value_or(0));
   put("partition_slowest_seconds", "Compute time of the slowest partition in a step",
       sample.slowest.front().seconds);
 }
@@ -100,14 +99,14 @@ void PrometheusMetrics::add_trials(const watch::Trials& trials) {
   }
 }
 
-void PrometheusMetrics::add_worker(const watch::WorkerView& worker) {
+void PrometheusMetrics::add_worker(const event::WorkerSample& worker) {
   const MetricFamily::Labels who{{"host", worker.process.host},
                                  {"pid", std::to_string(worker.process.pid)}};
   put("worker_partitions", "Partitions leased to the worker", worker.partitions, who);
   put("worker_memory_bytes", "The worker's resident memory", worker.memory_bytes, who);
   put("worker_heartbeat_age_seconds", "Time since the leader heard from the worker",
       worker.heartbeat_age_seconds, who);
-  const watch::TimeSpent& spent = worker.seconds;
+  const event::TimeSpent& spent = worker.seconds;
   for (const auto& [activity, seconds] : {std::pair{"load", spent.load},
                                           {"compute", spent.compute},
                                           {"transfer", spent.transfer},

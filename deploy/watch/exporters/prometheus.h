@@ -18,7 +18,7 @@ class PrometheusMetrics {
   void add_progress(const watch::JobView& view, double now);
   void add_costs(const watch::JobView& view);
   void add_trials(const watch::Trials& trials);
-  void add_worker(const watch::WorkerView& worker);
+  void add_worker(const event::WorkerSample& worker);
   void put(const std::string& name, const char* help, double value,
            MetricFamily::Labels labels = {});
 

@@ -80,34 +80,42 @@ TraceFile::TraceFile(const std::string& path)
   if (char first = 0; file_.read_at(0, {&first, 1}) == 0) write();
 }
 
-void TraceFile::add(const Json& event) {
-  const std::string name = event.value("event", "");
-  const double time_us = event.value("time", 0.0) * 1e6 - origin_us_;
-  if (name == "leader") leader_ = process_of(event, "master");
-  if (name == "spans") {
-    add_spans(event);
-  } else if (name == "committed") {
-    add_commit(event, time_us);
-  } else if (runtime::is_worth_keeping(name) && name != "sample") {
+void TraceFile::add(const coord::Event& event, std::string_view line) {
+  const double time_us = event.time() * 1e6 - origin_us_;
+  if (const auto* leader = event.as<event::Leader>())
+    leader_ = number_of(leader->process, "master");
+  if (const auto* spans = event.as<event::Spans>()) {
+    add_spans(*spans);
+  } else if (const auto* commit = event.as<event::Committed>()) {
+    if (!commit->seconds) return;
+    const double took_us = *commit->seconds * 1e6;
+    put({{"ph", "X"},
+         {"cat", "commit"},
+         {"name", "commit"},
+         {"pid", leader_},
+         {"tid", kCommitsTrack},
+         {"ts", time_us - took_us},
+         {"dur", took_us},
+         {"args", Json::parse(line)}});
+  } else if (event.is_stored() && !event.is<event::Sample>()) {
     put({{"ph", "i"},
          {"cat", "event"},
-         {"name", name},
+         {"name", event.name()},
          {"pid", 0},
          {"tid", 0},
          {"ts", time_us},
-         {"args", event}});
+         {"args", Json::parse(line)}});
   }
   if (!unwritten_.empty()) write();
 }
 
-int TraceFile::process_of(const Json& event, const std::string& role) {
-  const int pid = event.value("pid", 0);
-  const std::string host = event.value("host", "");
-  const auto [known, is_new] = processes_.try_emplace({host, pid}, pid);
+int TraceFile::number_of(const event::ProcessId& process, const std::string& role) {
+  const auto [known, is_new] = processes_.try_emplace(process, process.pid);
   int& number = known->second;
   if (!is_new) return number;
   while (!numbers_.insert(number).second) ++number;
-  name_track("process_name", number, 0, fmt::format("{} {} on {}", role, pid, host));
+  name_track("process_name", number, 0,
+             fmt::format("{} {} on {}", role, process.pid, process.host));
   if (role != "master") return number;
   name_track("thread_name", number, kStepsTrack, "steps");
   name_track("thread_name", number, kCommitsTrack, "commits");
@@ -115,9 +123,9 @@ int TraceFile::process_of(const Json& event, const std::string& role) {
 }
 
 // Not through Json, which would take several times as long for a million spans.
-void TraceFile::add_spans(const Json& event) {
-  const int process = process_of(event, event.value("role", ""));
-  const auto numbers = event.value("numbers", std::vector<double>());
+void TraceFile::add_spans(const event::Spans& spans) {
+  const int process = number_of(spans.process, spans.role);
+  const std::vector<double>& numbers = spans.numbers;
   for (size_t row = 0; row + Log::kColumns <= numbers.size(); row += Log::kColumns) {
     const auto whole = [&](Log::Column column) {
       return static_cast<uint64_t>(numbers[row + column]);
@@ -137,19 +145,6 @@ void TraceFile::add_spans(const Json& event) {
     }
     unwritten_ += '}';
   }
-}
-
-void TraceFile::add_commit(const Json& event, double time_us) {
-  if (!event.contains("seconds")) return;
-  const double took_us = event.value("seconds", 0.0) * 1e6;
-  put({{"ph", "X"},
-       {"cat", "commit"},
-       {"name", "commit"},
-       {"pid", leader_},
-       {"tid", kCommitsTrack},
-       {"ts", time_us - took_us},
-       {"dur", took_us},
-       {"args", event}});
 }
 
 void TraceFile::name_track(const char* what, int process, int thread, const std::string& name) {

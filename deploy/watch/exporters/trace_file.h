@@ -5,6 +5,7 @@
 #include <set>
 #include <string>
 
+#include "coordinator/events/event.h"
 #include "io/base/descriptor.h"
 
 namespace bsp::deploy {
@@ -15,13 +16,12 @@ class TraceFile {
   explicit TraceFile(const std::string& path);
 
   // Throws Error once the file can take no more.
-  void add(const nlohmann::json& event);
+  void add(const coord::Event& event, std::string_view line);
 
  private:
   // Its number in the trace: its pid, unless a process on another host has that.
-  int process_of(const nlohmann::json& event, const std::string& role);
-  void add_spans(const nlohmann::json& event);
-  void add_commit(const nlohmann::json& event, double time_us);
+  int number_of(const event::ProcessId& process, const std::string& role);
+  void add_spans(const event::Spans& spans);
   void name_track(const char* what, int process, int thread, const std::string& name);
   void put(const nlohmann::json& entry);
   void write();
@@ -30,7 +30,7 @@ class TraceFile {
   uint64_t size_ = 0;  // Without the closing brackets.
   std::string unwritten_;
   double origin_us_;
-  std::map<std::pair<std::string, int>, int> processes_;
+  std::map<event::ProcessId, int> processes_;
   std::set<int> numbers_;
   int leader_ = 0;
 };

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 namespace bsp::deploy {
@@ -17,13 +18,9 @@ constexpr size_t kFirstAnnotationsKept = 100;
 constexpr size_t kMostMessages = 1000;
 constexpr char kMinor[] = "idle";
 
-const char* tone_of_incident(const std::string& name) {
-  if (name == "leader" || name == "rolled_back") return "recovered";
-  return name == "benched" || name == "stalled" ? "slow" : "failed";
-}
-
-watch::Process process_in(const Json& event, const std::string& prefix = "") {
-  return {event.value(prefix + "pid", 0), event.value(prefix + "host", "")};
+const char* tone_of_incident(const coord::Event& event) {
+  if (event.is<event::Leader, event::RolledBack>()) return "recovered";
+  return event.is<event::Benched, event::Stalled>() ? "slow" : "failed";
 }
 
 template <class Items, class Row>
@@ -35,7 +32,7 @@ Json rows_of(const Items& items, Row row) {
 
 // What `bsp-run status --json` prints, and some more.
 nlohmann::ordered_json status_of(const watch::JobView& view, double now) {
-  nlohmann::ordered_json status = view.to_json(now);
+  nlohmann::ordered_json status = watch::status_json(view, now);
   status["started_at"] = view.started_at;
   status["message"] = view.message;
   if (const std::string best = view.trials.best_text(); !best.empty()) status["best_trial"] = best;
@@ -62,111 +59,114 @@ void JobHistory::Commit::merge(const Commit& later) {
   *this = {later.at, std::max(bytes, later.bytes), std::max(seconds, later.seconds)};
 }
 
-void JobHistory::add(const Json& event) try {
-  const std::string name = event.at("event");
-  const double time = name == "skimmed" ? view_.last_event_at : event.at("time").get<double>();
-  if (name == "job" && !view_.run.empty() && event.at("run") != view_.run) *this = {};
+void JobHistory::add(const coord::Event& event) {
+  const double time = event.time() > 0 ? event.time() : view_.last_event_at;
+  const auto* launch = event.as<event::Job>();
+  if (launch != nullptr && !view_.run.empty() && launch->run != view_.run) *this = {};
   const uint64_t incidents = view_.incident_count;
-  const double launch = view_.started_at;
-  follow_steps(name, event);
+  const double started_at = view_.started_at;
+  follow_steps(event);
   view_.add(event);
-  const bool is_resumed = name == "job" && view_.earlier_seconds > 0 && view_.started_at != launch;
+  const bool is_resumed =
+      launch != nullptr && view_.earlier_seconds > 0 && view_.started_at != started_at;
   if (is_resumed) clock_ = std::max(clock_, view_.earlier_seconds);
   if (origin_ == 0) known_from_ = clock_;
   if (origin_ == 0 || is_resumed) origin_ = time - clock_;
   clock_ = std::max(clock_, time - origin_);
   if (is_resumed) {
     timelines_.end_all("stopped with the job");
-    mark(event, kMinor, "the job was resumed");
+    annotate(event, kMinor, "the job was resumed");
   }
   if (view_.incident_count > incidents)
-    mark(event, tone_of_incident(name), view_.incidents.back().text);
-  if (name == "sample" || name == "progress") return on_sample();
-  name == "committed" ? on_committed(event) : on_other(name, event);
-} catch (const Json::exception&) {
-  // A line that was damaged or edited must not cost the page.
-  return;
+    annotate(event, tone_of_incident(event), view_.incidents.back().text);
+  if (event.as_sample() != nullptr) return on_sample();
+  if (const auto* commit = event.as<event::Committed>()) return on_committed(*commit);
+  on_other(event);
 }
 
 // Whoever notices a loss first knows no step, and the last sample may be many steps old.
-void JobHistory::follow_steps(const std::string& name, const Json& event) {
-  const uint64_t step = event.value<uint64_t>("step", 0);
-  const bool goes_back = name == "leader" || name == "rolled_back";
-  step_ = goes_back ? step : std::max(step_, step);
-  if (name != "dropped" && name != "leader") return;
-  const watch::Process lost = name == "leader" ? view_.leader : process_in(event);
-  const auto mark = std::ranges::find_if(
+void JobHistory::follow_steps(const coord::Event& event) {
+  const uint64_t step = event.step().value_or(0);
+  step_ = event.is<event::Leader, event::RolledBack>() ? step : std::max(step_, step);
+  if (!event.is<event::Dropped, event::Leader>()) return;
+  const bool is_worker = event.is<event::Dropped>();
+  const event::ProcessId lost = is_worker ? event.process() : view_.leader;
+  const auto found = std::ranges::find_if(
       annotations_, [&](const Annotation& each) { return each.lost.is(lost); });
-  if (lost.pid == 0 || mark == annotations_.end()) return;
-  mark->step = name == "dropped" ? step : std::max(mark->step, step);
-  mark->lost = {};
+  if (lost.pid == 0 || found == annotations_.end()) return;
+  found->step = is_worker ? step : std::max(found->step, step);
+  found->lost = {};
 }
 
 void JobHistory::on_sample() {
-  const watch::Sample& sample = view_.sample;
-  if (sample.time <= std::exchange(sampled_at_, std::max(sampled_at_, sample.time))) return;
+  const event::Sample& sample = view_.sample;
+  if (view_.sampled_at <= sampled_at_) return;
+  sampled_at_ = view_.sampled_at;
   timelines_.add(clock_, sample);
   uint64_t memory = 0;
-  for (const watch::WorkerView& worker : sample.workers)
+  for (const event::WorkerSample& worker : sample.workers)
     memory = std::max(memory, worker.memory_bytes);
-  usage_.add({clock_, sample.step, memory, sample.leader_memory_bytes, sample.spilled_bytes});
+  usage_.add({clock_, sample.step, memory, sample.peak_memory_bytes, sample.spilled_bytes});
 }
 
-void JobHistory::on_committed(const Json& event) {
-  const uint64_t step = event.at("step");
-  if (step <= std::exchange(charted_step_, std::max(charted_step_, step))) return;
-  if (event.contains("bytes")) {
-    commits_.add({clock_, event.at("bytes"), event.at("seconds")});
+void JobHistory::on_committed(const event::Committed& commit) {
+  const uint64_t step = commit.step;
+  if (step <= charted_step_) return;
+  charted_step_ = step;
+  if (commit.bytes) {
+    commits_.add({clock_, *commit.bytes, commit.seconds.value_or(0)});
     ++commit_count_;
   }
-  counters_ = event.value("counters", counters_);
-  for (const auto& [name, value] : event.at("metrics").items()) {
+  if (!commit.counters.empty()) counters_ = {commit.counters.begin(), commit.counters.end()};
+  for (const auto& [name, value] : commit.metrics) {
     if (name.starts_with(watch::Trials::kResultPrefix) && !view_.trials.empty()) continue;
     if (trial_curves_.add(view_.trials, name, value)) continue;
     if (name == "progress" || (curves_.size() == kMostCurves && !curves_.contains(name))) continue;
     Curve& curve = curves_[name];
-    if (value.is_number()) {
-      curve.series.add({static_cast<double>(step), value.get<double>()});
+    if (!std::isnan(value)) {
+      curve.series.add({static_cast<double>(step), value});
     } else if (curve.not_finite_at == 0) {
       curve.not_finite_at = step;
     }
   }
 }
 
-void JobHistory::on_other(const std::string& name, const Json& event) {
-  const std::string cause = event.value("cause", "");
-  const std::string reason = event.value("reason", "");
-  if (name == "dropped")
-    timelines_.end(clock_, process_in(event), cause, cause == "died" || cause == "left");
-  if (name == "joined") timelines_.rejoin(clock_, process_in(event));
-  if (name == "speculated") {
-    mark(event, "slow",
-         fmt::format("{} is late, so others compute partitions {} too: {}",
-                     view_.name_of("worker", process_in(event)), event.value("partitions", ""),
-                     reason));
-  } else if (name == "moved") {
-    mark(event, kMinor,
-         fmt::format("partitions {} moved from {} to {}: {}", event.value("partitions", ""),
-                     view_.name_of("worker", process_in(event, "from_")),
-                     view_.name_of("worker", process_in(event)), reason));
-  } else if (name == "skimmed") {
-    for (const char* kind : {"moved", "speculated", "benched"})
-      annotations_left_out_ += event.at("counts").value<uint64_t>(kind, 0);
-  } else if (name == "command") {
-    mark(event, kMinor, fmt::format("{}: {}", event.value("verb", ""), reason));
-  } else if (name == "message" && messages_.size() < kMostMessages) {
-    const std::string from = event.contains("partition")
-                                 ? fmt::format("partition {}", event.value("partition", 0))
-                                 : "the master";
-    messages_.push_back({clock_, event.at("step"), "", from + ": " + event.value("text", "")});
+void JobHistory::on_other(const coord::Event& event) {
+  if (const auto* dropped = event.as<event::Dropped>()) {
+    timelines_.end(clock_, dropped->process, dropped->cause, !dropped->silent);
+  } else if (const auto* joined = event.as<event::Joined>()) {
+    timelines_.rejoin(clock_, joined->process);
+  } else if (const auto* late = event.as<event::Speculated>()) {
+    annotate(event, "slow",
+             fmt::format("{} is late, so others compute partitions {} too: {}",
+                         view_.name_of("worker", late->process), late->partitions, late->reason));
+  } else if (const auto* moved = event.as<event::Moved>()) {
+    annotate(event, kMinor,
+             fmt::format("partitions {} moved from {} to {}: {}", moved->partitions,
+                         view_.name_of("worker", moved->from),
+                         view_.name_of("worker", moved->process), moved->reason));
+  } else if (const auto* skimmed = event.as<event::Skimmed>()) {
+    for (const auto& [name, count] : skimmed->counts) {
+      if (name == event::Moved::kName || name == event::Speculated::kName ||
+          name == event::Benched::kName)
+        annotations_left_out_ += count;
+    }
+  } else if (const auto* command = event.as<event::Command>()) {
+    annotate(event, kMinor, fmt::format("{}: {}", command->verb, command->reason));
+  } else if (const auto* message = event.as<event::Message>()) {
+    if (messages_.size() == kMostMessages) return;
+    const std::string from =
+        message->partition ? fmt::format("partition {}", *message->partition) : "the master";
+    messages_.push_back({clock_, message->step, "", from + ": " + message->text});
   }
 }
 
-// The first annotations hold the first cause, and a loss matters more than the moves that follow
-// it.
-void JobHistory::mark(const Json& event, const std::string& tone, const std::string& text) {
-  annotations_.push_back({clock_, event.value("step", step_), tone, text,
-                          event.at("event") == "lost" ? process_in(event) : watch::Process()});
+// When there are too many, the first ones stay, since they hold the first cause. Of the others the
+// minor ones go first.
+void JobHistory::annotate(const coord::Event& event, const std::string& tone,
+                          const std::string& text) {
+  annotations_.push_back({clock_, event.step().value_or(step_), tone, text,
+                          event.is<event::Lost>() ? event.process() : event::ProcessId()});
   if (annotations_.size() <= kMostAnnotations) return;
   const auto later = annotations_.begin() + kFirstAnnotationsKept;
   const auto minor = std::ranges::find(later, annotations_.end(), kMinor, &Annotation::tone);
@@ -192,7 +192,7 @@ std::string JobHistory::to_json(double now) const {
                 each.spilled_bytes};
   };
   const auto commit = [](const Commit& each) { return Json{each.at, each.bytes, each.seconds}; };
-  const auto mark = [](const Annotation& each) {
+  const auto annotation = [](const Annotation& each) {
     return Json{{"at", each.at}, {"step", each.step}, {"tone", each.tone}, {"text", each.text}};
   };
   const Json past{
@@ -204,10 +204,10 @@ std::string JobHistory::to_json(double now) const {
       {"course", rows_of(usage_.points(), usage)},
       {"commits", rows_of(commits_.points(), commit)},
       {"commit_count", commit_count_},
-      {"marks", rows_of(annotations_, mark)},
+      {"marks", rows_of(annotations_, annotation)},
       {"marks_left_out", annotations_left_out_},
       {"counters", counters_},
-      {"messages", rows_of(messages_, mark)}};
+      {"messages", rows_of(messages_, annotation)}};
   constexpr auto kReplace = Json::error_handler_t::replace;
   return fmt::format(R"({{"format":{},"status":{},"past":{}}})", kPageFormat,
                      status_of(view_, now).dump(-1, ' ', false, kReplace),

@@ -16,7 +16,7 @@ namespace bsp::deploy {
 // whatever the job's length. Its clock runs from the first launch, and stands between launches.
 class JobHistory {
  public:
-  void add(const nlohmann::json& event);
+  void add(const coord::Event& event);
 
   const watch::JobView& view() const { return view_; }
   // What the page reads. `now` is in Unix seconds.
@@ -55,14 +55,14 @@ class JobHistory {
     uint64_t step;
     std::string tone;  // A class of page/page.css.
     std::string text;
-    watch::Process lost;  // Until a leader has told in which step that process was lost.
+    event::ProcessId lost;  // Until a leader has told in which step that process was lost.
   };
 
   void on_sample();
-  void on_committed(const nlohmann::json& event);
-  void on_other(const std::string& name, const nlohmann::json& event);
-  void mark(const nlohmann::json& event, const std::string& tone, const std::string& text);
-  void follow_steps(const std::string& name, const nlohmann::json& event);
+  void on_committed(const event::Committed& commit);
+  void on_other(const coord::Event& event);
+  void annotate(const coord::Event& event, const std::string& tone, const std::string& text);
+  void follow_steps(const coord::Event& event);
   nlohmann::json curves_json() const;
 
   watch::JobView view_;

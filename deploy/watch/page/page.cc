@@ -10,7 +10,7 @@ namespace {
 
 class Report final : public runtime::ReportPage {
  public:
-  void add(const nlohmann::json& event) override { history_.add(event); }
+  void add(const coord::Event& event) override { history_.add(event); }
   double earlier_seconds() const override { return history_.view().earlier_seconds; }
   std::string html() const override {
     return page_with(history_.to_json(history_.view().last_event_at));

@@ -1,6 +1,7 @@
 #include "deploy/watch/page/trial_curves.h"
 
 #include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 namespace bsp::deploy {
@@ -13,15 +14,14 @@ constexpr size_t kMostPointsInCurve = 600;
 
 }  // namespace
 
-bool TrialCurves::add(const watch::Trials& trials, std::string_view name,
-                      const nlohmann::json& value) {
+bool TrialCurves::add(const watch::Trials& trials, std::string_view name, double value) {
   const size_t slash = name.find('/');
   const watch::Trial* trial = trials.named(name.substr(0, slash));
   if (trial == nullptr || slash == name.npos) return trial != nullptr;
   const std::string metric(name.substr(slash + 1));
   const bool has_room =
       curves_.size() < kMostMetrics || curves_.contains(metric) || metric == trials.metric();
-  if (metric == "progress" || !value.is_number() || !has_room) return true;
+  if (metric == "progress" || std::isnan(value) || !has_room) return true;
   const size_t most =
       std::clamp(kMostPointsInChart / trials.planned(), kLeastPointsInCurve, kMostPointsInCurve);
   DownsampledSeries<Point>& curve = curves_[metric].try_emplace(trial->name, most).first->second;

@@ -15,7 +15,7 @@ namespace bsp::deploy {
 class TrialCurves {
  public:
   // False unless `name` is TRIAL/METRIC. `trials` has heard of the step.
-  bool add(const watch::Trials& trials, std::string_view name, const nlohmann::json& value);
+  bool add(const watch::Trials& trials, std::string_view name, double value);
   nlohmann::json to_json() const;
 
  private:

@@ -15,11 +15,11 @@ constexpr size_t kMostSilences = 50;
 
 }  // namespace
 
-void WorkerTimelines::add(double at, const watch::Sample& sample) {
-  for (const watch::WorkerView& worker : sample.workers) {
+void WorkerTimelines::add(double at, const event::Sample& sample) {
+  for (const event::WorkerSample& worker : sample.workers) {
     const double clock = worker.seconds.total();
-    const auto [place, is_new] = timelines_.try_emplace({worker.process.host, worker.process.pid},
-                                                        Timeline{worker.process, at - clock});
+    const auto [place, is_new] =
+        timelines_.try_emplace(worker.process, Timeline{worker.process, at - clock});
     Timeline& timeline = place->second;
     if (is_new) timeline.series.add({});
     // Every reading is late by some time, and the least late is the best.
@@ -38,9 +38,9 @@ void WorkerTimelines::add(double at, const watch::Sample& sample) {
   }
 }
 
-void WorkerTimelines::end(double at, const watch::Process& worker, const std::string& end_cause,
+void WorkerTimelines::end(double at, const event::ProcessId& worker, const std::string& end_cause,
                           bool has_died) {
-  const auto found = timelines_.find({worker.host, worker.pid});
+  const auto found = timelines_.find(worker);
   if (found == timelines_.end() || !found->second.end_cause.empty()) return;
   Timeline& timeline = found->second;
   if (!has_died) note_silence(timeline, at);
@@ -49,8 +49,8 @@ void WorkerTimelines::end(double at, const watch::Process& worker, const std::st
   timeline.may_return = !has_died;
 }
 
-void WorkerTimelines::rejoin(double at, const watch::Process& worker) {
-  const auto found = timelines_.find({worker.host, worker.pid});
+void WorkerTimelines::rejoin(double at, const event::ProcessId& worker) {
+  const auto found = timelines_.find(worker);
   if (found != timelines_.end() && std::exchange(found->second.may_return, false))
     found->second.silences.back().second = at;
 }
@@ -82,12 +82,12 @@ std::vector<int64_t> WorkerTimelines::cells_of(const Timeline& timeline, size_t 
   };
   const std::vector<Point>& points = series.points();
   for (size_t i = 1; i < points.size(); ++i) {
-    const auto share = [&](double watch::TimeSpent::* part) {
+    const auto share = [&](double event::TimeSpent::* part) {
       return (points[i].spent.*part - points[i - 1].spent.*part) /
              (points[i].at - points[i - 1].at);
     };
-    add(timeline.origin + points[i].at, share(&watch::TimeSpent::load),
-        share(&watch::TimeSpent::compute), share(&watch::TimeSpent::transfer));
+    add(timeline.origin + points[i].at, share(&event::TimeSpent::load),
+        share(&event::TimeSpent::compute), share(&event::TimeSpent::transfer));
   }
   // Since its last reading, it is taken to have gone on with the same.
   const auto is_at = [&](const char* activity) {
@@ -103,7 +103,7 @@ nlohmann::json WorkerTimelines::to_json(const watch::JobView& view) const {
       std::max(kMostCells / std::max<size_t>(timelines_.size(), 1), kLeastCellsInTimeline);
   nlohmann::json all = nlohmann::json::array();
   for (const auto& [name, timeline] : timelines_) {
-    const watch::TimeSpent& spent = timeline.series.points().back().spent;
+    const event::TimeSpent& spent = timeline.series.points().back().spent;
     all.push_back({{"name", view.name_of("worker", timeline.process)},
                    {"pid", timeline.process.pid},
                    {"host", timeline.process.host},

@@ -13,11 +13,11 @@ namespace bsp::deploy {
 // What each worker has done over time, in bounded memory. `at` is seconds on the job's clock.
 class WorkerTimelines {
  public:
-  void add(double at, const watch::Sample& sample);
+  void add(double at, const event::Sample& sample);
   // A worker that died was busy until then, and any other silent since it was last heard.
-  void end(double at, const watch::Process& worker, const std::string& end_cause, bool has_died);
+  void end(double at, const event::ProcessId& worker, const std::string& end_cause, bool has_died);
   // A worker that was dropped for its silence was silent until now.
-  void rejoin(double at, const watch::Process& worker);
+  void rejoin(double at, const event::ProcessId& worker);
   void end_all(const std::string& end_cause);
 
   nlohmann::json to_json(const watch::JobView& view) const;
@@ -28,12 +28,12 @@ class WorkerTimelines {
   // Of a worker's own clock, whose time is the sum of what it has spent.
   struct Point {
     double at;
-    watch::TimeSpent spent;
+    event::TimeSpent spent;
     void merge(const Point& later) { *this = later; }
   };
 
   struct Timeline {
-    watch::Process process;
+    event::ProcessId process;
     double origin;  // When its clock started.
     double seen_at = 0;
     double heard_at = 0;
@@ -47,7 +47,7 @@ class WorkerTimelines {
   static void note_silence(Timeline& timeline, double until);
   static std::vector<int64_t> cells_of(const Timeline& timeline, size_t most);
 
-  std::map<std::pair<std::string, int>, Timeline> timelines_;  // By host and pid.
+  std::map<event::ProcessId, Timeline> timelines_;
 };
 
 }  // namespace bsp::deploy

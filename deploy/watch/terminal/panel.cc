@@ -15,14 +15,14 @@
 namespace bsp::deploy {
 namespace {
 
+using event::Sample;
+using event::TimeSpent;
+using event::WorkerSample;
 using watch::Finding;
 using watch::JobView;
 using watch::percent_text;
-using watch::Sample;
 using watch::size_text;
 using watch::time_text;
-using watch::TimeSpent;
-using watch::WorkerView;
 using Tone = Line::Tone;
 
 constexpr size_t kBarWidth = 20;
@@ -36,9 +36,9 @@ std::string bar(double fraction) {
   return fmt::format("[{:.<{}}] ", std::string(full, '#'), kBarWidth);
 }
 
-std::string remark_on(const WorkerView& worker) {
+std::string remark_on(const WorkerSample& worker) {
   if (worker.is_silent()) return "  silent";
-  if (worker.is_benched) return "  benched";
+  if (worker.benched) return "  benched";
   if (worker.loaded < worker.partitions) return fmt::format("  {} loaded", worker.loaded);
   return worker.spilled_bytes > 0 ? "  spilled " + size_text(worker.spilled_bytes) : "";
 }
@@ -74,7 +74,7 @@ std::string progress_text(const JobView& view) {
       text += *rate >= 1 ? fmt::format(", {} steps/s", watch::round_text(*rate))
                          : fmt::format(", {} a step", time_text(1 / *rate));
   }
-  if (sample.waiting.what == "worker") return text + ", waiting for a worker";
+  if (sample.waiting_for == "worker") return text + ", waiting for a worker";
   if (const auto left = view.seconds_left())
     text += fmt::format(", {} left", time_text(std::max(1.0, *left)));
   return text;
@@ -98,18 +98,19 @@ Line finding_line(const Finding& finding) {
 }
 
 Lines worker_table(const JobView& view, size_t most) {
-  std::vector<WorkerView> workers = view.sample.workers;
+  std::vector<WorkerSample> workers = view.sample.workers;
   if (workers.empty()) return {};
   if (workers.size() > most) {
-    std::ranges::stable_sort(workers, std::greater(), [](const WorkerView& each) {
+    std::ranges::stable_sort(workers, std::greater(), [&](const WorkerSample& each) {
+      const TimeSpent time = view.recent_seconds(each.process);
       // In tenths, so that rows do not keep changing places.
-      const double busy = 10 * (1 - each.recent.wait / std::max(each.recent.total(), 1e-9));
-      return std::tuple(each.is_silent(), each.is_benched, static_cast<int>(busy));
+      const double busy = 10 * (1 - time.wait / std::max(time.total(), 1e-9));
+      return std::tuple(each.is_silent(), each.benched, static_cast<int>(busy));
     });
     workers.resize(most);
   }
   size_t width = 0;
-  for (const WorkerView& worker : workers)
+  for (const WorkerSample& worker : workers)
     width = std::max(width, view.has_several_hosts() ? worker.process.host.size() + 2 : 0);
   const auto row = [width](const std::string& host, const auto&... cells) {
     return fmt::format("{:<{}}", width > 0 ? host : "", width) +
@@ -118,8 +119,8 @@ Lines worker_table(const JobView& view, size_t most) {
   Lines lines{{row("host", "worker", "partitions", "memory", "heartbeat", "load", "compute",
                    "transfer", "wait"),
                Tone::kFaint}};
-  for (const WorkerView& worker : workers) {
-    const TimeSpent& time = worker.recent;
+  for (const WorkerSample& worker : workers) {
+    const TimeSpent time = view.recent_seconds(worker.process);
     const auto share = [&](double part) {
       return worker.is_silent() ? "?" : percent_text(part, time.total());
     };
@@ -138,15 +139,15 @@ Lines worker_table(const JobView& view, size_t most) {
 Lines time_lines(const JobView& view) {
   const Sample& sample = view.sample;
   std::vector<std::string> parts;
-  if (sample.load_seconds > 0)
-    parts.push_back("starting and loading " + time_text(sample.load_seconds));
+  if (sample.seconds.load > 0)
+    parts.push_back("starting and loading " + time_text(sample.seconds.load));
   if (const auto each = view.seconds_per_step()) {
-    parts.push_back(fmt::format("steps {} ({} each, {} in update)", time_text(sample.steps_seconds),
+    parts.push_back(fmt::format("steps {} ({} each, {} in update)", time_text(sample.seconds.steps),
                                 time_text(*each),
-                                percent_text(sample.update_seconds, sample.steps_seconds)));
+                                percent_text(sample.seconds.update, sample.seconds.steps)));
   }
-  if (sample.commit_seconds > sample.steps_seconds / 100)
-    parts.push_back("commits " + time_text(sample.commit_seconds));
+  if (sample.seconds.commit > sample.seconds.steps / 100)
+    parts.push_back("commits " + time_text(sample.seconds.commit));
   Lines lines;
   if (!parts.empty()) lines.push_back({fmt::to_string(fmt::join(parts, ", "))});
   if (const TimeSpent time = view.workers_seconds(); time.total() > 0) {
@@ -165,7 +166,8 @@ Lines live_panel(const JobView& view, double now, size_t rows, size_t columns) {
                            time_text(std::max(1.0, std::floor(view.elapsed(now))))),
                Tone::kStrong}};
   if (std::string metrics = metrics_text(view); !metrics.empty()) lines.push_back({metrics});
-  for (const Finding& finding : view.findings(now)) lines.push_back(finding_line(finding));
+  for (const Finding& finding : watch::findings_of(view, now))
+    lines.push_back(finding_line(finding));
   const auto add = [&lines](const Lines& more) {
     lines.insert(lines.end(), more.begin(), more.end());
   };
@@ -179,7 +181,7 @@ Lines live_panel(const JobView& view, double now, size_t rows, size_t columns) {
 }
 
 Lines failure_report(const JobView& view, const std::string& logs) {
-  const Finding failure = view.findings(0).front();
+  const Finding failure = watch::findings_of(view, 0).front();
   Lines lines;
   const auto add = [&lines](std::string_view title, const std::string& text) {
     lines.push_back({fmt::format("  {:<12} {}", title, text)});

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <nlohmann/json.hpp>
 
 #include "deploy/watch/terminal/panel.h"
 #include "deploy/watch/terminal/trial_table.h"
@@ -25,11 +24,10 @@ double steady_seconds() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
-std::string message_text(const nlohmann::json& event) {
+std::string message_text(const event::Message& message) {
   const std::string from =
-      event.contains("partition") ? fmt::format("partition {}, ", event.value("partition", 0)) : "";
-  return fmt::format("{}step {}: {}", from, event.value<uint64_t>("step", 0),
-                     event.value("text", ""));
+      message.partition ? fmt::format("partition {}, ", *message.partition) : "";
+  return fmt::format("{}step {}: {}", from, message.step, message.text);
 }
 
 }  // namespace
@@ -49,7 +47,7 @@ Reporter::Reporter(const JobRequest& request, std::string logs)
   }
 }
 
-void Reporter::show(const nlohmann::json& event, std::string_view line) {
+void Reporter::show(const coord::Event& event, std::string_view line) {
   store(event, line);
   const uint64_t incidents = view_.incident_count;
   const bool was_over = view_.is_over();
@@ -58,23 +56,21 @@ void Reporter::show(const nlohmann::json& event, std::string_view line) {
   last_event_at_ = steady_seconds();
   for (const JobFeed::Take& listener : listeners_) listener(event, line);
 
-  const std::string name = event.value("event", "");
   if (view_.is_over() && !was_over) return conclude();
-  if (name == "message") return say(message_text(event));
-  if (name == "trial" && event.value("state", "") == "failed")
-    return tell_of_failure(event.value("trial", ""));
+  if (const auto* message = event.as<event::Message>()) return say(message_text(*message));
+  if (const auto* trial = event.as<event::Trial>(); trial != nullptr && trial->state == "failed")
+    return tell_of_failure(trial->trial);
   if (view_.resumed_step && !had_resumed)
     return say(fmt::format("resumed from step {}", *view_.resumed_step));
   if (view_.incident_count > incidents) return say({view_.incidents.back().text, Tone::kWarning});
-  const bool is_routine = name == "sample" || (name == "committed" && !event.contains("bytes"));
-  if (verbose_ && runtime::is_worth_keeping(name) && !is_routine)
-    say({watch::event_text(event), Tone::kFaint});
+  const auto* commit = event.as<event::Committed>();
+  const bool is_routine = event.is<event::Sample>() || (commit != nullptr && !commit->bytes);
+  if (verbose_ && event.is_stored() && !is_routine) say({watch::event_text(line), Tone::kFaint});
 }
 
-void Reporter::store(const nlohmann::json& event, std::string_view line) {
+void Reporter::store(const coord::Event& event, std::string_view line) {
   try {
-    if (events_file_ && runtime::is_worth_keeping(event.value("event", "")))
-      events_file_->write(line);
+    if (events_file_ && event.is_stored()) events_file_->write(line);
   } catch (const Error& error) {
     events_file_.reset();
     say(fmt::format("{}; no more events go there", error.what()));
@@ -101,7 +97,7 @@ void Reporter::show_progress() {
 void Reporter::log_progress() {
   const double time = steady_seconds();
   const double pause = std::clamp((time - began_at_) / 10, kShortestPause, kLongestPause);
-  for (const watch::Finding& finding : view_.findings(now())) {
+  for (const watch::Finding& finding : watch::findings_of(view_, now())) {
     double& until = quiet_until_[finding.kind + watch::severity_name(finding.severity)];
     if (time < until) continue;
     // What is slow is said once here, and again at the end.
@@ -127,14 +123,13 @@ void Reporter::tell_of_failure(const std::string& name) {
 void Reporter::conclude() {
   screen_.show({});
   // The outcome alone explains a job that never ran, or whose input is bad.
-  const watch::Sample& sample = view_.sample;
+  const event::Sample& sample = view_.sample;
   const std::string after = watch::time_text(view_.elapsed(0));
-  if (view_.state == "failed" && view_.status == static_cast<int>(Status::kFailed) &&
-      view_.epoch > 0) {
+  if (view_.state == "failed" && view_.status == Status::kFailed && view_.epoch > 0) {
     screen_.say({"bsp-run: the job has failed after " + after, Tone::kError});
     for (const Line& line : failure_report(view_, logs_)) screen_.say(line);
   }
-  if (quiet_ || view_.state != "done" || sample.time == 0) return;
+  if (quiet_ || view_.state != "done" || view_.sampled_at == 0) return;
   std::string text = fmt::format("{} done in {}", watch::count_text(sample.step, "step"), after);
   if (view_.resumed_step) text += fmt::format(", resumed from step {}", *view_.resumed_step);
   if (sample.failovers > 0) text += ", with " + watch::count_text(sample.failovers, "failover");
@@ -143,7 +138,8 @@ void Reporter::conclude() {
             watch::count_text(sample.workers_lost, "lost worker");
   say({text, Tone::kStrong});
   Lines lines = time_lines(view_);
-  for (const watch::Finding& finding : view_.findings(0)) lines.push_back(finding_line(finding));
+  for (const watch::Finding& finding : watch::findings_of(view_, 0))
+    lines.push_back(finding_line(finding));
   for (const Line& line : lines) screen_.say({"  " + line.text, line.tone});
 }
 

@@ -3,7 +3,6 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <set>
 #include <string>
@@ -29,7 +28,7 @@ class Reporter {
   void show_progress();
 
   // `line` is the text of `event`.
-  void show(const nlohmann::json& event, std::string_view line);
+  void show(const coord::Event& event, std::string_view line);
   void say(const std::string& text) { say(Line{text}); }
   // What a process has printed, which even --quiet shows.
   void pass_on(const std::string& who, std::string_view text);
@@ -38,7 +37,7 @@ class Reporter {
 
  private:
   void say(const Line& line);
-  void store(const nlohmann::json& event, std::string_view line);
+  void store(const coord::Event& event, std::string_view line);
   void log_progress();
   void tell_of_failure(const std::string& name);
   void conclude();

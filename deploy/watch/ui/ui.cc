@@ -28,7 +28,7 @@ std::string list_of(const std::vector<watch::JobView>& views, double now) {
                     {"elapsed_seconds", view.elapsed(now)}});
     if (view.is_resumable() || view.state == "cancelled") {
       jobs.back()["cause"] = view.message;
-    } else if (const auto findings = view.findings(now); !findings.empty()) {
+    } else if (const auto findings = watch::findings_of(view, now); !findings.empty()) {
       jobs.back()["finding"] = {{"severity", watch::severity_name(findings[0].severity)},
                                 {"text", findings[0].text}};
     }

@@ -1,7 +1,5 @@
 #include "deploy/watch/ui/watched_job.h"
 
-#include <cmath>
-#include <nlohmann/json.hpp>
 #include <thread>
 
 #include "deploy/backends/cluster/steward_client.h"
@@ -32,9 +30,9 @@ void WatchedJob::follow_on(const ClusterBackend& backend) {
 }
 
 Outcome WatchedJob::follow_journal(const ClusterBackend& backend, double since) {
-  const auto heard = [&](const nlohmann::json& event, std::string_view) {
+  const auto heard = [&](const coord::Event& event, std::string_view) {
     const std::lock_guard lock(mutex_);
-    if (event.value("time", 0.0) <= since) return;
+    if (event.time() <= since) return;
     unlogged_end_.reset();
     history_.add(event);
   };
@@ -53,7 +51,7 @@ watch::JobView WatchedJob::view() {
   const std::lock_guard lock(mutex_);
   catch_up();
   watch::JobView view = history_.view();
-  for (const nlohmann::json& event : missing_events()) view.add(event);
+  for (const coord::Event& event : missing_events()) view.add(event);
   // Its folder falls silent when its launcher leaves, which says nothing about the job.
   if (record_ && !follows_journal_ && !view.is_over()) view.state = "submitted";
   return view;
@@ -63,7 +61,7 @@ JobHistory WatchedJob::history() {
   const std::lock_guard lock(mutex_);
   catch_up();
   JobHistory history = history_;
-  for (const nlohmann::json& event : missing_events()) history.add(event);
+  for (const coord::Event& event : missing_events()) history.add(event);
   return history;
 }
 
@@ -75,31 +73,30 @@ void WatchedJob::catch_up() {
   if (follows_journal_) return;
   if (!record_ && !unlogged_end_ && !folder_.has_launcher())
     unlogged_end_ = Outcome{Status::kUnavailable, "its launcher was killed"};
-  feed_.skim([this](const nlohmann::json& event, std::string_view) {
+  feed_.skim([this](const coord::Event& event, std::string_view) {
     // The folder may still hold an earlier submission's lines.
-    if (!record_ || event.value("time", HUGE_VAL) >= record_->submitted_at) history_.add(event);
+    if (!record_ || event.is<event::Skimmed>() || event.time() >= record_->submitted_at)
+      history_.add(event);
   });
 }
 
-std::vector<nlohmann::json> WatchedJob::missing_events() const {
+std::vector<coord::Event> WatchedJob::missing_events() const {
   const watch::JobView& view = history_.view();
   double time = view.last_event_at;
   if (time == 0) time = record_ ? record_->submitted_at : runtime::unix_seconds();
-  std::vector<nlohmann::json> events;
+  std::vector<coord::Event> events;
   const bool is_nameless = view.job.empty() && (!view.is_over() || unlogged_end_);
   if (is_nameless) {
-    events.push_back({{"time", time},
-                      {"event", "job"},
-                      {"job", folder_.job()},
-                      {"app", record_ ? record_->app : ""},
-                      {"output", record_ ? record_->output : ""}});
+    events.emplace_back(event::Job{.job = folder_.job(),
+                                   .app = record_ ? record_->app : "",
+                                   .output = record_ ? record_->output : ""},
+                        time);
   }
   if (unlogged_end_ &&
       (is_nameless || !view.is_over() || unlogged_end_->status == Status::kCancelled)) {
-    events.push_back({{"time", time},
-                      {"event", "finished"},
-                      {"outcome", runtime::outcome_name(unlogged_end_->status)},
-                      {"message", unlogged_end_->message}});
+    events.emplace_back(runtime::finished_event(unlogged_end_->status, unlogged_end_->message,
+                                                unlogged_end_->failure),
+                        time);
   }
   return events;
 }

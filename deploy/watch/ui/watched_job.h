@@ -33,7 +33,7 @@ class WatchedJob : public std::enable_shared_from_this<WatchedJob> {
  private:
   void catch_up();
   // What no line says: the job's name before its first event, and the end of one that was killed.
-  std::vector<nlohmann::json> missing_events() const;
+  std::vector<coord::Event> missing_events() const;
   Outcome follow_journal(const ClusterBackend& backend, double since);
 
   const JobFolder folder_;
