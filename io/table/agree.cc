@@ -2,6 +2,7 @@
 // the previous one stopped, since one that started inside quotes reports nonsense. Then it settles
 // types and errors.
 #include <algorithm>
+#include <array>
 
 #include "io/table/column_total.h"
 #include "io/table/columns/cells.h"
@@ -43,6 +44,13 @@ void arrange_like_model(const proto::InputPlan& plan, const proto::Layout& model
   }
 }
 
+std::array<proto::ReportedLines*, 7> line_lists(proto::SurveyReport& report) {
+  return {report.mutable_bad_rows(),           report.mutable_empty_rows(),
+          report.mutable_comments(),           report.mutable_repeated_headers(),
+          report.mutable_rows_of_many_lines(), report.mutable_total_rows(),
+          report.mutable_footnotes()};
+}
+
 void merge_lines(proto::ReportedLines& into, const proto::ReportedLines& next) {
   into.set_count(into.count() + next.count());
   for (const proto::ReportedLine& reported : next.first()) {
@@ -54,12 +62,7 @@ void add_lines_before(proto::SurveyReport& report, uint32_t file, uint64_t lines
   const auto shift = [&](proto::ReportedLine& reported) {
     if (reported.file() == file) reported.set_line(reported.line() + lines);
   };
-  for (auto* reported_lines :
-       {report.mutable_bad_rows(), report.mutable_empty_rows(), report.mutable_comments(),
-        report.mutable_repeated_headers(), report.mutable_rows_of_many_lines(),
-        report.mutable_total_rows(), report.mutable_footnotes()}) {
-    std::ranges::for_each(*reported_lines->mutable_first(), shift);
-  }
+  for (auto* list : line_lists(report)) std::ranges::for_each(*list->mutable_first(), shift);
   for (proto::ColumnReport& column : *report.mutable_columns()) {
     if (column.has_first_mismatch()) shift(*column.mutable_first_mismatch());
     if (column.has_first_ambiguous()) shift(*column.mutable_first_ambiguous());
@@ -177,15 +180,12 @@ class ReportMerger {
     return !again;
   }
 
-  void add_confirmed(const proto::SurveyReport& report) {
+  // For a partition that is known to have started at a record.
+  void add_confirmed(proto::SurveyReport& report) {
     layout_.set_rows(layout_.rows() + report.rows());
-    merge_lines(*total_.mutable_bad_rows(), report.bad_rows());
-    merge_lines(*total_.mutable_empty_rows(), report.empty_rows());
-    merge_lines(*total_.mutable_comments(), report.comments());
-    merge_lines(*total_.mutable_repeated_headers(), report.repeated_headers());
-    merge_lines(*total_.mutable_rows_of_many_lines(), report.rows_of_many_lines());
-    merge_lines(*total_.mutable_total_rows(), report.total_rows());
-    merge_lines(*total_.mutable_footnotes(), report.footnotes());
+    const auto totals = line_lists(total_);
+    const auto lists = line_lists(report);
+    for (size_t at = 0; at < lists.size(); ++at) merge_lines(*totals[at], *lists[at]);
     total_.mutable_bad_rows_by_cause()->Resize(proto::ReportedLine::Cause_ARRAYSIZE, 0);
     for (int cause = 0; cause < report.bad_rows_by_cause_size(); ++cause) {
       total_.set_bad_rows_by_cause(
@@ -270,8 +270,7 @@ class ReportMerger {
       return;
     refuse(
         "{}, column {}: none of its {} cells is a category of the training input, which has {} "
-        "where "
-        "this has {}; if that is meant, name the column in --allow-unseen",
+        "where this has {}; if that is meant, name the column in --allow-unseen",
         where(first), excerpt(column.name()), column.present(), excerpt(known[0]),
         excerpt(first.text()));
   }

@@ -8,7 +8,7 @@
 #include "io/table/columns/cells.h"
 #include "io/table/columns/limits.h"
 #include "io/table/columns/messages.h"
-#include "io/table/columns/moments.h"
+#include "io/table/columns/number_column.h"
 #include "io/table/columns/text_column.h"
 
 namespace bsp::io {

@@ -59,7 +59,7 @@ proto::Layout guessed_layout(const proto::InputPlan& plan) {
 uint32_t default_partitions(uint64_t bytes) {
   constexpr uint64_t kUsualBytes = 8 << 20;
   constexpr uint64_t kLeastBytes = 1 << 20;
-  // A middling input gets smaller partitions, so that a few threads still share it.
+  // A medium-sized input gets smaller partitions, so that a few threads still share it.
   const uint64_t at_least = std::bit_floor(std::clamp<uint64_t>(bytes / kLeastBytes, 1, 8));
   const uint64_t by_size = std::bit_ceil((bytes + kUsualBytes - 1) / kUsualBytes);
   return std::clamp<uint64_t>(by_size, at_least, 4096);

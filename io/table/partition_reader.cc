@@ -31,7 +31,7 @@ void fill_absent_columns(const proto::Layout& layout, Table& table) {
     if (column.type() == proto::Column::NUMBER) {
       table.numbers[at].resize(table.rows, std::numeric_limits<double>::quiet_NaN());
     } else if (!column.too_many_values()) {
-      table.codes[at].resize(table.rows, -1);
+      table.codes[at].resize(table.rows, kMissing);
     }
   }
 }

@@ -319,7 +319,7 @@ std::optional<FormattedNumber> parse_formatted_number(std::string_view text, cha
   bool is_negative = take_sign(text);
   number.unit = take_unit(text);
   const bool leads_with_currency = number.unit > 0;
-  if (leads_with_currency && text == "-") return number;  // Accounting formats write 0 so.
+  if (leads_with_currency && text == "-") return number;  // 0 in an accounting format.
   if (leads_with_currency && !is_negative) is_negative = take_sign(text);
 
   std::string digits;

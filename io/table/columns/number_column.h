@@ -1,13 +1,41 @@
-// Gathers one column of numbers, dates or times, of one partition.
+// Builds one partition's column of numbers, dates or times, and summarises it.
 #pragma once
 
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <span>
 #include <vector>
 
 #include "io/table/columns/column_cells.h"
 #include "io/table/columns/packed_numbers.h"
-#include "io/table/columns/prefaulter.h"
+#include "proto/survey.pb.h"
 
 namespace bsp::io {
+
+// Maps the pages of a growing vector several at a time. Taken one by one, the page faults cost a
+// third of the time of loading.
+class Prefaulter {
+ public:
+  // Call it before appending `count` items.
+  template <typename T>
+  void prepare(std::vector<T>& items, size_t count) {
+    if (items.size() + count <= ready_) return;
+    ready_ = std::min(items.capacity(), items.size() + count + kAheadBytes / sizeof(T));
+    const size_t bytes = (ready_ - items.size()) * sizeof(T);
+    if (bytes < 2 * kPageBytes) return;
+    char* from = reinterpret_cast<char*>(items.data() + items.size());
+    const size_t into_page = reinterpret_cast<uintptr_t>(from) % kPageBytes;
+    // Only advice: where it fails, the pages come by faults.
+    madvise(from - into_page, into_page + bytes, MADV_POPULATE_WRITE);
+  }
+
+ private:
+  static constexpr size_t kPageBytes = 4 << 10;
+  static constexpr size_t kAheadBytes = 64 << 10;
+  size_t ready_ = 0;
+};
 
 class NumberColumn {
  public:
@@ -53,5 +81,14 @@ class NumberColumn {
   proto::ReportedLine first_ambiguous_;
   std::string scratch_;
 };
+
+// Sets min, max, mean, stddev and weight. NaN is missing. `weights` are above 0, or there are none.
+void summarise_numbers(std::span<const double> cells, std::span<const double> weights,
+                       proto::ColumnReport& report);
+// Sets the sorted distinct values, or `truncated`.
+void list_values(std::span<const double> cells, proto::ColumnReport& report);
+
+// Takes the partitions' summaries in order.
+void merge_moments(proto::ColumnReport& into, const proto::ColumnReport& next);
 
 }  // namespace bsp::io

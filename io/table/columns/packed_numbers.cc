@@ -15,7 +15,7 @@ HWY_BEFORE_NAMESPACE();
 namespace bsp::io::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
-// A word is the whole number, and below it the place of its divisor.
+// A packed word has the integer in its high bits, and the index of its divisor in the low ones.
 constexpr int kPlaceBits = 4;
 constexpr int kWholeBits = 31 - kPlaceBits;
 constexpr uint8_t kMissingPlace = (1 << kPlaceBits) - 1;
@@ -42,7 +42,7 @@ constexpr auto kPlaces = [] {
   return places;
 }();
 
-// These two take kBlock numbers. Whether a word stands for its number shows only by unpacking it.
+// These two take kBlock numbers. The caller unpacks each word to check that nothing was lost.
 void pack_block(const double* numbers, int32_t* words) {
   const hn::CappedTag<double, 8> doubles;
   const hn::Rebind<int32_t, decltype(doubles)> ints;

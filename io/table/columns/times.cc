@@ -212,7 +212,7 @@ class TimeParser {
     }
   }
 
-  // Codes look much like 2020-01, so the year must be a likely one.
+  // Product codes can look like 2020-01, so the year must be a plausible one.
   void add_month(Time& time) const {
     const size_t year = items_[0].digits == 4 ? 0 : 1;
     const DateItem month = items_[1 - year];
@@ -228,7 +228,7 @@ class TimeParser {
     if (first.digits == 0) return add(time, kAnyDateOrder, third, first, second);
     if (second.digits == 0) return add(time, kAnyDateOrder, third, second, first);
     const bool is_named = orders != kAnyDateOrder;
-    // 1.2.20 is rather a version.
+    // 1.2.20 is more likely a version number.
     if (!is_named && mark_ == '.' && third.digits < 4 && first.digits + second.digits < 4) return;
     add(time, 1 << kDayFirst, third, second, first);
     // Unless the user says so, no one writes points with the month first, and two digits are a

@@ -166,7 +166,7 @@ class CsvParser final : public TextParser, private RowBatch {
         "--header no --skip-lines 1 if this is a row";
     if (progress_.bad_row(proto::ReportedLine::HEADER, cause)) return true;
     if (plan_.skip_bad_rows() && !progress_.report.has_fatal_line()) {
-      // The report's place for a line that ends the job; the text replaces the usual cause.
+      // A fatal line ends the job even though bad rows are skipped.
       proto::ReportedLine& fatal = *progress_.report.mutable_fatal_line();
       fatal.set_file(progress_.file);
       fatal.set_line(progress_.line);
@@ -234,7 +234,7 @@ class CsvParser final : public TextParser, private RowBatch {
   size_t reserved_rows_ = 0;
 
   std::vector<FooterScanner> scanners_;
-  // These three are of the file at hand.
+  // These three describe the current file.
   proto::SurveyHints::Footer footer_;
   std::string folder_text_;
   std::vector<uint32_t> folder_starts_;

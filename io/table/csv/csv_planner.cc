@@ -29,12 +29,55 @@ class ColumnOrders {
   // `names` are the first file's, and must be settled before any call.
   ColumnOrders(proto::InputPlan& plan, const Names& names) : plan_(plan), names_(names) {}
 
-  void add_named_file(proto::InputFile& file, Names names);
+  void add_named_file(proto::InputFile& file, Names names) {
+    if (names.size() == names_.size() + 1 && plan_.dialect().trailing_delimiter()) names.pop_back();
+    if (names == names_) return;
+    const auto [order, is_new] = orders_.try_emplace(names, orders_.size());
+    file.set_order(order->second);
+    if (!is_new) return;
+    std::map<std::string_view, uint32_t> places;
+    for (const std::string& name : names) places.emplace(name, places.size());
+    proto::InputPlan::Order& added = *plan_.add_orders();
+    for (const std::string& name : names_) {
+      if (!places.contains(name) || names.size() != names_.size()) {
+        refuse("{} has other columns than the first file", path_of(plan_, file));
+      }
+      added.add_places(places[name]);
+    }
+  }
+
   // For a file that has rows, but no column names.
-  void add_bare_file(const proto::InputFile& file, const SampleRow& first);
+  void add_bare_file(const proto::InputFile& file, const SampleRow& first) {
+    const CellReader reader(plan_.dialect());
+    BareFile& bare = bare_files_.emplace_back();
+    bare.file = &file;
+    for (const std::string& cell : first.cells) {
+      bare.words.push_back(reader.kind(cell) == CellKind::kWord);
+    }
+    bare.words.resize(names_.size());
+  }
+
   // A file without names gets the order of the first file, but only if the words in its first row
   // rule out every other order. Call it after the types have been guessed.
-  void check_bare_files() const;
+  void check_bare_files() const {
+    for (const BareFile& bare : bare_files_) {
+      for (const proto::InputPlan::Order& order : plan_.orders()) {
+        bool fits_first = true;
+        bool fits_other = true;
+        for (int field = 0; field < order.places_size(); ++field) {
+          if (plan_.fields(field).guess() != proto::AS_NUMBER) continue;
+          fits_first &= !bare.words[field];
+          fits_other &= !bare.words[order.places(field)];
+        }
+        if (fits_first && !fits_other) continue;
+        refuse(
+            "{} has no header, and the other files order their columns in different ways; give it "
+            "a header line or a .pig_header, or name the columns of every file that has no header "
+            "line with --header FILE",
+            path_of(plan_, *bare.file));
+      }
+    }
+  }
 
  private:
   struct BareFile {
@@ -48,52 +91,7 @@ class ColumnOrders {
   std::vector<BareFile> bare_files_;
 };
 
-void ColumnOrders::add_named_file(proto::InputFile& file, Names names) {
-  if (names.size() == names_.size() + 1 && plan_.dialect().trailing_delimiter()) names.pop_back();
-  if (names == names_) return;
-  const auto [order, is_new] = orders_.try_emplace(names, orders_.size());
-  file.set_order(order->second);
-  if (!is_new) return;
-  std::map<std::string_view, uint32_t> places;
-  for (const std::string& name : names) places.emplace(name, places.size());
-  proto::InputPlan::Order& added = *plan_.add_orders();
-  for (const std::string& name : names_) {
-    if (!places.contains(name) || names.size() != names_.size()) {
-      refuse("{} has other columns than the first file", path_of(plan_, file));
-    }
-    added.add_places(places[name]);
-  }
-}
-
-void ColumnOrders::add_bare_file(const proto::InputFile& file, const SampleRow& first) {
-  const CellReader reader(plan_.dialect());
-  BareFile& bare = bare_files_.emplace_back();
-  bare.file = &file;
-  for (const std::string& cell : first.cells) {
-    bare.words.push_back(reader.kind(cell) == CellKind::kWord);
-  }
-  bare.words.resize(names_.size());
-}
-
-void ColumnOrders::check_bare_files() const {
-  for (const BareFile& bare : bare_files_) {
-    for (const proto::InputPlan::Order& order : plan_.orders()) {
-      bool fits_first = true;
-      bool fits_other = true;
-      for (int field = 0; field < order.places_size(); ++field) {
-        if (plan_.fields(field).guess() != proto::AS_NUMBER) continue;
-        fits_first &= !bare.words[field];
-        fits_other &= !bare.words[order.places(field)];
-      }
-      if (fits_first && !fits_other) continue;
-      refuse(
-          "{} has no header, and the other files order their columns in different ways; give it "
-          "a header line or a .pig_header, or name the columns of every file that has no header "
-          "line with --header FILE",
-          path_of(plan_, *bare.file));
-    }
-  }
-}
+constexpr char kPigHeader[] = ".pig_header";
 
 // Column names that are in a file of their own: that of --header, or a folder's .pig_header.
 class HeaderFiles {
@@ -104,11 +102,47 @@ class HeaderFiles {
         finder_(finder),
         header_flag_(context.flags.text("header").value_or("")) {}
 
-  // Nothing if no such file names this one's columns.
-  const std::optional<Names>& names_for(const proto::InputFile& file);
+  // Returns nothing if no header file applies to this file.
+  const std::optional<Names>& names_for(const proto::InputFile& file) {
+    const bool is_named = !header_flag_.empty() && header_flag_ != "yes" && header_flag_ != "no";
+    const auto [entry, is_new] = by_folder_.try_emplace(is_named ? 0 : file.folder());
+    if (!is_new || (!is_named && !header_flag_.empty())) return entry->second;
+    if (!is_named && pig_headers_.empty())
+      pig_headers_ = find_in_folders(storage_, plan_, kPigHeader);
+    const std::string path =
+        is_named ? absolute_location(header_flag_) : plan_.folders(file.folder()) + kPigHeader;
+    const auto info = is_named ? storage_.stat(path) : pig_headers_[file.folder()];
+    if (info && !info->is_folder) {
+      entry->second = read(path, *info);
+    } else if (is_named) {
+      refuse("--header {}: there is no such file; the other values are yes and no", header_flag_);
+    }
+    return entry->second;
+  }
 
  private:
-  Names read(const std::string& path, const FileInfo& info) const;
+  Names read(const std::string& path, const FileInfo& info) const {
+    proto::InputPlan own;
+    own.add_folders("");
+    if (plan_.has_encoding()) own.set_encoding(plan_.encoding());
+    proto::InputFile& file = *own.add_files();
+    file.set_name(path);
+    file.set_size(info.size);
+    file.set_version(info.version);
+    const FileHead head(storage_, own, file, 1 << 20, kTopLines, 0);
+    proto::Dialect dialect;
+    dialect.set_delimiter(plan_.dialect().delimiter());
+    SampleRow all;  // The names may also stand one on a line, or between other delimiters.
+    for (int attempt = 0; attempt < 2 && all.cells.size() != finder_.width(); ++attempt) {
+      if (attempt == 1) dialect.set_delimiter(sniff_delimiter(head, dialect));
+      all.cells.clear();
+      for (const SampleRow& row : head.split(dialect, kMaxColumns + 1)) {
+        all.cells.insert(all.cells.end(), row.cells.begin(), row.cells.end());
+      }
+    }
+    if (all.cells.empty()) refuse("{} holds no column names", path);
+    return finder_.names_in(all);
+  }
 
   Storage& storage_;
   const proto::InputPlan& plan_;
@@ -117,48 +151,6 @@ class HeaderFiles {
   std::map<uint32_t, std::optional<Names>> by_folder_;
   std::vector<std::optional<FileInfo>> pig_headers_;
 };
-
-constexpr char kPigHeader[] = ".pig_header";
-
-const std::optional<Names>& HeaderFiles::names_for(const proto::InputFile& file) {
-  const bool is_named = !header_flag_.empty() && header_flag_ != "yes" && header_flag_ != "no";
-  const auto [entry, is_new] = by_folder_.try_emplace(is_named ? 0 : file.folder());
-  if (!is_new || (!is_named && !header_flag_.empty())) return entry->second;
-  if (!is_named && pig_headers_.empty())
-    pig_headers_ = find_in_folders(storage_, plan_, kPigHeader);
-  const std::string path =
-      is_named ? absolute_location(header_flag_) : plan_.folders(file.folder()) + kPigHeader;
-  const auto info = is_named ? storage_.stat(path) : pig_headers_[file.folder()];
-  if (info && !info->is_folder) {
-    entry->second = read(path, *info);
-  } else if (is_named) {
-    refuse("--header {}: there is no such file; the other values are yes and no", header_flag_);
-  }
-  return entry->second;
-}
-
-Names HeaderFiles::read(const std::string& path, const FileInfo& info) const {
-  proto::InputPlan own;
-  own.add_folders("");
-  if (plan_.has_encoding()) own.set_encoding(plan_.encoding());
-  proto::InputFile& file = *own.add_files();
-  file.set_name(path);
-  file.set_size(info.size);
-  file.set_version(info.version);
-  const FileHead head(storage_, own, file, 1 << 20, kTopLines, 0);
-  proto::Dialect dialect;
-  dialect.set_delimiter(plan_.dialect().delimiter());
-  SampleRow all;  // The names may also stand one on a line, or between other delimiters.
-  for (int attempt = 0; attempt < 2 && all.cells.size() != finder_.width(); ++attempt) {
-    if (attempt == 1) dialect.set_delimiter(sniff_delimiter(head, dialect));
-    all.cells.clear();
-    for (const SampleRow& row : head.split(dialect, kMaxColumns + 1)) {
-      all.cells.insert(all.cells.end(), row.cells.begin(), row.cells.end());
-    }
-  }
-  if (all.cells.empty()) refuse("{} holds no column names", path);
-  return finder_.names_in(all);
-}
 
 // The input has `scale` times as many cells.
 void guess_type(std::span<const std::string_view> cells, double scale, const CellReader& reader,
@@ -351,7 +343,7 @@ class CsvPlanner {
                                   : "a header";
   }
 
-  // Returns the place of the sample's first row of data.
+  // Returns the index of the sample's first row of data.
   size_t settle_names(const FileHead& head, const proto::InputFile& file) {
     std::string origin = "no header";
     if (const auto& outside = header_files_.names_for(file)) {

@@ -54,7 +54,7 @@ DelimiterFit measure_fit(const Sample& rows) {
   return fit;
 }
 
-// How many numbers and gaps the cell has between blanks; none if it has anything else.
+// Counts the blank-separated numbers and missing values in a cell. 0 if it holds anything else.
 size_t numbers_in(std::string_view cell, const CellReader& reader) {
   if (reader.kind(cell) == CellKind::kFormattedNumber) return 1;
   size_t count = 0;
@@ -215,7 +215,8 @@ std::vector<ColumnMarks> numeric_columns(const Sample& rows, const proto::Dialec
   refuse("{} line {}: in {} {}", path, cells.first_line, excerpt(cells.first), warning);
 }
 
-// Refuses numbers such as 1,234 where nothing tells what the mark is.
+// Decides between a decimal point and a decimal comma. Refuses numbers such as 1,234 if no other
+// cell decides it.
 void settle_decimal_mark(const Sample& rows, const std::string& path, proto::Dialect& dialect) {
   const std::string& delimiter = dialect.delimiter();
   const std::vector<ColumnMarks> columns = numeric_columns(rows, dialect);
@@ -296,7 +297,7 @@ size_t irregular_rows(const Sample& rows) {
       rows, [&](const SampleRow& row) { return row.cells.size() != width || row.lines > 1; });
 }
 
-// Spark and MySQL write \" for a quote, but a Windows path may end so too.
+// Spark and MySQL write \" for a quote, but a quoted Windows path can end in \" too.
 Sample settle_delimiter_and_quotes(const ReaderFlags& flags, const FileHead& head,
                                    proto::Dialect& dialect) {
   const auto split = [&](proto::Dialect& tried) {
@@ -355,8 +356,7 @@ std::string sniff_delimiter(const FileHead& head, proto::Dialect dialect) {
       if (has_column_of_several_numbers(rows, dialect)) {
         refuse(
             "{} line {}: {} has both tabs and blanks between its cells; say --delimiter space, and "
-            "put "
-            "quotes around text with blanks, or say --delimiter tab",
+            "put quotes around text with blanks, or say --delimiter tab",
             head.path(), rows[0].lines_before + 1, excerpt(rows[0].line));
       }
     }

@@ -6,7 +6,7 @@
 
 #include "io/table/columns/cells.h"
 #include "io/table/columns/messages.h"
-#include "io/table/columns/moments.h"
+#include "io/table/columns/number_column.h"
 #include "io/table/plan/files.h"
 
 namespace bsp::io {
@@ -147,12 +147,12 @@ bool may_end_with_totals(const proto::InputPlan& plan, const proto::FileReport& 
          !file.columns().empty() && !has_one_total_row(file);
 }
 
-// Every row that is scored gets its line of output, so there a guess is not enough.
+// Scoring writes a line for every row, so it never drops a row on a guess.
 bool is_scored(const proto::InputPlan& plan) {
   return plan.options().use() == proto::InputOptions::SCORED;
 }
 
-// Nothing but the file's number is set if it has no footer.
+// If the file has no footer, only the file's number is set.
 Footer find_footer(const proto::InputPlan& plan, const proto::FileReport& file) {
   Footer footer;
   footer.set_file(file.file());

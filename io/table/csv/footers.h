@@ -20,7 +20,8 @@ using RowName = proto::FileReport::RowName;
 // Whether the cell is a word for totals, in one of several languages.
 RowName row_name_in(std::string_view cell);
 inline bool says_total(RowName name) { return name >= proto::FileReport::SUMMARY; }
-// A quick test of a row's first cell, which may have quotes. If it is empty, the next may say so.
+// A fast test of a row's first cell, with its quotes. True for an empty one, as the word for totals
+// may be in the next.
 bool may_say_total(std::string_view raw);
 
 // As in "Source:" or "* estimated".

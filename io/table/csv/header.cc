@@ -204,7 +204,8 @@ std::optional<size_t> HeaderFinder::find_years(const Sample& rows, size_t first)
   return std::nullopt;
 }
 
-// As when a first row has a stray word for its number: all its other cells are known categories.
+// Whether all the row's cells of text recur below. Then it is a row with a bad number, not a
+// header.
 bool HeaderFinder::has_only_categories(const Sample& rows, size_t place) const {
   const Names& cells = rows[place].cells;
   bool has_text = false;
@@ -284,7 +285,7 @@ std::optional<size_t> HeaderFinder::find(const Sample& rows, bool has_header, co
       refuse_unclear(rows[*header], path);
     }
     const size_t below = *header + 1;
-    // A line with gaps could be a title, so one word below it is enough for doubt.
+    // A line with empty cells could be a title, so a single word below it makes the header unclear.
     const size_t allowed_words = filled_cells(rows[*header]) < width() ? 0 : 1;
     if (!has_header && below < rows.size() && rows[below].cells.size() == width() &&
         !is_comment(rows[below]) && rows[below].cells != rows[*header].cells &&

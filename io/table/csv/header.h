@@ -1,4 +1,4 @@
-// Tells a table's header and the titles above it from its rows.
+// Finds the header of a table, and the titles above it, in the first lines of a file.
 #pragma once
 
 #include <optional>
@@ -26,10 +26,10 @@ class HeaderFinder {
   // `hints` are the column names in the user's flags. Refuses a file for which this is unclear.
   std::optional<size_t> find(const Sample& rows, bool has_header, const Names& hints,
                              const std::string& path) const;
-  // The place of a header with these names, in any order.
+  // The index of a header with these names, in any order.
   std::optional<size_t> find_names(const Sample& rows, const Names& names) const;
 
-  // The place of the first row that is no comment.
+  // The index of the first row that is no comment.
   size_t skip_comments(const Sample& rows) const;
   // True if it has words where the table has numbers, and no numbers there.
   bool reads_as_names(const SampleRow& row) const;

@@ -46,7 +46,7 @@ class RecordClassifier {
 
   // Selects the record that the functions below look at, by the starts of its cells.
   void select_record(const uint32_t* starts) { row_ = starts; }
-  // Enough to tell the user how many cells a ragged row has.
+  // Cells are counted up to this many, for the error about a row that has too many.
   size_t max_cells() const { return 2 * width_ + 1000; }
   std::string_view first_line() const;
 

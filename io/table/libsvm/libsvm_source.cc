@@ -8,8 +8,7 @@
 #include "io/table/columns/cells.h"
 #include "io/table/columns/limits.h"
 #include "io/table/columns/messages.h"
-#include "io/table/columns/moments.h"
-#include "io/table/columns/prefaulter.h"
+#include "io/table/columns/number_column.h"
 #include "io/table/columns/scan.h"
 #include "io/table/plan/plan_context.h"
 #include "io/table/text/file_head.h"
@@ -106,7 +105,7 @@ class LibsvmParser final : public TextParser {
     uint32_t next;
   };
 
-  // Cuts some lines at each space and colon. Between two lines stands a word that means nothing.
+  // Cuts some lines at each space and colon. An unused word separates one line from the next.
   void split_lines(const TextBlock& block) {
     const std::string_view text = block.text;
     lines_.clear();
@@ -296,7 +295,7 @@ bool is_entry(std::string_view word) {
   return index == "qid" || std::ranges::all_of(index, is_digit);
 }
 
-// 09:30 or 10:05 is a time of day: no program writes a LIBSVM entry so.
+// 09:30 or 10:05 is a time of day: LIBSVM entries have no leading zeros.
 bool is_clock_time(std::string_view word) {
   return word.size() == 5 && word[2] == ':' && is_digit(word[4]) &&
          (word[0] == '0' || word[3] == '0');

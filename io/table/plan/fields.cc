@@ -162,7 +162,7 @@ void give_role(proto::InputPlan& plan, const ReaderFlags& flags, std::string_vie
   field.set_role(role);
 }
 
-// Without names, a column is known by its place alone, so that one column less would shift others.
+// Without names, a column is known by its place alone, so a missing column would shift the others.
 void check_unnamed_width(const proto::Layout& model, const proto::InputPlan& plan) {
   const int width = model.unnamed_columns();
   const int cells = cells_in_a_row(plan);

@@ -24,7 +24,7 @@ namespace bsp::io {
 class ParseProgress {
  public:
   uint32_t file = 0;
-  uint64_t line = 1;  // Of the record at hand.
+  uint64_t line = 1;  // Of the current record.
   proto::SurveyReport report;
 
   void count_row() { count_rows(1); }

@@ -20,16 +20,17 @@ class DecodedText {
   DecodedText(FileReader& reader, const proto::InputPlan& plan, const proto::InputFile& file,
               uint64_t end_cut);
 
-  // One of these comes first. The second returns the cut's offset; reads may start one byte before.
+  // Call one of these first. A cut is a bound of a Segment, which for a decoded file is only an
+  // estimate. go_to_cut() returns its true offset; reads may start one byte before that.
   void go_to_offset(uint64_t offset);
   uint64_t go_to_cut(uint64_t cut);
 
   // Like FileReader::read, but never goes back.
   size_t read(uint64_t offset, std::span<char> into);
-  // The offset of `end_cut`; all ones while that lies beyond what was read.
+  // The offset of `end_cut`; kEndOfFile while that lies beyond what was read.
   uint64_t end() const { return end_; }
 
-  // Judges the length of the text by what was read.
+  // Estimates the length of the whole text from what was read.
   void measure(proto::InputFile& file) const;
 
  private:

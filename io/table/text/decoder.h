@@ -12,7 +12,7 @@
 
 namespace bsp::io {
 
-// Judges by a file's first bytes, and refuses the binary formats that it knows by name.
+// Finds a file's compression from its first bytes. Refuses known binary formats by name.
 proto::InputFile::Compression identify_file(std::string_view first_bytes, const std::string& path);
 
 // Decodes a file from its beginning. It holds no open file, and so may wait for the next partition.

@@ -31,12 +31,12 @@ class TextWindow {
              const proto::InputFile& file);
   ~TextWindow();
 
-  // One of these comes first: it starts at an offset in the text, or at the first line at or after
+  // Call one of these first. It starts at an offset in the text, or at the first line at or after
   // a cut. False if that is not before end(). Cuts are like a Segment's.
   bool start_at(uint64_t offset, uint64_t end_cut);
   bool start_after_cut(uint64_t cut, uint64_t end_cut);
   // The offset of `end_cut`, past which it reads only a little at a time. While it lies beyond the
-  // lines, it may be all ones.
+  // lines, it may be kEndOfFile.
   uint64_t end() const { return decoded_ ? decoded_->end() : end_cut_; }
 
   // Every line has its line end, even if the file's last has none.

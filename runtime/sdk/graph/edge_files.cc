@@ -38,7 +38,8 @@ bool names_no_vertex(std::string_view name) {
       fmt::format("{} could be a row or a header; say --header no or --header yes", excerpt(text)));
 }
 
-// Published graphs that begin with the edge from 0 to 1 go on from there, or with the next id.
+// In published graphs that begin with the edge from 0 to 1, the second edge touches one of those
+// vertices or starts at 2.
 bool continues_from(const FileSummary::Edge& first, const FileSummary::Edge& second) {
   if (second.source == first.source && second.target == first.target) return false;
   const auto is_near = [&](uint64_t id) { return id == first.source || id == first.target; };

@@ -17,8 +17,7 @@ void read_konect(const EdgeRow& row, std::string_view line, FileSummary& summary
   if (words[0] == "bip") {
     row.refuse(
         "this KONECT graph is bipartite, so an id in column 1 is another vertex than the same id "
-        "in "
-        "column 2; set them apart, and then give --undirected: "
+        "in column 2; set them apart, and then give --undirected: "
         "awk '!/^%/ {$1 = 2 * $1; $2 = 2 * $2 + 1; print}' FILE");
   }
   if (words[0] != "sym" && words[0] != "asym") return;

@@ -116,7 +116,7 @@ class NamedRows {
   std::unordered_map<std::string, uint64_t, Hash, std::equal_to<>> places_;
 };
 
-// Whether a weight could be a length, and is not rather a date or a Unix time.
+// False for a weight that looks like a date or a Unix time.
 bool could_be_length(double weight);
 
 }  // namespace bsp::detail::graph
