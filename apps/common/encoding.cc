@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <nlohmann/json.hpp>
+#include <ranges>
 #include <unordered_map>
 
 #include "bsp/detail/equal_categories.h"
@@ -11,7 +11,11 @@
 namespace bsp::apps {
 namespace {
 
-bool is_text(const Column& column) { return column.type == Column::Type::kText; }
+constexpr const char* kNoFeatures = "the input has no column to use as a feature";
+
+size_t count_indicators(const Column& column) {
+  return column.categories.size() + (column.missing > 0 ? 1 : 0);
+}
 
 std::string shell_word(std::string_view text) {
   const auto is_plain = [](unsigned char c) {
@@ -23,12 +27,29 @@ std::string shell_word(std::string_view text) {
   return word + "'";
 }
 
+// Returns the names of the columns that it has changed. Ids have no units.
+std::vector<std::string> adopt_new_units(const Schema& input, const Model& model, Schema& columns) {
+  std::unordered_map<std::string_view, Column*> known;
+  for (Column& column : columns.columns) known[column.name] = &column;
+  for (const auto& id : model.result().value("ids", std::vector<std::string>())) known.erase(id);
+  std::vector<std::string> names;
+  for (const Column& now : input.columns) {
+    const auto found = known.find(now.name);
+    if (found == known.end() || is_constant(now)) continue;
+    Column& old = *found->second;
+    if (!has_new_units({old.mean, old.stddev}, {now.mean, now.stddev})) continue;
+    old.min = old.max = old.mean = now.mean;
+    old.stddev = now.stddev;
+    names.push_back(now.name);
+  }
+  return names;
+}
+
 }  // namespace
 
-// A model's schema has no rows, and has passed this test before.
+// A model's schema has no rows, and passed this check when the model was trained.
 void refuse_varied_text(const Schema& schema) {
-  const auto weight = schema.find(Column::Role::kWeight);
-  const double repeats = weight ? schema.columns[*weight].mean : 1;
+  const double repeats = mean_weight(schema);
   std::vector<std::string_view> names;
   for (const Column& column : schema.columns) {
     if (column.role != Column::Role::kFeature || !is_text(column)) continue;
@@ -53,21 +74,32 @@ bool is_feature(const Column& column, const Schema& schema) {
 
 bool too_varied(uint64_t distinct, uint64_t cells) { return distinct > 20 && 2 * distinct > cells; }
 
-// A mean within the spread costs at most a bit where it is. It may also be the work of one wild
-// value, and subtracting that would round away all the others.
-double shift_for(const Column& column) {
-  return std::abs(column.mean) > column.stddev ? std::clamp(column.mean, column.min, column.max)
-                                               : 0;
+Schema only_features(Schema schema) {
+  std::erase_if(schema.columns, [&](const Column& column) { return !is_feature(column, schema); });
+  if (schema.columns.empty() && schema.sparse_features == 0) throw InputError(kNoFeatures);
+  return schema;
 }
 
-std::string listing(std::string_view title, std::vector<std::string> names) {
-  constexpr size_t kMostNames = 20;
-  if (names.empty()) return "";
-  if (names.size() > kMostNames) {
-    names[kMostNames] = fmt::format("and {} more", names.size() - kMostNames);
-    names.resize(kMostNames + 1);
+void level_constants(Table& table, const Schema& schema) {
+  for (size_t place = 0; place < table.numbers.size(); ++place) {
+    const Column& column = schema.columns[place];
+    if (column.role != Column::Role::kFeature) continue;
+    if (column.min == column.max || !is_constant(column)) continue;
+    const double level = std::clamp(column.mean, column.min, column.max);
+    for (double& cell : table.numbers[place]) cell = std::isnan(cell) ? cell : level;
   }
-  return fmt::format("{}: {}\n", title, fmt::join(names, ", "));
+}
+
+std::string list_columns(std::string_view title, const Schema& schema,
+                         const std::function<bool(size_t place)>& is_chosen) {
+  std::vector<std::string> names;
+  for (size_t place = 0; place < schema.columns.size(); ++place) {
+    if (!is_chosen(place)) continue;
+    const Column& column = schema.columns[place];
+    std::string& name = names.emplace_back(column.name);
+    if (!column.categories.empty()) name += fmt::format(" ({})", column.categories.size());
+  }
+  return listing(title, std::move(names));
 }
 
 void describe_columns(const Schema& schema, Json& result) {
@@ -126,6 +158,18 @@ std::vector<std::string> new_categories(const Column& input, const Column& model
   return categories;
 }
 
+Schema continued_columns(const Schema& input, const Model& model) {
+  Schema columns = read_columns(model.result());
+  adopt_new_units(input, model, columns);
+  return columns;
+}
+
+std::string list_new_units(const Schema& input, const Model& model) {
+  Schema columns = read_columns(model.result());
+  return listing("Scaled anew, as their values are far from those that --model knows",
+                 adopt_new_units(input, model, columns));
+}
+
 std::string unknown_to_model(const Schema& input, const Schema& model) {
   std::unordered_map<std::string_view, const Column*> known;
   for (const Column& column : model.columns) known[column.name] = &column;
@@ -158,11 +202,21 @@ Encoding::Encoding(const Schema& schema) : schema_(schema), sparse_width_(schema
     const Column& column = schema.columns[index];
     if (!is_feature(column, schema)) continue;
     if (!is_text(column)) dense_columns_.push_back(index);
-    const size_t count = column.categories.size() + (column.missing > 0 ? 1 : 0);
+    const size_t count = count_indicators(column);
     if (count > 0) indicators_.push_back({index, static_cast<uint32_t>(sparse_width_)});
     sparse_width_ += count;
   }
-  if (width() == 0) throw InputError("the input has no column to use as a feature");
+  if (width() == 0) throw InputError(kNoFeatures);
+}
+
+std::vector<TextFeatures> Encoding::text_features() const {
+  std::vector<TextFeatures> texts;
+  for (const auto& [index, first] : indicators_) {
+    const Column& column = schema_.columns[index];
+    const size_t start = dense_width() + first;
+    if (is_text(column)) texts.push_back({column.name, start, start + count_indicators(column)});
+  }
+  return texts;
 }
 
 SparseRows Encoding::take_sparse(Table& table) const {
@@ -190,8 +244,8 @@ SparseRows Encoding::take_sparse(Table& table) const {
 }
 
 std::string Encoding::name(size_t feature) const {
-  if (feature < dense_columns_.size()) return schema_.columns[dense_columns_[feature]].name;
-  feature -= dense_columns_.size();
+  if (feature < dense_width()) return column(feature).name;
+  feature -= dense_width();
   if (schema_.sparse) return std::to_string(feature + schema_.index_base);
   const auto [index, first] =
       *std::prev(std::ranges::upper_bound(indicators_, feature, {}, &Indicators::first));
@@ -202,33 +256,25 @@ std::string Encoding::name(size_t feature) const {
 
 void Encoding::describe(Output& output) const {
   describe_columns(schema_, output.result);
-  std::string names;
-  for (size_t feature = 0; feature < width(); ++feature) {
-    names += feature == 0 ? '[' : ',';
-    append_json(names, name(feature));
-  }
-  output.members.emplace_back("features", std::move(names += ']'));
+  const auto name_of = [this](size_t feature) { return name(feature); };
+  output.members.emplace_back("features",
+                              json_array(std::views::iota(size_t{0}, width()), name_of));
 }
 
 std::string Encoding::summary() const {
-  std::vector<std::string> texts;
-  std::vector<std::string> gaps;
-  for (const Indicators& indicators : indicators_) {
-    const Column& column = schema_.columns[indicators.column];
-    if (is_text(column)) {
-      texts.push_back(fmt::format("{} ({})", column.name, column.categories.size()));
-    } else {
-      gaps.push_back(column.name);
-    }
-  }
-  std::vector<std::string> empty;
-  for (const Column& column : schema_.columns) {
-    if (column.role == Column::Role::kFeature && !is_feature(column, schema_))
-      empty.push_back(column.name);
-  }
-  return listing("Left out, as they have no values", empty) +
-         listing("One feature for each category", texts) +
-         listing("Gaps filled with the mean, plus an indicator", gaps);
+  const auto list = [this](std::string_view title, const auto& is_chosen) {
+    return list_columns(title, schema_, [&](size_t place) {
+      const Column& own = schema_.columns[place];
+      return own.role == Column::Role::kFeature && is_chosen(own);
+    });
+  };
+  const auto is_empty = [this](const Column& own) { return !is_feature(own, schema_); };
+  return list("Left out, as they have no values", is_empty) +
+         list("One feature for each category",
+              [&](const Column& own) { return !is_empty(own) && is_text(own); }) +
+         list("Gaps filled with the mean, plus an indicator", [&](const Column& own) {
+           return !is_empty(own) && !is_text(own) && own.missing > 0;
+         });
 }
 
 }  // namespace bsp::apps

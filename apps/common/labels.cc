@@ -8,8 +8,6 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "apps/common/encoding.h"
-
 namespace bsp::apps {
 namespace {
 
@@ -46,7 +44,8 @@ class LabelColumn {
         throw InputError("--task regression does not suit this app, which predicts classes");
       }
       if (options.positive) throw InputError("--positive rules out --task regression");
-      if (is_text()) refuse(fmt::format("is text ({}), but regression needs numbers", list()));
+      if (is_text(column_))
+        refuse(fmt::format("is text ({}), but regression needs numbers", list()));
       return true;
     }
     return learns == Learns::kBoth && is_left_to_the_values(options) && has_amounts();
@@ -86,10 +85,8 @@ class LabelColumn {
   }
 
  private:
-  bool is_text() const { return column_.type == Column::Type::kText; }
-
   bool is_left_to_the_values(const LabelOptions& options) const {
-    return !options.task && !options.positive && !is_text();
+    return !options.task && !options.positive && !is_text(column_);
   }
 
   bool has_amounts() const {
@@ -101,8 +98,8 @@ class LabelColumn {
            !std::ranges::all_of(column_.values, is_whole);
   }
 
-  // Counts and ratings thin out towards an end of their range. So do the codes of unequal classes,
-  // which therefore cannot be told from them.
+  // Codes of classes are numbered from 0 or 1 and about equally common, whereas counts and ratings
+  // get rarer towards one end. Codes of unequal classes look like counts, so the user is asked.
   bool looks_like_codes() const {
     constexpr size_t kTooFewForAmounts = 3;
     constexpr size_t kMostCodes = 10;
@@ -127,7 +124,7 @@ class LabelColumn {
   size_t find(const std::string& text) const {
     const std::optional<double> number = parse_number(text);
     for (size_t value = 0; value < values_.size(); ++value) {
-      if (is_text() ? values_[value] == text : column_.values[value] == number) return value;
+      if (is_text(column_) ? values_[value] == text : column_.values[value] == number) return value;
     }
     throw InputError(fmt::format("--positive {} is no value of the label '{}', which has {}", text,
                                  column_.name, list()));
@@ -138,7 +135,7 @@ class LabelColumn {
   }
 
   const Column& column_;
-  uint64_t rows_;  // That the weights stand for.
+  uint64_t rows_;  // The number of rows that the weights stand for.
   std::vector<std::string> values_;
 };
 
@@ -155,9 +152,7 @@ void LabelOptions::declare(Flags& flags, Learns learns) {
 }
 
 void LabelOptions::check(const Schema& schema, const Model& earlier) const {
-  if (earlier) return;
-  const Column& column = schema.columns[schema.find(Column::Role::kLabel).value()];
-  LabelColumn(column, mean_weight(schema)).ask_if_open(*this);
+  if (!earlier) LabelColumn(label_column(schema), mean_weight(schema)).ask_if_open(*this);
 }
 
 Target Target::choose(const Schema& schema, const LabelOptions& options, Learns learns) {
@@ -168,9 +163,7 @@ Target Target::choose(const Schema& schema, const LabelOptions& options, Learns 
   const LabelColumn label(column, mean_weight(schema));
   if (!label.is_for_regression(options, learns)) label.choose_classes(options, target);
   target.task = task_for(target.classes.size());
-  if (const auto weight = schema.find(Column::Role::kWeight)) {
-    target.weight = schema.columns[*weight].name;
-  }
+  if (const Column* weight = weight_column(schema)) target.weight = weight->name;
   return target;
 }
 
@@ -255,7 +248,7 @@ std::string Target::text() const {
 void finish_scores(Task task, size_t rows, std::span<double> out) {
   if (task == Task::kMulticlass) activate<double>({task, out.size() / rows, rows}, out.data());
   if (task != Task::kBinary) return;
-  // Not 1 less the other probability, which would lose a small one's digits.
+  // Computing 1 minus the other probability would lose the digits of a small one.
   for (size_t row = 0; row < rows; ++row) out[row] = -out[rows + row];
   activate<double>({task, 1, 2 * rows}, out.data());
 }
@@ -265,9 +258,49 @@ std::vector<double> row_weights(const Table& table, const Schema& schema) {
   return place ? table.numbers[*place] : std::vector<double>();
 }
 
-double mean_weight(const Schema& schema) {
-  const auto place = schema.find(Column::Role::kWeight);
-  return place ? schema.columns[*place].mean : 1;
+double label_shift(const Schema& schema, Task task) {
+  return task == Task::kRegression ? shift_for(label_column(schema)) : 0;
+}
+
+Scale label_scale(const Schema& schema, Task task) {
+  if (task != Task::kRegression) return {};
+  const Column& label = label_column(schema);
+  if (!std::isfinite(label.stddev))
+    throw InputError("the label is too large to square; rescale it");
+  return {label.mean, label.stddev > 0 ? label.stddev : 1};
+}
+
+template <class T>
+void LabelSums::add(const LabelView<T>& view) {
+  const bool has_classes = view.task != Task::kRegression;
+  labels.resize(view.task == Task::kBinary ? 2 : view.outputs);
+  for (size_t row = 0; row < view.rows; ++row) {
+    const double own = view.weights ? view.weights[row] : 1;
+    const double label = view.labels[row];
+    weight += own;
+    labels[has_classes ? static_cast<size_t>(label) : 0] += has_classes ? own : own * label;
+  }
+}
+
+template void LabelSums::add(const LabelView<float>&);
+template void LabelSums::add(const LabelView<double>&);
+
+std::vector<double> LabelSums::plain_scores(Task task) const {
+  if (task == Task::kRegression) return {labels[0] / weight};
+  if (std::ranges::count_if(labels, [](double own) { return own > 0; }) < 2) {
+    throw InputError("among the rows to train on, there is only one class");
+  }
+  constexpr double kLeastShare = 1e-9;  // One of many classes may still have none.
+  std::vector<double> logs;
+  for (const double own : labels) logs.push_back(std::log(std::max(own / weight, kLeastShare)));
+  if (task == Task::kBinary) return {logs[1] - logs[0]};
+  return logs;
+}
+
+double LabelSums::entropy() const {
+  double sum = 0;
+  for (const double own : labels) sum -= own > 0 ? own / weight * std::log(own / weight) : 0;
+  return sum;
 }
 
 }  // namespace bsp::apps

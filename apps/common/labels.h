@@ -6,9 +6,12 @@
 #include <string>
 #include <vector>
 
+#include "apps/common/encoding.h"
 #include "apps/common/objective.h"
 #include "bsp/flags.h"
 #include "bsp/model.h"
+#include "bsp/reduce.h"
+#include "bsp/table.h"
 
 namespace bsp::apps {
 
@@ -21,7 +24,7 @@ struct LabelOptions {
 
   void declare(Flags& flags, Learns learns);
   // For init(), in an app that learns both: asks for --task if the labels could be classes or
-  // amounts. A job that is past init(), as in a checkpoint, goes on with them as classes.
+  // amounts. A job that is past init(), such as one from a checkpoint, treats them as classes.
   void check(const Schema& schema, const Model& earlier) const;
 };
 
@@ -51,12 +54,31 @@ struct Target {
   Signature signature(Schema features) const;
 };
 
-// For a Scorer: turns the scores at the end of `out` into all that Scorer::score() is to give.
+// For a Scorer: turns the raw scores at the end of `out` into the outputs of Scorer::score().
 void finish_scores(Task task, size_t rows, std::span<double> out);
 
 // Empty without a weight column. The reader leaves only weights above 0.
 std::vector<double> row_weights(const Table& table, const Schema& schema);
-// How many rows a row stands for, on average. The reader makes it at least 1.
-double mean_weight(const Schema& schema);
+
+// What to subtract from a regression's labels, so that rounding keeps their differences.
+double label_shift(const Schema& schema, Task task);
+// A regression that is trained by gradient descent learns standardised labels, so that one learning
+// rate suits all units.
+Scale label_scale(const Schema& schema, Task task);
+
+// A field for a Partial: what a model can know of the labels without any feature.
+struct LabelSums {
+  Sum<double> weight;
+  SumArray<double> labels;  // The weight of each class, or the weighted sum of the values.
+
+  // T is float or double.
+  template <class T>
+  void add(const LabelView<T>& view);
+
+  // Each output's score in the best model without features. Throws if there is only one class.
+  std::vector<double> plain_scores(Task task) const;
+  // For classes: that model's mean log-loss.
+  double entropy() const;
+};
 
 }  // namespace bsp::apps

@@ -168,27 +168,10 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace bsp::apps {
 
-HWY_EXPORT(set_product);
-void set_product(StridedMatrix left, Matrix<const float> right, const float* bias,
-                 Matrix<float> out) {
-  HWY_DYNAMIC_DISPATCH(set_product)(left, right, bias, out);
-}
-
-HWY_EXPORT(add_product);
-void add_product(StridedMatrix left, Matrix<const float> right, Matrix<float> out) {
-  HWY_DYNAMIC_DISPATCH(add_product)(left, right, out);
-}
-
-HWY_EXPORT(add_dot_products);
-void add_dot_products(Matrix<const float> left, Matrix<const float> right, Matrix<float> out) {
-  HWY_DYNAMIC_DISPATCH(add_dot_products)(left, right, out);
-}
-
-HWY_EXPORT(add_sparse_product);
-void add_sparse_product(std::span<const SparseCell> left, bool transposed,
-                        Matrix<const float> right, Matrix<float> out) {
-  HWY_DYNAMIC_DISPATCH(add_sparse_product)(left, transposed, right, out);
-}
+BSP_DEFINE_KERNEL(set_product);
+BSP_DEFINE_KERNEL(add_product);
+BSP_DEFINE_KERNEL(add_dot_products);
+BSP_DEFINE_KERNEL(add_sparse_product);
 
 }  // namespace bsp::apps
 #endif

@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <span>
 
+#include "apps/common/kernel.h"
+
 namespace bsp::apps {
 
 // The rows of a Matrix are padded with zeros to a multiple of this.
@@ -22,7 +24,7 @@ struct Matrix {
   operator Matrix<const T>() const { return {cells, rows, width}; }
 };
 
-// A left operand, which needs no padding. The others give its shape.
+// A left operand, which needs no padding. Its shape follows from the other operands.
 struct StridedMatrix {
   const float* cells;
   size_t row_stride;
@@ -40,14 +42,17 @@ struct SparseCell {
 };
 
 // out = left * right, with `bias` added to every row.
-void set_product(StridedMatrix left, Matrix<const float> right, const float* bias,
-                 Matrix<float> out);
+extern Kernel<void(StridedMatrix left, Matrix<const float> right, const float* bias,
+                   Matrix<float> out)>
+    set_product;
 // out += left * right
-void add_product(StridedMatrix left, Matrix<const float> right, Matrix<float> out);
+extern Kernel<void(StridedMatrix left, Matrix<const float> right, Matrix<float> out)> add_product;
 // out += left * transpose(right), in the first right.rows columns of out.
-void add_dot_products(Matrix<const float> left, Matrix<const float> right, Matrix<float> out);
+extern Kernel<void(Matrix<const float> left, Matrix<const float> right, Matrix<float> out)>
+    add_dot_products;
 // out += left * right, or transpose(left) * right.
-void add_sparse_product(std::span<const SparseCell> left, bool transposed,
-                        Matrix<const float> right, Matrix<float> out);
+extern Kernel<void(std::span<const SparseCell> left, bool transposed, Matrix<const float> right,
+                   Matrix<float> out)>
+    add_sparse_product;
 
 }  // namespace bsp::apps

@@ -5,11 +5,29 @@
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include <numeric>
+#include <span>
 
-#include "apps/common/scratch.h"
+#include "apps/common/kernel.h"
 
 namespace bsp::apps {
 namespace {
+
+using Bucket = AucSketch::Bucket;
+
+constexpr size_t kMostBuckets = 32768;
+constexpr double kBucketsOfAClass = 8192;
+
+void absorb(Bucket& into, const Bucket& next) {
+  into.positive += next.positive;
+  into.negative += next.negative;
+}
+
+Bucket total_of(std::span<const Bucket> buckets) {
+  Bucket total{};
+  for (const Bucket& bucket : buckets) absorb(total, bucket);
+  return total;
+}
 
 // As in scikit-learn, so that one certain and wrong prediction leaves the log-loss finite.
 constexpr double kLeastProbability = std::numeric_limits<double>::epsilon();
@@ -25,42 +43,98 @@ void visit_known(const Metrics& metrics, Visit visit) {
 }
 
 template <class T>
-double weight_of(const LabelView<T>& outcomes, size_t row) {
-  return outcomes.weights ? outcomes.weights[row] : 1;
+double weight_of(const LabelView<T>& view, size_t row) {
+  return view.weights ? view.weights[row] : 1;
 }
 
-// All but the loss, which is the same for scores and for predictions. Above `even`, class 1 wins.
+// Adds all but the loss. These sums are the same for scores and for predictions. Class 1 is
+// predicted where the value is above `even`.
 template <class T>
-void add_order(const LabelView<T>& outcomes, const T* values, double even,
-               MetricSums::Extent extent, MetricSums& out) {
-  const size_t rows = outcomes.rows;
+void add_order(const LabelView<T>& view, const T* values, double even, MetricSums::Extent extent,
+               MetricSums& out) {
+  const size_t rows = view.rows;
   double weight = 0;
-  for (size_t r = 0; r < rows; ++r) weight += weight_of(outcomes, r);
+  for (size_t r = 0; r < rows; ++r) weight += weight_of(view, r);
   out.rows += rows;
   out.weight += weight;
-  if (outcomes.task == Task::kRegression) return;
+  if (view.task == Task::kRegression) return;
 
   double hits = 0;
   for (size_t r = 0; r < rows; ++r) {
     size_t best = 0;
-    for (size_t k = 1; k < outcomes.outputs; ++k) {
+    for (size_t k = 1; k < view.outputs; ++k) {
       if (values[k * rows + r] > values[best * rows + r]) best = k;
     }
-    if (outcomes.task == Task::kBinary) best = values[r] > even;
-    hits += weight_of(outcomes, r) * (static_cast<T>(best) == outcomes.labels[r]);
+    if (view.task == Task::kBinary) best = values[r] > even;
+    hits += weight_of(view, r) * (static_cast<T>(best) == view.labels[r]);
   }
   out.hits += hits;
-  if (outcomes.task != Task::kBinary || extent != MetricSums::Extent::kAll) return;
+  if (view.task != Task::kBinary || extent != MetricSums::Extent::kAll) return;
 
-  std::vector<AucSketch::Bucket> runs(rows);
+  std::vector<AucSketch::Bucket> buckets(rows);
   for (size_t r = 0; r < rows; ++r) {
-    const double positive = weight_of(outcomes, r) * outcomes.labels[r];
-    runs[r] = {values[r], positive, weight_of(outcomes, r) - positive};
+    const double positive = weight_of(view, r) * view.labels[r];
+    buckets[r] = {values[r], positive, weight_of(view, r) - positive};
   }
-  out.ranking.add(std::move(runs));
+  out.auc_sketch.add(std::move(buckets));
 }
 
 }  // namespace
+
+void AucSketch::add(std::vector<Bucket> rows) {
+  std::erase_if(rows, [](const Bucket& row) { return std::isnan(row.score); });
+  std::ranges::sort(rows, {}, &Bucket::score);
+  merge(rows);
+}
+
+void AucSketch::merge(const std::vector<Bucket>& sorted) {
+  if (sorted.empty()) return;
+  std::vector<Bucket> all(buckets_.size() + sorted.size());
+  std::ranges::merge(buckets_, sorted, all.begin(), {}, &Bucket::score, &Bucket::score);
+  size_t last = 0;
+  for (const Bucket& bucket : std::span(all).subspan(1)) {
+    if (all[last].score == bucket.score) {
+      absorb(all[last], bucket);
+    } else {
+      all[++last] = bucket;
+    }
+  }
+  all.resize(last + 1);
+  buckets_ = std::move(all);
+  if (buckets_.size() <= kMostBuckets) return;
+  pool();
+  buckets_.shrink_to_fit();  // Partials are kept between steps, and a sweep has many.
+}
+
+void AucSketch::pool() {
+  const Bucket total = total_of(buckets_);
+  const double most_positive = total.positive / kBucketsOfAClass;
+  const double most_negative = total.negative / kBucketsOfAClass;
+  size_t kept = 0;
+  for (size_t first = 0, end = 0; first < buckets_.size(); first = end) {
+    Bucket pooled = buckets_[end++];
+    while (end < buckets_.size() && pooled.positive + buckets_[end].positive <= most_positive &&
+           pooled.negative + buckets_[end].negative <= most_negative) {
+      absorb(pooled, buckets_[end++]);
+    }
+    // The bucket takes the median score, so that pooling favours neither class.
+    const size_t count = end - first;
+    pooled.score =
+        std::midpoint(buckets_[first + (count - 1) / 2].score, buckets_[first + count / 2].score);
+    buckets_[kept++] = pooled;
+  }
+  buckets_.resize(kept);
+}
+
+double AucSketch::auc() const {
+  Bucket below{};
+  double area = 0;
+  for (const Bucket& bucket : buckets_) {
+    area += bucket.positive * (below.negative + bucket.negative / 2);
+    absorb(below, bucket);
+  }
+  return area / (below.positive * below.negative);
+}
 
 double Metrics::loss() const { return std::isnan(rmse) ? logloss : rmse; }
 
@@ -85,28 +159,27 @@ void Metrics::record(const Context& context, std::string_view prefix) const {
 }
 
 template <class T>
-void MetricSums::add_scores(const LabelView<T>& outcomes, const T* scores, Extent extent) {
+void MetricSums::add_scores(const LabelView<T>& view, const T* scores, Extent extent) {
   thread_local Scratch<T> scratch;
-  T* copy = scratch.take(outcomes.outputs * outcomes.rows);
-  std::copy_n(scores, outcomes.outputs * outcomes.rows, copy);
-  loss += activate(outcomes, copy);
-  add_order(outcomes, scores, 0, extent, *this);
+  T* copy = scratch.take(view.outputs * view.rows);
+  std::copy_n(scores, view.outputs * view.rows, copy);
+  loss += activate(view, copy);
+  add_order(view, scores, 0, extent, *this);
 }
 
 template <class T>
-void MetricSums::add_predictions(const LabelView<T>& outcomes, const T* predictions,
-                                 Extent extent) {
-  if (outcomes.task == Task::kRegression) return add_scores(outcomes, predictions, extent);
+void MetricSums::add_predictions(const LabelView<T>& view, const T* predictions, Extent extent) {
+  if (view.task == Task::kRegression) return add_scores(view, predictions, extent);
   double sum = 0;
-  for (size_t r = 0; r < outcomes.rows; ++r) {
-    const auto label = static_cast<size_t>(outcomes.labels[r]);
-    const double own = outcomes.task == Task::kMulticlass ? predictions[label * outcomes.rows + r]
-                       : label == 1                       ? predictions[r]
-                                                          : 1.0 - predictions[r];
-    sum -= weight_of(outcomes, r) * std::log(std::max(own, kLeastProbability));
+  for (size_t r = 0; r < view.rows; ++r) {
+    const auto label = static_cast<size_t>(view.labels[r]);
+    const double own = view.task == Task::kMulticlass ? predictions[label * view.rows + r]
+                       : label == 1                   ? predictions[r]
+                                                      : 1.0 - predictions[r];
+    sum -= weight_of(view, r) * std::log(std::max(own, kLeastProbability));
   }
   loss += sum;
-  add_order(outcomes, predictions, 0.5, extent, *this);
+  add_order(view, predictions, 0.5, extent, *this);
 }
 
 template void MetricSums::add_scores(const LabelView<float>&, const float*, Extent);
@@ -117,7 +190,8 @@ template void MetricSums::add_predictions(const LabelView<double>&, const double
 Metrics MetricSums::metrics(Task task) const {
   if (weight == 0) return {.rows = rows};
   if (task == Task::kRegression) return {.rows = rows, .rmse = std::sqrt(2 * loss / weight)};
-  return {.rows = rows, .auc = ranking.auc(), .logloss = loss / weight, .accuracy = hits / weight};
+  return {
+      .rows = rows, .auc = auc_sketch.auc(), .logloss = loss / weight, .accuracy = hits / weight};
 }
 
 }  // namespace bsp::apps

@@ -23,11 +23,11 @@ struct LabelView {
 // Turns scores into predictions: the probability of class 1, of each class, or the value as it is.
 // Returns the weighted sum of the losses.
 template <class T>
-double activate(const LabelView<T>& outcomes, T* scores);
+double activate(const LabelView<T>& view, T* scores);
 
 // The weighted first and second derivatives of each row's loss by its scores. `curvatures` may be
 // null, and `slopes` may be `predictions`.
 template <class T>
-void differentiate(const LabelView<T>& outcomes, const T* predictions, T* slopes, T* curvatures);
+void differentiate(const LabelView<T>& view, const T* predictions, T* slopes, T* curvatures);
 
 }  // namespace bsp::apps

@@ -5,10 +5,8 @@
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
-#include <unordered_map>
 
 #include "apps/common/encoding.h"
-#include "apps/common/scale.h"
 
 namespace bsp::apps {
 namespace {
@@ -43,22 +41,17 @@ LabelledRows with_labels(Table table, const Target& target, const Schema& schema
   return rows;
 }
 
-// Returns the names of the columns that it has changed. Ids have no units.
-std::vector<std::string> adopt_new_units(const Schema& input, const Model& model, Schema& columns) {
-  std::unordered_map<std::string_view, Column*> known;
-  for (Column& column : columns.columns) known[column.name] = &column;
-  for (const auto& id : model.result().value("ids", std::vector<std::string>())) known.erase(id);
-  std::vector<std::string> names;
-  for (const Column& now : input.columns) {
-    const auto found = known.find(now.name);
-    if (found == known.end() || is_constant(now.min, now.max)) continue;
-    Column& old = *found->second;
-    if (!has_new_units({old.mean, old.stddev}, {now.mean, now.stddev})) continue;
-    old.min = old.max = old.mean = now.mean;
-    old.stddev = now.stddev;
-    names.push_back(now.name);
-  }
-  return names;
+// A small input may grow to so many rows and cells.
+constexpr double kMostRows = 32768;
+constexpr double kMostCells = 4e6;
+// A copy in a large input has at least this many mean weights, which adds at most a quarter.
+constexpr double kHeavy = 4;
+constexpr double kLightest = 1e-15;  // The apps sum weights in floats, and divide by the sums.
+
+// The weight of a copy, at which the whole input would have as many rows as it may grow to.
+double affordable_weight(const Schema& schema) {
+  const double rows = std::min(kMostRows, kMostCells / static_cast<double>(schema.columns.size()));
+  return mean_weight(schema) * (static_cast<double>(schema.rows) / rows);
 }
 
 }  // namespace
@@ -119,30 +112,6 @@ TrainingSplit split_rows(Table training, Table validation, const Target& target,
           with_labels(std::move(validation), target, context.schema, "validation")};
 }
 
-void level_constants(Table& table, const Schema& schema) {
-  for (size_t place = 0; place < table.numbers.size(); ++place) {
-    const Column& column = schema.columns[place];
-    if (column.role != Column::Role::kFeature || column.min == column.max ||
-        !is_constant(column.min, column.max)) {
-      continue;
-    }
-    const double level = std::clamp(column.mean, column.min, column.max);
-    for (double& cell : table.numbers[place]) cell = std::isnan(cell) ? cell : level;
-  }
-}
-
-Schema continued_columns(const Schema& input, const Model& model) {
-  Schema columns = read_columns(model.result());
-  adopt_new_units(input, model, columns);
-  return columns;
-}
-
-std::string list_new_units(const Schema& input, const Model& model) {
-  Schema columns = read_columns(model.result());
-  return listing("Scaled anew, as their values are far from those that --model knows",
-                 adopt_new_units(input, model, columns));
-}
-
 Target continued_target(const Schema& schema, const LabelOptions& labels, Learns learns,
                         const Model& model) {
   if (!model) return Target::choose(schema, labels, learns);
@@ -153,11 +122,11 @@ Target continued_target(const Schema& schema, const LabelOptions& labels, Learns
   if (labels.positive && Target::choose(schema, labels, learns).classes != target.classes) {
     throw InputError(fmt::format("--model sets {}, unlike --positive", target.text()));
   }
-  const auto weight = schema.find(Column::Role::kWeight);
-  target.weight = weight ? schema.columns[*weight].name : "";
-  const Column& label = schema.columns[schema.find(Column::Role::kLabel).value()];
+  const Column* weight = weight_column(schema);
+  target.weight = weight ? weight->name : "";
+  const Column& label = label_column(schema);
   target.label = label.name;
-  if (target.task == Task::kRegression && label.type == Column::Type::kText) {
+  if (target.task == Task::kRegression && is_text(label)) {
     throw InputError(fmt::format("--model predicts a number, but '{}' is text", label.name));
   }
   return target;
@@ -189,6 +158,32 @@ void report_ending(std::string_view limit, Output& output, bool seeks_convergenc
     output.summary +=
         fmt::format("Did not converge within the limit: raise {} or --steps.\n", limit);
   }
+}
+
+double weight_unit(const Schema& schema) {
+  return std::max(1.0, std::min(affordable_weight(schema), mean_weight(schema)));
+}
+
+void repeat_heavy_rows(TrainingSplit& split, const Schema& schema) {
+  const double unit = weight_unit(schema);
+  for (double& weight : split.validation.weights) weight /= unit;
+  LabelledRows& rows = split.training;
+  if (rows.weights.empty()) return;
+
+  const double of_copy =
+      std::max(1.0, std::min(affordable_weight(schema), kHeavy * mean_weight(schema)));
+  std::vector<uint32_t> order;
+  LabelledRows repeated;
+  for (uint32_t row = 0; row < rows.table.rows; ++row) {
+    const auto copies = static_cast<size_t>(std::max(1.0, rows.weights[row] / of_copy));
+    const double weight = rows.weights[row] / static_cast<double>(copies) / unit;
+    order.insert(order.end(), copies, row);
+    repeated.labels.insert(repeated.labels.end(), copies, rows.labels[row]);
+    repeated.weights.insert(repeated.weights.end(), copies, std::max(weight, kLightest));
+  }
+  repeated.table =
+      order.size() == rows.table.rows ? std::move(rows.table) : select_rows(rows.table, order);
+  rows = std::move(repeated);
 }
 
 }  // namespace bsp::apps

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <numeric>
 #include <string>
 #include <vector>
 
@@ -24,10 +25,18 @@ struct TrainingOptions {
   // For init(): refuses options that contradict each other, and another app's model.
   void check(const Schema& schema, std::string_view app) const;
   bool validates(const Schema& schema) const { return holdout > 0 || schema.validation_rows > 0; }
+  // The columns that the features follow: those of --model, or else the input's.
+  Schema features(const Schema& schema) const {
+    return model ? continued_columns(schema, model) : schema;
+  }
+  // The summary's lines on how the input differs from --model, whose columns are `features`.
+  std::string differences(const Schema& input, const Schema& features) const {
+    return model ? unknown_to_model(input, features) + list_new_units(input, model) : "";
+  }
   // Moves the rows of --holdout from one table to the other. Only the seed and a row's number in
   // the input decide which.
   void hold_out(Table& training, Table& validation, uint64_t seed) const;
-  // Of the whole input. With --holdout it visits each row's number, so keep the answer.
+  // Of the whole input. With --holdout it visits each row's number, so call it once.
   uint64_t training_rows(const Schema& schema, uint64_t seed) const;
 };
 
@@ -36,6 +45,11 @@ struct LabelledRows {
   Table table;
   std::vector<double> labels;   // Class numbers, or values.
   std::vector<double> weights;  // Empty without --weight.
+
+  double total_weight() const {
+    return weights.empty() ? static_cast<double>(labels.size())
+                           : std::accumulate(weights.begin(), weights.end(), 0.0);
+  }
 };
 
 struct TrainingSplit {
@@ -43,18 +57,10 @@ struct TrainingSplit {
   LabelledRows validation;  // Perhaps none.
 };
 
-// For load(). The tables still follow context.schema. It levels the constants of training rows.
+// For load(). The tables still follow context.schema. It applies level_constants() to the training
+// rows.
 TrainingSplit split_rows(Table training, Table validation, const Target& target,
                          const TrainingOptions& options, const Context& context);
-
-// Gives one value to all cells of a feature that is constant but for rounding. Gaps stay.
-void level_constants(Table& table, const Schema& schema);
-
-// The earlier model's columns, for a warm start that keeps them. One that has new units in `input`
-// takes its mean and stddev from there.
-Schema continued_columns(const Schema& input, const Model& model);
-// The summary's line on those, if there are any.
-std::string list_new_units(const Schema& input, const Model& model);
 
 // The earlier model's target, for a warm start that cannot take other classes; or else the input's.
 Target continued_target(const Schema& schema, const LabelOptions& labels, Learns learns,
@@ -81,7 +87,16 @@ class EarlyStopping {
 // For finish(), if there were validation rows: adds `validation` and a line of the summary.
 void report_validation(const Metrics& metrics, Output& output);
 // Adds the summary's last line: converged, stopped early, or did not converge within `limit`, which
-// is the option to raise. A job that was to run all its rounds misses nothing at its limit.
+// is the option to raise. Without `seeks_convergence`, reaching the limit is the normal end.
 void report_ending(std::string_view limit, Output& output, bool seeks_convergence = true);
+
+// How many rows of the input one row of a batch stands for: 1, unless the total weight is large.
+double weight_unit(const Schema& schema);
+
+// For the apps that train in mini-batches. Their optimisers even out the sizes of gradients, so a
+// row of weight 100 that comes once in an epoch would not act as 100 rows do. This repeats such
+// rows, as far as that is cheap, and shares each one's weight among its copies. All weights are
+// then counted in weight_unit(). Where that is 1, whole numbers give exactly the repeated rows.
+void repeat_heavy_rows(TrainingSplit& split, const Schema& schema);
 
 }  // namespace bsp::apps

@@ -7,14 +7,13 @@
 #include <nlohmann/json.hpp>
 #include <ranges>
 
+#include "apps/common/column_stats.h"
 #include "apps/common/encoding.h"
-#include "apps/common/scale.h"
-#include "apps/common/training.h"
 
 namespace bsp::apps {
 namespace {
 
-// The 17 bits above them have room for the most columns that an input may have.
+// The other 17 bits of a key have room for the most columns that an input may have.
 constexpr int kSlotBits = 47;
 constexpr uint64_t kNumber = 0;
 constexpr uint64_t kGap = 1;
@@ -25,7 +24,6 @@ constexpr double kValueBound = 1e15;  // Sums of their squares stay floats.
 
 uint64_t key_of(size_t place, uint64_t slot) { return uint64_t{place} << kSlotBits | slot; }
 uint64_t slot_of(uint64_t key) { return key & ((uint64_t{1} << kSlotBits) - 1); }
-bool is_text(const Column& column) { return column.type == Column::Type::kText; }
 
 void append(uint64_t key, double value, KeyedRows& out) {
   if (value == 0) return;
@@ -67,12 +65,11 @@ FeatureKeys FeatureKeys::of(const Schema& input, const std::string& ids, const M
     features = read(earlier.result());
     features.schema_ = continued_columns(input, earlier);
     features.widen(input);
+    features.schema_ = only_features(std::move(features.schema_));
   } else {
-    features.schema_ = {0, {}, input.sparse, input.sparse_features, input.index_base};
-    std::ranges::copy_if(input.columns, std::back_inserter(features.schema_.columns),
-                         [&](const Column& column) { return is_feature(column, input); });
+    features.schema_ = only_features(input);
     for (Column& column : features.schema_.columns) {
-      if (is_constant(column.min, column.max)) column.stddev = 0;
+      if (is_constant(column)) column.stddev = 0;
     }
   }
   if (!earlier || !ids.empty()) {
@@ -87,9 +84,6 @@ FeatureKeys FeatureKeys::of(const Schema& input, const std::string& ids, const M
         fmt::format("'{}' has too many distinct values for categories; name it in --ids and not in "
                     "--categorical, or leave it out with --ignore",
                     column.name));
-  }
-  if (features.schema_.columns.empty() && features.schema_.sparse_features == 0) {
-    throw InputError("the input has no column to use as a feature");
   }
   return features;
 }
@@ -139,22 +133,16 @@ void FeatureKeys::describe(Json& result) const {
 }
 
 std::string FeatureKeys::summary() const {
-  std::vector<std::string> texts;
-  std::vector<std::string> numbers;
-  std::vector<std::string> gaps;
-  for (size_t place = 0; place < is_id_.size(); ++place) {
-    const Column& column = schema_.columns[place];
-    if (is_text(column)) {
-      texts.push_back(fmt::format("{} ({})", column.name, column.categories.size()));
-    } else if (!is_id_[place]) {
-      numbers.push_back(column.name);
-      if (column.missing > 0) gaps.push_back(column.name);
-    }
-  }
+  const auto has_text = [this](size_t place) { return is_text(schema_.columns[place]); };
+  const auto is_quantity = [&](size_t place) { return !has_text(place) && !is_id_[place]; };
+  const auto has_gaps = [&](size_t place) {
+    return is_quantity(place) && schema_.columns[place].missing > 0;
+  };
   return listing("One feature for each id", id_names()) +
-         listing("One feature for each category", texts) +
-         listing("Taken as quantities (name any that hold ids in --ids)", numbers) +
-         listing("Gaps filled with the mean, plus an indicator", gaps);
+         list_columns("One feature for each category", schema_, has_text) +
+         list_columns("Taken as quantities (name any that hold ids in --ids)", schema_,
+                      is_quantity) +
+         list_columns("Gaps filled with the mean, plus an indicator", schema_, has_gaps);
 }
 
 KeyedRows FeatureKeys::encode(const Table& table, std::span<const uint32_t> rows) const {

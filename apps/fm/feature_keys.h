@@ -19,8 +19,8 @@ struct KeyedRows {
   size_t rows() const { return offsets.size() - 1; }
 };
 
-// A LIBSVM index is its own key. Elsewhere a key is a column's place above one of: its number,
-// standardised; its gap; a category's code; an id.
+// A LIBSVM index is its own key. Otherwise a key's high bits are the column, and its low bits say
+// which of the column's features it is: the standardised number, the gap, a category or an id.
 class FeatureKeys {
  public:
   // A warm start keeps the earlier model's columns, and adds the input's categories and indices.

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "apps/common/scratch.h"
+#include "apps/common/kernel.h"
 
 namespace bsp::apps {
 namespace {
@@ -26,20 +26,20 @@ void score_rows(const BatchSlice& slice, size_t factors, const SparseTable& tabl
 // Each entry bears its share of the feature's penalty, so that an epoch bears all of it, once. A
 // common feature's gradient is a mean over its entries in a usual batch, which suits one rate to
 // all.
-void add_gradient(const FmSpec& design, float value, float slope, float row_weight,
+void add_gradient(const FmSpec& spec, float value, float slope, float row_weight,
                   const float* __restrict sums, const float* __restrict row,
                   float* __restrict gradient, float* __restrict penalties) {
   const float share = row[RowLayout::kShare];
-  const float damping = std::min(1.0F, share * design.batches);
+  const float damping = std::min(1.0F, share * spec.batches);
   const float x = value * row[RowLayout::kScale];
   const float force = damping * slope * x;
   const float weight = row[RowLayout::kWeight];
-  const float on_weight = row_weight * share * design.weight_penalty;
+  const float on_weight = row_weight * share * spec.weight_penalty;
   gradient[RowLayout::kWeight] += force + damping * on_weight * weight;
   penalties[0] += on_weight * weight * weight;
   const float on_factors =
-      row_weight * (share * design.factor_penalty + std::sqrt(share) * design.noise_penalty);
-  for (size_t f = 0, count = design.factors; f < count; ++f) {
+      row_weight * (share * spec.factor_penalty + std::sqrt(share) * spec.noise_penalty);
+  for (size_t f = 0, count = spec.factors; f < count; ++f) {
     // Factors that reached 0 could never grow again, and on the way there floats get slow.
     constexpr float kLeft = 1e-4F;
     const float factor = row[RowLayout::kWeight + 1 + f];
@@ -55,20 +55,14 @@ void inherit_row(std::span<float> parameters, double scale) {
     parameter = static_cast<float>(parameter / scale);
     largest = std::max(largest, std::abs(parameter));
   }
-  if (largest <= kAbsurd) return;
+  if (largest <= kLargestPlausible) return;
   constexpr float kNew = 0.1F;  // About the size of a new feature's factors.
   for (float& parameter : parameters) parameter *= kNew / largest;
 }
 
 }  // namespace
 
-LabelUnits LabelUnits::of(const Schema& schema, Task task) {
-  if (task != Task::kRegression) return {};
-  const Column& label = schema.columns[schema.find(Column::Role::kLabel).value()];
-  return {label.mean, label.stddev > 0 ? label.stddev : 1};
-}
-
-FmRows FmRows::make(LabelledRows rows, const FeatureKeys& features, LabelUnits units, bool learns,
+FmRows FmRows::make(LabelledRows rows, const FeatureKeys& features, Scale units, bool learns,
                     const Context& context) {
   std::vector<uint32_t> order;
   Random random = context.random(context.partition);
@@ -81,7 +75,7 @@ FmRows FmRows::make(LabelledRows rows, const FeatureKeys& features, LabelUnits u
   const Table table = conform(std::move(rows.table), schema, features.schema());
   FmRows examples{features.encode(table, order)};
   for (const uint32_t row : order) {
-    examples.labels.push_back(static_cast<float>((rows.labels[row] - units.center) / units.scale));
+    examples.labels.push_back(static_cast<float>((rows.labels[row] - units.center) / units.spread));
   }
   if (rows.weights.empty()) return examples;
   for (const uint32_t row : order)
@@ -105,7 +99,7 @@ void count_features(const BatchSlice& slice, SparseTable& table) {
   table.add(keys, rows, RowLayout::kWeight);
 }
 
-void settle(TableShard& shard, size_t inherited, double weight) {
+void finish_counts(TableShard& shard, size_t inherited, double weight) {
   constexpr double kLeastSquare = 1e-36;
   for (size_t number = 0; number < shard.size(); ++number) {
     const std::span<float> row = shard.row(number);
@@ -124,42 +118,42 @@ void settle(TableShard& shard, size_t inherited, double weight) {
   }
 }
 
-void score_slice(const BatchSlice& slice, const FmSpec& design, const SparseTable& table,
-                 float bias, PagedVector<float>& scores) {
-  std::vector<float> work(size_t{2} * design.factors);
+void score_slice(const BatchSlice& slice, const FmSpec& spec, const SparseTable& table, float bias,
+                 PagedVector<float>& scores) {
+  std::vector<float> work(size_t{2} * spec.factors);
   scores.resize(slice.end);
-  score_rows(slice, design.factors, table, bias, scores.data() + slice.first, work.data(), false);
+  score_rows(slice, spec.factors, table, bias, scores.data() + slice.first, work.data(), false);
 }
 
-GradientSums differentiate_slice(const BatchSlice& slice, const FmSpec& design, SparseTable& table,
+GradientSums differentiate_slice(const BatchSlice& slice, const FmSpec& spec, SparseTable& table,
                                  float bias) {
   const size_t rows = slice.end - slice.first;
   if (rows == 0) return {};
-  const size_t stride = size_t{2} * design.factors;
+  const size_t stride = size_t{2} * spec.factors;
   thread_local Scratch<float> scratch;
   float* slopes = scratch.take(rows * (1 + stride));
   float* work = slopes + rows;
-  score_rows(slice, design.factors, table, bias, slopes, work, true);
-  const LabelView<float> outcomes = slice.examples.outcomes(design.task, slice.first, slice.end);
-  GradientSums descent{.loss = activate(outcomes, slopes)};
-  differentiate<float>(outcomes, slopes, slopes, nullptr);
+  score_rows(slice, spec.factors, table, bias, slopes, work, true);
+  const LabelView<float> view = slice.examples.label_view(spec.task, slice.first, slice.end);
+  GradientSums gradient_sums{.loss = activate(view, slopes)};
+  differentiate<float>(view, slopes, slopes, nullptr);
 
   const KeyedRows& entries = slice.examples.entries;
   const size_t base = slice.first_entry();
-  std::vector<float> penalties(1 + design.factors);
+  std::vector<float> penalties(1 + spec.factors);
   for (size_t row = 0; row < rows; ++row) {
-    descent.slopes += slopes[row];
+    gradient_sums.slopes += slopes[row];
     const float weight = slice.examples.weight(slice.first + row);
-    descent.squared_slopes += slopes[row] * slopes[row] / weight;
+    gradient_sums.squared_slopes += slopes[row] * slopes[row] / weight;
     const size_t end = entries.offsets[slice.first + row + 1];
     for (size_t entry = entries.offsets[slice.first + row]; entry < end; ++entry) {
-      add_gradient(design, entries.values[entry], slopes[row], weight, work + row * stride,
+      add_gradient(spec, entries.values[entry], slopes[row], weight, work + row * stride,
                    table.row(entry - base).data(), table.gradient(entry - base).data(),
                    penalties.data());
     }
   }
-  for (const float penalty : penalties) descent.penalty += penalty / 2;
-  return descent;
+  for (const float penalty : penalties) gradient_sums.penalty += penalty / 2;
+  return gradient_sums;
 }
 
 }  // namespace bsp::apps

@@ -11,9 +11,9 @@
 
 namespace bsp::apps {
 
-// A feature's row of the table. The first two get no gradient: the census sums the weights of the
-// feature's entries and their weighted squares there, and settle() makes of that what their names
-// say.
+// A feature's row of the table. The first two cells get no gradient. count_features() sums the
+// weights of the feature's entries and their weighted squares there, and finish_counts() turns
+// those sums into the share and the scale.
 struct RowLayout {
   static constexpr size_t kShare = 0;   // Of the feature's penalty, for an entry of weight 1.
   static constexpr size_t kScale = 1;   // Brings its values to a mean square of 1.
@@ -22,18 +22,7 @@ struct RowLayout {
 
 // No learnt parameter is this large, with the label and the feature at a spread of 1. One that a
 // warm start brings is then in other units than the input.
-inline constexpr float kAbsurd = 20;
-
-// A regression learns (label - center) / scale.
-struct LabelUnits {
-  double center = 0;
-  double scale = 1;
-
-  static LabelUnits of(const Schema& schema, Task task);
-  // What a weight or a factor of the table is multiplied by, in the model that is written.
-  double of_weight() const { return scale; }
-  double of_factor() const { return std::sqrt(scale); }
-};
+inline constexpr float kLargestPlausible = 20;
 
 struct FmRows {
   KeyedRows entries;
@@ -41,10 +30,10 @@ struct FmRows {
   PagedVector<float> weights;  // In weight_unit(); or none.
 
   // Rows to learn from are shuffled.
-  static FmRows make(LabelledRows rows, const FeatureKeys& features, LabelUnits units, bool learns,
+  static FmRows make(LabelledRows rows, const FeatureKeys& features, Scale units, bool learns,
                      const Context& context);
   float weight(size_t row) const { return weights.empty() ? 1 : weights[row]; }
-  LabelView<float> outcomes(Task task, size_t first, size_t end) const {
+  LabelView<float> label_view(Task task, size_t first, size_t end) const {
     return {task, 1, end - first, labels.data() + first,
             weights.empty() ? nullptr : weights.data() + first};
   }
@@ -100,13 +89,13 @@ float score_row(size_t first, size_t end, size_t factors, float* __restrict work
 }
 
 void count_features(const BatchSlice& slice, SparseTable& table);
-// After the census. The first `inherited` rows have come from a model, and are for the features'
-// values as given. `weight` is that of all rows.
-void settle(TableShard& shard, size_t inherited, double weight);
+// After count_features(). The first `inherited` rows have come from a model, and are for the
+// features' values as given. `weight` is that of all rows.
+void finish_counts(TableShard& shard, size_t inherited, double weight);
 
 // For these two, the table has the slice's rows pulled.
-void score_slice(const BatchSlice& slice, const FmSpec& design, const SparseTable& table,
-                 float bias, PagedVector<float>& scores);
+void score_slice(const BatchSlice& slice, const FmSpec& spec, const SparseTable& table, float bias,
+                 PagedVector<float>& scores);
 
 // Sums over some rows.
 struct GradientSums {
@@ -124,7 +113,7 @@ struct GradientSums {
 };
 
 // Adds to the table's gradients.
-GradientSums differentiate_slice(const BatchSlice& slice, const FmSpec& design, SparseTable& table,
+GradientSums differentiate_slice(const BatchSlice& slice, const FmSpec& spec, SparseTable& table,
                                  float bias);
 
 }  // namespace bsp::apps

@@ -6,19 +6,19 @@
 #include <nlohmann/json.hpp>
 #include <numeric>
 
-#include "apps/common/scale.h"
+#include "apps/common/column_stats.h"
 
 namespace bsp::apps {
 namespace {
 
-std::vector<std::string> header(uint32_t factors) {
+std::vector<std::string> part_columns(uint32_t factors) {
   std::vector<std::string> names{"key", "weight"};
   for (uint32_t f = 1; f <= factors; ++f) names.push_back(fmt::format("factor_{}", f));
   names.emplace_back("feature");
   return names;
 }
 
-// Each of these takes what it has read off the text, and is false if that is not there.
+// Each take_ function removes what it has read from the text, and returns false if that is absent.
 template <class T>
 bool take_number(std::string_view& text, T& number) {
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
@@ -63,19 +63,18 @@ ModelHeader ModelHeader::read(const Json& result) {
     }
     return found->get<uint64_t>();
   };
-  ModelHeader head{static_cast<uint32_t>(number("factors", kMostFactors)), result.at("intercept"),
-                   number("feature_count", 1e18),
-                   static_cast<uint32_t>(number("parts", UINT32_MAX))};
+  ModelHeader header{static_cast<uint32_t>(number("factors", kMostFactors)), result.at("intercept"),
+                     number("feature_count", 1e18),
+                     static_cast<uint32_t>(number("parts", UINT32_MAX))};
   if (const auto label = result.find("label_units"); label != result.end()) {
-    head.units = {label->at("center"), label->at("scale")};
-    if (!(head.units->scale > 0)) throw InputError("the model's `label_units` are out of range");
+    header.units = {label->at("center"), label->at("scale")};
+    if (!(header.units->spread > 0)) throw InputError("the model's `label_units` are out of range");
   }
-  return head;
+  return header;
 }
 
-LabelUnits ModelHeader::units_to_continue_in(LabelUnits now) const {
-  return units && has_new_units({units->center, units->scale}, {now.center, now.scale}) ? *units
-                                                                                        : now;
+Scale ModelHeader::units_to_continue_in(Scale now) const {
+  return units && has_new_units(*units, now) ? *units : now;
 }
 
 void ModelHeader::describe(Json& result) const {
@@ -83,7 +82,7 @@ void ModelHeader::describe(Json& result) const {
   result["intercept"] = intercept;
   result["feature_count"] = features;
   result["parts"] = parts;
-  if (units) result["label_units"] = {{"center", units->center}, {"scale", units->scale}};
+  if (units) result["label_units"] = {{"center", units->center}, {"scale", units->spread}};
 }
 
 void ModelHeader::check_lines(uint64_t lines) const {
@@ -92,38 +91,38 @@ void ModelHeader::check_lines(uint64_t lines) const {
       "the model's part files have {} features, but its result.json counts {}", lines, features));
 }
 
-void write_part(const TableShard& shard, std::span<const float> kept, const FmSpec& design,
-                const FeatureKeys& features, LabelUnits units, PartFile& file) {
-  for (const std::string& name : header(design.factors)) file.cell(name);
+void write_part(const TableShard& shard, std::span<const float> best, const FmSpec& spec,
+                const FeatureKeys& features, Scale units, PartFile& file) {
+  for (const std::string& name : part_columns(spec.factors)) file.cell(name);
   file.end_row();
   std::vector<uint32_t> order(shard.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, {}, [&](uint32_t number) { return shard.key(number); });
-  const size_t width = design.width();
+  const size_t width = spec.width();
   for (const uint32_t number : order) {
     const std::span<const float> row =
-        kept.empty() ? shard.row(number) : kept.subspan(number * width, width);
+        best.empty() ? shard.row(number) : best.subspan(number * width, width);
     file.cell(shard.key(number));
-    write_number(row[RowLayout::kWeight], row[RowLayout::kScale] * units.of_weight(), file);
-    const double unit = row[RowLayout::kScale] * units.of_factor();
+    write_number(row[RowLayout::kWeight], row[RowLayout::kScale] * units.spread, file);
+    const double unit = row[RowLayout::kScale] * std::sqrt(units.spread);
     for (const float factor : row.subspan(RowLayout::kWeight + 1)) write_number(factor, unit, file);
     file.row(features.name(shard.key(number)));
   }
 }
 
-uint64_t read_part(const ModelParts& parts, uint32_t part, const ModelHeader& head,
+uint64_t read_part(const ModelParts& parts, uint32_t part, const ModelHeader& header,
                    const std::function<float*(uint64_t)>& place_for) {
   const std::string bytes = parts.read(part);
   std::string_view text = bytes;
-  const LabelUnits units = head.units.value_or(LabelUnits());
-  const double factor_unit = units.of_factor();
+  const Scale units = header.units.value_or(Scale());
+  const double factor_unit = std::sqrt(units.spread);
   uint64_t line = 1;
   const auto require = [&](bool holds) {
     if (holds) return;
     throw InputError(
         fmt::format("the model's part-{:05}.csv is damaged or cut short, at line {}", part, line));
   };
-  for (const std::string& name : header(head.factors)) {
+  for (const std::string& name : part_columns(header.factors)) {
     require(text.starts_with(name) && text.size() > name.size());
     text.remove_prefix(name.size() + (name == "feature" ? 0 : 1));
   }
@@ -133,8 +132,8 @@ uint64_t read_part(const ModelParts& parts, uint32_t part, const ModelHeader& he
     uint64_t key = 0;
     require(take_number(text, key));
     if (float* place = place_for(key)) {
-      require(take_parameter(text, units.of_weight(), *place));
-      for (float& factor : std::span(place + 1, head.factors)) {
+      require(take_parameter(text, units.spread, *place));
+      for (float& factor : std::span(place + 1, header.factors)) {
         require(take_parameter(text, factor_unit, factor));
       }
     }
@@ -144,7 +143,7 @@ uint64_t read_part(const ModelParts& parts, uint32_t part, const ModelHeader& he
 }
 
 FmScorer::FmScorer(const Json& result)
-    : head_(ModelHeader::read(result)), features_(FeatureKeys::read(result)) {
+    : header_(ModelHeader::read(result)), features_(FeatureKeys::read(result)) {
   signature = Target::read(result).signature(features_.schema());
   if (signature.classes.size() > 2) throw InputError("the model has more than two classes");
 }
@@ -152,13 +151,13 @@ FmScorer::FmScorer(const Json& result)
 void FmScorer::read_parts(const std::function<float*(uint64_t)>& place_for) const {
   uint64_t lines = 0;
   for (uint32_t part = 0; part < parts->size(); ++part) {
-    lines += read_part(*parts, part, head_, place_for);
+    lines += read_part(*parts, part, header_, place_for);
   }
-  head_.check_lines(lines);
+  header_.check_lines(lines);
 }
 
 FmScorer::Parameters FmScorer::read_all() const {
-  const size_t width = 1 + head_.factors;
+  const size_t width = 1 + header_.factors;
   Parameters all;
   read_parts([&](uint64_t key) {
     const size_t number = all.index.add(key);
@@ -169,7 +168,7 @@ FmScorer::Parameters FmScorer::read_all() const {
 }
 
 FmScorer::Parameters FmScorer::read_only(std::span<const uint64_t> keys) const {
-  const size_t width = 1 + head_.factors;
+  const size_t width = 1 + header_.factors;
   Parameters some;
   for (const uint64_t key : keys) some.index.add(key);
   some.cells.resize(some.index.size() * width);
@@ -193,7 +192,7 @@ void FmScorer::score(Table table, std::span<double> out) const {
   }
   const Parameters& known = some ? *some : all_.value();
 
-  const size_t width = 1 + head_.factors;
+  const size_t width = 1 + header_.factors;
   const std::vector<float> zeros(width);
   const auto term = [&](size_t entry) {
     constexpr size_t kAhead = 16;
@@ -203,11 +202,12 @@ void FmScorer::score(Table table, std::span<double> out) const {
                      number == KeyIndex::kAbsent ? zeros.data() : &known.cells[number * width]);
   };
   std::vector<float> work(2 * width);
-  const double unit = head_.units.value_or(LabelUnits()).scale;
+  const double unit = header_.units.value_or(Scale()).spread;
   const std::span<double> scores = out.last(rows.size());
   for (const uint32_t row : rows) {
-    scores[row] = head_.intercept + unit * score_row(entries.offsets[row], entries.offsets[row + 1],
-                                                     head_.factors, work.data(), term);
+    scores[row] =
+        header_.intercept + unit * score_row(entries.offsets[row], entries.offsets[row + 1],
+                                             header_.factors, work.data(), term);
   }
   finish_scores(Target::of(signature).task, rows.size(), out);
 }

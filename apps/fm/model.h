@@ -18,26 +18,26 @@ struct ModelHeader {
   double intercept = 0;
   uint64_t features = 0;
   uint32_t parts = 0;
-  // Those that a regression was trained in. The part files are in the label's own, and read_part()
-  // turns them into these, which floats can hold. Older models lack them.
-  std::optional<LabelUnits> units;
+  // The scale of the label in training. The part files are in the label's own units, and
+  // read_part() converts them to this scale, in which floats can hold them. Older models lack it.
+  std::optional<Scale> units;
 
   static ModelHeader read(const Json& result);
   void describe(Json& result) const;
-  // For a warm start on a label with `now`. If that has changed its units, they are the old ones,
-  // which makes the model predict in the new.
-  LabelUnits units_to_continue_in(LabelUnits now) const;
+  // The scale for a warm start on a label whose scale is `now`. If the label's units have changed,
+  // it is the model's old scale, so that the model predicts in the new units.
+  Scale units_to_continue_in(Scale now) const;
   // Throws an InputError unless the part files had so many lines.
   void check_lines(uint64_t lines) const;
 };
 
-// `kept`, unless it is empty, has the rows to write in the place of the shard's own.
-void write_part(const TableShard& shard, std::span<const float> kept, const FmSpec& design,
-                const FeatureKeys& features, LabelUnits units, PartFile& file);
+// `best`, unless it is empty, has the rows to write in the place of the shard's own.
+void write_part(const TableShard& shard, std::span<const float> best, const FmSpec& spec,
+                const FeatureKeys& features, Scale units, PartFile& file);
 
 // place_for(key) says where that feature's weight and factors go, or is null to pass them over.
 // Returns the number of lines, and throws an InputError at a damaged one.
-uint64_t read_part(const ModelParts& parts, uint32_t part, const ModelHeader& head,
+uint64_t read_part(const ModelParts& parts, uint32_t part, const ModelHeader& header,
                    const std::function<float*(uint64_t)>& place_for);
 
 // Keeps the whole model if there is memory for it. If not, each call picks out what its rows need.
@@ -56,7 +56,7 @@ class FmScorer final : public Scorer {
   Parameters read_only(std::span<const uint64_t> keys) const;
   void read_parts(const std::function<float*(uint64_t)>& place_for) const;
 
-  ModelHeader head_;
+  ModelHeader header_;
   FeatureKeys features_;
   mutable std::mutex mutex_;
   mutable std::optional<Parameters> all_;

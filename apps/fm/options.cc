@@ -36,7 +36,7 @@ void FmOptions::declare(Flags& flags) {
 
 Target FmOptions::target(const Schema& schema) const {
   LabelOptions own = labels;
-  const Column& label = schema.columns[schema.find(Column::Role::kLabel).value()];
+  const Column& label = label_column(schema);
   const bool has_many = label.too_many_values || label.values.size() > 2;
   if (!training.model && !own.task && !own.positive && has_many &&
       label.type == Column::Type::kNumber) {

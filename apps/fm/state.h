@@ -4,19 +4,20 @@
 #include <cmath>
 #include <optional>
 
-#include "apps/common/label_sums.h"
+#include "apps/common/labels.h"
 #include "apps/fm/model.h"
 #include "apps/fm/options.h"
 
 namespace bsp::apps {
 
-// Some steps of one kind. Rows that are pulled in one are used two later.
+// One pass over the rows, in several steps. The parameters that a step pulls arrive two steps
+// later.
 struct FmPass {
   enum class Kind : uint8_t { kCountRows, kLoadModel, kCountFeatures, kTrain, kValidate };
 
   Kind kind = Kind::kCountRows;
-  uint64_t batches = 1;  // That the rows are cut into.
-  uint64_t count = 1;    // Those that it gets to, which --steps may make fewer.
+  uint64_t batches = 1;  // How many the rows are cut into.
+  uint64_t count = 1;    // How many of them are used, which --steps may make fewer.
   uint32_t stride = 1;   // Steps from one to the next.
   uint64_t tick = 0;     // The coming step's place in it.
 
@@ -33,22 +34,22 @@ struct FmPass {
   }
 };
 
-// One partition's answer. Each pass fills in its own fields.
+// A partition's result. Each pass fills in its own fields.
 struct FmSums {
   LabelSums labels;
   Sum<double> entries;         // Each counts as its row's weight.
   Max<uint64_t> most_entries;  // In one partition.
   Max<uint64_t> most_validation_entries;
   Sum<uint64_t> features;
-  GradientSums descent;
+  GradientSums gradient_sums;
   Sum<double> bias;
   MetricSums validation;
 };
 
 struct FmState {
   FmPass pass;
-  FmSpec design;
-  LabelUnits units;
+  FmSpec spec;
+  Scale units;
   RowOptimizer optimizer;
   float spread = 0;  // Of new factors.
   uint32_t partitions = 1;
@@ -57,18 +58,18 @@ struct FmState {
   double weight = 0;     // Of all rows, in weight_unit().
   double entries_in_row = 0;
   uint64_t features = 0;
-  uint64_t census_batches = 1;
+  uint64_t counting_batches = 1;
   uint64_t validation_batches = 1;
 
   // For the shards to do in the coming step.
-  bool settles = false;
-  bool keeps = false;
+  bool finishes_counts = false;
+  bool saves_best = false;
 
   uint32_t epochs = 0;
   bool is_cut_short = false;
-  GradientSums descent;  // Of this epoch so far.
-  double objective = 0;  // Of the last one.
-  uint32_t calm_epochs = 0;
+  GradientSums gradient_sums;  // Of this epoch so far.
+  double objective = 0;        // Of the last one.
+  uint32_t flat_epochs = 0;
 
   // The model to publish: the table's, or else the one that the shards have kept.
   EarlyStopping stopping;
@@ -80,7 +81,7 @@ struct FmState {
   uint64_t batched_rows() const { return std::max<int64_t>(1, std::llround(weight)); }
 };
 
-FmState begin_course(const FmOptions& options, const Context& context);
-Next advance(FmState& course, const FmSums& total, const FmOptions& options, Context& context);
+FmState initial_state(const FmOptions& options, const Context& context);
+Next advance(FmState& state, const FmSums& total, const FmOptions& options, Context& context);
 
 }  // namespace bsp::apps

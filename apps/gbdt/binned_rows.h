@@ -6,8 +6,7 @@
 #include <tuple>
 #include <vector>
 
-#include "apps/gbdt/class_histograms.h"
-#include "apps/gbdt/node_sums.h"
+#include "apps/gbdt/histograms.h"
 
 namespace bsp::apps::gbdt {
 
@@ -25,14 +24,14 @@ class BinnedRows {
   BinnedRows(const KeyMatrix& rows, const Binning& binning);
 
   // Moves the rows that go left to the front, and counts them. Both sides keep their order.
-  size_t divide(const SplitRule& route, std::span<uint32_t> rows) const;
+  size_t divide(const SplitRule& rule, std::span<uint32_t> rows) const;
 
   // Adds the gradients of each list of rows. `places` are those of NodeRequest, and the input has
   // so many partitions like this one.
   void add_nodes(std::span<const std::span<const uint32_t>> nodes, std::span<const uint32_t> places,
                  const GradientPair* gradients, uint32_t partitions, NodeSums& out) const;
   // The same for a tree of many classes. The rows' weights are the Hessians of `weights`.
-  void add_classes(std::span<const std::span<const uint32_t>> nodes, const ClassRequest& wanted,
+  void add_classes(std::span<const std::span<const uint32_t>> nodes, const ClassRequest& request,
                    const GradientPair* weights, const float* labels, ClassSums& out) const;
 
   auto fields() {
@@ -60,7 +59,7 @@ class BinnedRows {
   std::vector<FeatureGroup> groups_;
   // The dense bins twice: a split reads one feature of many rows, and a histogram all features.
   std::vector<uint8_t> columns_;
-  std::vector<uint64_t> words_;  // FeatureGroup after group, a word for each row.
+  std::vector<uint64_t> words_;  // Group after group, a word for each row.
   // The other features' cells, rising within each row. No offsets if there are no such features.
   std::vector<uint64_t> offsets_;
   std::vector<uint32_t> entries_;

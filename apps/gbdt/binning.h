@@ -48,9 +48,10 @@ struct Binning {
   std::vector<Key> least_keys;  // Of each cell. Unused cells have one that no key reaches.
   std::vector<double> least_numbers;
 
-  // Without `weighed`, the plan's counts of cells stand for their weights.
-  static Binning from(const SamplePlan& plan, ValueSample sample, const ColumnCounts& weighed,
-                      const Schema& features, RowTotals totals);
+  // Without `weighted_counts`, the plan's counts of cells stand for their weights.
+  static Binning from(const SamplePlan& plan, ValueSample sample,
+                      const ColumnCounts& weighted_counts, const Schema& features,
+                      RowTotals totals);
 
   size_t cells() const { return least_keys.size(); }
   // Where the cells of feature i start, in a histogram of only a few dense ones.

@@ -10,10 +10,10 @@ std::vector<double> probabilities(std::vector<double> margins, Task task) {
   return margins;
 }
 
-Ensemble without_trees(const GbdtSpec& problem, const LabelSums& sums, bool forest) {
-  const Task task = problem.target.task;
+Ensemble without_trees(const GbdtSpec& spec, const LabelSums& sums, bool forest) {
+  const Task task = spec.target.task;
   std::vector<double> bases = sums.plain_scores(task);
-  bases[0] = problem.label_shift + problem.label_unit * bases[0];
+  bases[0] = spec.label_shift + spec.label_unit * bases[0];
   if (!forest) return {bases, {}, EnsembleKind::kBoosted};
   if (task == Task::kRegression) return {bases, {}, EnsembleKind::kMeanMargin};
   return {probabilities(bases, task),
@@ -29,58 +29,59 @@ void start_tree(Booster& booster, const Options& options, const Context& context
   const size_t number = booster.ensemble.trees.size();
   const size_t output = number % booster.ensemble.round_size();
   Random random(context.seed, /*step=*/0, ~number);
-  const GradientTotals& all = booster.magnitudes[output];
+  const GradientTotals& all = booster.gradient_totals[output];
   Quantiser quantiser = Quantiser::fitted(all, booster.rows, booster.weight);
   quantiser.sampled_share = static_cast<float>(options.sampled_rows());
   quantiser.salt = static_cast<uint32_t>(random.bits());
-  TreeParameters rules = options.rules(booster.link.task, booster.binning.features.size());
-  rules.seed = random.bits();
-  if (!gives_margins(booster.link.kind)) rules.task = Task::kRegression;
+  TreeParameters parameters =
+      options.tree_parameters(booster.link.task, booster.binning.features.size());
+  parameters.seed = random.bits();
+  if (!gives_margins(booster.link.kind)) parameters.task = Task::kRegression;
   const double unit = label_unit(context.schema, booster.link.task, options.training.model);
-  rules.min_gain = rules.min_gain / unit / unit;
+  parameters.min_gain = parameters.min_gain / unit / unit;
   // Rounded, so that it seldom depends on the order of the sums.
   if (all.hessians > 0)
-    rules.noise = std::exp2(std::round(8 * std::log2(all.squares / all.hessians)) / 8);
-  if (!booster.priors.empty()) rules.prior = booster.priors[output];
-  booster.grower = TreeGrower(booster.binning, rules, quantiser);
-  booster.news.next = quantiser;
-  booster.news.next_output = output;
+    parameters.noise = std::exp2(std::round(8 * std::log2(all.squares / all.hessians)) / 8);
+  if (!booster.priors.empty()) parameters.prior = booster.priors[output];
+  booster.grower = TreeGrower(booster.binning, parameters, quantiser);
+  booster.updates.next = quantiser;
+  booster.updates.next_output = output;
 }
 
-bool last_round_is_bare(const Ensemble& ensemble) {
+bool last_round_has_no_split(const Ensemble& ensemble) {
   return std::ranges::all_of(std::span(ensemble.trees).last(ensemble.round_size()),
                              [](const Tree& tree) { return tree.size() == 1; });
 }
 
 }  // namespace
 
-void Booster::start(const Options& options, const GbdtSpec& problem, const LabelSums& sums) {
+void Booster::start(const Options& options, const GbdtSpec& spec, const LabelSums& sums) {
   weight = sums.weight;
-  if (ensemble.bases.empty()) ensemble = without_trees(problem, sums, options.forest);
-  link = {problem.target.task, {}, static_cast<float>(ensemble.scale()), ensemble.kind};
+  if (ensemble.bases.empty()) ensemble = without_trees(spec, sums, options.forest);
+  link = {spec.target.task, {}, static_cast<float>(ensemble.scale()), ensemble.kind};
   for (const double base : ensemble.bases) {
-    link.offsets.push_back(narrow((base - problem.label_shift) / problem.label_unit));
+    link.offsets.push_back(narrow((base - spec.label_shift) / spec.label_unit));
   }
   if (ensemble.kind == EnsembleKind::kMeanProbability) priors = ensemble.bases;
 }
 
-// The model that a warm start begins with is observed too, unlike one without trees.
+// A warm start assesses its first model too, whereas a model without trees is not assessed.
 uint64_t Booster::assessed_rounds(const Options& options) const {
   return std::max<uint64_t>(options.earlier_rounds(), 1) - 1 + stopping.rounds();
 }
 
-Metrics Booster::metrics(const MetricSums& measures, const Options& options,
+Metrics Booster::metrics(const MetricSums& sums, const Options& options,
                          const Schema& schema) const {
-  Metrics found = measures.metrics(link.task);
+  Metrics found = sums.metrics(link.task);
   found.rmse *= label_unit(schema, link.task, options.training.model);
   return found;
 }
 
-std::optional<Next> Booster::take_assessment(const Options& options, const RoundSums& assessment,
+std::optional<Next> Booster::take_round_sums(const Options& options, const RoundSums& round_sums,
                                              const Context& context) {
-  news = {};
-  const Metrics training = metrics({rows, weight, assessment.loss}, options, context.schema);
-  const Metrics validation = metrics(assessment.validation, options, context.schema);
+  updates = {};
+  const Metrics training = metrics({rows, weight, round_sums.loss}, options, context.schema);
+  const Metrics validation = metrics(round_sums.validation, options, context.schema);
   const uint32_t patience = options.training.patience;
   if (!std::isfinite(training.loss())) {
     throw InputError("the loss has overflowed: rescale the labels or the weights");
@@ -107,37 +108,38 @@ std::optional<Next> Booster::take_assessment(const Options& options, const Round
   }
   if (stopping.has_run_out(patience)) return Next::kEarly;
   if (ensemble.rounds() == last_round) return Next::kLimit;
-  if (!magnitudes.empty() && !options.samples() && last_round_is_bare(ensemble)) {
+  if (!gradient_totals.empty() && !options.samples() && last_round_has_no_split(ensemble)) {
     return Next::kConverged;
   }
-  magnitudes.clear();
+  gradient_totals.clear();
   for (size_t k = 0; k < ensemble.round_size(); ++k) {
-    magnitudes.push_back({assessment.gradients[k], assessment.squares[k], assessment.hessians[k]});
+    gradient_totals.push_back(
+        {round_sums.gradients[k], round_sums.squares[k], round_sums.hessians[k]});
   }
   start_tree(*this, options, context);
   return std::nullopt;
 }
 
-HistogramRequest Booster::question() const {
-  if (ensemble.kind != EnsembleKind::kClassLeaves) return {.nodes = grower->wanted()};
-  return {.classes = grower->wanted(binning, class_input(*this))};
+HistogramRequest Booster::request() const {
+  if (ensemble.kind != EnsembleKind::kClassLeaves) return {.nodes = grower->request()};
+  return {.classes = grower->request(binning, class_input(*this))};
 }
 
 void Booster::take_histograms(const Options& options, Histograms& sums, const Context& context) {
-  const size_t known = grower->routes().size();
+  const size_t known = grower->splits().size();
   ensemble.kind == EnsembleKind::kClassLeaves
       ? grower->take(binning, class_input(*this), sums.classes)
       : grower->take(binning, sums.nodes);
-  const auto fresh = std::span(grower->routes()).subspan(known);
-  news = {.routes = {fresh.begin(), fresh.end()}};
+  const auto fresh = std::span(grower->splits()).subspan(known);
+  updates = {.splits = {fresh.begin(), fresh.end()}};
   if (!grower->is_grown()) return;
 
-  news.finished = grower->tree();
-  news.finished_output = ensemble.trees.size() % ensemble.round_size();
-  ensemble.trees.push_back(news.finished);
+  updates.finished = grower->tree();
+  updates.finished_output = ensemble.trees.size() % ensemble.round_size();
+  ensemble.trees.push_back(updates.finished);
   grower.reset();
   link.scale = static_cast<float>(ensemble.scale());
-  if (news.finished_output + 1 < ensemble.round_size()) start_tree(*this, options, context);
+  if (updates.finished_output + 1 < ensemble.round_size()) start_tree(*this, options, context);
 }
 
 }  // namespace bsp::apps::gbdt

@@ -5,13 +5,13 @@
 #include <optional>
 #include <vector>
 
-#include "apps/common/label_sums.h"
+#include "apps/common/labels.h"
 #include "apps/gbdt/options.h"
 #include "apps/gbdt/partition_cache.h"
 
 namespace bsp::apps::gbdt {
 
-// What a step asks about a tree that grows, and its answer. A tree uses one member of each.
+// What a step requests of the workers, and what they return. A tree uses one member of each.
 struct HistogramRequest {
   NodeRequest nodes;
   ClassRequest classes;
@@ -30,9 +30,9 @@ struct Booster {
   std::vector<double> priors;  // In a forest whose trees are of one class: that one's share.
   uint64_t last_round = 0;     // Set in every step, since --from may come with more --trees.
 
-  std::vector<GradientTotals> magnitudes;  // For this round's trees.
-  std::optional<TreeGrower> grower;        // None between rounds.
-  TreeUpdates news;                        // For the coming step.
+  std::vector<GradientTotals> gradient_totals;  // For this round's trees.
+  std::optional<TreeGrower> grower;             // None between rounds.
+  TreeUpdates updates;                          // For the coming step.
 
   EarlyStopping stopping;
   uint64_t best_rounds = 0;  // Where the validation loss was least, even without --early-stopping.
@@ -42,14 +42,14 @@ struct Booster {
   Metrics kept_validation;  // Without AUC, until a last step finds that too.
 
   // Starts from the labels' mean, unless `ensemble` is already a model.
-  void start(const Options& options, const GbdtSpec& problem, const LabelSums& sums);
+  void start(const Options& options, const GbdtSpec& spec, const LabelSums& sums);
   // Starts a round, or says why training is over.
-  std::optional<Next> take_assessment(const Options& options, const RoundSums& assessment,
+  std::optional<Next> take_round_sums(const Options& options, const RoundSums& round_sums,
                                       const Context& context);
-  HistogramRequest question() const;
+  HistogramRequest request() const;
   void take_histograms(const Options& options, Histograms& sums, const Context& context);
   // With the RMSE in the labels' own unit.
-  Metrics metrics(const MetricSums& measures, const Options& options, const Schema& schema) const;
+  Metrics metrics(const MetricSums& sums, const Options& options, const Schema& schema) const;
   uint64_t assessed_rounds(const Options& options) const;
   RowTotals totals() const { return {rows, weight}; }
 };

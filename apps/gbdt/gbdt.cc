@@ -4,7 +4,6 @@
 #include "apps/common/encoding.h"
 #include "apps/gbdt/booster.h"
 #include "apps/gbdt/model_file.h"
-#include "apps/gbdt/xgboost.h"
 #include "bsp/bsp.h"
 
 namespace bsp::apps::gbdt {
@@ -54,7 +53,7 @@ struct Gbdt {
     Booster booster;
     Next ending = Next::kLimit;
     // Until there are bins, if the input has weights. A checkpoint of release 0.1.0 ends before it.
-    std::optional<ColumnCounts> weighed;
+    std::optional<ColumnCounts> weighted_counts;
   };
   // Each phase fills only what it needs.
   struct Broadcast {
@@ -63,34 +62,34 @@ struct Gbdt {
     Binning binning;
     std::vector<Tree> trees;
     Link link;
-    TreeUpdates news;
-    HistogramRequest question;
+    TreeUpdates updates;
+    HistogramRequest request;
   };
   struct Partial {
-    ColumnCounts census;
+    ColumnCounts counts;
     LabelSums labels;
     ValueSample sample;
-    RoundSums assessment;
+    RoundSums round_sums;
     Histograms histograms;
   };
 
-  GbdtSpec pose(const Schema& schema) const {
-    return GbdtSpec::pose(schema, options.label, options.training.model);
+  GbdtSpec make_spec(const Schema& schema) const {
+    return GbdtSpec::of(schema, options.label, options.training.model);
   }
 
   Data load(Table training, Table validation, Context& context) const {
-    const GbdtSpec problem = pose(context.schema);
-    auto split = split_rows(std::move(training), std::move(validation), problem.target,
+    const GbdtSpec spec = make_spec(context.schema);
+    auto split = split_rows(std::move(training), std::move(validation), spec.target,
                             options.training, context);
-    return {problem.prepare(std::move(split.training), context.schema),
-            problem.prepare(std::move(split.validation), context.schema)};
+    return {spec.prepare(std::move(split.training), context.schema),
+            spec.prepare(std::move(split.validation), context.schema)};
   }
 
   State init(Context& context) const {
     options.check(context.schema);
     options.label.check(context.schema, options.training.model);
-    pose(context.schema);
-    State state{.weighed = ColumnCounts()};
+    make_spec(context.schema);
+    State state{.weighted_counts = ColumnCounts()};
     state.booster.rows = options.training.training_rows(context.schema, context.seed);
     if (const Model& earlier = options.training.model) {
       state.booster.ensemble = read_ensemble(earlier.result());
@@ -112,14 +111,14 @@ struct Gbdt {
     const Booster& booster = state.booster;
     out.phase = state.phase;
     out.link = booster.link;
-    out.news = booster.news;
+    out.updates = booster.updates;
     if (state.phase == Phase::kSample) {
-      out.sample = {state.plan.quotas, booster.totals().mean_weight()};
+      out.sample = {state.plan.feature_plans, booster.totals().mean_weight()};
     } else if (state.phase == Phase::kBin) {
       out.binning = booster.binning;
       out.trees = booster.ensemble.trees;
     } else if (state.phase == Phase::kGrow) {
-      out.question = booster.question();
+      out.request = booster.request();
     } else if (state.phase == Phase::kValidate) {
       Ensemble kept = booster.ensemble.first_rounds(booster.kept_rounds);
       out.link.scale = static_cast<float>(kept.scale());
@@ -127,81 +126,77 @@ struct Gbdt {
     }
   }
 
-  void restore(const Data& data, const State& state, PartitionCache& shard, Context&) const {
+  void restore(const Data& data, const State& state, PartitionCache& cache, Context&) const {
     if (state.phase < Phase::kAssess) return;
     const Booster& booster = state.booster;
-    shard.rebuild(data, booster.binning, booster.ensemble.trees, booster.link,
+    cache.rebuild(data, booster.binning, booster.ensemble.trees, booster.link,
                   booster.grower ? &*booster.grower : nullptr);
   }
 
-  bool needs_data(const PartitionCache& shard) const { return !shard.is_built(); }
+  bool needs_data(const PartitionCache& cache) const { return !cache.is_built(); }
 
-  bool accumulates(const Broadcast& order) const { return order.phase == Phase::kGrow; }
+  bool accumulates(const Broadcast& in) const { return in.phase == Phase::kGrow; }
 
-  void compute(const Data& data, PartitionCache& shard, const Broadcast& order, Partial& out,
+  void compute(const Data& data, PartitionCache& cache, const Broadcast& in, Partial& out,
                Context& context) const {
     const GbdtRows& training = data.training;
     const auto weights = [&]() -> std::span<const float> {
-      if (!context.schema.find(Column::Role::kWeight)) return {};
+      if (!weight_column(context.schema)) return {};
       return training.weights;
     };
-    switch (order.phase) {
+    switch (in.phase) {
       case Phase::kCount: {
-        const Target target = pose(context.schema).target;
-        out.census = count_columns(training.rows, weights());
+        const Target target = make_spec(context.schema).target;
+        out.counts = count_columns(training.rows, weights());
         return out.labels.add<float>({target.task, target.outputs(), training.rows.count,
                                       training.labels.data(), training.weights.data()});
       }
       case Phase::kSample:
-        return take_sample(training.rows, weights(), order.sample, context.seed, training.first_row,
+        return take_sample(training.rows, weights(), in.sample, context.seed, training.first_row,
                            out.sample);
       case Phase::kBin:
-        shard.rebuild(data, order.binning, order.trees, order.link, nullptr);
+        cache.rebuild(data, in.binning, in.trees, in.link, nullptr);
         [[fallthrough]];
       case Phase::kAssess:
-        shard.follow(order.news, order.link);
-        return shard.assess(order.link, out.assessment);
+        cache.follow(in.updates, in.link);
+        return cache.assess(in.link, out.round_sums);
       case Phase::kGrow:
-        shard.follow(order.news, order.link);
-        return order.link.kind == EnsembleKind::kClassLeaves
-                   ? shard.add_nodes(order.question.classes, out.histograms.classes)
-                   : shard.add_nodes(order.question.nodes, context.partitions,
-                                     out.histograms.nodes);
+        cache.follow(in.updates, in.link);
+        return in.link.kind == EnsembleKind::kClassLeaves
+                   ? cache.add_nodes(in.request.classes, out.histograms.classes)
+                   : cache.add_nodes(in.request.nodes, context.partitions, out.histograms.nodes);
       case Phase::kValidate:
-        return validate(shard.is_built() ? shard.validation() : data.validation, order.trees,
-                        order.link, out.assessment.validation);
+        return validate(cache.is_built() ? cache.validation() : data.validation, in.trees, in.link,
+                        out.round_sums.validation);
     }
   }
 
   void combine(Partial& into, const Partial& next) const {
-    if (!next.census.empty()) merge(into.census, next.census);
-    into.sample.append(next.sample);
-    into.histograms.nodes.append_rows(next.histograms.nodes);
-    into.histograms.classes.append_lists(next.histograms.classes);
+    if (!next.counts.empty()) merge(into.counts, next.counts);
   }
 
-  void survey(State& state, Partial& total, const Schema& schema) const {
-    const GbdtSpec problem = pose(schema);
+  void plan_bins(State& state, Partial& total, const Schema& schema) const {
+    const GbdtSpec spec = make_spec(schema);
     Booster& booster = state.booster;
     if (state.phase == Phase::kCount) {
-      booster.start(options, problem, total.labels);
-      if (schema.find(Column::Role::kWeight)) state.weighed = total.census;
+      booster.start(options, spec, total.labels);
+      if (weight_column(schema)) state.weighted_counts = total.counts;
       state.plan =
-          plan_sample(std::move(total.census), problem.features, booster.weight, options.bins);
+          plan_sample(std::move(total.counts), spec.features, booster.weight, options.bins);
       state.phase = Phase::kSample;
     } else {
-      booster.binning =
-          Binning::from(state.plan, std::move(total.sample), state.weighed.value_or(ColumnCounts()),
-                        problem.features, booster.totals());
-      state.plan.quotas = {};
-      if (state.weighed) state.weighed->clear();
+      booster.binning = Binning::from(state.plan, std::move(total.sample),
+                                      state.weighted_counts.value_or(ColumnCounts()), spec.features,
+                                      booster.totals());
+      state.plan.feature_plans = {};
+      if (state.weighted_counts) state.weighted_counts->clear();
       state.phase = Phase::kBin;
     }
   }
 
   Next update(State& state, Partial& total, Context& context) const {
     Booster& booster = state.booster;
-    if (!state.weighed &&
+    if (!state.weighted_counts &&
         label_unit(context.schema, booster.link.task, options.training.model) != 1) {
       throw InputError(
           "release 0.1.0 made this checkpoint, and lost the digits of such small labels: start the "
@@ -212,18 +207,18 @@ struct Gbdt {
     switch (state.phase) {
       case Phase::kCount:
       case Phase::kSample:
-        survey(state, total, context.schema);
+        plan_bins(state, total, context.schema);
         return Next::kSetUp;
       case Phase::kBin:
       case Phase::kAssess:
-        ending = booster.take_assessment(options, total.assessment, context);
+        ending = booster.take_round_sums(options, total.round_sums, context);
         break;
       case Phase::kGrow:
         booster.take_histograms(options, total.histograms, context);
         break;
       case Phase::kValidate:
         booster.kept_validation =
-            booster.metrics(total.assessment.validation, options, context.schema);
+            booster.metrics(total.round_sums.validation, options, context.schema);
         // Only a checkpoint whose limits have since been raised has more to do.
         if (state.ending != Next::kLimit || context.step == context.step_limit ||
             booster.assessed_rounds(options) == booster.last_round) {
@@ -242,28 +237,28 @@ struct Gbdt {
   }
 
   void finish(const State& state, Output& output) const {
-    const GbdtSpec problem = pose(output.schema);
+    const GbdtSpec spec = make_spec(output.schema);
     const Booster& booster = state.booster;
     const Ensemble ensemble = booster.ensemble.first_rounds(booster.kept_rounds);
     output.result["rows"] = booster.rows;
-    problem.target.describe(output.result);
+    spec.target.describe(output.result);
     output.result["training"] = booster.kept_training.json();
-    output.summary = fmt::format("{} of {} trees for {}, on {} features and {} rows\n",
-                                 options.forest ? "Random forest" : "Boosted model",
-                                 ensemble.trees.size(), problem.target.text(),
-                                 problem.features.columns.size() + problem.features.sparse_features,
-                                 booster.rows);
-    if (options.training.model) output.summary += unknown_to_model(output.schema, problem.features);
+    output.summary =
+        fmt::format("{} of {} trees for {}, on {} features and {} rows\n",
+                    options.forest ? "Random forest" : "Boosted model", ensemble.trees.size(),
+                    spec.target.text(),
+                    spec.features.columns.size() + spec.features.sparse_features, booster.rows);
+    if (options.training.model) output.summary += unknown_to_model(output.schema, spec.features);
     if (state.plan.too_rare > 0) {
       output.summary += fmt::format("Left out: {} features rarer than the commonest {}\n",
                                     state.plan.too_rare, kMostSparseFeatures);
     }
     output.summary += fmt::format("Training: {}\n", booster.kept_training.text());
     report_validation(booster.kept_validation, output);
-    describe(ensemble, problem.label_unit, problem.features, output);
-    describe_columns(problem.features, output.result);
-    export_xgboost(ensemble, problem, output);
-    if (averages_log_odds(ensemble, problem.target.task)) {
+    describe(ensemble, spec.label_unit, spec.features, output);
+    describe_columns(spec.features, output.result);
+    export_xgboost(ensemble, spec, output);
+    if (averages_log_odds(ensemble, spec.target.task)) {
       output.summary +=
           "Release 0.1.0 began this forest, so it averages log-odds. Train it anew for true "
           "probabilities.\n";

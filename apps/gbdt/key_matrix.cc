@@ -1,7 +1,5 @@
 #include "apps/gbdt/key_matrix.h"
 
-#include <cmath>
-
 namespace bsp::apps::gbdt {
 namespace {
 

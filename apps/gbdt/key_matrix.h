@@ -6,7 +6,6 @@
 #include <cmath>
 #include <cstdint>
 #include <limits>
-#include <span>
 #include <vector>
 
 #include "bsp/table.h"
@@ -41,7 +40,7 @@ inline bool is_beyond_floats(double number) {
   const double size = std::abs(number);
   return ((size > 0) & (size < std::numeric_limits<float>::min())) | (size > kLargestFloat);
 }
-// What KeyMatrix keep of a cell: in either of these cases its double, and otherwise a float32.
+// What a KeyMatrix keeps of a cell: in either of these cases its double, and otherwise a float32.
 double kept_number(double cell, const Column& column);
 
 struct KeyMatrix {

@@ -4,9 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "apps/common/encoding.h"
-#include "apps/gbdt/class_leaves.h"
-#include "apps/gbdt/json_array.h"
-#include "apps/gbdt/link.h"
+#include "apps/common/result_text.h"
 
 namespace bsp::apps::gbdt {
 namespace {
@@ -202,17 +200,13 @@ double read_unit(const Json& result) {
 }
 
 TreeScorer::TreeScorer(const Json& result)
-    : TreeScorer(Target::read(result), read_columns(result), read_ensemble(result),
-                 read_unit(result)) {}
-
-TreeScorer::TreeScorer(const Target& target, const Schema& features, Ensemble ensemble, double unit)
-    : task_(target.task),
-      ensemble_(std::move(ensemble)),
-      scale_(unit * ensemble_.scale()),
-      walker_(ensemble_.trees, ensemble_.outputs(), features.sparse) {
-  signature = target.signature(features);
-  if (ensemble_.kind != EnsembleKind::kClassLeaves)
-    ensemble_.trees = std::vector<Tree>();  // TreeEvaluator's now.
+    : task_(Target::read(result).task),
+      ensemble_(read_ensemble(result)),
+      scale_(read_unit(result) * ensemble_.scale()),
+      evaluator_(ensemble_.trees, ensemble_.outputs(), read_columns(result).sparse) {
+  signature = Target::read(result).signature(read_columns(result));
+  // The evaluator has its own copy of all but class leaves.
+  if (ensemble_.kind != EnsembleKind::kClassLeaves) ensemble_.trees = std::vector<Tree>();
 }
 
 void TreeScorer::score(Table table, std::span<double> out) const {
@@ -222,7 +216,7 @@ void TreeScorer::score(Table table, std::span<double> out) const {
   const EnsembleKind kind = ensemble_.kind;
   const size_t outputs = ensemble_.outputs();
   std::vector<float> sums(sums_per_row(kind, outputs) * rows.padded());
-  add_leaves(kind, outputs, walker_, ensemble_.trees, rows, sums.data());
+  add_leaves(kind, outputs, evaluator_, ensemble_.trees, rows, sums.data());
   combine_leaves<double>(kind, ensemble_.bases, scale_, sums.data(), rows.padded(), count,
                          out.last(outputs * count).data());
   if (gives_margins(kind)) {

@@ -50,7 +50,7 @@ uint64_t Options::earlier_rounds() const {
 // As many distinct rows as a bootstrap draws.
 double Options::sampled_rows() const { return subsample.value_or(forest ? 0.632 : 1); }
 
-TreeParameters Options::rules(Task task, size_t features) const {
+TreeParameters Options::tree_parameters(Task task, size_t features) const {
   const double forest_columns =
       task == Task::kRegression ? 1.0 / 3 : 1 / std::sqrt(std::max(colsample * features, 1.0));
   return {.task = task,

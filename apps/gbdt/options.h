@@ -31,7 +31,7 @@ struct Options {
   uint64_t earlier_rounds() const;
   double sampled_rows() const;
   // Without the prior and the seed, which differ from tree to tree.
-  TreeParameters rules(Task task, size_t features) const;
+  TreeParameters tree_parameters(Task task, size_t features) const;
   // Whether one tree may find a split where the one before found none.
   bool samples() const { return sampled_rows() < 1 || colsample < 1; }
 };

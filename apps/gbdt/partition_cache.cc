@@ -3,13 +3,13 @@
 #include <numeric>
 #include <utility>
 
-#include "apps/common/scratch.h"
-#include "apps/gbdt/class_leaves.h"
+#include "apps/common/kernel.h"
+#include "apps/gbdt/ensemble.h"
 
 namespace bsp::apps::gbdt {
 namespace {
 
-LabelView<float> outcomes_of(const GbdtRows& examples, const Link& link, size_t rows) {
+LabelView<float> label_view(const GbdtRows& examples, const Link& link, size_t rows) {
   return {link.task, link.outputs(), rows, examples.labels.data(), examples.weights.data()};
 }
 
@@ -17,8 +17,8 @@ LabelView<float> outcomes_of(const GbdtRows& examples, const Link& link, size_t 
 void add_all_outputs(const KeyMatrix& rows, std::span<const Tree> trees, const Link& link,
                      float* sums) {
   if (rows.count == 0) return;
-  const TreeEvaluator walker(trees, link.outputs(), rows.is_sparse());
-  add_leaves(link.kind, link.outputs(), walker, trees, rows, sums);
+  const TreeEvaluator evaluator(trees, link.outputs(), rows.is_sparse());
+  add_leaves(link.kind, link.outputs(), evaluator, trees, rows, sums);
 }
 
 size_t count_sums(const GbdtRows& examples, const Link& link) {
@@ -38,9 +38,9 @@ void add_metrics(const GbdtRows& examples, const Link& link, const float* sums,
   float* const values = scratch.take(link.outputs() * rows);
   combine_leaves<float>(link.kind, link.offsets, link.scale, sums, examples.rows.padded(), rows,
                         values);
-  const LabelView<float> outcomes = outcomes_of(examples, link, rows);
-  gives_margins(link.kind) ? out.add_scores(outcomes, values, extent)
-                           : out.add_predictions(outcomes, values, extent);
+  const LabelView<float> view = label_view(examples, link, rows);
+  gives_margins(link.kind) ? out.add_scores(view, values, extent)
+                           : out.add_predictions(view, values, extent);
 }
 
 }  // namespace
@@ -69,7 +69,7 @@ void PartitionCache::rebuild(const Data& data, const Binning& binning, std::span
   find_gradients(link);
   add_trees(rows, trees.last(output), link);
   start_tree(grower->quantiser(), output);
-  apply(grower->routes());
+  apply(grower->splits());
 }
 
 void PartitionCache::add_trees(const KeyMatrix& rows, std::span<const Tree> trees,
@@ -85,11 +85,11 @@ void PartitionCache::add_trees(const KeyMatrix& rows, std::span<const Tree> tree
   if (rows.count > 0) TreeEvaluator(trees, 1, rows.is_sparse()).visit_leaves(rows, add);
 }
 
-void PartitionCache::follow(const TreeUpdates& news, const Link& link) {
+void PartitionCache::follow(const TreeUpdates& updates, const Link& link) {
   if (std::exchange(is_ahead_, false)) return;
-  apply(news.routes);
-  if (!news.finished.empty()) add_grown(news.finished, news.finished_output, link);
-  if (news.next) start_tree(*news.next, news.next_output);
+  apply(updates.splits);
+  if (!updates.finished.empty()) add_grown(updates.finished, updates.finished_output, link);
+  if (updates.next) start_tree(*updates.next, updates.next_output);
 }
 
 // If the model gives margins, this leaves its predictions in `gradients_`.
@@ -101,7 +101,7 @@ double PartitionCache::find_loss(const Link& link) {
     return log_loss(values, training_.weights.data(), rows);
   }
   combine_leaves<float>(link.kind, link.offsets, link.scale, sums_.data(), rows, rows, values);
-  if (gives_margins(link.kind)) return activate(outcomes_of(training_, link, rows), values);
+  if (gives_margins(link.kind)) return activate(label_view(training_, link, rows), values);
   for (size_t r = 0; r < rows; ++r) values[r] = std::abs(1 - training_.labels[r] - values[r]);
   return log_loss(values, training_.weights.data(), rows);
 }
@@ -143,7 +143,7 @@ void PartitionCache::assess(const Link& link, RoundSums& out) {
   out.loss += find_gradients(link);
   for (auto* sums : {&out.gradients, &out.squares, &out.hessians}) sums->resize(link.round_size());
   for (size_t k = 0; k < link.round_size(); ++k) {
-    const GradientTotals own = measure(derivatives(k), training_.rows.padded());
+    const GradientTotals own = sum_gradients(derivatives(k), training_.rows.padded());
     out.gradients[k] = own.gradients;
     out.squares[k] = own.squares;
     out.hessians[k] = own.hessians;
@@ -164,11 +164,11 @@ std::span<const uint32_t> PartitionCache::rows_of(size_t node) const {
   return {order_.data() + bounds_[2 * node], order_.data() + bounds_[2 * node + 1]};
 }
 
-void PartitionCache::apply(std::span<const SplitRule> routes) {
-  for (const SplitRule& route : routes) {
-    const uint32_t begin = bounds_[size_t{2} * route.node];
-    const uint32_t end = bounds_[size_t{2} * route.node + 1];
-    const uint32_t middle = begin + bins_.divide(route, {order_.data() + begin, end - begin});
+void PartitionCache::apply(std::span<const SplitRule> splits) {
+  for (const SplitRule& rule : splits) {
+    const uint32_t begin = bounds_[size_t{2} * rule.node];
+    const uint32_t end = bounds_[size_t{2} * rule.node + 1];
+    const uint32_t middle = begin + bins_.divide(rule, {order_.data() + begin, end - begin});
     bounds_.insert(bounds_.end(), {begin, middle, middle, end});
   }
 }
@@ -189,19 +189,19 @@ void PartitionCache::add_grown(const Tree& tree, size_t output, const Link& link
   add_all_outputs(held, {&tree, 1}, link, validation_sums_.data() + output * held.padded());
 }
 
-void PartitionCache::add_nodes(const NodeRequest& wanted, uint32_t partitions,
+void PartitionCache::add_nodes(const NodeRequest& request, uint32_t partitions,
                                NodeSums& out) const {
   std::vector<std::span<const uint32_t>> rows;
-  rows.reserve(wanted.nodes.size());
-  for (const uint32_t node : wanted.nodes) rows.emplace_back(rows_of(node));
-  bins_.add_nodes(rows, wanted.places, quantised_.data(), partitions, out);
+  rows.reserve(request.nodes.size());
+  for (const uint32_t node : request.nodes) rows.emplace_back(rows_of(node));
+  bins_.add_nodes(rows, request.places, quantised_.data(), partitions, out);
 }
 
-void PartitionCache::add_nodes(const ClassRequest& wanted, ClassSums& out) const {
+void PartitionCache::add_nodes(const ClassRequest& request, ClassSums& out) const {
   std::vector<std::span<const uint32_t>> rows;
-  rows.reserve(wanted.nodes.size());
-  for (const ClassRequest::Node& node : wanted.nodes) rows.emplace_back(rows_of(node.id));
-  bins_.add_classes(rows, wanted, quantised_.data(), training_.labels.data(), out);
+  rows.reserve(request.nodes.size());
+  for (const ClassRequest::Node& node : request.nodes) rows.emplace_back(rows_of(node.id));
+  bins_.add_classes(rows, request, quantised_.data(), training_.labels.data(), out);
 }
 
 }  // namespace bsp::apps::gbdt

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "apps/common/metrics.h"
-#include "apps/gbdt/link.h"
 #include "apps/gbdt/spec.h"
+#include "apps/gbdt/tree_evaluator.h"
 #include "apps/gbdt/tree_grower.h"
 #include "bsp/reduce.h"
 
@@ -19,8 +19,8 @@ struct Data {
 
 // What has happened on the master since the last step, in order.
 struct TreeUpdates {
-  std::vector<SplitRule> routes;
-  Tree finished;  // Empty unless those routes have completed it.
+  std::vector<SplitRule> splits;
+  Tree finished;  // Empty unless those splits have completed it.
   uint32_t finished_output = 0;
   std::optional<Quantiser> next;  // Of a tree that starts.
   uint32_t next_output = 0;
@@ -39,19 +39,19 @@ void validate(const GbdtRows& examples, std::span<const Tree> trees, const Link&
 
 class PartitionCache {
  public:
-  // Makes it what following all the news would have, that of the coming step included.
+  // Builds the cache as it would be after all the TreeUpdates so far, including the coming step's.
   // `grower` is null between rounds.
   void rebuild(const Data& data, const Binning& binning, std::span<const Tree> trees,
                const Link& link, const TreeGrower* grower);
-  // It then has all that it needs of the Data.
+  // Once built, it no longer needs the Data.
   bool is_built() const { return !sums_.empty(); }
   const GbdtRows& validation() const { return validation_; }
-  void follow(const TreeUpdates& news, const Link& link);
+  void follow(const TreeUpdates& updates, const Link& link);
 
   // Also finds the gradients for the next round.
   void assess(const Link& link, RoundSums& out);
-  void add_nodes(const NodeRequest& wanted, uint32_t partitions, NodeSums& out) const;
-  void add_nodes(const ClassRequest& wanted, ClassSums& out) const;
+  void add_nodes(const NodeRequest& request, uint32_t partitions, NodeSums& out) const;
+  void add_nodes(const ClassRequest& request, ClassSums& out) const;
 
   // So that it counts against --memory, and can wait on disk.
   auto fields() {
@@ -66,12 +66,12 @@ class PartitionCache {
   double find_gradients(const Link& link);
   Derivatives derivatives(size_t output) const;
   void start_tree(const Quantiser& quantiser, size_t output);
-  void apply(std::span<const SplitRule> routes);
+  void apply(std::span<const SplitRule> splits);
   void add_grown(const Tree& tree, size_t output, const Link& link);
 
   GbdtRows training_;  // Without the cells, which `bins_` stands for.
   GbdtRows validation_;
-  bool is_ahead_ = false;  // It was rebuilt for this step, so the news is old.
+  bool is_ahead_ = false;  // It was rebuilt for this step, so it has the step's updates.
   BinnedRows bins_;
   std::vector<float> validation_sums_;  // As add_leaves() has them.
   // These have a number for each tree of a round and each row. Of class leaves, a row sums only the

@@ -21,7 +21,7 @@ using Words = decltype(hn::Zero(kWords));
 
 HWY_INLINE Floats all(float value) { return hn::Set(kFloats, value); }
 
-GradientTotals sum_rows(Derivatives of, size_t rows) {
+GradientTotals sum_gradients(Derivatives of, size_t rows) {
   GradientTotals total;
   for (size_t first = 0; first < rows; first += kTile) {
     Floats sizes = all(0), squares = all(0), weights = all(0);
@@ -39,7 +39,7 @@ GradientTotals sum_rows(Derivatives of, size_t rows) {
   return total;
 }
 
-double sum_losses(const float* probabilities, const float* weights, size_t rows) {
+double log_loss(const float* probabilities, const float* weights, size_t rows) {
   const Floats least = all(std::numeric_limits<double>::epsilon());  // As in MetricSums.
   double total = 0;
   for (size_t first = 0; first < rows; first += kTile) {
@@ -114,15 +114,8 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace bsp::apps::gbdt {
 
-HWY_EXPORT(sum_rows);
-GradientTotals measure(Derivatives derivatives, size_t rows) {
-  return HWY_DYNAMIC_DISPATCH(sum_rows)(derivatives, rows);
-}
-
-HWY_EXPORT(sum_losses);
-double log_loss(const float* probabilities, const float* weights, size_t rows) {
-  return HWY_DYNAMIC_DISPATCH(sum_losses)(probabilities, weights, rows);
-}
+BSP_DEFINE_KERNEL(sum_gradients);
+BSP_DEFINE_KERNEL(log_loss);
 
 HWY_EXPORT(quantise);
 void Quantiser::apply(Derivatives derivatives, uint64_t first_row,

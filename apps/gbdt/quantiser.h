@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <span>
 
+#include "apps/common/kernel.h"
 #include "apps/gbdt/binning.h"
 
 namespace bsp::apps::gbdt {
@@ -25,9 +26,9 @@ struct Derivatives {
   const float* weights;
 };
 
-GradientTotals measure(Derivatives derivatives, size_t rows);
+extern Kernel<GradientTotals(Derivatives derivatives, size_t rows)> sum_gradients;
 // The weighted sum, from each row's probability of its own class.
-double log_loss(const float* probabilities, const float* weights, size_t rows);
+extern Kernel<double(const float* probabilities, const float* weights, size_t rows)> log_loss;
 
 struct Quantiser {
   float gradient_scale = 1;

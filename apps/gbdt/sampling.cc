@@ -5,7 +5,7 @@
 #include <functional>
 #include <numeric>
 
-#include "apps/common/feature_index.h"
+#include "apps/common/sparse.h"
 #include "bsp/random.h"
 
 namespace bsp::apps::gbdt {
@@ -27,14 +27,14 @@ bool is_zero(const KeyMatrix& rows, size_t entry) {
 template <class Entry, class FeatureOf, class WeightOf>
 ColumnCounts count_sorted(std::vector<Entry>& entries, FeatureOf feature_of, WeightOf weight_of) {
   hwy::Sorter()(entries.data(), entries.size(), hwy::SortAscending());
-  ColumnCounts census;
+  ColumnCounts counts;
   for (const Entry entry : entries) {
     const uint32_t feature = feature_of(entry);
-    if (census.empty() || census.back().tally.feature != feature) census.push_back({{feature}});
-    ++census.back().tally.values;
-    census.back().values += weight_of(entry);
+    if (counts.empty() || counts.back().cells.feature != feature) counts.push_back({{feature}});
+    ++counts.back().cells.values;
+    counts.back().values += weight_of(entry);
   }
-  return census;
+  return counts;
 }
 
 ColumnCounts count_entries(const KeyMatrix& rows, std::span<const float> weights) {
@@ -60,7 +60,7 @@ ColumnCounts count_entries(const KeyMatrix& rows, std::span<const float> weights
 
 void count_tile(const KeyMatrix& rows, size_t first, std::span<const float> weights,
                 double tile_weight, ColumnCount& count) {
-  const uint32_t feature = count.tally.feature;
+  const uint32_t feature = count.cells.feature;
   const size_t size = std::min(kTile, rows.count - first);
   const Key* keys = rows.tile(first, feature);
   const std::vector<double>& doubles = rows.doubles[feature];
@@ -71,8 +71,8 @@ void count_tile(const KeyMatrix& rows, size_t first, std::span<const float> weig
     zeros += keys[r] == kZeroKey;
   }
   if (zeros > 0 && !doubles.empty()) zeros = std::count(&doubles[first], &doubles[first] + size, 0);
-  count.tally.missing += missing;
-  count.tally.values += size - missing - zeros;
+  count.cells.missing += missing;
+  count.cells.values += size - missing - zeros;
   if (weights.empty()) {
     count.missing += missing;
     count.values += size - missing - zeros;
@@ -90,24 +90,25 @@ void count_tile(const KeyMatrix& rows, size_t first, std::span<const float> weig
   }
 }
 
-void keep_commonest(ColumnCounts& census) {
-  if (census.size() <= kMostSparseFeatures) return;
-  std::ranges::stable_sort(census, std::greater(), &ColumnCount::values);
-  census.resize(kMostSparseFeatures);
-  std::ranges::sort(census, {}, [](const ColumnCount& count) { return count.tally.feature; });
+void keep_commonest(ColumnCounts& counts) {
+  if (counts.size() <= kMostSparseFeatures) return;
+  std::ranges::stable_sort(counts, std::greater(), &ColumnCount::values);
+  counts.resize(kMostSparseFeatures);
+  std::ranges::sort(counts, {}, [](const ColumnCount& count) { return count.cells.feature; });
 }
 
-// Rare features get fewer bins, until all fit. There is a quota for each count.
-void ration_bins(std::vector<FeaturePlan>& quotas, const ColumnCounts& census) {
+// Rare features get fewer bins, until all fit. There is a plan for each count.
+void limit_bins(std::vector<FeaturePlan>& feature_plans, const ColumnCounts& counts) {
   constexpr uint32_t kFixedBins = 3;  // Missing, zero, and one for the values.
   for (double values_per_bin = 1;; values_per_bin += std::floor(values_per_bin / 4) + 1) {
     uint64_t total = 0;
-    for (size_t place = 0; place < quotas.size(); ++place) {
-      FeaturePlan& quota = quotas[place];
-      if (quota.is_dense) continue;
-      const double further = std::max(census[place].values - 1, 0.0) / values_per_bin;
-      quota.bins = static_cast<uint32_t>(std::min<double>(quota.bins, kFixedBins + further));
-      total += quota.bins - kFixedBins;
+    for (size_t place = 0; place < feature_plans.size(); ++place) {
+      FeaturePlan& feature_plan = feature_plans[place];
+      if (feature_plan.is_dense) continue;
+      const double further = std::max(counts[place].values - 1, 0.0) / values_per_bin;
+      feature_plan.bins =
+          static_cast<uint32_t>(std::min<double>(feature_plan.bins, kFixedBins + further));
+      total += feature_plan.bins - kFixedBins;
     }
     if (total <= kMostSparseBins) return;
   }
@@ -117,16 +118,16 @@ void ration_bins(std::vector<FeaturePlan>& quotas, const ColumnCounts& census) {
 
 ColumnCounts count_columns(const KeyMatrix& rows, std::span<const float> weights) {
   if (rows.is_sparse()) return count_entries(rows, weights);
-  ColumnCounts census(rows.width);
+  ColumnCounts counts(rows.width);
   for (uint32_t feature = 0; feature < rows.width; ++feature) {
-    census[feature].tally.feature = feature;
+    counts[feature].cells.feature = feature;
   }
   for (size_t first = 0; first < rows.count; first += kTile) {
     const double tile_weight =
         weights.empty() ? 0 : std::accumulate(&weights[first], &weights[first] + kTile, 0.0);
-    for (ColumnCount& count : census) count_tile(rows, first, weights, tile_weight, count);
+    for (ColumnCount& count : counts) count_tile(rows, first, weights, tile_weight, count);
   }
-  return census;
+  return counts;
 }
 
 void merge(ColumnCounts& into, const ColumnCounts& next) {
@@ -134,11 +135,11 @@ void merge(ColumnCounts& into, const ColumnCounts& next) {
   both.reserve(into.size() + next.size());
   auto theirs = next.begin();
   for (ColumnCount count : into) {
-    const uint32_t feature = count.tally.feature;
-    while (theirs != next.end() && theirs->tally.feature < feature) both.push_back(*theirs++);
-    if (theirs != next.end() && theirs->tally.feature == feature) {
-      count.tally.values += theirs->tally.values;
-      count.tally.missing += theirs->tally.missing;
+    const uint32_t feature = count.cells.feature;
+    while (theirs != next.end() && theirs->cells.feature < feature) both.push_back(*theirs++);
+    if (theirs != next.end() && theirs->cells.feature == feature) {
+      count.cells.values += theirs->cells.values;
+      count.cells.missing += theirs->cells.missing;
       count.values += theirs->values;
       count.missing += theirs++->missing;
     }
@@ -148,30 +149,31 @@ void merge(ColumnCounts& into, const ColumnCounts& next) {
   into = std::move(both);
 }
 
-SamplePlan plan_sample(ColumnCounts census, const Schema& features, double weight, uint32_t bins) {
-  SamplePlan plan{.too_rare = census.size()};
-  if (features.sparse) keep_commonest(census);
-  plan.too_rare -= census.size();
-  for (const ColumnCount& count : census) {
-    FeaturePlan quota{.tally = count.tally, .bins = bins, .is_dense = true};
+SamplePlan plan_sample(ColumnCounts counts, const Schema& features, double weight, uint32_t bins) {
+  SamplePlan plan{.too_rare = counts.size()};
+  if (features.sparse) keep_commonest(counts);
+  plan.too_rare -= counts.size();
+  for (const ColumnCount& count : counts) {
+    FeaturePlan feature_plan{.cells = count.cells, .bins = bins, .is_dense = true};
     if (features.sparse) {
-      quota.is_dense = count.values >= kDenseShare * weight;
-    } else if (const Column& column = features.columns[count.tally.feature];
+      feature_plan.is_dense = count.values >= kDenseShare * weight;
+    } else if (const Column& column = features.columns[count.cells.feature];
                column.type == Column::Type::kText) {
-      quota.is_text = true;
-      quota.bins = column.categories.size() + 1;
-      quota.is_dense = quota.bins <= kMostBins;
+      feature_plan.is_text = true;
+      feature_plan.bins = column.categories.size() + 1;
+      feature_plan.is_dense = feature_plan.bins <= kMostBins;
     }
-    plan.quotas.push_back(quota);
+    plan.feature_plans.push_back(feature_plan);
   }
-  if (features.sparse) ration_bins(plan.quotas, census);
+  if (features.sparse) limit_bins(plan.feature_plans, counts);
 
   double all_bins = 0;
-  for (const FeaturePlan& quota : plan.quotas) all_bins += quota.is_text ? 0 : quota.bins;
+  for (const FeaturePlan& feature_plan : plan.feature_plans)
+    all_bins += feature_plan.is_text ? 0 : feature_plan.bins;
   const double per_bin = std::clamp(kMostSampled / std::max(all_bins, 1.0), 4.0, kSampledPerBin);
-  for (FeaturePlan& quota : plan.quotas) {
-    if (quota.is_text || quota.tally.values == 0) continue;
-    quota.rate = std::min(1.0, per_bin * quota.bins / quota.tally.values);
+  for (FeaturePlan& feature_plan : plan.feature_plans) {
+    if (feature_plan.is_text || feature_plan.cells.values == 0) continue;
+    feature_plan.rate = std::min(1.0, per_bin * feature_plan.bins / feature_plan.cells.values);
   }
   return plan;
 }
@@ -181,24 +183,20 @@ void ValueSample::add(uint32_t place, double number, std::optional<float> weight
                            : doubles.add(place, number, weight);
 }
 
-void ValueSample::append(const ValueSample& next) {
-  floats.append(next.floats);
-  doubles.append(next.doubles);
-}
-
 // A row is in the sample of every feature whose rate is above its draw. One that weighs twice the
 // mean is twice as likely to be, and then counts for as much less.
-void take_sample(const KeyMatrix& rows, std::span<const float> weights, const SampleRequest& order,
-                 uint64_t seed, uint64_t first_row, ValueSample& out) {
-  const std::vector<FeaturePlan>& quotas = order.quotas;
+void take_sample(const KeyMatrix& rows, std::span<const float> weights,
+                 const SampleRequest& request, uint64_t seed, uint64_t first_row,
+                 ValueSample& out) {
+  const std::vector<FeaturePlan>& feature_plans = request.feature_plans;
   std::vector<uint32_t> features;
   double highest_rate = 0;
-  for (const FeaturePlan& quota : quotas) {
-    features.push_back(quota.tally.feature);
-    highest_rate = std::max(highest_rate, quota.rate);
+  for (const FeaturePlan& feature_plan : feature_plans) {
+    features.push_back(feature_plan.cells.feature);
+    highest_rate = std::max(highest_rate, feature_plan.rate);
   }
   const auto rarity = [&](size_t r) {
-    return weights.empty() ? 1 : std::min(order.mean_weight / weights[r], 1.0);
+    return weights.empty() ? 1 : std::min(request.mean_weight / weights[r], 1.0);
   };
   std::vector<std::pair<size_t, double>> drawn;
   for (size_t r = 0; r < rows.count; ++r) {
@@ -208,12 +206,12 @@ void take_sample(const KeyMatrix& rows, std::span<const float> weights, const Sa
   const auto add = [&](uint32_t place, size_t r, double number) {
     if (number == 0 || std::isnan(number)) return;
     if (weights.empty()) return out.add(place, number, std::nullopt);
-    out.add(place, number, narrow(weights[r] * std::max(rarity(r), quotas[place].rate)));
+    out.add(place, number, narrow(weights[r] * std::max(rarity(r), feature_plans[place].rate)));
   };
   if (!rows.is_sparse()) {
     for (uint32_t place = 0; place < features.size(); ++place) {
       for (const auto& [r, draw] : drawn) {
-        if (draw < quotas[place].rate) add(place, r, rows.number(r, features[place]));
+        if (draw < feature_plans[place].rate) add(place, r, rows.number(r, features[place]));
       }
     }
     return;
@@ -222,7 +220,8 @@ void take_sample(const KeyMatrix& rows, std::span<const float> weights, const Sa
   for (const auto& [r, draw] : drawn) {
     for (size_t i = rows.offsets[r]; i < rows.offsets[r + 1]; ++i) {
       const uint32_t place = places.find(rows.features[i]);
-      if (place != FeatureIndex::kAbsent && draw < quotas[place].rate) add(place, r, rows.entry(i));
+      if (place != FeatureIndex::kAbsent && draw < feature_plans[place].rate)
+        add(place, r, rows.entry(i));
     }
   }
 }

@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "apps/common/sparse.h"
 #include "apps/gbdt/key_matrix.h"
 
 namespace bsp::apps::gbdt {
@@ -18,7 +19,7 @@ struct CellCounts {
 };
 
 struct ColumnCount {
-  CellCounts tally;
+  CellCounts cells;
   double values = 0;  // The weight of those cells.
   double missing = 0;
 };
@@ -30,18 +31,18 @@ using ColumnCounts = std::vector<ColumnCount>;
 ColumnCounts count_columns(const KeyMatrix& rows, std::span<const float> weights);
 void merge(ColumnCounts& into, const ColumnCounts& next);
 
-// What is to become of a feature.
+// How a feature is to be sampled and binned.
 struct FeaturePlan {
-  CellCounts tally;
-  uint32_t bins = 0;  // The most, with that of missing cells.
+  CellCounts cells;
+  uint32_t bins = 0;  // At most so many, including the bin of missing cells.
   bool is_text = false;
   bool is_dense = false;  // It gets a byte in every row; otherwise an entry where it has a value.
   double rate = 0;        // The share of its values that is sampled.
 };
 
 struct SamplePlan {
-  std::vector<FeaturePlan> quotas;  // By rising feature.
-  uint64_t too_rare = 0;            // The sparse features that were left out.
+  std::vector<FeaturePlan> feature_plans;  // By rising feature.
+  uint64_t too_rare = 0;                   // The sparse features that were left out.
 };
 
 inline constexpr size_t kMostSparseFeatures = 100'000;
@@ -56,29 +57,24 @@ struct RowTotals {
 };
 
 // `features` has only features as its columns.
-SamplePlan plan_sample(ColumnCounts census, const Schema& features, double weight, uint32_t bins);
+SamplePlan plan_sample(ColumnCounts counts, const Schema& features, double weight, uint32_t bins);
 
-// SampledValues of numbers, each of one feature.
+// Sampled numbers, in segments that are each of one feature.
 template <class Number>
 struct SampledValues {
   struct Segment {
-    uint32_t place = 0;  // Of its quota.
+    uint32_t place = 0;  // The index of its FeaturePlan.
     uint32_t count = 0;
   };
-  std::vector<Segment> runs;
-  std::vector<Number> numbers;
-  std::vector<float> weights;  // Relative to those of the same feature. Empty if all are equal.
+  Concatenated<Segment> segments;
+  Concatenated<Number> numbers;
+  Concatenated<float> weights;  // Relative to those of the same feature. Empty if all are equal.
 
   void add(uint32_t place, Number number, std::optional<float> weight) {
     if (weight) weights.push_back(*weight);
-    if (runs.empty() || runs.back().place != place) runs.push_back({place});
-    ++runs.back().count;
+    if (segments.empty() || segments.back().place != place) segments.push_back({place});
+    ++segments.back().count;
     numbers.push_back(number);
-  }
-  void append(const SampledValues& next) {
-    runs.insert(runs.end(), next.runs.begin(), next.runs.end());
-    numbers.insert(numbers.end(), next.numbers.begin(), next.numbers.end());
-    weights.insert(weights.end(), next.weights.begin(), next.weights.end());
   }
 };
 
@@ -87,15 +83,14 @@ struct ValueSample {
   SampledValues<double> doubles;  // Only those that need it, since the leader holds several copies.
 
   void add(uint32_t place, double number, std::optional<float> weight);
-  void append(const ValueSample& next);
 };
 
 struct SampleRequest {
-  std::vector<FeaturePlan> quotas;
+  std::vector<FeaturePlan> feature_plans;
   double mean_weight = 1;
 };
 
-void take_sample(const KeyMatrix& rows, std::span<const float> weights, const SampleRequest& order,
-                 uint64_t seed, uint64_t first_row, ValueSample& out);
+void take_sample(const KeyMatrix& rows, std::span<const float> weights,
+                 const SampleRequest& request, uint64_t seed, uint64_t first_row, ValueSample& out);
 
 }  // namespace bsp::apps::gbdt

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "apps/common/encoding.h"
-#include "apps/common/label_sums.h"
+#include "apps/common/labels.h"
 #include "apps/gbdt/model_file.h"
 #include "apps/gbdt/quantiser.h"
 
@@ -15,18 +15,9 @@ namespace {
 // Leaves room in float32 for the squares of gradients.
 constexpr double kLargest = 1e15;
 
-Schema features_of(Schema schema) {
-  refuse_varied_text(schema);
-  std::erase_if(schema.columns, [&](auto& column) { return !is_feature(column, schema); });
-  if (schema.columns.empty() && schema.sparse_features == 0) {
-    throw InputError("the input has no column to use as a feature");
-  }
-  return schema;
-}
-
 double label_spread(const Schema& schema, Task task) {
   if (task != Task::kRegression) return 1;
-  const Column& label = schema.columns[schema.find(Column::Role::kLabel).value()];
+  const Column& label = label_column(schema);
   return std::min(label.max - label.min, std::numeric_limits<double>::max());
 }
 
@@ -42,28 +33,27 @@ double label_unit(const Schema& schema, Task task, const Model& earlier) {
   return suits_floats(spread) ? 1 : std::ldexp(1.0, std::ilogb(spread));
 }
 
-GbdtSpec GbdtSpec::pose(const Schema& schema, const LabelOptions& labels, const Model& earlier) {
+GbdtSpec GbdtSpec::of(const Schema& schema, const LabelOptions& labels, const Model& earlier) {
   if (schema.rows > kMostRows) {
     throw InputError(fmt::format("gbdt takes at most {} rows, not {}", kMostRows, schema.rows));
   }
-  GbdtSpec problem{.target = continued_target(schema, labels, Learns::kBoth, earlier)};
-  problem.features = earlier ? read_columns(earlier.result()) : features_of(schema);
-  problem.label_shift = apps::label_shift(schema, problem.target.task);
-  problem.label_unit = gbdt::label_unit(schema, problem.target.task, earlier);
-  const double spread = label_spread(schema, problem.target.task) / problem.label_unit;
+  GbdtSpec spec{.target = continued_target(schema, labels, Learns::kBoth, earlier)};
+  if (!earlier) refuse_varied_text(schema);
+  spec.features = earlier ? read_columns(earlier.result()) : only_features(schema);
+  spec.label_shift = apps::label_shift(schema, spec.target.task);
+  spec.label_unit = gbdt::label_unit(schema, spec.target.task, earlier);
+  const double spread = label_spread(schema, spec.target.task) / spec.label_unit;
   if (!suits_floats(spread)) {
     throw InputError(
         fmt::format("the values of '{}' are on another scale than those of --model: "
                     "rescale them, or leave out --model",
-                    problem.target.label));
+                    spec.target.label));
   }
-  if (const auto place = schema.find(Column::Role::kWeight)) {
-    const Column& weight = schema.columns[*place];
-    if (weight.max * std::max(spread, 1.0) > 100 * kLargest) {
-      throw InputError(fmt::format("the weights in '{}' are too large: rescale them", weight.name));
-    }
+  const Column* weight = weight_column(schema);
+  if (weight && weight->max * std::max(spread, 1.0) > 100 * kLargest) {
+    throw InputError(fmt::format("the weights in '{}' are too large: rescale them", weight->name));
   }
-  return problem;
+  return spec;
 }
 
 GbdtRows GbdtSpec::prepare(LabelledRows rows, const Schema& schema) const {

@@ -23,7 +23,7 @@ struct GbdtSpec {
   double label_unit = 1;
 
   // Throws an InputError.
-  static GbdtSpec pose(const Schema& schema, const LabelOptions& labels, const Model& earlier);
+  static GbdtSpec of(const Schema& schema, const LabelOptions& labels, const Model& earlier);
 
   GbdtRows prepare(LabelledRows rows, const Schema& schema) const;
 };

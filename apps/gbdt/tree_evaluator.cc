@@ -73,14 +73,14 @@ bool TreeEvaluator::falls_short(const Exact& exact, const Tile& tile, size_t row
 // tile, leaf).
 template <bool kPlain, class Take>
 void TreeEvaluator::walk(const Root& root, const Tile& tile, Take take) const {
-  constexpr size_t kAbreast = 8;
+  constexpr size_t kInterleaved = 8;
   const Step* steps = &steps_[root.first_step];
   const Key* keys = tile.keys;
-  for (size_t first = 0; first < kTile; first += kAbreast, keys += kAbreast) {
-    std::array<uint32_t, kAbreast> at{};
+  for (size_t first = 0; first < kTile; first += kInterleaved, keys += kInterleaved) {
+    std::array<uint32_t, kInterleaved> at{};
     for (uint32_t level = 0; level < root.depth; ++level) {
 #pragma GCC unroll 8
-      for (size_t r = 0; r < kAbreast; ++r) {
+      for (size_t r = 0; r < kInterleaved; ++r) {
         const Step& step = steps[at[r]];
         const Key key = keys[step.offset + r];
         at[r] = step.left + (key - step.low < step.span);
@@ -92,7 +92,7 @@ void TreeEvaluator::walk(const Root& root, const Tile& tile, Take take) const {
         }
       }
     }
-    for (size_t r = 0; r < kAbreast; ++r) take(first + r, at[r]);
+    for (size_t r = 0; r < kInterleaved; ++r) take(first + r, at[r]);
   }
 }
 
@@ -141,5 +141,41 @@ void TreeEvaluator::for_each_tile(const KeyMatrix& rows,
     written.clear();
   }
 }
+
+void add_leaves(EnsembleKind kind, size_t outputs, const TreeEvaluator& evaluator,
+                std::span<const Tree> trees, const KeyMatrix& rows, float* sums) {
+  if (kind != EnsembleKind::kClassLeaves) return evaluator.add_leaves(rows, sums);
+  const size_t stride = rows.padded();
+  evaluator.visit_leaves(rows, [&](size_t tree, size_t row, std::span<const uint32_t> leaves) {
+    for (const uint32_t id : leaves) {
+      const ClassLeaf leaf(trees[tree][id]);
+      for (size_t i = 0; i < leaf.size(); ++i) sums[leaf[i].label * stride + row] += leaf[i].share;
+      sums[outputs * stride + row++] += leaf.rest();
+    }
+  });
+}
+
+template <class T>
+void combine_leaves(EnsembleKind kind, std::span<const T> bases, T scale, const float* sums,
+                    size_t stride, size_t count, T* out) {
+  const float* rests = sums + bases.size() * stride;
+  for (const T base : bases) {
+    if (kind == EnsembleKind::kClassLeaves) {
+      for (size_t r = 0; r < count; ++r) out[r] = scale * (sums[r] + rests[r] * base);
+    } else {
+      for (size_t r = 0; r < count; ++r) out[r] = base + scale * sums[r];
+    }
+    if (!gives_margins(kind)) {  // Against rounding.
+      for (size_t r = 0; r < count; ++r) out[r] = std::clamp<T>(out[r], 0, 1);
+    }
+    sums += stride;
+    out += count;
+  }
+}
+
+template void combine_leaves(EnsembleKind, std::span<const float>, float, const float*, size_t,
+                             size_t, float*);
+template void combine_leaves(EnsembleKind, std::span<const double>, double, const float*, size_t,
+                             size_t, double*);
 
 }  // namespace bsp::apps::gbdt

@@ -1,11 +1,12 @@
-// Sends rows down trees.
+// Sends rows down trees, and turns the leaves that they reach into predictions.
 #pragma once
 
 #include <functional>
 #include <span>
 #include <vector>
 
-#include "apps/common/feature_index.h"
+#include "apps/common/objective.h"
+#include "apps/common/sparse.h"
 #include "apps/gbdt/ensemble.h"
 #include "apps/gbdt/key_matrix.h"
 
@@ -68,5 +69,32 @@ class TreeEvaluator {
   size_t used_features_ = 0;
   FeatureIndex places_;
 };
+
+// An Ensemble without its trees, in the float32 of training.
+struct Link {
+  Task task = Task::kRegression;
+  std::vector<float> offsets;  // The bases, in the terms of GbdtRows::labels.
+  float scale = 1;
+  EnsembleKind kind = EnsembleKind::kBoosted;
+
+  size_t outputs() const { return offsets.size(); }
+  size_t round_size() const { return trees_per_round(kind, outputs()); }
+};
+
+// How many sums of leaves a row has: one for each output, and for class leaves that of their rests.
+inline size_t sums_per_row(EnsembleKind kind, size_t outputs) {
+  return outputs + (kind == EnsembleKind::kClassLeaves ? 1 : 0);
+}
+
+// `evaluator` is that of `trees`. `sums` has rows.padded() numbers for each of a row's sums in
+// turn.
+void add_leaves(EnsembleKind kind, size_t outputs, const TreeEvaluator& evaluator,
+                std::span<const Tree> trees, const KeyMatrix& rows, float* sums);
+
+// Writes `count` margins, or else probabilities, for each output in turn. The sums of two outputs
+// lie `stride` apart. T is float or double.
+template <class T>
+void combine_leaves(EnsembleKind kind, std::span<const T> bases, T scale, const float* sums,
+                    size_t stride, size_t count, T* out);
 
 }  // namespace bsp::apps::gbdt

@@ -9,7 +9,6 @@
 
 #include "apps/common/objective.h"
 #include "apps/gbdt/binned_rows.h"
-#include "apps/gbdt/class_splits.h"
 #include "apps/gbdt/ensemble.h"
 #include "apps/gbdt/quantiser.h"
 #include "apps/gbdt/splits.h"
@@ -40,26 +39,27 @@ struct ClassInput {
 class TreeGrower {
  public:
   TreeGrower() = default;
-  TreeGrower(const Binning& binning, const TreeParameters& rules, const Quantiser& quantiser);
+  TreeGrower(const Binning& binning, const TreeParameters& parameters, const Quantiser& quantiser);
 
-  bool is_grown() const { return waiting_.empty(); }
-  NodeRequest wanted() const;
+  bool is_grown() const { return open_nodes_.empty(); }
+  NodeRequest request() const;
   void take(const Binning& binning, NodeSums& sums);
   // These two grow a tree of ClassLeaf instead.
-  ClassRequest wanted(const Binning& binning, ClassInput input) const;
+  ClassRequest request(const Binning& binning, ClassInput input) const;
   void take(const Binning& binning, ClassInput input, const ClassSums& sums);
 
   const Quantiser& quantiser() const { return quantiser_; }
-  const std::vector<SplitRule>& routes() const { return routes_; }  // Parents before children.
+  const std::vector<SplitRule>& splits() const { return splits_; }  // Parents before children.
   const Tree& tree() const { return tree_; }
 
   auto fields() {
-    return std::tie(rules_, quantiser_, places_, drawn_, tree_, routes_, waiting_, asked_);
+    return std::tie(parameters_, quantiser_, places_, drawn_, tree_, splits_, open_nodes_,
+                    requested_);
   }
 
  private:
-  // Of whole histograms, only the lighter of two children is summed: the other is its parent less
-  // it.
+  // A node whose histogram is yet to come. With whole histograms, only the lighter of two children
+  // is summed, and its sibling's is the parent's minus that.
   struct OpenNode {
     uint32_t node = 0;
     uint32_t depth = 0;
@@ -68,10 +68,10 @@ class TreeGrower {
     uint32_t features_tried = 0;
   };
 
-  SplitConstraints restraints() const;
+  SplitConstraints constraints() const;
   Node leaf(GradientPair sum) const;
   bool may_split(GradientPair sum, uint32_t depth) const;
-  std::vector<OpenNode> take_asked();
+  std::vector<OpenNode> take_requested();
   // Makes it the parent of the next two nodes.
   void make_parent(const Binning& binning, uint32_t node, const BestSplit& best, double gain);
   // Adds the children of the best split, and returns their sums.
@@ -84,26 +84,28 @@ class TreeGrower {
   // The first features in the node's own random order.
   std::vector<uint32_t> draw_first(uint32_t node, size_t count) const;
   // The features that the node is to try next.
-  std::vector<uint32_t> draw(const OpenNode& waiting) const;
-  void search_drawn(const Binning& binning, const OpenNode& waiting, const GradientPair* histogram);
+  std::vector<uint32_t> draw(const OpenNode& open_node) const;
+  void search_drawn(const Binning& binning, const OpenNode& open_node,
+                    const GradientPair* histogram);
 
-  ClassRequest::Node ask(const Binning& binning, ClassInput input, const OpenNode& waiting,
-                         size_t& bytes) const;
+  ClassRequest::Node request_node(const Binning& binning, ClassInput input,
+                                  const OpenNode& open_node, size_t& bytes) const;
   Node class_leaf(std::span<const uint32_t> weights) const;
   bool may_split(std::span<const uint32_t> weights, uint32_t depth) const;
-  void search_classes(const Binning& binning, const OpenNode& waiting,
-                      const ClassRequest::Node& asked, ClassSplitFinder& finder,
+  void search_classes(const Binning& binning, const OpenNode& open_node,
+                      const ClassRequest::Node& requested, ClassSplitFinder& finder,
                       std::span<const std::span<const ClassWeight>> features);
 
-  TreeParameters rules_;
+  TreeParameters parameters_;
   Quantiser quantiser_;
   std::vector<uint32_t> places_;  // The features of this tree, in Binning::features.
   uint32_t drawn_ = 0;            // How many of them a histogram has; 0 if it is whole.
   Tree tree_;
-  std::vector<SplitRule> routes_;
-  // The last `asked_` are wanted. Newest first is depth first, which keeps the list short.
-  std::vector<OpenNode> waiting_;
-  uint64_t asked_ = 0;
+  std::vector<SplitRule> splits_;
+  // The last `requested_` are in this step's request. Newest first is depth first, which keeps the
+  // list short.
+  std::vector<OpenNode> open_nodes_;
+  uint64_t requested_ = 0;
 };
 
 }  // namespace bsp::apps::gbdt

@@ -1,25 +1,17 @@
-#include "apps/gbdt/xgboost.h"
-
 #include <fmt/ranges.h>
 
 #include <nlohmann/json.hpp>
-#include <numeric>
+#include <ranges>
 #include <set>
 
-#include "apps/gbdt/class_leaves.h"
-#include "apps/gbdt/json_array.h"
+#include "apps/common/result_text.h"
+#include "apps/gbdt/ensemble.h"
 #include "apps/gbdt/model_file.h"
 
 namespace bsp::apps::gbdt {
 namespace {
 
-bool is_text(const Column& column) { return column.type == Column::Type::kText; }
-
-std::vector<size_t> numbers_below(size_t count) {
-  std::vector<size_t> numbers(count);
-  std::iota(numbers.begin(), numbers.end(), 0);
-  return numbers;
-}
+auto numbers_below(size_t count) { return std::views::iota(size_t{0}, count); }
 
 // XGBoost refuses [, ] and < in a name, and its JSON reader does not undo most escapes.
 std::vector<std::string> allowed_names(const Schema& features) {
@@ -131,10 +123,10 @@ std::vector<Tree> plain_round(const Ensemble& ensemble, size_t round, double uni
   return trees;
 }
 
-std::string xgboost_model(const Ensemble& ensemble, const GbdtSpec& problem) {
-  const Schema& features = problem.features;
+std::string xgboost_model(const Ensemble& ensemble, const GbdtSpec& spec) {
+  const Schema& features = spec.features;
   // To XGBoost, a mean of probabilities is a regression with a target for each output.
-  const Task task = gives_margins(ensemble.kind) ? problem.target.task : Task::kRegression;
+  const Task task = gives_margins(ensemble.kind) ? spec.target.task : Task::kRegression;
   const size_t trees = ensemble.rounds() * ensemble.outputs();
   const size_t width = features.sparse ? features.sparse_features : features.columns.size();
   const size_t outputs = ensemble.outputs();
@@ -153,7 +145,7 @@ std::string xgboost_model(const Ensemble& ensemble, const GbdtSpec& problem) {
       json_array(numbers_below(ensemble.rounds() + 1), [&](size_t n) { return n * outputs; }),
       json_array(numbers_below(trees), [&](size_t n) { return n % outputs; }));
   for (size_t id = 0; id < trees;) {
-    for (Tree& tree : plain_round(ensemble, id / outputs, problem.label_unit)) {
+    for (Tree& tree : plain_round(ensemble, id / outputs, spec.label_unit)) {
       text += id == 0 ? "\n" : ",\n";
       text += tree_text(std::move(tree), id++, width, features.sparse);
     }
@@ -183,17 +175,17 @@ std::optional<std::string> fault_in_thresholds(const Ensemble& ensemble, const S
 }
 
 // It adds the leaves in float32 too.
-std::optional<std::string> fault_in_sums(const Ensemble& ensemble, const GbdtSpec& problem) {
+std::optional<std::string> fault_in_sums(const Ensemble& ensemble, const GbdtSpec& spec) {
   constexpr double kLargest = 1e30;
   constexpr double kMostError = 1e-4;  // As a share of how far the trees can move a prediction.
-  if (problem.target.task != Task::kRegression) return std::nullopt;
+  if (spec.target.task != Task::kRegression) return std::nullopt;
   double reach = 0;
   for (const Tree& tree : ensemble.trees) {
     float farthest = 0;
     for (const Node& node : tree) {
       if (node.is_leaf()) farthest = std::max(farthest, std::abs(node.value));
     }
-    if (tree.size() > 1) reach += problem.label_unit * ensemble.scale() * farthest;
+    if (tree.size() > 1) reach += spec.label_unit * ensemble.scale() * farthest;
   }
   const double base = std::abs(ensemble.bases[0]);
   const double size = std::max(base, reach);
@@ -202,19 +194,19 @@ std::optional<std::string> fault_in_sums(const Ensemble& ensemble, const GbdtSpe
   if (is_in_range && (reach == 0 || error <= kMostError * reach)) return std::nullopt;
   return fmt::format(
       "XGBoost's float32 cannot hold the predictions of {}; shift or rescale it before training",
-      problem.target.label);
+      spec.target.label);
 }
 
 }  // namespace
 
-void export_xgboost(const Ensemble& ensemble, const GbdtSpec& problem, Output& output) {
-  std::optional<std::string> fault = fault_in_thresholds(ensemble, problem.features);
-  if (!fault) fault = fault_in_sums(ensemble, problem);
+void export_xgboost(const Ensemble& ensemble, const GbdtSpec& spec, Output& output) {
+  std::optional<std::string> fault = fault_in_thresholds(ensemble, spec.features);
+  if (!fault) fault = fault_in_sums(ensemble, spec);
   if (fault) {
     output.result["no_xgboost"] = *fault;
     output.summary += fmt::format("There is no xgboost.json: {}.\n", *fault);
   } else {
-    output.files.push_back({"xgboost.json", xgboost_model(ensemble, problem)});
+    output.files.push_back({"xgboost.json", xgboost_model(ensemble, spec)});
   }
 }
 

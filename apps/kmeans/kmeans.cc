@@ -3,7 +3,7 @@
 // algorithm goes on from there.
 #include <fmt/format.h>
 
-#include "apps/common/used_features.h"
+#include "apps/common/sparse.h"
 #include "apps/kmeans/kmeans_run.h"
 #include "apps/kmeans/model.h"
 #include "bsp/bsp.h"
@@ -12,7 +12,8 @@ namespace bsp::apps {
 namespace {
 
 constexpr uint64_t kLeastDrawnInPass = 64;
-// Of a candidate. All its rows could have as many distinct entries as the input has.
+// The most rows in a candidate's mean. A mean of all its rows could have as many distinct entries
+// as the input.
 constexpr size_t kRowsInSparseMean = 256;
 
 struct Kmeans {
@@ -35,7 +36,7 @@ struct Kmeans {
     uint64_t rows = 0;
     KmeansRun run;
     uint32_t finished_runs = 0;
-    Clustering best;  // Of those.
+    Clustering best;  // The best of the finished runs.
   };
 
   struct Broadcast {
@@ -61,7 +62,7 @@ struct Kmeans {
 
   State init(Context& context) const {
     options.check(context.schema);
-    const Schema own = options.features(context.schema);
+    const Schema own = options.training.features(context.schema);
     KmeansRun run{.candidates = Points::none(Encoding(own))};
     if (options.training.model) {
       run.phase = Phase::kLloyd;
@@ -113,7 +114,7 @@ struct Kmeans {
     }
     if (in.phase == Phase::kWeigh) {
       const size_t count = in.known_candidates + in.centers.count;
-      add_up(points, nearest, out.clusters.tally(count, in.candidate_cells, weights));
+      add_up(points, nearest, out.clusters.accumulator(count, in.candidate_cells, weights));
       if (points.has_sparse()) {
         out.clusters.sparse.assign(points, weights, nearest, count,
                                    kRowsInSparseMean / context.partitions + 1);
@@ -167,14 +168,15 @@ struct Kmeans {
   void finish(const State& state, Output& output) const {
     const Clustering& best =
         state.run.kept.beats(state.best, options) ? state.run.kept : state.best;
-    const Schema own = options.features(output.schema);
+    const Schema own = options.training.features(output.schema);
     const Encoding encoding(own);
     const uint64_t rows = state.rows;
     Json& result = output.result;
     result["rows"] = rows;
     result["inertia"] = best.inertia;
     result["iterations"] = best.rounds;
-    result["sizes"] = output.schema.find(Column::Role::kWeight)
+    result["sizes"] = weight_column(output.schema)
+
                           ? Json(best.sizes)
                           : Json(std::vector<uint64_t>(best.sizes.begin(), best.sizes.end()));
     output.summary = fmt::format(
@@ -183,10 +185,7 @@ struct Kmeans {
         best.sizes.size() < options.clusters() ? " (there are no more distinct rows)" : "", rows,
         encoding.width(), encoding.summary(), best.inertia, best.rounds,
         state.finished_runs > 1 ? fmt::format(", the best of {} runs", state.finished_runs) : "");
-    if (options.training.model) {
-      output.summary += unknown_to_model(output.schema, own) +
-                        list_new_units(output.schema, options.training.model);
-    }
+    output.summary += options.training.differences(output.schema, own);
     if (const uint64_t held = output.schema.rows - rows + output.schema.validation_rows; held > 0) {
       result["validation"] = {{"rows", held}, {"inertia", best.validation_inertia}};
       output.summary +=

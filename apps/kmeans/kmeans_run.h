@@ -1,4 +1,4 @@
-// The master's side of k-means: what it knows of a run, and how each step's answer moves that on.
+// The master's side of k-means: the state of a run, and how each step's sums advance it.
 #pragma once
 
 #include <cstdint>

@@ -2,9 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
-#include "apps/common/used_features.h"
+#include "apps/common/sparse.h"
 
 namespace bsp::apps {
 
@@ -64,17 +63,17 @@ void SparseSums::reduce(const SparseSums& other) {
   rows = std::move(both);
 }
 
-ClusterAccumulator ClusterSums::tally(size_t count, std::span<const double> dense,
-                                      std::span<const double> point_weights) {
+ClusterAccumulator ClusterSums::accumulator(size_t count, std::span<const double> dense,
+                                            std::span<const double> point_weights) {
   weights.resize(count);
-  pulls.resize(dense.size());
-  return {dense.data(), weights.data(), pulls.data(), point_weights};
+  offset_sums.resize(dense.size());
+  return {dense.data(), weights.data(), offset_sums.data(), point_weights};
 }
 
 double ClusterSums::add(const Points& points, std::span<const double> point_weights,
                         const Centers& centers, double drift, std::span<Nearest> nearest) {
-  const double inertia = assign_and_add_up(points, centers, drift, nearest,
-                                           tally(centers.count, centers.dense, point_weights));
+  const double inertia = assign_and_add_up(
+      points, centers, drift, nearest, accumulator(centers.count, centers.dense, point_weights));
   if (points.has_sparse()) sparse.assign(points, point_weights, nearest, centers.count);
   return inertia;
 }
@@ -90,7 +89,7 @@ CenterMovement move_to_means(const ClusterSums& sums, Points& centers) {
     double squares = 0;
     for (size_t at = c * centers.dense_width; at < (c + 1) * centers.dense_width; ++at) {
       const double before = centers.dense[at];
-      if (weight > 0) centers.dense[at] += sums.pulls[at] / weight;
+      if (weight > 0) centers.dense[at] += sums.offset_sums[at] / weight;
       squares += (centers.dense[at] - before) * (centers.dense[at] - before);
     }
     if (moves_sparse) {

@@ -22,12 +22,12 @@ struct SparseSums {
 // A field for a Partial.
 struct ClusterSums {
   SumArray<double> weights;
-  SumArray<double> pulls;  // See ClusterAccumulator.
+  SumArray<double> offset_sums;  // See ClusterAccumulator.
   SparseSums sparse;
 
   // Makes room for the sums of `count` centers, which have these dense features.
-  ClusterAccumulator tally(size_t count, std::span<const double> dense,
-                           std::span<const double> point_weights);
+  ClusterAccumulator accumulator(size_t count, std::span<const double> dense,
+                                 std::span<const double> point_weights);
   // Assigns the points as assign_and_add_up() does, and returns their inertia.
   double add(const Points& points, std::span<const double> point_weights, const Centers& centers,
              double drift, std::span<Nearest> nearest);

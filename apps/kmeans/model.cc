@@ -1,7 +1,5 @@
 #include "apps/kmeans/model.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
@@ -16,10 +14,8 @@ void append_entries(std::string& text, const Points& centers, size_t c) {
   std::iota(all.begin(), all.end(), 0);
   const auto [places, values] =
       centers.has_sparse() ? centers.entries(c) : Points::Entries{all, centers.cells(c)};
-  text += R"({"places":[)";
-  for (const uint32_t place : places) text.append(fmt::format_int(place).c_str()) += ',';
-  if (!places.empty()) text.pop_back();
-  append_json(text += R"(],"values":)", values);
+  text += R"({"places":)" + json_array(places);
+  append_json(text += R"(,"values":)", values);
   text += '}';
 }
 
@@ -61,10 +57,11 @@ Points read_centers(const Json& result) {
 }
 
 void convert_units(const Schema& before, const Schema& now, Points& centers) {
-  const std::vector<size_t> places = Encoding(now).dense_columns();
-  for (size_t j = 0; j < places.size(); ++j) {
-    const Column& from = before.columns[places[j]];
-    const Column& to = now.columns[places[j]];
+  const Encoding old_encoding(before);
+  const Encoding new_encoding(now);
+  for (size_t j = 0; j < new_encoding.dense_width(); ++j) {
+    const Column& from = old_encoding.column(j);
+    const Column& to = new_encoding.column(j);
     if (from.mean == to.mean && from.stddev == to.stddev) continue;
     for (size_t at = j; at < centers.dense.size(); at += centers.dense_width) {
       centers.dense[at] = to.mean + (centers.dense[at] - from.mean) / from.stddev * to.stddev;

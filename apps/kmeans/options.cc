@@ -42,12 +42,11 @@ void KmeansOptions::check(const Schema& schema) const {
   if (k.value_or(clusters()) != clusters()) {
     throw InputError(fmt::format("--k {} differs from the {} centers of --model", *k, clusters()));
   }
-  const auto weight = schema.find(Column::Role::kWeight);
-  if (weight && schema.columns[*weight].max > kHeaviest) {
-    throw InputError(fmt::format("the weights in '{}' are above {:g}; rescale them",
-                                 schema.columns[*weight].name, kHeaviest));
+  if (const Column* weight = weight_column(schema); weight && weight->max > kHeaviest) {
+    throw InputError(
+        fmt::format("the weights in '{}' are above {:g}; rescale them", weight->name, kHeaviest));
   }
-  const Schema own = features(schema);
+  const Schema own = training.features(schema);
   refuse_times(own);
   const Points shape = Points::none(Encoding(own));
   if (shape.width > kMostCells) {
@@ -66,13 +65,9 @@ uint64_t KmeansOptions::clusters() const {
   return training.model ? training.model.result().at("centers").size() : k.value_or(8);
 }
 
-Schema KmeansOptions::features(const Schema& schema) const {
-  return training.model ? continued_columns(schema, training.model) : schema;
-}
-
 WeightedPoints WeightedPoints::encode(Table table, const Schema& schema,
                                       const KmeansOptions& options) {
-  const Schema own = options.features(schema);
+  const Schema own = options.training.features(schema);
   WeightedPoints rows;
   if (table.rows > 0) {
     rows.weights = row_weights(table, schema);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <optional>
-#include <string>
 #include <vector>
 
 #include "apps/common/training.h"
@@ -22,8 +21,6 @@ struct KmeansOptions {
   void check(const Schema& schema) const;
 
   uint64_t clusters() const;
-  // The schema that the centers follow: that of --model, or else the input's.
-  Schema features(const Schema& schema) const;
 };
 
 struct WeightedPoints {

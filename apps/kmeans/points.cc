@@ -1,6 +1,5 @@
 #include "apps/kmeans/points.h"
 
-#include <algorithm>
 #include <numeric>
 #include <ranges>
 
@@ -38,40 +37,26 @@ void check_squarable(std::span<const double> values) {
 
 Points Points::none(const Encoding& encoding) {
   const size_t width = encoding.width();
-  return {.dense_width = width <= kMostAllDense ? width : encoding.dense_columns().size(),
-          .width = width};
+  return {.dense_width = width <= kMostAllDense ? width : encoding.dense_width(), .width = width};
 }
 
 Points Points::encode(Table& table, const Schema& schema) {
   const Encoding encoding(schema);
-  const std::vector<size_t>& columns = encoding.dense_columns();
   Points points = none(encoding);
   if (table.rows == 0) return points;
   points.rows = table.rows;
   points.sparse = encoding.take_sparse(table);
-  points.dense.reserve(points.rows * points.dense_width);
+  points.dense = encoding.dense_rows<double>(table, points.dense_width,
+                                             [](size_t, double value) { return value; });
   check_squarable(points.sparse.values);
-
-  const bool all_dense = !points.has_sparse();
-  constexpr size_t kBlock = 32;  // Rows that are transposed at a time, within the cache.
-  for (size_t first = 0; first < points.rows; first += kBlock) {
-    const size_t last = std::min<size_t>(first + kBlock, points.rows);
-    points.dense.resize(last * points.dense_width);
-    for (size_t j = 0; j < columns.size(); ++j) {
-      const std::vector<double>& cells = table.numbers[columns[j]];
-      for (size_t row = first; row < last; ++row) {
-        points.dense[row * points.dense_width + j] = filled(cells[row], schema.columns[columns[j]]);
-      }
-    }
-    check_squarable(std::span(points.dense).subspan(first * points.dense_width));
-    for (size_t row = first; all_dense && row < last; ++row) {
-      const auto [indices, values] = points.entries(row);
-      for (size_t i = 0; i < indices.size(); ++i) {
-        points.dense[row * points.width + columns.size() + indices[i]] = values[i];
-      }
-    }
+  check_squarable(points.dense);
+  if (points.has_sparse()) return points;
+  for (size_t row = 0; row < points.rows; ++row) {
+    const auto [indices, values] = points.entries(row);
+    double* cells = points.dense.data() + row * points.width + encoding.dense_width();
+    for (size_t i = 0; i < indices.size(); ++i) cells[indices[i]] = values[i];
   }
-  if (all_dense) points.sparse = {};
+  points.sparse = {};
   return points;
 }
 

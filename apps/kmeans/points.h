@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "apps/common/encoding.h"
-#include "apps/common/sparse_view.h"
+#include "apps/common/sparse.h"
 #include "bsp/table.h"
 
 namespace bsp::apps {

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <limits>
 
-#include "apps/common/scale.h"
-#include "apps/common/scratch.h"
-#include "apps/common/used_features.h"
+#include "apps/common/column_stats.h"
+#include "apps/common/kernel.h"
+#include "apps/common/sparse.h"
 
 namespace bsp::apps {
 namespace {
@@ -15,15 +15,9 @@ constexpr double kLargestCell = std::numeric_limits<float>::max() / 4;
 constexpr int kFarthestExponent = 50;
 
 Column measure(std::span<const double> cells) {
-  Column column;
-  if (cells.empty()) return column;
-  const auto rows = static_cast<double>(cells.size());
-  for (const double cell : cells) column.mean += cell / rows;
-  for (const double cell : cells) column.stddev += (cell - column.mean) * (cell - column.mean);
-  column.stddev = std::sqrt(column.stddev / rows);
-  column.min = std::ranges::min(cells);
-  column.max = std::ranges::max(cells);
-  return column;
+  const Moments moments = Moments::of(cells);
+  return {
+      .min = moments.min, .max = moments.max, .mean = moments.mean(), .stddev = moments.stddev()};
 }
 
 bool is_extreme(double value) {
@@ -31,8 +25,8 @@ bool is_extreme(double value) {
   return std::abs(value) > kFarthest || std::abs(value) < 1 / kFarthest;
 }
 
-// Then the largest is a code for "unknown" or the like, beside which Newton's method sees no
-// others.
+// A column with such cells holds a huge code for "unknown" or the like, which would hide its other
+// values from Newton's method.
 bool is_far_below(double cell, double largest) {
   return cell != 0 && std::abs(cell) < 1e-15 * largest;
 }
@@ -53,10 +47,10 @@ class FeatureMatrixBuilder {
   FeatureMatrixBuilder(Table table, const Schema& schema)
       : encoding_(schema), out_{.rows = table.rows} {
     SparseRows sparse = encoding_.take_sparse(table);
-    for (const size_t index : encoding_.dense_columns()) {
-      add_dense(cells_.size(), std::move(table.numbers[index]), schema.columns[index]);
+    for (size_t j = 0; j < encoding_.dense_width(); ++j) {
+      add_dense(j, std::move(encoding_.cells(table, j)), encoding_.column(j));
+      link(j, j);
     }
-    for (uint32_t j = 0; j < cells_.size(); ++j) link(j, j);
     const size_t ones = add_sparse(sparse);
     link(encoding_.width(), ones);
     add_dense(encoding_.width(), std::vector<double>(out_.rows, 1), {});
@@ -69,8 +63,8 @@ class FeatureMatrixBuilder {
       const size_t rows = std::min<size_t>(kTileRows, out_.rows - first);
       for (size_t j = 0; j < cells_.size(); ++j) {
         out_.dense.resize(out_.dense.size() + round_up(rows, kRowMultiple));
-        narrow({cells_[j].data() + first, rows}, means_[j], shifts_[j],
-               &out_.dense.back() + 1 - round_up(rows, kRowMultiple));
+        shift_to_floats({cells_[j].data() + first, rows}, means_[j], shifts_[j],
+                        &out_.dense.back() + 1 - round_up(rows, kRowMultiple));
       }
     }
     return std::move(out_);
@@ -84,8 +78,8 @@ class FeatureMatrixBuilder {
 
   void add_dense(size_t feature, std::vector<double> cells, const Column& column) {
     const double shift = shift_for(column);
-    const double largest = std::max(column.max - shift, shift - column.min);
-    const double unit = is_constant(column.min, column.max) ? 1 : unit_for(largest);
+    const double largest = largest_shifted(column);
+    const double unit = is_constant(column) ? 1 : unit_for(largest);
     if (largest > kLargestCell && is_mostly_far_below(cells, largest)) {
       refuse_range(encoding_.name(feature));
     }
@@ -144,7 +138,7 @@ class FeatureMatrixBuilder {
     }
     for (size_t j = 0; j < common.size(); ++j) {
       const Column column = measure(cells[j]);
-      if (is_constant(column.min, column.max)) {
+      if (is_constant(column)) {
         out_.constants.push_back(cells_.size());
         std::ranges::fill(cells[j], shift_for(column));
       }

@@ -6,15 +6,16 @@
 #include <vector>
 
 #include "apps/common/encoding.h"
-#include "apps/linear/class_kernels.h"
+#include "apps/linear/kernels.h"
 #include "bsp/table.h"
 
 namespace bsp::apps {
 
-// Few enough to stay in cache between products, and no power of two, so columns do not collide.
+// Few enough rows to stay in cache between products. With a power of two, the columns would compete
+// for the same cache sets.
 inline constexpr size_t kTileRows = 15 * kRowMultiple;
 
-// 1, unless floats cannot hold the square of `largest`. Then they can, in this unit.
+// A power of two to divide values by, so that floats can hold the square of `largest`. Usually 1.
 double unit_for(double largest);
 
 struct Shifts {
@@ -22,8 +23,8 @@ struct Shifts {
   std::vector<double> amounts;
 };
 
-// It has a column for each feature that occurs in it. Those that most rows have are dense, and the
-// last of these holds the intercept's ones. The sparse columns follow.
+// There is a column for each feature that occurs in the partition. Those that most rows have are
+// dense, and the last of these holds the intercept's ones. The sparse columns follow.
 struct FeatureMatrix {
   uint64_t rows = 0;
 
@@ -47,7 +48,7 @@ struct FeatureMatrix {
 };
 
 // Up to kTileRows rows of FeatureMatrix. Arrays over rows have padded_rows() elements, and factors
-// are 0 in the padding. The other arrays are over the columns. class_kernels.h lays out several
+// are 0 in the padding. The other arrays are over the columns. kernels.h lays out several
 // outputs.
 class Tile {
  public:

@@ -20,13 +20,13 @@ struct LinearRows {
   std::vector<double> weights;
 };
 
-// What all partitions have agreed.
+// The shifts and the row weight that all partitions use.
 struct Normalization {
   Shifts shifts;     // The parameters apply to the features less these.
-  double share = 0;  // Of the whole input's weight, for a row of weight 1.
+  double share = 0;  // The share of the total weight that a row of weight 1 has.
 };
 
-// By how much a row's own class leads the best other one.
+// A row's margin is the score of its own class minus the best other score.
 struct MarginRange {
   Min<double> least;
   Max<double> greatest;
@@ -35,15 +35,16 @@ struct MarginRange {
 // Tile after tile, and in each output after output.
 using Predictions = std::vector<double>;
 
-void predict(const LinearRows& examples, const Normalization& frame, std::span<const double> point,
-             Predictions& out);
-// Answers any query but a product, and predicts on the way. `leads` may be null.
-void evaluate(const LinearRows& examples, const Normalization& frame, const LossQuery& query,
-              Predictions& predictions, LossSums& out, MarginRange* leads);
-void multiply_hessian(const LinearRows& examples, const Normalization& frame,
+void predict(const LinearRows& examples, const Normalization& normalization,
+             std::span<const double> point, Predictions& out);
+// Answers any query but a product, and predicts on the way. `margins` may be null.
+void evaluate(const LinearRows& examples, const Normalization& normalization,
+              const LossQuery& query, Predictions& predictions, LossSums& out,
+              MarginRange* margins);
+void multiply_hessian(const LinearRows& examples, const Normalization& normalization,
                       const Predictions& predictions, std::span<const float> direction,
                       SparseSum<float>& out);
-void measure(const LinearRows& examples, const Normalization& frame, std::span<const double> point,
-             MetricSums::Extent extent, MetricSums& out);
+void measure(const LinearRows& examples, const Normalization& normalization,
+             std::span<const double> point, MetricSums::Extent extent, MetricSums& out);
 
 }  // namespace bsp::apps

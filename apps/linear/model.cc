@@ -1,23 +1,12 @@
 #include "apps/linear/model.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <nlohmann/json.hpp>
-
-#include "apps/common/labels.h"
+#include <unordered_map>
 
 namespace bsp::apps {
-
-std::vector<TextFeatures> text_features(const Schema& schema) {
-  std::vector<TextFeatures> texts;
-  size_t first = Encoding(schema).dense_columns().size();
-  for (const Column& column : schema.columns) {
-    if (!is_feature(column, schema)) continue;
-    const size_t end = first + column.categories.size() + (column.missing > 0 ? 1 : 0);
-    if (column.type == Column::Type::kText) texts.push_back({column.name, first, end});
-    first = end;
-  }
-  return texts;
-}
 
 void LinearModel::fold_in(const TextFeatures& text, double unseen) {
   intercepts[0] += unseen;
@@ -50,8 +39,8 @@ void LinearModel::describe(Output& output) const {
   const bool is_nested = weights.size() > 1;
   output.result["intercept"] = is_nested ? Json(intercepts) : Json(intercepts[0]);
   std::string text;
-  constexpr size_t kLongestNumber =
-      25;  // Untouched room is free, and growing leaves copies behind.
+  // Reserved pages that stay untouched cost nothing, whereas growing would leave copies behind.
+  constexpr size_t kLongestNumber = 25;
   text.reserve(weights.size() * weights[0].size() * kLongestNumber);
   for (const std::vector<double>& own : weights) {
     if (is_nested) text += text.empty() ? "[\n    " : ",\n    ";
@@ -61,16 +50,15 @@ void LinearModel::describe(Output& output) const {
   output.members.emplace_back("weights", std::move(text));
 }
 
-void LinearModel::score(const Table& table, const SparseRows& sparse, const Schema& schema,
+void LinearModel::score(const Table& table, const SparseRows& sparse, const Encoding& encoding,
                         double* out) const {
-  const Encoding encoding(schema);
   for (size_t k = 0; k < weights.size(); ++k, out += table.rows) {
     std::fill_n(out, table.rows, intercepts[k]);
     const double* weight = weights[k].data();
-    for (const size_t index : encoding.dense_columns()) {
-      const double* cells = table.numbers[index].data();
+    for (size_t j = 0; j < encoding.dense_width(); ++j) {
+      const double* cells = encoding.cells(table, j).data();
       const double factor = *weight++;
-      const double mean = schema.columns[index].mean;
+      const double mean = encoding.column(j).mean;
       for (size_t r = 0; r < table.rows; ++r)
         out[r] += factor * (std::isnan(cells[r]) ? mean : cells[r]);
     }
@@ -86,20 +74,57 @@ void LinearModel::score(const Table& table, const SparseRows& sparse, const Sche
 
 LinearScorer::LinearScorer(const Json& result) : model_(LinearModel::read(result)) {
   signature = Target::read(result).signature(read_columns(result));
-  if (Encoding(signature.features).width() != model_.weights[0].size()) {
+  const Encoding encoding(signature.features);
+  if (encoding.width() != model_.weights[0].size()) {
     throw InputError("the model's weights do not match its encoding");
   }
   const Json unseen = result.value("unseen", Json::object());
-  for (const TextFeatures& text : text_features(signature.features)) {
+  for (const TextFeatures& text : encoding.text_features()) {
     model_.fold_in(text, unseen.value(text.column, 0.0));
   }
 }
 
 void LinearScorer::score(Table table, std::span<double> out) const {
-  const SparseRows sparse = Encoding(signature.features).take_sparse(table);
-  model_.score(table, sparse, signature.features,
-               out.last(model_.weights.size() * table.rows).data());
+  const Encoding encoding(signature.features);
+  const SparseRows sparse = encoding.take_sparse(table);
+  model_.score(table, sparse, encoding, out.last(model_.weights.size() * table.rows).data());
   finish_scores(Target::of(signature).task, table.rows, out);
+}
+
+size_t copy_earlier_model(const Json& result, const Target& target, const Schema& schema,
+                          std::span<double> point) {
+  const LinearModel model = LinearModel::read(result);
+  const Target earlier = Target::read(result);
+  if (earlier.task != target.task ||
+      (target.task == Task::kBinary && earlier.classes != target.classes)) {
+    throw InputError(
+        fmt::format("--model predicts {}, but this job {}", earlier.text(), target.text()));
+  }
+  std::unordered_map<std::string_view, size_t> places(model.weights[0].size());
+  size_t place = 0;
+  for (const Json& name : result.at("features"))
+    places[name.get_ref<const std::string&>()] = place++;
+
+  const Encoding encoding(schema);
+  const size_t width = encoding.width();
+  std::vector<std::pair<size_t, size_t>> shared;
+  for (size_t feature = 0; feature < width; ++feature) {
+    const auto found = places.find(encoding.name(feature));
+    if (found != places.end()) shared.emplace_back(feature, found->second);
+  }
+  if (shared.empty()) throw InputError("--model has none of the input's features");
+
+  for (size_t k = 0; k < target.outputs(); ++k) {
+    const size_t from =
+        target.outputs() == 1
+            ? 0
+            : std::ranges::find(earlier.classes, target.classes[k]) - earlier.classes.begin();
+    if (from == model.weights.size()) continue;
+    double* own = &point[k * (width + 1)];
+    for (const auto& [ours, theirs] : shared) own[ours] = model.weights[from][theirs];
+    own[width] = model.intercepts[from];
+  }
+  return shared.size();
 }
 
 }  // namespace bsp::apps

@@ -5,18 +5,10 @@
 #include <vector>
 
 #include "apps/common/encoding.h"
+#include "apps/common/labels.h"
 #include "bsp/model.h"
 
 namespace bsp::apps {
-
-// The indicators of a text column, of which each training row sets one.
-struct TextFeatures {
-  std::string column;
-  size_t first = 0;
-  size_t end = 0;
-};
-
-std::vector<TextFeatures> text_features(const Schema& schema);
 
 struct LinearModel {
   std::vector<std::vector<double>> weights;  // For each output, parallel to the features.
@@ -29,7 +21,8 @@ struct LinearModel {
   void describe(Output& output) const;
   // Writes table.rows scores for each output in turn. `sparse` is what Encoding::take_sparse()
   // gave.
-  void score(const Table& table, const SparseRows& sparse, const Schema& schema, double* out) const;
+  void score(const Table& table, const SparseRows& sparse, const Encoding& encoding,
+             double* out) const;
 };
 
 class LinearScorer final : public Scorer {
@@ -40,5 +33,10 @@ class LinearScorer final : public Scorer {
  private:
   LinearModel model_;
 };
+
+// Writes an earlier model's parameters into `point`, matching features and classes by name. Returns
+// how many features it has found.
+size_t copy_earlier_model(const Json& result, const Target& target, const Schema& schema,
+                          std::span<double> point);
 
 }  // namespace bsp::apps

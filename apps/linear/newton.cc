@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "apps/linear/kernels.h"
-#include "apps/linear/lasso.h"
 
 namespace bsp::apps {
 namespace {
@@ -20,11 +19,12 @@ constexpr double kRounding = 1e-14;
 constexpr double kPerfectFit = 1e-8;  // Of the first objective.
 
 constexpr double kSufficientDecrease = 1e-4;
-// Of a step's gain. Past it, more products would refine a step that cannot be taken.
+// A share of a step's gain. Past it, more products would refine a step that cannot be taken.
 constexpr double kMostOvershoot = 0.2;
 constexpr double kLeastDamping = 1e-5;
-// Products get about a quarter of what a whole solve with Hessians would cost.
-constexpr double kHessiansOfPatience = 2;
+// The solver switches to Hessians once products have cost as much as this many of them, which is
+// about a quarter of a whole solve.
+constexpr double kHessiansBeforeSwitch = 2;
 
 double magnitude(const LinearProblem& problem, std::span<const double> point) {
   double sum = 0;
@@ -70,9 +70,9 @@ void Newton::ask(const LinearProblem& problem, LossQuery& query) const {
   }
 }
 
-Newton::Status Newton::tell(const LinearProblem& problem, const LossSums& answer) {
-  if (!wants_product()) return judge_trial(problem, answer);
-  take_product(problem, answer);
+Newton::Status Newton::tell(const LinearProblem& problem, const LossSums& loss_sums) {
+  if (!wants_product()) return judge_trial(problem, loss_sums);
+  take_product(problem, loss_sums);
   return Status::kWorking;
 }
 
@@ -82,10 +82,10 @@ void Newton::make_trial(const LinearProblem& problem, std::span<double> trial) c
   if (problem.l1 > 0 && from_products) keep_to_orthant(problem, point_, gradient_, trial);
 }
 
-Newton::Status Newton::judge_trial(const LinearProblem& problem, const LossSums& answer) {
+Newton::Status Newton::judge_trial(const LinearProblem& problem, const LossSums& loss_sums) {
   const std::span<double> trial = temporary(point_.size());
   make_trial(problem, trial);
-  const double objective = answer.loss + penalty(problem, trial);
+  const double objective = loss_sums.loss + penalty(problem, trial);
   const double required = objective_ * (1 + kRounding) + kSufficientDecrease * length_ * slope_;
   if (points_ > 0 && !(objective <= required)) return shorten_step(objective);
   if (points_ == 0 && objective_ > 0 && !(objective <= objective_)) {
@@ -96,15 +96,15 @@ Newton::Status Newton::judge_trial(const LinearProblem& problem, const LossSums&
 
   if (points_++ == 0 && problem.quadratic) negligible_ = kPerfectFit * objective;
   std::ranges::copy(trial, point_.begin());
-  loss_ = answer.loss;
+  loss_ = loss_sums.loss;
   objective_ = objective;
-  const std::span<const double> of_loss = answer.gradient.all();
+  const std::span<const double> of_loss = loss_sums.gradient.all();
   for (size_t i = 0; i < point_.size(); ++i) gradient_[i] = of_loss[i] + problem.l2 * point_[i];
   for (size_t i = problem.features; i < point_.size(); i += problem.stride()) {
     gradient_[i] = of_loss[i];
   }
-  if (has_hessian()) return solve_with_hessian(problem, answer);
-  preconditioner_.learn(problem, kind_, answer);
+  if (has_hessian()) return solve_with_hessian(problem, loss_sums);
+  preconditioner_.learn(problem, kind_, loss_sums);
   if (kind_ == Kind::kBlock) products_at_block_ = products_;
   return start_products(problem);
 }
@@ -123,26 +123,26 @@ Newton::Status Newton::shorten_step(double trial_objective) {
   return Status::kWorking;
 }
 
-Newton::Status Newton::solve_with_hessian(const LinearProblem& problem, const LossSums& answer) {
+Newton::Status Newton::solve_with_hessian(const LinearProblem& problem, const LossSums& loss_sums) {
   const double last_slope = slope_;
   inner_ = {};
   length_ = 1;
   if (problem.l1 > 0) {
-    solve_lasso(problem, answer, point_, gradient_, direction_);
+    solve_lasso(problem, loss_sums, point_, gradient_, direction_);
     slope_ = dot(gradient_, direction_);
     for (size_t i = 0; i < point_.size(); ++i) {
       if (!problem.is_weight(i)) continue;
       slope_ += problem.l1 * (std::abs(point_[i] + direction_[i]) - std::abs(point_[i]));
     }
   } else {
-    preconditioner_.learn(problem, kind_, answer);
+    preconditioner_.learn(problem, kind_, loss_sums);
     preconditioner_.solve(problem, gradient_, direction_);
     for (double& change : direction_) change = -change;
     slope_ = dot(gradient_, direction_);
   }
-  const bool crawls = kind_ == Kind::kHessian && -last_slope < 1e-3 * scale() &&
-                      -slope_ > 0.05 * -last_slope && points_ > 1;
-  if (crawls) sample_every_ = 1;
+  const bool is_slow = kind_ == Kind::kHessian && -last_slope < 1e-3 * scale() &&
+                       -slope_ > 0.05 * -last_slope && points_ > 1;
+  if (is_slow) sample_every_ = 1;
   kind_ = next_kind(problem, last_slope);
   // Weights that the penalty holds at 0 are exactly that only after a whole step.
   const bool may_stop = problem.l1 == 0 || points_ > 1;
@@ -170,13 +170,13 @@ Newton::Status Newton::start_products(const LinearProblem& problem) {
   return Status::kMoved;
 }
 
-void Newton::take_product(const LinearProblem& problem, const LossSums& answer) {
+void Newton::take_product(const LinearProblem& problem, const LossSums& loss_sums) {
   const bool solved =
-      inner_.advance(problem, preconditioner_, answer.product.all(), scale(), direction_);
+      inner_.advance(problem, preconditioner_, loss_sums.product.all(), scale(), direction_);
   const Kind before = curvature_;
   ++products_;
-  if (products_ >= kHessiansOfPatience * problem.block_cost) curvature_ = Kind::kBlock;
-  if (products_ >= kHessiansOfPatience * problem.hessian_cost) curvature_ = Kind::kHessian;
+  if (products_ >= kHessiansBeforeSwitch * problem.block_cost) curvature_ = Kind::kBlock;
+  if (products_ >= kHessiansBeforeSwitch * problem.hessian_cost) curvature_ = Kind::kHessian;
   overshot_ = problem.l1 > 0 && !solved &&
               overshoot(problem, point_, gradient_, preconditioner_, direction_) >
                   kMostOvershoot * inner_.gain;

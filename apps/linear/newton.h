@@ -1,4 +1,4 @@
-// Newton's method with a line search, turned inside out: it asks for one pass over the data at a
+// Newton's method with a line search, as a state machine: it asks for one pass over the data at a
 // time, and can be stored between any two.
 #pragma once
 
@@ -6,9 +6,8 @@
 #include <tuple>
 #include <vector>
 
-#include "apps/linear/conjugate_gradients.h"
-#include "apps/linear/preconditioner.h"
 #include "apps/linear/problem.h"
+#include "apps/linear/solvers.h"
 
 namespace bsp::apps {
 
@@ -33,7 +32,7 @@ class Newton {
   void try_first(std::span<const double> guess, double start_objective);
 
   void ask(const LinearProblem& problem, LossQuery& query) const;
-  Status tell(const LinearProblem& problem, const LossSums& answer);
+  Status tell(const LinearProblem& problem, const LossSums& loss_sums);
 
   // The best so far.
   const std::vector<double>& point() const { return point_; }
@@ -51,15 +50,15 @@ class Newton {
 
  private:
   bool has_hessian() const { return curvature_ == LossQuery::Kind::kHessian; }
-  // What tolerances are shares of.
+  // Tolerances are relative to this.
   double scale() const { return objective_ + negligible_; }
 
   void make_trial(const LinearProblem& problem, std::span<double> trial) const;
-  Status judge_trial(const LinearProblem& problem, const LossSums& answer);
+  Status judge_trial(const LinearProblem& problem, const LossSums& loss_sums);
   Status shorten_step(double trial_objective);
-  Status solve_with_hessian(const LinearProblem& problem, const LossSums& answer);
+  Status solve_with_hessian(const LinearProblem& problem, const LossSums& loss_sums);
   Status start_products(const LinearProblem& problem);
-  void take_product(const LinearProblem& problem, const LossSums& answer);
+  void take_product(const LinearProblem& problem, const LossSums& loss_sums);
   LossQuery::Kind next_kind(const LinearProblem& problem, double last_slope) const;
 
   LossQuery::Kind curvature_ = LossQuery::Kind::kDiagonal;  // How much of the Hessian is in use.
@@ -71,7 +70,7 @@ class Newton {
   std::vector<double> point_;
   double loss_ = 0;
   double objective_ = 0;
-  double negligible_ = 0;  // For a perfect fit, whose objective sinks without end.
+  double negligible_ = 0;  // Lets a perfect fit converge, although its objective keeps falling.
   std::vector<double> gradient_;
   Preconditioner preconditioner_;
   // The trial point is point_ + length_ * direction_.
@@ -79,8 +78,8 @@ class Newton {
   double slope_ = 0;
   double length_ = 1;
   ConjugateGradients inner_;
-  bool overshot_ =
-      false;  // The products were cut short, so their gain says little of what is left.
+  // The products were cut short, so their gain says little of what is left.
+  bool overshot_ = false;
 };
 
 }  // namespace bsp::apps

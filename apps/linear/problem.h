@@ -1,4 +1,4 @@
-// What the master's optimiser and the workers' loss say to each other.
+// The problem that a linear model solves, and the messages between the optimiser and the workers.
 #pragma once
 
 #include <cstddef>
@@ -22,10 +22,10 @@ struct LinearProblem {
   double l2 = 0;
   double l1 = 0;
   bool quadratic = false;
-  // Counted in products with the Hessian. 0 if it is the way to go from the start.
+  // Counted in products with the Hessian. 0 if the whole Hessian is to be used from the start.
   double hessian_cost = kUnaffordable;
   double block_cost = kUnaffordable;  // Of LossQuery::Kind::kBlock.
-  uint32_t sample_every = 1;          // So few of the rows give a good Hessian.
+  uint32_t sample_every = 1;          // One in so many tiles of rows gives a good enough Hessian.
 
   size_t stride() const { return features + 1; }
   size_t parameters() const { return outputs * stride(); }
@@ -55,7 +55,8 @@ constexpr size_t triangle(size_t i) { return i * (i + 1) / 2; }
 struct LossSums {
   Sum<double> loss;
   SparseSum<double> gradient;
-  // These three only steer, and are most of a wide model's traffic.
+  // Floats suffice for these three, which only choose a direction and are most of a wide model's
+  // traffic.
   SparseSum<float> product;
   SparseSum<float> diagonal;
   SparseSum<float> column;

@@ -2,26 +2,41 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "apps/common/scale.h"
-#include "apps/common/scratch.h"
-#include "apps/common/used_features.h"
-#include "apps/linear/warm_start.h"
+#include "apps/common/column_stats.h"
+#include "apps/common/kernel.h"
+#include "apps/common/sparse.h"
 
 namespace bsp::apps {
 namespace {
+
+// Measured costs. Their unit is the time that a product spends on one dense cell.
+constexpr double kSparseCell = 6;
+constexpr double kDenseGramCell = 1.0 / 4;
+constexpr double kSparseGramCell = 6;
+constexpr double kStepOverhead = 1e6;
+constexpr double kCheap = 3e8;
+
+constexpr size_t kAlwaysWholeHessian = 200;
+constexpr size_t kLargestMatrix = 4200;  // Its triangle takes 70 MB.
+constexpr size_t kLargestLasso = 2000;
+// With so many rows for each parameter, a sampled Hessian gains three digits in an iteration.
+constexpr size_t kSampledRows = 1000;
+constexpr size_t kMostSampleEvery = 16;
+constexpr double kLeastUnit = 1e-125;  // Below it, doubles no longer hold a feature's square.
 
 using Status = Newton::Status;
 using State = LinearTrainer::State;
 using Warning = LinearTrainer::Warning;
 
-// A lead at which the other classes' probability is about 1e-9.
-constexpr double kCertainLead = 20;
+// A margin at which the other classes' probability is about 1e-9.
+constexpr double kCertainMargin = 20;
 constexpr size_t kMostParameters = 100'000'000;
 
-LinearProblem pose(const LinearOptions& options, const Schema& schema) {
+LinearProblem make_problem(const LinearOptions& options, const Schema& schema) {
   const Target target = options.target(schema);
   const LinearProblem problem{.features = Encoding(schema).width(),
                               .outputs = target.outputs(),
@@ -50,9 +65,9 @@ LinearRows encode(LabelledRows rows, const Target& target, const Schema& schema)
   return examples;
 }
 
-// What the intercept for the stored features and labels exceeds the published one by.
+// The intercept for the shifted features and labels, minus the published intercept.
 double intercept_offset(const State& state, const double* weights, const Schema& schema) {
-  const Shifts& shifts = state.frame.shifts;
+  const Shifts& shifts = state.normalization.shifts;
   long double offset = -label_shift(schema, state.task);
   for (size_t i = 0; i < shifts.features.size(); ++i) {
     offset += static_cast<long double>(weights[shifts.features[i]]) * shifts.amounts[i];
@@ -60,21 +75,22 @@ double intercept_offset(const State& state, const double* weights, const Schema&
   return static_cast<double>(offset);
 }
 
-void start(const LinearOptions& options, const SetupSums& census, const Context& context,
+void start(const LinearOptions& options, const SetupSums& setup_sums, const Context& context,
            State& state) {
   LinearProblem& problem = state.problem;
   const Schema& schema = context.schema;
   const Model& earlier = options.training.model;
   if (schema.sparse && !earlier) {
-    check_width(problem.features, census.dense_cells + census.sparse_entries);
+    check_width(problem.features, setup_sums.dense_cells + setup_sums.sparse_entries);
   }
-  state.rows = census.rows;
-  state.frame = {census.common.shifts, 1 / census.labels.weight};
-  problem.l2 = options.l2.value_or(state.frame.share);
-  const Column& label = schema.columns[schema.find(Column::Role::kLabel).value()];
-  const bool has_amounts = problem.quadratic && !is_constant(label.min, label.max);
-  census.price(problem, context.partitions, has_amounts ? unit_for(label.max - label.min) : 1);
-  state.solver = Newton(problem, census.plain_start(problem, state.task));
+  state.rows = setup_sums.rows;
+  state.normalization = {setup_sums.common.shifts, 1 / setup_sums.labels.weight};
+  problem.l2 = options.l2.value_or(state.normalization.share);
+  const Column& label = label_column(schema);
+  const bool has_amounts = problem.quadratic && !is_constant(label);
+  setup_sums.estimate_costs(problem, context.partitions,
+                            has_amounts ? unit_for(label.max - label.min) : 1);
+  state.solver = Newton(problem, setup_sums.plain_start(problem, state.task));
   if (!earlier) return;
 
   std::vector<double> guess = state.solver.point();
@@ -83,7 +99,7 @@ void start(const LinearOptions& options, const SetupSums& census, const Context&
     guess[first + problem.features] += intercept_offset(state, &guess[first], schema);
   }
   const double of_constant =
-      problem.quadratic ? label.stddev * label.stddev / 2 : census.labels.entropy();
+      problem.quadratic ? label.stddev * label.stddev / 2 : setup_sums.labels.entropy();
   state.solver.try_first(guess, of_constant);
 }
 
@@ -112,19 +128,16 @@ LinearModel model_of(const State& state, const Schema& schema) {
 }
 
 // A feature's weight shrinks by about variance / (variance + l2), and by more for classes.
-std::string list_held_down(const Encoding& encoding, const Schema& schema, double l2) {
-  std::vector<std::string> names;
-  for (const size_t place : encoding.dense_columns()) {
+std::string list_too_small(const Schema& schema, double l2) {
+  constexpr auto kTitle = "Too small to count against the penalty (rescale them, or lower --l2)";
+  return list_columns(kTitle, schema, [&](size_t place) {
     const Column& column = schema.columns[place];
-    if (column.stddev < std::sqrt(l2) && !is_constant(column.min, column.max)) {
-      names.push_back(column.name);
-    }
-  }
-  return listing("Too small to count against the penalty (rescale them, or lower --l2)", names);
+    return is_feature(column, schema) && column.stddev < std::sqrt(l2) && !is_constant(column);
+  });
 }
 
-void explain_ending(Warning trouble, Output& output) {
-  switch (trouble) {
+void explain_ending(Warning warning, Output& output) {
+  switch (warning) {
     case Warning::kNone:
       return report_ending("--iterations", output);
     case Warning::kPartlySeparable:
@@ -144,6 +157,97 @@ void explain_ending(Warning trouble, Output& output) {
 
 }  // namespace
 
+void CommonShifts::reduce(const CommonShifts& other) {
+  if (!other.has_rows) return;
+  if (!has_rows) {
+    *this = other;
+    return;
+  }
+  Shifts both;
+  for (size_t i = 0; i < shifts.features.size(); ++i) {
+    const auto twin = std::ranges::equal_range(other.shifts.features, shifts.features[i]);
+    if (twin.empty()) continue;
+    const double theirs = other.shifts.amounts[twin.begin() - other.shifts.features.begin()];
+    both.features.push_back(shifts.features[i]);
+    both.amounts.push_back(std::abs(theirs) < std::abs(shifts.amounts[i]) ? theirs
+                                                                          : shifts.amounts[i]);
+  }
+  shifts = std::move(both);
+}
+
+void SetupSums::count(const LinearRows& examples) {
+  const FeatureMatrix& features = examples.features;
+  labels.add<double>({examples.task, examples.outputs, features.rows, examples.labels.data(),
+                      examples.weights.data()});
+  rows += features.rows;
+  dense_cells += features.rows * (features.shifts.size() - 1);
+  sparse_entries += features.indices.size();
+  for (size_t j = 0; j < features.units.size(); ++j) {
+    least_unit.reduce(features.units[j]);
+    if (j < features.shifts.size()) least_dense_unit.reduce(features.units[j]);
+    greatest_unit.reduce(features.units[j]);
+  }
+
+  const auto dense = static_cast<double>(features.shifts.size());
+  const auto height = static_cast<double>(features.rows);
+  product_work += height * dense + kSparseCell * static_cast<double>(features.indices.size());
+  gram_work += kDenseGramCell * height * dense * dense / 2;
+  for (size_t r = 0; r + 1 < features.offsets.size(); ++r) {
+    const auto entries = static_cast<double>(features.offsets[r + 1] - features.offsets[r]);
+    gram_work += entries * (dense + kSparseGramCell * entries / 2);
+  }
+
+  common.has_rows = features.rows > 0;
+  for (size_t j = 0; j < features.shifts.size(); ++j) {
+    if (features.shifts[j] == 0) continue;
+    common.shifts.features.push_back(features.dense_features[j]);
+    common.shifts.amounts.push_back(features.shifts[j]);
+  }
+}
+
+void SetupSums::estimate_costs(LinearProblem& problem, uint32_t partitions,
+                               double label_unit) const {
+  const size_t size = problem.parameters();
+  const auto stride = static_cast<double>(problem.stride());
+  const double product = static_cast<double>(problem.outputs) * product_work + kStepOverhead;
+  const double gram = gram_work + 8 * stride * stride * partitions;
+  const auto factorising = [](double rows) { return rows * rows * rows / 6; };
+  const double hessian = static_cast<double>(triangle(problem.outputs)) * gram + factorising(size);
+
+  // Conjugate gradients work in floats, and the Hessian in doubles. Tiny features need those only
+  // where no penalty holds their weights down.
+  const bool is_free = problem.l2 == 0 && problem.l1 == 0;
+  const auto outgrows_floats = [&](double least) {
+    return greatest_unit > 1 || label_unit != 1 || (is_free && least < 1);
+  };
+  if (is_free && least_dense_unit < kLeastUnit) {
+    throw InputError("the features are too small to square; rescale them");
+  }
+  if (size <= (problem.l1 > 0 ? kLargestLasso : kLargestMatrix)) {
+    const bool is_cheap = size <= kAlwaysWholeHessian || hessian <= kCheap;
+    problem.hessian_cost = is_cheap || outgrows_floats(least_unit) ? 0 : hessian / product;
+  } else if (outgrows_floats(least_dense_unit)) {
+    throw InputError(
+        "a model this wide needs the size of each feature and of the label to be between 1e-15 "
+        "and 1e15; rescale them");
+  }
+  if (problem.outputs > 1 && problem.l1 == 0 && problem.stride() <= kLargestMatrix) {
+    problem.block_cost = (gram + factorising(stride)) / product;
+  }
+  // Without a penalty, a feature that the sample lacks would seem to need no step.
+  if (problem.hessian_cost == 0 && sparse_entries == 0 && problem.l2 > 0) {
+    problem.sample_every = std::clamp<size_t>(rows / (kSampledRows * size), 1, kMostSampleEvery);
+  }
+}
+
+std::vector<double> SetupSums::plain_start(const LinearProblem& problem, Task task) const {
+  std::vector<double> point(problem.parameters());
+  const std::vector<double> scores = labels.plain_scores(task);
+  for (size_t k = 0; k < scores.size(); ++k)
+    point[k * problem.stride() + problem.features] = scores[k];
+  return point;
+}
+
 void LinearOptions::declare(Flags& flags) {
   flags
       .add("l2", l2,
@@ -160,7 +264,7 @@ void LinearOptions::declare(Flags& flags) {
 }
 
 LinearTrainer::Data LinearTrainer::load(Table training, Table validation, Context& context) const {
-  pose(options, context.schema);
+  make_problem(options, context.schema);
   const Target target = options.target(context.schema);
   TrainingSplit split =
       split_rows(std::move(training), std::move(validation), target, options.training, context);
@@ -170,34 +274,37 @@ LinearTrainer::Data LinearTrainer::load(Table training, Table validation, Contex
 
 void LinearTrainer::restore(const Data& data, const State& state, Cache& cache, Context&) const {
   if (state.solver.wants_product())
-    predict(data.training, state.frame, state.solver.point(), cache);
+    predict(data.training, state.normalization, state.solver.point(), cache);
 }
 
 void LinearTrainer::compute(const Data& data, Cache& cache, const Broadcast& broadcast,
                             Partial& out, Context& context) const {
-  const auto& [counts, only_validates, watches_leads, frame, query] = broadcast;
-  if (counts) return out.census.count(data.training);
+  const auto& [counts, only_validates, wants_margins, normalization, query] = broadcast;
+  if (counts) return out.setup_sums.count(data.training);
   if (query.kind == LossQuery::Kind::kProduct) {
-    return multiply_hessian(data.training, frame, cache, query.direction, out.answer.product);
+    return multiply_hessian(data.training, normalization, cache, query.direction,
+                            out.loss_sums.product);
   }
   if (!only_validates)
-    evaluate(data.training, frame, query, cache, out.answer, watches_leads ? &out.leads : nullptr);
+    evaluate(data.training, normalization, query, cache, out.loss_sums,
+             wants_margins ? &out.margins : nullptr);
   const bool is_last = only_validates || context.step == context.step_limit;
-  measure(data.validation, frame, query.point,
+  measure(data.validation, normalization, query.point,
           is_last ? MetricSums::Extent::kAll : MetricSums::Extent::kLoss, out.validation);
 }
 
 State LinearTrainer::init(Context& context) const {
   options.training.check(context.schema, options.app());
   options.training.training_rows(context.schema, context.seed);
-  return {.task = options.target(context.schema).task, .problem = pose(options, context.schema)};
+  return {.task = options.target(context.schema).task,
+          .problem = make_problem(options, context.schema)};
 }
 
 void LinearTrainer::broadcast(const State& state, Broadcast& out) const {
   out.counts = state.rows == 0;
   if (out.counts) return;
-  out.watches_leads = may_be_separable(state.problem);
-  out.frame = state.frame;
+  out.wants_margins = may_be_separable(state.problem);
+  out.normalization = state.normalization;
   out.only_validates = state.ending.has_value();
   if (out.only_validates) {
     out.query.point = kept_point(state);
@@ -208,7 +315,7 @@ void LinearTrainer::broadcast(const State& state, Broadcast& out) const {
 
 Next LinearTrainer::update(State& state, const Partial& total, Context& context) const {
   if (state.rows == 0) {
-    start(options, total.census, context, state);
+    start(options, total.setup_sums, context, state);
     return Next::kSetUp;
   }
   if (state.ending) {
@@ -227,7 +334,7 @@ Next LinearTrainer::update(State& state, const Partial& total, Context& context)
 
 Next LinearTrainer::advance(State& state, const Partial& total, Context& context) const {
   Newton& solver = state.solver;
-  const Status progress = solver.tell(state.problem, total.answer);
+  const Status progress = solver.tell(state.problem, total.loss_sums);
   if (progress == Status::kRestarted) {
     state.warm_features = 0;
     return Next::kSetUp;
@@ -237,7 +344,7 @@ Next LinearTrainer::advance(State& state, const Partial& total, Context& context
   if (progress == Status::kWorking) return Next::kContinue;
   if (progress == Status::kExhausted) return Next::kConverged;
   if (progress == Status::kStalled) {
-    state.trouble = Warning::kStalled;
+    state.warning = Warning::kStalled;
     return Next::kEarly;
   }
 
@@ -250,13 +357,13 @@ Next LinearTrainer::advance(State& state, const Partial& total, Context& context
   }
   if (state.stopping.has_run_out(patience)) return Next::kEarly;
   const bool unpenalised = may_be_separable(state.problem);
-  if (unpenalised && total.leads.least > 0) {
-    state.trouble = Warning::kSeparable;
+  if (unpenalised && total.margins.least > 0) {
+    state.warning = Warning::kSeparable;
     return Next::kEarly;
   }
   if (progress == Status::kConverged) {
-    if (unpenalised && total.leads.greatest > kCertainLead)
-      state.trouble = Warning::kPartlySeparable;
+    if (unpenalised && total.margins.greatest > kCertainMargin)
+      state.warning = Warning::kPartlySeparable;
     return Next::kConverged;
   }
   return solver.iterations() < options.iterations ? Next::kContinue : Next::kLimit;
@@ -286,7 +393,7 @@ void LinearTrainer::finish(const State& state, Output& output) const {
             ? fmt::format("Started from --model, which has {} of them\n", state.warm_features)
             : "Started afresh, since --model fits these rows worse than a constant does\n";
   }
-  if (!options.l2) summary += list_held_down(encoding, output.schema, problem.l2);
+  if (!options.l2) summary += list_too_small(output.schema, problem.l2);
   if (problem.quadratic) summary += fmt::format("rmse {:.6g}. ", std::sqrt(2 * kept.loss));
   summary += fmt::format("Objective {:.9g} with l2 {:.3g}, after {} iterations in {} passes\n",
                          kept.objective, problem.l2, state.solver.iterations(), output.steps);
@@ -300,7 +407,7 @@ void LinearTrainer::finish(const State& state, Output& output) const {
                            problem.outputs * problem.features);
   }
   report_validation(kept.validation, output);
-  explain_ending(state.trouble, output);
+  explain_ending(state.warning, output);
   target.describe(result);
   model.describe(output);
   encoding.describe(output);

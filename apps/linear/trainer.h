@@ -1,17 +1,49 @@
-// An app that fits a linear model by Newton's method. logreg is this, and linreg falls back on it.
+// An app that fits a linear model by Newton's method. It is logreg, and linreg's iterative solver.
 #pragma once
 
+#include <cstdint>
 #include <optional>
-#include <string>
 #include <string_view>
 
+#include "apps/common/labels.h"
 #include "apps/common/training.h"
 #include "apps/linear/loss.h"
 #include "apps/linear/model.h"
 #include "apps/linear/newton.h"
-#include "apps/linear/setup_sums.h"
+#include "apps/linear/problem.h"
 
 namespace bsp::apps {
+
+// The features that every partition with rows has shifted, each with the least of those shifts.
+struct CommonShifts {
+  bool has_rows = false;
+  Shifts shifts;
+
+  void reduce(const CommonShifts& other);
+};
+
+// The result of the first step, from which the master chooses how to solve.
+struct SetupSums {
+  Sum<uint64_t> rows;
+  LabelSums labels;
+  Sum<uint64_t> dense_cells;
+  Sum<uint64_t> sparse_entries;
+  // The work of one output's product and of one Gram matrix, in dense cells of a product.
+  Sum<double> product_work;
+  Sum<double> gram_work;
+  CommonShifts common;
+  // Of FeatureMatrix::units.
+  Min<double> least_unit;
+  Min<double> least_dense_unit;
+  Max<double> greatest_unit;
+
+  void count(const LinearRows& examples);
+  // Fills in what more of the Hessian would cost. Throws an InputError if the problem is too wide
+  // for the whole Hessian, and needs it. `label_unit` is unit_for() a regression's label.
+  void estimate_costs(LinearProblem& problem, uint32_t partitions, double label_unit) const;
+  // The best model without weights.
+  std::vector<double> plain_start(const LinearProblem& problem, Task task) const;
+};
 
 struct LinearOptions {
   Learns learns = Learns::kClasses;
@@ -44,7 +76,7 @@ struct LinearTrainer {
 
   // The model to publish.
   struct BestModel {
-    std::vector<double> point;  // Empty while that is the solver's.
+    std::vector<double> point;  // Empty if it is the solver's current point.
     uint32_t iteration = 0;
     double loss = 0;
     double objective = 0;
@@ -52,30 +84,31 @@ struct LinearTrainer {
   };
 
   struct State {
-    uint64_t rows = 0;  // 0 until the census is in.
+    uint64_t rows = 0;  // 0 until the set-up step is done.
     Task task = Task::kRegression;
     LinearProblem problem;
-    Normalization frame;
+    Normalization normalization;
     Newton solver;
     EarlyStopping stopping;
     BestModel kept;
-    Warning trouble = Warning::kNone;
+    Warning warning = Warning::kNone;
     uint64_t warm_features = 0;
-    std::optional<Next> ending;  // Put off for one step, which takes the kept model's AUC.
+    // The job ends after one more step, which measures the best model's AUC.
+    std::optional<Next> ending;
   };
 
   struct Broadcast {
     bool counts = false;
     bool only_validates = false;
-    bool watches_leads = false;
-    Normalization frame;
+    bool wants_margins = false;
+    Normalization normalization;
     LossQuery query;
   };
 
   struct Partial {
-    SetupSums census;
-    LossSums answer;
-    MarginRange leads;
+    SetupSums setup_sums;
+    LossSums loss_sums;
+    MarginRange margins;
     MetricSums validation;
   };
 

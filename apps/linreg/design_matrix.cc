@@ -5,49 +5,90 @@
 #include <cmath>
 
 #include "apps/common/encoding.h"
-#include "apps/common/scratch.h"
-#include "apps/linear/feature_matrix.h"
+#include "apps/common/kernel.h"
+#include "apps/linear/kernels.h"
 
 namespace bsp::apps {
+namespace {
 
-DesignMatrix::DesignMatrix(const Schema& schema) {
-  const Encoding encoding(schema);
+// With fewer rows than columns, the remainders shrink towards subnormal numbers, which lack digits.
+constexpr double kLeastSquares = 1e-250;
+
+}  // namespace
+
+double RFactor::length(size_t column, size_t first_row) const {
+  double squares = 0;
+  for (size_t i = first_row; i <= column; ++i) squares += row(i)[column] * row(i)[column];
+  return std::sqrt(squares);
+}
+
+void RFactor::absorb(double* block, size_t height, size_t first) {
+  for (size_t j = first; j < size; ++j) {
+    double* column = block + j * height;
+    const double squares = dot({column, height}, {column, height});
+    if (squares < kLeastSquares) continue;
+    double* top = row(j);
+    const double diagonal = -std::copysign(std::sqrt(top[j] * top[j] + squares), top[j]);
+    const double head = top[j] - diagonal;
+    top[j] = diagonal;
+    reflect({head, column, -1 / (diagonal * head)}, top + j + 1, column + height, height,
+            size - j - 1);
+  }
+}
+
+void RFactor::reduce(const RFactor& other) {
+  if (size == 0) {
+    *this = other;
+    return;
+  }
+  thread_local Scratch<double> scratch;
+  for (size_t first = 0; first < other.size; first += kBlockRows) {
+    const size_t rows = std::min<size_t>(kBlockRows, size - first);
+    const size_t height = round_up(rows, kRowMultiple);
+    double* block = scratch.take(size * height);
+    std::fill(block + first * height, block + size * height, 0.0);
+    for (size_t i = first; i < first + rows; ++i) {
+      for (size_t j = i; j < size; ++j) block[j * height + i - first] = other.row(i)[j];
+    }
+    absorb(block, height, first);
+  }
+}
+
+DesignMatrix::DesignMatrix(const Schema& schema) : encoding(schema) {
   shifts.assign(encoding.width() + 2, 0);
   scales.assign(shifts.size(), 1);
   const auto set = [&](size_t j, const Column& column) {
     shifts[j] = shift_for(column);
-    const double largest = std::max(column.max - shifts[j], shifts[j] - column.min);
+    const double largest = largest_shifted(column);
     if (std::isnormal(largest)) scales[j] = std::ldexp(1, -std::ilogb(largest));
   };
-  for (size_t j = 0; j < encoding.dense_columns().size(); ++j) {
-    set(1 + j, schema.columns[encoding.dense_columns()[j]]);
-  }
-  set(shifts.size() - 1, schema.columns[schema.find(Column::Role::kLabel).value()]);
+  for (size_t j = 0; j < encoding.dense_width(); ++j) set(1 + j, encoding.column(j));
+  set(shifts.size() - 1, label_column(schema));
 }
 
-RFactor DesignMatrix::factorise(const DesignRows& input, const Schema& schema) const {
+RFactor DesignMatrix::factorise(const DesignRows& input) const {
   const auto& [table, labels, weights] = input.rows;
   const SparseRows& sparse = input.sparse;
-  const std::vector<size_t> dense = Encoding(schema).dense_columns();
+  const size_t dense = encoding.dense_width();
   const size_t size = shifts.size();
-  RFactor triangle = RFactor::zeros(size);
+  RFactor factor = RFactor::zeros(size);
   thread_local Scratch<double> scratch;
   for (size_t first = 0; first < table.rows; first += RFactor::kBlockRows) {
     const size_t rows = std::min<size_t>(RFactor::kBlockRows, table.rows - first);
     const size_t height = round_up(rows, kRowMultiple);
     double* block = scratch.take(size * height);
     const auto copy = [&](size_t j, const double* cells, double mean) {
-      standardise({cells + first, rows}, mean, shifts[j], scales[j], block + j * height);
+      shift_and_scale({cells + first, rows}, mean, shifts[j], scales[j], block + j * height);
     };
-    const size_t first_unwritten = rows < height ? 0 : 1 + dense.size();
+    const size_t first_unwritten = rows < height ? 0 : 1 + dense;
     std::fill(block + first_unwritten * height, block + size * height, 0.0);
     std::fill_n(block, rows, 1.0);
-    for (size_t j = 0; j < dense.size(); ++j) {
-      copy(1 + j, table.numbers[dense[j]].data(), schema.columns[dense[j]].mean);
+    for (size_t j = 0; j < dense; ++j) {
+      copy(1 + j, encoding.cells(table, j).data(), encoding.column(j).mean);
     }
     for (size_t r = 0; r < rows && !sparse.offsets.empty(); ++r) {
       for (size_t i = sparse.offsets[first + r]; i < sparse.offsets[first + r + 1]; ++i) {
-        block[(1 + dense.size() + sparse.indices[i]) * height + r] = sparse.values[i];
+        block[(1 + dense + sparse.indices[i]) * height + r] = sparse.values[i];
       }
     }
     copy(size - 1, labels.data(), 0);
@@ -58,26 +99,25 @@ RFactor DesignMatrix::factorise(const DesignRows& input, const Schema& schema) c
         for (size_t r = 0; r < rows; ++r) block[j * height + r] *= roots[r];
       }
     }
-    triangle.absorb(block, height);
+    factor.absorb(block, height);
   }
-  return triangle;
+  return factor;
 }
 
-Residuals DesignMatrix::residuals(const DesignRows& input, const Schema& schema,
-                                  const LinearModel& model) const {
+Residuals DesignMatrix::residuals(const DesignRows& input, const LinearModel& model) const {
   using Wide = long double;
   const Table& table = input.rows.table;
   const SparseRows& sparse = input.sparse;
-  const std::vector<size_t> dense = Encoding(schema).dense_columns();
+  const size_t dense = encoding.dense_width();
   std::vector<Wide> sums(shifts.size() - 1);
   for (size_t r = 0; r < table.rows; ++r) {
     const auto for_each_cell = [&](const auto& visit) {
-      for (size_t j = 0; j < dense.size(); ++j) {
-        visit(j, Wide{filled(table.numbers[dense[j]][r], schema.columns[dense[j]])});
+      for (size_t j = 0; j < dense; ++j) {
+        visit(j, Wide{filled(encoding.cells(table, j)[r], encoding.column(j))});
       }
       if (sparse.offsets.empty()) return;
       for (size_t i = sparse.offsets[r]; i < sparse.offsets[r + 1]; ++i) {
-        visit(dense.size() + sparse.indices[i], Wide{sparse.values[i]});
+        visit(dense + sparse.indices[i], Wide{sparse.values[i]});
       }
     };
     Wide residual = Wide{input.rows.labels[r]} - model.intercepts[0];

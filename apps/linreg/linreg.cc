@@ -1,8 +1,6 @@
 // Least squares and ridge: by one QR factorisation of all rows, or for a wide model by iterating.
 #include <fmt/format.h>
 
-#include <numeric>
-
 #include "apps/linear/trainer.h"
 #include "apps/linreg/least_squares.h"
 #include "bsp/bsp.h"
@@ -15,7 +13,8 @@ constexpr size_t kAlwaysQr = 256;
 constexpr size_t kQrIfSmall = 1000;
 constexpr double kSmall = 2e10;
 constexpr size_t kWidestQr = 4000;
-// A pass to refine the model is made where it costs next to nothing, or digits are in danger.
+// A pass to refine the model is made where it costs next to nothing, or where rounding may cost
+// digits.
 constexpr double kCellsToRefine = 3e6;
 constexpr double kConditionToRefine = 1e4;
 constexpr size_t kFeaturesInSummary = 20;
@@ -23,7 +22,7 @@ constexpr size_t kFeaturesInSummary = 20;
 // A category that training lacked would be predicted like the one that the others are compared
 // with. It gets the column's mean effect instead, which is returned. That is also the weight of the
 // categories that only held-out rows have.
-double settle_unseen(const TextFeatures& text, std::span<const double> shares, LinearModel& model) {
+double fill_unseen(const TextFeatures& text, std::span<const double> shares, LinearModel& model) {
   std::vector<double>& weights = model.weights[0];
   double effect = 0;
   for (size_t j = text.first; j < text.end; ++j) effect += shares[j] * weights[j];
@@ -88,7 +87,7 @@ struct Linreg {
   };
   struct Partial {
     LinearTrainer::Partial iterative;
-    RFactor triangle;
+    RFactor factor;
     Residuals residuals;
     Sum<double> weight;
     MetricSums validation;
@@ -145,26 +144,23 @@ struct Linreg {
       return options.trainer.compute(data.iterative, cache, broadcast.iterative, out.iterative,
                                      context);
     }
+    const DesignMatrix design(context.schema);
     if (broadcast.phase == Phase::kRefine) {
-      out.residuals =
-          DesignMatrix(context.schema).residuals(data.training, context.schema, broadcast.model);
+      out.residuals = design.residuals(data.training, broadcast.model);
       return;
     }
     if (broadcast.phase == Phase::kFactorise) {
-      const LabelledRows& rows = data.training.rows;
-      out.triangle = DesignMatrix(context.schema).factorise(data.training, context.schema);
-      out.weight = rows.weights.empty()
-                       ? static_cast<double>(rows.table.rows)
-                       : std::accumulate(rows.weights.begin(), rows.weights.end(), 0.0);
+      out.factor = design.factorise(data.training);
+      out.weight = data.training.rows.total_weight();
       return;
     }
     const auto& [table, labels, weights] = data.validation.rows;
     std::vector<double> scores(table.rows);
     LinearModel model = broadcast.model;
-    for (const TextFeatures& text : text_features(context.schema)) {
-      model.fold_in(text, settle_unseen(text, broadcast.means, model));
+    for (const TextFeatures& text : design.encoding.text_features()) {
+      model.fold_in(text, fill_unseen(text, broadcast.means, model));
     }
-    model.score(table, data.validation.sparse, context.schema, scores.data());
+    model.score(table, data.validation.sparse, design.encoding, scores.data());
     out.validation.add_scores<double>({Task::kRegression, 1, table.rows, labels.data(),
                                        weights.empty() ? nullptr : weights.data()},
                                       scores.data(), MetricSums::Extent::kAll);
@@ -182,8 +178,7 @@ struct Linreg {
     if (state.phase == Phase::kRefine) {
       state.fit.refine(design, total.residuals);
     } else {
-      state.fit =
-          LeastSquares::solve(total.triangle, design, total.weight, linear().l2.value_or(0));
+      state.fit = LeastSquares::solve(total.factor, design, total.weight, linear().l2.value_or(0));
       context.metric("rmse", state.fit.rmse);
       state.phase = Phase::kRefine;
       const auto cells = static_cast<double>(state.rows * design.shifts.size());
@@ -229,8 +224,8 @@ struct Linreg {
     result["intercept_standard_error"] = fit.intercept_error;
     LinearModel model = fit.model;
     const std::vector<double> means = fit.means();
-    for (const TextFeatures& text : text_features(output.schema)) {
-      result["unseen"][text.column] = settle_unseen(text, means, model);
+    for (const TextFeatures& text : encoding.text_features()) {
+      result["unseen"][text.column] = fill_unseen(text, means, model);
       result["format"] = 2;  // A release that reads only format 1 would pass over `unseen`.
     }
     model.describe(output);

@@ -23,7 +23,7 @@ HWY_INLINE Floats all(double value) { return hn::Set(kFloats, static_cast<float>
 HWY_INLINE Floats load(const float* from) { return hn::LoadU(kFloats, from); }
 HWY_INLINE void store(Floats values, float* to) { hn::StoreU(values, kFloats, to); }
 
-// What belongs to an idle unit shrinks without end, and subnormal numbers are slow.
+// The parameters of an unused unit shrink towards 0, and subnormal numbers are slow.
 HWY_INLINE Floats flushed(Floats values, double least = 1e-15) {
   return hn::IfThenZeroElse(hn::Lt(hn::Abs(values), all(least)), values);
 }
@@ -65,7 +65,7 @@ void multiply_cells(const float* factors, Matrix<float> cells) {
   }
 }
 
-void activate(Activation activation, Matrix<float> cells, float* slopes) {
+void apply_activation(Activation activation, Matrix<float> cells, float* slopes) {
   for (size_t i = 0; i < cells.size(); i += kLanes) {
     const Floats cell = load(cells.cells + i);
     if (activation == Activation::kRelu) {
@@ -99,11 +99,11 @@ void drop_out(double rate, std::span<Random> streams, Matrix<float> cells, float
   }
 }
 
-void adam_step(const ParameterSlice& trainees, double rate, uint64_t update) {
+void adam_step(const ParameterSlice& slice, double rate, uint64_t update) {
   constexpr double kFirstMemory = 0.9;
   constexpr double kSecondMemory = 0.999;
-  const auto [values, first, second, gradient, count, l2] = trainees;
-  // Both means start at 0, which they have not yet forgotten.
+  const auto [values, first, second, gradient, count, l2] = slice;
+  // Both means start at 0, so they need Adam's bias correction.
   const double second_share = std::sqrt(1 - std::pow(kSecondMemory, update));
   const Floats step = all(rate * second_share / (1 - std::pow(kFirstMemory, update)));
   const Floats epsilon = all(1e-8 * second_share);
@@ -121,10 +121,10 @@ void adam_step(const ParameterSlice& trainees, double rate, uint64_t update) {
   }
 }
 
-void rprop_step(const ParameterSlice& trainees) {
+void rprop_step(const ParameterSlice& slice) {
   constexpr double kShortest = 1e-6;
   constexpr double kLongest = 0.1;
-  const auto [values, first, second, gradient, count, l2] = trainees;
+  const auto [values, first, second, gradient, count, l2] = slice;
   for (size_t i = 0; i < count; i += kLanes) {
     const Floats value = load(values + i);
     Floats slope = flushed(hn::MulAdd(value, all(l2), load(gradient + i)));
@@ -155,48 +155,16 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace bsp::apps {
 
-HWY_EXPORT(standardise);
-void standardise(std::span<const float> cells, const float* gains, const float* offsets,
-                 float* out) {
-  HWY_DYNAMIC_DISPATCH(standardise)(cells, gains, offsets, out);
-}
-
-HWY_EXPORT(compress);
-void compress(std::span<float> values) { HWY_DYNAMIC_DISPATCH(compress)(values); }
-
-HWY_EXPORT(fill_rows);
-void fill_rows(const float* row, Matrix<float> out) { HWY_DYNAMIC_DISPATCH(fill_rows)(row, out); }
-
-HWY_EXPORT(add_rows);
-void add_rows(Matrix<const float> rows, float* sums) { HWY_DYNAMIC_DISPATCH(add_rows)(rows, sums); }
-
-HWY_EXPORT(multiply_cells);
-void multiply_cells(const float* factors, Matrix<float> cells) {
-  HWY_DYNAMIC_DISPATCH(multiply_cells)(factors, cells);
-}
-
-HWY_EXPORT(activate);
-void activate(Activation activation, Matrix<float> cells, float* slopes) {
-  HWY_DYNAMIC_DISPATCH(activate)(activation, cells, slopes);
-}
-
-HWY_EXPORT(drop_out);
-void drop_out(double rate, std::span<Random> streams, Matrix<float> cells, float* slopes) {
-  HWY_DYNAMIC_DISPATCH(drop_out)(rate, streams, cells, slopes);
-}
-
-HWY_EXPORT(adam_step);
-void adam_step(const ParameterSlice& trainees, double rate, uint64_t update) {
-  HWY_DYNAMIC_DISPATCH(adam_step)(trainees, rate, update);
-}
-
-HWY_EXPORT(rprop_step);
-void rprop_step(const ParameterSlice& trainees) { HWY_DYNAMIC_DISPATCH(rprop_step)(trainees); }
-
-HWY_EXPORT(blend);
-void blend(std::span<const float> values, float share, float* mean) {
-  HWY_DYNAMIC_DISPATCH(blend)(values, share, mean);
-}
+BSP_DEFINE_KERNEL(standardise);
+BSP_DEFINE_KERNEL(compress);
+BSP_DEFINE_KERNEL(fill_rows);
+BSP_DEFINE_KERNEL(add_rows);
+BSP_DEFINE_KERNEL(multiply_cells);
+BSP_DEFINE_KERNEL(apply_activation);
+BSP_DEFINE_KERNEL(drop_out);
+BSP_DEFINE_KERNEL(adam_step);
+BSP_DEFINE_KERNEL(rprop_step);
+BSP_DEFINE_KERNEL(blend);
 
 }  // namespace bsp::apps
 #endif

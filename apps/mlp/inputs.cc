@@ -1,13 +1,8 @@
 #include "apps/mlp/inputs.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <numeric>
-
-#include "apps/common/scale.h"
-#include "apps/common/sparse_view.h"
-#include "apps/common/used_features.h"
 
 namespace bsp::apps {
 namespace {
@@ -19,47 +14,29 @@ double scale_for(double spread, double center) {
   return is_constant(center - spread, center + spread) ? 0 : 1 / spread;
 }
 
-// Calls visit(entry, the weight of its row).
-template <class Visit>
-void for_each_entry(const SparseRows& rows, std::span<const double> weights, Visit visit) {
-  for (size_t row = 0; row + 1 < rows.offsets.size(); ++row) {
-    const double weight = weights.empty() ? 1 : weights[row];
-    for (size_t entry = rows.offsets[row]; entry < rows.offsets[row + 1]; ++entry) {
-      visit(entry, weight);
-    }
-  }
+// A standard deviation of more than so many usual spreads is the work of outliers.
+constexpr double kMostSpreads = 10;
+constexpr double kSpreadPerDeviation = 1.4826;  // Of a normal distribution's median deviation.
+
+double lower_median(std::vector<double>& values) {
+  const auto middle = values.begin() + (values.size() - 1) / 2;
+  std::ranges::nth_element(values, middle);
+  return *middle;
 }
 
 }  // namespace
 
-FeatureCounts FeatureCounts::of(const SparseRows& rows, std::span<const double> weights) {
-  if (rows.indices.empty()) return {};
-  std::vector<uint32_t> numbers = rows.indices;
-  UsedFeatures used = renumber(numbers, size_t{std::ranges::max(numbers)} + 1);
-  std::vector<double> by_number(used.features.size());
-  for_each_entry(rows, weights,
-                 [&](size_t entry, double weight) { by_number[numbers[entry]] += weight; });
-  FeatureCounts found{std::move(used.features)};
-  found.counts.reserve(by_number.size());
-  for (const uint32_t number : used.numbers) found.counts.push_back(by_number[number]);
-  return found;
-}
-
-void FeatureCounts::reduce(const FeatureCounts& other) {
-  FeatureCounts both;
-  for_either<double>({features, counts}, {other.features, other.counts},
-                     [&](uint32_t feature, double ours, double theirs) {
-                       both.features.push_back(feature);
-                       both.counts.push_back(ours + theirs);
-                     });
-  *this = std::move(both);
+FeatureCounts count_features(const SparseRows& rows, std::span<const double> weights) {
+  return FeatureCounts::of(rows, [&](const auto& count_of) {
+    for_each_entry(rows, weights, [&](size_t entry, double weight) { count_of(entry) += weight; });
+  });
 }
 
 std::vector<ColumnStorage> ColumnStorage::of_columns(const Schema& schema) {
   std::vector<ColumnStorage> stored;
   const Encoding encoding(schema);
-  for (const size_t place : encoding.dense_columns()) {
-    const Column& column = schema.columns[place];
+  for (size_t j = 0; j < encoding.dense_width(); ++j) {
+    const Column& column = encoding.column(j);
     const bool fits = column.stddev == 0 || (column.stddev > 1e-25 && column.stddev < 2e38);
     stored.push_back(
         {std::abs(column.mean) > 100 * column.stddev ? column.mean : 0, fits ? 1 : column.stddev});
@@ -70,8 +47,8 @@ std::vector<ColumnStorage> ColumnStorage::of_columns(const Schema& schema) {
 Inputs Inputs::of_columns(const Schema& schema) {
   Inputs inputs;
   const Encoding encoding(schema);
-  for (const size_t place : encoding.dense_columns()) {
-    const Column& column = schema.columns[place];
+  for (size_t j = 0; j < encoding.dense_width(); ++j) {
+    const Column& column = encoding.column(j);
     inputs.numbers.push_back(inputs.columns++);
     inputs.centers.push_back(column.mean);
     inputs.scales.push_back(scale_for(column.stddev, column.mean));
@@ -84,10 +61,10 @@ void Inputs::add_sparse(const FeatureCounts& found, double weight, size_t most) 
   std::vector<uint32_t> chosen(found.features.size());
   std::iota(chosen.begin(), chosen.end(), 0);
   std::ranges::stable_sort(chosen, std::greater(),
-                           [&](uint32_t place) { return found.counts[place]; });
+                           [&](uint32_t place) { return found.values[place].value(); });
   chosen.resize(std::min(chosen.size(), most));
   const auto rarer = std::ranges::find_if(
-      chosen, [&](uint32_t place) { return found.counts[place] <= weight / 2; });
+      chosen, [&](uint32_t place) { return found.values[place].value() <= weight / 2; });
   dense += rarer - chosen.begin();
   std::sort(chosen.begin(), rarer);
   std::sort(rarer, chosen.end());
@@ -150,6 +127,30 @@ void InputSums::rescale(Inputs& inputs, double weight) const {
     const double variance = (squares[input] + zeros * center * center) / weight - shift * shift;
     center += shift;
     inputs.scales[input] = scale_for(std::sqrt(std::max(variance, 0.0)), center);
+  }
+}
+
+std::optional<Scale> scale_without_outliers(std::vector<double> sample, double stddev) {
+  if (sample.empty()) return std::nullopt;
+  // Each value once, so that neither a common code nor a common zero counts for much.
+  std::ranges::sort(sample);
+  sample.erase(std::unique(sample.begin(), sample.end()), sample.end());
+  const double center = lower_median(sample);
+  for (double& value : sample) value = std::abs(value - center);
+  const double spread = kSpreadPerDeviation * lower_median(sample);
+  if (!std::isfinite(stddev / spread) || stddev / spread <= kMostSpreads) return std::nullopt;
+  return Scale{center, spread};
+}
+
+void RowSample::compress_outliers(Inputs& inputs) const {
+  for (uint32_t input = 0; input < inputs.dense; ++input) {
+    std::vector<double> values;
+    for (size_t at = input; at < cells.size(); at += inputs.dense) values.push_back(cells[at]);
+    const auto usual = scale_without_outliers(std::move(values), 1 / inputs.scales[input]);
+    if (!usual) continue;
+    inputs.centers[input] = usual->center;
+    inputs.scales[input] = 1 / usual->spread;
+    inputs.compressed.push_back(input);
   }
 }
 

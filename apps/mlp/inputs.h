@@ -2,11 +2,13 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
+#include "apps/common/column_stats.h"
 #include "apps/common/encoding.h"
-#include "apps/common/feature_index.h"
+#include "apps/common/sparse.h"
 #include "bsp/reduce.h"
 
 namespace bsp::apps {
@@ -20,15 +22,10 @@ struct ColumnStorage {
   static std::vector<ColumnStorage> of_columns(const Schema& schema);
 };
 
-// A field for a Partial: the weight of the rows that have each sparse feature. `weights` is that of
-// each row, here and below, or empty if each weighs 1.
-struct FeatureCounts {
-  std::vector<uint32_t> features;  // Rising.
-  std::vector<double> counts;
-
-  static FeatureCounts of(const SparseRows& rows, std::span<const double> weights);
-  void reduce(const FeatureCounts& other);
-};
+// The weight of the rows that have each sparse feature.
+using FeatureCounts = PerFeature<Sum<double>>;
+// Here and below, `weights` is that of each row, or empty if each weighs 1.
+FeatureCounts count_features(const SparseRows& rows, std::span<const double> weights);
 
 // Input i is (feature numbers[i] of the Encoding - centers[i]) * scales[i].
 struct Inputs {
@@ -73,6 +70,20 @@ struct InputSums {
   // Standardises the dense inputs, which is exact the second time round, when their centers are
   // near. The others keep their zeros, and get a mean square of 1 where they are not 0.
   void rescale(Inputs& inputs, double weight) const;
+};
+
+// A few far values, such as a code of 999999 for "unknown", can account for a column's `stddev`.
+// Standardising would then leave its other rows all alike. If this sample of the column shows that,
+// returns the scale of the usual values.
+std::optional<Scale> scale_without_outliers(std::vector<double> sample, double stddev);
+
+// A field for a Partial: a few hundred rows.
+struct RowSample {
+  Concatenated<double> cells;  // The dense features, row after row.
+  Concatenated<double> labels;
+
+  // Centers and scales the inputs with outliers by their usual values, and has them compressed.
+  void compress_outliers(Inputs& inputs) const;
 };
 
 }  // namespace bsp::apps

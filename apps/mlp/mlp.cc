@@ -3,7 +3,7 @@
 // several updates of their own, and the master averages what they arrive at.
 #include <fmt/format.h>
 
-#include "apps/common/heavy_rows.h"
+#include "apps/common/training.h"
 #include "apps/mlp/model.h"
 #include "apps/mlp/state.h"
 #include "bsp/bsp.h"
@@ -27,8 +27,8 @@ struct Mlp {
 
   struct Broadcast {
     Phase phase = Phase::kCount;
-    MlpSpec design;
-    BatchRange course;
+    MlpSpec spec;
+    BatchRange range;
     std::vector<float> parameters;
     Optimizer optimizer;  // These two are for kLocal.
     std::vector<float> gradient;
@@ -44,12 +44,12 @@ struct Mlp {
 
   Data load(Table training, Table validation, Context& context) const {
     const Schema& schema = context.schema;
-    const Schema own = options.features(schema);
+    const Schema own = options.training.features(schema);
     const auto encode = [&](LabelledRows& rows) {
       if (earlier() && rows.table.rows > 0)
         rows.table = conform(std::move(rows.table), schema, own);
       MlpRows examples = MlpRows::encode(std::move(rows.table), own);
-      examples.set_outcomes(std::move(rows));
+      examples.set_labels(std::move(rows));
       return examples;
     };
     TrainingSplit split = split_rows(std::move(training), std::move(validation), target(schema),
@@ -71,20 +71,20 @@ struct Mlp {
     }
     if (earlier()) {
       TrainedNetwork trained = TrainedNetwork::read(earlier().result());
-      options.check_against(trained.design.network);
-      state.design = std::move(trained.design);
+      options.check_against(trained.spec.network);
+      state.spec = std::move(trained.spec);
       state.average = std::move(trained.parameters);
     } else {
-      state.design = {learnt.task, Inputs::of_columns(schema), options.network(0, learnt.outputs()),
-                      LabelScale::of(schema, learnt.task)};
+      state.spec = {learnt.task, Inputs::of_columns(schema), options.network(0, learnt.outputs()),
+                    label_scale(schema, learnt.task)};
     }
     return state;
   }
 
   static void broadcast(const State& state, Broadcast& out) {
     out.phase = state.phase;
-    out.design = state.design;
-    out.course = state.course;
+    out.spec = state.spec;
+    out.range = state.range;
     if (state.phase == Phase::kGradient) out.parameters = state.optimizer.parameters;
     if (state.phase == Phase::kValidate) out.parameters = state.average;
     if (state.phase == Phase::kReport) out.parameters = state.model();
@@ -96,7 +96,7 @@ struct Mlp {
 
   static void restore(const Data& data, const State& state, Cache& own, Context& context) {
     if (state.phase != Phase::kLocal) return;
-    measure_gradient(data.training, state.design, state.course, state.optimizer.parameters.data(),
+    measure_gradient(data.training, state.spec, state.range, state.optimizer.parameters.data(),
                      context, own);
   }
 
@@ -106,22 +106,22 @@ struct Mlp {
     out.weight = rows.weight;
     switch (in.phase) {
       case Phase::kCount:
-        out.labels.add(in.design.outcomes(rows));
-        out.counts = FeatureCounts::of(rows.sparse, rows.weights);
+        out.labels.add(in.spec.label_view(rows));
+        out.counts = count_features(rows.sparse, rows.weights);
         return;
       case Phase::kScale:
-        out.sample.take(rows, in.design.inputs, options.features(context.schema),
-                        rows.weight / in.course.weight);
+        out.sample = rows.sample(in.spec.inputs, options.training.features(context.schema),
+                                 rows.weight / in.range.weight);
         [[fallthrough]];
       case Phase::kCenter:
-        return out.spreads.add(rows.sparse, rows.weights, in.design.inputs);
+        return out.input_sums.add(rows.sparse, rows.weights, in.spec.inputs);
       case Phase::kGradient:
-        out.loss = measure_gradient(rows, in.design, in.course, in.parameters.data(), context,
-                                    out.gradient);
+        out.loss =
+            measure_gradient(rows, in.spec, in.range, in.parameters.data(), context, out.gradient);
         if (options.local_steps > 1) own = out.gradient;
         return;
       case Phase::kLocal:
-        return train_locally(rows, in.design, in.course, in.optimizer, in.gradient, own, context,
+        return train_locally(rows, in.spec, in.range, in.optimizer, in.gradient, own, context,
                              out.local);
       case Phase::kValidate:
         return measure(data.validation, in, MetricSums::Extent::kLoss, out.validation);
@@ -134,41 +134,40 @@ struct Mlp {
   static void measure(const MlpRows& rows, const Broadcast& in, MetricSums::Extent extent,
                       MetricSums& out) {
     if (rows.rows == 0) return;
-    LabelView<double> outcomes = in.design.outcomes(rows);
-    std::vector<double> scores(outcomes.outputs * rows.rows);
-    score_rows(rows, in.design, in.parameters.data(), scores.data());
-    std::vector<double> tamed;
+    LabelView<double> view = in.spec.label_view(rows);
+    std::vector<double> scores(view.outputs * rows.rows);
+    score_rows(rows, in.spec, in.parameters.data(), scores.data());
+    std::vector<double> clamped;
     // Outliers must not decide when to stop, either.
-    if (in.course.huber && in.phase == Phase::kValidate) {
-      const double limit = kHuberLimit * in.design.labels.scale;
+    if (in.range.huber && in.phase == Phase::kValidate) {
+      const double limit = kHuberLimit * in.spec.labels.spread;
       for (size_t row = 0; row < rows.rows; ++row) {
-        tamed.push_back(std::clamp(rows.labels[row], scores[row] - limit, scores[row] + limit));
+        clamped.push_back(std::clamp(rows.labels[row], scores[row] - limit, scores[row] + limit));
       }
-      outcomes.labels = tamed.data();
+      view.labels = clamped.data();
     }
-    out.add_scores(outcomes, scores.data(), extent);
+    out.add_scores(view, scores.data(), extent);
   }
 
   Next update(State& state, const Partial& total, Context& context) const {
     return advance(state, total, options, context);
   }
 
-  std::string caveats(const State& state, const Schema& schema) const {
-    const Schema own = options.features(schema);
-    std::string lines =
-        earlier() ? unknown_to_model(schema, own) + list_new_units(schema, earlier()) : "";
+  std::string notes(const State& state, const Schema& schema) const {
+    const Schema own = options.training.features(schema);
+    std::string lines = options.training.differences(schema, own);
     if (state.unused_features > 0) {
       lines += earlier() ? fmt::format("Left out {} features that have no input in --model\n",
                                        state.unused_features)
                          : fmt::format("Left out the {} rarest features: see --sparse-inputs\n",
                                        state.unused_features);
     }
-    if (const Inputs& inputs = state.design.inputs; !inputs.compressed.empty()) {
+    if (const Inputs& inputs = state.spec.inputs; !inputs.compressed.empty()) {
       lines += fmt::format("Far outliers in {} of the features, such as {}, are compressed\n",
                            inputs.compressed.size(),
                            Encoding(own).name(inputs.numbers[inputs.compressed[0]]));
     }
-    if (state.has_wild_labels) {
+    if (state.has_label_outliers) {
       lines += options.huber() ? "Far outliers in the label sway the rmse, but not the model\n"
                                : "Far outliers in the label outweigh the other rows: if they are "
                                  "errors or codes, add --loss huber\n";
@@ -177,9 +176,9 @@ struct Mlp {
   }
 
   void finish(const State& state, Output& output) const {
-    const Schema own = options.features(output.schema);
+    const Schema own = options.training.features(output.schema);
     const Target learnt = target(output.schema);
-    const uint64_t batch = std::llround(state.course.weight) / state.course.batches.per_epoch();
+    const uint64_t batch = std::llround(state.range.weight) / state.range.batches.per_epoch();
     Json& result = output.result;
     result["rows"] = state.rows;
     result["epochs"] = state.epochs();
@@ -189,14 +188,14 @@ struct Mlp {
     result["training"] = state.training.json();
 
     output.summary =
-        fmt::format("A network of {} for {}\n{}{}", fmt::join(state.design.network.widths, "-"),
-                    learnt.text(), Encoding(own).summary(), caveats(state, output.schema));
+        fmt::format("A network of {} for {}\n{}{}", fmt::join(state.spec.network.widths, "-"),
+                    learnt.text(), Encoding(own).summary(), notes(state, output.schema));
     output.summary += fmt::format("Training on {} rows, {} epochs in batches of {}: {}\n",
                                   state.rows, state.epochs(), batch, state.training.text());
     report_validation(state.validation, output);
     report_ending("--epochs", output, options.tolerance > 0);
     learnt.describe(result);
-    describe_network(state.design, state.model(), own, output);
+    describe_network(state.spec, state.model(), own, output);
   }
 };
 

@@ -56,13 +56,13 @@ TrainedNetwork TrainedNetwork::read(const Json& result) {
   const Target target = Target::read(result);
   TrainedNetwork trained{{target.task, read_inputs(result.at("inputs"), read_columns(result))}};
   if (target.task == Task::kRegression) {
-    trained.design.labels = {result.at("output").at("center"), result["output"].at("scale")};
+    trained.spec.labels = {result.at("output").at("center"), result["output"].at("scale")};
   }
-  Network& network = trained.design.network;
+  Network& network = trained.spec.network;
   network.activation = activation_named(result.at("activation").get<std::string>());
 
   const Json& layers = result.at("layers");
-  network.widths.push_back(trained.design.inputs.size());
+  network.widths.push_back(trained.spec.inputs.size());
   for (const Json& layer : layers) {
     require(layer.at("weights").size() == network.widths.back(), "layers");
     network.widths.push_back(layer.at("biases").size());
@@ -84,16 +84,16 @@ TrainedNetwork TrainedNetwork::read(const Json& result) {
   return trained;
 }
 
-void describe_network(const MlpSpec& design, std::span<const float> parameters,
-                      const Schema& schema, Output& output) {
+void describe_network(const MlpSpec& spec, std::span<const float> parameters, const Schema& schema,
+                      Output& output) {
   Json& result = output.result;
-  result["activation"] = kActivationNames.at(static_cast<size_t>(design.network.activation));
-  if (design.task == Task::kRegression) {
-    result["output"] = {{"center", design.labels.center}, {"scale", design.labels.scale}};
+  result["activation"] = kActivationNames.at(static_cast<size_t>(spec.network.activation));
+  if (spec.task == Task::kRegression) {
+    result["output"] = {{"center", spec.labels.center}, {"scale", spec.labels.spread}};
   }
   describe_columns(schema, result);
   const Encoding encoding(schema);
-  const Inputs& inputs = design.inputs;
+  const Inputs& inputs = spec.inputs;
   Json names = Json::array();
   for (const uint32_t number : inputs.numbers) names.push_back(encoding.name(number));
   result["features"] = std::move(names);
@@ -101,7 +101,7 @@ void describe_network(const MlpSpec& design, std::span<const float> parameters,
                       {"centers", inputs.centers},
                       {"scales", inputs.scales},
                       {"compressed", inputs.compressed}};
-  output.members.emplace_back("layers", layers_text(design.network, parameters));
+  output.members.emplace_back("layers", layers_text(spec.network, parameters));
 }
 
 NetworkScorer::NetworkScorer(const Json& result) : trained_(TrainedNetwork::read(result)) {
@@ -109,11 +109,11 @@ NetworkScorer::NetworkScorer(const Json& result) : trained_(TrainedNetwork::read
 }
 
 void NetworkScorer::score(Table table, std::span<double> out) const {
-  const MlpSpec& design = trained_.design;
+  const MlpSpec& spec = trained_.spec;
   const MlpRows examples = MlpRows::encode(std::move(table), signature.features);
-  score_rows(examples, design, trained_.parameters.data(),
-             out.last(design.outputs() * examples.rows).data());
-  finish_scores(design.task, examples.rows, out);
+  score_rows(examples, spec, trained_.parameters.data(),
+             out.last(spec.outputs() * examples.rows).data());
+  finish_scores(spec.task, examples.rows, out);
 }
 
 }  // namespace bsp::apps

@@ -11,16 +11,16 @@
 namespace bsp::apps {
 
 struct TrainedNetwork {
-  MlpSpec design;
+  MlpSpec spec;
   std::vector<float> parameters;
 
   // Throws an InputError if the parts do not fit together.
   static TrainedNetwork read(const Json& result);
 };
 
-// `schema` is the one whose features the design numbers.
-void describe_network(const MlpSpec& design, std::span<const float> parameters,
-                      const Schema& schema, Output& output);
+// `schema` is the one whose features the spec's inputs refer to.
+void describe_network(const MlpSpec& spec, std::span<const float> parameters, const Schema& schema,
+                      Output& output);
 
 class NetworkScorer final : public Scorer {
  public:

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "apps/common/scratch.h"
+#include "apps/common/kernel.h"
 #include "bsp/table.h"
 
 namespace bsp::apps {
@@ -95,7 +95,7 @@ Matrix<float> NetworkPass::forward(const InputBlock& block, const Dropout& dropo
       add_dot_products(values(layer - 1, rows), own, out);
     }
     if (layer + 1 == network_.layers()) return out;
-    activate(network_.activation, out, slopes(layer, rows));
+    apply_activation(network_.activation, out, slopes(layer, rows));
     if (dropout.rate > 0) drop_out(dropout.rate, dropout.streams, out, slopes(layer, rows));
   }
 }

@@ -24,11 +24,11 @@ void Optimizer::start(std::vector<float> initial) {
 void Optimizer::step(const float* gradient) {
   ++updates;
   const auto step_part = [&](size_t from, size_t end, double strength) {
-    const ParameterSlice trainees{
+    const ParameterSlice slice{
         parameters.data() + from, first.data() + from, second.data() + from,
         gradient + from,          end - from,          static_cast<float>(strength)};
-    if (method == Method::kRprop) return rprop_step(trainees);
-    adam_step(trainees, rate * std::min(1.0, updates / kWarmUpUpdates), updates);
+    if (method == Method::kRprop) return rprop_step(slice);
+    adam_step(slice, rate * std::min(1.0, updates / kWarmUpUpdates), updates);
   };
   step_part(0, penalised, l2);
   step_part(penalised, parameters.size(), 0);

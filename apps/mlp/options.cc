@@ -7,7 +7,7 @@
 #include <cmath>
 #include <ranges>
 
-#include "apps/common/scratch.h"
+#include "apps/common/kernel.h"
 
 namespace bsp::apps {
 namespace {
@@ -35,13 +35,13 @@ std::vector<uint32_t> parse_widths(const std::string& text) {
   return widths;
 }
 
-// The rows whose gradient costs a few times what it does to clear and add up an answer.
-uint64_t worthwhile_slice(const MlpSpec& design, double entries_in_row) {
+// The number of rows whose gradient costs a few times as much as clearing and adding up a Partial.
+uint64_t worthwhile_slice(const MlpSpec& spec, double entries_in_row) {
   constexpr double kCostOfEntry = 32;  // In dense inputs.
-  const Network& network = design.network;
+  const Network& network = spec.network;
   const double units = round_up(network.widths[1], kWidthMultiple);
   const double parameters = network.parameter_count();
-  const double sparse_inputs = design.inputs.size() - design.inputs.dense;
+  const double sparse_inputs = spec.inputs.size() - spec.inputs.dense;
   const double used = std::min(sparse_inputs, kCostOfEntry * (entries_in_row + 2));
   return static_cast<uint64_t>(32 * parameters / (parameters - (sparse_inputs - used) * units));
 }
@@ -101,14 +101,14 @@ void MlpOptions::check_against(const Network& earlier) const {
   }
 }
 
-BatchPlan MlpOptions::batches(const MlpSpec& design, uint64_t rows, double entries_in_row,
+BatchPlan MlpOptions::batches(const MlpSpec& spec, uint64_t rows, double entries_in_row,
                               uint32_t partitions) const {
   if (optimizer == "rprop" && (batch.value_or(0) > 0 || local_steps > 1)) {
     throw InputError(
         "--optimizer rprop needs the gradient of all rows; leave out --batch and --local-steps");
   }
   if (optimizer == "rprop" || batch == 0) return {};
-  const uint64_t slice = worthwhile_slice(design, entries_in_row);
+  const uint64_t slice = worthwhile_slice(spec, entries_in_row);
   // Partitions that train on their own take no turns.
   const bool is_local = local_steps > 1;
   const uint64_t cheap = is_local ? partitions * slice : BatchPlan::least_size(partitions, slice);
@@ -118,8 +118,8 @@ BatchPlan MlpOptions::batches(const MlpSpec& design, uint64_t rows, double entri
   return BatchPlan::plan(rows, size, partitions, is_local ? 0 : slice);
 }
 
-// As a normal prior on the weights would have it: less the more rows, and for a regression less
-// the less noise. Uncapped, it would keep the smallest inputs from being learnt at all.
+// The default follows a normal prior on the weights: it is weaker with more rows, and for a
+// regression with less noise. It is capped, or the smallest inputs would not be learnt at all.
 double MlpOptions::penalty_strength(Task task, double weight, double loss) const {
   constexpr double kStrongest = 0.01;
   return l2.value_or(std::min(kStrongest, (task == Task::kRegression ? 5 * loss : 3) / weight));
@@ -130,15 +130,15 @@ uint64_t MlpOptions::plateau_epochs(uint64_t batches_in_epoch) const {
   return std::clamp<uint64_t>(200 * local_steps / batches_in_epoch, 2, 10 * local_steps);
 }
 
-Optimizer MlpOptions::make_optimizer(const MlpSpec& design, double weight) const {
+Optimizer MlpOptions::make_optimizer(const MlpSpec& spec, double weight) const {
   // A step of Adam moves a unit by more the more inputs it has.
-  const Network& network = design.network;
+  const Network& network = spec.network;
   const double widest = std::clamp(std::ranges::max(network.widths), kUsualWidth, 25 * kUsualWidth);
   // The correction of local steps holds only near where they start.
   const double usual = 0.01 * std::sqrt(kUsualWidth / widest) * std::min(1.0, 1.5 / local_steps);
   return {.method = optimizer == "rprop" ? Optimizer::Method::kRprop : Optimizer::Method::kAdam,
           .rate = learning_rate.value_or(usual),
-          .l2 = penalty_strength(design.task, weight, 0),
+          .l2 = penalty_strength(spec.task, weight, 0),
           .penalised = network.weight_count()};
 }
 

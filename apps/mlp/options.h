@@ -3,10 +3,9 @@
 
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "apps/common/training.h"
-#include "apps/mlp/batch_plan.h"
+#include "apps/mlp/mini_batches.h"
 #include "apps/mlp/optimizer.h"
 #include "apps/mlp/rows.h"
 
@@ -31,21 +30,16 @@ struct MlpOptions {
   void declare(Flags& flags);
   bool huber() const { return loss == "huber"; }
 
-  // The columns that the network's inputs follow: those of --model, or else the input's.
-  Schema features(const Schema& schema) const {
-    return training.model ? continued_columns(schema, training.model) : schema;
-  }
-
   // These throw an InputError at options that contradict each other or --model.
   Network network(uint32_t inputs, uint32_t outputs) const;
   void check_against(const Network& earlier) const;
-  BatchPlan batches(const MlpSpec& design, uint64_t rows, double entries_in_row,
+  BatchPlan batches(const MlpSpec& spec, uint64_t rows, double entries_in_row,
                     uint32_t partitions) const;
   // `loss` is the last epoch's mean. Here and below, `weight` is that of all rows, as given.
   double penalty_strength(Task task, double weight, double loss) const;
   // Over how many epochs --tolerance is judged.
   uint64_t plateau_epochs(uint64_t batches_in_epoch) const;
-  Optimizer make_optimizer(const MlpSpec& design, double weight) const;
+  Optimizer make_optimizer(const MlpSpec& spec, double weight) const;
 };
 
 }  // namespace bsp::apps

@@ -4,7 +4,7 @@
 #include <array>
 #include <numeric>
 
-#include "apps/common/scratch.h"
+#include "apps/common/kernel.h"
 
 namespace bsp::apps {
 namespace {
@@ -61,27 +61,27 @@ void copy_by_output(Matrix<const float> scores, size_t outputs, T* out, size_t s
 }
 
 // Replaces the scores by the derivatives of the loss, which it returns.
-double judge(const MlpRows& examples, const MlpSpec& design, const MiniBatch& lesson,
-             std::span<const uint32_t> rows, Matrix<float> scores) {
+double differentiate_loss(const MlpRows& examples, const MlpSpec& spec, const MiniBatch& mini_batch,
+                          std::span<const uint32_t> rows, Matrix<float> scores) {
   std::array<float, kBlockRows> labels;
   std::array<float, kBlockRows> weights;
-  const double per_scale = 1 / design.labels.scale;
+  const double per_scale = 1 / spec.labels.spread;
   for (size_t place = 0; place < rows.size(); ++place) {
     const size_t row = rows[place];
-    labels[place] = standardised(examples.labels[row], design.labels.center, per_scale);
-    weights[place] = lesson.factor * (examples.weights.empty() ? 1 : examples.weights[row]);
-    if (!lesson.huber) continue;
+    labels[place] = standardised(examples.labels[row], spec.labels.center, per_scale);
+    weights[place] = mini_batch.factor * (examples.weights.empty() ? 1 : examples.weights[row]);
+    if (!mini_batch.huber) continue;
     const float score = scores.row(place)[0];
     labels[place] = std::clamp(labels[place], score - kHuberLimit, score + kHuberLimit);
   }
-  const LabelView<float> outcomes{design.task, design.outputs(), rows.size(), labels.data(),
-                                  weights.data()};
+  const LabelView<float> view{spec.task, spec.outputs(), rows.size(), labels.data(),
+                              weights.data()};
   thread_local Scratch<float> scratch;
-  float* values = scratch.take(outcomes.outputs * rows.size());
-  copy_by_output(scores, outcomes.outputs, values, rows.size());
-  const double loss = activate(outcomes, values);
-  differentiate<float>(outcomes, values, values, nullptr);
-  for (size_t k = 0; k < outcomes.outputs; ++k) {
+  float* values = scratch.take(view.outputs * rows.size());
+  copy_by_output(scores, view.outputs, values, rows.size());
+  const double loss = activate(view, values);
+  differentiate<float>(view, values, values, nullptr);
+  for (size_t k = 0; k < view.outputs; ++k) {
     for (size_t row = 0; row < rows.size(); ++row)
       scores.row(row)[k] = values[k * rows.size() + row];
   }
@@ -90,45 +90,22 @@ double judge(const MlpRows& examples, const MlpSpec& design, const MiniBatch& le
 
 }  // namespace
 
-LabelScale LabelScale::of(const Schema& schema, Task task) {
-  if (task != Task::kRegression) return {};
-  const Column& label = schema.columns[schema.find(Column::Role::kLabel).value()];
-  if (!std::isfinite(label.stddev))
-    throw InputError("the label is too large to square; rescale it");
-  return {label.mean, label.stddev > 0 ? label.stddev : 1};
-}
-
-void MlpRows::set_outcomes(LabelledRows from) {
+void MlpRows::set_labels(LabelledRows from) {
+  weight = from.total_weight();
   labels = std::move(from.labels);
   weights = std::move(from.weights);
-  weight = weights.empty() ? static_cast<double>(rows)
-                           : std::accumulate(weights.begin(), weights.end(), 0.0);
 }
 
 MlpRows MlpRows::encode(Table table, const Schema& schema) {
   const Encoding encoding(schema);
   const std::vector<ColumnStorage> stored = ColumnStorage::of_columns(schema);
-  const size_t columns = stored.size();
   MlpRows examples{.rows = table.rows};
   if (table.rows == 0) return examples;
   examples.sparse = encoding.take_sparse(table);
-  examples.dense.reserve(table.rows * columns);
-  constexpr size_t kTransposed = 64;  // Rows at a time, within the cache.
-  for (size_t first = 0; first < table.rows; first += kTransposed) {
-    const size_t last = std::min<size_t>(first + kTransposed, table.rows);
-    examples.dense.resize(last * columns);
-    for (size_t j = 0; j < columns; ++j) {
-      const size_t index = encoding.dense_columns()[j];
-      const double origin = stored[j].origin;
-      const double scale = 1 / stored[j].unit;
-      const double* cells = table.numbers[index].data();
-      for (size_t row = first; row < last; ++row) {
-        examples.dense[row * columns + j] =
-            standardised(filled(cells[row], schema.columns[index]), origin, scale,
-                         std::numeric_limits<float>::max());
-      }
-    }
-  }
+  examples.dense = encoding.dense_rows<float>(table, stored.size(), [&](size_t j, double value) {
+    return standardised(value, stored[j].origin, 1 / stored[j].unit,
+                        std::numeric_limits<float>::max());
+  });
   return examples;
 }
 
@@ -151,35 +128,58 @@ void MlpRows::shuffle(Random random) {
   sparse = select_rows({.sparse = std::move(sparse)}, order).sparse;
 }
 
-void score_rows(const MlpRows& examples, const MlpSpec& design, const float* parameters,
+RowSample MlpRows::sample(const Inputs& inputs, const Schema& schema, double share) const {
+  constexpr double kSampledRows = 512;
+  const size_t count = std::min<size_t>(rows, std::ceil(share * kSampledRows));
+  const std::vector<ColumnStorage> stored = ColumnStorage::of_columns(schema);
+  RowSample sample;
+  sample.cells.resize(count * inputs.dense);
+  sample.labels.assign(labels.data(), labels.data() + count);
+  for (size_t row = 0; row < count; ++row) {
+    double* out = sample.cells.data() + row * inputs.dense;
+    for (size_t j = 0; j < inputs.columns; ++j) {
+      out[j] = stored[j].origin + stored[j].unit * dense[row * inputs.columns + j];
+    }
+    if (inputs.dense == inputs.columns) continue;
+    for (size_t entry = sparse.offsets[row]; entry < sparse.offsets[row + 1]; ++entry) {
+      const uint32_t input = inputs.find(sparse.indices[entry]);
+      if (input < inputs.dense) out[input] = sparse.values[entry];
+    }
+  }
+  return sample;
+}
+
+void score_rows(const MlpRows& examples, const MlpSpec& spec, const float* parameters,
                 double* out) {
-  NetworkPass pass(design.network, parameters);
+  NetworkPass pass(spec.network, parameters);
   std::array<uint32_t, kBlockRows> numbers;
   for (size_t first = 0; first < examples.rows; first += kBlockRows) {
     const auto rows = std::span(numbers).first(std::min<size_t>(kBlockRows, examples.rows - first));
     std::iota(rows.begin(), rows.end(), first);
-    copy_by_output(pass.forward(gather(examples, design.inputs, rows)), design.outputs(),
-                   out + first, examples.rows);
+    copy_by_output(pass.forward(gather(examples, spec.inputs, rows)), spec.outputs(), out + first,
+                   examples.rows);
   }
-  if (design.task != Task::kRegression) return;
+  if (spec.task != Task::kRegression) return;
   for (double& score : std::span(out, examples.rows)) {
-    score = design.labels.center + design.labels.scale * score;
+    score = spec.labels.center + spec.labels.spread * score;
   }
 }
 
-double add_gradient(const MlpRows& examples, const MlpSpec& design, const float* parameters,
-                    const MiniBatch& lesson, float* gradient) {
-  NetworkPass pass(design.network, parameters);
+double add_gradient(const MlpRows& examples, const MlpSpec& spec, const float* parameters,
+                    const MiniBatch& mini_batch, float* gradient) {
+  NetworkPass pass(spec.network, parameters);
   std::vector<Random> streams;
   double loss = 0;
-  for (size_t first = 0; first < lesson.rows.size(); first += kBlockRows) {
-    const auto rows = lesson.rows.subspan(first, std::min(kBlockRows, lesson.rows.size() - first));
+  for (size_t first = 0; first < mini_batch.rows.size(); first += kBlockRows) {
+    const auto rows =
+        mini_batch.rows.subspan(first, std::min(kBlockRows, mini_batch.rows.size() - first));
     streams.clear();
-    for (size_t place = 0; lesson.dropout > 0 && place < rows.size(); ++place) {
-      streams.emplace_back(lesson.dropout_seed, 0, rows[place]);
+    for (size_t place = 0; mini_batch.dropout > 0 && place < rows.size(); ++place) {
+      streams.emplace_back(mini_batch.dropout_seed, 0, rows[place]);
     }
-    const InputBlock block = gather(examples, design.inputs, rows);
-    loss += judge(examples, design, lesson, rows, pass.forward(block, {lesson.dropout, streams}));
+    const InputBlock block = gather(examples, spec.inputs, rows);
+    loss += differentiate_loss(examples, spec, mini_batch, rows,
+                               pass.forward(block, {mini_batch.dropout, streams}));
     pass.backward(block, gradient);
   }
   return loss;

@@ -11,14 +11,6 @@
 
 namespace bsp::apps {
 
-// A regression learns (label - center) / scale, so that one learning rate suits all units.
-struct LabelScale {
-  double center = 0;
-  double scale = 1;
-
-  static LabelScale of(const Schema& schema, Task task);
-};
-
 struct MlpRows {
   uint64_t rows = 0;
   std::vector<float> dense;     // The numeric columns, as ColumnStorage says, row after row.
@@ -28,8 +20,10 @@ struct MlpRows {
   double weight = 0;            // Of them all.
 
   static MlpRows encode(Table table, const Schema& schema);
-  void set_outcomes(LabelledRows from);
+  void set_labels(LabelledRows from);
   void shuffle(Random random);
+  // The partition's `share` of the sample. The rows must have been shuffled.
+  RowSample sample(const Inputs& inputs, const Schema& schema, double share) const;
 };
 
 // All of a model but its parameters.
@@ -37,10 +31,10 @@ struct MlpSpec {
   Task task = Task::kRegression;
   Inputs inputs;
   Network network;
-  LabelScale labels;
+  Scale labels;
 
   size_t outputs() const { return network.widths.back(); }
-  LabelView<double> outcomes(const MlpRows& examples) const {
+  LabelView<double> label_view(const MlpRows& examples) const {
     return {task, outputs(), examples.rows, examples.labels.data(),
             examples.weights.empty() ? nullptr : examples.weights.data()};
   }
@@ -50,8 +44,7 @@ struct MlpSpec {
 inline constexpr float kHuberLimit = 1;
 
 // Writes examples.rows scores for each output in turn. A regression's are in the label's units.
-void score_rows(const MlpRows& examples, const MlpSpec& design, const float* parameters,
-                double* out);
+void score_rows(const MlpRows& examples, const MlpSpec& spec, const float* parameters, double* out);
 
 struct MiniBatch {
   std::span<const uint32_t> rows;
@@ -62,7 +55,7 @@ struct MiniBatch {
 };
 
 // Returns the weighted sum of the rows' losses, and adds its derivatives to `gradient`.
-double add_gradient(const MlpRows& examples, const MlpSpec& design, const float* parameters,
-                    const MiniBatch& lesson, float* gradient);
+double add_gradient(const MlpRows& examples, const MlpSpec& spec, const float* parameters,
+                    const MiniBatch& mini_batch, float* gradient);
 
 }  // namespace bsp::apps

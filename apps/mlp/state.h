@@ -1,13 +1,13 @@
-// The master's side of training: what it knows, and how each step's answer moves it on.
+// The master's side of training: its state, and how each step's sums advance it.
 #pragma once
 
 #include <cstdint>
 #include <vector>
 
-#include "apps/common/label_sums.h"
-#include "apps/mlp/gradient.h"
+#include "apps/common/labels.h"
+#include "apps/mlp/inputs.h"
+#include "apps/mlp/mini_batches.h"
 #include "apps/mlp/options.h"
-#include "apps/mlp/outliers.h"
 
 namespace bsp::apps {
 
@@ -18,9 +18,9 @@ struct MlpState {
   Phase phase = Phase::kCount;
   uint64_t rows = 0;
   uint64_t unused_features = 0;  // Sparse ones that occur, but have no input.
-  bool has_wild_labels = false;
-  MlpSpec design;
-  BatchRange course;  // The next one.
+  bool has_label_outliers = false;
+  MlpSpec spec;
+  BatchRange range;  // The next one.
   Optimizer optimizer;
   std::vector<float> gradient;  // For kLocal.
   std::vector<float> average;
@@ -35,7 +35,7 @@ struct MlpState {
   Metrics training;
   Metrics validation;
 
-  uint64_t epochs() const { return course.first / course.batches.per_epoch(); }
+  uint64_t epochs() const { return range.first / range.batches.per_epoch(); }
   const std::vector<float>& model() const { return best.empty() ? average : best; }
 };
 
@@ -43,7 +43,7 @@ struct MlpSums {
   Sum<double> weight;  // Of the partitions that answered, which with --min-ratio are not all.
   LabelSums labels;
   FeatureCounts counts;
-  InputSums spreads;
+  InputSums input_sums;
   RowSample sample;
   Sum<double> loss;
   SumArray<float> gradient;

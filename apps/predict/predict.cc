@@ -151,7 +151,7 @@ struct Predict {
     if (!figures.empty()) {
       output.summary += fmt::format("On {} labelled rows: {}\n", metrics.rows, metrics.text());
     }
-    const Column& label = schema.columns[schema.find(Column::Role::kLabel).value()];
+    const Column& label = label_column(schema);
     if (label.count > metrics.rows) {
       output.summary +=
           fmt::format("The metrics leave out {} rows whose '{}' the model does not know{}\n",

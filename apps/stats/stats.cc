@@ -4,10 +4,9 @@
 
 #include <array>
 #include <ranges>
-#include <span>
 
-#include "apps/common/used_features.h"
-#include "apps/stats/moments.h"
+#include "apps/common/column_stats.h"
+#include "apps/common/sparse.h"
 #include "bsp/bsp.h"
 
 namespace bsp::apps {
@@ -19,39 +18,16 @@ constexpr std::string_view kSummaryLine =
     "{1:<{0}} {2:>10} {3:>8} {4:>12} {5:>12} {6:>12} {7:>12}\n";
 constexpr double kUnknown = std::numeric_limits<double>::quiet_NaN();
 
-// Of the entries that some rows store, and so only of the features that they have.
-struct SparseMoments {
-  std::vector<uint32_t> features;  // Rising.
-  std::vector<Moments> moments;
-
-  void measure(const SparseRows& rows, size_t width) {
-    std::vector<uint32_t> numbers = rows.indices;
-    UsedFeatures used = renumber(numbers, width);
-    std::vector<Moments> all(used.features.size());
-    for (size_t i = 0; i < numbers.size(); ++i) all[numbers[i]].add(rows.values[i]);
-    for (size_t i = 0; i < numbers.size(); ++i) {
-      Moments& feature = all[numbers[i]];
-      feature.add_deviation(rows.values[i] - feature.mean());
+// Of the stored entries only, without the zeros.
+PerFeature<Moments> measure_entries(const SparseRows& rows) {
+  return PerFeature<Moments>::of(rows, [&](const auto& moments_of) {
+    for (size_t i = 0; i < rows.values.size(); ++i) moments_of(i).add(rows.values[i]);
+    for (size_t i = 0; i < rows.values.size(); ++i) {
+      Moments& moments = moments_of(i);
+      moments.add_deviation(rows.values[i] - moments.mean());
     }
-    features = std::move(used.features);
-    for (const uint32_t number : used.numbers) moments.push_back(all[number]);
-  }
-
-  // From the back, in place.
-  void reduce(const SparseMoments& other) {
-    std::vector<uint32_t> both;
-    both.reserve(features.size() + other.features.size());
-    std::ranges::set_union(features, other.features, std::back_inserter(both));
-    moments.resize(both.size());
-    for (size_t next = both.size(), ours = features.size(), theirs = other.features.size();
-         theirs > 0;) {
-      const uint32_t feature = both[--next];
-      moments[next] = ours > 0 && features[ours - 1] == feature ? moments[--ours] : Moments();
-      if (other.features[theirs - 1] == feature) moments[next].merge(other.moments[--theirs]);
-    }
-    features = std::move(both);
-  }
-};
+  });
+}
 
 // Writes text, since a million columns as Json would take seconds and a gigabyte.
 class ColumnList {
@@ -135,7 +111,7 @@ class ColumnList {
 struct Stats {
   struct State {
     std::vector<Moments> columns;
-    SparseMoments sparse;
+    PerFeature<Moments> sparse;
     SumArray<uint64_t> missing_texts;  // Only in a fold or a bag: otherwise the schema has them.
   };
   using Partial = State;
@@ -159,7 +135,7 @@ struct Stats {
   void compute(const Table& table, const State&, Partial& out, Context& context) const {
     for (const std::vector<double>& cells : table.numbers)
       out.columns.push_back(Moments::of(cells));
-    out.sparse.measure(table.sparse, context.schema.sparse_features);
+    out.sparse = measure_entries(table.sparse);
     if (!context.schema.is_sample) return;
     out.missing_texts.resize(table.codes.size());
     for (size_t i = 0; i < table.codes.size(); ++i)
@@ -167,7 +143,7 @@ struct Stats {
   }
 
   void combine(Partial& into, const Partial& next) const {
-    for (size_t i = 0; i < into.columns.size(); ++i) into.columns[i].merge(next.columns[i]);
+    for (size_t i = 0; i < into.columns.size(); ++i) into.columns[i].reduce(next.columns[i]);
   }
 
   Next update(State& state, Partial& total, Context&) const {
@@ -194,7 +170,7 @@ struct Stats {
     const auto& [features, moments] = state.sparse;
     for (size_t i = 0, next = 0; i < schema.sparse_features; ++i) {
       Moments feature = next < features.size() && features[next] == i ? moments[next++] : Moments();
-      feature.merge(Moments::of_zeros(schema.rows - feature.count));
+      feature.reduce(Moments::of_zeros(schema.rows - feature.count));
       list.add(fmt::format_int(i + schema.index_base).c_str(), schema.rows, &feature);
     }
     list.close();

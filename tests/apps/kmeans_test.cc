@@ -322,6 +322,20 @@ TEST_F(Kmeans, RefusesMoreCentersThanItCanHold) {
               HasSubstr("over the limit"));
 }
 
+TEST_F(Kmeans, RefusesDatesAndTimesUnlessTheyAreIgnoredOrCategories) {
+  for (const char* text : {"x,when\n1,2024-01-05\n2,2024-03-09\n3,2024-01-05\n4,2024-03-09\n",
+                           "x,when\n1,08:15:00\n2,17:40:00\n3,08:15:00\n4,17:40:00\n"}) {
+    const std::string rows = file(text);
+    EXPECT_THAT(refusal({"kmeans", {rows}, {{"k", "2"}}}),
+                HasSubstr("'when' holds dates or times"));
+    EXPECT_EQ(run({"kmeans", {rows}, {{"k", "2"}, {"ignore", "when"}}}).result["features"],
+              Json{"x"});
+    EXPECT_EQ(
+        run({"kmeans", {rows}, {{"k", "2"}, {"categorical", "when"}}}).result["features"].size(),
+        3);
+  }
+}
+
 TEST_F(SharedKmeans, MatchesTheReferenceOverTwentySeeds) {
   const std::map<std::string, std::string> labels = {{"csv/winequality-red.csv", "quality"},
                                                      {"csv/iris.csv", "species"},

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "apps/mlp/batch_plan.h"
+#include "apps/mlp/mini_batches.h"
 #include "apps/mlp/optimizer.h"
 #include "apps/mlp/rows.h"
 
@@ -38,8 +38,8 @@ struct Problem {
     }
     inputs.prepare(std::vector<ColumnStorage>(columns));
     widths.insert(widths.begin(), inputs.size());
-    design = {task, inputs, {widths, activation}};
-    parameters = design.network.initial_parameters(random);
+    spec = {task, inputs, {widths, activation}};
+    parameters = spec.network.initial_parameters(random);
 
     examples = {.rows = kRows, .sparse = {.offsets = {0}}};
     for (uint32_t row = 0; row < kRows; ++row) {
@@ -60,7 +60,7 @@ struct Problem {
   }
 
   double plain_loss(const std::vector<double>& at) const {
-    const Network& network = design.network;
+    const Network& network = spec.network;
     double loss = 0;
     for (size_t row = 0; row < kRows; ++row) {
       std::vector<double> values = cells[row];
@@ -83,14 +83,14 @@ struct Problem {
   }
 
   double loss_of(std::vector<double> scores, double label) const {
-    if (design.task == Task::kRegression) return std::pow(scores[0] - label, 2) / 2;
-    if (design.task == Task::kBinary) scores.insert(scores.begin(), 0);
+    if (spec.task == Task::kRegression) return std::pow(scores[0] - label, 2) / 2;
+    if (spec.task == Task::kBinary) scores.insert(scores.begin(), 0);
     double sum = 0;
     for (const double score : scores) sum += std::exp(score);
     return std::log(sum) - scores[static_cast<size_t>(label)];
   }
 
-  MlpSpec design;
+  MlpSpec spec;
   std::vector<float> parameters;
   MlpRows examples;
   std::vector<std::vector<double>> cells;
@@ -103,7 +103,7 @@ TEST_P(MlpArithmetic, TheGradientIsThatOfTheLoss) {
                                  Problem(Task::kMulticlass, 2, {3}, Activation::kRelu),
                                  Problem(Task::kRegression, 100, {5, 100, 1}, Activation::kRelu)}) {
     std::vector<float> gradient(problem.parameters.size());
-    const double loss = add_gradient(problem.examples, problem.design, problem.parameters.data(),
+    const double loss = add_gradient(problem.examples, problem.spec, problem.parameters.data(),
                                      {problem.rows}, gradient.data());
     std::vector<double> at(problem.parameters.begin(), problem.parameters.end());
     const double plain = problem.plain_loss(at);
@@ -123,11 +123,11 @@ TEST_P(MlpArithmetic, TheGradientHoldsWithDropout) {
   std::vector<float> gradient(problem.parameters.size());
   std::vector<float> unused = gradient;
   const auto loss = [&](double rate, std::vector<float>& out) {
-    return add_gradient(problem.examples, problem.design, problem.parameters.data(),
+    return add_gradient(problem.examples, problem.spec, problem.parameters.data(),
                         {problem.rows, 1, rate, 9}, out.data());
   };
   EXPECT_GT(std::abs(loss(0.4, gradient) - loss(0, unused)), 0.1);
-  const Network& network = problem.design.network;
+  const Network& network = problem.spec.network;
   for (size_t layer = 0; layer < network.layers(); ++layer) {
     for (const size_t i : {network.weight_at(layer, 1, 2), network.biases_at(layer)}) {
       problem.parameters[i] += 0.01F;

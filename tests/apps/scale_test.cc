@@ -4,7 +4,7 @@
 #include <cmath>
 #include <functional>
 
-#include "apps/common/scale.h"
+#include "apps/common/column_stats.h"
 #include "bsp/random.h"
 #include "tests/apps/harness.h"
 

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "apps/common/sparse.h"
 #include "apps/linear/sparse_sum.h"
 #include "tests/apps/linear_data.h"
 
@@ -62,19 +63,19 @@ TEST(Objective, SlopesAndCurvaturesAreTheLossesDerivatives) {
     const size_t outputs = task == apps::Task::kMulticlass ? 3 : 1;
     const Row labels{0, 1, 1, 0, 1};
     const Row weights{1, 2, 0, 0.5, 3};
-    const apps::LabelView<double> outcomes{task, outputs, 5, labels.data(), weights.data()};
+    const apps::LabelView<double> view{task, outputs, 5, labels.data(), weights.data()};
     Row scores(outputs * 5);
     for (size_t i = 0; i < scores.size(); ++i) scores[i] = 3 * std::sin(i);
     Row slopes = scores;
     Row curvatures = scores;
-    const double loss = activate(outcomes, slopes.data());
-    differentiate(outcomes, slopes.data(), slopes.data(), curvatures.data());
+    const double loss = activate(view, slopes.data());
+    differentiate(view, slopes.data(), slopes.data(), curvatures.data());
     for (size_t i = 0; i < scores.size(); ++i) {
       constexpr double kStep = 1e-4;
       const auto loss_at = [&](double change) {
         Row moved = scores;
         moved[i] += change;
-        return activate(outcomes, moved.data());
+        return activate(view, moved.data());
       };
       EXPECT_NEAR(slopes[i], (loss_at(kStep) - loss_at(-kStep)) / 2 / kStep, 1e-7);
       EXPECT_NEAR(curvatures[i], (loss_at(kStep) + loss_at(-kStep) - 2 * loss) / kStep / kStep,
@@ -104,6 +105,47 @@ TEST(SparseSum, HasTheBitsOfASumArray) {
     }
     EXPECT_TRUE(std::ranges::equal(lists[0].all(), arrays[0])) << gap;
   }
+}
+
+TEST(PerFeature, MergesTheFeaturesOfAllPartitions) {
+  using Sums = apps::PerFeature<Sum<double>>;
+  const auto sums_of = [](const SparseRows& rows) {
+    return Sums::of(rows, [&](const auto& sum_of) {
+      for (size_t entry = 0; entry < rows.values.size(); ++entry)
+        sum_of(entry) += rows.values[entry];
+    });
+  };
+  Sums total = sums_of({});
+  total.reduce(sums_of({{0, 2, 4}, {7, 4'000'000'000, 2, 7}, {1, 2, 4, 8}}));
+  total.reduce(sums_of({}));
+  total.reduce(sums_of({{0, 3}, {0, 7, 9}, {16, 32, 64}}));
+  EXPECT_THAT(total.features, testing::ElementsAre(0, 2, 7, 9, 4'000'000'000));
+  EXPECT_EQ(Row(total.values.begin(), total.values.end()), (Row{16, 4, 41, 64, 2}));
+}
+
+TEST(Encoding, LaysOutNumbersAndThenIndicators) {
+  const Schema schema{
+      .rows = 2,
+      .columns = {
+          {.name = "y", .role = Column::Role::kLabel, .count = 2},
+          {.name = "town", .type = Column::Type::kText, .count = 2, .categories = {"a", "b"}},
+          {.name = "empty", .missing = 2},
+          {.name = "x", .count = 1, .missing = 1, .mean = 5}}};
+  Table table{
+      .rows = 2, .numbers = {{0, 1}, {}, {NAN, NAN}, {5, NAN}}, .codes = {{}, {1, 0}, {}, {}}};
+  const apps::Encoding encoding(schema);
+  std::vector<std::string> names;
+  for (size_t feature = 0; feature < encoding.width(); ++feature)
+    names.push_back(encoding.name(feature));
+  EXPECT_THAT(names, testing::ElementsAre("x", "town=a", "town=b", "x:missing"));
+  EXPECT_THAT(encoding.text_features(), testing::ElementsAre(testing::FieldsAre("town", 1, 3)));
+  EXPECT_EQ(encoding.dense_rows<double>(table, 2, [](size_t, double x) { return 2 * x; }),
+            (Row{10, 0, 10, 0}));
+  EXPECT_THAT(encoding.take_sparse(table).indices, testing::ElementsAre(1, 0, 2));
+  EXPECT_EQ(encoding.summary(),
+            "Left out, as they have no values: empty\n"
+            "One feature for each category: town (2)\n"
+            "Gaps filled with the mean, plus an indicator: x\n");
 }
 
 class Training : public LinearTest {

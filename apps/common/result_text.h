@@ -1,14 +1,26 @@
+// Text for result.json and for the summary.
 #pragma once
 
 #include <fmt/format.h>
 
 #include <functional>
-#include <iterator>
 #include <string>
+#include <vector>
 
 #include "bsp/output.h"
 
-namespace bsp::apps::gbdt {
+namespace bsp::apps {
+
+// A line of the summary with the first few names, or nothing if there are none.
+inline std::string listing(std::string_view title, std::vector<std::string> names) {
+  constexpr size_t kMostNames = 20;
+  if (names.empty()) return "";
+  if (names.size() > kMostNames) {
+    names[kMostNames] = fmt::format("and {} more", names.size() - kMostNames);
+    names.resize(kMostNames + 1);
+  }
+  return fmt::format("{}: {}\n", title, fmt::join(names, ", "));
+}
 
 // JSON text with a value for each item. Floats always show that they are, as XGBoost demands.
 template <class Items, class Get = std::identity>
@@ -31,4 +43,4 @@ std::string json_array(const Items& items, Get get = {}) {
   return text += ']';
 }
 
-}  // namespace bsp::apps::gbdt
+}  // namespace bsp::apps

@@ -1,10 +1,11 @@
-#include "apps/stats/moments.h"
+#include "apps/common/column_stats.h"
 
 #include <array>
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "apps/stats/moments.cc"
+#define HWY_TARGET_INCLUDE "apps/common/column_stats.cc"
 #include <hwy/foreach_target.h>  // Compiles this file once for each instruction set.
+
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();

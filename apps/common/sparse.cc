@@ -1,19 +1,16 @@
-#include "apps/common/used_features.h"
+#include "apps/common/sparse.h"
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <bit>
 #include <numeric>
 
-#include "apps/common/scratch.h"
+#include "apps/common/kernel.h"
 #include "bsp/key_index.h"
-#include "bsp/table.h"
 
 namespace bsp::apps {
 namespace {
 
-// An array over all features is affordable up to this width, or up to so many for each entry.
+// An array over all features is affordable up to kAnyWidth, or up to kWidthOfEntry for each entry.
 constexpr uint64_t kAnyWidth = 1 << 21;
 constexpr uint64_t kWidthOfEntry = 32;
 
@@ -39,8 +36,7 @@ void check_width(uint64_t width, uint64_t entries) {
   throw InputError(fmt::format(
       "the model would have {} features, one for every index up to the highest, but the input has "
       "at most {} entries; renumber the features or hash them below {}, or use fm or mlp, which "
-      "keep "
-      "only those that occur",
+      "keep only those that occur",
       width, entries, kAnyWidth));
 }
 

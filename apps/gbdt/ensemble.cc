@@ -1,4 +1,4 @@
-#include "apps/gbdt/class_leaves.h"
+#include "apps/gbdt/ensemble.h"
 
 #include <algorithm>
 

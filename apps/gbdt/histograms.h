@@ -1,15 +1,58 @@
-// A step that grows a tree for many classes: the nodes that it asks about, and the weight of each
-// class in each of their bins.
+// The messages of a step that grows a tree: the nodes that the master asks about, and what the
+// workers' rows add to their histograms.
 #pragma once
 
 #include <cstdint>
 #include <span>
 #include <vector>
 
+#include "apps/common/sparse.h"
+#include "apps/gbdt/binning.h"
 #include "bsp/reduce.h"
 
 namespace bsp::apps::gbdt {
 
+struct NodeRequest {
+  std::vector<uint32_t> nodes;  // Heaviest first.
+  // Empty for whole histograms. Otherwise each node has equally many of these dense features, and
+  // its histogram only their cells: see Binning::drawn_cell().
+  std::vector<uint32_t> places;
+};
+
+// A node with few rows would have a histogram of nearly all zeros, so its rows are listed instead.
+// Each partition decides for itself where the list takes over.
+struct NodeSums {
+  struct Row {
+    uint32_t node = 0;  // Its place among the nodes of the step.
+    uint32_t cells = 0;
+    GradientPair gradient = 0;
+  };
+
+  SumArray<GradientPair> histograms;  // Of the first nodes.
+  Concatenated<Row> rows;
+  Concatenated<uint32_t> cells;  // Row after row.
+};
+
+// The listed rows, by node.
+class ListedRows {
+ public:
+  ListedRows(const NodeSums& sums, size_t nodes);
+
+  void add(size_t node, GradientPair* histogram) const { apply(node, 1, histogram); }
+  void subtract(size_t node, GradientPair* histogram) const { apply(node, -1, histogram); }
+
+ private:
+  struct Row {
+    GradientPair gradient;
+    std::span<const uint32_t> cells;
+  };
+
+  void apply(size_t node, int sign, GradientPair* histogram) const;
+
+  std::vector<std::vector<Row>> nodes_;
+};
+
+// The nodes of a tree for many classes. Their histograms hold the weight of each class in each bin.
 struct ClassRequest {
   struct Feature {
     uint32_t place = 0;  // In Binning::features, which has the other two.
@@ -42,11 +85,9 @@ struct ClassSums {
   };
 
   SumArray<uint32_t> histograms;  // Of the nodes that are not listed; in each cell, every class.
-  std::vector<List> lists;
-  std::vector<Row> rows;
-  std::vector<uint64_t> entries;  // A cell in the high half, and a row of the list in the low.
-
-  void append_lists(const ClassSums& next);
+  Concatenated<List> lists;
+  Concatenated<Row> rows;
+  Concatenated<uint64_t> entries;  // A cell in the high half, and a row of the list in the low.
 };
 
 struct ClassWeight {
@@ -58,7 +99,7 @@ struct ClassWeight {
 // The master's view of a step's ClassSums, which is alike for listed and for summed nodes.
 class ClassHistograms {
  public:
-  ClassHistograms(const ClassRequest& wanted, const ClassSums& sums);
+  ClassHistograms(const ClassRequest& request, const ClassSums& sums);
 
   // The node's total, and then each feature's weights by rising bin. A class may come several times
   // in a bin, or not at all. Valid until the next call.
@@ -73,7 +114,7 @@ class ClassHistograms {
   void read_summed(size_t node);
   void read_listed(size_t node);
 
-  const ClassRequest& wanted_;
+  const ClassRequest& request_;
   const ClassSums& sums_;
   std::vector<size_t> starts_;            // Of each node, in ClassSums::histograms.
   std::vector<std::vector<List>> lists_;  // By node.

@@ -1,3 +1,4 @@
+// What the apps' inner loops share: working memory, and the choice of an instruction set.
 #pragma once
 
 #include <cstddef>
@@ -27,5 +28,17 @@ class Scratch {
  private:
   std::vector<T> buffer_;
 };
+
+// A function that Highway compiles once for each instruction set. A header declares it with
+// `extern Kernel<void(float x)> name;`. The source file defines `name` in HWY_NAMESPACE, and then,
+// under HWY_ONCE, says BSP_DEFINE_KERNEL(name). Each call goes to the job's instruction set.
+template <class Signature>
+using Kernel = Signature* const;
+
+#define BSP_DEFINE_KERNEL(name)                                          \
+  HWY_EXPORT(name);                                                      \
+  decltype(name) name = []<class... Arguments>(Arguments... arguments) { \
+    return HWY_DYNAMIC_DISPATCH(name)(arguments...);                     \
+  }
 
 }  // namespace bsp::apps
