@@ -19,6 +19,7 @@ inline constexpr char @name@[] = R"embedded(@text@)embedded";
 endfunction()
 
 bsp_add_folder(deploy/process COLD)
+bsp_add_folder(deploy/console COLD)
 bsp_add_folder(deploy/job COLD)
 
 bsp_add_folder(deploy/backends/local COLD)

@@ -16,7 +16,7 @@
 #include "deploy/job/apps.h"
 #include "deploy/job/job.h"
 #include "deploy/watch/ui/ui.h"
-#include "deploy/watch/web/listen.h"
+#include "deploy/watch/web/web.h"
 #include "io/net/secret.h"
 #include "io/uv/uv_loop.h"
 

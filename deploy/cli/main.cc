@@ -7,8 +7,8 @@
 #include <cstdlib>
 #include "deploy/cli/commands.h"
 #include "deploy/cli/help.h"
+#include "deploy/console/screen.h"
 #include "deploy/process/child.h"
-#include "deploy/watch/terminal/screen.h"
 
 namespace bsp::deploy {
 namespace {

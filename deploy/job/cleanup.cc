@@ -23,8 +23,10 @@ void leave_files(const proto::Spec& spec, Status status, bool is_resumable,
   // A resumed run may have been done already, and have had its folders made again.
   if (status == Status::kDone) return coord::remove_run_files(storage, spec);
   const auto page = make_page != nullptr ? make_page() : nullptr;
-  const std::string log =
-      runtime::merge_segments(storage, coord::work_folder(spec), "", page.get());
+  const std::string log = runtime::merge_segments(storage, coord::work_folder(spec), "",
+                                                  [&page](const coord::Event& event) {
+                                                    if (page) page->add(event);
+                                                  });
   if (!is_resumable) coord::remove_run_files(storage, spec);
   // The log must not replace that of an earlier result.
   if (log.empty() || storage.stat(spec.output() + "/" + coord::kSuccessFile)) return;

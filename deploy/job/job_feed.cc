@@ -8,7 +8,6 @@
 #include "coordinator/control/publishing.h"
 #include "coordinator/control/znodes.h"
 #include "deploy/job/backlog_sampler.h"
-#include "runtime/telemetry/report_page.h"
 #include "runtime/watch/job_view.h"
 
 namespace bsp::deploy {
@@ -28,14 +27,10 @@ uint64_t size_of(const io::Descriptor& file) {
 }
 
 watch::JobView earlier_launches(const proto::Spec& spec) {
-  struct Reader final : runtime::ReportPage {
-    void add(const coord::Event& event) override { view.add(event); }
-    double earlier_seconds() const override { return view.earlier_seconds; }
-    std::string html() const override { return ""; }
-    watch::JobView view;
-  } reader;
-  runtime::merge_segments(io::any_storage(), coord::work_folder(spec), "", &reader);
-  return std::move(reader.view);
+  watch::JobView view;
+  runtime::merge_segments(io::any_storage(), coord::work_folder(spec), "",
+                          [&view](const coord::Event& event) { view.add(event); });
+  return view;
 }
 
 }  // namespace

@@ -193,8 +193,10 @@ void stage_log_and_reports(Stage& stage, const LoadedApp& app, const proto::Prog
   for (const coord::Event& event : coord::commit_events(progress)) last_commit += event_line(event);
   around.events.flush();
   const auto page = around.make_page == nullptr ? nullptr : around.make_page();
-  const std::string log =
-      merge_segments(around.storage, coord::work_folder(app.spec()), last_commit, page.get());
+  const std::string log = merge_segments(around.storage, coord::work_folder(app.spec()),
+                                         last_commit, [&page](const coord::Event& event) {
+                                           if (page) page->add(event);
+                                         });
   const std::string last_line = event_line(finished);
   stage.write(kEventsFile, log + last_line);
   stage.write("report.json",

@@ -94,17 +94,17 @@ std::vector<proto::JobParameters::Flag> Plan::options_of(size_t trial) const {
   return options;
 }
 
-Context Plan::context(const Trial& trial, uint64_t step, const Context& outer,
+Context Plan::context(const Trial& trial, uint64_t step, const Context& job_context,
                       detail::TelemetrySink* telemetry) const {
   return {.schema = *trial.schema,
           .seed = trial.seed,
-          .partitions = outer.partitions,
+          .partitions = job_context.partitions,
           .step_limit = sweep().step_limit(),
           .step = step,
-          .partition = outer.partition,
+          .partition = job_context.partition,
           .telemetry = telemetry,
-          .cancel_flag = outer.cancel_flag,
-          .store_backend = outer.store_backend,
+          .cancel_flag = job_context.cancel_flag,
+          .store_backend = job_context.store_backend,
           .store_prefix = trial.store_prefix};
 }
 

@@ -37,16 +37,16 @@ class Plan {
   const std::vector<Trial>& trials() const { return trials_; }
   size_t settings() const { return settings_.size(); }
   size_t slots() const { return std::min<size_t>(sweep().at_once(), trials_.size()); }
-  // For what the options do not change.
+  // For calls that do not depend on the swept options.
   const detail::App& any_app() const { return settings_.front().app(); }
   // The app's own, but it `combines` only if it does in every trial.
   const detail::Traits& traits() const { return traits_; }
   bool has_one_load() const { return has_one_load_; }
 
-  // What the trial has beyond the job's options, and with which it would run alone.
+  // The options to add to the job's in order to run this trial alone.
   std::vector<proto::JobParameters::Flag> options_of(size_t trial) const;
-  // For a call of the trial's, within the job's call that was given `outer`.
-  Context context(const Trial& trial, uint64_t step, const Context& outer,
+  // The Context for a call of the trial's app, within a call of the sweep.
+  Context context(const Trial& trial, uint64_t step, const Context& job_context,
                   detail::TelemetrySink* telemetry) const;
 
  private:

@@ -28,7 +28,7 @@ constexpr std::array<KnownFigure, 11> kKnown{{{"logloss", false},
                                               {"auc", true},
                                               {"accuracy", true}}};
 
-// None while an earlier trial has yet to show how it does there.
+// The earlier trials' scores at that rung. None while one of them has yet to reach it.
 std::optional<std::vector<double>> scores_at(uint32_t rung, const std::string& metric,
                                              std::span<const TrialRecord> earlier) {
   std::vector<double> scores;
@@ -53,8 +53,8 @@ double median_of(std::vector<double> scores) {
 }  // namespace
 
 std::optional<bool> is_more_better(std::string_view name) {
-  for (const auto& [known, is_more] : kKnown) {
-    if (name == known || name == std::string(kValidation) + known) return is_more;
+  for (const auto& [known, maximises] : kKnown) {
+    if (name == known || name == std::string(kValidation) + known) return maximises;
   }
   return std::nullopt;
 }
@@ -65,10 +65,10 @@ bool is_better(double score, double other, const proto::Ranking& ranking) {
 
 bool take_score(TrialRecord& record, const Figures& figures) {
   proto::Ranking& ranking = record.ranking;
-  for (const auto& [known, is_more] : kKnown) {
+  for (const auto& [known, maximises] : kKnown) {
     if (ranking.has_metric() || !figures.contains(std::string(kValidation) + known)) continue;
     ranking.set_metric(known);
-    ranking.set_maximises(is_more);
+    ranking.set_maximises(maximises);
   }
   if (!ranking.has_metric()) return false;
   if (std::string validated = kValidation + ranking.metric(); figures.contains(validated)) {
@@ -92,7 +92,7 @@ proto::Ranking common_ranking(std::span<const TrialRecord> records, bool only_do
   return first != nullptr ? *first : proto::Ranking();
 }
 
-void note_validation(TrialRecord& record, uint32_t prune_after) {
+void count_validation(TrialRecord& record, uint32_t prune_after) {
   proto::Trial& trial = record.trial;
   if (prune_after == 0) return;
   if (record.rung_metric.empty()) record.rung_metric = record.ranking.metric();
@@ -104,29 +104,29 @@ void note_validation(TrialRecord& record, uint32_t prune_after) {
     trial.add_rungs(trial.best_score());
 }
 
-Verdict judge(std::span<TrialRecord> records, size_t trial, size_t settings) {
+Pruning decide_pruning(std::span<TrialRecord> records, size_t trial, size_t settings) {
   TrialRecord& record = records[trial];
   if (trial >= settings) {
     const TrialRecord& first = records[trial % settings];
-    if (first.is_open()) return Verdict::kOpen;
-    if (first.trial.state() != proto::Trial::PRUNED) return Verdict::kKeepsUp;
+    if (first.is_open()) return Pruning::kUndecided;
+    if (first.trial.state() != proto::Trial::PRUNED) return Pruning::kKeep;
     record.trial.clear_score();
-    return Verdict::kLags;
+    return Pruning::kPrune;
   }
   for (; std::cmp_less(record.rungs_passed, record.trial.rungs_size()); ++record.rungs_passed) {
     const auto scores = scores_at(record.rungs_passed, record.rung_metric, records.first(trial));
-    if (!scores) return Verdict::kOpen;
+    if (!scores) return Pruning::kUndecided;
     const int rung = static_cast<int>(record.rungs_passed);
     const double score = record.trial.rungs(rung);
     if (scores->size() < kFewestPeers || !is_better(median_of(*scores), score, record.ranking))
       continue;
-    // How much further it has come meanwhile must not show.
+    // The result must not depend on how far the trial has run past this rung.
     record.trial.mutable_rungs()->Truncate(rung + 1);
     record.trial.set_score(score);
     record.ranking.set_metric(record.rung_metric);
-    return Verdict::kLags;
+    return Pruning::kPrune;
   }
-  return Verdict::kKeepsUp;
+  return Pruning::kKeep;
 }
 
 }  // namespace bsp::runtime::sweep

@@ -8,7 +8,7 @@
 
 #include "coordinator/protocol/events_from_proto.h"
 #include "runtime/sweep/ranking.h"
-#include "runtime/watch/columns.h"
+#include "runtime/watch/text.h"
 
 namespace bsp::runtime::sweep {
 namespace {
@@ -121,9 +121,8 @@ class Report {
   }
 
   std::string heading() const {
-    std::string text =
-        fmt::format("{} trial{} of {}", sweep_state_.records.size(),
-                    sweep_state_.records.size() == 1 ? "" : "s", plan_.traits().name);
+    std::string text = fmt::format(
+        "{} of {}", watch::count_text(sweep_state_.records.size(), "trial"), plan_.traits().name);
     if (samples() > 1) text += fmt::format(" on {} {}", samples(), sample_word());
     return text + (is_ranked() ? ", the best first:\n" : ":\n");
   }

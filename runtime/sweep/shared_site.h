@@ -22,7 +22,7 @@ class ValuesByAttempt final : public detail::Value {
   detail::Value& at(uint64_t attempt);
   bool holds_more_than(const SweepBroadcast& sweep_broadcast) const;
   void keep_only(const SweepBroadcast& sweep_broadcast);
-  // In the Shard.
+  // Only the Shard's is used.
   TrialRunner& runner();
 
  private:
@@ -61,7 +61,7 @@ class SharedSite {
     void vote_to_halt() override { has_voted_ = true; }
 
     SharedSite& shared_;
-    const Task& task_;
+    const TrialTask& task_;
     const std::vector<Section>& sections_;
     const std::function<const detail::Value&()> input_;
     bool& has_dropped_input_;
@@ -77,7 +77,7 @@ class SharedSite {
   detail::ShardAccess& site_;
   const SweepBroadcast& sweep_broadcast_;
   ValuesByAttempt& shards_;
-  std::map<uint64_t, std::vector<Section>> sections_by_attempt_;  // By attempt.
+  std::map<uint64_t, std::vector<Section>> sections_by_attempt_;
 };
 
 }  // namespace bsp::runtime::sweep

@@ -71,7 +71,7 @@ class SweepApp final : public Sweep {
     as<TrialRunner>(cache).restore_from(as<SweepState>(state));
   }
   bool needs_data(const Value& cache, const Value& sweep_broadcast) const override {
-    return as<TrialRunner>(cache).needs_source(as<SweepBroadcast>(sweep_broadcast));
+    return as<TrialRunner>(cache).needs_input(as<SweepBroadcast>(sweep_broadcast));
   }
   bool accumulates(const Value& sweep_broadcast) const override {
     return as<SweepBroadcast>(sweep_broadcast).accumulates;
@@ -125,7 +125,7 @@ class SweepApp final : public Sweep {
   Next update(Value& state, Value& partial, detail::ResultSource& results,
               Context& context) const override {
     return TrialScheduler(plan_, files_, as<SweepState>(state), context)
-        .conclude_step(as<SweepPartial>(partial), results);
+        .update(as<SweepPartial>(partial), results);
   }
   void tell(Value& state, proto::StepNote& note) const override {
     report_changes(plan_, as<SweepState>(state), note);

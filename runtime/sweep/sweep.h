@@ -1,8 +1,9 @@
 // Many trials of one app, as one app. Each step of the job is a step of every running trial, so
-// they share the loaded partitions and the barrier, and the protocol knows nothing of them.
+// they share the loaded partitions and the barrier. The protocol knows of trials only to log them
+// and to name one that crashes.
 //
-// A running trial has one of a few slots. conductor.h is the master's side, and runner.h a
-// worker's.
+// A running trial occupies one of --trials-at-once slots. TrialScheduler is the master's side, and
+// TrialRunner a worker's.
 #pragma once
 
 #include <memory>

@@ -7,23 +7,24 @@
 namespace bsp::runtime::sweep {
 
 // What the workers do for one slot in a step.
-struct Task {
-  // Names what workers keep for the trial: under a new one they start afresh. 0 in an empty slot.
+struct TrialTask {
+  // The key of what workers keep for the trial: with a new one, they start afresh. 0 in an empty
+  // slot.
   uint64_t attempt = 0;
   uint32_t trial = 0;
   uint64_t step = 0;          // The trial's own.
-  bool is_scheduled = false;  // It computes, or once it has halted writes. Otherwise it waits.
-  bool is_fresh = false;      // No step has been made under this attempt.
+  bool is_scheduled = false;  // It computes in this step, or writes if it has halted.
+  bool is_fresh = false;      // This attempt has made no step yet.
   bool has_halted = false;
 };
 
 // A sweep's Broadcast.
 class SweepBroadcast final : public detail::Value {
  public:
-  // On the master, the two point into State.
+  // On the master, both pointers point into State.
   struct Assignment {
-    Task task;
-    const detail::Value* broadcast = nullptr;  // Unless it waits.
+    TrialTask task;
+    const detail::Value* broadcast = nullptr;  // Null unless it is scheduled.
     const detail::Value* state = nullptr;      // If a fresh Cache needs it.
   };
 
@@ -40,7 +41,7 @@ class SweepBroadcast final : public detail::Value {
   std::vector<ValuePtr> states_;
 };
 
-// One value among others: its size, and then its bytes.
+// Writes the size before the bytes, so that other values can follow.
 void save_sized(detail::Writer& out, const detail::Value& value);
 std::string_view take_sized(detail::Reader& in);
 

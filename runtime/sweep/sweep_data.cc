@@ -6,10 +6,10 @@ namespace bsp::runtime::sweep {
 namespace {
 
 LoadedData call_load(const Plan& plan, const Trial& trial, Table table, Table validation,
-                     Lines lines, const Context& outer) {
+                     Lines lines, const Context& job_context) {
   LoadedData loaded;
-  loaded.telemetry.set_partition(outer.partition);
-  Context context = plan.context(trial, 0, outer, &loaded.telemetry);
+  loaded.telemetry.set_partition(job_context.partition);
+  Context context = plan.context(trial, 0, job_context, &loaded.telemetry);
   context.cancel_flag = nullptr;
   loaded.data = trial.app->load(std::move(table), std::move(validation), std::move(lines), context);
   return loaded;
@@ -22,14 +22,14 @@ SweepData::SweepData(const Plan& plan) : plan_(plan) {
 }
 
 SweepData::SweepData(const Plan& plan, Table table, Table validation, Lines lines,
-                     const Context& outer)
+                     const Context& job_context)
     : plan_(plan),
       table_(std::move(table)),
       validation_(std::move(validation)),
       lines_(std::move(lines)) {
   if (!plan.has_one_load()) return;
   shared_ = call_load(plan, plan.trials().front(), std::exchange(table_, {}),
-                      std::exchange(validation_, {}), std::exchange(lines_, {}), outer);
+                      std::exchange(validation_, {}), std::exchange(lines_, {}), job_context);
 }
 
 void SweepData::save(detail::Writer& out) const {
@@ -48,23 +48,23 @@ void SweepData::load(std::string_view bytes) {
   detail::load(in, fields);
 }
 
-LoadedData SweepData::load_for(const Trial& trial, const Context& outer) const {
-  if (!trial.sampler) return call_load(plan_, trial, table_, validation_, lines_, outer);
+LoadedData SweepData::load_for(const Trial& trial, const Context& job_context) const {
+  if (!trial.sampler) return call_load(plan_, trial, table_, validation_, lines_, job_context);
   auto [training, validation] = trial.sampler->take(table_, validation_);
-  return call_load(plan_, trial, std::move(training), std::move(validation), {}, outer);
+  return call_load(plan_, trial, std::move(training), std::move(validation), {}, job_context);
 }
 
 const LoadedData* LoadCache::find(const Trial& trial) const {
-  const auto held = held_.find(trial.load);
-  return held == held_.end() ? nullptr : &held->second.loaded;
+  const auto held = entries_.find(trial.load);
+  return held == entries_.end() ? nullptr : &held->second.loaded;
 }
 
 const LoadedData& LoadCache::add(const Trial& trial, const SweepData& source,
-                                 const Context& outer) {
-  Held fresh{source.load_for(trial, outer)};
+                                 const Context& job_context) {
+  Entry fresh{source.load_for(trial, job_context)};
   const bool is_storable = plan_.traits().data_is_storable;
   const uint64_t checksum = is_storable ? checksum_of(*fresh.loaded.data) : 0;
-  for (const auto& [load, held] : held_) {
+  for (const auto& [load, held] : entries_) {
     if (!is_storable || held.charge->checksum != checksum) continue;
     fresh.loaded.data = held.loaded.data;
     fresh.charge = held.charge;
@@ -77,11 +77,11 @@ const LoadedData& LoadCache::add(const Trial& trial, const SweepData& source,
     const uint64_t bytes = is_storable ? encoded_size(*fresh.loaded.data) : encoded_size(source);
     charge.fits = charge.budget.charge(charge.bytes, bytes);
   }
-  return (held_[trial.load] = std::move(fresh)).loaded;
+  return (entries_[trial.load] = std::move(fresh)).loaded;
 }
 
 void LoadCache::keep_only(const std::set<uint32_t>& wanted) {
-  std::erase_if(held_, [&wanted](const auto& entry) {
+  std::erase_if(entries_, [&wanted](const auto& entry) {
     return !wanted.contains(entry.first) || !entry.second.charge->fits;
   });
 }

@@ -1,4 +1,4 @@
-// What load() makes of a partition, for trials that may or may not agree on it.
+// The loaded partitions of a sweep. Trials share them where their options allow.
 #pragma once
 
 #include <map>
@@ -19,12 +19,13 @@ struct LoadedData {
 class SweepData final : public detail::Value {
  public:
   explicit SweepData(const Plan& plan);
-  SweepData(const Plan& plan, Table table, Table validation, Lines lines, const Context& outer);
+  SweepData(const Plan& plan, Table table, Table validation, Lines lines,
+            const Context& job_context);
   void save(detail::Writer& out) const override;
   void load(std::string_view bytes) override;
 
   const LoadedData& shared() const { return shared_; }
-  LoadedData load_for(const Trial& trial, const Context& outer) const;
+  LoadedData load_for(const Trial& trial, const Context& job_context) const;
 
  private:
   const Plan& plan_;
@@ -34,14 +35,14 @@ class SweepData final : public detail::Value {
   Lines lines_;
 };
 
-// What the running trials have loaded from one SweepData. Equal Data is held once, and Data past
-// the worker's budget only for one step.
+// What the running trials have loaded from one SweepData. Equal Data is held once. Data that
+// exceeds the worker's memory budget is dropped after each step.
 class LoadCache {
  public:
   explicit LoadCache(const Plan& plan) : plan_(plan) {}
 
   const LoadedData* find(const Trial& trial) const;
-  const LoadedData& add(const Trial& trial, const SweepData& source, const Context& outer);
+  const LoadedData& add(const Trial& trial, const SweepData& source, const Context& job_context);
   void keep_only(const std::set<uint32_t>& wanted);
 
  private:
@@ -52,13 +53,13 @@ class LoadCache {
     bool fits = false;
     uint64_t checksum = 0;
   };
-  struct Held {
+  struct Entry {
     LoadedData loaded;
     std::shared_ptr<Reservation> charge;
   };
 
   const Plan& plan_;
-  std::map<uint32_t, Held> held_;  // By Trial::load.
+  std::map<uint32_t, Entry> entries_;  // By Trial::load.
 };
 
 }  // namespace bsp::runtime::sweep

@@ -5,14 +5,14 @@
 
 namespace bsp::runtime::sweep {
 
-void Envelope::note(std::optional<TrialError> error) {
+void Envelope::set_error(std::optional<TrialError> error) {
   if (error && (!head.error || error->partition < head.error->partition))
     head.error = std::move(error);
 }
 
 void Envelope::add(const Envelope& next) {
   head.is_active |= next.head.is_active;
-  note(next.head.error);
+  set_error(next.head.error);
   head.parts.insert(head.parts.end(), next.head.parts.begin(), next.head.parts.end());
   telemetry.add(next.telemetry);
 }
@@ -53,7 +53,7 @@ void SweepPartial::merge(Envelope& into, const Envelope& next, const Combine& co
   into.add(next);
   if (into.head.error || !into.head.computed) return;
   const Trial& trial = plan_.trials()[*into.head.computed];
-  into.note(catch_trial_error(trial.name, [&] { combine(*trial.app); }));
+  into.set_error(catch_trial_error(trial.name, [&] { combine(*trial.app); }));
 }
 
 void SweepPartial::combine(const SweepPartial& next) {
@@ -117,8 +117,8 @@ void SweepPartial::gather(detail::ResultSource& results) {
 
 std::optional<std::string_view> SlotResults::read(uint32_t partition) {
   detail::Reader in(all_.read(partition).value());
-  for (size_t slot = 0; slot < slot_; ++slot) passed_.open(in);
-  return passed_.open(in);
+  for (size_t slot = 0; slot < slot_; ++slot) skipped_.open(in);
+  return skipped_.open(in);
 }
 
 ValuePtr SlotResults::total_of(coord::Range node, const detail::App& app) {

@@ -9,7 +9,7 @@
 
 namespace bsp::runtime::sweep {
 
-// All of one slot's answer but the app's Partial.
+// What one slot's answer holds beside the app's Partial.
 struct Envelope {
   struct Part {
     uint32_t partition = 0;
@@ -22,9 +22,9 @@ struct Envelope {
     std::vector<Part> parts;
   };
 
-  void note(std::optional<TrialError> error);
+  void set_error(std::optional<TrialError> error);
   void add(const Envelope& next);
-  // Returns the bytes of the Partial in it.
+  // Reads an envelope, and returns the bytes of the Partial that follows it.
   std::string_view open(detail::Reader& in);
 
   Head head;
@@ -71,7 +71,7 @@ class SlotResults final : public detail::ResultSource {
 
   uint32_t partitions() const override { return all_.partitions(); }
   std::optional<std::string_view> read(uint32_t partition) override;
-  // As the runtime would have combined them.
+  // Combines them along the same tree as the runtime.
   ValuePtr total(const detail::App& app) { return total_of({0, partitions()}, app); }
 
  private:
@@ -79,7 +79,7 @@ class SlotResults final : public detail::ResultSource {
 
   detail::ResultSource& all_;
   const size_t slot_;
-  Envelope passed_;
+  Envelope skipped_;
 };
 
 }  // namespace bsp::runtime::sweep

@@ -39,9 +39,9 @@ void SweepState::load(std::string_view bytes) {
       records[slot.stored.task.trial] = {};  // The job has been resumed with fewer slots.
     }
   }
-  // To resume a failed job is to try again.
+  // A sweep that has failed starts over when it is resumed.
   if (all_failed()) std::ranges::fill(records, TrialRecord());
-  // A resumed job has new onlookers.
+  // The views of a resumed job have not seen the earlier events.
   for (uint32_t trial = 0; trial < records.size(); ++trial) {
     if (records[trial].trial.state() != proto::Trial::WAITING) changed.insert(trial);
   }

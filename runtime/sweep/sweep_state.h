@@ -5,7 +5,7 @@
 #include <set>
 #include <vector>
 
-#include "runtime/sweep/record.h"
+#include "runtime/sweep/ranking.h"
 #include "runtime/sweep/sweep_broadcast.h"
 #include "runtime/telemetry/saved_metrics.h"
 #include "runtime/telemetry/telemetry_collector.h"
@@ -15,14 +15,14 @@ namespace bsp::runtime::sweep {
 // A place for one running trial.
 struct TrialSlot {
   struct Stored {
-    Task task;
+    TrialTask task;
     proto::Progress::Stage stage = proto::Progress::SETTING_UP;
     uint32_t failures = 0;    // In a row.
     bool is_suspect = false;  // Of killing workers.
   };
-  // What each leader makes anew.
+  // Not stored: each leader builds it again.
   struct Transient {
-    TelemetryCollector telemetry_collector{1};
+    TelemetryCollector telemetry{1};
     std::unique_ptr<detail::Observers> observers;
     uint64_t prepared_step = 0;
     ValuePtr broadcast;
@@ -45,14 +45,14 @@ class SweepState final : public detail::Value {
   explicit SweepState(const Plan& plan);
   void save(detail::Writer& out) const override;
   void load(std::string_view bytes) override;
-  // Every trial has ended, and none well.
+  // Every trial has ended, and none is DONE.
   bool all_failed() const;
 
   std::vector<TrialRecord> records;
   uint64_t attempts = 0;
   std::vector<TrialSlot> slots;
 
-  // Not stored: what the next step's note is to tell.
+  // Not stored: what report_changes() has yet to report, and has reported.
   std::set<uint32_t> changed;
   std::string reported_ranking;
 

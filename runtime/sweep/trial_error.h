@@ -21,19 +21,19 @@ struct TrialError {
 // The name of the trial whose code this thread is in, or nothing. A signal handler may read it.
 inline thread_local std::string_view running_trial;
 
-// Of the exception that is being handled. Throws if that need not come again when the trial is run
-// again: after a lost disk, a changed input file or a lack of memory, say.
+// Describes the exception that is being handled. It throws instead if another run of the trial
+// might not meet it, as with a lost disk, a changed input file or a lack of memory.
 TrialError current_trial_error(std::string_view trial);
 
 template <class Call>
 std::optional<TrialError> catch_trial_error(std::string_view trial, const Call& call) {
-  const std::string_view outer = std::exchange(running_trial, trial);
+  const std::string_view job_context = std::exchange(running_trial, trial);
   try {
     call();
-    running_trial = outer;
+    running_trial = job_context;
     return std::nullopt;
   } catch (...) {
-    running_trial = outer;
+    running_trial = job_context;
     return current_trial_error(trial);
   }
 }

@@ -31,7 +31,7 @@ std::string TrialFiles::path_of(uint64_t checksum) const {
   return fmt::format("{}/{:016x}", folder_, checksum);
 }
 
-uint64_t TrialFiles::keep(std::string_view bytes) const {
+uint64_t TrialFiles::store(std::string_view bytes) const {
   const uint64_t checksum = io::checksum(bytes);
   const std::string draft = fmt::format("{}/{}{}-{}", folder_, kDraft, writer_, ++drafts_);
   storage_.write_all(draft, bytes);

@@ -18,7 +18,7 @@ class TrialFiles {
 
   void make_folder() const { storage_.make_folder(folder_); }
   // Returns the checksum once they are durable.
-  uint64_t keep(std::string_view bytes) const;
+  uint64_t store(std::string_view bytes) const;
   // It removes a file that is damaged, so that has_all() tells the next leader.
   std::string read(uint64_t checksum) const;
   bool has_all(const std::vector<uint64_t>& checksums) const;

@@ -13,13 +13,13 @@ namespace bsp::runtime::sweep {
 
 class SharedSite;
 
-// A worker's side of a sweep: what one partition keeps for the running trials, and their turns on
-// it. It is the sweep's Cache, and is never stored.
+// A worker's side of a sweep: it runs the scheduled trials on one partition, and keeps their
+// Caches. It is the sweep's Cache, and is never stored.
 class TrialRunner final : public detail::Value {
  public:
   struct StepInput {
     const SweepBroadcast& sweep_broadcast;
-    const Context& outer;
+    const Context& job_context;
     const TrialFiles& files;
     std::function<const SweepData&()> source;
     SharedSite* site = nullptr;  // If the partitions are stateful.
@@ -29,29 +29,29 @@ class TrialRunner final : public detail::Value {
   void save(detail::Writer&) const override {}
   void load(std::string_view) override {}
 
-  // It lasts until the end of the next step().
+  // `sweep_state` must live until the next step() has returned.
   void restore_from(const SweepState& sweep_state) { sweep_state_ = &sweep_state; }
   // Whether step() would ask for the SweepData.
-  bool needs_source(const SweepBroadcast& sweep_broadcast) const;
-  void step(const StepInput& step_input, SweepPartial& answers);
+  bool needs_input(const SweepBroadcast& sweep_broadcast) const;
+  void step(const StepInput& input, SweepPartial& answers);
 
  private:
   struct SlotCache {
     uint64_t attempt = 0;
     std::unique_ptr<SpillableCache> cache;
-    bool is_observed = false;
+    bool has_started_observers = false;
     std::unique_ptr<detail::Observers> observers;
     bool has_dropped_input = false;
   };
 
   bool needs_data(const SweepBroadcast::Assignment& assignment, const SlotCache& cached) const;
-  const LoadedData& loaded_for(const Trial& trial, const StepInput& step_input);
-  void step_trial(const StepInput& step_input, size_t slot, SweepPartial::TrialPartial& answer);
-  void restore(const StepInput& step_input, size_t slot);
-  void observe(const StepInput& step_input, size_t slot, Telemetry& telemetry);
-  void call_app(const StepInput& step_input, size_t slot, SweepPartial::TrialPartial& answer,
+  const LoadedData& loaded_for(const Trial& trial, const StepInput& input);
+  void step_trial(const StepInput& input, size_t slot, SweepPartial::TrialPartial& answer);
+  void restore(const StepInput& input, size_t slot);
+  void observe(const StepInput& input, size_t slot, Telemetry& telemetry);
+  void call_app(const StepInput& input, size_t slot, SweepPartial::TrialPartial& answer,
                 Context& context);
-  void free_input(const StepInput& step_input);
+  void free_input(const StepInput& input);
 
   const Plan& plan_;
   std::vector<SlotCache> slot_caches_;

@@ -14,7 +14,7 @@ constexpr uint32_t kMostFailures = 3;
 bool is_waiting(const TrialRecord& record) { return record.trial.state() == proto::Trial::WAITING; }
 bool is_scheduled(const TrialSlot& slot) { return slot.stored.task.is_scheduled; }
 
-// No other is shown, and State is to stay small.
+// Only the best trial's summary is shown, so the others are dropped to keep State small.
 void keep_best_summary(SweepState& sweep_state) {
   std::map<std::string, proto::Trial*> best;  // By metric.
   for (TrialRecord& record : sweep_state.records) {
@@ -42,12 +42,12 @@ const std::string& TrialScheduler::name_of(const TrialSlot& slot) const {
 
 void TrialScheduler::begin() {
   files_.make_folder();
-  settle();
+  plan_next_step();
 }
 
-Next TrialScheduler::conclude_step(SweepPartial& total, detail::ResultSource& results) {
+Next TrialScheduler::update(SweepPartial& total, detail::ResultSource& results) {
   if (!plan_.traits().combines) total.gather(results);
-  // After skip crashing work(), a commit shows that the job goes on.
+  // The step was emptied after crashes. A commit shows the supervisor that the job makes progress.
   if (std::ranges::none_of(sweep_state_.slots, is_scheduled)) context_.request_checkpoint();
   for (size_t number = 0; number < sweep_state_.slots.size(); ++number) {
     TrialSlot& slot = sweep_state_.slots[number];
@@ -57,14 +57,14 @@ Next TrialScheduler::conclude_step(SweepPartial& total, detail::ResultSource& re
       retry_or_fail(slot, *error);
     } else if (is_scheduled(slot)) {
       if (const auto own =
-              catch_trial_error(name_of(slot), [&] { conclude(number, answer, results); }))
+              catch_trial_error(name_of(slot), [&] { update_trial(number, answer, results); }))
         fail(slot, *own);
     }
   }
-  if (settle()) return Next::kConverged;
+  if (plan_next_step()) return Next::kConverged;
   auto done = static_cast<double>(
       std::ranges::count_if(sweep_state_.records, [](const TrialRecord& record) {
-        return !record.is_open() || record.ending != proto::Trial::RUNNING;
+        return !record.is_open() || record.final_state != proto::Trial::RUNNING;
       }));
   for (const TrialSlot& slot : sweep_state_.slots)
     done += slot.is_empty() ? 0 : slot.transient->progress;
@@ -73,10 +73,10 @@ Next TrialScheduler::conclude_step(SweepPartial& total, detail::ResultSource& re
   return Next::kContinue;
 }
 
-void TrialScheduler::conclude(size_t number, SweepPartial::TrialPartial& answer,
-                              detail::ResultSource& results) {
+void TrialScheduler::update_trial(size_t number, SweepPartial::TrialPartial& answer,
+                                  detail::ResultSource& results) {
   TrialSlot& slot = sweep_state_.slots[number];
-  Task& task = slot.stored.task;
+  TrialTask& task = slot.stored.task;
   if (task.has_halted) return finish(slot, answer.envelope);
   task.is_fresh = slot.stored.is_suspect = false;
   if (!plan_.traits().is_stateful) slot.stored.failures = 0;
@@ -91,13 +91,14 @@ void TrialScheduler::conclude(size_t number, SweepPartial::TrialPartial& answer,
 void TrialScheduler::finish(TrialSlot& slot, const Envelope& envelope) {
   TrialRecord& record = sweep_state_.records[slot.stored.task.trial];
   const Figures figures = TrialMaster(plan_, sweep_state_, slot, context_).finish(envelope, files_);
-  // Better now than after all the trials. One that we know may only be absent from this fold.
+  // A mistyped --rank-by is refused after the first trial. A known metric may be absent from one
+  // fold only.
   const std::string& asked = plan_.sweep().ranking().metric();
   if (!take_score(record, figures) && !asked.empty() && !record.trial.has_score() &&
       slot.stored.task.trial == 0 &&
       !(is_more_better(asked) && figures.contains("validation_rows")))
     refuse_ranking(asked, figures);
-  record.ending = proto::Trial::DONE;
+  record.final_state = proto::Trial::DONE;
   slot = {};
 }
 
@@ -117,7 +118,7 @@ void TrialScheduler::retry_or_fail(TrialSlot& slot, const TrialError& error) {
 
 void TrialScheduler::fail(TrialSlot& slot, const TrialError& error) {
   TrialRecord& record = sweep_state_.records[slot.stored.task.trial];
-  record.ending = proto::Trial::FAILED;
+  record.final_state = proto::Trial::FAILED;
   record.trial.set_status(static_cast<int>(error.status));
   record.trial.set_cause(error.cause.substr(0, kLongestMessage));
   slot = {};
@@ -150,7 +151,7 @@ bool TrialScheduler::skip_crashing_work(coord::Failure& failure) {
       failure.trial = name_of(alone);
       return false;
     }
-    // The trial is told of in its own steps.
+    // The message counts the trial's own steps.
     failure.step = alone.stored.task.step;
     failure.description = fmt::format("partition {}", failure.partition.value_or(0));
     sweep_state_.records[alone.stored.task.trial].trial.set_failure(to_json(failure));
@@ -165,7 +166,7 @@ bool TrialScheduler::skip_crashing_work(coord::Failure& failure) {
   return true;
 }
 
-bool TrialScheduler::settle() {
+bool TrialScheduler::plan_next_step() {
   do {
     close_decided_trials();
   } while (!fill_slots());
@@ -190,12 +191,12 @@ void TrialScheduler::close_decided_trials() {
   for (uint32_t trial = 0; trial < sweep_state_.records.size(); ++trial) {
     TrialRecord& record = sweep_state_.records[trial];
     if (!record.is_open()) continue;
-    const Verdict verdict = plan_.sweep().prune_after() == 0
-                                ? Verdict::kKeepsUp
-                                : judge(sweep_state_.records, trial, plan_.settings());
-    if (verdict == Verdict::kLags) close(trial, proto::Trial::PRUNED);
-    if (verdict == Verdict::kKeepsUp && record.ending != proto::Trial::RUNNING)
-      close(trial, record.ending);
+    const Pruning pruning = plan_.sweep().prune_after() == 0
+                                ? Pruning::kKeep
+                                : decide_pruning(sweep_state_.records, trial, plan_.settings());
+    if (pruning == Pruning::kPrune) close(trial, proto::Trial::PRUNED);
+    if (pruning == Pruning::kKeep && record.final_state != proto::Trial::RUNNING)
+      close(trial, record.final_state);
   }
 }
 
@@ -235,20 +236,21 @@ bool TrialScheduler::fill_slots() {
   return true;
 }
 
-// A step in which all accumulate is much the cheaper, so those that do wait for the others to.
-// Letters cannot wait.
+// A step is much cheaper if all its trials accumulate, so those that do wait until the others do
+// too. Stateful trials never wait, since their letters would be lost.
 void TrialScheduler::schedule_step() {
   auto& slots = sweep_state_.slots;
   const auto suspect =
       std::ranges::find_if(slots, [](const TrialSlot& slot) { return slot.stored.is_suspect; });
-  const bool holds_back =
+  const bool delays_accumulating =
       !plan_.traits().is_stateful && std::ranges::any_of(slots, [](const TrialSlot& slot) {
         return !slot.is_empty() && !slot.stored.task.has_halted && !slot.transient->accumulates;
       });
   for (TrialSlot& slot : slots) {
     if (slot.is_empty()) continue;
-    slot.stored.task.is_scheduled =
-        suspect != slots.end() ? &slot == &*suspect : !(holds_back && slot.transient->accumulates);
+    slot.stored.task.is_scheduled = suspect != slots.end()
+                                        ? &slot == &*suspect
+                                        : !(delays_accumulating && slot.transient->accumulates);
   }
 }
 
@@ -259,7 +261,7 @@ void make_broadcast(const Plan& plan, const SweepState& sweep_state,
   sweep_broadcast.accumulates = traits.combines;
   for (size_t number = 0; number < sweep_state.slots.size(); ++number) {
     const TrialSlot& slot = sweep_state.slots[number];
-    const Task& task = slot.stored.task;
+    const TrialTask& task = slot.stored.task;
     SweepBroadcast::Assignment& assignment = sweep_broadcast.slots[number] = {task};
     if (slot.is_empty()) continue;
     TrialMaster::prepare(plan, slot, plan.job().context(0));
@@ -273,31 +275,31 @@ void make_broadcast(const Plan& plan, const SweepState& sweep_state,
 }
 
 void report_changes(const Plan& plan, SweepState& sweep_state, proto::StepNote& note) {
-  // In the end it is the summary's.
+  // Once all trials have ended, this is the ranking that the summary uses.
   const bool only_done = std::ranges::none_of(sweep_state.records, &TrialRecord::is_open);
   const proto::Ranking ranking = common_ranking(sweep_state.records, only_done);
   if (ranking.has_metric() &&
       std::exchange(sweep_state.reported_ranking, ranking.metric()) != ranking.metric()) {
     *note.mutable_ranking() = ranking;
-    // The scores that were told were by another metric.
+    // The scores that were reported before are of another metric.
     for (uint32_t number = 0; number < sweep_state.records.size(); ++number) {
       if (sweep_state.records[number].trial.has_score()) sweep_state.changed.insert(number);
     }
   }
   for (const uint32_t number : std::exchange(sweep_state.changed, {})) {
     const proto::Trial& known = sweep_state.records[number].trial;
-    proto::Trial& told = *note.add_trials();
-    told.set_name(plan.trials()[number].name);
-    told.set_of(sweep_state.records.size());
-    told.set_state(known.state());
-    told.set_steps(known.steps());
-    if (sweep_state.records[number].has_score_for(ranking)) told.set_score(known.score());
+    proto::Trial& reported = *note.add_trials();
+    reported.set_name(plan.trials()[number].name);
+    reported.set_of(sweep_state.records.size());
+    reported.set_state(known.state());
+    reported.set_steps(known.steps());
+    if (sweep_state.records[number].has_score_for(ranking)) reported.set_score(known.score());
     if (known.state() == proto::Trial::FAILED) {
-      told.set_cause(known.cause());
-      if (known.has_failure()) told.set_failure(known.failure());
+      reported.set_cause(known.cause());
+      if (known.has_failure()) reported.set_failure(known.failure());
     }
     for (const proto::JobParameters::Flag& option : plan.options_of(number))
-      *told.add_options() = option;
+      *reported.add_options() = option;
   }
 }
 

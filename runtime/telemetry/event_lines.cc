@@ -9,7 +9,6 @@
 #include <unordered_set>
 
 #include "io/storage/location.h"
-#include "runtime/telemetry/report_page.h"
 
 namespace bsp::runtime {
 namespace {
@@ -79,7 +78,8 @@ std::string segment_path(const std::string& work_folder, const std::string& writ
 }
 
 std::string merge_segments(io::Storage& storage, const std::string& work_folder,
-                           const std::string& more, ReportPage* page) {
+                           const std::string& more,
+                           const std::function<void(const coord::Event&)>& visit) {
   std::stringstream all;
   for (const auto& [name, text] : read_segments(storage, work_folder)) all << text << '\n';
   all << more;
@@ -98,7 +98,7 @@ std::string merge_segments(io::Storage& storage, const std::string& work_folder,
     const auto event = coord::Event::parse(line);
     if (!event || !filter.admits(*event)) continue;
     merged.append(line).append("\n");
-    if (page != nullptr) page->add(*event);
+    if (visit) visit(*event);
   }
   return merged;
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 
 #include "coordinator/events/event.h"
@@ -12,8 +13,6 @@
 #include "io/storage/storage.h"
 
 namespace bsp::runtime {
-
-class ReportPage;
 
 double unix_seconds();
 // With the present time.
@@ -23,9 +22,10 @@ event::Finished finished_event(Status status, std::string message,
                                std::optional<coord::Failure> failure = {});
 
 std::string segment_path(const std::string& work_folder, const std::string& writer);
-// In order of time, with `more` as if from one more segment. `page` is given each line.
+// In order of time, with `more` as if from one more segment. `visit` is given each event.
 std::string merge_segments(io::Storage& storage, const std::string& work_folder,
-                           const std::string& more = "", ReportPage* page = nullptr);
+                           const std::string& more = "",
+                           const std::function<void(const coord::Event&)>& visit = {});
 
 // A successor announces the commit that it recovers, in case its writer died first. This lets
 // each step, and each message of the app, through once.

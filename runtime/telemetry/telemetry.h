@@ -1,7 +1,7 @@
-// What an app counts, measures and says beside its answers.
+// An app's counters, metrics and messages.
 //
-// A worker's telemetry are part of its answer: they combine with it, and travel at the end of its
-// bytes. So they count exactly when that answer does, whatever is retried or computed twice.
+// A worker's telemetry is part of its answer: it combines with it, and travels at the end of its
+// bytes. So it counts exactly when that answer does, whatever is retried or computed twice.
 #pragma once
 
 #include <cstdint>
@@ -39,7 +39,7 @@ class Telemetry final : public detail::TelemetrySink {
     std::string text;
   };
 
-  // Whose the messages are from now on.
+  // Later messages are attributed to this partition.
   void set_partition(uint32_t partition) { source_partition_ = partition; }
   void metric(std::string_view name, double value) override;
   void count(std::string_view name, int64_t amount) override;
@@ -52,10 +52,10 @@ class Telemetry final : public detail::TelemetrySink {
 
   // After an answer's bytes. Without telemetry, it is one word.
   void append_to(io::Buffer& answer) const;
-  // Divides what append_to() has ended into the answer's size, and bytes for load().
+  // Undoes append_to(). Returns the answer's own size, and the bytes for load().
   static std::pair<size_t, std::string_view> split(std::string_view answer);
   void load(std::string_view bytes);
-  // The same among other values.
+  // These two store it among other values.
   void save(detail::Writer& out) const;
   void load(detail::Reader& in);
 

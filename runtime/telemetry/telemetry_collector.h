@@ -11,23 +11,23 @@ namespace bsp::runtime {
 
 inline constexpr uint64_t kMostMessagesInJob = 1000;
 
-// The master's side of telemetry: it takes them off the answers that count, and enters them with
-// the master's own into what is committed with the step.
+// The master's side of telemetry: it takes the telemetry off the answers that count, adds the
+// master's own, and records the total in what is committed with the step.
 class TelemetryCollector final : public detail::TelemetrySink {
  public:
   explicit TelemetryCollector(uint32_t partitions) : partitions_(partitions) {}
 
-  // Forgets what has not been entered.
+  // Forgets what enter() has not recorded.
   void reset();
   // Forgets the answers of the round before.
   void open_round() { nodes_in_use_ = 0; }
   // Returns the answer without its telemetry. It replaces any answers that it overlaps.
   io::Payload take(coord::Range node, const io::Payload& answer);
-  // Once a round's answers are all here, and before the app's code that ends it.
+  // Call it once a round's answers are all here, before the app's update().
   void close_round(const proto::TelemetryTotals& totals);
-  // The same where the answers' telemetry have been added up elsewhere.
+  // The same where the answers' telemetry has been added up elsewhere.
   void close_round(const proto::TelemetryTotals& totals, const Telemetry& total);
-  // After that code.
+  // Call it after update(). It adds the step's telemetry to the note and the totals.
   void enter(proto::StepNote& note, proto::TelemetryTotals& totals);
 
   void metric(std::string_view name, double value) override;

@@ -138,4 +138,23 @@ std::string event_text(std::string_view line) {
   return printable(text);
 }
 
+std::vector<std::string> in_columns(const std::vector<std::vector<std::string>>& rows,
+                                    std::vector<bool> is_on_right) {
+  std::vector<size_t> widths(rows.front().size());
+  is_on_right.resize(widths.size());
+  for (const auto& row : rows) {
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  std::vector<std::string> lines;
+  for (const auto& row : rows) {
+    std::string& line = lines.emplace_back();
+    for (size_t i = 0; i < row.size(); ++i) {
+      line += is_on_right[i] ? fmt::format("{:>{}}  ", row[i], widths[i])
+                             : fmt::format("{:<{}}  ", row[i], widths[i]);
+    }
+    line.erase(line.find_last_not_of(' ') + 1);
+  }
+  return lines;
+}
+
 }  // namespace bsp::watch

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace bsp::watch {
 
@@ -26,5 +27,10 @@ std::string printable(std::string_view text);
 std::string left_to_right(std::string_view text);
 // An event's line as "leased pid=12 partitions=0-3 reason="worker 12 joined"".
 std::string event_text(std::string_view line);
+
+// A line for each row, with the cells in columns. No row is longer than the first. A column is
+// aligned on the left, unless `is_on_right` has true for it.
+std::vector<std::string> in_columns(const std::vector<std::vector<std::string>>& rows,
+                                    std::vector<bool> is_on_right = {});
 
 }  // namespace bsp::watch

@@ -7,7 +7,7 @@
 #include <csignal>
 
 #include "deploy/backends/pool/slot_server.h"
-#include "deploy/watch/terminal/screen.h"
+#include "deploy/console/screen.h"
 #include "runtime/telemetry/event_lines.h"
 #include "runtime/watch/text.h"
 

@@ -8,8 +8,7 @@
 #include <utility>
 
 #include "deploy/backends/pool/channel.h"
-#include "deploy/watch/terminal/screen.h"
-#include "runtime/watch/columns.h"
+#include "deploy/console/screen.h"
 #include "runtime/watch/text.h"
 
 namespace bsp::deploy::pool {

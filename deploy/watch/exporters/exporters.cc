@@ -7,7 +7,7 @@
 
 #include "deploy/watch/exporters/prometheus.h"
 #include "deploy/watch/exporters/trace_file.h"
-#include "deploy/watch/web/listen.h"
+#include "deploy/watch/web/web.h"
 #include "runtime/telemetry/event_lines.h"
 
 namespace bsp::deploy {

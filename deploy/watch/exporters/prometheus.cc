@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "deploy/watch/web/listen.h"
+#include "deploy/watch/web/web.h"
 
 namespace bsp::deploy {
 namespace {

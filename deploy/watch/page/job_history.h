@@ -13,7 +13,8 @@
 namespace bsp::deploy {
 
 // A job's present and its past: all that its page shows. It is pure, and its size is bounded
-// whatever the job's length. Its clock runs from the first launch, and stands between launches.
+// whatever the job's length. Its clock counts from the first launch, and is paused between
+// launches.
 class JobHistory {
  public:
   void add(const coord::Event& event);
@@ -53,7 +54,7 @@ class JobHistory {
   struct Annotation {
     double at;
     uint64_t step;
-    std::string tone;  // A class of page/page.css.
+    std::string tone;  // A class of assets/page.css.
     std::string text;
     event::ProcessId lost;  // Until a leader has told in which step that process was lost.
   };
@@ -66,7 +67,7 @@ class JobHistory {
   nlohmann::json curves_json() const;
 
   watch::JobView view_;
-  double origin_ = 0;  // The Unix time at which the clock showed 0, had it never stood.
+  double origin_ = 0;  // The Unix time at which the clock showed 0, had it never been paused.
   double clock_ = 0;
   double known_from_ = 0;  // On the clock. The log may lack the earlier launches.
   double sampled_at_ = 0;

@@ -31,7 +31,7 @@ bool TrialCurves::add(const watch::Trials& trials, std::string_view name, double
   return true;
 }
 
-// As page/trials.js reads them.
+// As assets/trials.js reads them.
 nlohmann::json TrialCurves::to_json() const {
   nlohmann::json charts = nlohmann::json::array();
   for (const auto& [metric, curves] : curves_) {

@@ -6,7 +6,7 @@
 namespace bsp::deploy {
 namespace {
 
-// Of all timelines together: what a browser draws in a blink.
+// Of all timelines together, so that a browser draws them quickly.
 constexpr size_t kMostCells = 24'000;
 constexpr size_t kLeastCellsInTimeline = 8;
 // Those that are gone, and those that have yet to find a new leader.
@@ -22,7 +22,7 @@ void WorkerTimelines::add(double at, const event::Sample& sample) {
         timelines_.try_emplace(worker.process, Timeline{worker.process, at - clock});
     Timeline& timeline = place->second;
     if (is_new) timeline.series.add({});
-    // Every reading is late by some time, and the least late is the best.
+    // Every sample arrives with some delay, so the earliest estimate of the origin is the best.
     timeline.origin = std::min(timeline.origin, at - clock);
     rejoin(at, worker.process);
     timeline.seen_at = at;
@@ -71,7 +71,7 @@ void WorkerTimelines::note_silence(Timeline& timeline, double until) {
   timeline.silences.emplace_back(timeline.heard_at, until);
 }
 
-// As page/timeline.js reads them.
+// As assets/timeline.js reads them.
 std::vector<int64_t> WorkerTimelines::cells_of(const Timeline& timeline, size_t most) {
   DownsampledSeries<Point> series = timeline.series;
   series.downsample_to(most);
@@ -89,7 +89,7 @@ std::vector<int64_t> WorkerTimelines::cells_of(const Timeline& timeline, size_t 
     add(timeline.origin + points[i].at, share(&event::TimeSpent::load),
         share(&event::TimeSpent::compute), share(&event::TimeSpent::transfer));
   }
-  // Since its last reading, it is taken to have gone on with the same.
+  // It is assumed to have kept its activity since its last sample.
   const auto is_at = [&](const char* activity) {
     return timeline.activity == activity ? 1.0 : 0.0;
   };

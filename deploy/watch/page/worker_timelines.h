@@ -39,7 +39,7 @@ class WorkerTimelines {
     double heard_at = 0;
     std::string activity;
     std::string end_cause;    // Empty while it works.
-    bool may_return = false;  // Its end cause is a silence.
+    bool may_return = false;  // It was dropped for its silence.
     DownsampledSeries<Point> series{kMostPoints};
     std::vector<std::pair<double, double>> silences;
   };

@@ -36,7 +36,7 @@ std::string bar(double fraction) {
   return fmt::format("[{:.<{}}] ", std::string(full, '#'), kBarWidth);
 }
 
-std::string remark_on(const WorkerSample& worker) {
+std::string note_on(const WorkerSample& worker) {
   if (worker.is_silent()) return "  silent";
   if (worker.benched) return "  benched";
   if (worker.loaded < worker.partitions) return fmt::format("  {} loaded", worker.loaded);
@@ -128,7 +128,7 @@ Lines worker_table(const JobView& view, size_t most) {
         {row(worker.process.host, worker.process.pid, worker.partitions,
              size_text(worker.memory_bytes), fmt::format("{:.1f} s", worker.heartbeat_age_seconds),
              share(time.load), share(time.compute), share(time.transfer), share(time.wait)) +
-             remark_on(worker),
+             note_on(worker),
          worker.is_silent() ? Tone::kError : Tone::kPlain});
   }
   if (const size_t more = view.sample.workers.size() - workers.size(); more > 0)

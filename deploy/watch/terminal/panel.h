@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "deploy/watch/terminal/screen.h"
+#include "deploy/console/screen.h"
 #include "runtime/watch/job_view.h"
 
 namespace bsp::deploy {

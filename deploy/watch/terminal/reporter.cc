@@ -18,7 +18,7 @@ using Tone = Line::Tone;
 // Off a terminal, lines come a tenth of the job's age apart, within these bounds.
 constexpr double kShortestPause = 2;
 constexpr double kLongestPause = 60;
-constexpr size_t kMostFailuresTold = 10;
+constexpr size_t kMostFailuresShown = 10;
 
 double steady_seconds() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
@@ -59,7 +59,7 @@ void Reporter::show(const coord::Event& event, std::string_view line) {
   if (view_.is_over() && !was_over) return conclude();
   if (const auto* message = event.as<event::Message>()) return say(message_text(*message));
   if (const auto* trial = event.as<event::Trial>(); trial != nullptr && trial->state == "failed")
-    return tell_of_failure(trial->trial);
+    return report_failed_trial(trial->trial);
   if (view_.resumed_step && !had_resumed)
     return say(fmt::format("resumed from step {}", *view_.resumed_step));
   if (view_.incident_count > incidents) return say({view_.incidents.back().text, Tone::kWarning});
@@ -112,11 +112,11 @@ void Reporter::log_progress() {
   say(text);
 }
 
-void Reporter::tell_of_failure(const std::string& name) {
+void Reporter::report_failed_trial(const std::string& name) {
   const watch::Trial* trial = view_.trials.named(name);
   if (trial == nullptr || !failed_trials_.insert(name).second) return;
-  if (failed_trials_.size() <= kMostFailuresTold) say(trial_failure(*trial));
-  if (failed_trials_.size() == kMostFailuresTold + 1)
+  if (failed_trials_.size() <= kMostFailuresShown) say(trial_failure(*trial));
+  if (failed_trials_.size() == kMostFailuresShown + 1)
     say({"more trials fail; `bsp-run status " + view_.job + "` has them all", Tone::kWarning});
 }
 

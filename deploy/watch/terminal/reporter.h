@@ -9,9 +9,9 @@
 #include <string_view>
 #include <vector>
 
+#include "deploy/console/background_writer.h"
+#include "deploy/console/screen.h"
 #include "deploy/job/job_feed.h"
-#include "deploy/watch/terminal/background_writer.h"
-#include "deploy/watch/terminal/screen.h"
 #include "runtime/watch/job_view.h"
 
 namespace bsp::deploy {
@@ -39,7 +39,7 @@ class Reporter {
   void say(const Line& line);
   void store(const coord::Event& event, std::string_view line);
   void log_progress();
-  void tell_of_failure(const std::string& name);
+  void report_failed_trial(const std::string& name);
   void conclude();
   // By the clock of the events, which may be another machine's.
   double now() const;

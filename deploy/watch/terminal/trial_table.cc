@@ -3,31 +3,15 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <functional>
 #include <set>
 #include <utility>
+#include "runtime/watch/text.h"
 
 namespace bsp::deploy {
 namespace {
 
 using watch::RankedTrial;
 using Tone = Line::Tone;
-
-constexpr size_t kGap = 2;
-
-struct Column {
-  std::vector<std::string> cells;  // The title first.
-  bool is_number = true;
-  size_t width = 0;
-};
-
-Column column(const std::string& title, const std::vector<RankedTrial>& rows, bool is_number,
-              const std::function<std::string(const RankedTrial&)>& cell) {
-  Column made{{title}, is_number, title.size()};
-  for (const RankedTrial& row : rows)
-    made.width = std::max(made.width, made.cells.emplace_back(cell(row)).size());
-  return made;
-}
 
 std::string text_of(std::optional<double> value) {
   return value ? fmt::format("{:.6g}", *value) : "";
@@ -54,6 +38,12 @@ std::vector<RankedTrial> choose(const std::vector<RankedTrial>& all, size_t most
   return rows;
 }
 
+Tone tone_of(const RankedTrial& row) {
+  if (row.state == "failed") return Tone::kError;
+  if (row.state == "pruned") return Tone::kFaint;
+  return row.rank == 1 ? Tone::kStrong : Tone::kPlain;
+}
+
 // Those of the validation rows first.
 std::vector<std::string> other_metrics(const std::vector<RankedTrial>& rows,
                                        const std::string& but) {
@@ -68,11 +58,13 @@ std::vector<std::string> other_metrics(const std::vector<RankedTrial>& rows,
   return names;
 }
 
-std::vector<Column> columns_of(const std::vector<RankedTrial>& rows, const std::string& metric,
-                               size_t room) {
-  std::vector<Column> columns;
+Lines table_of(const std::vector<RankedTrial>& rows, const std::string& metric, size_t room) {
+  std::vector<std::vector<std::string>> cells(rows.size() + 1);  // The titles first.
+  std::vector<bool> are_numbers;
   const auto add = [&](const std::string& title, bool is_number, const auto& cell) {
-    columns.push_back(column(title, rows, is_number, cell));
+    are_numbers.push_back(is_number);
+    cells[0].push_back(title);
+    for (size_t row = 0; row < rows.size(); ++row) cells[row + 1].push_back(cell(rows[row]));
   };
   if (!metric.empty())
     add("rank", true, [](auto& row) { return row.rank > 0 ? std::to_string(row.rank) : ""; });
@@ -94,26 +86,24 @@ std::vector<Column> columns_of(const std::vector<RankedTrial>& rows, const std::
       return found == row.trial->options.end() ? "" : found->second;
     });
   }
-  size_t width = 0;
-  for (const Column& each : columns) width += each.width + kGap;
   bool has_a_metric = !metric.empty();
   for (const std::string& name : other_metrics(rows, metric)) {
     add(name, true, [&](const RankedTrial& row) {
       const auto found = row.trial->metrics.find(name);
       return found == row.trial->metrics.end() ? "" : text_of(found->second);
     });
-    width += columns.back().width + kGap;
-    if (!std::exchange(has_a_metric, true) || width - kGap <= room) continue;
-    width -= columns.back().width + kGap;
-    columns.pop_back();
+    // The titles' line is as long as any, since it ends in a column of numbers.
+    if (!std::exchange(has_a_metric, true) ||
+        watch::in_columns(cells, are_numbers)[0].size() <= room)
+      continue;
+    are_numbers.pop_back();
+    for (auto& row : cells) row.pop_back();
   }
-  return columns;
-}
-
-Tone tone_of(const RankedTrial& row) {
-  if (row.state == "failed") return Tone::kError;
-  if (row.state == "pruned") return Tone::kFaint;
-  return row.rank == 1 ? Tone::kStrong : Tone::kPlain;
+  Lines lines;
+  for (std::string& text : watch::in_columns(cells, are_numbers))
+    lines.push_back(
+        {std::move(text), lines.empty() ? Tone::kFaint : tone_of(rows[lines.size() - 1])});
+  return lines;
 }
 
 }  // namespace
@@ -126,20 +116,7 @@ std::string trials_text(const watch::Trials& trials) {
 
 Lines trial_table(const watch::Trials& trials, size_t most_rows, size_t columns) {
   const std::vector<RankedTrial> rows = choose(trials.ranked(), most_rows);
-  if (rows.empty()) return {};
-  const std::vector<Column> table = columns_of(rows, trials.metric(), columns);
-  Lines lines;
-  for (size_t row = 0; row <= rows.size(); ++row) {
-    std::string text;
-    for (const Column& each : table) {
-      text += each.is_number ? fmt::format("{:>{}}", each.cells[row], each.width)
-                             : fmt::format("{:<{}}", each.cells[row], each.width);
-      text.append(kGap, ' ');
-    }
-    text.erase(text.find_last_not_of(' ') + 1);
-    lines.push_back({text, row == 0 ? Tone::kFaint : tone_of(rows[row - 1])});
-  }
-  return lines;
+  return rows.empty() ? Lines() : table_of(rows, trials.metric(), columns);
 }
 
 Line trial_failure(const watch::Trial& trial) {

@@ -1,7 +1,7 @@
 // A sweep's trials as lines of text, for the live display and for `bsp-run status`.
 #pragma once
 
-#include "deploy/watch/terminal/screen.h"
+#include "deploy/console/screen.h"
 #include "runtime/watch/trials.h"
 
 namespace bsp::deploy {

@@ -60,4 +60,13 @@ class Web {
 // The module's one entry.
 extern "C" [[gnu::visibility("default")]] const Web* bsp_web();
 
+inline constexpr char kLoopback[] = "127.0.0.1";
+
+// These two load the module, and throw Error.
+const Web& web();
+// On loopback, it serves only requests that name loopback as their host: any other comes from a
+// foreign web page whose name has been pointed at this machine.
+std::unique_ptr<WebServer> listen_on(const std::string& host, uint16_t port,
+                                     WebServer::Handler handler);
+
 }  // namespace bsp::deploy

@@ -1,4 +1,4 @@
-#include "deploy/watch/terminal/background_writer.h"
+#include "deploy/console/background_writer.h"
 
 #include <sys/stat.h>
 

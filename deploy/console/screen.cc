@@ -1,4 +1,4 @@
-#include "deploy/watch/terminal/screen.h"
+#include "deploy/console/screen.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>

@@ -1,4 +1,4 @@
-#include "deploy/watch/web/listen.h"
+#include "deploy/watch/web/web.h"
 
 #include <fmt/core.h>
 

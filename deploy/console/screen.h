@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "deploy/watch/terminal/background_writer.h"
+#include "deploy/console/background_writer.h"
 
 namespace bsp::deploy {
 
