@@ -2,24 +2,21 @@
 // first answer or State that differs between the two.
 #include <fmt/core.h>
 
-#include <csignal>
 #include <map>
 
 #include "deploy/backends/local/backend.h"
-#include "deploy/backends/local/job_processes.h"
 #include "deploy/cli/command_line.h"
 #include "deploy/cli/commands.h"
 #include "deploy/cli/help.h"
 #include "deploy/job/apps.h"
 #include "deploy/job/cleanup.h"
+#include "deploy/job/supervisor.h"
 #include "io/base/temporary_folder.h"
 #include "io/net/secret.h"
 #include "runtime/output/output_folder.h"
 
 namespace bsp::deploy {
 namespace {
-
-using Role = JobProcesses::Role;
 
 // The checksums of every answer and State, from both runs.
 class ChecksumLog {
@@ -61,24 +58,24 @@ class FaultInjector {
  public:
   explicit FaultInjector(uint64_t steps) : steps_(steps) {}
 
-  void on_event(const coord::Event& event, JobProcesses& processes) {
+  void on_event(const coord::Event& event, Supervisor& supervisor) {
     if (const auto* leader = event.as<event::Leader>()) leader_ = leader->process.pid;
     const auto* commit = event.as<event::Committed>();
     const uint64_t step = commit != nullptr ? commit->step : 0;
     const bool is_due =
         faults_ == 0 ? event.is<event::Joined>() : step > 0 && step >= steps_ * faults_ / kFaults;
     if (!is_due || faults_ == kFaults || step == steps_) return;
-    const std::vector<pid_t> workers = processes.pids(Role::kWorker);
+    const std::vector<pid_t> workers = supervisor.pids(Role::kWorker);
     switch (faults_++ % 4) {
       case 0:
-        if (!workers.empty()) processes.signal(workers[faults_ % workers.size()], SIGKILL);
+        if (!workers.empty()) supervisor.kill(workers[faults_ % workers.size()]);
         return;
       case 1:
-        return processes.signal(leader_, SIGKILL);
+        return supervisor.kill(leader_);
       case 2:
-        return processes.resize(Role::kWorker, 1);
+        return supervisor.resize(Role::kWorker, 1);
       default:
-        return processes.resize(Role::kWorker, 3);
+        return supervisor.resize(Role::kWorker, 3);
     }
   }
 
@@ -130,7 +127,7 @@ Outcome check_app(const Arguments& arguments) {
   const std::string calm_output = outputs.path() + "/calm";
   const std::string rough_output = outputs.path() + "/rough";
   ChecksumLog audit;
-  const auto record = [&audit](const coord::Event& event, JobProcesses&) {
+  const auto record = [&audit](const coord::Event& event, Supervisor&) {
     if (const auto* checksum = event.as<event::Audit>()) audit.add(*checksum);
   };
   request.workers = 1;
@@ -146,9 +143,9 @@ Outcome check_app(const Arguments& arguments) {
   // Or a quick job would be over before the first fault.
   request.settings.set_commit_each(true);
   Outcome rough = run_with_checksums(request, plugin, rough_output,
-                                     [&](const coord::Event& event, JobProcesses& processes) {
-                                       record(event, processes);
-                                       injector.on_event(event, processes);
+                                     [&](const coord::Event& event, Supervisor& supervisor) {
+                                       record(event, supervisor);
+                                       injector.on_event(event, supervisor);
                                      });
   auto difference = audit.first_difference();
   if (!difference && rough.status != Status::kDone) return rough;

@@ -1,6 +1,6 @@
 #include "deploy/backends/cluster/member_links.h"
 
-#include <algorithm>
+#include <stdexcept>
 
 #include "deploy/job/line_buffer.h"
 
@@ -15,61 +15,57 @@ void send(io::Link& link, proto::Message::Kind kind) {
 
 }  // namespace
 
-MemberLinks::MemberLinks(io::UvLoop& loop, io::TcpOptions options, Hooks hooks)
-    : hooks_(std::move(hooks)),
+MemberLinks::MemberLinks(io::UvLoop& loop, io::TcpOptions options, Supervisor::Hooks hooks,
+                         OnEvent on_event)
+    : on_event_(std::move(on_event)),
+      // No heartbeats come over these links, so the timeout is never used.
+      supervisor_(loop, *this, /*peer_timeout=*/{}, std::move(hooks)),
       network_(loop, std::move(options)),
-      address_(network_.listen([this](auto link) { admit(std::move(link)); })) {}
+      address_(network_.listen([this](auto link) { accept(std::move(link)); })) {}
 
-uint32_t MemberLinks::count(proto::Member::Role role) const {
-  return std::ranges::count_if(connections_, [role](const Connection& connection) {
-    return connection.member && connection.member->role() == role;
-  });
+void MemberLinks::start(ReplicaId, Role, uint32_t, bool) {
+  throw std::logic_error("a steward starts no process");
 }
 
-void MemberLinks::stop_masters() {
-  stopping_ = true;
-  for (Connection& connection : connections_) stop_if_master(connection);
+void MemberLinks::stop(ReplicaId id) {
+  stops_masters_ = true;
+  for (const Member& member : members_) {
+    if (member.id == id) send(*member.link, proto::Message::HEARTBEAT);
+  }
 }
 
-void MemberLinks::stop_if_master(Connection& connection) const {
-  if (stopping_ && connection.member && connection.member->role() == proto::Member::MASTER)
-    send(*connection.link, proto::Message::HEARTBEAT);
-}
-
-void MemberLinks::admit(std::unique_ptr<io::Link> link) {
-  const auto connection = connections_.insert(connections_.end(), Connection{std::move(link)});
-  const auto on_message = [this, connection](const proto::Message& message,
-                                             const io::Payload& lines) {
-    if (message.kind() != proto::Message::HELLO) return hear(connection, *lines);
-    connection->member = message.hello().member();
-    send(*connection->link, proto::Message::WELCOME);
-    stop_if_master(*connection);
+void MemberLinks::accept(std::unique_ptr<io::Link> link) {
+  const auto member = members_.insert(members_.end(), Member{std::move(link)});
+  const auto on_message = [this, member](const proto::Message& message, const io::Payload& lines) {
+    if (member->id != 0) return on_events(member, *lines);
+    if (message.kind() == proto::Message::HELLO) on_hello(*member, message.hello().member());
   };
-  connection->link->set_handlers(
-      {on_message, [this, connection](io::Closure) { dismiss(connection, std::nullopt); }});
+  member->link->set_handlers({on_message, [this, member](io::Closure) { hang_up(member); }});
 }
 
-void MemberLinks::hear(Seat connection, std::string_view lines) {
-  std::optional<event::Exiting> last_words;
+void MemberLinks::on_hello(Member& member, const proto::Member& identity) {
+  const Role role = identity.role() == proto::Member::MASTER ? Role::kMaster : Role::kWorker;
+  member.id = supervisor_.adopt(role, identity.pid(), identity.host());
+  send(*member.link, proto::Message::WELCOME);
+  if (stops_masters_ && role == Role::kMaster) stop(member.id);
+}
+
+void MemberLinks::on_events(MemberAt member, std::string_view lines) {
+  bool is_exiting = false;
   LineBuffer().add(lines, [&](std::string_view line) {
     const auto event = coord::Event::parse(line);
     if (!event) return;
-    if (event->is<event::Over>()) {
-      connection->saw_outcome = true;
-    } else if (const auto* exiting = event->as<event::Exiting>()) {
-      last_words = *exiting;
-    } else {
-      hooks_.heard(*event, line);
-    }
+    supervisor_.on_event(member->id, *event);
+    is_exiting |= event->is<event::Exiting>();
+    if (!event->is<event::Exiting, event::Over>()) on_event_(*event, line);
   });
-  if (last_words) dismiss(connection, last_words);
+  if (is_exiting) hang_up(member);
 }
 
-void MemberLinks::dismiss(Seat connection, const std::optional<event::Exiting>& last_words) {
-  const Connection gone = std::move(*connection);
-  connections_.erase(connection);
-  if (gone.member && !gone.saw_outcome && !stopping_) hooks_.lost(*gone.member, last_words);
-  hooks_.left();
+void MemberLinks::hang_up(MemberAt member) {
+  const Member gone = std::move(*member);
+  members_.erase(member);
+  if (gone.id != 0) supervisor_.on_exit(gone.id, /*wait_status=*/std::nullopt);
 }
 
 }  // namespace bsp::deploy

@@ -3,48 +3,48 @@
 #include <functional>
 #include <list>
 #include <memory>
-#include <optional>
 
-#include "deploy/job/job_request.h"
+#include "deploy/job/supervisor.h"
 #include "io/uv/tcp_network.h"
 
 namespace bsp::deploy {
 
-// The steward's end of the links on which masters and workers report. See steward_link.h.
-class MemberLinks {
+// The masters and workers that a cluster has started, under their supervisor. The steward knows
+// them only by the links on which they report: see steward_link.h.
+class MemberLinks final : ProcessControl {
  public:
-  struct Hooks {
-    std::function<void(const coord::Event& event, std::string_view line)> heard;
-    // Not for a process that has seen the job end. `last_words` is none if it just died.
-    std::function<void(const proto::Member&, const std::optional<event::Exiting>& last_words)> lost;
-    io::Callback left;
-  };
+  using OnEvent = std::function<void(const coord::Event& event, std::string_view line)>;
 
-  MemberLinks(io::UvLoop& loop, io::TcpOptions options, Hooks hooks);
+  MemberLinks(io::UvLoop& loop, io::TcpOptions options, Supervisor::Hooks hooks, OnEvent on_event);
 
+  Supervisor& supervisor() { return supervisor_; }
   const proto::Address& address() const { return address_; }
-  uint32_t count(proto::Member::Role role) const;
-  // The leader commits first. It holds for masters that come later too.
-  void stop_masters();
 
  private:
-  struct Connection {
+  struct Member {
     std::unique_ptr<io::Link> link;
-    std::optional<proto::Member> member;
-    bool saw_outcome = false;
+    ReplicaId id = 0;  // 0 until it has said HELLO.
   };
-  using Seat = std::list<Connection>::iterator;
+  using MemberAt = std::list<Member>::iterator;
 
-  void admit(std::unique_ptr<io::Link> link);
-  void hear(Seat connection, std::string_view lines);
-  void dismiss(Seat connection, const std::optional<event::Exiting>& last_words);
-  void stop_if_master(Connection& connection) const;
+  // The cluster starts processes, and chooses their machines.
+  void start(ReplicaId, Role, uint32_t, bool) override;
+  bool avoid_machine(const Outcome&) override { return false; }
+  // Both are only for masters, and then hold for those that come later too.
+  void stop(ReplicaId id) override;
+  void kill(ReplicaId id) override { stop(id); }
 
-  Hooks hooks_;
+  void accept(std::unique_ptr<io::Link> link);
+  void on_hello(Member& member, const proto::Member& identity);
+  void on_events(MemberAt member, std::string_view lines);
+  void hang_up(MemberAt member);
+
+  OnEvent on_event_;
+  Supervisor supervisor_;
   io::TcpNetwork network_;
   proto::Address address_;
-  std::list<Connection> connections_;
-  bool stopping_ = false;
+  std::list<Member> members_;
+  bool stops_masters_ = false;
 };
 
 }  // namespace bsp::deploy

@@ -9,22 +9,21 @@
 #include "deploy/job/admission.h"
 #include "deploy/job/cleanup.h"
 #include "deploy/job/job_feed.h"
+#include "deploy/job/run_commands.h"
+#include "deploy/job/saved_checkpoint.h"
+#include "runtime/plan/planning.h"
 #include "runtime/process/steward_link.h"
 #include "runtime/telemetry/event_lines.h"
+#include "runtime/watch/text.h"
 
 namespace bsp::deploy {
 namespace {
 
 using coord::Event;
 using coord::Task;
-using proto::Member;
 
-constexpr Duration kLastCommitLimit = 20s;
 constexpr Duration kOrderlyExitLimit = 3s;
 constexpr Duration kPulseReadInterval = 1s;
-// For workers, more than the leader needs to pin the deaths on one partition, which says more.
-constexpr uint32_t kMostLosses = 6;
-constexpr uint32_t kLossesForEachWorker = 3;
 
 }  // namespace
 
@@ -34,13 +33,11 @@ StewardRun::StewardRun(io::UvLoop& loop, RunClient& client, const StewardOptions
       client_(client),
       options_(options),
       journal_(journal),
-      member_links_(
-          loop,
-          {client.secret().link_key(client.spec().run()), address, options.process.first_port,
-           options.process.last_port},
-          {.heard = [this](const auto& event, auto line) { hear(event, line); },
-           .lost = [this](const auto& member, const auto& words) { on_lost(member, words); },
-           .left = [this] { std::ranges::for_each(awaiting_exits_, &coord::Signal::notify); }}) {}
+      member_links_(loop,
+                    {client.secret().link_key(client.spec().run()), address,
+                     options.process.first_port, options.process.last_port},
+                    {.log = std::bind_front(&StewardRun::log, this)},
+                    std::bind_front(&StewardRun::hear, this)) {}
 
 Task<Outcome> StewardRun::see_through(const event::Job* job) {
   const bool ours = co_await is_ours();
@@ -53,16 +50,18 @@ Task<Outcome> StewardRun::see_through(const event::Job* job) {
     log(*job);
   }
   const auto wanted = co_await coord::read_wanted_workers(client_.znodes(), nullptr);
-  wanted_workers_ = wanted.value_or(0);
+  supervisor_.expect_workers(wanted.value_or(0));
   co_await publish_address();
-  spawn(keep_deadline());
+  co_await set_deadline();
+  spawn(close_at_end());
   spawn(expect_a_leader());
   const proto::Outcome stored_outcome = co_await coord::await_outcome(client_.znodes());
-  is_over_ = true;
-  // Their last events are still on the way, and they may be writing to the folders.
-  co_await await_exits(Member::MASTER, kOrderlyExitLimit);
-  co_await await_exits(Member::WORKER, kOrderlyExitLimit);
   const Outcome outcome = from_stored(stored_outcome);
+  is_over_ = true;
+  supervisor_.end(outcome);
+  // Their last events are still on the way, and they may be writing to the folders.
+  co_await supervisor_.await_exits(Role::kMaster, kOrderlyExitLimit);
+  co_await supervisor_.await_exits(Role::kWorker, kOrderlyExitLimit);
   co_await tidy_up(outcome);
   co_return outcome;
 }
@@ -86,14 +85,12 @@ Task<> StewardRun::publish_address() {
   log(event::Started{"steward", {getpid(), runtime::host_name()}, address.host()});
 }
 
-Task<> StewardRun::keep_deadline() {
+Task<> StewardRun::set_deadline() {
   const coord::Reply node = co_await client_.znodes().get(kDeadlineNode);
   const Duration deadline(std::strtoll(node.data.c_str(), nullptr, 10));
   if (deadline == Duration()) co_return;
   const std::chrono::duration<double> age(runtime::unix_seconds() - client_.spec().started_at());
-  co_await coord::sleep(loop_, std::max(Duration(), deadline - std::chrono::round<Duration>(age)));
-  const Outcome overdue{Status::kUnavailable, "stopped at the --deadline"};
-  co_await stop(overdue);
+  supervisor_.stop_after(std::max(Duration(), deadline - std::chrono::round<Duration>(age)));
 }
 
 // Workers that find no leader are only replaced, so somebody must end such a job.
@@ -110,23 +107,12 @@ Task<> StewardRun::expect_a_leader() {
   co_await close(leaderless);
 }
 
-Task<> StewardRun::await_exits(Member::Role role, Duration limit) {
-  coord::Signal left(loop_);
-  const auto place = awaiting_exits_.insert(awaiting_exits_.end(), &left);
-  const Time began = loop_.now();
-  const auto rest = [&] { return std::max(began, last_saving_) + limit - loop_.now(); };
-  while (member_links_.count(role) > 0 && rest() > Duration()) co_await left.wait_for(rest());
-  awaiting_exits_.erase(place);
+Task<> StewardRun::close_at_end() {
+  const Outcome outcome = co_await supervisor_.await_end();
+  if (!is_over_) co_await close(outcome);
 }
 
-Task<> StewardRun::stop(Outcome outcome) {
-  log(event::Command{"stop", outcome.message});
-  member_links_.stop_masters();
-  co_await await_exits(Member::MASTER, kLastCommitLimit);
-  co_await close(std::move(outcome));
-}
-
-// Gives the run that stored outcome, unless it has one.
+// Gives the run that outcome, unless it has one.
 Task<> StewardRun::close(Outcome outcome) {
   coord::Znodes& run = client_.znodes();
   for (;;) {
@@ -157,22 +143,71 @@ Task<> StewardRun::tidy_up(Outcome outcome) {
   }
 }
 
+void StewardRun::obey(const std::string& id, const StewardRequest& order) {
+  if (!is_over_ && obeyed_.insert(id).second) spawn(answer(id, order));
+}
+
+Task<> StewardRun::answer(std::string id, StewardRequest order) {
+  Outcome outcome;
+  try {
+    outcome.message = co_await carry_out(std::move(order));
+  } catch (...) {
+    const Error error = to_error(std::current_exception());
+    outcome = {error.status(), error.what()};
+  }
+  journal_.write(event::Answer{id, outcome.status, outcome.message});
+}
+
+Task<std::string> StewardRun::carry_out(StewardRequest order) {
+  std::string answer;
+  if (order.verb == StewardRequest::kScale) {
+    co_await scale_run(client_, order.number);
+    supervisor_.expect_workers(order.number);
+    log(event::Command{"scale", "the user asked for " + watch::count_text(order.number, "worker")});
+  } else if (order.verb == StewardRequest::kCancel) {
+    log(event::Command{"cancel", "the user cancelled the job"});
+    co_await cancel_run(client_);
+  } else if (order.verb == StewardRequest::kStop) {
+    supervisor_.stop({static_cast<Status>(order.number), order.text});
+    co_await close_at_end();
+  } else if (order.verb == StewardRequest::kStatus) {
+    answer = newest_.job + newest_.commit + newest_.sample;
+  } else if (order.verb == StewardRequest::kCheckpoint) {
+    uint64_t step = 0;
+    co_await save_checkpoint(client_, order.text, &step);
+    answer = std::to_string(step);
+  } else if (order.verb == StewardRequest::kStore) {
+    answer = co_await StoreRelay::carry_out(client_, order.text);
+  } else if (order.verb == StewardRequest::kCheckInput) {
+    co_await check_input();
+  } else {
+    refuse("the cluster's bsp-run is too old to {}", order.verb);
+  }
+  co_return answer;
+}
+
+// A launcher that attaches may not see the input, and so cannot tell whether it has changed.
+Task<> StewardRun::check_input() {
+  const auto differs = std::make_shared<std::optional<std::string>>();
+  const io::Callback plan_again = [differs, spec = client_.spec(), app = options_.app,
+                                   parse = options_.parse] {
+    runtime::Plugin plugin = runtime::Plugin::load(open_shared_files(spec));
+    const JobRequest request = parse(plugin);
+    redirect_scorer(app, plugin);
+    const coord::JobSpec job_spec =
+        runtime::plan_job(io::any_storage(), plugin, request.parameters, request.input);
+    *differs = EarlierRun{spec}.difference(request, job_spec.spec.fingerprint());
+  };
+  co_await coord::offload(loop_, client_.pool(), plan_again);
+  if (*differs) refuse_running(client_.spec().job(), **differs);
+}
+
 void StewardRun::hear(const coord::Event& event, std::string_view line) {
   if (const auto* started = event.as<event::Started>()) return log(*started);
-  if (event.is<event::Saving>()) last_saving_ = loop_.now();
-  const auto reach = [this](auto& furthest, uint64_t step, uint32_t answered) {
-    if (std::pair(step, answered) <= furthest) return;
-    furthest = {step, answered};
-    losses_.clear();
-  };
-  // After a rollback, new commits lie behind the furthest step.
-  if (const auto* commit = event.as<event::Committed>()) {
-    reach(committed_, commit->step, 0);
-    if (commit->bytes) newest_.commit = line;
-  } else if (const auto* sample = event.as_sample()) {
-    reach(progress_, sample->step, sample->answered);
-    newest_.sample = line;
-  }
+  supervisor_.note_progress(event);
+  if (const auto* commit = event.as<event::Committed>(); commit != nullptr && commit->bytes)
+    newest_.commit = line;
+  if (event.as_sample() != nullptr) newest_.sample = line;
   const auto* progress = event.as<event::Progress>();
   progress != nullptr ? pass_on_progress(*progress, event.time(), line.size())
                       : journal_.write(line);
@@ -186,27 +221,6 @@ void StewardRun::pass_on_progress(event::Progress progress, double time, size_t 
   next_progress_at_ = loop_.now() + pause;
   progress.interval_seconds += to_seconds(pause);
   journal_.write(Event(std::move(progress)).to_line(time));
-}
-
-void StewardRun::on_lost(const Member& member, const std::optional<event::Exiting>& last_words) {
-  const bool was_asked = last_words && last_words->cause.empty();
-  const bool is_spare =
-      member.role() == Member::WORKER && member_links_.count(Member::WORKER) >= wanted_workers_;
-  if (is_over_ || (was_asked && is_spare)) return;
-  event::Lost lost{runtime::role_name(member.role()), {member.pid(), member.host()}, "died"};
-  if (last_words) {
-    lost.cause = was_asked ? "was asked to leave" : "ended: " + last_words->cause;
-    lost.status = static_cast<int>(last_words->status);
-    lost.kind = last_words->kind;
-  }
-  log(lost);
-  if (was_asked) return;
-  if (last_words && last_words->status == Status::kBadInput)
-    return spawn(close(Outcome::of(coord::Failure::of(Status::kBadInput, lost))));
-  if (losses_.empty()) first_loss_ = lost;
-  const uint32_t places = member.role() == Member::WORKER ? wanted_workers_ : 0;
-  if (++losses_[member.role()] < kMostLosses + kLossesForEachWorker * places) return;
-  spawn(close(Outcome::of(coord::Failure::of_crash_loop(Status::kFailed, first_loss_))));
 }
 
 void StewardRun::log(const Event& event) {

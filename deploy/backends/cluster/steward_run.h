@@ -1,8 +1,6 @@
 #pragma once
 
 #include <list>
-#include <map>
-#include <optional>
 #include <set>
 
 #include "deploy/backends/cluster/journal.h"
@@ -14,8 +12,8 @@
 
 namespace bsp::deploy {
 
-// A steward's time with a run that has been admitted: it passes events on, carries out orders, ends
-// a job that can get no further, and tidies up.
+// What a steward does once its run has been admitted: it passes events on, carries out requests,
+// stores the outcome that the supervisor decides, and tidies up.
 class StewardRun {
  public:
   StewardRun(io::UvLoop& loop, RunClient& client, const StewardOptions& options,
@@ -31,10 +29,9 @@ class StewardRun {
   void spawn(coord::Task<> task);
   coord::Task<bool> is_ours();
   coord::Task<> publish_address();
-  coord::Task<> keep_deadline();
+  coord::Task<> set_deadline();
   coord::Task<> expect_a_leader();
-  coord::Task<> await_exits(proto::Member::Role role, Duration limit);
-  coord::Task<> stop(Outcome outcome);
+  coord::Task<> close_at_end();
   coord::Task<> close(Outcome outcome);
   coord::Task<> tidy_up(Outcome outcome);
 
@@ -44,7 +41,6 @@ class StewardRun {
 
   void hear(const coord::Event& event, std::string_view line);
   void pass_on_progress(event::Progress progress, double time, size_t bytes);
-  void on_lost(const proto::Member& member, const std::optional<event::Exiting>& last_words);
   void log(const coord::Event& event);
 
   io::UvLoop& loop_;
@@ -53,14 +49,8 @@ class StewardRun {
   Journal& journal_;
   runtime::EventLog segment_{-1};
   MemberLinks member_links_;
-  std::list<coord::Signal*> awaiting_exits_;
-  Time last_saving_{};
+  Supervisor& supervisor_ = member_links_.supervisor();
   std::set<std::string> obeyed_;
-  uint32_t wanted_workers_ = 0;
-  std::pair<uint64_t, uint32_t> progress_;  // A step, and the partitions that have answered.
-  std::pair<uint64_t, uint32_t> committed_;
-  std::map<proto::Member::Role, uint32_t> losses_;
-  event::Lost first_loss_;
   // For `status`, since a journal may have lost its start.
   struct {
     std::string job;

@@ -7,13 +7,13 @@
 
 namespace bsp::deploy {
 
-class JobProcesses;
+class Supervisor;
 
 // Runs a job's processes as children of this one, and remembers the job in its folder.
 class LocalBackend : public Backend {
  public:
   // Sees every event of a job, and may kill or resize its processes.
-  using Observer = std::function<void(const coord::Event& event, JobProcesses& processes)>;
+  using Observer = std::function<void(const coord::Event& event, Supervisor& supervisor)>;
 
   explicit LocalBackend(Observer observer = nullptr)
       : Backend(kLocal, {}), observer_(std::move(observer)) {}

@@ -24,13 +24,11 @@ namespace bsp::deploy {
 namespace {
 
 using coord::Task;
-using Role = JobProcesses::Role;
 
-constexpr Duration kLastCommitLimit = 20s;
 constexpr Duration kOrderlyExitLimit = 50ms;
 constexpr Duration kFrozenZooKeeperLimit = 20s;
 constexpr Duration kPurgeInterval = 2s;
-// With workers at remote workers, so that the first steps do not wait for the standbys' start.
+// With remote workers, so that the first steps do not wait for the standbys' start.
 constexpr Duration kStandbyDelay = 100ms;
 
 std::optional<EmbeddedZooKeeper> embed_if_needed(const JobFolder& folder) {
@@ -47,7 +45,6 @@ class LocalJob {
       : context_(context),
         request_(context.request),
         folder_(folder),
-
         observer_(observer),
         remote_workers_(make_remote_workers
                             ? make_remote_workers(loop_, folder, remote_workers_hooks())
@@ -60,11 +57,9 @@ class LocalJob {
 
   // None if another secret holds the job's name.
   std::optional<Outcome> run() {
-    const LaunchContext::StopListener stops(context_, loop_,
-                                            [this](Outcome why) { stop(std::move(why)); });
-    const auto deadline =
-        loop_.timer([this] { stop({Status::kUnavailable, "stopped at the --deadline"}); });
-    if (request_.deadline) deadline->start(*request_.deadline);
+    const LaunchContext::StopListener stops(
+        context_, loop_, [this](Outcome why) { supervisor_.stop(std::move(why)); });
+    if (request_.deadline) supervisor_.stop_after(*request_.deadline);
 
     // A slot decides what the user leaves open.
     const runtime::ProcessOptions& workers = remote_workers_ ? request_.process : options_;
@@ -77,7 +72,7 @@ class LocalJob {
                            std::filesystem::path(client_.spec().checkpoints()).parent_path());
     log(job_event(request_, client_.spec(), settled));
     watch_zookeeper();
-    client_.run(see_through());
+    client_.run(supervise());
     return is_name_taken_ ? std::nullopt : outcome_;
   }
 
@@ -87,42 +82,26 @@ class LocalJob {
     hear(coord::Event::parse(line).value(), line);
   }
 
-  void end_processes() { processes_.reset(); }
+  void end_processes() { processes_.kill_all(); }
 
  private:
-  Task<> see_through() {
-    if (embedded_) processes_->resize(Role::kZooKeeper, 1);
-    processes_->resize(Role::kWorker, request_.workers);
-    // At remote workers one is made ready, but joins only when a worker is on its way.
-    processes_->resize(Role::kMaster, is_staffed_ ? request_.masters : 1);
+  Task<> supervise() {
+    if (embedded_) supervisor_.resize(Role::kZooKeeper, 1);
+    supervisor_.resize(Role::kWorker, request_.workers);
+    // With remote workers, one master is made ready, but joins only when a worker is on its way.
+    supervisor_.resize(Role::kMaster, needs_masters_ ? request_.masters : 1);
     const auto on_error = [this](const std::exception_ptr& thrown) {
       const Error error = to_error(thrown);
-      end({error.status(), error.what()});
+      supervisor_.end({error.status(), error.what()});
     };
     const coord::Fiber follower(follow_run(on_error), on_error);
-    while (!outcome_) co_await wake_.wait();
-    processes_->stand_down();
-    if (is_patient_) {
-      // The standbys first, so that none takes over.
-      for (const pid_t pid : processes_->pids(Role::kMaster)) {
-        if (pid != leader_) processes_->signal(pid, SIGKILL);
-      }
-      processes_->signal(leader_, SIGTERM);
-      co_await await_exits(Role::kMaster, kLastCommitLimit);
-    } else if (!embedded_ && !is_name_taken_) {
-      // A process that exits by itself ends its session, and so leaves no znode behind.
-      is_patient_ = true;
-      co_await await_exits(Role::kWorker, kOrderlyExitLimit);
-      co_await await_exits(Role::kMaster, kOrderlyExitLimit);
-    }
-  }
-
-  Task<> await_exits(Role role, Duration limit) {
-    const Time began = loop_.now();
-    const auto left = [&] { return std::max(began, last_saving_) + limit - loop_.now(); };
-    while (is_patient_ && !processes_->pids(role).empty() && left() > Duration()) {
-      co_await wake_.wait_for(left());
-    }
+    const Outcome outcome = co_await supervisor_.await_end();
+    // The run's own outcome counts even if the job was being stopped.
+    if (!outcome_) outcome_ = outcome;
+    if (embedded_ || is_name_taken_) co_return;
+    // A process that exits by itself ends its session, and so leaves no znode behind.
+    co_await supervisor_.await_exits(Role::kWorker, kOrderlyExitLimit);
+    co_await supervisor_.await_exits(Role::kMaster, kOrderlyExitLimit);
   }
 
   // With a secret of the user's own, processes that are started by hand find the job by its name.
@@ -133,7 +112,7 @@ class LocalJob {
 
   Task<> follow_run(coord::Fiber::ErrorHandler on_error) {
     if (may_take_alias()) is_name_taken_ = co_await is_name_taken(client_);
-    if (is_name_taken_) co_return end({});
+    if (is_name_taken_) co_return supervisor_.end({});
     std::vector<coord::InitialCommit> initial_commits;
     if (!request_.from.empty() && !folder_.has(JobFolder::kCommitted))
       initial_commits = initial_commits_from(request_.from, client_.spec());
@@ -142,13 +121,13 @@ class LocalJob {
                              request_.workers, std::move(initial_commits));
     is_open_ = true;
     context_.set_admitted();
-    if (is_staffed_) processes_->release();
+    if (needs_masters_) processes_.release();
     const coord::Fiber scaler(follow_scale(), on_error);
     const coord::Fiber relay(follow_foreign_leaders(), std::move(on_error));
     const proto::Outcome stored_outcome = co_await coord::await_outcome(client_.znodes());
     Outcome outcome = from_stored(stored_outcome);
     if (auto& failure = outcome.failure; failure && failure->lost) {
-      if (const event::Lost* lost = processes_->loss_of(failure->process.pid))
+      if (const event::Lost* lost = supervisor_.loss_of(failure->process.pid))
         failure->add_exit(*lost);
       outcome.message = failure->message();
     }
@@ -156,9 +135,8 @@ class LocalJob {
       log(event::Command{"cancel", "the user cancelled the job"});
       co_await coord::remove_state(client_.znodes());
     }
-    // It counts even if the job was being stopped.
-    outcome_.reset();
-    end(std::move(outcome));
+    outcome_ = outcome;
+    supervisor_.end(std::move(outcome));
   }
 
   Task<> follow_scale() {
@@ -167,7 +145,7 @@ class LocalJob {
       const auto wanted = co_await coord::read_wanted_workers(client_.znodes(), &changed);
       if (wanted && std::exchange(workers, *wanted) != *wanted)
         log(event::Command{"scale", "the user asked for " + watch::count_text(workers, "worker")});
-      if (wanted) processes_->resize(Role::kWorker, *wanted);
+      if (wanted) supervisor_.resize(Role::kWorker, *wanted);
       co_await changed.wait();
     }
   }
@@ -193,58 +171,38 @@ class LocalJob {
         embedded_ ? kFrozenZooKeeperLimit : Duration(request_.settings.give_up_us());
     zookeeper_deadline_.emplace(loop_, client_.zk(), limit, [this](const Error& error) {
       if (!embedded_ || std::exchange(has_killed_zookeeper_, true))
-        return end({error.status(), error.what()});
-      for (const pid_t pid : processes_->pids(Role::kZooKeeper)) processes_->signal(pid, SIGKILL);
+        return supervisor_.end({error.status(), error.what()});
+      for (const pid_t pid : supervisor_.pids(Role::kZooKeeper)) supervisor_.kill(pid);
       watch_zookeeper();
     });
   }
 
-  void end(Outcome outcome) {
-    if (!outcome_) outcome_ = std::move(outcome);
-    is_patient_ = false;
-    wake_.notify();
-  }
-
-  // Asked a second time, it does not wait for the commit.
-  void stop(Outcome outcome) {
-    const bool is_first = !outcome_;
-    log(event::Command{"stop", outcome.message});
-    end(std::move(outcome));
-    is_patient_ = is_first && zookeeper_deadline_->is_connected();
-  }
-
   void hear(const coord::Event& event, std::string_view line) {
-    if (event.is<event::Saving>()) last_saving_ = loop_.now();
     if (const auto* leader = event.as<event::Leader>()) {
       leader_ = leader->process.pid;
       epoch_ = std::max(epoch_, leader->epoch);
-    } else if (const auto* commit = event.as<event::Committed>()) {
-      if (!std::exchange(has_committed_, true)) folder_.write(JobFolder::kCommitted, "");
-      note_progress(committed_, {commit->step, 0});
     } else if (const auto* sample = event.as_sample()) {
       epoch_ = std::max(epoch_, sample->epoch);
-      note_progress(answered_, {sample->step, sample->answered});
+    } else if (event.is<event::Committed>() && !std::exchange(has_committed_, true)) {
+      folder_.write(JobFolder::kCommitted, "");
     }
+    if (supervisor_.note_progress(event)) on_progress();
     context_.publish(event, line);
-    if (observer_ && processes_) observer_(event, *processes_);
+    if (observer_) observer_(event, supervisor_);
   }
 
-  using Mark = std::pair<uint64_t, uint32_t>;
-  void note_progress(Mark& best, Mark reached) {
-    if (reached <= best) return;
-    best = reached;
-    processes_->progressed();
+  void on_progress() {
     has_killed_zookeeper_ = false;
     if (!embedded_ || loop_.now() < next_purge_) return;
     next_purge_ = loop_.now() + kPurgeInterval;
     client_.pool().run([this] { embedded_->purge(); }, [] {});
   }
 
-  Command command(Role role, uint32_t index, bool first) const {
+  Command command(Role role, uint32_t index, bool is_first) const {
     if (role == Role::kZooKeeper) return embedded_->command();
     runtime::ProcessOptions options = options_;
     options.role = role == Role::kMaster ? proto::Member::MASTER : proto::Member::WORKER;
-    if (role == Role::kWorker && first) {
+    if (role == Role::kWorker && is_first) {
       options.share = index;
       options.shares = request_.workers;
     }
@@ -252,49 +210,43 @@ class LocalJob {
   }
 
   JobProcesses::Hooks hooks() {
-    return {
-        .command = [this](Role role, uint32_t index,
-                          bool first) { return command(role, index, first); },
-        .log = [this](const coord::Event& event) { log(event); },
-        .heard = [this](const coord::Event& event, std::string_view line) { hear(event, line); },
-        .gave_up =
-            [this](Role role, Outcome outcome) {
-              if (role == Role::kZooKeeper) outcome.message += "; " + embedded_->advice();
-              end(std::move(outcome));
-            },
-        .exited = [this](pid_t) { wake_.notify(); },
-        .printed =
-            [this](const std::string& role, pid_t pid, std::string_view line) {
-              context_.client.printed(fmt::format("{} {}", role, pid), line);
-              add_to_log(role, pid, line);
-            },
-        .logged = [this](pid_t pid, std::string_view line) { add_to_log("worker", pid, line); }};
+    return {.supervisor = {.log = std::bind_front(&LocalJob::log, this),
+                           .can_commit = [this] { return zookeeper_deadline_->is_connected(); },
+                           .zookeeper_advice = [this] { return embedded_->advice(); }},
+            .command = std::bind_front(&LocalJob::command, this),
+            .event = std::bind_front(&LocalJob::hear, this),
+            .printed =
+                [this](Role role, pid_t pid, std::string_view line) {
+                  context_.client.printed(fmt::format("{} {}", name_of(role), pid), line);
+                  add_to_log(role, pid, line);
+                },
+            .logged = std::bind_front(&LocalJob::add_to_log, this, Role::kWorker)};
   }
 
   RemoteWorkers::Hooks remote_workers_hooks() {
     return {.log = [this](const coord::Event& event) { log(event); },
-            .staffed = [this](bool is_staffed) { set_staffed(is_staffed); },
-            .gave_up = [this](Outcome outcome) { end(std::move(outcome)); }};
+            .needs_masters = std::bind_front(&LocalJob::set_needs_masters, this),
+            .gave_up = [this](Outcome outcome) { supervisor_.end(std::move(outcome)); }};
   }
 
-  void set_staffed(bool is_staffed) {
-    if (std::exchange(is_staffed_, is_staffed) && is_staffed) return;
+  void set_needs_masters(bool needs_masters) {
+    if (std::exchange(needs_masters_, needs_masters) && needs_masters) return;
     standbys_.reset();
-    processes_->resize(Role::kMaster, is_staffed ? 1 : 0);
-    if (!is_staffed) return;
-    if (is_open_) processes_->release();
-    standbys_ = loop_.timer([this] { processes_->resize(Role::kMaster, request_.masters); });
+    supervisor_.resize(Role::kMaster, needs_masters ? 1 : 0);
+    if (!needs_masters) return;
+    if (is_open_) processes_.release();
+    standbys_ = loop_.timer([this] { supervisor_.resize(Role::kMaster, request_.masters); });
     standbys_->start(kStandbyDelay);
   }
 
-  void add_to_log(const std::string& role, pid_t pid, std::string_view line) const {
-    runtime::add_to_log(runtime::log_path(folder_.path(runtime::kLogFolder), role, pid), line);
+  void add_to_log(Role role, pid_t pid, std::string_view line) const {
+    runtime::add_to_log(runtime::log_path(folder_.path(runtime::kLogFolder), name_of(role), pid),
+                        line);
   }
 
   LaunchContext& context_;
   const JobRequest& request_;
   const JobFolder& folder_;
-
   const LocalBackend::Observer& observer_;
   const std::optional<EmbeddedZooKeeper> embedded_ = embed_if_needed(folder_);
   const runtime::ProcessOptions options_ = local_options(request_, folder_);
@@ -302,25 +254,21 @@ class LocalJob {
   RunClient client_{loop_, folder_};
   runtime::EventLog segment_{-1};
   std::optional<coord::ZooKeeperDeadline> zookeeper_deadline_;
-  coord::Signal wake_{loop_};
   std::unique_ptr<RemoteWorkers> remote_workers_;
-  std::optional<JobProcesses> processes_{std::in_place, loop_, request_.settings, hooks(),
-                                         remote_workers_.get()};
+  JobProcesses processes_{loop_, Duration(request_.settings.peer_timeout_us()), hooks(),
+                          remote_workers_.get()};
+  Supervisor& supervisor_ = processes_.supervisor();
 
   bool is_name_taken_ = false;
   bool is_open_ = false;  // The run exists.
-  bool is_staffed_ = !remote_workers_ || request_.workers == 0;
+  bool needs_masters_ = !remote_workers_ || request_.workers == 0;
   std::unique_ptr<io::Timer> standbys_;
   std::optional<Outcome> outcome_;
-  bool is_patient_ = false;  // It is worth waiting for the processes to exit.
   pid_t leader_ = 0;
   int32_t epoch_ = 0;
   bool has_committed_ = false;
   bool has_killed_zookeeper_ = false;
-  Mark committed_;
-  Mark answered_;
   Time next_purge_{};
-  Time last_saving_{};
 };
 
 }  // namespace

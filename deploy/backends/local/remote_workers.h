@@ -13,20 +13,20 @@ namespace bsp::deploy {
 // Other machines, on which a launcher has its workers started.
 class RemoteWorkers {
  public:
-  // None is called from within a call to the remote workers or to a process.
+  // None is called from within a call to this object or to a process.
   struct Handlers {
     Child::Handlers child;
     std::function<void(const std::string& host)> started;
-    // It has been told to leave, through no fault of its own.
-    io::Callback displaced;
+    // The worker has been told to leave, through no fault of its own.
+    io::Callback evicted;
     // In place of `exited`. It may destroy the process.
-    std::function<void(const std::string& cause)> vanished;
+    std::function<void(const std::string& cause)> unreachable;
   };
 
   struct Hooks {
     std::function<void(const coord::Event&)> log;
-    // Whether the job has any use for masters, which give up if no worker comes.
-    std::function<void(bool)> staffed;
+    // Masters give up if no worker comes, so they run only while one is there or on its way.
+    std::function<void(bool)> needs_masters;
     std::function<void(Outcome)> gave_up;
   };
   using Factory =
@@ -36,7 +36,7 @@ class RemoteWorkers {
   // The worker starts once there is room for it. It takes SIGTERM and SIGKILL.
   virtual std::unique_ptr<Process> start(Handlers handlers) = 0;
   // Only from within `exited`: that worker has failed for want of something on its machine.
-  virtual void blame_machine(const Outcome& cause) = 0;
+  virtual void avoid_machine(const Outcome& cause) = 0;
 };
 
 }  // namespace bsp::deploy

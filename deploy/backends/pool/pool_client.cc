@@ -33,7 +33,7 @@ class PoolClient final : public RemoteWorkers, coord::Prober::Actions {
     return worker;
   }
 
-  void blame_machine(const Outcome& cause) override {
+  void avoid_machine(const Outcome& cause) override {
     links_.blame(last_exit_at_, cause);
     prober_.set_agents(links_.places());
     on_lost(last_exit_at_, "has failed", /*with_workers=*/false);
@@ -114,7 +114,7 @@ class PoolClient final : public RemoteWorkers, coord::Prober::Actions {
     tell(id, PoolMessage::LAUNCH);
     if (worker.is_released) tell(id, PoolMessage::RELEASE);
     // So that the leader is elected while the worker starts.
-    hooks_.staffed(true);
+    hooks_.needs_masters(true);
   }
 
   void hear_of(Worker& worker, const PoolMessage& message) {
@@ -124,7 +124,7 @@ class PoolClient final : public RemoteWorkers, coord::Prober::Actions {
       worker.started_pid = number;
       audit("launch", worker.id);
       worker.handlers.started(links_.registration(reservations_.at(worker.id).agent).host());
-      hooks_.staffed(true);
+      hooks_.needs_masters(true);
       review();
     } else if (message.kind() == PoolMessage::EVENTS) {
       child.said(message.bytes());
@@ -134,7 +134,7 @@ class PoolClient final : public RemoteWorkers, coord::Prober::Actions {
       child.logged(message.bytes());
     } else if (message.kind() == PoolMessage::EVICTING) {
       audit("evict", worker.id, message.bytes());
-      worker.handlers.displaced();
+      worker.handlers.evicted();
     } else if (message.kind() == PoolMessage::ENDED) {
       const auto exited = child.exited;
       const Id id = worker.id;
@@ -158,8 +158,8 @@ class PoolClient final : public RemoteWorkers, coord::Prober::Actions {
       give_back(id, cause);
       prober_.on_gone(id);
       if (has_started) {
-        const auto vanished = worker->handlers.vanished;
-        vanished(cause);
+        const auto unreachable = worker->handlers.unreachable;
+        unreachable(cause);
       } else if (worker != nullptr) {
         await_slot(*worker);
       }

@@ -45,7 +45,7 @@ void SlotWait::update(Standing standing) {
   rest_ = after(give_up / 2, [this, give_up] {
     // Again and again, since a launch that fails has started them.
     rest_->start(give_up / 2);
-    hooks_.staffed(false);
+    hooks_.needs_masters(false);
   });
   slotless_ = give_up_after(options_.queue_timeout, "queue-timeout");
 }
