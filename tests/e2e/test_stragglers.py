@@ -43,13 +43,13 @@ def test_step_timeout_replaces_a_worker_that_hangs_once(box, puppet):
 @pytest.mark.parametrize("point", ["load", "compute", "write"])
 def test_step_timeout_ends_a_job_that_always_hangs_on_one_partition(box, puppet, point):
     job = box.start([*puppet, "--steps", 3], hold(point, partition=3), step_timeout=0.5)
-    assert not job.exits(1, "partition 3", "--step-timeout").pids()
+    assert not job.exits(1, "partition 3", "a longer --step-timeout").pids()
 
 
 @pytest.mark.parametrize("point", ["update", "finish"])
 def test_step_timeout_ends_a_job_that_hangs_on_the_master(box, puppet, point):
     job = box.start(puppet, hold(point), step_timeout=1, peer_timeout=1)
-    assert not job.exits(1, "on the master", "--step-timeout").pids()
+    assert not job.exits(1, "on the master", "a longer --step-timeout").pids()
 
 
 def test_min_ratio_closes_a_step_and_records_what_it_left_out(box, puppet):

@@ -115,7 +115,8 @@ def test_a_lack_of_memory_stops_the_job_and_fails_no_trial(box, puppet, action, 
 
 def test_nor_does_a_lack_of_memory_on_the_master(box, puppet):
     sweep = [*puppet, "--sweep", "rest=5,20"]
-    box.start(sweep, Cue("bad-alloc", "update", 10)).exits(1, "trial-001: out of memory")
+    job = box.start(sweep, Cue("bad-alloc", "update", 10))
+    job.exits(1, "trial-001: out of memory", "Memory has probably run out")
     box.start(sweep).ends_with_calm_bytes()
 
 
