@@ -12,7 +12,6 @@
 #include "deploy/cli/commands.h"
 #include "deploy/job/job.h"
 #include "deploy/watch/terminal/panel.h"
-#include "deploy/watch/terminal/trial_table.h"
 #include "runtime/watch/text.h"
 
 namespace bsp::deploy {

@@ -8,7 +8,7 @@
 #include "coordinator/protocol/leader/worker_timings.h"
 #include "coordinator/protocol/worker/activity_timer.h"
 #include "deploy/job/backlog_sampler.h"
-#include "deploy/watch/terminal/trial_table.h"
+#include "deploy/watch/terminal/panel.h"
 #include "runtime/telemetry/event_lines.h"
 #include "runtime/telemetry/saved_metrics.h"
 #include "runtime/watch/job_view.h"

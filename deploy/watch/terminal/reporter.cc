@@ -7,7 +7,6 @@
 #include <chrono>
 
 #include "deploy/watch/terminal/panel.h"
-#include "deploy/watch/terminal/trial_table.h"
 #include "runtime/watch/text.h"
 
 namespace bsp::deploy {
