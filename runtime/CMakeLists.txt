@@ -17,8 +17,8 @@ bsp_add_folder(runtime/telemetry)
 bsp_add_folder(runtime/plugin LIBRARIES PkgConfig::hwy)
 bsp_add_folder(runtime/output)
 bsp_add_folder(runtime/model)
-bsp_add_folder(runtime/plan)
 bsp_add_folder(runtime/app)
+bsp_add_folder(runtime/plan)
 
 bsp_add_folder(runtime/sweep)
 

@@ -41,7 +41,7 @@ Task<std::optional<BlobContents>> CommitLog::read(std::string name) {
     if (!node.ok()) co_return std::nullopt;
     commits_[name] = parse<proto::Blob>(node.data);
   }
-  auto contents = co_await membership_.blobs().read(commits_[name]);
+  auto contents = co_await membership_.read(commits_[name]);
   if (!contents) {
     // Its chunks may be what is missing. Those that remain are swept.
     commits_[name].clear_chunks();

@@ -45,9 +45,8 @@ Task<> Membership::join() {
   spawn(exit_on_outcome());
   job_spec_.spec = co_await read_spec();
   deadline_.set_limit(give_up_after());
-  blobs_.emplace(znodes_, host_.control.pool, host_.storage, spec().checkpoints());
   if (spec().has_input_plan()) {
-    const auto plan = co_await blobs_->read(spec().input_plan());
+    const auto plan = co_await read(spec().input_plan());
     if (plan) job_spec_.input_plan = *plan->body;
   }
   spawn(stay_registered());

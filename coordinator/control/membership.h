@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "coordinator/control/blob.h"
 #include "coordinator/control/host.h"
+#include "coordinator/control/stored.h"
 #include "io/base/watchdog.h"
 
 namespace bsp::coord {
@@ -25,12 +25,6 @@ class ZooKeeperDeadline {
   ZooKeeperClient& zk_;
   Duration limit_;
   std::optional<io::Watchdog> watchdog_;
-};
-
-// All that a process needs to know of its job.
-struct JobSpec {
-  proto::Spec spec;
-  std::string input_plan;
 };
 
 // What masters and workers share: they read the spec, stay registered under `members`, and exit
@@ -54,7 +48,10 @@ class Membership {
   // Its file is removed a moment before the outcome is set, and a job can be ended without it.
   bool lacks_input_plan() const { return spec().has_input_plan() && job_spec_.input_plan.empty(); }
   void require_input_plan() const;
-  BlobReader& blobs() { return *blobs_; }
+  Task<std::optional<BlobContents>> read(proto::Blob blob) {
+    return read_blob(znodes_, host_.control.pool, host_.storage, spec().checkpoints(),
+                     std::move(blob));
+  }
   Duration peer_timeout() const { return Duration(spec().settings().peer_timeout_us()); }
   Duration heartbeat_interval() const { return peer_timeout() / 8; }
   Duration give_up_after() const { return Duration(spec().settings().give_up_us()); }
@@ -70,7 +67,6 @@ class Membership {
   JobSpec job_spec_;
   Signal spec_changed_;
   ZooKeeperDeadline deadline_;
-  std::optional<BlobReader> blobs_;
   std::list<Fiber> fibers_;
 };
 

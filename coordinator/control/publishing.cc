@@ -91,6 +91,10 @@ std::string work_folder(const proto::Spec& spec) {
   return spec.output() + "/" + kWorkFolder + "/" + spec.run();
 }
 
+std::string staging_folder(const proto::Spec& spec, int32_t epoch) {
+  return fmt::format("{}/e{}-output", work_folder(spec), epoch);
+}
+
 // Every new file comes out of the staging folder, so a stale master finds its source gone.
 bool publish(io::Storage& storage, const std::string& output, const proto::Ending& ending,
              int32_t epoch) {

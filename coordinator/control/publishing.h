@@ -14,6 +14,8 @@ inline constexpr char kRetiredSuccessFile[] = "old-_SUCCESS";
 
 // Where a run stages its output and keeps its event log.
 std::string work_folder(const proto::Spec& spec);
+// The folder in there into which the leader of that epoch and its workers write the output.
+std::string staging_folder(const proto::Spec& spec, int32_t epoch);
 
 // Readies a staging folder for the removal of the old output. `manifest` lists those files, and
 // says that they are ours while their own _SUCCESS is gone.

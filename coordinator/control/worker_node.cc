@@ -89,7 +89,7 @@ Task<> WorkerNode::fetch_layout() {
       co_await changed.wait();
       continue;
     }
-    const auto layout = co_await membership_.blobs().read(parse<proto::Blob>(node.data));
+    const auto layout = co_await membership_.read(parse<proto::Blob>(node.data));
     if (layout) {
       worker_loop_.post([bytes = layout->body](Worker& worker) { worker.on_layout(bytes); });
       co_return;

@@ -127,11 +127,17 @@ Outcome debug_app(const Arguments& arguments) {
     if (!start.newest && !request.from.empty())
       start = runtime::recover_checkpoint(request.from, plugin, job_spec);
   }
-  runtime::InProcess job(job_spec, start, Store(runtime::make_memory_backend()), show);
+  // One thread, so that a debugger sees the calls in order.
+  runtime::InProcessJob job{.plugin = std::move(plugin),
+                            .job_spec = job_spec,
+                            .start = start,
+                            .store = Store(runtime::make_memory_backend()),
+                            .threads = 1,
+                            .on_message = show};
 
   if (scope.partition) {
     if (scope.step == 0) scope.step = start.newest ? start.newest->progress.step() + 1 : 1;
-    const runtime::Replay replay = job.replay(scope.step, *scope.partition);
+    const runtime::Replay replay = runtime::replay(std::move(job), scope.step, *scope.partition);
     std::ranges::for_each(replay.messages, show);
     return {Status::kDone,
             fmt::format("Partition {} has answered step {} with {} bytes. Without --partition, all "
@@ -139,10 +145,10 @@ Outcome debug_app(const Arguments& arguments) {
                         *scope.partition, scope.step, replay.bytes.size(), describe(replay))};
   }
   if (scope.step != 0) {
-    return {Status::kDone,
-            fmt::format("Step {} is done.\n{}", scope.step, describe(job.run_through(scope.step)))};
+    return {Status::kDone, fmt::format("Step {} is done.\n{}", scope.step,
+                                       describe(runtime::run_through(std::move(job), scope.step)))};
   }
-  const runtime::DriverResult result = job.run_to_end(scope.calls_completed);
+  const runtime::DriverResult result = runtime::run_to_end(std::move(job), scope.calls_completed);
   if (!scope.into.empty()) {
     for (const auto& [name, bytes] : result.files) {
       const auto path = std::filesystem::path(scope.into) / name;

@@ -5,19 +5,12 @@
 #include "deploy/job/option_values.h"
 #include "io/base/error.h"
 #include "io/base/installation.h"
-#include "io/storage/storage.h"
 #include "runtime/plugin/plugin.h"
 
 namespace bsp::deploy {
 
 std::map<std::string, std::string> bundled_apps() {
-  const std::string folder = io::installation_folder() + "/lib/bsp";
-  std::map<std::string, std::string> apps;
-  for (const io::FileInfo& file : io::local_storage().list(folder)) {
-    if (!file.name.starts_with("lib") || !file.name.ends_with(".so")) continue;
-    apps[file.name.substr(3, file.name.size() - 6)] = folder + "/" + file.name;
-  }
-  return apps;
+  return runtime::list_app_sources(io::installation_folder() + "/lib/bsp");
 }
 
 std::string bundled_app(const std::string& name) {
@@ -29,7 +22,7 @@ std::string bundled_app(const std::string& name) {
 }
 
 bool names_a_file(const std::string& app) {
-  return app.find('/') != std::string::npos || app.ends_with(".so");
+  return app.find('/') != std::string::npos || runtime::has_app_source_extension(app);
 }
 
 runtime::Plugin load_app(const std::string& app) {

@@ -6,7 +6,7 @@
 #include "coordinator/control/membership.h"
 #include "coordinator/zookeeper/native_client.h"
 #include "deploy/job/job_folder.h"
-#include "io/uv/thread_pool.h"
+#include "io/base/thread_pool.h"
 #include "io/uv/uv_loop.h"
 
 namespace bsp::deploy {

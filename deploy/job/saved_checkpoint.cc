@@ -20,9 +20,9 @@ constexpr int kMostAttempts = 20;
 coord::Task<std::optional<coord::BlobContents>> read_commit(RunClient& client, std::string name) {
   const coord::Reply node = co_await client.znodes().get(name);
   if (!node.ok()) co_return std::nullopt;
-  coord::BlobReader reader(client.znodes(), client.pool(), io::any_storage(),
-                           client.spec().checkpoints());
-  co_return co_await reader.read(coord::parse<proto::Blob>(node.data));
+  co_return co_await coord::read_blob(client.znodes(), client.pool(), io::any_storage(),
+                                      client.spec().checkpoints(),
+                                      coord::parse<proto::Blob>(node.data));
 }
 
 proto::Blob store(const std::string& folder, const std::string& name,

@@ -54,8 +54,6 @@ void add_figures(const Json& object, const std::string& prefix,
 
 }  // namespace
 
-std::string part_file_name(uint64_t partition) { return fmt::format("part-{:05}.csv", partition); }
-
 void refuse_file_name(const std::string& name) {
   throw Error(Status::kFailed, fmt::format("'{}' is no new, plain name for an output file", name));
 }

@@ -6,11 +6,10 @@
 
 #include "bsp/output.h"
 #include "runtime/app/loaded_app.h"
+#include "runtime/output/output_folder.h"
 
 namespace bsp::runtime {
 
-inline constexpr char kResultFile[] = "result.json";
-std::string part_file_name(uint64_t partition);
 [[noreturn]] void refuse_file_name(const std::string& name);
 
 struct AppOutput {

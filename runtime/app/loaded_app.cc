@@ -1,13 +1,10 @@
 #include "runtime/app/loaded_app.h"
 
-#include <fmt/core.h>
 #include <sys/resource.h>
 
-#include "coordinator/control/publishing.h"
 #include "io/base/checksum.h"
 #include "runtime/app/large_arrays.h"
 #include "runtime/model/stored_model.h"
-#include "runtime/sweep/sweep.h"
 
 namespace bsp::runtime {
 namespace {
@@ -48,7 +45,8 @@ Column column_of(const proto::Column& column) {
 
 }  // namespace
 
-LoadedApp::LoadedApp(Plugin plugin, const coord::JobSpec& job_spec, JobEnvironment environment)
+LoadedApp::LoadedApp(Plugin plugin, const coord::JobSpec& job_spec, JobEnvironment environment,
+                     SweepFactory make_sweep)
     : plugin_(std::move(plugin)),
       spec_(job_spec.spec),
       environment_(std::move(environment)),
@@ -61,10 +59,6 @@ LoadedApp::LoadedApp(Plugin plugin, const coord::JobSpec& job_spec, JobEnvironme
   if (spec_.parameters().has_sweep()) sweep_ = make_sweep(plugin_, *this);
   traits_ = app().traits();
 }
-
-LoadedApp::~LoadedApp() = default;
-
-const detail::App& LoadedApp::app() const { return sweep_ ? *sweep_ : plugin_.app(); }
 
 void LoadedApp::adopt_layout(std::string_view bytes) {
   layout_ = coord::parse<proto::Layout>(std::string(bytes));
@@ -95,10 +89,6 @@ Context LoadedApp::context(uint64_t step, uint32_t partition,
   context.telemetry = telemetry;
   context.store_backend = environment_.store;
   return context;
-}
-
-std::string LoadedApp::staging_folder(int32_t epoch) const {
-  return fmt::format("{}/e{}-output", coord::work_folder(spec_), epoch);
 }
 
 void LoadedApp::audit(const detail::Value& value, uint64_t step,

@@ -3,7 +3,9 @@
 #include <string>
 #include <string_view>
 
-#include "coordinator/control/membership.h"
+#include "bsp/memory_table.h"
+#include "coordinator/control/stored.h"
+#include "coordinator/events/event.h"
 #include "coordinator/protocol/job.h"
 #include "io/base/spill.h"
 #include "proto/input.pb.h"
@@ -13,7 +15,28 @@
 
 namespace bsp::runtime {
 
-class Sweep;
+class LoadedApp;
+
+// Many trials of one app, presented as one app. runtime/sweep implements it.
+class Sweep : public detail::App {
+ public:
+  struct File {
+    std::string trial;
+    std::string name;
+    uint64_t checksum;  // By which TrialFiles has it.
+  };
+
+  // Called after LoadedApp::adopt_layout() has made the schema.
+  virtual void adopt_layout() = 0;
+  // Enters the trials that have started or ended since the last call.
+  virtual void tell(detail::Value& state, proto::StepNote& note) const = 0;
+  // For these two, see MasterJob.
+  virtual bool skip_crashing_work(detail::Value& state, coord::Failure& failure) const = 0;
+  virtual bool referenced_files_exist(const detail::Value& state) const = 0;
+  virtual std::vector<File> files(const detail::Value& state) const = 0;
+};
+
+using SweepFactory = std::unique_ptr<Sweep> (*)(Plugin& plugin, const LoadedApp& job);
 
 // What a process may use, and where its traces go.
 struct JobEnvironment {
@@ -25,18 +48,19 @@ struct JobEnvironment {
   uint32_t cores = 1;
   detail::StoreBackend* store = nullptr;
   ReportPage::Factory make_page = nullptr;  // Null: no report.html.
+  const MemoryTables* tables = nullptr;     // Inputs that are not files.
 };
 
 // An app with its job and its input: what a master's and a worker's side have in common.
 class LoadedApp {
  public:
-  LoadedApp(Plugin plugin, const coord::JobSpec& job_spec, JobEnvironment environment);
-  ~LoadedApp();
+  LoadedApp(Plugin plugin, const coord::JobSpec& job_spec, JobEnvironment environment,
+            SweepFactory make_sweep);
 
   void adopt_layout(std::string_view bytes);
 
   // In a sweep, that is the app.
-  const detail::App& app() const;
+  const detail::App& app() const { return sweep_ ? *sweep_ : plugin_.app(); }
   const Sweep* sweep() const { return sweep_.get(); }
   const detail::Traits& traits() const { return traits_; }
   const proto::Spec& spec() const { return spec_; }
@@ -53,7 +77,6 @@ class LoadedApp {
   coord::JobShape shape() const;
   Context context(uint64_t step, uint32_t partition = 0,
                   detail::TelemetrySink* telemetry = nullptr) const;
-  std::string staging_folder(int32_t epoch) const;
   // For `bsp-run check`: logs a checksum of the value.
   void audit(const detail::Value& value, uint64_t step, std::optional<uint32_t> partition) const;
 

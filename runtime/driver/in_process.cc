@@ -6,6 +6,9 @@
 
 #include "coordinator/control/publishing.h"
 #include "coordinator/protocol/events_from_proto.h"
+#include "coordinator/protocol/worker/worker.h"
+#include "io/base/temporary_folder.h"
+#include "io/base/thread_pool.h"
 #include "runtime/master/app_master.h"
 #include "runtime/telemetry/telemetry.h"
 #include "runtime/worker/app_worker.h"
@@ -13,60 +16,176 @@
 namespace bsp::runtime {
 namespace {
 
-constexpr uint64_t kUnlimited = UINT64_MAX / 4;
+constexpr uint64_t kUnlimitedMemory = UINT64_MAX / 4;
 constexpr coord::WorkerId kTheWorker = 1;
 constexpr int32_t kTheEpoch = 1;
-// Messages come with commits, which are only worth their cost to a listener.
-constexpr Duration kListenerInterval = 200ms;
+// Messages come with commits, so a job commits this often if somebody listens, and otherwise not.
+constexpr Duration kMessageInterval = 200ms;
 
-coord::JobSpec placed_in(const std::string& folder, coord::JobSpec job_spec) {
-  job_spec.spec.set_job("driver");
-  job_spec.spec.set_run("driver");
-  job_spec.spec.set_output(folder);
-  job_spec.spec.set_checkpoints(coord::work_folder(job_spec.spec));
-  io::local_storage().make_folders(job_spec.spec.checkpoints());
-  return job_spec;
+Time steady_now() {
+  return std::chrono::duration_cast<Time>(std::chrono::steady_clock::now().time_since_epoch());
 }
 
-uint64_t step_of(const coord::Recovered& start) {
-  return start.newest ? start.newest->progress.step() : 0;
+// Callbacks for the calling thread, and the threads that compute for it.
+class CallbackQueue {
+ public:
+  explicit CallbackQueue(uint32_t threads) {
+    if (threads > 1) pool_.emplace(std::bind_front(&CallbackQueue::post, this), threads);
+  }
+
+  void post(io::Callback callback) {
+    const std::lock_guard lock(mutex_);
+    callbacks_.push_back(std::move(callback));
+    has_callback_.notify_one();
+  }
+
+  // As io::Executor::run().
+  void run(io::Callback work, io::Callback done) {
+    if (!pool_) {
+      post(std::move(work));
+      return post(std::move(done));
+    }
+    ++running_;
+    pool_->run(std::move(work), [this, done = std::move(done)] {
+      --running_;
+      done();
+    });
+  }
+
+  io::Callback next() {
+    std::unique_lock lock(mutex_);
+    BSP_CHECK(!callbacks_.empty() || running_ > 0);
+    has_callback_.wait(lock, [this] { return !callbacks_.empty(); });
+    io::Callback first = std::move(callbacks_.front());
+    callbacks_.pop_front();
+    return first;
+  }
+
+  void join_threads() { pool_.reset(); }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable has_callback_;
+  std::deque<io::Callback> callbacks_;
+  size_t running_ = 0;
+  std::optional<io::ThreadPool> pool_;
+};
+
+// The only worker has no peers, and so needs no timeouts. By the clock it sizes its tasks.
+class LocalWorkerActions final : public coord::WorkerActions {
+ public:
+  LocalWorkerActions(CallbackQueue& queue, coord::Leader& leader)
+      : queue_(queue), leader_(leader) {}
+
+ private:
+  void send(const proto::Message& message, const io::Payload& payload) override {
+    queue_.post([=, this] { leader_.on_message(kTheWorker, message, payload); });
+  }
+  void run(io::Callback work, io::Callback done) override {
+    queue_.run(std::move(work), std::move(done));
+  }
+  void run_blocking(io::Callback work, io::Callback done) override {
+    run(std::move(work), std::move(done));
+  }
+  Time now() override { return steady_now(); }
+  void wake_by(Time) override {}
+  bool congested() override { return false; }
+  void send_to_peer(const proto::Address&, const proto::Message&, const io::Payload&) override {}
+  void released() override {}
+
+  CallbackQueue& queue_;
+  coord::Leader& leader_;
+};
+
+InProcessJob with_output_in(const std::string& folder, InProcessJob job) {
+  proto::Spec& spec = job.job_spec.spec;
+  spec.set_job("driver");
+  spec.set_run("driver");
+  spec.set_output(folder);
+  spec.set_checkpoints(coord::work_folder(spec));
+  io::local_storage().make_folders(spec.checkpoints());
+  return job;
 }
 
-}  // namespace
+class InProcess final : coord::LeaderActions {
+ public:
+  explicit InProcess(InProcessJob job) : job_(with_output_in(folder_.path(), std::move(job))) {
+    if (job_.start.newest) result_.steps = job_.start.newest->progress.step();
+  }
+  // After an error or a cancel, calls of the app may still be running.
+  ~InProcess() {
+    worker_.on_disconnected();
+    queue_.join_threads();
+  }
 
-InProcess::InProcess(coord::JobSpec job_spec, const coord::Recovered& start, Store store,
-                     Listener listener)
-    : job_spec_(placed_in(folder_.path(), std::move(job_spec))),
-      start_(start),
-      store_(std::move(store)),
-      listener_(std::move(listener)),
-      environment_{io::any_storage(), *this,
-                   "driver",          kUnlimited,
-                   folder_.path(),
-                   /*cores=*/1,       store_.backend().get()},
-      master_job_(make_master_job(Plugin::load(job_spec_.spec), job_spec_, environment_)),
-      worker_job_(make_worker_job(Plugin::load(job_spec_.spec), job_spec_, environment_)),
-      leader_(job_spec_.spec, kTheEpoch, proto::Member(), *master_job_, *this),
-      worker_(*worker_job_, *this, activity_timer_, /*threads=*/1, job_spec_.spec) {
-  result_.steps = step_of(start);
-}
+  DriverResult run_to_end(bool calls_completed);
+  DriverResult run_through(uint64_t step);
+  Replay replay(uint64_t step, uint32_t partition);
+
+ private:
+  // False if the job has ended before that step.
+  bool run_until(uint64_t step);
+  void record_progress(const proto::Progress& progress);
+  [[noreturn]] void refuse_step(uint64_t step) const;
+
+  void send(coord::WorkerId, const proto::Message& message, const io::Payload& payload) override;
+  void commit(coord::Snapshot snapshot) override;
+  void publish(proto::Ending ending, std::optional<proto::Progress> last_step) override;
+  void emit(const coord::Event& event) override;
+  void discard(uint64_t) override { throw Error(Status::kUnavailable, "a checkpoint is damaged"); }
+  void fail(const coord::Failure& failure) override {
+    throw Error(failure.status, failure.message(), failure.kind);
+  }
+  // The leader's clock stands still, so a pause in a debugger makes nobody late.
+  Time now() override { return {}; }
+  void wake_by(Time) override {}
+
+  const io::TemporaryFolder folder_;
+  InProcessJob job_;
+  const proto::Spec& spec_ = job_.job_spec.spec;
+  const JobEnvironment environment_{.storage = io::any_storage(),
+                                    .events = *this,
+                                    .process_id = "driver",
+                                    .memory = kUnlimitedMemory,
+                                    .scratch = folder_.path(),
+                                    .cores = job_.threads,
+                                    .store = job_.store.backend().get(),
+                                    .tables = job_.tables};
+  const std::unique_ptr<coord::MasterJob> master_job_ =
+      make_master_job(job_.plugin.clone(), job_.job_spec, environment_);
+  const std::unique_ptr<coord::WorkerJob> worker_job_ =
+      make_worker_job(job_.plugin.clone(), job_.job_spec, environment_);
+  CallbackQueue queue_{job_.threads};
+  coord::Leader leader_{spec_, kTheEpoch, proto::Member(), *master_job_, *this};
+  LocalWorkerActions worker_actions_{queue_, leader_};
+  coord::ActivityTimer activity_timer_{steady_now()};
+  coord::Worker worker_{*worker_job_, worker_actions_, activity_timer_, job_.threads, spec_};
+
+  uint64_t pause_before_ = 0;
+  std::optional<std::pair<proto::Round, io::Payload>> paused_;  // The round and its broadcast.
+  std::optional<proto::Ending> ending_;
+  DriverResult result_;
+  uint64_t newest_message_ = 0;
+};
 
 bool InProcess::run_until(uint64_t step) {
+  const std::stop_callback on_stop(job_.stop, [this] {
+    queue_.post([] { throw Error(Status::kCancelled, "the job was cancelled"); });
+  });
   pause_before_ = step;
-  if (start_.layout) worker_.on_layout(start_.layout);
-  leader_.on_start(start_);
+  if (job_.start.layout) worker_.on_layout(job_.start.layout);
+  leader_.on_start(job_.start);
   proto::Join join;
   join.set_epoch(kTheEpoch);
   join.set_session(kTheWorker);  // By which it finds its partitions in the directory.
   worker_.on_connected(join);
-  auto commit_due = std::chrono::steady_clock::now();
-  for (; !ending_ && !paused_; queue_.pop_front()) {
-    BSP_CHECK(!queue_.empty());
-    queue_.front()();
-    if (!listener_ || std::chrono::steady_clock::now() < commit_due) continue;
+  for (Time commit_due{}; !ending_ && !paused_;) {
+    queue_.next()();
+    if (!job_.on_message || steady_now() < commit_due) continue;
     leader_.on_commit_log_ready();
-    commit_due = std::chrono::steady_clock::now() + kListenerInterval;
+    commit_due = steady_now() + kMessageInterval;
   }
+  queue_.join_threads();
   return paused_.has_value();
 }
 
@@ -80,7 +199,7 @@ DriverResult InProcess::run_to_end(bool calls_completed) {
     std::string bytes = storage.read_all(folder_.path() + "/" + file.name()).value();
     if (file.name() == "report.json") {
       nlohmann::json::parse(bytes).at("counters").get_to(result_.counters);
-    } else if (file.name() != "events.jsonl" && file.name() != "report.html") {
+    } else if (file.name() != "events.jsonl") {
       result_.files[file.name()] = std::move(bytes);
     }
   }
@@ -88,7 +207,6 @@ DriverResult InProcess::run_to_end(bool calls_completed) {
 }
 
 DriverResult InProcess::run_through(uint64_t step) {
-  check_reachable(step);
   if (run_until(step + 1)) leader_.on_stop([] {});
   // Partitions that keep state are committed only now and then.
   if (!ending_ && result_.steps != step) return {};
@@ -98,12 +216,11 @@ DriverResult InProcess::run_through(uint64_t step) {
 }
 
 Replay InProcess::replay(uint64_t step, uint32_t partition) {
-  check_reachable(step);
-  if (const uint32_t partitions = worker_job_->shape().partitions; partition >= partitions) {
-    refuse("there is no partition {}: the job has 0 to {}", partition, partitions - 1);
+  const coord::JobShape shape = worker_job_->shape();
+  if (partition >= shape.partitions) {
+    refuse("there is no partition {}: the job has 0 to {}", partition, shape.partitions - 1);
   }
-  const LoadedApp app(Plugin::load(job_spec_.spec), job_spec_, environment_);
-  if (app.traits().is_stateful) {
+  if (shape.is_stateful) {
     refuse("a partition that keeps state is replayed only with the others, as a whole step");
   }
   if (!run_until(step)) refuse_step(step);
@@ -120,8 +237,9 @@ Replay InProcess::replay(uint64_t step, uint32_t partition) {
   Replay replay;
   replay.bytes = answer.bytes().substr(0, size);
   if (round.phase() == proto::WRITE && size > 0) {
-    replay.bytes =
-        io::local_storage().read_all(app.staging_folder(kTheEpoch) + "/" + replay.bytes).value();
+    replay.bytes = io::local_storage()
+                       .read_all(coord::staging_folder(spec_, kTheEpoch) + "/" + replay.bytes)
+                       .value();
   }
   Telemetry telemetry;
   if (!encoded.empty()) telemetry.load(encoded);
@@ -132,11 +250,6 @@ Replay InProcess::replay(uint64_t step, uint32_t partition) {
   return replay;
 }
 
-void InProcess::check_reachable(uint64_t step) const {
-  if (step > step_of(start_)) return;
-  refuse("from here the job goes on with step {}, not {}", step_of(start_) + 1, step);
-}
-
 void InProcess::refuse_step(uint64_t step) const {
   refuse("there is no step {}: the job ends with step {}", step, result_.steps);
 }
@@ -145,31 +258,22 @@ void InProcess::send(coord::WorkerId, const proto::Message& message, const io::P
   if (message.kind() == proto::Message::OPEN && message.round().phase() != proto::SAVE &&
       message.round().step() == pause_before_)
     paused_.emplace(message.round(), payload);
-  queue_.emplace_back([=, this] { worker_.on_message(message, *payload); });
-}
-
-void InProcess::send(const proto::Message& message, const io::Payload& payload) {
-  queue_.emplace_back([=, this] { leader_.on_message(kTheWorker, message, payload); });
-}
-
-void InProcess::run(io::Callback work, io::Callback done) {
-  queue_.push_back(std::move(work));
-  queue_.push_back(std::move(done));
+  queue_.post([=, this] { worker_.on_message(message, *payload); });
 }
 
 void InProcess::commit(coord::Snapshot snapshot) {
-  take_note(snapshot.progress);
+  record_progress(snapshot.progress);
   if (result_.steps == 0)
-    queue_.emplace_back([this, layout = snapshot.body] { worker_.on_layout(layout); });
-  queue_.emplace_back([this, step = result_.steps] { leader_.on_committed(step, {}); });
+    queue_.post([this, layout = snapshot.body] { worker_.on_layout(layout); });
+  queue_.post([this, step = result_.steps] { leader_.on_committed(step, {}); });
 }
 
 void InProcess::publish(proto::Ending ending, std::optional<proto::Progress> last_step) {
   ending_ = std::move(ending);
-  if (last_step) take_note(*last_step);
+  if (last_step) record_progress(*last_step);
 }
 
-void InProcess::take_note(const proto::Progress& progress) {
+void InProcess::record_progress(const proto::Progress& progress) {
   result_.steps = progress.step();
   for (const auto& counter : progress.totals().counters())
     result_.counters[counter.name()] = counter.value();
@@ -181,13 +285,35 @@ void InProcess::take_note(const proto::Progress& progress) {
 
 void InProcess::emit(const coord::Event& event) {
   const auto* said = event.as<event::Message>();
-  if (said == nullptr || said->number <= messages_heard_) return;
-  messages_heard_ = said->number;
+  if (said == nullptr || said->number <= newest_message_) return;
+  newest_message_ = said->number;
   auto& message = result_.messages.emplace_back();
   message.step = said->step;
   message.partition = said->partition;
   message.text = said->text;
-  if (listener_) listener_(message);
+  if (job_.on_message) job_.on_message(message);
+}
+
+void check_reachable(const InProcessJob& job, uint64_t step) {
+  const uint64_t first = job.start.newest ? job.start.newest->progress.step() + 1 : 1;
+  if (step >= first) return;
+  refuse("from here the job goes on with step {}, not {}", first, step);
+}
+
+}  // namespace
+
+DriverResult run_to_end(InProcessJob job, bool calls_completed) {
+  return InProcess(std::move(job)).run_to_end(calls_completed);
+}
+
+DriverResult run_through(InProcessJob job, uint64_t step) {
+  check_reachable(job, step);
+  return InProcess(std::move(job)).run_through(step);
+}
+
+Replay replay(InProcessJob job, uint64_t step, uint32_t partition) {
+  check_reachable(job, step);
+  return InProcess(std::move(job)).replay(step, partition);
 }
 
 }  // namespace bsp::runtime

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "bsp/observers.h"
+#include "coordinator/control/publishing.h"
 #include "coordinator/protocol/events_from_proto.h"
 #include "coordinator/protocol/leader/leader.h"
 #include "io/base/trace.h"
@@ -22,7 +23,7 @@ using Kind = detail::App::Kind;
 class AppMaster final : public coord::MasterJob {
  public:
   AppMaster(Plugin plugin, const coord::JobSpec& job_spec, JobEnvironment environment)
-      : loaded_(std::move(plugin), job_spec, std::move(environment)) {}
+      : loaded_(std::move(plugin), job_spec, std::move(environment), make_sweep) {}
 
   coord::JobShape shape() const override { return loaded_.shape(); }
 
@@ -59,7 +60,8 @@ class AppMaster final : public coord::MasterJob {
     }
     if (round.phase() == proto::SAVE) return nullptr;
     if (round.phase() == proto::WRITE)
-      loaded_.environment().storage.make_folder(loaded_.staging_folder(round.epoch()));
+      loaded_.environment().storage.make_folder(
+          coord::staging_folder(loaded_.spec(), round.epoch()));
     if (!loaded_.traits().has_broadcast) return state();
     call_app([&] {
       app_.broadcast(*state_, *broadcast_);

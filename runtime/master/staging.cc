@@ -14,7 +14,6 @@
 #include "io/storage/object_store.h"
 #include "runtime/app/app_output.h"
 #include "runtime/output/output_folder.h"
-#include "runtime/sweep/sweep.h"
 #include "runtime/sweep/trial_files.h"
 #include "runtime/telemetry/event_lines.h"
 
@@ -216,7 +215,7 @@ proto::Ending stage_output(const LoadedApp& app, const detail::Value& state,
       finish_app(app, app.app(), state, app.context(progress.step()), progress.stage());
 
   io::Storage& storage = app.environment().storage;
-  Stage stage(storage, spec, app.staging_folder(epoch));
+  Stage stage(storage, spec, coord::staging_folder(app.spec(), epoch));
   for (size_t partition = 0; partition < parts.size(); ++partition) {
     // A worker ends the name with the checksum.
     const std::string& staged = parts[partition];

@@ -9,7 +9,7 @@
 #include <nlohmann/json.hpp>
 
 #include "bsp/model.h"
-#include "coordinator/control/membership.h"
+#include "coordinator/control/stored.h"
 #include "io/table/plan/flags.h"
 #include "runtime/model/mean_scorer.h"
 #include "runtime/model/stored_parts.h"
@@ -92,9 +92,7 @@ class StoredModel final : public detail::ModelSource {
   // A model is data: its word only chooses among the libraries that came with bsp-run.
   std::string find_library(const std::string& app) const {
     if (!named_library_.empty()) return named_library_;
-    for (const auto& file : std::filesystem::directory_iterator(bundled_apps_)) {
-      if (file.path().filename() == "lib" + app + ".so") return file.path();
-    }
+    if (const auto found = list_app_sources(bundled_apps_).extract(app)) return found.mapped();
     refuse(fmt::format("'{}' is no bundled app; name its library with --plugin", app));
   }
 
@@ -232,9 +230,7 @@ proto::Layout columns_to_read(const Signature& signature, const Json& result) {
 
 void read_as_ids(const std::string& names, proto::InputOptions& input) {
   if (names.empty() || input.use() == proto::InputOptions::LINES) return;
-  proto::InputOptions::Flag& flag = *input.add_flags();
-  flag.set_name(std::string(io::kIdsFlag));
-  flag.set_value(names);
+  set_name_and_value(*input.add_flags(), std::string(io::kIdsFlag), names);
 }
 
 }  // namespace

@@ -81,6 +81,8 @@ uint64_t checksum_of(io::FileReader& file) {
 
 }  // namespace
 
+std::string part_file_name(uint64_t partition) { return fmt::format("part-{:05}.csv", partition); }
+
 std::string Manifest::to_json() const {
   // As text, since many readers of JSON round large numbers.
   std::map<std::string, std::string> sums;

@@ -11,10 +11,13 @@
 
 namespace bsp::runtime {
 
+inline constexpr char kResultFile[] = "result.json";
 inline constexpr char kEventsFile[] = "events.jsonl";
 inline constexpr char kTrialFolderPrefix[] = "trial-";
 // In the work folder of a run that was given --overwrite, if its output is at a URL.
 inline constexpr char kOverwriteFile[] = "overwrite";
+
+std::string part_file_name(uint64_t partition);
 
 // What _SUCCESS holds.
 struct Manifest {

@@ -18,7 +18,7 @@ proto::SavedCheckpoint read_index(const std::string& folder) {
   return saved;
 }
 
-coord::BlobContents read_blob(const std::string& folder, const proto::Blob& blob) {
+coord::BlobContents read_whole_blob(const std::string& folder, const proto::Blob& blob) {
   auto contents = coord::load_blob(io::any_storage(), folder, blob);
   if (!contents) refuse_damaged_checkpoint(folder);
   return std::move(*contents);
@@ -85,7 +85,7 @@ void accept_checkpoint(const std::string& folder, Plugin& plugin, coord::JobSpec
   const coord::JobSpec old = job_that_saved(folder, saved, job_spec, plugin);
   const proto::JobParameters& parameters = job_spec.spec.parameters();
   JobChanges changes = changes_between(old, job_spec, plugin);
-  const coord::BlobContents state = read_blob(folder, saved.state());
+  const coord::BlobContents state = read_whole_blob(folder, saved.state());
   if (changes.obstacles.empty() && old.spec.stored_types().empty() && !parameters.has_sweep() &&
       !reads_back(plugin.app(), *state.body))
     changes.obstacles.emplace_back("the fields of State have changed");
@@ -104,8 +104,8 @@ coord::Recovered read_checkpoint(const std::string& folder,
                                  const proto::JobParameters& parameters) {
   const proto::SavedCheckpoint saved = read_index(folder);
   coord::Recovered recovered;
-  if (saved.has_layout()) recovered.layout = read_blob(folder, saved.layout()).body;
-  const coord::BlobContents state = read_blob(folder, saved.state());
+  if (saved.has_layout()) recovered.layout = read_whole_blob(folder, saved.layout()).body;
+  const coord::BlobContents state = read_whole_blob(folder, saved.state());
   auto progress = coord::parse<proto::Progress>(state.head);
   if (was_cut_off(saved, progress) && progress.step() != parameters.step_limit())
     progress.set_stage(proto::Progress::RUNNING);

@@ -3,8 +3,7 @@
 
 #include <string>
 
-#include "coordinator/control/blob.h"
-#include "coordinator/control/membership.h"
+#include "coordinator/control/stored.h"
 #include "coordinator/protocol/leader/leader.h"
 #include "runtime/plugin/plugin.h"
 

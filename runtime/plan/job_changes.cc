@@ -6,7 +6,7 @@
 #include <map>
 #include <set>
 
-#include "coordinator/control/blob.h"
+#include "coordinator/control/stored.h"
 #include "io/table/plan/files.h"
 #include "proto/input.pb.h"
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "coordinator/control/membership.h"
+#include "coordinator/control/stored.h"
 #include "runtime/plugin/plugin.h"
 
 namespace bsp::runtime {

@@ -44,9 +44,8 @@ void describe_files(io::Storage& storage, Plugin& plugin, proto::JobParameters& 
     const std::string path = flag.get().value_or("");
     if (!flag.is_path() || flag.is_output_path() || path.empty()) continue;
     if (model != nullptr && (path == model->folder || path == model->plugin)) continue;
-    proto::JobParameters::Flag& entry = *parameters.add_files();
-    entry.set_name(flag.name());
-    entry.set_value(io::digest(io::describe_files(storage, path)));
+    set_name_and_value(*parameters.add_files(), flag.name(),
+                       io::digest(io::describe_files(storage, path)));
   }
 }
 
@@ -71,7 +70,7 @@ std::optional<proto::InputOptions::Use> input_use(const detail::Traits& traits) 
 }
 
 coord::JobSpec plan_job(io::Storage& storage, Plugin& plugin, proto::JobParameters parameters,
-                        proto::InputOptions input) {
+                        proto::InputOptions input, const MemoryTables* tables) {
   coord::JobSpec job_spec;
   plugin.describe(parameters);
   describe_files(storage, plugin, parameters);
@@ -82,7 +81,7 @@ coord::JobSpec plan_job(io::Storage& storage, Plugin& plugin, proto::JobParamete
   if (const auto use = input_use(plugin.app().traits())) {
     input.set_use(*use);
     const proto::InputPlan model = plan_model(storage, plugin, input);
-    proto::InputPlan plan = io::plan_input(storage, input, parameters.partitions());
+    proto::InputPlan plan = io::plan_input({storage, tables}, input, parameters.partitions());
     plan.MergeFrom(model);
     if (parameters.partitions() == 0 && plugin.app().traits().is_stateful) {
       plan.set_partitions(stateful_partitions(plan));

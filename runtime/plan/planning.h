@@ -2,7 +2,8 @@
 
 #include <optional>
 
-#include "coordinator/control/membership.h"
+#include "bsp/memory_table.h"
+#include "coordinator/control/stored.h"
 #include "proto/input.pb.h"
 #include "runtime/plugin/plugin.h"
 
@@ -16,7 +17,7 @@ std::optional<proto::InputOptions::Use> input_use(const detail::Traits& traits);
 // Completes the parameters, cuts the input and takes the fingerprint. Where the job runs and what
 // it is called are left to the caller.
 coord::JobSpec plan_job(io::Storage& storage, Plugin& plugin, proto::JobParameters parameters,
-                        proto::InputOptions input);
+                        proto::InputOptions input, const MemoryTables* tables = nullptr);
 
 // Of its parameters and its input plan.
 std::string fingerprint_of(const coord::JobSpec& job_spec);

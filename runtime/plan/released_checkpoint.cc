@@ -51,10 +51,8 @@ class LimitSearch {
       if (limit) given[varied.name()] = std::to_string(*limit);
       parameters.clear_flags();
       for (const Flag& flag : plugin.flags()) {
-        if (!given.contains(flag.name())) continue;
-        proto::JobParameters::Flag& entry = *parameters.add_flags();
-        entry.set_name(flag.name());
-        entry.set_value(given.at(flag.name()));
+        if (given.contains(flag.name()))
+          set_name_and_value(*parameters.add_flags(), flag.name(), given.at(flag.name()));
       }
     });
   }

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "coordinator/control/membership.h"
+#include "coordinator/control/stored.h"
 #include "runtime/plugin/plugin.h"
 
 namespace bsp::runtime {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -9,25 +8,25 @@
 #include "bsp/detail/app.h"
 #include "bsp/flags.h"
 #include "proto/stored.pb.h"
+#include "runtime/plugin/app_source.h"
 
 namespace bsp::runtime {
 
-// An app with its flags. Its library is never unloaded. Errors have Status::kBadInput.
+// One object of an app, with its options. Errors have Status::kBadInput.
 class Plugin {
  public:
-  static Plugin load(const std::string& path);
-  // The plugin that `spec` names, checked against its checksum and with its flags set.
+  explicit Plugin(std::shared_ptr<const AppSource> source);
+  static Plugin load(const std::string& path) { return Plugin(open_app_source(path)); }
+  // The plugin that `spec` names, checked against its checksum and with its options set.
   static Plugin load(const proto::Spec& spec);
-  using Factory = std::function<std::unique_ptr<detail::App>()>;
-  explicit Plugin(Factory make);
 
   // Another object of the same app, with the same options and model.
   Plugin clone();
 
   const detail::App& app() const { return *app_; }
   Flags& flags() { return flags_; }
-  const std::string& path() const { return path_; }
-  uint64_t checksum() const { return checksum_; }
+  std::string path() const { return source_->path(); }
+  uint64_t checksum() const { return source_->checksum(); }
 
   Flag& flag(const std::string& name);
   void set_flag(const std::string& name, const std::string& value);
@@ -37,13 +36,20 @@ class Plugin {
   void describe_build(proto::Spec& spec) const;
 
  private:
-  Factory make_;
+  bool has_default(const Flag& flag) const { return flag.get() == defaults_.at(flag.name()); }
+
+  std::shared_ptr<const AppSource> source_;
   std::unique_ptr<detail::App> app_;
   Flags flags_;
   std::map<std::string, std::optional<std::string>> defaults_;
-  std::string path_;
-  uint64_t checksum_ = 0;
 };
+
+// Fills in a message that holds one option.
+template <class Message>
+void set_name_and_value(Message& option, std::string name, std::string value) {
+  option.set_name(std::move(name));
+  option.set_value(std::move(value));
+}
 
 // Throws what the app has thrown as an Error.
 [[noreturn]] void rethrow_from_app();

@@ -16,18 +16,18 @@
 #include "coordinator/protocol/events_from_proto.h"
 #include "coordinator/zookeeper/native_client.h"
 #include "io/base/disk_watch.h"
+#include "io/base/resources.h"
+#include "io/base/thread_pool.h"
 #include "io/base/watchdog.h"
 #include "io/net/secret.h"
 #include "io/storage/remote_module.h"
 #include "io/uv/tcp_network.h"
-#include "io/uv/thread_pool.h"
 #include "runtime/master/app_master.h"
 #include "runtime/plan/planning.h"
 #include "runtime/process/address.h"
 #include "runtime/process/crash_report.h"
 #include "runtime/process/event_log.h"
 #include "runtime/process/process_log.h"
-#include "runtime/process/resources.h"
 #include "runtime/process/span_log.h"
 #include "runtime/process/steward_link.h"
 #include "runtime/store/backends.h"
@@ -145,8 +145,8 @@ class Process {
   }
 
   JobEnvironment environment() {
-    return {host_.storage,    log_,           host_.member.id(), options_.memory,
-            options_.scratch, usable_cores(), store_.get(),      options_.make_page};
+    return {host_.storage,      log_,         host_.member.id(), options_.memory, options_.scratch,
+            io::usable_cores(), store_.get(), options_.make_page};
   }
 
   Plugin load_plugin(proto::Spec spec) {
@@ -316,8 +316,8 @@ Ensemble Ensemble::parse(const std::string& text) {
 
 void run_process(const ProcessOptions& options) {
   ProcessOptions settled = options;
-  if (settled.threads == 0) settled.threads = usable_cores();
-  if (settled.memory == 0) settled.memory = usable_memory() / 4 * 3;
+  if (settled.threads == 0) settled.threads = io::usable_cores();
+  if (settled.memory == 0) settled.memory = io::usable_memory() / 4 * 3;
   if (options.launcher_socket < 0) {
     settled.host = choose_address(options.host, Ensemble::parse(options.zk));
     fmt::print(stderr, "bsp-run {}: listening on {}\n", role_name(options.role), settled.host);

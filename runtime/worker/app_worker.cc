@@ -3,10 +3,12 @@
 #include <fmt/core.h>
 
 #include "bsp/output.h"
+#include "coordinator/control/publishing.h"
 #include "io/base/checksum.h"
 #include "io/base/trace.h"
 #include "runtime/app/free_list.h"
 #include "runtime/app/spillable_cache.h"
+#include "runtime/sweep/sweep.h"
 #include "runtime/worker/loaded_partitions.h"
 #include "runtime/worker/loaded_shards.h"
 
@@ -38,7 +40,7 @@ io::Span::Kind span_of(proto::Phase phase) {
 class AppWorker final : public coord::WorkerJob {
  public:
   AppWorker(Plugin plugin, const coord::JobSpec& job_spec, JobEnvironment environment)
-      : loaded_(std::move(plugin), job_spec, std::move(environment)),
+      : loaded_(std::move(plugin), job_spec, std::move(environment), make_sweep),
         has_layout_(!shape().has_input),
         caches_(shape().partitions) {
     if (shape().is_stateful) shards_.emplace(loaded_, store_);
@@ -249,8 +251,8 @@ class AppWorker final : public coord::WorkerJob {
     std::string name =
         fmt::format("part-{}-{}-{}-{:016x}", partition, loaded_.environment().process_id,
                     ++parts_written_, io::checksum(file.bytes()));
-    loaded_.environment().storage.write_all(loaded_.staging_folder(round_.epoch()) + "/" + name,
-                                            file.bytes());
+    loaded_.environment().storage.write_all(
+        coord::staging_folder(loaded_.spec(), round_.epoch()) + "/" + name, file.bytes());
     return name;
   }
 

@@ -12,9 +12,8 @@ LoadedPartitions::LoadedPartitions(const LoadedApp& app)
 
 io::PartitionReader& LoadedPartitions::reader(uint32_t partition) {
   auto& reader = slots_[partition].reader;
-  if (!reader)
-    reader =
-        std::make_unique<io::PartitionReader>(app_.environment().storage, app_.plan(), partition);
+  const io::InputStorage storage(app_.environment().storage, app_.environment().tables);
+  if (!reader) reader = std::make_unique<io::PartitionReader>(storage, app_.plan(), partition);
   return *reader;
 }
 

@@ -38,3 +38,6 @@ add_dependencies(tables_test fm predict sparse_fit table_misuse)
 
 bsp_add_test(authoring SOURCES harness.cc authoring_test.cc LIBRARIES bsp_runtime_driver bsp::api fmt::fmt)
 add_dependencies(authoring_test witness pi)
+
+bsp_add_test(driver SOURCES harness.cc driver_test.cc LIBRARIES bsp_runtime_driver bsp::api fmt::fmt)
+add_dependencies(driver_test bsp-run witness kmeans pagerank)

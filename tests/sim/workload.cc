@@ -204,6 +204,15 @@ struct WithShards : Common {
   }
 };
 
+template <class App>
+struct LinkedApp final : runtime::AppSource {
+  std::unique_ptr<detail::App> make_app() const override {
+    return std::make_unique<detail::Adapter<App>>("sim", "");
+  }
+  std::string path() const override { return ""; }
+  uint64_t checksum() const override { return 0; }
+};
+
 }  // namespace
 
 Workload Workload::numbered(uint32_t index) {
@@ -255,11 +264,9 @@ std::string Workload::input() const {
 
 runtime::Plugin Workload::plugin(io::Callback crash, io::Callback before_compute) const {
   next_setting = {*this, std::move(crash), std::move(before_compute)};
-  if (is_stateful)
-    return runtime::Plugin([] { return std::make_unique<detail::Adapter<WithShards>>("sim", ""); });
-  if (has_input)
-    return runtime::Plugin([] { return std::make_unique<detail::Adapter<WithInput>>("sim", ""); });
-  return runtime::Plugin([] { return std::make_unique<detail::Adapter<WithoutInput>>("sim", ""); });
+  if (is_stateful) return runtime::Plugin(std::make_shared<LinkedApp<WithShards>>());
+  if (has_input) return runtime::Plugin(std::make_shared<LinkedApp<WithInput>>());
+  return runtime::Plugin(std::make_shared<LinkedApp<WithoutInput>>());
 }
 
 }  // namespace bsp::sim

@@ -9,7 +9,7 @@
 #include "deploy/backends/local/embedded_zookeeper.h"
 #include "io/base/error.h"
 #include "io/base/temporary_folder.h"
-#include "io/uv/thread_pool.h"
+#include "io/base/thread_pool.h"
 #include "runtime/store/backends.h"
 
 namespace bsp::test {

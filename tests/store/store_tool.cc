@@ -10,8 +10,8 @@
 
 #include "coordinator/zookeeper/native_client.h"
 #include "io/base/crypto.h"
+#include "io/base/thread_pool.h"
 #include "io/net/secret.h"
-#include "io/uv/thread_pool.h"
 #include "io/uv/uv_loop.h"
 #include "runtime/store/backends.h"
 #include "tests/store/history.h"

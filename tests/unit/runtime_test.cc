@@ -1,16 +1,16 @@
 #include <gtest/gtest.h>
 
 #include "bsp/random.h"
-#include "coordinator/control/blob.h"
+#include "coordinator/control/stored.h"
 #include "deploy/job/option_values.h"
 #include "io/base/error.h"
+#include "io/base/resources.h"
 #include "io/base/spill.h"
 #include "io/base/temporary_folder.h"
 #include "io/base/watchdog.h"
 #include "runtime/output/output_folder.h"
 #include "runtime/process/event_log.h"
 #include "runtime/process/process.h"
-#include "runtime/process/resources.h"
 #include "tests/sim/disk_model.h"
 
 namespace bsp {
@@ -135,8 +135,8 @@ TEST(Resources, FollowTheTightestControlGroupOfEitherVersion) {
       io::local_storage().make_folders(root.path() + path.substr(0, path.rfind('/')));
       io::local_storage().create(root.path() + path)->append(text);
     }
-    EXPECT_EQ(runtime::usable_memory(root.path()), 1 << 20);
-    EXPECT_EQ(runtime::usable_cores(root.path()), 1);
+    EXPECT_EQ(io::usable_memory(root.path()), 1 << 20);
+    EXPECT_EQ(io::usable_cores(root.path()), 1);
   }
 }
 

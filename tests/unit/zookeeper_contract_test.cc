@@ -9,8 +9,8 @@
 #include "deploy/backends/local/embedded_zookeeper.h"
 #include "io/base/error.h"
 #include "io/base/temporary_folder.h"
+#include "io/base/thread_pool.h"
 #include "io/storage/storage.h"
-#include "io/uv/thread_pool.h"
 #include "tests/sim/zookeeper_model.h"
 
 namespace bsp::coord {

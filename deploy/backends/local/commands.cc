@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "io/base/resources.h"
 #include "runtime/process/address.h"
-#include "runtime/process/resources.h"
 
 namespace bsp::deploy {
 
@@ -21,9 +21,9 @@ runtime::ProcessOptions local_options(const JobRequest& request, const JobFolder
   if (!options.host.empty() || !is_alone)
     options.host = runtime::choose_address(options.host, runtime::Ensemble::parse(options.zk));
   const uint32_t workers = is_alone ? std::max(request.workers, 1U) : 1;
-  if (options.threads == 0) options.threads = std::max(1U, runtime::usable_cores() / workers);
+  if (options.threads == 0) options.threads = std::max(1U, io::usable_cores() / workers);
   // One share is the leader's. A standby holds next to nothing.
-  if (options.memory == 0) options.memory = runtime::usable_memory() / 4 * 3 / (workers + 1);
+  if (options.memory == 0) options.memory = io::usable_memory() / 4 * 3 / (workers + 1);
   return options;
 }
 

@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
+#include "io/base/resources.h"
 #include "runtime/process/address.h"
-#include "runtime/process/resources.h"
 #include "runtime/watch/text.h"
 
 namespace bsp::deploy::pool {
@@ -18,8 +18,8 @@ constexpr uint64_t kLeastSlotMemory = uint64_t{16} << 20;
 }  // namespace
 
 wire::Registration registration_of(const AgentOptions& options) {
-  const uint32_t own_cores = runtime::usable_cores();
-  const uint64_t own_memory = runtime::usable_memory();
+  const uint32_t own_cores = io::usable_cores();
+  const uint64_t own_memory = io::usable_memory();
   if (options.cores > own_cores) refuse(fmt::format("--cores: this agent has only {}", own_cores));
   if (options.memory > own_memory)
     refuse("--memory: this agent has only " + watch::size_text(own_memory));

@@ -1,14 +1,19 @@
-// Runs an app in the calling thread, with no ZooKeeper, to the bytes that a real job gives.
+// Runs an app in this process, with no ZooKeeper, to the bytes that a real job gives.
 // Each call throws a std::runtime_error with the message that bsp-run would give.
+//
+// An app that calls std::exp() and the like gives a real job's last bits only if this process was
+// started as a job's are, with GLIBC_TUNABLES=glibc.cpu.hwcaps=-FMA,-FMA4.
 #pragma once
 
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <vector>
 
 #include "bsp/archive.h"
+#include "bsp/memory_table.h"
 #include "bsp/store.h"
 
 namespace bsp::runtime {
@@ -24,6 +29,13 @@ struct DriverJob {
   // What `bsp-run checkpoint` has saved, to start from. The plugin may have been rebuilt since.
   std::string from;
   std::optional<Store> store;  // Default: an empty one in memory.
+  // A name in `inputs` or `validation` that is a key here stands for that table, and not a file.
+  MemoryTables tables;
+  // 0: one for each usable core. With 1, all of the app's code runs on the calling thread.
+  uint32_t threads = 0;
+  // Cancels the job from another thread. Running calls of compute() see Context::cancelled() if
+  // they are on other threads, and the job throws once they have returned.
+  std::stop_token stop;
 };
 
 // What the app has given to Context::count(), metric() and say().

@@ -1,4 +1,4 @@
-#include "coordinator/control/blob.h"
+#include "coordinator/control/stored.h"
 
 #include "io/base/checksum.h"
 
@@ -45,19 +45,20 @@ std::optional<BlobContents> load_blob(io::Storage& storage, const std::string& f
   return verify(blob, storage.read_all(folder + "/" + blob.file()).value_or(""));
 }
 
-Task<std::optional<BlobContents>> BlobReader::read(proto::Blob blob) {
+Task<std::optional<BlobContents>> read_blob(Znodes& run, io::Executor& pool, io::Storage& storage,
+                                            std::string folder, proto::Blob blob) {
   check_format(blob.format(), "a commit of this job");
   if (blob.has_file()) {
     const auto contents = std::make_shared<std::optional<BlobContents>>();
-    const io::Callback work = [contents, blob, &storage = storage_, folder = folder_] {
+    const io::Callback work = [contents, blob, &storage, folder] {
       *contents = load_blob(storage, folder, blob);
     };
-    co_await offload(znodes_.loop(), pool_, work);
+    co_await offload(run.loop(), pool, work);
     co_return std::move(*contents);
   }
   std::string bytes = blob.inline_bytes();
   for (const std::string& chunk : blob.chunks()) {
-    const Reply reply = co_await znodes_.get("chunks/" + chunk);
+    const Reply reply = co_await run.get("chunks/" + chunk);
     bytes += reply.data;
   }
   co_return verify(blob, std::move(bytes));

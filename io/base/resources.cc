@@ -1,6 +1,7 @@
-#include "runtime/process/resources.h"
+#include "io/base/resources.h"
 
-#include <uv.h>
+#include <sched.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
@@ -8,7 +9,7 @@
 #include <fstream>
 #include <vector>
 
-namespace bsp::runtime {
+namespace bsp::io {
 namespace {
 
 namespace fs = std::filesystem;
@@ -36,7 +37,9 @@ std::vector<fs::path> groups_of(const std::string& root, const std::string& cont
 
 // "max" does not read as a number, and so sets no limit.
 uint32_t usable_cores(const std::string& root) {
-  double cores = uv_available_parallelism();
+  cpu_set_t allowed;
+  const bool is_known = sched_getaffinity(0, sizeof allowed, &allowed) == 0;
+  auto cores = static_cast<double>(is_known ? CPU_COUNT(&allowed) : sysconf(_SC_NPROCESSORS_ONLN));
   for (const fs::path& group : groups_of(root, "cpu")) {
     double quota = 0;
     double period = 0;
@@ -49,7 +52,7 @@ uint32_t usable_cores(const std::string& root) {
 }
 
 uint64_t usable_memory(const std::string& root) {
-  uint64_t bytes = uv_get_total_memory();
+  uint64_t bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
   for (const fs::path& group : groups_of(root, "memory")) {
     for (const char* file : {"memory.max", "memory.limit_in_bytes"}) {
       if (uint64_t limit = 0; std::ifstream(group / file) >> limit) bytes = std::min(bytes, limit);
@@ -58,4 +61,4 @@ uint64_t usable_memory(const std::string& root) {
   return bytes;
 }
 
-}  // namespace bsp::runtime
+}  // namespace bsp::io

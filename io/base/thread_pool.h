@@ -13,7 +13,11 @@ namespace bsp::io {
 // Starts its threads as they are needed. Destroying it waits for the work that has begun.
 class ThreadPool final : public Executor {
  public:
-  ThreadPool(Loop& loop, size_t most_threads) : loop_(loop), most_threads_(most_threads) {}
+  // `post` takes each `done` callback, on one of the pool's threads.
+  ThreadPool(std::function<void(Callback)> post, size_t max_threads)
+      : post_(std::move(post)), max_threads_(max_threads) {}
+  ThreadPool(Loop& loop, size_t max_threads)
+      : ThreadPool(std::bind_front(&Loop::post, &loop), max_threads) {}
 
   void run(Callback work, Callback done) override;
 
@@ -25,8 +29,8 @@ class ThreadPool final : public Executor {
 
   void serve(const std::stop_token& stop);
 
-  Loop& loop_;
-  size_t most_threads_;
+  std::function<void(Callback)> post_;
+  size_t max_threads_;
   std::mutex mutex_;
   std::condition_variable_any ready_;
   std::deque<Item> queue_;

@@ -1,4 +1,4 @@
-// Values of any size, stored behind one small znode.
+// What a run stores: its spec, and blobs, which are values of any size behind one small znode.
 #pragma once
 
 #include <optional>
@@ -15,6 +15,12 @@ namespace bsp::coord {
 // The server keeps its last 500 transactions in its heap, so each must be small.
 inline constexpr size_t kChunkBytes = size_t{60} << 10;
 
+// All that a process needs to know of its job.
+struct JobSpec {
+  proto::Spec spec;
+  std::string input_plan;
+};
+
 struct BlobContents {
   std::string head;
   io::Payload body;
@@ -30,19 +36,8 @@ proto::Blob store_blob(io::Storage& storage, const std::string& folder, const st
 std::optional<BlobContents> load_blob(io::Storage& storage, const std::string& folder,
                                       const proto::Blob& blob);
 
-class BlobReader {
- public:
-  BlobReader(Znodes& znodes, io::Executor& pool, io::Storage& storage, std::string folder)
-      : znodes_(znodes), pool_(pool), storage_(storage), folder_(std::move(folder)) {}
-
-  // None if it is damaged, or part of it is gone.
-  Task<std::optional<BlobContents>> read(proto::Blob blob);
-
- private:
-  Znodes& znodes_;
-  io::Executor& pool_;
-  io::Storage& storage_;
-  std::string folder_;
-};
+// Reads a blob of any kind, with its file on the pool. None if it is damaged or partly gone.
+Task<std::optional<BlobContents>> read_blob(Znodes& run, io::Executor& pool, io::Storage& storage,
+                                            std::string folder, proto::Blob blob);
 
 }  // namespace bsp::coord

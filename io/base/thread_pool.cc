@@ -1,4 +1,4 @@
-#include "io/uv/thread_pool.h"
+#include "io/base/thread_pool.h"
 
 #include <algorithm>
 
@@ -10,7 +10,7 @@ void ThreadPool::run(Callback work, Callback done) {
   {
     const std::lock_guard lock(mutex_);
     queue_.push_back({std::move(work), std::move(done)});
-    if (threads_.size() < std::min(++unfinished_, most_threads_)) {
+    if (threads_.size() < std::min(++unfinished_, max_threads_)) {
       threads_.emplace_back([this](const std::stop_token& stop) { serve(stop); });
     }
   }
@@ -29,7 +29,7 @@ void ThreadPool::serve(const std::stop_token& stop) {
     lock.lock();
     --unfinished_;
     lock.unlock();
-    loop_.post(std::move(item.done));
+    post_(std::move(item.done));
     lock.lock();
   }
 }
