@@ -43,7 +43,7 @@ Task<std::optional<BlobContents>> CommitLog::read(std::string name) {
   }
   auto contents = co_await membership_.read(commits_[name]);
   if (!contents) {
-    // Its chunks may be what is missing. Those that remain are swept.
+    // Some of its chunks may be missing. remove_orphans() removes the others.
     commits_[name].clear_chunks();
     co_await drop_damaged(name);
   }
@@ -77,7 +77,7 @@ Task<Recovered> CommitLog::recover() {
     const auto step = co_await read(steps_.back());
     if (!step) continue;
     recovered.newest = Snapshot{parse<proto::Progress>(step->head), step->body};
-    // Its writer may have died before it could say so.
+    // The leader that committed it may have died before it emitted the events.
     announce(recovered.newest->progress);
   }
   co_return recovered;
@@ -191,7 +191,7 @@ Task<> CommitLog::drop(std::string name) {
   co_await forget(name);
 }
 
-// Once ZooKeeper no longer has it.
+// Removes the file of a commit whose znode has been removed.
 Task<> CommitLog::forget(std::string name) {
   std::erase(steps_, name);
   const auto commit = commits_.extract(name);

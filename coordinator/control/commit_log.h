@@ -14,9 +14,9 @@ namespace bsp::coord {
 
 // A run's commits, as one term reads, writes and removes them.
 //
-// Files have no fence, so their names start with the epoch that wrote them. One is synced before
-// the commit that names it, and removed only after a fenced write has dropped that name, or when
-// nothing names it and its epoch is over.
+// Writes to files cannot be fenced, so a file's name starts with the epoch that wrote it. A file is
+// synced before the commit that names it. It is removed only after a fenced write has dropped that
+// commit, or when no commit names it and its epoch is over.
 class CommitLog {
  public:
   CommitLog(Membership& membership, Fence& fence) : membership_(membership), fence_(fence) {}
@@ -31,12 +31,14 @@ class CommitLog {
     Duration busy;
     Duration interval;  // How long after this one's start the next should wait.
   };
+  // This is where a step is committed. Step 0 stands for the layout.
   Task<Cost> commit(Snapshot snapshot);
   Task<> commit_ending(proto::Ending ending);
   Task<> drop(std::string name);
   Task<> drop_damaged(std::string name);
   // Drops every commit but the ending.
   Task<> drop_state();
+  // Emits the events of a commit.
   void announce(const proto::Progress& progress);
   // The writes that remove a commit.
   std::vector<Op> ops_to_remove(const std::string& name) const;

@@ -5,7 +5,7 @@
 namespace bsp::coord {
 namespace {
 
-// How stale a standby's view of the pulse may be; it bounds its reads while commits come fast.
+// A standby reads the pulse at most this often, however fast commits come.
 constexpr Duration kPulseReadInterval = 40ms;
 
 // Watches one leader, and wakes the election if it seems dead.
@@ -21,8 +21,8 @@ class LeaderWatch {
   }
 
   bool hung_up() const { return hung_up_; }
-  // The pulse's version, if it has stood still.
-  std::optional<int32_t> still_pulse() const { return still_pulse_; }
+  // The pulse's version, if it has not changed for --peer-timeout.
+  std::optional<int32_t> stalled_pulse() const { return stalled_pulse_; }
 
  private:
   // Nothing is sent after the greeting, so the link cannot time out during a network fault.
@@ -47,21 +47,21 @@ class LeaderWatch {
   Task<> await_silence() {
     io::Loop& loop = membership_.host().control.loop;
     const Duration limit = membership_.peer_timeout();
-    for (bool excused = false;;) {
+    for (bool had_grace = false;;) {
       Signal changed(loop);
       const Reply before = co_await membership_.znodes().get("pulse", &changed);
       const Time since = loop.now();
       const bool beat = co_await changed.wait_for(limit);
       if (beat) {
-        excused = false;
+        had_grace = false;
         co_await sleep(loop, kPulseReadInterval);
         continue;
       }
       const Reply after = co_await membership_.znodes().get("pulse");
       if (after.version != before.version) continue;
       // If ZooKeeper or this machine has stalled, then so has the leader: give it another turn.
-      if (loop.now() - since > limit + limit / 8 && !std::exchange(excused, true)) continue;
-      still_pulse_ = after.version;
+      if (loop.now() - since > limit + limit / 8 && !std::exchange(had_grace, true)) continue;
+      stalled_pulse_ = after.version;
       wake_.notify();
       co_return;
     }
@@ -75,7 +75,7 @@ class LeaderWatch {
   int redials_ = 0;
   bool welcomed_ = false;
   bool hung_up_ = false;
-  std::optional<int32_t> still_pulse_;
+  std::optional<int32_t> stalled_pulse_;
   Fiber silence_;
 };
 
@@ -116,8 +116,8 @@ Task<Leadership> win_election(Membership& membership, proto::Address control, in
     if (held) {
       LeaderWatch watch(membership, current, wake);
       co_await wake.wait();
-      if (!watch.hung_up() && !watch.still_pulse()) continue;
-      if (!watch.hung_up()) pulse_version = *watch.still_pulse();
+      if (!watch.hung_up() && !watch.stalled_pulse()) continue;
+      if (!watch.hung_up()) pulse_version = *watch.stalled_pulse();
       reason = fmt::format("master {} {}", current.record.holder().pid(),
                            watch.hung_up() ? "hung up"
                                            : fmt::format("was silent for {} s",

@@ -13,9 +13,9 @@ struct Leadership {
 // Stands by until this master holds the `leader` znode, at an epoch after `last_epoch`.
 //
 // It takes the znode by compare-and-set, so a wrong guess that the leader is dead costs a failover
-// and never a wrong byte. It guesses so when the leader's process hangs up, or when the leader's
-// writes have stopped for --peer-timeout. Not to reach the leader is no reason by itself: two
-// masters that are cut off only from each other would otherwise depose each other for ever.
+// but never a wrong result. It guesses so when the leader closes the connection, or has not written
+// for --peer-timeout. Failing to reach the leader is not enough: two masters that are cut off only
+// from each other would then depose each other for ever.
 Task<Leadership> win_election(Membership& membership, proto::Address control, int32_t last_epoch);
 
 }  // namespace bsp::coord

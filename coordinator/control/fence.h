@@ -10,7 +10,7 @@ namespace bsp::coord {
 
 class Deposed : public std::exception {};
 
-// The only way in which a leader writes to ZooKeeper.
+// How a leader writes its commits, its status and the outcome to ZooKeeper.
 //
 // Every write is a multi that checks the version of `leader`, so it fails once there is a
 // successor. It also sets `pulse`, at a known version, to a sequence number. So a write lands at
@@ -19,13 +19,13 @@ class Fence {
  public:
   Fence(Znodes& znodes, int32_t epoch) : znodes_(znodes), epoch_(epoch) {}
 
-  // Before the first write. All of these throw Deposed.
+  // Must be called before the first write. Both throw Deposed once there is a successor.
   Task<> acquire();
-  // Writes take waiting writers.
+  // Concurrent writes are made one after another.
   Task<> write(std::vector<Op> changes);
 
   int32_t epoch() const { return epoch_; }
-  // It was never raised, or a write has thrown. Nothing more can be written.
+  // True before acquire(), and after a write has thrown. Nothing can be written then.
   bool is_broken() const { return broken_; }
 
  private:

@@ -56,13 +56,13 @@ void Heartbeats::drop(WorkerId id, const WorkerLoss& loss) {
   on_lost_(id, loss);
 }
 
-void Heartbeats::complete(proto::JobStatus& status) const {
-  const auto clock_of = [](const proto::Counters& counters) {
+void Heartbeats::add_counters(proto::JobStatus& status) const {
+  const auto total_time = [](const proto::Counters& counters) {
     return std::reduce(counters.spent_us().begin(), counters.spent_us().end());
   };
   std::set<WorkerId> joined;
   for (const proto::JobStatus::Worker& worker : status.workers()) joined.insert(worker.session());
-  // A short call runs on the data loop. One that turns out long keeps its worker from joining.
+  // A worker cannot join while a long call of the app blocks its data loop. It is listed anyway.
   for (const auto& [id, peer] : peers_) {
     if (peer.counters.running().empty() || joined.contains(id)) continue;
     proto::JobStatus::Worker& worker = *status.add_workers();
@@ -74,7 +74,7 @@ void Heartbeats::complete(proto::JobStatus& status) const {
     if (peer == peers_.end() || !peer->second.watchdog) continue;
     proto::Counters counters = peer->second.counters;
     // While steps are short, results bring newer times than heartbeats do.
-    if (clock_of(worker.counters()) > clock_of(counters))
+    if (total_time(worker.counters()) > total_time(counters))
       *counters.mutable_spent_us() = worker.counters().spent_us();
     *worker.mutable_counters() = std::move(counters);
     worker.set_heartbeat_age_us(peer->second.watchdog->silence().count());

@@ -10,8 +10,8 @@
 
 namespace bsp::coord {
 
-// A leader's control links: it answers the workers' heartbeats and notices their silence, and it
-// holds the standbys' links open so that they notice its death.
+// A leader's control connections. It answers the workers' heartbeats and drops those that fall
+// silent. It keeps the standbys' connections open, so that they notice at once if it dies.
 class Heartbeats {
  public:
   using OnLost = std::function<void(WorkerId, WorkerLoss)>;
@@ -29,7 +29,7 @@ class Heartbeats {
   size_t recent_silences() const { return recent_silences_; }
   Signal& changed() { return changed_; }
   // Adds what the heartbeats say to the workers that `status` lists.
-  void complete(proto::JobStatus& status) const;
+  void add_counters(proto::JobStatus& status) const;
 
  private:
   struct Peer {

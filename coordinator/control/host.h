@@ -14,26 +14,26 @@
 
 namespace bsp::coord {
 
-// A loop with what belongs to it.
+// An event loop, with the thread pool and the network whose callbacks run on it.
 struct LoopContext {
   io::Loop& loop;
   io::Executor& pool;
   io::Network& network;
 };
 
-// All that a master or a worker has of the world: real in bsp-run, a model in the simulator.
+// All the I/O of a master or a worker. It is real in bsp-run, and a model in the simulator.
 struct Host {
   proto::Member member;
-  std::string root;  // Of the run's znodes.
+  std::string root;  // The path of the run's znode.
   io::Secret secret;
   // ZooKeeper and heartbeats. It never runs app code, so slow code cannot make a process look dead.
   LoopContext control;
-  // Steps.
+  // Carries the steps, and calls the app.
   LoopContext data;
   ZooKeeperClient& zk;  // On the control loop.
   io::Storage& storage;
   EventSink& events;
-  // From either loop.
+  // Ends the process. It may be called from either loop.
   std::function<void(const Error&)> exit;
   std::function<uint64_t()> resident_bytes = [] { return uint64_t{0}; };
   // The step that the data loop was last at, for other threads and for the log.

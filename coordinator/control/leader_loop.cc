@@ -49,7 +49,7 @@ void LeaderLoop::complete(proto::Ending ending, std::function<void(std::optional
   host_.data.loop.post([this, ending = std::move(ending), done = std::move(done)] {
     std::optional<Error> failure;
     try {
-      // Then this process is on its way out, and another master calls the hook.
+      // Without a job this process is exiting, and another master will call the hook.
       if (!job_) return;
       job_->complete(ending);
     } catch (const Error& error) {
@@ -67,14 +67,15 @@ void LeaderLoop::post(std::function<void(Leader&)> event) {
 
 void LeaderLoop::accept(std::unique_ptr<io::Link> link) {
   const uint64_t arrival = ++arrivals_;
-  link->set_handlers({.message = [this, arrival](const proto::Message& message,
-                                                 const io::Payload&) { on_join(arrival, message); },
-                      .closed = [this, arrival](io::Closure) { unnamed_.erase(arrival); }});
-  unnamed_[arrival] = std::move(link);
+  link->set_handlers(
+      {.message = [this, arrival](const proto::Message& message,
+                                  const io::Payload&) { on_join(arrival, message); },
+       .closed = [this, arrival](io::Closure) { links_before_join_.erase(arrival); }});
+  links_before_join_[arrival] = std::move(link);
 }
 
 void LeaderLoop::on_join(uint64_t arrival, const proto::Message& message) {
-  auto link = std::move(unnamed_.extract(arrival).mapped());
+  auto link = std::move(links_before_join_.extract(arrival).mapped());
   const WorkerId id = message.join().session();
   if (!leader_ || message.join().epoch() != epoch_ || dropped_.contains(id) || links_.contains(id))
     return;

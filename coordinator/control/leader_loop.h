@@ -6,7 +6,6 @@
 #include <optional>
 #include <set>
 
-#include "coordinator/control/alarm.h"
 #include "coordinator/control/membership.h"
 #include "coordinator/protocol/leader/leader.h"
 
@@ -18,7 +17,7 @@ using MasterJobFactory = std::function<std::unique_ptr<MasterJob>(const JobSpec&
 // The public methods are for the control loop, and take effect in order.
 class LeaderLoop final : private LeaderActions {
  public:
-  // How the term hears back. Each relays to the control loop.
+  // Passes the Leader's decisions to the LeaderTerm. Each posts to the control loop.
   struct Callbacks {
     std::function<void(Snapshot)> commit;
     std::function<void(uint64_t step)> discard;
@@ -46,7 +45,7 @@ class LeaderLoop final : private LeaderActions {
 
   Time now() override { return host_.data.loop.now(); }
   void send(WorkerId to, const proto::Message& message, const io::Payload& payload) override;
-  void wake_by(Time time) override { alarm_.ring_by(time); }
+  void wake_by(Time time) override { alarm_.fire_by(time); }
   void emit(const Event& event) override { host_.events.emit(event); }
   void commit(Snapshot snapshot) override { callbacks_.commit(std::move(snapshot)); }
   void discard(uint64_t step) override { callbacks_.discard(step); }
@@ -64,11 +63,11 @@ class LeaderLoop final : private LeaderActions {
   int32_t epoch_ = 0;
   Callbacks callbacks_;
   std::optional<Leader> leader_;
-  std::map<uint64_t, std::unique_ptr<io::Link>> unnamed_;
+  std::map<uint64_t, std::unique_ptr<io::Link>> links_before_join_;
   uint64_t arrivals_ = 0;
   std::map<WorkerId, std::unique_ptr<io::Link>> links_;
-  std::set<WorkerId> dropped_;  // Nobody watches over these, so they may not join any more.
-  Alarm alarm_;
+  std::set<WorkerId> dropped_;  // Their heartbeats are not watched, so they cannot rejoin.
+  io::Alarm alarm_;
 };
 
 }  // namespace bsp::coord

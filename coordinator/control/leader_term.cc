@@ -1,9 +1,10 @@
-// The course of a term, and its commits. term_vigil.cc has what runs beside that, and
-// term_ending.cc the end of the job.
 #include "coordinator/control/leader_term.h"
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
+#include "coordinator/control/publishing.h"
 #include "coordinator/control/run_admin.h"
 #include "coordinator/protocol/events_from_proto.h"
 
@@ -13,17 +14,19 @@ LeaderTerm::LeaderTerm(Membership& membership, LeaderLoop& leader_loop, Leadersh
                        Duration job_age, io::Callback on_open)
     : membership_(membership),
       host_(membership.host()),
+      loop_(host_.control.loop),
+      znodes_(membership.znodes()),
       leader_loop_(leader_loop),
       leadership_(std::move(leadership)),
       job_age_(job_age),
       on_open_(std::move(on_open)),
-      fence_(membership.znodes(), leadership_.epoch),
+      fence_(znodes_, leadership_.epoch),
       commit_log_(membership, fence_),
       heartbeats_(membership, leader_loop.address(),
                   std::bind_front(&LeaderLoop::drop, &leader_loop)),
       reporter_(host_, leader_loop, heartbeats_, job_age),
-      work_(host_.control.loop),
-      ended_(host_.control.loop) {
+      work_(loop_),
+      ended_(loop_) {
   spawn(lead());
 }
 
@@ -34,7 +37,7 @@ void LeaderTerm::spawn(Task<> task) {
     } catch (const Deposed&) {
       end(End::kDeposed);
     } catch (...) {
-      // Once there is a successor, it may have removed anything.
+      // Errors after the term's end are expected, as a successor may have removed anything.
       if (end_) return;
       const Error error = to_error(thrown);
       // What has failed may be the fence itself, and then there is no way to record an outcome.
@@ -57,7 +60,7 @@ void LeaderTerm::end(End end) {
 void LeaderTerm::stop() {
   stop_requested_ = true;
   if (!open_) return;
-  const auto stopped = io::relay(host_.control.loop, lifetime_, [this] {
+  const auto stopped = io::relay(loop_, lifetime_, [this] {
     leader_stopped_ = true;
     work_.notify();
   });
@@ -66,7 +69,7 @@ void LeaderTerm::stop() {
 
 Task<> LeaderTerm::lead() {
   co_await fence_.acquire();
-  spawn(beat());
+  spawn(write_pulses());
   const auto unfinished = co_await commit_log_.recover_ending();
   if (unfinished) {
     const bool completed = co_await complete(*unfinished);
@@ -77,7 +80,7 @@ Task<> LeaderTerm::lead() {
   spawn(watch_workers());
   spawn(watch_commit_requests());
   co_await commit_log_.remove_orphans();
-  co_await keep_committing();
+  co_await commit_steps();
   if (failure_) co_return co_await close(*failure_);
   if (!ending_) co_return co_await step_down(End::kStopped);
   co_await commit_log_.commit_ending(*ending_);
@@ -96,31 +99,32 @@ Task<> LeaderTerm::begin_stepping() {
   host_.events.emit(event::Leader{epoch(), process_of(host_.member), host_.step.load(),
                                   leadership_.record.reason()});
 
-  const auto to_us = [this](auto function) {
-    return io::relay(host_.control.loop, lifetime_, function);
+  const auto on_control_loop = [this](auto function) {
+    return io::relay(loop_, lifetime_, function);
   };
   LeaderLoop::Callbacks callbacks;
-  callbacks.commit = to_us([this](Snapshot snapshot) {
+  callbacks.commit = on_control_loop([this](Snapshot snapshot) {
     snapshots_.push_back(std::move(snapshot));
     work_.notify();
   });
-  callbacks.discard = to_us([this](uint64_t step) {
+  callbacks.discard = on_control_loop([this](uint64_t step) {
     damaged_step_ = step;
     work_.notify();
   });
-  callbacks.publish = to_us([this](proto::Ending ending, std::optional<proto::Progress> last_step) {
-    ending_ = std::move(ending);
-    last_step_ = std::move(last_step);
-    work_.notify();
-  });
-  callbacks.fail = to_us([this](Failure failure) {
+  callbacks.publish =
+      on_control_loop([this](proto::Ending ending, std::optional<proto::Progress> last_step) {
+        ending_ = std::move(ending);
+        last_step_ = std::move(last_step);
+        work_.notify();
+      });
+  callbacks.fail = on_control_loop([this](Failure failure) {
     failure_ = std::move(failure);
     leader_stopped_ = true;
     work_.notify();
   });
   leader_loop_.begin_term(epoch(), std::move(recovered), std::move(callbacks));
 
-  const io::Callback open = to_us([this] {
+  const io::Callback open = on_control_loop([this] {
     open_ = true;
     on_open_();
     reporter_.start();
@@ -129,19 +133,18 @@ Task<> LeaderTerm::begin_stepping() {
   leader_loop_.post([open](Leader&) { open(); });
 }
 
-// Until the output is staged, or the leader loop has stopped.
-Task<> LeaderTerm::keep_committing() {
-  io::Loop& loop = host_.control.loop;
+// Commits each step that the Leader offers, until the output is staged or the Leader has stopped.
+Task<> LeaderTerm::commit_steps() {
   while (!snapshots_.empty() || !(ending_ || leader_stopped_)) {
     if (snapshots_.empty()) {
       if (damaged_step_) {
-        co_await fall_back();
+        co_await discard_damaged_step();
       } else {
         co_await work_.wait();
       }
       continue;
     }
-    const Time began = loop.now();
+    const Time began = loop_.now();
     const uint64_t step = snapshots_.front().progress.step();
     reporter_.set_commit_began(began);
     const CommitLog::Cost cost = co_await commit_log_.commit(std::move(snapshots_.front()));
@@ -149,15 +152,15 @@ Task<> LeaderTerm::keep_committing() {
     snapshots_.pop_front();
     leader_loop_.post([step, cost](Leader& leader) { leader.on_committed(step, cost.busy); });
 
-    // A commit that cannot wait comes unasked, and cuts the pause short.
+    // Pause before asking for the next step. An urgent commit comes unasked and ends the pause.
     if (!snapshots_.empty() || damaged_step_ || ending_ || leader_stopped_) continue;
     work_.reset();
-    const bool cut_short = co_await work_.wait_for(began + cost.interval - loop.now());
+    const bool cut_short = co_await work_.wait_for(began + cost.interval - loop_.now());
     if (!cut_short) leader_loop_.post([](Leader& leader) { leader.on_commit_log_ready(); });
   }
 }
 
-Task<> LeaderTerm::fall_back() {
+Task<> LeaderTerm::discard_damaged_step() {
   const std::string name = fmt::format("steps/{}", *std::exchange(damaged_step_, std::nullopt));
   co_await commit_log_.drop_damaged(name);
   const Recovered recovered = co_await commit_log_.recover();
@@ -169,17 +172,16 @@ Task<> LeaderTerm::fall_back() {
 
 Task<> LeaderTerm::watch_commit_requests() {
   for (;;) {
-    Signal changed(host_.control.loop);
-    const Reply request = co_await membership_.znodes().get(kCommitRequest, &changed);
+    Signal changed(loop_);
+    const Reply request = co_await znodes_.get(kCommitRequest, &changed);
     if (request.ok()) {
-      Signal granted(host_.control.loop);
+      Signal granted(loop_);
       const io::Lifetime lifetime;
-      const io::Callback grant =
-          io::relay(host_.control.loop, lifetime, [&granted] { granted.notify(); });
+      const io::Callback grant = io::relay(loop_, lifetime, [&granted] { granted.notify(); });
       leader_loop_.post([grant](Leader& leader) { leader.on_commit_requested(grant); });
       co_await granted.wait();
       const auto remove = ops(Op::remove(kCommitRequest));
-      co_await membership_.znodes().write_with_retry(remove);
+      co_await znodes_.write_with_retry(remove);
     }
     co_await changed.wait();
   }
@@ -191,6 +193,128 @@ Task<> LeaderTerm::step_down(End why) {
   const auto vacate = ops(Op::set("leader", vacant.SerializeAsString()));
   co_await fence_.write(vacate);
   end(why);
+}
+
+// Each write moves the pulse, by which standbys see that the leader lives.
+Task<> LeaderTerm::write_pulses() {
+  const Duration step_timeout(membership_.spec().settings().step_timeout_us());
+  const auto on_pong = io::relay(loop_, lifetime_, [this] { step_timeout_watchdog_.reset(); });
+  for (;;) {
+    co_await sleep(loop_, membership_.peer_timeout() / 3);
+    if (open_ && step_timeout > Duration() && !step_timeout_watchdog_) {
+      step_timeout_watchdog_.emplace(loop_, step_timeout, [this, step_timeout] {
+        spawn(
+            close({Status::kFailed,
+                   fmt::format(
+                       "the app's code on the master has run for longer than --step-timeout ({} s)",
+                       to_seconds(step_timeout)),
+                   ErrorKind::kStepTimeout}));
+      });
+    }
+    leader_loop_.post([on_pong](Leader&) { on_pong(); });
+    const auto report = ops(Op::set("status", reporter_.status_for_znode().SerializeAsString()));
+    co_await fence_.write(report);
+  }
+}
+
+// Whether there are workers that we do not reach, and another master that might.
+Task<bool> LeaderTerm::is_cut_off() {
+  const std::vector<std::string> members = co_await znodes_.list("members");
+  const auto count = [&](std::string_view role) {
+    return std::ranges::count_if(members,
+                                 [role](const std::string& id) { return id.starts_with(role); });
+  };
+  co_return count("worker") > 0 && count("master") > 1 && heartbeats_.workers() == 0;
+}
+
+// Resigns if it is cut off from the workers, and fails the job if none comes for too long.
+Task<> LeaderTerm::watch_workers() {
+  // One suspicion is not enough: a worker may be just connecting, or the only one may be frozen.
+  int suspicions = 0;
+  Duration without_workers{};
+  while (!ending_) {
+    if (heartbeats_.workers() > 0) {
+      suspicions = 0;
+      without_workers = {};
+      co_await heartbeats_.changed().wait();
+      continue;
+    }
+    if (without_workers == Duration() && heartbeats_.recent_silences() > 1) suspicions = 1;
+    const bool cut_off = co_await is_cut_off();
+    suspicions = cut_off ? suspicions + 1 : 0;
+    if (suspicions > (heartbeats_.recent_silences() > 1 ? 1 : 2)) {
+      host_.events.emit(event::Resigned{epoch(), "reaches no worker"});
+      co_return co_await step_down(End::kResigned);
+    }
+    const std::optional<uint32_t> wanted = co_await read_wanted_workers(znodes_, nullptr);
+    if (wanted == 0) without_workers = {};
+    if (without_workers >= membership_.give_up_after()) {
+      throw Error(Status::kUnavailable, fmt::format("no worker has reached the leader for {} s",
+                                                    to_seconds(without_workers)));
+    }
+    const Duration pause = membership_.peer_timeout() / 2;
+    const bool changed = co_await heartbeats_.changed().wait_for(pause);
+    if (!changed) without_workers += pause;
+  }
+}
+
+// Any successor can take this up again at any point. The outcome comes last, so whoever sees it
+// knows that nothing is left to do.
+Task<bool> LeaderTerm::complete(proto::Ending ending) {
+  const auto published = std::make_shared<bool>();
+  const io::Callback move_files = [published, &storage = host_.storage,
+                                   output = membership_.spec().output(), ending, epoch = epoch()] {
+    *published = publish(storage, output, ending, epoch);
+  };
+  co_await offload(loop_, host_.control.pool, move_files);
+  if (!*published) co_return false;
+  co_await run_completion_hook(ending);
+  co_await commit_log_.drop_state();
+  // It needs no fence: once the steps are gone, no master goes back to them.
+  co_await remove_store(znodes_);
+  const io::Callback remove_files = [&storage = host_.storage, spec = membership_.spec()] {
+    remove_run_files(storage, spec);
+  };
+  co_await offload(loop_, host_.control.pool, remove_files);
+  const Failure done{Status::kDone, ending.summary()};
+  co_await close(done);
+  co_return true;
+}
+
+Task<> LeaderTerm::run_completion_hook(proto::Ending ending) {
+  if (membership_.lacks_input_plan()) {
+    // The layout is dropped after the hook has returned, and the plan's file after that.
+    const bool is_due = co_await znodes_.exists("layout");
+    if (!is_due) co_return;
+    membership_.require_input_plan();
+  }
+  Signal returned(loop_);
+  std::optional<Error> failure;
+  const io::Lifetime lifetime;
+  leader_loop_.complete(std::move(ending),
+                        io::relay(loop_, lifetime, [&](std::optional<Error> error) {
+                          failure = std::move(error);
+                          returned.notify();
+                        }));
+  const Duration limit(membership_.spec().settings().step_timeout_us());
+  if (limit == Duration()) {
+    co_await returned.wait();
+  } else if (const bool in_time = co_await returned.wait_for(limit); !in_time) {
+    failure.emplace(Status::kFailed, "it has run for longer than --step-timeout",
+                    ErrorKind::kStepTimeout);
+  }
+  if (!failure) co_return;
+  throw Error(
+      Status::kFailed,
+      fmt::format("the output is complete, but the app's completed() failed: {}", failure->what()),
+      failure->kind());
+}
+
+Task<> LeaderTerm::close(Failure outcome) {
+  std::vector<Op> changes = ops_to_close_run(leadership_, outcome);
+  if (outcome.status == Status::kDone)
+    std::ranges::move(commit_log_.ops_to_remove("ending"), std::back_inserter(changes));
+  co_await fence_.write(std::move(changes));
 }
 
 }  // namespace bsp::coord

@@ -32,22 +32,28 @@ class LeaderTerm {
 
  private:
   void spawn(Task<> task);
+
+  // The main task: it recovers, commits steps until the leader stops, and ends the job or the term.
   Task<> lead();
   Task<> begin_stepping();
-  Task<> keep_committing();
-  Task<> fall_back();
-  Task<> watch_commit_requests();
+  Task<> commit_steps();
+  Task<> discard_damaged_step();
   Task<bool> complete(proto::Ending ending);
   Task<> run_completion_hook(proto::Ending ending);
-  Task<> beat();
-  Task<> watch_workers();
-  Task<bool> is_cut_off();
   Task<> close(Failure outcome);
   Task<> step_down(End why);
   void end(End end);
 
+  // These run beside it.
+  Task<> watch_commit_requests();
+  Task<> write_pulses();
+  Task<> watch_workers();
+  Task<bool> is_cut_off();
+
   Membership& membership_;
   Host& host_;
+  io::Loop& loop_;
+  Znodes& znodes_;
   LeaderLoop& leader_loop_;
   const Leadership leadership_;
   const Duration job_age_;
@@ -57,16 +63,18 @@ class LeaderTerm {
   Heartbeats heartbeats_;
   ProgressReporter reporter_;
 
-  bool open_ = false;
+  // What the Leader on the data loop has asked for. `work_` is notified at each change.
   std::deque<Snapshot> snapshots_;
   std::optional<uint64_t> damaged_step_;
   std::optional<proto::Ending> ending_;
   std::optional<proto::Progress> last_step_;
   std::optional<Failure> failure_;
-  bool stop_requested_ = false;
   bool leader_stopped_ = false;
   Signal work_;
-  std::optional<io::Watchdog> update_watchdog_;
+
+  bool open_ = false;
+  bool stop_requested_ = false;
+  std::optional<io::Watchdog> step_timeout_watchdog_;  // Runs while the data loop is not answering.
   std::optional<End> end_;
   Signal ended_;
   io::Lifetime lifetime_;

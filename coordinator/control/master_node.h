@@ -14,7 +14,7 @@ class MasterNode {
   // How long ago the job started.
   using Age = std::function<Duration(const proto::Spec&)>;
 
-  // Before the loops run. The other methods are for the control loop.
+  // Call this before the loops run, and the other methods on the control loop.
   MasterNode(Host& host, MasterJobFactory make_job, Age age);
 
   void start() { membership_.spawn(run()); }
@@ -35,7 +35,7 @@ class MasterNode {
   Age age_;
   LeaderLoop leader_loop_;
   proto::Address address_;
-  // Those who have read of our win before we have wait here.
+  // Connections that have not been admitted yet. A peer may see that we lead before we do.
   std::map<uint64_t, PendingLink> pending_links_;
   uint64_t arrivals_ = 0;
   int32_t last_epoch_ = 0;

@@ -45,7 +45,8 @@ class Membership {
   // These are valid after join().
   const JobSpec& job_spec() const { return job_spec_; }
   const proto::Spec& spec() const { return job_spec_.spec; }
-  // Its file is removed a moment before the outcome is set, and a job can be ended without it.
+  // The plan's file is removed just before the outcome is set, so a successor may have to end the
+  // job without it.
   bool lacks_input_plan() const { return spec().has_input_plan() && job_spec_.input_plan.empty(); }
   void require_input_plan() const;
   Task<std::optional<BlobContents>> read(proto::Blob blob) {
@@ -70,7 +71,7 @@ class Membership {
   std::list<Fiber> fibers_;
 };
 
-// What the znode `spec` holds.
+// The spec followed by its MAC, as the znode `spec` holds it.
 std::string sealed(const std::string& spec_bytes, const io::Secret& secret);
 
 // Throws Error if the run is not there, or is removed.

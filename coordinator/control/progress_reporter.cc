@@ -39,7 +39,7 @@ void ProgressReporter::tick() {
 void ProgressReporter::report(proto::JobStatus status) {
   *status.mutable_leader() = host_.member;
   status.set_interval_us(interval().count());
-  heartbeats_.complete(status);
+  heartbeats_.add_counters(status);
   newest_ = status;
   const Time now = host_.control.loop.now();
   event::Sample sample = sample_of(status);
@@ -57,11 +57,11 @@ Duration ProgressReporter::interval() const {
   return usual * std::max<int64_t>(32, static_cast<int64_t>(heartbeats_.workers())) / 32;
 }
 
-proto::JobStatus ProgressReporter::brief() const {
-  constexpr int kMostListed = 256;
+proto::JobStatus ProgressReporter::status_for_znode() const {
+  constexpr int kMaxListed = 256;
   proto::JobStatus status = newest_;
-  if (const int excess = status.workers_size() - kMostListed; excess > 0)
-    status.mutable_workers()->DeleteSubrange(kMostListed, excess);
+  if (const int excess = status.workers_size() - kMaxListed; excess > 0)
+    status.mutable_workers()->DeleteSubrange(kMaxListed, excess);
   return status;
 }
 

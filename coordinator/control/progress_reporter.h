@@ -17,8 +17,8 @@ class ProgressReporter {
   void start() { tick(); }
   // None while no commit is being written.
   void set_commit_began(std::optional<Time> time) { commit_began_ = time; }
-  // Cut to fit a znode.
-  proto::JobStatus brief() const;
+  // The newest status, with few enough workers to fit a znode.
+  proto::JobStatus status_for_znode() const;
 
  private:
   void tick();

@@ -17,7 +17,7 @@ using IfPresent = io::Storage::IfPresent;
 constexpr char kRetiredFolder[] = "old";
 constexpr char kTicketPrefix[] = "retiring-";
 
-// Those of a sweep's trials.
+// The subfolders that these files are in. Only a sweep's output has any.
 template <class Files, class Name = std::identity>
 std::set<std::string> folders_of(const Files& files, Name name_of = {}) {
   std::set<std::string> folders;
@@ -37,8 +37,8 @@ void for_each_retired(const proto::Ending& ending,
                     [&](size_t index) { retire(ending.retired(static_cast<int>(index) + 1)); });
 }
 
-// It is renamed first, so that no stale process adds to it while it is emptied, and so that its
-// name is gone even if it is not: on NFS and FUSE a file that is open stays, until a later call.
+// The folder is renamed first, for two reasons. No stale process can add to it while it is emptied.
+// And its name is gone even if it cannot be removed: on NFS and FUSE an open file stays.
 void remove_folder(io::Storage& storage, const std::string& folder) {
   const std::string renamed = folder + "-removed";
   storage.remove(renamed);
@@ -50,15 +50,15 @@ void remove_folder(io::Storage& storage, const std::string& folder) {
 // The old files go through a folder that is removed before anything is published, so a stale master
 // has nowhere to move a new one to.
 void move_old_output(io::Storage& storage, const std::string& output, const proto::Ending& ending) {
-  const std::string bin = ending.folder() + "/" + kRetiredFolder;
+  const std::string retired_folder = ending.folder() + "/" + kRetiredFolder;
   for_each_retired(ending, [&](const std::string& name) {
     std::string flat = name;
     std::ranges::replace(flat, '/', '+');
-    storage.move(output + "/" + name, bin + "/" + flat, IfPresent::kReplace);
+    storage.move(output + "/" + name, retired_folder + "/" + flat, IfPresent::kReplace);
   });
   for (const std::string& folder : folders_of(ending.retired()))
     storage.remove_if_empty(output + "/" + folder);
-  remove_folder(storage, bin);
+  remove_folder(storage, retired_folder);
 }
 
 // An object can only be erased, and a late erasure would hit whatever has that name by then. So
@@ -73,10 +73,11 @@ void erase_old_output(io::Storage& storage, io::ObjectStore& objects, const std:
     objects.erase_by_permit(output + "/" + name, permit);
   });
   objects.erase(permit);
-  const auto is_anothers = [&](const io::FileInfo& file) {
+  const auto is_other_ticket = [&](const io::FileInfo& file) {
     return file.name.starts_with(kTicketPrefix) && file.name != ticket;
   };
-  if (std::ranges::any_of(storage.list(ending.folder()), is_anothers)) objects.outwait_permits();
+  if (std::ranges::any_of(storage.list(ending.folder()), is_other_ticket))
+    objects.outwait_permits();
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
-// The last moves of a job's files. Any master may make them again, or late, without harm.
+// Moves a job's staged output into place. Any master may repeat these calls, or make them late,
+// without harm.
 #pragma once
 
 #include <string>
@@ -17,8 +18,8 @@ std::string work_folder(const proto::Spec& spec);
 // The folder in there into which the leader of that epoch and its workers write the output.
 std::string staging_folder(const proto::Spec& spec, int32_t epoch);
 
-// Readies a staging folder for the removal of the old output. `manifest` lists those files, and
-// says that they are ours while their own _SUCCESS is gone.
+// Prepares a staging folder for the removal of the old output. `manifest` lists the old files, so
+// that they are still known as ours once their own _SUCCESS is gone.
 void prepare_retirement(io::Storage& storage, const std::string& folder, std::string_view manifest);
 
 // Moves the old output away, _SUCCESS first, and the staged one in, _SUCCESS last. False if the

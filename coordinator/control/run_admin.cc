@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "coordinator/control/store_znodes.h"
+#include "coordinator/control/znodes.h"
 
 namespace bsp::coord {
 namespace {

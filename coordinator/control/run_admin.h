@@ -36,7 +36,7 @@ Task<bool> cancel_run(Znodes& run);
 // Removes a znode with all that is under it.
 Task<> remove_tree(Znodes& znodes, std::string name);
 Task<> remove_store(Znodes& run);
-// Leaves only what tells a late process that the run is over.
+// Removes the commits and the store. What remains tells a late process that the run is over.
 Task<> remove_state(Znodes& run);
 
 Task<std::optional<uint32_t>> read_wanted_workers(Znodes& run, Signal* changed);

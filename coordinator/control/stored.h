@@ -26,13 +26,13 @@ struct BlobContents {
   io::Payload body;
 };
 
-// The sizes and the checksum, without a place.
+// Fills in the sizes and the checksum, but not where the bytes are.
 proto::Blob describe_blob(std::string_view head, std::string_view body);
 // Inline if it fits, and otherwise in the synced file `name`. It blocks.
 proto::Blob store_blob(io::Storage& storage, const std::string& folder, const std::string& name,
                        std::string_view head, std::string_view body);
 
-// Of a blob that has no chunks. None if it is damaged. It blocks.
+// Reads a blob that is inline or in a file. None if it is damaged. It blocks.
 std::optional<BlobContents> load_blob(io::Storage& storage, const std::string& folder,
                                       const proto::Blob& blob);
 

@@ -119,7 +119,7 @@ class Signal {
 
 Task<> sleep(io::Loop& loop, Duration delay);
 
-// Awaits an operation that callbacks through a callback, on the same loop.
+// Awaits an operation that reports through a callback, on the same loop.
 template <class T>
 Task<T> await_callback(io::Loop& loop, std::function<void(std::function<void(T)>)> begin) {
   Signal done(loop);

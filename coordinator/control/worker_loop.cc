@@ -39,7 +39,7 @@ void WorkerLoop::connect(proto::Address address, proto::Join join, io::Callback 
     const auto on_message = [this, reached, on_reached](const proto::Message& message,
                                                         const io::Payload& payload) {
       if (!std::exchange(*reached, true)) on_reached();
-      hand_over(message, payload);
+      deliver(message, payload);
     };
     const auto closed = [this, reached, on_closed](io::Closure closure) {
       hang_up();
@@ -57,12 +57,12 @@ void WorkerLoop::accept(std::unique_ptr<io::Link> link) {
     const bool is_for_peers = message.kind() == proto::Message::RELAY ||
                               message.kind() == proto::Message::SLICE || message.has_session() ||
                               message.has_mail();
-    if (worker_ && is_for_peers) hand_over(message, payload);
+    if (worker_ && is_for_peers) deliver(message, payload);
   };
   (*place)->set_handlers({on_message, [this, place](io::Closure) { from_peers_.erase(place); }});
 }
 
-void WorkerLoop::hand_over(const proto::Message& message, const io::Payload& payload) {
+void WorkerLoop::deliver(const proto::Message& message, const io::Payload& payload) {
   host_.step.store(message.round().step(), std::memory_order_relaxed);
   worker_->on_message(message, *payload);
 }

@@ -6,7 +6,6 @@
 #include <memory>
 #include <optional>
 
-#include "coordinator/control/alarm.h"
 #include "coordinator/control/membership.h"
 #include "coordinator/protocol/worker/worker.h"
 
@@ -29,15 +28,15 @@ class WorkerLoop final : private WorkerActions {
                std::function<void(bool unreachable)> on_closed);
   void disconnect();
   void post(std::function<void(Worker&)> event);
-  // At once, whatever the data loop is doing.
-  void read_meter(proto::Counters& counters) const {
+  // Returns at once, even if the data loop is busy.
+  void read_counters(proto::Counters& counters) const {
     activity_timer_.read(host_.control.loop.now(), counters);
   }
 
  private:
   void listen();
   void hang_up();
-  void hand_over(const proto::Message& message, const io::Payload& payload);
+  void deliver(const proto::Message& message, const io::Payload& payload);
   void accept(std::unique_ptr<io::Link> link);
 
   Time now() override { return host_.data.loop.now(); }
@@ -47,7 +46,7 @@ class WorkerLoop final : private WorkerActions {
   bool congested() override { return link_ && link_->congested(); }
   void send_to_peer(const proto::Address& peer, const proto::Message& message,
                     const io::Payload& payload) override;
-  void wake_by(Time time) override { alarm_.ring_by(time); }
+  void wake_by(Time time) override { alarm_.fire_by(time); }
   void run_blocking(io::Callback work, io::Callback done) override;
   void released() override { host_.exit({Status::kUnavailable, ""}); }
   void run(io::Callback work, io::Callback done) override {
@@ -64,7 +63,7 @@ class WorkerLoop final : private WorkerActions {
   std::optional<proto::Address> address_;
   std::map<std::pair<std::string, uint32_t>, std::unique_ptr<io::Link>> to_peers_;
   std::list<std::unique_ptr<io::Link>> from_peers_;
-  Alarm alarm_;
+  io::Alarm alarm_;
 };
 
 }  // namespace bsp::coord

@@ -16,7 +16,7 @@ constexpr Duration kLongestHeartbeatInterval = 375ms;
 
 }  // namespace
 
-void WorkerNode::warm_up(const JobSpec& job_spec, Range partitions) {
+void WorkerNode::start_parsing(const JobSpec& job_spec, Range partitions) {
   worker_loop_.prepare(job_spec);
   worker_loop_.post([partitions](Worker& worker) { worker.claim(PartitionSet(partitions)); });
 }
@@ -102,8 +102,8 @@ Task<> WorkerNode::fetch_layout() {
   }
 }
 
-// A thread cannot be called back, so a call that hangs ends the process. That holds for one on the
-// data loop too, which then stops answering.
+// A thread cannot be interrupted, so a call of the app that hangs ends the process. If the call
+// runs on the data loop, that loop stops answering, which has the same effect.
 Task<> WorkerNode::watch_app_code(Duration limit) {
   const Duration interval = limit / 4;
   io::Watchdog watchdog(host_.control.loop, limit + interval, [this, limit] {
@@ -123,7 +123,7 @@ Task<> WorkerNode::watch_app_code(Duration limit) {
   }
 }
 
-// Until the leader changes, hangs up or falls silent. True if it has let us in.
+// Follows that leader until it changes, hangs up or falls silent. True if it has admitted us.
 Task<bool> WorkerNode::follow(Leadership leader) {
   io::Loop& loop = host_.control.loop;
   bool welcomed = false;
@@ -163,7 +163,7 @@ Task<bool> WorkerNode::follow(Leadership leader) {
     if (woken) continue;
     message.Clear();
     message.set_kind(Message::HEARTBEAT);
-    worker_loop_.read_meter(*message.mutable_counters());
+    worker_loop_.read_counters(*message.mutable_counters());
     message.mutable_counters()->set_rss_bytes(host_.resident_bytes());
     link->send(message);
   }

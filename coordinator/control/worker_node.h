@@ -18,9 +18,9 @@ class WorkerNode {
         membership_(host) {}
 
   // Optional, before start(): begins to parse while ZooKeeper is still starting.
-  void warm_up(const JobSpec& job_spec, Range partitions);
+  void start_parsing(const JobSpec& job_spec, Range partitions);
   void start() { membership_.spawn(run()); }
-  // Hands its work over, and exits.
+  // Lets the leader move its partitions to other workers, and then exits.
   void stop();
   // Tells the leader that this process is dying of a crash in that part of the job. `done` is
   // called once the leader has hung up, or if there is none.

@@ -14,8 +14,8 @@ inline constexpr uint32_t kStoredFormat = 1;
 // Throws Error for what a later release has stored.
 void check_format(uint32_t format, const std::string& what);
 
-// The znodes under one root, awaitably. Reads are repeated until they are answered; writes never.
-// A refusal of access throws Error.
+// Awaitable calls on the znodes under one root. A read whose reply is lost is repeated, but write()
+// is not. A refusal of access throws Error.
 class Znodes {
  public:
   Znodes(io::Loop& loop, ZooKeeperClient& zk, std::string root)
@@ -27,10 +27,11 @@ class Znodes {
   // Empty if there is no such node.
   Task<std::vector<std::string>> list(std::string name);
   Task<Reply> write(std::vector<Op> ops);
-  // For one write that may safely land twice. Repeats it until its fate is known.
+  // Repeats the write until a reply comes, so it must be safe to apply twice.
   Task<Reply> write_with_retry(std::vector<Op> ops);
 
   io::Loop& loop() const { return loop_; }
+  ZooKeeperClient& zk() const { return zk_; }
   std::string path(const std::string& name) const {
     return name.empty() ? root_ : root_ + "/" + name;
   }
@@ -55,5 +56,19 @@ Message parse(const std::string& bytes) {
   if (!message.ParseFromString(bytes)) message.Clear();
   return message;
 }
+
+// The znodes of a run's key-value store, which are made and removed with the run.
+namespace store {
+
+// Its children are the keys. Its version is the generation, which every deletion raises: a key that
+// is made again starts from version 0, so a version says something only within one generation.
+inline constexpr char kKeysNode[] = "store";
+// Its children are the writers' receipts.
+inline constexpr char kWritersNode[] = "store-writers";
+// Their versions count the units by which the store has grown and shrunk: see SizeEstimate.
+inline constexpr char kGrownNode[] = "store-grown";
+inline constexpr char kShrunkNode[] = "store-shrunk";
+
+}  // namespace store
 
 }  // namespace bsp::coord

@@ -1,5 +1,5 @@
-// ZooKeeper as the coordinator sees it. The real client and the simulator's model implement it, and
-// one contract test holds both to it.
+// ZooKeeper as the coordinator sees it. The native client and the simulator's model implement this
+// interface, and one contract test checks both.
 #pragma once
 
 #include <cstdint>
@@ -55,7 +55,7 @@ struct Reply {
 };
 
 // Calls wait while there is no connection, and an expired session is replaced. All callbacks run on
-// the zk's loop, and never from within a call.
+// the client's loop, and never from within a call.
 class ZooKeeperClient {
  public:
   using Done = std::function<void(Reply)>;
@@ -66,7 +66,7 @@ class ZooKeeperClient {
   // the connection is lost.
   virtual void get(const std::string& path, io::Callback changed, Done done) = 0;
   virtual void list(const std::string& path, Done done) = 0;
-  // All or nothing.
+  // One transaction: either all operations are applied, or none.
   virtual void write(std::vector<Op> ops, Done done) = 0;
 
   virtual void on_connection_change(std::function<void(bool connected)> callback) = 0;

@@ -7,7 +7,7 @@ namespace bsp::coord::store {
 void KeyTable::index(uint32_t number) {
   const std::string& key = entries_[number].key;
   const uint32_t hash = hash_of(key);
-  slots_[place_of(key, hash)] = (hash & ~kMostEntries) | (number + 1);
+  slots_[place_of(key, hash)] = (hash & ~kMaxEntries) | (number + 1);
 }
 
 std::string& KeyTable::add(std::string_view key) {
@@ -23,7 +23,7 @@ std::string& KeyTable::add(std::string_view key) {
 
 void KeyTable::remove(std::string_view key) {
   size_t gap = place_of(key, hash_of(key));
-  const uint32_t number = (slots_[gap] & kMostEntries) - 1;
+  const uint32_t number = (slots_[gap] & kMaxEntries) - 1;
   // Those that were pushed past the gap move into it.
   for (size_t at = (gap + 1) & mask_; slots_[at] != 0; at = (at + 1) & mask_) {
     if (((at - hash_of(entry_in(slots_[at]).key)) & mask_) >= ((at - gap) & mask_))
@@ -33,7 +33,7 @@ void KeyTable::remove(std::string_view key) {
   if (number + 1 < entries_.size()) {
     const std::string& last = entries_.back().key;
     uint32_t& slot = slots_[place_of(last, hash_of(last))];
-    slot = (slot & ~kMostEntries) | (number + 1);
+    slot = (slot & ~kMaxEntries) | (number + 1);
     std::swap(entries_[number], entries_.back());
   }
   entries_.pop_back();

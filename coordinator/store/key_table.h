@@ -37,7 +37,7 @@ class KeyTable {
     std::string value;
   };
   // A slot has an entry's number, from 1, below some bits of its hash.
-  static constexpr uint32_t kMostEntries = (1 << 19) - 1;
+  static constexpr uint32_t kMaxEntries = (1 << 19) - 1;
 
   static uint32_t hash_of(std::string_view key) { return XXH3_64bits(key.data(), key.size()); }
 
@@ -52,12 +52,12 @@ class KeyTable {
   const std::vector<Entry>& entries() const { return entries_; }
 
  private:
-  Entry& entry_in(uint32_t slot) { return entries_[(slot & kMostEntries) - 1]; }
+  Entry& entry_in(uint32_t slot) { return entries_[(slot & kMaxEntries) - 1]; }
   // Of the key's slot, or of the empty one where it would go.
   size_t place_of(std::string_view key, uint32_t hash) {
     for (size_t at = hash & mask_;; at = (at + 1) & mask_) {
       const uint32_t slot = slots_[at];
-      if (slot == 0 || ((slot ^ hash) <= kMostEntries && is_same(entry_in(slot).key, key)))
+      if (slot == 0 || ((slot ^ hash) <= kMaxEntries && is_same(entry_in(slot).key, key)))
         return at;
     }
   }

@@ -6,7 +6,7 @@
 
 namespace bsp::coord::store {
 
-static_assert(kMostBytes / footprint(0, 0) + kMostKeysInCall < KeyTable::kMostEntries);
+static_assert(kMaxBytes / footprint(0, 0) + kMostKeysInCall < KeyTable::kMaxEntries);
 
 inline void MemoryStore::SpinLock::lock() {
   while (is_held_.exchange(true, std::memory_order_acquire)) [[unlikely]]
@@ -18,7 +18,7 @@ class MemoryStore::Change {
  public:
   explicit Change(MemoryStore& store) : store_(store) {
     store.spin_lock_.lock();
-    if (store.bytes_ <= kMostBytes) [[likely]]
+    if (store.bytes_ <= kMaxBytes) [[likely]]
       return;
     store.spin_lock_.unlock();
     refuse_as_full();

@@ -41,14 +41,14 @@ void check_size(std::string_view what, size_t size, size_t most) {
 }
 
 void refuse_as_full() {
-  refuse("the store is full, as it holds over {} MiB; delete keys to make room", kMostBytes >> 20);
+  refuse("the store is full, as it holds over {} MiB; delete keys to make room", kMaxBytes >> 20);
 }
 
 void check_keys(Views keys) {
   for (const std::string_view key : keys) check_key(key);
   if (keys.size() == 1) return;
   check_size("keys in one call", keys.size(), kMostKeysInCall);
-  check_size("bytes of keys in one call", total_size(keys), kMostKeyBytesInCall);
+  check_size("bytes of keys in one call", total_size(keys), kMaxKeyBytesInCall);
 }
 
 void check_pairs(Views keys, Views values) {

@@ -14,12 +14,12 @@ namespace bsp::coord::store {
 inline constexpr size_t kLongestKey = 512;
 inline constexpr size_t kLargestValue = size_t{64} << 10;
 inline constexpr size_t kMostKeysInCall = 256;
-inline constexpr size_t kMostKeyBytesInCall = size_t{16} << 10;
+inline constexpr size_t kMaxKeyBytesInCall = size_t{16} << 10;
 // A store that holds more takes no change but a deletion. The embedded ZooKeeper has four times
 // that.
-inline constexpr size_t kMostBytes = size_t{64} << 20;
+inline constexpr size_t kMaxBytes = size_t{64} << 20;
 
-// What counts against it: a znode has its name twice, in hexadecimal.
+// What a key counts against that limit. A znode has its name twice, in hexadecimal.
 constexpr size_t footprint(size_t key, size_t value) { return 256 + 4 * key + value; }
 [[noreturn]] void refuse_as_full();
 
@@ -27,7 +27,7 @@ using Views = std::span<const std::string_view>;
 
 void check_size(std::string_view what, size_t size, size_t most);
 void check_keys(Views keys);
-// Of a set.
+// Checks the arguments of a set.
 void check_pairs(Views keys, Views values);
 
 inline void check_key(std::string_view key) {

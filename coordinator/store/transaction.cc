@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "coordinator/store/layout.h"
 #include "coordinator/store/rules.h"
+#include "coordinator/store/znode_access.h"
 #include "io/base/error.h"
 
 namespace bsp::coord::store {
@@ -21,9 +21,9 @@ int64_t footprint_of(const std::string& name, const KeyCache::Key& key) {
 }  // namespace
 
 Transaction::Use& Transaction::use(const std::string& key) {
-  KeyCache::Key& believed = cache_.keys.at(key);
-  const auto [found, is_new] = uses_.try_emplace(
-      key, Use{&believed, believed.value.has_value(), footprint_of(key, believed)});
+  KeyCache::Key& cached = cache_.keys.at(key);
+  const auto [found, is_new] =
+      uses_.try_emplace(key, Use{&cached, cached.value.has_value(), footprint_of(key, cached)});
   if (is_new) bytes_ += kBytesForEachNode + 2 * key.size();
   return found->second;
 }

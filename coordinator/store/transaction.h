@@ -11,7 +11,7 @@
 
 namespace bsp::coord::store {
 
-// What a writer believes of some keys. It may be out of date: ZooKeeper checks all that is used.
+// A writer's copy of some keys. It may be stale: ZooKeeper checks each version that is used.
 struct KeyCache {
   struct Key {
     std::optional<std::string> value;
@@ -25,13 +25,13 @@ struct KeyCache {
 // Requests that change the store, as one `multi` that succeeds only if their answers are right.
 class Transaction {
  public:
-  // It changes the cache to what holds if it succeeds. They must cover every key.
+  // It updates the cache as if it had succeeded. The cache must hold every key that it uses.
   Transaction(KeyCache& cache, bool is_full) : cache_(cache), is_full_(is_full) {}
 
   proto::StoreAnswer apply(const proto::StoreRequest& request);
-  // Roughly, of the `multi`.
+  // The approximate size of the `multi`.
   size_t bytes() const { return bytes_; }
-  // Of the store's footprint.
+  // By how much it changes the store's footprint.
   int64_t growth() const;
   void append_ops(std::vector<Op>& ops);
 

@@ -4,21 +4,26 @@
 
 #include <algorithm>
 
-#include "coordinator/store/reads.h"
 #include "coordinator/store/rules.h"
+#include "coordinator/store/znode_access.h"
 #include "io/base/error.h"
+#include "proto/store.pb.h"
 
 namespace bsp::coord::store {
 namespace {
 
 using Request = proto::StoreRequest;
 
-constexpr size_t kMostKeysAtOnce = 4096;
+constexpr size_t kMaxKeysAtOnce = 4096;
+
+bool reads_names(const Request& request) {
+  return request.kind() == Request::COUNT || request.kind() == Request::LIST;
+}
 
 bool is_read(const Request& request) { return request.kind() >= Request::GET; }
 
 // The answer, if it does not depend on what the store holds.
-std::optional<proto::StoreAnswer> foregone(const Request& request) try {
+std::optional<proto::StoreAnswer> immediate_answer(const Request& request) try {
   const std::vector<std::string_view> keys(request.keys().begin(), request.keys().end());
   const std::vector<std::string_view> values(request.values().begin(), request.values().end());
   request.kind() == Request::SET ? check_pairs(keys, values) : check_keys(keys);
@@ -29,9 +34,92 @@ std::optional<proto::StoreAnswer> foregone(const Request& request) try {
   return refusal(error);
 }
 
+struct ReadResult {
+  proto::StoreAnswer answer;
+  std::optional<std::string> absent;  // A key that a GET or WAIT has to wait for.
+  bool is_torn = false;               // Its keys changed while they were read: read again.
+};
+
+// Several keys are read between two reads of the generation. If that is unchanged, no key was
+// deleted meanwhile. Values are read twice: if no version has changed, they are consistent.
+size_t send(CallBatch& batch, const Request& request) {
+  if (reads_names(request)) return batch.list(kKeysNode);
+  if (request.keys_size() == 1) return batch.get(node_of_key(request.keys(0)));
+  const size_t first = batch.get(kKeysNode);
+  for (int pass = request.kind() == Request::GET ? 2 : 1; pass > 0; --pass) {
+    for (const std::string& key : request.keys()) batch.get(node_of_key(key));
+  }
+  batch.get(kKeysNode);
+  return first;
+}
+
+ReadResult read_names(const Request& request, const Reply& listing) {
+  if (!listing.ok()) throw_store_is_gone();
+  ReadResult result;
+  if (request.kind() == Request::COUNT) {
+    result.answer.set_number(static_cast<int64_t>(listing.children.size()));
+    return result;
+  }
+  for (const std::string& child : listing.children) {
+    if (std::string key = key_of_child(child); key.starts_with(request.keys(0)))
+      result.answer.add_values(std::move(key));
+  }
+  auto& keys = *result.answer.mutable_values();
+  std::sort(keys.begin(), keys.end());
+  return result;
+}
+
+ReadResult read_keys(const Request& request, CallBatch& batch, size_t first) {
+  const size_t count = request.keys_size();
+  const bool wants_values = request.kind() == Request::GET;
+  ReadResult result;
+  if (count != 1) {
+    const Reply& before = batch[first++];
+    const Reply& after = batch[first + (wants_values ? 2 : 1) * count];
+    result.is_torn = before.version != after.version;
+  }
+  for (size_t i = 0; i < count; ++i) {
+    Reply& node = batch[first + i];
+    if (!node.ok()) {
+      if (request.kind() == Request::CHECK) return {};
+      return {.absent = request.keys(static_cast<int>(i))};
+    }
+    if (!wants_values) continue;
+    if (count != 1) result.is_torn |= batch[first + count + i].version != node.version;
+    result.answer.add_values(std::move(node.data));
+  }
+  if (request.kind() == Request::CHECK) result.answer.set_number(1);
+  return result;
+}
+
+// Reads for each request, in order, the store as it was at some moment of this call.
+Task<std::vector<ReadResult>> read(Znodes& run, std::vector<const Request*> requests) {
+  for (;;) {
+    CallBatch batch(run);
+    // A server may be behind the others. Only a write makes it catch up before the reads.
+    batch.write(ops(Op::check(kKeysNode, Op::kAnyVersion)));
+    std::vector<size_t> indices(requests.size());
+    std::ranges::transform(requests, indices.begin(),
+                           [&](auto* each) { return send(batch, *each); });
+    // The receipts go first when a store is removed, so while they are there, so are all keys.
+    const size_t last = batch.get(kWritersNode);
+    const bool is_whole = co_await batch.await_replies();
+    if (!is_whole) continue;
+    if (!batch[last].ok()) throw_store_is_gone();
+
+    std::vector<ReadResult> results;
+    for (size_t i = 0; i < requests.size(); ++i) {
+      const Request& request = *requests[i];
+      results.push_back(reads_names(request) ? read_names(request, batch[indices[i]])
+                                             : read_keys(request, batch, indices[i]));
+    }
+    co_return results;
+  }
+}
+
 }  // namespace
 
-ZooKeeperStore::ZooKeeperStore(RunZnodes run, const std::string& name, Duration call_timeout)
+ZooKeeperStore::ZooKeeperStore(Znodes run, const std::string& name, Duration call_timeout)
     : run_(std::move(run)), call_timeout_(call_timeout), writer_(run_, name), work_(run_.loop()) {}
 
 void ZooKeeperStore::submit(std::vector<Request> requests, std::function<void(Answers)> done) {
@@ -45,7 +133,7 @@ void ZooKeeperStore::submit(std::vector<Request> requests, std::function<void(An
   const auto longest = std::ranges::max_element(group->requests, {}, &Request::timeout_us);
   group->overdue->start(Duration(longest->timeout_us()) + call_timeout_);
   for (size_t index = 0; index < count; ++index) {
-    auto known = foregone(group->requests[index]);
+    auto known = immediate_answer(group->requests[index]);
     known ? answer({group, index}, std::move(*known)) : enqueue({group, index});
   }
   if (!server_)
@@ -68,7 +156,7 @@ void ZooKeeperStore::answer(const Call& call, proto::StoreAnswer answer) {
 }
 
 void ZooKeeperStore::on_overdue(const std::shared_ptr<Group>& group) {
-  if (std::exchange(group->awaited_at_last_look, group->awaited) != group->awaited)
+  if (std::exchange(group->awaited_at_last_check, group->awaited) != group->awaited)
     return group->overdue->start(call_timeout_);
   for (size_t index = 0; index < group->requests.size(); ++index) {
     answer({group, index},
@@ -81,9 +169,9 @@ void ZooKeeperStore::on_overdue(const std::shared_ptr<Group>& group) {
 }
 
 // The reads, or the changes, at the head of the queue.
-std::vector<ZooKeeperStore::Call> ZooKeeperStore::take_alike() {
+std::vector<ZooKeeperStore::Call> ZooKeeperStore::take_reads_or_writes() {
   std::vector<Call> calls;
-  for (size_t keys = 0; !queue_.empty() && keys < kMostKeysAtOnce; queue_.pop_front()) {
+  for (size_t keys = 0; !queue_.empty() && keys < kMaxKeysAtOnce; queue_.pop_front()) {
     const Request& next = queue_.front().request();
     if (!queue_.front().group->done) continue;
     if (!calls.empty() && is_read(next) != is_read(calls[0].request())) break;
@@ -95,7 +183,7 @@ std::vector<ZooKeeperStore::Call> ZooKeeperStore::take_alike() {
 
 Task<> ZooKeeperStore::serve() {
   for (;;) {
-    const std::vector<Call> calls = take_alike();
+    const std::vector<Call> calls = take_reads_or_writes();
     try {
       if (calls.empty()) {
         co_await work_.wait();
@@ -124,14 +212,14 @@ Task<> ZooKeeperStore::serve_writes(std::vector<Call> calls) {
 Task<> ZooKeeperStore::serve_reads(std::vector<Call> calls) {
   std::vector<const Request*> requests(calls.size());
   std::ranges::transform(calls, requests.begin(), [](const Call& call) { return &call.request(); });
-  std::vector<ReadResult> readings = co_await read(run_, std::move(requests));
+  std::vector<ReadResult> results = co_await read(run_, std::move(requests));
   for (size_t i = 0; i < calls.size(); ++i) {
-    if (readings[i].absent) {
-      await_key(calls[i], *readings[i].absent);
-    } else if (readings[i].is_torn) {
+    if (results[i].absent) {
+      await_key(calls[i], *results[i].absent);
+    } else if (results[i].is_torn) {
       enqueue(calls[i]);
     } else {
-      answer(calls[i], std::move(readings[i].answer));
+      answer(calls[i], std::move(results[i].answer));
     }
   }
 }
@@ -178,16 +266,16 @@ void ZooKeeperStore::watch_for_the_end() {
 }
 
 void ZooKeeperStore::follow(const std::string& key,
-                            const std::function<void(std::optional<std::string>)>& tell) {
+                            const std::function<void(std::optional<std::string>)>& on_value) {
   // A lost connection both fires the watch and loses the reply.
-  const auto has_gone_on = std::make_shared<bool>(false);
+  const auto is_watching_again = std::make_shared<bool>(false);
   const auto again = lifetime_.guard([=, this] {
-    if (!std::exchange(*has_gone_on, true)) follow(key, tell);
+    if (!std::exchange(*is_watching_again, true)) follow(key, on_value);
   });
   run_.zk().get(run_.path(node_of_key(key)), again,
-                lifetime_.guard([tell, again = again](Reply node) mutable {
+                lifetime_.guard([on_value, again = again](Reply node) mutable {
                   if (node.code == Reply::Code::kLost) return again();
-                  tell(node.ok() ? std::optional(std::move(node.data)) : std::nullopt);
+                  on_value(node.ok() ? std::optional(std::move(node.data)) : std::nullopt);
                 }));
 }
 

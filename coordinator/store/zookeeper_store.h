@@ -15,19 +15,21 @@ namespace bsp::coord::store {
 // How long a call may go unanswered beyond its own timeout: enough for ZooKeeper's election.
 inline constexpr Duration kCallTimeout = 30s;
 
-// One client of a run's store, on the zk's loop. Its calls are linearisable. Those that queue
-// up, from any number of callers, go to ZooKeeper together. It does nothing until it is called.
+// One client of a run's store, on the ZooKeeper client's loop. Its calls are linearisable. Calls
+// that queue up, from any number of callers, go to ZooKeeper together. It does nothing until it is
+// called.
 class ZooKeeperStore {
  public:
   using Answers = std::vector<proto::StoreAnswer>;
 
   // No other client of the run may ever have that name.
-  ZooKeeperStore(RunZnodes run, const std::string& name, Duration call_timeout = kCallTimeout);
+  ZooKeeperStore(Znodes run, const std::string& name, Duration call_timeout = kCallTimeout);
 
   // They take effect in order, except for any that has to wait for a key. `done` always comes.
   void submit(std::vector<proto::StoreRequest> requests, std::function<void(Answers)> done);
-  // Tells the key's value now, and soon after each change.
-  void follow(const std::string& key, const std::function<void(std::optional<std::string>)>& tell);
+  // Calls back with the key's value now, and soon after each change.
+  void follow(const std::string& key,
+              const std::function<void(std::optional<std::string>)>& on_value);
   // Leaves nothing of this client behind, once every call is answered.
   Task<> retire() { return writer_.retire(); }
 
@@ -38,7 +40,7 @@ class ZooKeeperStore {
     Answers answers;
     std::vector<bool> is_answered;
     size_t awaited = 0;
-    size_t awaited_at_last_look = 0;
+    size_t awaited_at_last_check = 0;
     Time began{};
     std::function<void(Answers)> done;  // Null once it is called.
     std::unique_ptr<io::Timer> overdue;
@@ -55,7 +57,7 @@ class ZooKeeperStore {
   };
 
   Task<> serve();
-  std::vector<Call> take_alike();
+  std::vector<Call> take_reads_or_writes();
   Task<> serve_reads(std::vector<Call> calls);
   Task<> serve_writes(std::vector<Call> calls);
   void enqueue(Call call);
@@ -65,7 +67,7 @@ class ZooKeeperStore {
   void wake(const std::string& key);
   void watch_for_the_end();
 
-  RunZnodes run_;
+  Znodes run_;
   const Duration call_timeout_;
   Writer writer_;
   std::deque<Call> queue_;

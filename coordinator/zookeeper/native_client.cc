@@ -80,9 +80,9 @@ void on_multi(int result, const void* call) {
   Reply reply = reply_of(result);
   // The operations before the culprit report success, although they were rolled back.
   const auto& results = static_cast<const Call*>(call)->results;
-  const auto culprit =
+  const auto failed =
       std::ranges::find_if(results, [](const auto& each) { return each.err != ZOK; });
-  if (culprit != results.end()) reply.failed_op = culprit - results.begin();
+  if (failed != results.end()) reply.failed_op = failed - results.begin();
   Call::complete(call, std::move(reply));
 }
 

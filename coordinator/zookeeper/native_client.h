@@ -1,17 +1,40 @@
 #pragma once
 
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "coordinator/control/zookeeper_client.h"
-#include "coordinator/zookeeper/dropped_writes.h"
 
 namespace bsp::coord {
 
-// The ZooKeeperClient on the ZooKeeper C client. It connects in the background, from its first call
-// on.
+// A server answers a request over its jute.maxbuffer by closing the connection, which looks like
+// any other loss. This tells the two apart: only such a write is lost on one connection after
+// another, while none of its size gets through.
+class DroppedWrites {
+ public:
+  static constexpr size_t kMaxConnections = 10;
+
+  void answered(size_t bytes) {
+    std::erase_if(largest_lost_, [bytes](const auto& lost) { return lost.second <= bytes; });
+  }
+
+  // Returns true if the write seems too large, so that sending it again would not help.
+  bool lost(uint64_t connection, size_t bytes) {
+    size_t& largest = largest_lost_[connection];
+    largest = std::max(largest, bytes);
+    return bytes == largest && largest_lost_.size() >= kMaxConnections;
+  }
+
+ private:
+  std::map<uint64_t, size_t> largest_lost_;  // By connection.
+};
+
+// Built on ZooKeeper's C library. It connects in the background, from its first call on.
 class NativeZooKeeperClient final : public ZooKeeperClient {
  public:
   struct Options {

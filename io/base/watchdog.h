@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "io/base/loop.h"
 
@@ -25,6 +26,27 @@ class Watchdog {
   std::unique_ptr<Timer> timer_;
   Time fed_;
   Time due_{};
+};
+
+// A timer that can only be moved earlier, so that to ask for the same time again costs nothing.
+class Alarm {
+ public:
+  Alarm(io::Loop& loop, const io::Callback& on_time)
+      : loop_(loop), timer_(loop.timer([this, on_time] {
+          due_.reset();
+          on_time();
+        })) {}
+
+  void fire_by(Time time) {
+    if (due_ && *due_ <= time) return;
+    due_ = time;
+    timer_->start(time - loop_.now());
+  }
+
+ private:
+  io::Loop& loop_;
+  std::unique_ptr<io::Timer> timer_;
+  std::optional<Time> due_;
 };
 
 }  // namespace bsp::io

@@ -22,7 +22,7 @@ struct AppOutput {
 
 proto::Progress::Stage stage_after(Next next);
 
-// Calls finish() of the job's app, or of one of its trials. `last` is that of the last step.
+// Calls finish() of the job's app, or of one of its trials. `last` is the last step's context.
 AppOutput finish_app(const LoadedApp& job, const detail::App& app, const detail::Value& state,
                      const Context& last, proto::Progress::Stage stage);
 

@@ -38,7 +38,7 @@ class Sweep : public detail::App {
 
 using SweepFactory = std::unique_ptr<Sweep> (*)(Plugin& plugin, const LoadedApp& job);
 
-// What a process may use, and where its traces go.
+// The resources of the process that runs an app.
 struct JobEnvironment {
   io::Storage& storage;
   coord::EventSink& events;
@@ -59,7 +59,7 @@ class LoadedApp {
 
   void adopt_layout(std::string_view bytes);
 
-  // In a sweep, that is the app.
+  // The plugin's app or, in a sweep, the sweep.
   const detail::App& app() const { return sweep_ ? *sweep_ : plugin_.app(); }
   const Sweep* sweep() const { return sweep_.get(); }
   const detail::Traits& traits() const { return traits_; }
@@ -68,9 +68,9 @@ class LoadedApp {
   const proto::Layout& layout() const { return layout_; }
   const Schema& schema() const { return schema_; }
   const JobEnvironment& environment() const { return environment_; }
-  // If the whole job is on one fold or bag. schema() is then that sample's.
+  // Set if the whole job is on one fold or bag. schema() then describes that sample.
   const std::optional<RowSampler>& sampler() const { return sampler_; }
-  // What a worker's partitions may take.
+  // The memory for a worker's partitions.
   io::Budget& budget() const { return budget_; }
   io::SpillFile& spilled_caches() const { return spilled_caches_; }
 

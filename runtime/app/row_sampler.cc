@@ -34,7 +34,7 @@ uint32_t RowSampler::block_size() const {
   return sample_.has_folds() ? sample_.folds() : kBag.size();
 }
 
-void RowSampler::deal(uint64_t block, std::span<uint8_t> copies) const {
+void RowSampler::sample_block(uint64_t block, std::span<uint8_t> copies) const {
   if (sample_.has_folds()) {
     std::ranges::fill(copies, 1);
     const uint64_t turn = Random(seed_, kFirstStream, block).below(copies.size());
@@ -50,7 +50,7 @@ void RowSampler::deal(uint64_t block, std::span<uint8_t> copies) const {
 RowSampler::Counts RowSampler::before(uint64_t row) const {
   std::vector<uint8_t> copies(block_size());
   const uint64_t blocks = row / copies.size();
-  deal(blocks, copies);
+  sample_block(blocks, copies);
   Counts counts;
   for (size_t place = 0; place < copies.size(); ++place) {
     const uint64_t times = blocks + (place < row % copies.size() ? 1 : 0);
@@ -76,7 +76,7 @@ std::pair<Table, Table> RowSampler::take(const Table& table, const Table& valida
   std::vector<uint32_t> left_out;
   for (uint32_t row = 0; row < table.rows; ++row) {
     const uint64_t place = (table.first_row + row) % copies.size();
-    if (row == 0 || place == 0) deal((table.first_row + row) / copies.size(), copies);
+    if (row == 0 || place == 0) sample_block((table.first_row + row) / copies.size(), copies);
     taken.insert(taken.end(), copies[place], row);
     if (copies[place] == 0) left_out.push_back(row);
   }

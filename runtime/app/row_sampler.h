@@ -9,8 +9,8 @@
 
 namespace bsp::runtime {
 
-// Takes one fold or one bag of a table. It deals out each block of a few rows by the seed alone, so
-// a partition finds its share, and that share's row numbers, without hearing from the others.
+// Takes one fold or one bag of a table. Each block of a few rows is sampled from the seed alone, so
+// a partition finds its rows, and their numbers in the sample, without hearing from the others.
 class RowSampler {
  public:
   // Throws Error if the input has too few rows.
@@ -20,7 +20,8 @@ class RowSampler {
   // The numbers of rows to train and to validate on.
   std::pair<uint64_t, uint64_t> rows() const;
   void describe(Schema& schema) const;
-  // A partition's tables for those two purposes. The rows left out validate, unless others do.
+  // A partition's training and validation tables. Without --validation, the rows that are left out
+  // of the sample validate.
   std::pair<Table, Table> take(const Table& table, const Table& validation) const;
 
  private:
@@ -31,7 +32,7 @@ class RowSampler {
 
   uint32_t block_size() const;
   // How often each row of the block is taken.
-  void deal(uint64_t block, std::span<uint8_t> copies) const;
+  void sample_block(uint64_t block, std::span<uint8_t> copies) const;
   Counts before(uint64_t row) const;
 
   proto::RowSample sample_;

@@ -32,7 +32,7 @@ detail::Value& SpillableCache::value() {
   return *value_;
 }
 
-void SpillableCache::put_away() {
+void SpillableCache::end_use() {
   if (spilled_) return;
   // A Cache that cannot be stored has no bytes, and so stays where it is. To charge the same amount
   // anew could lose the place to another thread.

@@ -19,10 +19,10 @@ class SpillableCache {
   ~SpillableCache();
 
   bool needs_data(const detail::Value& broadcast) const;
-  // Valid until put_away().
+  // Valid until end_use().
   detail::Value& value();
-  // After each use, once it no longer needs the data. Past the budget it moves to the disk.
-  void put_away();
+  // Call it after each use, once the Cache needs no data. Past the budget it moves to the disk.
+  void end_use();
 
  private:
   const detail::App& app_;

@@ -32,14 +32,14 @@ class AppMaster final : public coord::MasterJob {
     state_is_encoded_ = false;
     call_app([&] {
       state_ = app_.make(Kind::kState);
-      accountant_.reset();
-      Context context = loaded_.context(0, 0, &accountant_);
+      telemetry_.reset();
+      Context context = loaded_.context(0, 0, &telemetry_);
       state ? state_->load(*state) : app_.init(*state_, context);
       observers_ = app_.observers(detail::Side::kMaster);
     });
     notify(Moment::kBeforeJob, 0);
-    // The first leader's telemetry are in the commit.
-    if (state) accountant_.reset();
+    // What the observers have just reported is in the commit already, from the first leader.
+    if (state) telemetry_.reset();
     step_ = 0;
   }
 
@@ -48,10 +48,10 @@ class AppMaster final : public coord::MasterJob {
   }
 
   io::Payload open(const proto::Round& round) override {
-    collector_.open(shape().combines_in(round.phase()), round.holds());
+    results_.open(shape().combines_in(round.phase()), round.holds());
     traced_round_.emplace(
         io::Span{io::Span::Kind::kRound, round.step(), static_cast<uint32_t>(round.phase())});
-    accountant_.open_round();
+    telemetry_.open_round();
     if (round.phase() == proto::COMPUTE && std::exchange(step_, round.step()) != round.step())
       notify(Moment::kBeforeStep, step_);
     if (round.phase() == proto::SURVEY) {
@@ -71,11 +71,11 @@ class AppMaster final : public coord::MasterJob {
   }
 
   void accept(coord::Range node, const io::Payload& result) override {
-    call_app([&] { collector_.accept(node, accountant_.take(node, result)); });
+    call_app([&] { results_.accept(node, telemetry_.take(node, result)); });
   }
 
   std::vector<char*> make_arrays(const std::vector<uint64_t>& sizes) override {
-    return call_app([&] { return collector_.make_arrays(sizes); });
+    return call_app([&] { return results_.make_arrays(sizes); });
   }
 
   std::optional<std::string> agree() override {
@@ -88,14 +88,14 @@ class AppMaster final : public coord::MasterJob {
 
   proto::Progress::Stage update(proto::StepNote& note, proto::TelemetryTotals& totals) override {
     const io::Traced traced({io::Span::Kind::kUpdate, step_});
-    accountant_.close_round(totals);
-    Context context = loaded_.context(step_, 0, &accountant_);
+    telemetry_.close_round(totals);
+    Context context = loaded_.context(step_, 0, &telemetry_);
     state_is_encoded_ = false;
     const Next next =
-        call_app([&] { return app_.update(*state_, collector_.total(), collector_, context); });
+        call_app([&] { return app_.update(*state_, results_.total(), results_, context); });
     wants_commit_ = context.wants_checkpoint;
     notify(Moment::kAfterStep, step_);
-    accountant_.enter(note, totals);
+    telemetry_.enter(note, totals);
     if (const Sweep* sweep = loaded_.sweep()) sweep->tell(*state_, note);
     if (loaded_.sweep() == nullptr) history_.add(step_, note);
     loaded_.audit(*state_, step_, std::nullopt);
@@ -121,11 +121,11 @@ class AppMaster final : public coord::MasterJob {
     const auto parts = loaded_.traits().writes_parts ? all_results() : std::vector<std::string>();
     proto::Progress last = progress;
     proto::StepNote closing;
-    accountant_.close_round(progress.totals());
+    telemetry_.close_round(progress.totals());
     notify(Moment::kAfterJob, progress.step());
-    accountant_.enter(closing, *last.mutable_totals());
-    // No commit follows. These are numbered alike by any master, and in order after the last
-    // step's.
+    telemetry_.enter(closing, *last.mutable_totals());
+    // No commit follows that would carry these messages. Every master gives them the same numbers,
+    // after those of the last step.
     for (const proto::StepNote& note : progress.notes()) announce_messages(note, note.step());
     announce_messages(closing, progress.step());
     return call_app([&] { return stage_output(loaded_, *state_, last, epoch, parts, history_); });
@@ -147,12 +147,12 @@ class AppMaster final : public coord::MasterJob {
                        io::describe_partition(loaded_.plan(), partition));
   }
 
-  proto::Usage take_usage() override { return usage_with(collector_.take_bytes_spilled()); }
+  proto::Usage take_usage() override { return usage_with(results_.take_bytes_spilled()); }
 
  private:
   void notify(Moment moment, uint64_t step) {
     if (!observers_) return;
-    Context context = loaded_.context(step, 0, &accountant_);
+    Context context = loaded_.context(step, 0, &telemetry_);
     call_app([&] { observers_->notify(moment, state_.get(), context); });
   }
 
@@ -162,17 +162,17 @@ class AppMaster final : public coord::MasterJob {
   }
 
   std::vector<std::string> all_results() {
-    std::vector<std::string> results(collector_.partitions());
+    std::vector<std::string> results(results_.partitions());
     for (uint32_t partition = 0; partition < results.size(); ++partition) {
-      results[partition] = collector_.read(partition).value();
+      results[partition] = results_.read(partition).value();
     }
     return results;
   }
 
   LoadedApp loaded_;
   const detail::App& app_ = loaded_.app();
-  ResultCollector collector_{loaded_};
-  TelemetryCollector accountant_{loaded_.shape().partitions};
+  ResultCollector results_{loaded_};
+  TelemetryCollector telemetry_{loaded_.shape().partitions};
   MetricHistory history_;
   std::unique_ptr<detail::Observers> observers_;
   uint64_t step_ = 0;

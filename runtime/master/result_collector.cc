@@ -12,31 +12,31 @@ ResultCollector::ResultCollector(const LoadedApp& app)
       threads_(app.environment().cores),
       waiting_(app.shape().partitions, app.environment().memory / 2, app.environment().scratch),
       ends_(app.shape().partitions),
-      borrowed_(app.shape().partitions),
+      shared_(app.shape().partitions),
       tree_(app.shape().partitions) {}
 
-void ResultCollector::open(bool combine, bool revocable) {
+void ResultCollector::open(bool combine, bool replaceable) {
   // The large buffers go back where the next transfer needs them.
   if (std::exchange(has_arrays_, false) && total_) app_.swap_arrays(*total_, *arrays_);
   combine_ = combine;
-  revocable_ = revocable;
+  replaceable_ = replaceable;
   waiting_.clear();
-  if (next_ < partitions()) std::ranges::fill(borrowed_, nullptr);
+  if (next_ < partitions()) std::ranges::fill(shared_, nullptr);
   next_ = 0;
   tree_.drain([](Range, ValuePtr) {});
   if (total_) spare_.put(std::move(total_));
 }
 
 void ResultCollector::accept(Range node, const io::Payload& bytes) {
-  const bool folds = combine_ && !revocable_;
-  const bool stays_lent = next_ == 0 && bytes && bytes.size() >= coord::kMinSlicedBytes;
-  if (folds && node.begin == next_ && !stays_lent) {
+  const bool folds = combine_ && !replaceable_;
+  const bool stays_shared = next_ == 0 && bytes && bytes.size() >= coord::kMinSlicedBytes;
+  if (folds && node.begin == next_ && !stays_shared) {
     fold(node, *bytes);
     return fold_waiting();
   }
   ends_[node.begin] = node.end;
   if (folds && bytes) {
-    borrowed_[node.begin] = bytes;
+    shared_[node.begin] = bytes;
   } else {
     waiting_.put(node.begin, *bytes);
   }
@@ -44,8 +44,8 @@ void ResultCollector::accept(Range node, const io::Payload& bytes) {
 
 void ResultCollector::fold_waiting() {
   while (next_ < partitions()) {
-    const io::Payload borrowed = std::exchange(borrowed_[next_], nullptr);
-    const auto bytes = borrowed ? *borrowed : waiting_.get(next_);
+    const io::Payload shared = std::exchange(shared_[next_], nullptr);
+    const auto bytes = shared ? *shared : waiting_.get(next_);
     if (!bytes) return;
     fold({next_, ends_[next_]}, *bytes);
   }
@@ -72,17 +72,17 @@ void ResultCollector::add_to_tree(Range node, ValuePtr value) {
   });
 }
 
-bool ResultCollector::is_all_borrowed() const {
+bool ResultCollector::is_all_shared() const {
   uint32_t begin = 0;
-  while (begin < partitions() && borrowed_[begin]) begin = ends_[begin];
+  while (begin < partitions() && shared_[begin]) begin = ends_[begin];
   return begin == partitions();
 }
 
-void ResultCollector::fold_borrowed() {
+void ResultCollector::fold_shared() {
   size_t count = 0;
   for (; next_ < partitions(); next_ = ends_[next_]) {
     const Range node{next_, ends_[next_]};
-    io::Payload result = std::exchange(borrowed_[next_], nullptr);
+    io::Payload result = std::exchange(shared_[next_], nullptr);
     ValuePtr head = result.size() > 0 ? new_partial() : nullptr;
     if (head) {
       if (count == encoded_.size()) encoded_.emplace_back();
@@ -106,7 +106,7 @@ std::vector<char*> ResultCollector::make_arrays(const std::vector<uint64_t>& siz
 }
 
 detail::Value& ResultCollector::total() {
-  if (is_all_borrowed()) fold_borrowed();
+  if (is_all_shared()) fold_shared();
   if (combine_) fold_waiting();
   while (combine_ && next_ < partitions()) {
     fold(Range::of(next_), {});

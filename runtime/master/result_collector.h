@@ -12,15 +12,15 @@
 
 namespace bsp::runtime {
 
-// The results of one round at the master. They are combined in partition order, which takes a
-// logarithm's worth of Partials; whatever comes early, or is not combined, waits in the spill list.
-// Large results that workers have lent stay where they are, and are all reduced in one pass.
+// The results of one round at the master. They are combined in partition order, which holds O(log
+// n) Partials. A result that comes early, or is not to be combined, waits in the spill list. Large
+// results in shared buffers stay there, and are all reduced in one pass.
 class ResultCollector final : public detail::ResultSource {
  public:
   explicit ResultCollector(const LoadedApp& app);
 
-  // With `revocable`, a node may be replaced, so nothing is combined until the end.
-  void open(bool combine, bool revocable);
+  // With `replaceable`, a later result may replace a node, so nothing is combined until the end.
+  void open(bool combine, bool replaceable);
   void accept(coord::Range node, const io::Payload& bytes);
   // Room for arrays that were reduced elsewhere, and replace the total's.
   std::vector<char*> make_arrays(const std::vector<uint64_t>& sizes);
@@ -39,16 +39,16 @@ class ResultCollector final : public detail::ResultSource {
   void fold(coord::Range node, std::string_view bytes);
   void add_to_tree(coord::Range node, detail::ValuePtr value);
   void fold_waiting();
-  bool is_all_borrowed() const;
-  void fold_borrowed();
+  bool is_all_shared() const;
+  void fold_shared();
 
   const detail::App& app_;
   const uint32_t threads_;
   bool combine_ = false;
-  bool revocable_ = false;
+  bool replaceable_ = false;
   io::SpillList waiting_;
-  std::vector<uint32_t> ends_;         // Of the waiting nodes, by their first partition.
-  std::vector<io::Payload> borrowed_;  // Early results that can stay with their worker.
+  std::vector<uint32_t> ends_;       // Of the waiting nodes, by their first partition.
+  std::vector<io::Payload> shared_;  // Results that wait in their worker's shared buffer.
   std::vector<EncodedArrays> encoded_;
   uint32_t next_ = 0;
   coord::CombineTree<detail::ValuePtr> tree_;

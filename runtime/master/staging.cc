@@ -52,8 +52,8 @@ Json report_of(const proto::Spec& spec, const proto::Progress& progress, double 
            {{"master", statistics.master_rss_bytes()}, {"worker", statistics.worker_rss_bytes()}}}};
 }
 
-std::string some_of(const std::vector<std::string>& items, size_t most) {
-  const size_t shown = items.size() > most + 1 ? most : items.size();
+std::string join_first(const std::vector<std::string>& items, size_t max_shown) {
+  const size_t shown = items.size() > max_shown + 1 ? max_shown : items.size();
   std::string text = fmt::to_string(fmt::join(items.begin(), items.begin() + shown, ", "));
   return shown < items.size() ? fmt::format("{} and {} more", text, items.size() - shown) : text;
 }
@@ -74,19 +74,19 @@ std::string describe_input(const LoadedApp& app) {
   if (schema.is_sample) text += fmt::format(", and took a sample of {}", schema.rows);
   text += ".\n";
   if (!numbers.empty() && !schema.sparse)
-    text += fmt::format("  numbers: {}\n", some_of(numbers, 12));
-  if (!gaps.empty()) text += fmt::format("  missing cells: {}\n", some_of(gaps, 12));
+    text += fmt::format("  numbers: {}\n", join_first(numbers, 12));
+  if (!gaps.empty()) text += fmt::format("  missing cells: {}\n", join_first(gaps, 12));
   for (const std::string& note : app.layout().notes()) text += fmt::format("  {}\n", note);
   return text;
 }
 
-class Stage {
+class StagedOutput {
  public:
-  Stage(io::Storage& storage, const proto::Spec& spec, const std::string& folder)
+  StagedOutput(io::Storage& storage, const proto::Spec& spec, const std::string& folder)
       : storage_(storage),
         present_(OutputFolder::examine(storage, spec.output())),
         manifest_{spec.fingerprint(), spec.run()} {
-    refuse_if_overtaken(spec);
+    refuse_if_another_job_finished(spec);
     storage.make_folder(folder);
     ending_.set_folder(folder);
     for (const std::string& name : present_.ours) ending_.add_retired(name);
@@ -157,7 +157,7 @@ class Stage {
 
  private:
   // A URL has no lock that would have kept out a job from another machine.
-  void refuse_if_overtaken(const proto::Spec& spec) const {
+  void refuse_if_another_job_finished(const proto::Spec& spec) const {
     if (!io::is_url(spec.output()) || !present_.finished ||
         present_.finished->fingerprint == spec.fingerprint() ||
         storage_.stat(coord::work_folder(spec) + "/" + kOverwriteFile))
@@ -184,15 +184,15 @@ class Stage {
   proto::Ending ending_;
 };
 
-void stage_log_and_reports(Stage& stage, const LoadedApp& app, const proto::Progress& progress,
-                           const coord::Event& finished) {
-  const JobEnvironment& around = app.environment();
+void stage_log_and_reports(StagedOutput& stage, const LoadedApp& app,
+                           const proto::Progress& progress, const coord::Event& finished) {
+  const JobEnvironment& environment = app.environment();
   // This log is published only by a commit, which may be the last step's.
   std::string last_commit;
   for (const coord::Event& event : coord::commit_events(progress)) last_commit += event_line(event);
-  around.events.flush();
-  const auto page = around.make_page == nullptr ? nullptr : around.make_page();
-  const std::string log = merge_segments(around.storage, coord::work_folder(app.spec()),
+  environment.events.flush();
+  const auto page = environment.make_page == nullptr ? nullptr : environment.make_page();
+  const std::string log = merge_segments(environment.storage, coord::work_folder(app.spec()),
                                          last_commit, [&page](const coord::Event& event) {
                                            if (page) page->add(event);
                                          });
@@ -215,7 +215,7 @@ proto::Ending stage_output(const LoadedApp& app, const detail::Value& state,
       finish_app(app, app.app(), state, app.context(progress.step()), progress.stage());
 
   io::Storage& storage = app.environment().storage;
-  Stage stage(storage, spec, coord::staging_folder(app.spec(), epoch));
+  StagedOutput stage(storage, spec, coord::staging_folder(app.spec(), epoch));
   for (size_t partition = 0; partition < parts.size(); ++partition) {
     // A worker ends the name with the checksum.
     const std::string& staged = parts[partition];

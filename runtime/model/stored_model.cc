@@ -5,22 +5,25 @@
 #include <algorithm>
 #include <cctype>
 #include <filesystem>
+#include <memory>
 #include <mutex>
 #include <nlohmann/json.hpp>
+#include <tuple>
+#include <vector>
 
 #include "bsp/model.h"
 #include "coordinator/control/stored.h"
+#include "io/base/error.h"
 #include "io/table/plan/flags.h"
-#include "runtime/model/mean_scorer.h"
-#include "runtime/model/stored_parts.h"
+#include "runtime/output/output_folder.h"
 #include "runtime/output/reading_record.h"
 
 namespace bsp::runtime {
 namespace {
 
-using Planned = proto::InputPlan::Model;
+using PlannedModel = proto::InputPlan::Model;
 
-std::string folder_of(const Model& model, const Planned& planned) {
+std::string folder_of(const Model& model, const PlannedModel& planned) {
   constexpr std::string_view kResult = "/result.json";
   const std::string& path = model.folder;
   const std::string folder =
@@ -28,15 +31,67 @@ std::string folder_of(const Model& model, const Planned& planned) {
   return planned.has_trial() ? folder + "/" + planned.trial() : folder;
 }
 
+// Records the first `count` part files in the plan, and so in the job's fingerprint.
+void plan_parts(io::Storage& storage, const std::string& folder, uint64_t count,
+                PlannedModel& plan) {
+  const std::vector<io::FileInfo> files = storage.list(folder);
+  for (uint64_t part = 0; part < count; ++part) {
+    const std::string name = part_file_name(part);
+    const auto file = std::ranges::lower_bound(files, name, {}, &io::FileInfo::name);
+    if (file == files.end() || file->name != name) {
+      refuse("cannot use the model in {}: it has {} part files, but {} is missing", folder, count,
+             name);
+    }
+    proto::InputFile& planned = *plan.add_parts();
+    planned.set_name(name);
+    planned.set_size(file->size);
+    planned.set_version(file->version);
+  }
+}
+
+class StoredParts final : public ModelParts {
+ public:
+  StoredParts(io::Storage& storage, std::string folder, const PlannedModel& plan, uint64_t memory)
+      : storage_(storage), folder_(std::move(folder)) {
+    uint64_t bytes = 0;
+    for (const proto::InputFile& file : plan.parts()) {
+      files_.push_back({.name = file.name(), .size = file.size(), .version = file.version()});
+      bytes += file.size();
+    }
+    fit_in_memory_ = bytes <= memory / 3;  // The partitions' data may take the rest.
+  }
+
+  // Refuses a file that has changed since it was planned.
+  std::string read(uint32_t part) const override {
+    const io::FileInfo& seen = files_.at(part);
+    const std::string path = folder_ + "/" + seen.name;
+    std::string bytes(seen.size, '\0');
+    const auto file = storage_.reopen(path, seen);
+    if (!file || file->info().version != seen.version || file->read(0, bytes) != bytes.size()) {
+      refuse("{} has changed since the job started", path);
+    }
+    return bytes;
+  }
+
+  uint32_t size() const override { return files_.size(); }
+  bool fit_in_memory() const override { return fit_in_memory_; }
+
+ private:
+  io::Storage& storage_;
+  std::string folder_;
+  std::vector<io::FileInfo> files_;
+  bool fit_in_memory_;
+};
+
 // Parses and loads on first use: most processes of a warm start never ask.
 class StoredModel final : public detail::ModelSource {
  public:
   // It takes the text out of `planned`.
-  StoredModel(const Plugin& user, const Model& model, Planned& planned,
+  StoredModel(const Plugin& plugin, const Model& model, PlannedModel& planned,
               std::optional<uint64_t> scorer_checksum, io::Storage& storage, uint64_t memory)
       : folder_(folder_of(model, planned)),
         named_library_(model.plugin),
-        bundled_apps_(std::filesystem::path(user.path()).parent_path()),
+        bundled_apps_(std::filesystem::path(plugin.path()).parent_path()),
         text_(std::move(*planned.mutable_result())),
         checksum_(scorer_checksum),
         parts_(storage, folder_, planned, memory) {}
@@ -89,7 +144,7 @@ class StoredModel final : public detail::ModelSource {
     std::string().swap(text_);
   }
 
-  // A model is data: its word only chooses among the libraries that came with bsp-run.
+  // A model is untrusted data, so the app that it names must be one that came with bsp-run.
   std::string find_library(const std::string& app) const {
     if (!named_library_.empty()) return named_library_;
     if (const auto found = list_app_sources(bundled_apps_).extract(app)) return found.mapped();
@@ -123,6 +178,40 @@ class StoredModel final : public detail::ModelSource {
   std::unique_ptr<Scorer> scorer_;
 };
 
+bool are_alike(const Signature& a, const Signature& b) {
+  const auto compared_fields = [](const Signature& each) {
+    const Schema& features = each.features;
+    return std::tie(features.sparse, features.sparse_features, features.index_base, each.label,
+                    each.classes, each.one_against_rest, each.extras);
+  };
+  const auto column = [](const Column& each) {
+    return std::tie(each.name, each.type, each.categories);
+  };
+  return compared_fields(a) == compared_fields(b) &&
+         std::ranges::equal(a.features.columns, b.features.columns, {}, column, column);
+}
+
+// Averages the outputs of several models, which outlive it.
+class MeanScorer final : public Scorer {
+ public:
+  explicit MeanScorer(std::vector<const Scorer*> members) : members_(std::move(members)) {
+    signature = members_.front()->signature;
+  }
+
+  void score(Table table, std::span<double> out) const override {
+    std::vector<double> own;
+    for (const Scorer* member : members_) {
+      own.assign(out.size(), 0);
+      member->score(table, own);
+      std::ranges::transform(out, own, out.begin(), std::plus());
+    }
+    for (double& sum : out) sum /= static_cast<double>(members_.size());
+  }
+
+ private:
+  std::vector<const Scorer*> members_;
+};
+
 using Members = std::vector<std::shared_ptr<StoredModel>>;
 
 // The bags or the folds of a sweep.
@@ -138,9 +227,15 @@ class MeanModel final : public detail::ModelSource {
     if (scorer_) return *scorer_;
     std::vector<const Scorer*> scorers;
     for (const auto& member : members_) scorers.push_back(&member->scorer());
-    scorer_ = make_mean_scorer(std::move(scorers));
-    if (scorer_) return *scorer_;
-    throw InputError("the sweep's models cannot be averaged; name one trial's folder in --model");
+    const Signature& first = scorers.front()->signature;
+    const auto fits = [&first](const Scorer* member) {
+      return are_alike(first, member->signature);
+    };
+    // Without a label there is no mean: that of two clusters' numbers would be nonsense.
+    if (first.label.empty() || !std::ranges::all_of(scorers, fits))
+      throw InputError("the sweep's models cannot be averaged; name one trial's folder in --model");
+    scorer_ = std::make_unique<MeanScorer>(std::move(scorers));
+    return *scorer_;
   }
 
  private:
@@ -173,7 +268,7 @@ std::shared_ptr<StoredModel> read_model(io::Storage& storage, Plugin& plugin,
                                         const std::optional<std::string>& trial,
                                         proto::InputPlan& plan) {
   const Model& model = *plugin.flags().model();
-  Planned& planned = *plan.add_models();
+  PlannedModel& planned = *plan.add_models();
   if (trial) planned.set_trial(*trial);
   const std::string folder = folder_of(model, planned);
   const std::optional<std::string> text = storage.read_all(folder + "/result.json");
@@ -274,7 +369,7 @@ void supply_model(Plugin& plugin, proto::InputPlan& plan, io::Storage& storage, 
   const auto checksum =
       plan.has_scorer_checksum() ? std::optional(plan.scorer_checksum()) : std::nullopt;
   Members members;
-  for (Planned& planned : *plan.mutable_models()) {
+  for (PlannedModel& planned : *plan.mutable_models()) {
     members.push_back(std::make_shared<StoredModel>(plugin, model, planned, checksum, storage,
                                                     memory / plan.models_size()));
   }

@@ -26,7 +26,7 @@ std::optional<Manifest> read_manifest(io::Storage& storage, const std::string& p
   return Manifest::from_json(storage.read_all(path).value_or(""));
 }
 
-// That of a job without a result is in no manifest, and its name is one that anybody might choose.
+// The page of a job without a result is in no manifest, and a user's file may have the same name.
 bool is_our_page(io::Storage& storage, const std::string& path) {
   std::string start(kPageMark.size(), '\0');
   const auto file = storage.open(path);
@@ -50,8 +50,8 @@ void add_half_published(io::Storage& storage, const std::string& work,
   }
 }
 
-// An empty folder of a trial is nobody's: a stale master may have made it. A link leads to files
-// that are not ours to replace.
+// Lists the files in trials' folders too. An empty such folder is ignored, as a stale master may
+// have made it. A symbolic link is not followed: its files are not ours to replace.
 std::vector<io::FileInfo> list_with_trials(io::Storage& storage, const std::string& path) {
   std::vector<io::FileInfo> files;
   for (io::FileInfo& file : storage.list(path)) {

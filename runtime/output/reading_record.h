@@ -6,7 +6,7 @@
 
 namespace bsp::runtime {
 
-// For a model.
+// Records the words for missing cells and the notations of times, with a model.
 void record_reading(const proto::Layout& layout, Json& result);
 // Adds `unseen_cells`, if cells of a scored or a validation input were.
 void record_unseen(const proto::Layout& layout, Json& result);

@@ -14,10 +14,10 @@ inline constexpr char kCheckpointIndex[] = "checkpoint";
 // Checks that the job may go on from it, and gives the job the checkpoint's input plan.
 void accept_checkpoint(const std::string& folder, Plugin& plugin, coord::JobSpec& job_spec);
 
-// The layout and the step that a job with this parameters starts from, once it has accepted them.
+// The layout and the step that a job with these parameters starts from, once it has accepted them.
 coord::Recovered read_checkpoint(const std::string& folder, const proto::JobParameters& parameters);
 
-// Both, for a job in this process.
+// Does both of the above, for a job that runs in this process.
 coord::Recovered recover_checkpoint(const std::string& folder, Plugin& plugin,
                                     coord::JobSpec& job_spec);
 

@@ -140,16 +140,17 @@ bool is_unchanged(const proto::InputFile& old, const proto::InputFile& now) {
 
 // Names only the first file that differs.
 void compare_files(const proto::InputPlan& old, const proto::InputPlan& now, Clauses& clauses) {
-  std::map<std::string, const proto::InputFile*> unmet;
-  for (const proto::InputFile& file : old.files()) unmet[io::path_of(old, file)] = &file;
+  std::map<std::string, const proto::InputFile*> unmatched;
+  for (const proto::InputFile& file : old.files()) unmatched[io::path_of(old, file)] = &file;
   for (const proto::InputFile& file : now.files()) {
     const std::string path = io::path_of(now, file);
-    const auto was = unmet.extract(path);
+    const auto was = unmatched.extract(path);
     if (!was) return clauses.push_back(path + " is new in the input");
     if (!is_unchanged(*was.mapped(), file))
       return clauses.push_back(path + " has another size or time");
   }
-  if (!unmet.empty()) clauses.push_back(unmet.begin()->first + " is no longer in the input");
+  if (!unmatched.empty())
+    clauses.push_back(unmatched.begin()->first + " is no longer in the input");
 }
 
 void compare_inputs(const proto::InputPlan& old, const proto::InputPlan& now, Clauses& clauses) {

@@ -20,7 +20,7 @@ struct JobChanges {
 // `plugin` is that of `now`.
 JobChanges changes_between(const coord::JobSpec& old, const coord::JobSpec& now, Plugin& plugin);
 
-// With its input plan, whose file is in `folder` if it is large. None if that is damaged or gone.
+// Adds the input plan, whose file is in `folder` if it is large. None if that is damaged or gone.
 std::optional<coord::JobSpec> load_job_spec(const proto::Spec& spec, const std::string& folder);
 
 // A job goes on reading as it began, even if today's reader would judge its columns otherwise.

@@ -15,26 +15,27 @@
 namespace bsp::runtime {
 namespace {
 
-// There may be a letter for each pair of them, so past a few they grow as the root of the input.
+// Each pair of stateful partitions may exchange a letter, so beyond a few their number grows only
+// as the square root of the input's size.
 uint32_t stateful_partitions(const proto::InputPlan& plan) {
   constexpr uint32_t kFew = 32;
-  constexpr uint64_t kMostBytes = 128 << 20;
+  constexpr uint64_t kMaxBytes = 128 << 20;
   const uint32_t usual = plan.partitions();
   const uint64_t by_root = std::bit_floor(static_cast<uint64_t>(std::sqrt(kFew * usual)));
-  return std::min<uint64_t>(usual, std::max(by_root, std::bit_ceil(plan.bytes() / kMostBytes)));
+  return std::min<uint64_t>(usual, std::max(by_root, std::bit_ceil(plan.bytes() / kMaxBytes)));
 }
 
 // _SUCCESS names every file.
 void check_part_files(const proto::JobParameters& parameters) {
-  constexpr uint64_t kMostFiles = 200'000;
+  constexpr uint64_t kMaxFiles = 200'000;
   const proto::Sweep& sweep = parameters.sweep();
   const uint64_t files = uint64_t{parameters.partitions()} * sweep.settings_size() *
                          std::max(sweep.folds() + sweep.bags(), 1U);
-  if (files <= kMostFiles) return;
+  if (files <= kMaxFiles) return;
   refuse(
       "the trials would write {} part files, over the limit of {}; use fewer "
       "--partitions",
-      files, kMostFiles);
+      files, kMaxFiles);
 }
 
 // A model and its scorer are covered by the input plan.

@@ -14,12 +14,12 @@ inline constexpr uint32_t kPartitionsWithoutInput = 64;
 // None for an app that reads no input.
 std::optional<proto::InputOptions::Use> input_use(const detail::Traits& traits);
 
-// Completes the parameters, cuts the input and takes the fingerprint. Where the job runs and what
-// it is called are left to the caller.
+// Completes the parameters, cuts the input into partitions and takes the fingerprint. The caller
+// fills in the job's name and folders.
 coord::JobSpec plan_job(io::Storage& storage, Plugin& plugin, proto::JobParameters parameters,
                         proto::InputOptions input, const MemoryTables* tables = nullptr);
 
-// Of its parameters and its input plan.
+// A digest of the parameters and the input plan.
 std::string fingerprint_of(const coord::JobSpec& job_spec);
 
 // The best that this processor has.

@@ -97,7 +97,7 @@ std::optional<Address> source_towards(const Address& peer) {
   return source;
 }
 
-std::string by_route(const Ensemble& ensemble) {
+std::string address_towards(const Ensemble& ensemble) {
   std::optional<Address> loopback;
   std::istringstream servers(ensemble.servers);
   for (std::string server; std::getline(servers, server, ',');) {
@@ -106,8 +106,8 @@ std::string by_route(const Ensemble& ensemble) {
       const auto source = source_towards(peer);
       if (source && source->is_for_other_hosts()) return source->text();
       // On ZooKeeper's own host its name may stand for 127.0.1.1, while other hosts know better.
-      const bool is_spelt_out = host == "localhost" || !resolve(host, AI_NUMERICHOST).empty();
-      if (source && source->is_loopback() && is_spelt_out) loopback = source;
+      const bool is_explicit = host == "localhost" || !resolve(host, AI_NUMERICHOST).empty();
+      if (source && source->is_loopback() && is_explicit) loopback = source;
     }
   }
   if (loopback) return loopback->text();
@@ -116,37 +116,68 @@ std::string by_route(const Ensemble& ensemble) {
   return outward != own.end() ? outward->text() : "127.0.0.1";
 }
 
-bool fits(const Address& own, const std::string& wish, const std::vector<Address>& named) {
-  const size_t slash = wish.find('/');
+bool matches(const Address& own, const std::string& wanted, const std::vector<Address>& named) {
+  const size_t slash = wanted.find('/');
   if (slash == std::string::npos) {
     const auto is_own = [&](const Address& each) { return each.bytes() == own.bytes(); };
     return own.is_for_other_hosts() &&
-           (own.interface == wish || std::ranges::any_of(named, is_own));
+           (own.interface == wanted || std::ranges::any_of(named, is_own));
   }
   size_t bits = 0;
-  const char* end = wish.data() + wish.size();
-  const auto parsed = std::from_chars(wish.data() + slash + 1, end, bits);
-  const auto network = resolve(wish.substr(0, slash), AI_NUMERICHOST);
+  const char* end = wanted.data() + wanted.size();
+  const auto parsed = std::from_chars(wanted.data() + slash + 1, end, bits);
+  const auto network = resolve(wanted.substr(0, slash), AI_NUMERICHOST);
   return parsed.ec == std::errc() && parsed.ptr == end && !network.empty() &&
          own.is_for_other_hosts() && own.is_in(network.front(), bits);
 }
 
 }  // namespace
 
-std::string choose_address(const std::string& wish, const Ensemble& ensemble) {
-  if (wish.empty()) return by_route(ensemble);
-  if (wish == "localhost") return "127.0.0.1";
+std::string host_name() {
+  std::array<char, UV_MAXHOSTNAMESIZE> host{};
+  size_t size = host.size();
+  uv_os_gethostname(host.data(), &size);
+  return host.data();
+}
+
+Ensemble Ensemble::parse(const std::string& text) {
+  const size_t slash = std::min(text.find('/'), text.size());
+  Ensemble ensemble{"", text.substr(slash)};
+  while (ensemble.chroot.ends_with('/')) ensemble.chroot.pop_back();
+  std::istringstream hosts(text.substr(0, slash));
+  for (std::string host; std::getline(hosts, host, ',');) {
+    std::erase(host, ' ');
+    const size_t colon = host.rfind(':');
+    const bool has_port = colon != std::string::npos && !host.ends_with(']');
+    const std::string port = has_port ? host.substr(colon + 1) : "2181";
+    if (host.empty() || colon == 0 || port.empty() ||
+        port.find_first_not_of("0123456789") != std::string::npos) {
+      ensemble.servers.clear();
+      break;
+    }
+    ensemble.servers +=
+        (ensemble.servers.empty() ? "" : ",") + (has_port ? host : host + ":" + port);
+  }
+  if (ensemble.servers.empty()) {
+    refuse("--zk: '{}' is not HOST:PORT[,HOST:PORT...][/CHROOT]", text);
+  }
+  return ensemble;
+}
+
+std::string choose_address(const std::string& wanted, const Ensemble& ensemble) {
+  if (wanted.empty()) return address_towards(ensemble);
+  if (wanted == "localhost") return "127.0.0.1";
   const std::vector<Address> own = own_addresses();
-  const bool is_interface = std::ranges::find(own, wish, &Address::interface) != own.end();
-  const auto literal = resolve(wish, AI_NUMERICHOST);
+  const bool is_interface = std::ranges::find(own, wanted, &Address::interface) != own.end();
+  const auto literal = resolve(wanted, AI_NUMERICHOST);
   if (!literal.empty() && literal.front().is_loopback()) return literal.front().text();
-  const auto named = is_interface ? std::vector<Address>() : resolve(wish);
+  const auto named = is_interface ? std::vector<Address>() : resolve(wanted);
   std::vector<std::string> choices;
   for (const Address& each : own) {
-    if (fits(each, wish, named)) return each.text();
+    if (matches(each, wanted, named)) return each.text();
     if (each.is_for_other_hosts()) choices.push_back(each.text() + " on " + each.interface);
   }
-  refuse("--host: '{}' names no address of this host that others can reach; it has {}", wish,
+  refuse("--host: '{}' names no address of this host that others can reach; it has {}", wanted,
          choices.empty() ? "none" : fmt::to_string(fmt::join(choices, ", ")));
 }
 

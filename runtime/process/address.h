@@ -2,14 +2,24 @@
 
 #include <string>
 
-#include "runtime/process/process.h"
-
 namespace bsp::runtime {
 
-// The IP address of this host that a process listens on and publishes. `wish` is --host: an
-// address, a host name, an interface or a network such as 10.1.0.0/16. Without one it is the
-// address from which this host reaches ZooKeeper, which is loopback only if --zk says so in so many
-// words. Throws Error.
-std::string choose_address(const std::string& wish, const Ensemble& ensemble);
+// --zk HOSTS[/chroot]
+struct Ensemble {
+  // Throws Error with Status::kBadInput.
+  static Ensemble parse(const std::string& text);
+  std::string job_root(const std::string& job) const { return chroot + "/bsp/" + job; }
+
+  std::string servers;
+  std::string chroot;
+};
+
+std::string host_name();
+
+// The IP address of this host that a process listens on and publishes. `wanted` is --host: an
+// address, a host name, an interface or a network such as 10.1.0.0/16. If it is empty, this is the
+// address from which the host reaches ZooKeeper; that is loopback only if --zk names a loopback
+// address or localhost. Throws Error.
+std::string choose_address(const std::string& wanted, const Ensemble& ensemble);
 
 }  // namespace bsp::runtime

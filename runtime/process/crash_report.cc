@@ -12,7 +12,7 @@ namespace bsp::runtime {
 namespace {
 
 // The loop may need a lock that the crashed thread holds.
-constexpr int kMostMillisecondsToSend = 2000;
+constexpr int kSendTimeoutMs = 2000;
 
 CrashReport* report = nullptr;
 
@@ -43,7 +43,7 @@ void CrashReport::on_crash(const siginfo_t& signal, int last_error) {
     uv_async_send(&report->crashed_);
   }
   pollfd sent{.fd = report->sent_.fd(), .events = POLLIN};
-  poll(&sent, 1, kMostMillisecondsToSend);
+  poll(&sent, 1, kSendTimeoutMs);
 }
 
 }  // namespace bsp::runtime

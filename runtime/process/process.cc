@@ -7,7 +7,6 @@
 
 #include <atomic>
 #include <csignal>
-#include <sstream>
 #include <thread>
 
 #include "coordinator/control/master_node.h"
@@ -24,7 +23,6 @@
 #include "io/uv/tcp_network.h"
 #include "runtime/master/app_master.h"
 #include "runtime/plan/planning.h"
-#include "runtime/process/address.h"
 #include "runtime/process/crash_report.h"
 #include "runtime/process/event_log.h"
 #include "runtime/process/process_log.h"
@@ -41,8 +39,8 @@ namespace {
 // Below the 30 s after which Kubernetes kills a pod that it has asked to stop.
 constexpr Duration kHandOverLimit = 25s;
 // A worker hears from one leader, and can keep a larger broadcast mapped.
-constexpr uint64_t kMastersIntake = uint64_t{64} << 20;
-constexpr uint64_t kWorkersIntake = uint64_t{96} << 20;
+constexpr uint64_t kMasterReceiveBytes = uint64_t{64} << 20;
+constexpr uint64_t kWorkerReceiveBytes = uint64_t{96} << 20;
 
 proto::Member new_member(proto::Member::Role role) {
   proto::Member member;
@@ -69,7 +67,8 @@ struct RealLoop {
   io::TcpNetwork network;
 };
 
-// It is never destroyed: the only way for a process to end is the one that a crash takes too.
+// It is never destroyed: a process always ends by _exit(), so a clean exit is no different from a
+// crash.
 class Process {
  public:
   Process(const ProcessOptions& options, const io::Secret& secret, const Ensemble& ensemble)
@@ -93,7 +92,7 @@ class Process {
     log_.add_listener([this](const coord::Event& event, const std::string& line) {
       own_log_.add(event, line);
       if (event.is<event::Saving>())
-        control_.loop.post([this] { overdue_->start(kHandOverLimit); });
+        control_.loop.post([this] { hand_over_timer_->start(kHandOverLimit); });
     });
     own_log_.write(fmt::format("on {}, with {} threads and --memory {}", host_.member.host(),
                                options.threads, watch::size_text(options.memory)));
@@ -127,11 +126,12 @@ class Process {
       };
       const coord::JobSpec job_spec{coord::parse<proto::Spec>(read(kSpecFile)),
                                     read(kInputPlanFile)};
-      const auto edge = [&](uint64_t share) {
+      const auto first_of_share = [&](uint64_t share) {
         return static_cast<uint32_t>(job_spec.spec.parameters().partitions() * share /
                                      options_.shares);
       };
-      node.warm_up(job_spec, {edge(options_.share), edge(options_.share + 1)});
+      node.start_parsing(job_spec,
+                         {first_of_share(options_.share), first_of_share(options_.share + 1)});
     }
     run(node);
   }
@@ -140,8 +140,9 @@ class Process {
   io::TcpOptions tcp_options(const io::Secret& secret) const {
     return {secret.link_key(options_.run), options_.host.empty() ? "127.0.0.1" : options_.host,
             options_.first_port, options_.last_port,
-            std::min(options_.memory / 4,
-                     options_.role == proto::Member::MASTER ? kMastersIntake : kWorkersIntake)};
+            std::min(options_.memory / 4, options_.role == proto::Member::MASTER
+                                              ? kMasterReceiveBytes
+                                              : kWorkerReceiveBytes)};
   }
 
   JobEnvironment environment() {
@@ -169,14 +170,14 @@ class Process {
   template <class Node>
   [[noreturn]] void run(Node& node) {
     stop_ = [&] {
-      overdue_->start(kHandOverLimit);
+      hand_over_timer_->start(kHandOverLimit);
       node.stop();
     };
     const io::SignalWatch on_terminate(control_.loop, SIGTERM, stop_);
     const io::SignalWatch on_interrupt(control_.loop, SIGINT, stop_);
     start_ = [&node] { node.start(); };
     if (options_.launcher_socket >= 0) {
-      attend_launcher();
+      connect_to_launcher();
     } else {
       control_.loop.post(start_);
     }
@@ -204,12 +205,12 @@ class Process {
     return has_cause ? kExitToBeReplaced : static_cast<int>(Status::kUnavailable);
   }
 
-  void attend_launcher() {
-    beat_ = control_.loop.timer([this] {
+  void connect_to_launcher() {
+    heartbeat_timer_ = control_.loop.timer([this] {
       log_.beat();
-      beat_->start(kLauncherHeartbeatInterval);
+      heartbeat_timer_->start(kLauncherHeartbeatInterval);
     });
-    beat_->start({});
+    heartbeat_timer_->start({});
     launcher_.data = this;
     uv_poll_init(control_.loop.uv(), &launcher_, options_.launcher_socket);
     uv_poll_start(&launcher_, UV_READABLE, [](uv_poll_t* poll, int, int) {
@@ -217,12 +218,12 @@ class Process {
       char byte = 0;
       if (::read(self.options_.launcher_socket, &byte, 1) != 1)
         _exit(static_cast<int>(Status::kUnavailable));
-      self.start_ ? std::exchange(self.start_, nullptr)() : self.expect_another_byte();
+      self.start_ ? std::exchange(self.start_, nullptr)() : self.on_agent_heartbeat();
     });
   }
 
-  // Only a pool's agent sends more than one.
-  void expect_another_byte() {
+  // A launcher sends one byte. A pool's agent goes on sending them, as heartbeats.
+  void on_agent_heartbeat() {
     agent_silence_.emplace(control_.loop, Duration(peer_timeout_us_.load()),
                            [this] { exit(Status::kUnavailable, "its agent has fallen silent"); });
   }
@@ -262,11 +263,11 @@ class Process {
   io::Callback start_;
   io::Callback stop_;
   uv_poll_t launcher_{};
-  std::unique_ptr<io::Timer> beat_;
+  std::unique_ptr<io::Timer> heartbeat_timer_;
   std::atomic<int64_t> peer_timeout_us_ =
       proto::Settings().give_up_us();  // Until the spec is read.
   std::optional<io::Watchdog> agent_silence_;
-  std::unique_ptr<io::Timer> overdue_ =
+  std::unique_ptr<io::Timer> hand_over_timer_ =
       control_.loop.timer([this] { exit(Status::kUnavailable, ""); });
   std::optional<io::DiskWatch> disk_watch_;
   std::atomic<bool> exiting_ = false;
@@ -283,44 +284,13 @@ const char* role_name(proto::Member::Role role) {
   return role == proto::Member::MASTER ? "master" : "worker";
 }
 
-std::string host_name() {
-  std::array<char, UV_MAXHOSTNAMESIZE> host{};
-  size_t size = host.size();
-  uv_os_gethostname(host.data(), &size);
-  return host.data();
-}
-
-Ensemble Ensemble::parse(const std::string& text) {
-  const size_t slash = std::min(text.find('/'), text.size());
-  Ensemble ensemble{"", text.substr(slash)};
-  while (ensemble.chroot.ends_with('/')) ensemble.chroot.pop_back();
-  std::istringstream hosts(text.substr(0, slash));
-  for (std::string host; std::getline(hosts, host, ',');) {
-    std::erase(host, ' ');
-    const size_t colon = host.rfind(':');
-    const bool has_port = colon != std::string::npos && !host.ends_with(']');
-    const std::string port = has_port ? host.substr(colon + 1) : "2181";
-    if (host.empty() || colon == 0 || port.empty() ||
-        port.find_first_not_of("0123456789") != std::string::npos) {
-      ensemble.servers.clear();
-      break;
-    }
-    ensemble.servers +=
-        (ensemble.servers.empty() ? "" : ",") + (has_port ? host : host + ":" + port);
-  }
-  if (ensemble.servers.empty()) {
-    refuse("--zk: '{}' is not HOST:PORT[,HOST:PORT...][/CHROOT]", text);
-  }
-  return ensemble;
-}
-
 void run_process(const ProcessOptions& options) {
-  ProcessOptions settled = options;
-  if (settled.threads == 0) settled.threads = io::usable_cores();
-  if (settled.memory == 0) settled.memory = io::usable_memory() / 4 * 3;
+  ProcessOptions resolved = options;
+  if (resolved.threads == 0) resolved.threads = io::usable_cores();
+  if (resolved.memory == 0) resolved.memory = io::usable_memory() / 4 * 3;
   if (options.launcher_socket < 0) {
-    settled.host = choose_address(options.host, Ensemble::parse(options.zk));
-    fmt::print(stderr, "bsp-run {}: listening on {}\n", role_name(options.role), settled.host);
+    resolved.host = choose_address(options.host, Ensemble::parse(options.zk));
+    fmt::print(stderr, "bsp-run {}: listening on {}\n", role_name(options.role), resolved.host);
   }
   // Or `top` would call it "exe", after the link that it was started by.
   prctl(PR_SET_NAME, fmt::format("bsp-run-{}", role_name(options.role)).c_str());
@@ -330,7 +300,7 @@ void run_process(const ProcessOptions& options) {
   mallopt(M_MMAP_THRESHOLD, 32 << 20);
   mallopt(M_TRIM_THRESHOLD, 64 << 20);
   io::set_storage_timeout(Duration(proto::Settings().give_up_us()));
-  Process process(settled, io::Secret::read(options.secret_file), Ensemble::parse(options.zk));
+  Process process(resolved, io::Secret::read(options.secret_file), Ensemble::parse(options.zk));
   if (options.role == proto::Member::MASTER) process.run_master();
   process.run_worker();
 }

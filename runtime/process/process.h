@@ -8,19 +8,10 @@
 #include "io/base/error.h"
 #include "io/base/loop.h"
 #include "proto/stored.pb.h"
+#include "runtime/process/address.h"
 #include "runtime/telemetry/report_page.h"
 
 namespace bsp::runtime {
-
-// --zk HOSTS[/chroot]
-struct Ensemble {
-  // Throws Error with Status::kBadInput.
-  static Ensemble parse(const std::string& text);
-  std::string job_root(const std::string& job) const { return chroot + "/bsp/" + job; }
-
-  std::string servers;
-  std::string chroot;
-};
 
 struct ProcessOptions {
   proto::Member::Role role = proto::Member::WORKER;
@@ -65,7 +56,6 @@ inline constexpr int kExitToBeReplaced = 70;
 int final_exit_status(Status outcome);
 
 const char* role_name(proto::Member::Role role);
-std::string host_name();
 
 [[noreturn]] void run_process(const ProcessOptions& options);
 

@@ -5,7 +5,7 @@ namespace {
 
 constexpr size_t kMaxUnsentToSteward = size_t{16} << 20;
 constexpr Duration kRedialDelay = 2s;
-constexpr Duration kFarewellLimit = 1s;
+constexpr Duration kFinishTimeout = 1s;
 
 }  // namespace
 
@@ -16,7 +16,7 @@ StewardLink::StewardLink(coord::Host& host, io::Callback on_stop)
       redial_(host.control.loop.timer([this] {
         if (!link_) dial();
       })),
-      // The session meets the same error, and ends the process.
+      // Membership meets the same error, and ends the process.
       fiber_(follow_address(), [](const std::exception_ptr&) {}) {}
 
 void StewardLink::send(const std::string& line, bool can_wait) {
@@ -26,7 +26,7 @@ void StewardLink::send(const std::string& line, bool can_wait) {
 
 void StewardLink::finish(io::Callback done) {
   finished_ = host_.control.loop.timer(std::move(done));
-  finished_->start(kFarewellLimit);
+  finished_->start(kFinishTimeout);
 }
 
 coord::Task<> StewardLink::follow_address() {

@@ -11,8 +11,8 @@ namespace bsp::runtime {
 // The znode of a run that holds its steward's address.
 inline constexpr char kStewardNode[] = "steward";
 
-// On a cluster, what the socket to the launcher is on one machine: it carries a process's events to
-// the steward, and keeps them while there is none. All of it runs on the control loop.
+// Carries a process's events to the steward of a job on a cluster, and keeps them while there is
+// none. It runs on the control loop.
 //
 // The process sends HELLO and then HEARTBEATs, whose payloads are lines of events. The steward
 // sends WELCOME, a HEARTBEAT to stop a master, and hangs up once it has read `exiting`.

@@ -18,10 +18,11 @@ void MailUses::check() const {
         "only what post() was given");
   }
   // Raw bytes may stand for any type.
-  const auto match = [&](MailCall call, MailCall twin, MailCall raw_twin, std::string_view fault) {
-    if (!types_.contains(call) || types_.contains(raw_twin)) return;
+  const auto match = [&](MailCall call, MailCall counterpart, MailCall raw_counterpart,
+                         std::string_view fault) {
+    if (!types_.contains(call) || types_.contains(raw_counterpart)) return;
     for (const std::string& type : types_.at(call)) {
-      if (types_.contains(twin) && types_.at(twin).contains(type)) continue;
+      if (types_.contains(counterpart) && types_.at(counterpart).contains(type)) continue;
       throw InputError(fmt::format(
           "the app {} of type {}; post<T>() and collect<T>() must have the same T, and receive() "
           "reads only what send() was given",

@@ -7,7 +7,7 @@
 namespace bsp::detail {
 namespace {
 
-constexpr size_t kLeastMapped = 128 << 10;
+constexpr size_t kMinMappedBytes = 128 << 10;
 constexpr size_t kSmallestPage = 4 << 10;
 constexpr size_t kHugePage = 2 << 20;
 
@@ -26,14 +26,15 @@ size_t mapped_size(size_t bytes) {
 // The runtime sees an app's arrays only as addresses. This looks in front of one, within its page.
 [[gnu::no_sanitize_address, gnu::no_sanitize_thread]] Mapping* Mapping::of(const void* array,
                                                                            size_t bytes) {
-  if (bytes < kLeastMapped || reinterpret_cast<uintptr_t>(array) % kSmallestPage != sizeof(Mapping))
+  if (bytes < kMinMappedBytes ||
+      reinterpret_cast<uintptr_t>(array) % kSmallestPage != sizeof(Mapping))
     return nullptr;
   Mapping* mapping = static_cast<Mapping*>(const_cast<void*>(array)) - 1;
   return mapping->seal == seal_for(mapping) ? mapping : nullptr;
 }
 
 void* allocate_pages(size_t bytes) {
-  if (bytes < kLeastMapped) return ::operator new(bytes);
+  if (bytes < kMinMappedBytes) return ::operator new(bytes);
   const size_t size = mapped_size(bytes);
   void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (start == MAP_FAILED) throw std::bad_alloc();
@@ -43,7 +44,7 @@ void* allocate_pages(size_t bytes) {
 }
 
 void free_pages(void* array, size_t bytes) {
-  if (bytes < kLeastMapped) return ::operator delete(array);
+  if (bytes < kMinMappedBytes) return ::operator delete(array);
   munmap(static_cast<Mapping*>(array) - 1, mapped_size(bytes));
 }
 

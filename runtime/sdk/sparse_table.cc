@@ -53,7 +53,7 @@ struct SparseTable::Section {
 };
 
 // What the letters of one step hold for a shard. A thread keeps the memory from step to step.
-struct SparseTable::Orders {
+struct SparseTable::Incoming {
   struct Requests {
     std::vector<uint64_t> keys;
     std::vector<std::pair<uint32_t, uint32_t>> senders;  // With the number of their keys.
@@ -88,8 +88,8 @@ void add_to(float* __restrict sum, const float* __restrict row, size_t width) {
 }
 
 detail::Route route_of(std::span<const uint64_t> keys, uint32_t partitions, uint64_t step) {
-  thread_local KeyIndex own_distinct;
-  KeyIndex& distinct = own_distinct;
+  thread_local KeyIndex per_thread;
+  KeyIndex& distinct = per_thread;
   distinct.clear(std::min(keys.size(), distinct.size()));
   detail::Route route{.step = step, .starts = std::vector<uint32_t>(partitions + 1)};
   route.places.resize(keys.size());
@@ -161,28 +161,29 @@ void SparseTable::start_gradients() {
 
 void SparseTable::serve() {
   std::vector<uint64_t>& addressed = mail_.uses->addressed;
-  thread_local Orders own_orders;
-  Orders& orders = own_orders;
-  orders.clear();
+  thread_local Incoming per_thread;
+  Incoming& incoming = per_thread;
+  incoming.clear();
   mail_.for_each_letter([&](uint32_t from, std::string_view bytes) {
     for (detail::Reader in(bytes); !in.is_done();) {
       const Section section = Section::read(in);
       if (section.head.table == id_) {
-        take(from, section, orders);
+        take(from, section, incoming);
       } else if (std::ranges::count(addressed, section.head.table) == 0) {
         addressed.push_back(section.head.table);
       }
     }
   });
 
-  const TableShard::Maker makes = maker();
-  shard_.find(orders.pushed.keys(), &makes, orders.numbers);
-  shard_.descend(orders.numbers, orders.sums.data(), spec_.optimizer);
+  const TableShard::Maker row_maker = maker();
+  shard_.find(incoming.pushed.keys(), &row_maker, incoming.numbers);
+  shard_.descend(incoming.numbers, incoming.sums.data(), spec_.optimizer);
   if (mail_.uses->is_last) return;
 
-  for (const Orders::Requests* requests : {&orders.pulls, &orders.peeks}) {
-    shard_.find(requests->keys, requests == &orders.pulls ? &makes : nullptr, orders.numbers);
-    std::span<const uint32_t> rest = orders.numbers;
+  for (const Incoming::Requests* requests : {&incoming.pulls, &incoming.peeks}) {
+    shard_.find(requests->keys, requests == &incoming.pulls ? &row_maker : nullptr,
+                incoming.numbers);
+    std::span<const uint32_t> rest = incoming.numbers;
     for (const auto& [to, count] : requests->senders) {
       const Section::Head head{id_, count, spec_.width, Kind::kAnswer};
       shard_.gather(rest.first(count), Section::write(mail_.letter_to(to), head, nullptr, nullptr));
@@ -191,12 +192,12 @@ void SparseTable::serve() {
   }
 }
 
-void SparseTable::take(uint32_t from, const Section& section, Orders& orders) {
+void SparseTable::take(uint32_t from, const Section& section, Incoming& incoming) {
   const size_t width = section.head.width;
   const Kind kind = section.head.kind;
   const float* row = section.rows.data();
   if (kind == Kind::kPull || kind == Kind::kPeek) {
-    Orders::Requests& requests = kind == Kind::kPull ? orders.pulls : orders.peeks;
+    Incoming::Requests& requests = kind == Kind::kPull ? incoming.pulls : incoming.peeks;
     requests.keys.insert(requests.keys.end(), section.keys.begin(), section.keys.end());
     requests.senders.emplace_back(from, section.keys.size());
   } else if (kind == Kind::kAdd ? width > spec_.width : width != spec_.width) {
@@ -206,17 +207,17 @@ void SparseTable::take(uint32_t from, const Section& section, Orders& orders) {
     rows_.insert(rows_.end(), section.rows.begin(), section.rows.end());
   } else if (kind == Kind::kPush) {
     for (const uint64_t key : section.keys) {
-      if (const size_t at = orders.pushed.add(key) * width; at < orders.sums.size()) {
-        add_to(&orders.sums[at], row, width);
+      if (const size_t at = incoming.pushed.add(key) * width; at < incoming.sums.size()) {
+        add_to(&incoming.sums[at], row, width);
       } else {
-        orders.sums.insert(orders.sums.end(), row, row + width);
+        incoming.sums.insert(incoming.sums.end(), row, row + width);
       }
       row += width;
     }
   } else {
-    const TableShard::Maker makes = maker();
-    shard_.find(section.keys, &makes, orders.numbers);
-    for (const uint32_t number : orders.numbers) {
+    const TableShard::Maker row_maker = maker();
+    shard_.find(section.keys, &row_maker, incoming.numbers);
+    for (const uint32_t number : incoming.numbers) {
       if (kind == Kind::kAdd) add_to(shard_.row(number).data(), row, width);
       if (kind == Kind::kSet) std::copy_n(row, width, shard_.row(number).data());
       row += width;

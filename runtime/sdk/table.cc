@@ -101,6 +101,22 @@ std::vector<int32_t> conform_codes(std::vector<int32_t> codes, const Column& fro
 
 }  // namespace
 
+size_t Schema::find(std::string_view name) const {
+  std::string names;
+  for (size_t index = 0; index < columns.size(); ++index) {
+    if (columns[index].name == name) return index;
+    names += (index > 0 ? ", " : "") + columns[index].name;
+  }
+  throw InputError(fmt::format("there is no column '{}'; the columns are {}", name, names));
+}
+
+std::optional<size_t> Schema::find(Column::Role role) const {
+  for (size_t index = 0; index < columns.size(); ++index) {
+    if (columns[index].role == role) return index;
+  }
+  return std::nullopt;
+}
+
 Table select_rows(const Table& table, const std::vector<uint32_t>& rows) {
   Table chosen{.rows = rows.size(), .first_row = table.first_row};
   for (const auto& cells : table.numbers) chosen.numbers.push_back(select_cells(cells, rows));

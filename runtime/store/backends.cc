@@ -24,19 +24,19 @@ static_assert(Store::kLongestKey == store::kLongestKey &&
               Store::kMostKeysInCall == store::kMostKeysInCall);
 
 // Each is a watch in ZooKeeper for as long as the process lives.
-constexpr size_t kMostKeysPeekedAt = 1024;
+constexpr size_t kMaxKeysPeekedAt = 1024;
 
 class MemoryBackend final : public detail::StoreBackend {
  public:
   void set(std::string_view key, std::string_view value) override {
-    refusing([&] { store_.set(key, value); });
+    with_store_errors([&] { store_.set(key, value); });
   }
   int64_t add(std::string_view key, int64_t amount) override {
-    return refusing([&] { return store_.add(key, amount); });
+    return with_store_errors([&] { return store_.add(key, amount); });
   }
   std::string compare_set(std::string_view key, std::string_view expected,
                           std::string_view desired) override {
-    return refusing([&] { return store_.compare_set(key, expected, desired); });
+    return with_store_errors([&] { return store_.compare_set(key, expected, desired); });
   }
   std::string get(std::string_view key, std::chrono::milliseconds timeout) override {
     bool is_there = false;
@@ -93,7 +93,7 @@ class MemoryBackend final : public detail::StoreBackend {
 
  private:
   template <class Call>
-  static std::invoke_result_t<Call> refusing(Call call) try {
+  static std::invoke_result_t<Call> with_store_errors(Call call) try {
     return call();
   } catch (const Error& error) {
     throw StoreError(error.what());
@@ -155,36 +155,37 @@ class ZooKeeperBackend final : public detail::StoreBackend {
   }
 
  private:
-  struct Copy {
-    bool has_come = false;
+  struct WatchedKey {
+    bool has_arrived = false;
     std::optional<std::string> value;
   };
 
   void peek(StoreCall& call) {
     std::unique_lock lock(mutex_);
-    const auto found = copies_.find(call.keys[0]);
-    const Copy& copy = found != copies_.end() ? found->second : follow(std::string(call.keys[0]));
-    if (!copy.has_come &&
-        !came_.wait_for(lock, store::kCallTimeout, [&] { return copy.has_come; })) {
+    const auto found = watched_keys_.find(call.keys[0]);
+    const WatchedKey& watched =
+        found != watched_keys_.end() ? found->second : follow(std::string(call.keys[0]));
+    if (!watched.has_arrived &&
+        !arrived_.wait_for(lock, store::kCallTimeout, [&] { return watched.has_arrived; })) {
       throw StoreError(fmt::format("the store in ZooKeeper has not answered a look at {:?} in {} s",
                                    call.keys[0], to_seconds(store::kCallTimeout)));
     }
-    call.number = copy.value ? 1 : 0;
-    if (copy.value) *call.results = *copy.value;
+    call.number = watched.value ? 1 : 0;
+    if (watched.value) *call.results = *watched.value;
   }
 
-  Copy& follow(const std::string& key) try {
+  WatchedKey& follow(const std::string& key) try {
     store::check_key(key);
-    store::check_size("keys to peek at", copies_.size() + 1, kMostKeysPeekedAt);
-    Copy& copy = copies_[key];
-    loop_.post([this, key, &copy] {
-      store_.follow(key, [this, &copy](std::optional<std::string> value) {
+    store::check_size("keys to peek at", watched_keys_.size() + 1, kMaxKeysPeekedAt);
+    WatchedKey& watched = watched_keys_[key];
+    loop_.post([this, key, &watched] {
+      store_.follow(key, [this, &watched](std::optional<std::string> value) {
         const std::lock_guard lock(mutex_);
-        copy = {true, std::move(value)};
-        came_.notify_all();
+        watched = {true, std::move(value)};
+        arrived_.notify_all();
       });
     });
-    return copy;
+    return watched;
   } catch (const Error& error) {
     throw StoreError(error.what());
   }
@@ -192,8 +193,8 @@ class ZooKeeperBackend final : public detail::StoreBackend {
   io::Loop& loop_;
   store::ZooKeeperStore store_;
   std::mutex mutex_;
-  std::condition_variable came_;
-  std::map<std::string, Copy, std::less<>> copies_;
+  std::condition_variable arrived_;
+  std::map<std::string, WatchedKey, std::less<>> watched_keys_;
 };
 
 }  // namespace

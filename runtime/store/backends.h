@@ -11,8 +11,8 @@ namespace bsp::runtime {
 
 std::shared_ptr<detail::StoreBackend> make_memory_backend();
 
-// For every thread but the loop's. `root` is the run's, and no other client of it may ever have
-// that name. It costs nothing until it is called, and must be destroyed while the loop is at rest.
+// Any thread but the loop's may call it. `root` is the run's znode, and `name` must be unique among
+// its clients. It costs nothing until it is called. Destroy it while the loop is not running.
 std::shared_ptr<detail::StoreBackend> make_zookeeper_backend(io::Loop& loop,
                                                              coord::ZooKeeperClient& zk,
                                                              std::string root,

@@ -60,7 +60,7 @@ void TrialRunner::step(const StepInput& input, SweepPartial& answers) {
       if (task.is_scheduled) step_trial(input, slot, answer);
     });
     if (!error) {
-      if (cached.cache && !cached.cache->needs_data(*this)) cached.cache->put_away();
+      if (cached.cache && !cached.cache->needs_data(*this)) cached.cache->end_use();
       continue;
     }
     error->partition = input.job_context.partition;

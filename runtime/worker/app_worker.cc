@@ -27,7 +27,7 @@ struct AppAnswer final : coord::Answer {
   Telemetry telemetry;
 };
 
-std::unique_ptr<AppAnswer> own(AnswerPtr answer) {
+std::unique_ptr<AppAnswer> as_app_answer(AnswerPtr answer) {
   return std::unique_ptr<AppAnswer>(static_cast<AppAnswer*>(answer.release()));
 }
 
@@ -43,7 +43,7 @@ class AppWorker final : public coord::WorkerJob {
       : loaded_(std::move(plugin), job_spec, std::move(environment), make_sweep),
         has_layout_(!shape().has_input),
         caches_(shape().partitions) {
-    if (shape().is_stateful) shards_.emplace(loaded_, store_);
+    if (shape().is_stateful) shards_.emplace(loaded_, partitions_);
   }
 
   coord::JobShape shape() const override { return loaded_.shape(); }
@@ -78,24 +78,24 @@ class AppWorker final : public coord::WorkerJob {
   }
 
   void drop(uint32_t partition) override {
-    store_.drop(partition);
+    partitions_.drop(partition);
     caches_[partition] = {};
   }
 
   void encode(coord::Answer& answer, io::Buffer& bytes, bool with_arrays) override {
-    const auto& ours = static_cast<AppAnswer&>(answer);
+    const auto& app_answer = static_cast<AppAnswer&>(answer);
     call_app([&] {
-      if (!ours.is_partial) return bytes.append(ours.bytes);
-      if (with_arrays) return runtime::encode(*ours.partial, bytes);
-      const detail::ValuePtr aside = app_.make(Kind::kPartial);
-      app_.swap_arrays(*ours.partial, *aside);
-      runtime::encode(*ours.partial, bytes);
-      app_.swap_arrays(*ours.partial, *aside);
+      if (!app_answer.is_partial) return bytes.append(app_answer.bytes);
+      if (with_arrays) return runtime::encode(*app_answer.partial, bytes);
+      const detail::ValuePtr arrays = app_.make(Kind::kPartial);
+      app_.swap_arrays(*app_answer.partial, *arrays);
+      runtime::encode(*app_answer.partial, bytes);
+      app_.swap_arrays(*app_answer.partial, *arrays);
     });
-    ours.telemetry.append_to(bytes);
+    app_answer.telemetry.append_to(bytes);
   }
 
-  void recycle(AnswerPtr answer) override { answers_.put(own(std::move(answer))); }
+  void recycle(AnswerPtr answer) override { answers_.put(as_app_answer(std::move(answer))); }
 
   std::vector<std::string_view> arrays(const coord::Answer& answer) const override {
     return app_.arrays(*static_cast<const AppAnswer&>(answer).partial);
@@ -107,7 +107,7 @@ class AppWorker final : public coord::WorkerJob {
 
   proto::Usage take_usage() override {
     const uint64_t spilled =
-        store_.take_bytes_spilled() + loaded_.spilled_caches().take_bytes_written();
+        partitions_.take_bytes_spilled() + loaded_.spilled_caches().take_bytes_written();
     if (!shards_) return usage_with(spilled);
     proto::Usage usage = usage_with(spilled + shards_->spill_store().take_bytes_spilled());
     usage.set_unsaved_bytes(shards_->unsaved_bytes());
@@ -118,8 +118,9 @@ class AppWorker final : public coord::WorkerJob {
     const io::Traced traced({io::Span::Kind::kLoad, 0, partition});
     call_app([&] {
       // A stateful partition may never need its input again.
-      if (has_layout_) return shards_ ? store_.observe(partition) : store_.load(partition);
-      store_.survey(partition, {});
+      if (has_layout_)
+        return shards_ ? partitions_.observe(partition) : partitions_.load(partition);
+      partitions_.survey(partition, {});
     });
   }
 
@@ -127,10 +128,10 @@ class AppWorker final : public coord::WorkerJob {
                    AnswerPtr so_far) override {
     const io::Traced traced({span_of(round_.phase()), round_.step(), partition});
     return call_app([&] {
-      auto answer = so_far ? own(std::move(so_far)) : blank_answer();
+      auto answer = so_far ? as_app_answer(std::move(so_far)) : blank_answer();
       answer->is_partial = round_.phase() == proto::COMPUTE;
       if (round_.phase() == proto::SURVEY) {
-        answer->bytes = store_.survey(partition, hints_);
+        answer->bytes = partitions_.survey(partition, hints_);
       } else if (round_.phase() == proto::SAVE) {
         shards_->copy(partition);
         answer->bytes.clear();
@@ -138,18 +139,18 @@ class AppWorker final : public coord::WorkerJob {
         answer->telemetry.set_partition(partition);
         Context context = loaded_.context(round_.step(), partition, &answer->telemetry);
         context.cancel_flag = &cancelled;
-        shards_ ? visit_shard(context, *answer) : visit_data(context, *answer);
+        shards_ ? run_on_shard(context, *answer) : run_on_data(context, *answer);
       }
       return answer;
     });
   }
 
   void combine(coord::Answer& into, AnswerPtr next) override {
-    auto ours = own(std::move(next));
+    auto app_answer = as_app_answer(std::move(next));
     auto& total = static_cast<AppAnswer&>(into);
-    call_app([&] { app_.combine(*total.partial, *ours->partial); });
-    total.telemetry.add(ours->telemetry);
-    answers_.put(std::move(ours));
+    call_app([&] { app_.combine(*total.partial, *app_answer->partial); });
+    total.telemetry.add(app_answer->telemetry);
+    answers_.put(std::move(app_answer));
   }
 
  private:
@@ -180,13 +181,13 @@ class AppWorker final : public coord::WorkerJob {
   }
 
   void notify(Moment moment, Context& context) {
-    if (detail::Observers* observers = store_.observers(context.partition))
+    if (detail::Observers* observers = partitions_.observers(context.partition))
       observers->notify(moment, nullptr, context);
   }
 
   // A step or the last pass, with the observers around it.
   template <class Compute, class Write>
-  void visit(Context& context, AppAnswer& answer, Compute compute, Write write) {
+  void run_pass(Context& context, AppAnswer& answer, Compute compute, Write write) {
     if (round_.phase() == proto::WRITE) {
       PartFile file;
       write(file);
@@ -195,30 +196,30 @@ class AppWorker final : public coord::WorkerJob {
     }
     // What load() has said counts with the first step, in which a stateful partition calls it.
     const bool is_first = round_.step() == 1;
-    if (is_first && !shards_) answer.telemetry.add(store_.telemetry(context.partition));
+    if (is_first && !shards_) answer.telemetry.add(partitions_.telemetry(context.partition));
     notify(Moment::kBeforeStep, context);
     compute();
-    if (is_first && shards_) answer.telemetry.add(store_.telemetry(context.partition));
+    if (is_first && shards_) answer.telemetry.add(partitions_.telemetry(context.partition));
     if (!accumulates_ && !context.cancelled())
       loaded_.audit(*answer.partial, round_.step(), context.partition);
     notify(Moment::kAfterStep, context);
   }
 
-  void visit_data(Context& context, AppAnswer& answer) {
-    auto read_buffer = desks_.take(std::make_unique<LoadedPartitions::ReadBuffer>);
+  void run_on_data(Context& context, AppAnswer& answer) {
+    auto read_buffer = read_buffers_.take(std::make_unique<LoadedPartitions::ReadBuffer>);
     const detail::Value& data = needs_data(context.partition)
-                                    ? store_.data(context.partition, *read_buffer)
-                                    : store_.no_data();
-    visit(
+                                    ? partitions_.data(context.partition, *read_buffer)
+                                    : partitions_.no_data();
+    run_pass(
         context, answer, [&] { compute(data, context, answer); },
         [&](PartFile& file) { app_.write(data, *broadcast_, file, context); });
-    store_.put_away(context.partition);
-    desks_.put(std::move(read_buffer));
+    partitions_.end_use(context.partition);
+    read_buffers_.put(std::move(read_buffer));
   }
 
-  void visit_shard(Context& context, AppAnswer& answer) {
+  void run_on_shard(Context& context, AppAnswer& answer) {
     LoadedShards::Access shard_access(*shards_, context.partition, round_);
-    visit(
+    run_pass(
         context, answer,
         [&] { app_.compute_at(shard_access, *broadcast_, *answer.partial, context); },
         [&](PartFile& file) { app_.write_at(shard_access, *broadcast_, file, context); });
@@ -242,8 +243,8 @@ class AppWorker final : public coord::WorkerJob {
     cache.epoch = round_.epoch();
     cache.step = round_.step();
     if (!cache.stored || cache.stored->needs_data(*broadcast_)) return;
-    store_.set_aside(context.partition);
-    cache.stored->put_away();
+    partitions_.spill_if_large(context.partition);
+    cache.stored->end_use();
   }
 
   // Under a name of its own, since a backup may be writing the same partition.
@@ -258,7 +259,7 @@ class AppWorker final : public coord::WorkerJob {
 
   LoadedApp loaded_;
   const detail::App& app_ = loaded_.app();
-  LoadedPartitions store_{loaded_};
+  LoadedPartitions partitions_{loaded_};
   std::optional<LoadedShards> shards_;
   bool has_layout_;
   std::vector<Cache> caches_;
@@ -268,7 +269,7 @@ class AppWorker final : public coord::WorkerJob {
   detail::ValuePtr broadcast_ = app_.make(Kind::kBroadcast);
   detail::ValuePtr state_ = app_.make(Kind::kState);
   FreeList<AppAnswer> answers_;
-  FreeList<LoadedPartitions::ReadBuffer> desks_;
+  FreeList<LoadedPartitions::ReadBuffer> read_buffers_;
   std::atomic<uint64_t> parts_written_ = 0;
 };
 

@@ -52,9 +52,9 @@ void LoadedPartitions::load(uint32_t partition) {
   Slot& slot = slots_[partition];
   if (slot.is_loaded) return;
   observe(partition);
-  // Data that cannot be stored cannot be measured either: its text stands in for it.
+  // Data that cannot be stored cannot be measured either, so the size of its input is charged.
   const bool storable = app_.traits().data_is_storable;
-  detail::ValuePtr data = read(partition, slot.has_remarked ? nullptr : &slot.telemetry);
+  detail::ValuePtr data = read(partition, slot.has_load_telemetry ? nullptr : &slot.telemetry);
   if (charge(slot, storable ? encoded_size(*data) : app_.plan().bytes() / slots_.size()) ||
       pager_.page_out(*data, slot.paged)) {
     slot.data = std::move(data);
@@ -62,7 +62,7 @@ void LoadedPartitions::load(uint32_t partition) {
     spill(slot, *data);
     bytes_spilled_ += slot.spilled->size;
   }
-  slot.is_loaded = slot.has_remarked = true;
+  slot.is_loaded = slot.has_load_telemetry = true;
 }
 
 const detail::Value& LoadedPartitions::data(uint32_t partition, ReadBuffer& read_buffer) {
@@ -79,15 +79,15 @@ const detail::Value& LoadedPartitions::data(uint32_t partition, ReadBuffer& read
   return *read_buffer.data;
 }
 
-void LoadedPartitions::put_away(uint32_t partition) {
+void LoadedPartitions::end_use(uint32_t partition) {
   Slot& slot = slots_[partition];
   if (slot.paged > 0) pager_.page_out(*slot.data, slot.paged);
 }
 
-void LoadedPartitions::set_aside(uint32_t partition) {
-  constexpr uint64_t kLeastBytes = 256 << 10;  // A small job needs no scratch disk.
+void LoadedPartitions::spill_if_large(uint32_t partition) {
+  constexpr uint64_t kMinBytes = 256 << 10;  // A small job needs no scratch disk.
   Slot& slot = slots_[partition];
-  if (std::exchange(slot.is_set_aside, true) || slot.charged < kLeastBytes) return;
+  if (std::exchange(slot.was_offered_to_spill, true) || slot.charged < kMinBytes) return;
   try {
     spill(slot, *slot.data);
   } catch (const Error&) {

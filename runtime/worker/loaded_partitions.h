@@ -17,7 +17,7 @@ namespace bsp::runtime {
 // Many threads may call at once, but never two for one partition.
 class LoadedPartitions {
  public:
-  // Where a partition that does not stay in memory is put while it is used. It can be reused.
+  // Holds a partition that does not stay in memory while it is used. It can be reused.
   struct ReadBuffer {
     detail::ValuePtr data;
     std::string bytes;
@@ -31,11 +31,11 @@ class LoadedPartitions {
   void load(uint32_t partition);
   const detail::Value& data(uint32_t partition, ReadBuffer& read_buffer);
   // After each use of data().
-  void put_away(uint32_t partition);
+  void end_use(uint32_t partition);
   const detail::Value& no_data() const { return *no_data_; }
   // Moves a partition that will seldom be used to the disk, if that has room.
-  void set_aside(uint32_t partition);
-  // Of a loaded partition: what the app has remarked while it loaded, and its observers or null.
+  void spill_if_large(uint32_t partition);
+  // What the app has reported while it loaded the partition, and its observers or null.
   const Telemetry& telemetry(uint32_t partition) const { return slots_[partition].telemetry; }
   detail::Observers* observers(uint32_t partition) { return slots_[partition].observers.get(); }
   // Frees its data alone.
@@ -43,20 +43,20 @@ class LoadedPartitions {
   void drop(uint32_t partition);
   io::Budget& budget() { return app_.budget(); }
   Pager& pager() { return pager_; }
-  // For want of memory. What is only set aside does not count.
+  // Counts what was spilled for lack of memory, and not by spill_if_large().
   uint64_t take_bytes_spilled() { return bytes_spilled_.exchange(0) + pager_.take_bytes_written(); }
 
  private:
   struct Slot {
     std::unique_ptr<io::PartitionReader> reader;
     bool is_loaded = false;
-    bool is_set_aside = false;
+    bool was_offered_to_spill = false;
     detail::ValuePtr data;
     std::optional<io::SpillFile::Extent> spilled;
     uint64_t charged = 0;
     uint64_t paged = 0;  // What the pager has charged.
     bool is_observed = false;
-    bool has_remarked = false;  // In load().
+    bool has_load_telemetry = false;  // In load().
     Telemetry telemetry;
     std::unique_ptr<detail::Observers> observers;
   };

@@ -11,13 +11,13 @@ namespace {
 
 using Stored = proto::ShardFile::Section;
 
-// To measure a value can cost as much as a pass over it.
+// Measuring a value can cost as much as a pass over it.
 constexpr uint64_t kStepsBetweenMeasures = 8;
 
 // Copies a value in pieces, so that it is never in memory twice beyond the spill store's budget.
-class Copier final : public detail::Writer {
+class SectionWriter final : public detail::Writer {
  public:
-  Copier(io::SpillStore& spill_store, Section& section, uint64_t expected)
+  SectionWriter(io::SpillStore& spill_store, Section& section, uint64_t expected)
       : spill_store_(spill_store), section_(section), expected_(expected) {}
 
   void write(const void* start, size_t size) override {
@@ -71,7 +71,7 @@ void LoadedShards::restart(const proto::Directory& directory, const coord::Parti
     }
     const auto which = section->kind == Stored::BASE ? &Slot::base : &Slot::shard;
     // What has not changed since need not be read again.
-    Part& held = before[section->partition].*which;
+    ShardValue& held = before[section->partition].*which;
     if (held.saved && held.saved->size == section->size &&
         held.saved->checksum == section->checksum)
       std::swap(slot.*which, held);
@@ -79,7 +79,7 @@ void LoadedShards::restart(const proto::Directory& directory, const coord::Parti
     (slot.*which).bytes = section->size;
   }
   for (Slot& slot : before) {
-    for (Part* part : {&slot.shard, &slot.base}) {
+    for (ShardValue* part : {&slot.shard, &slot.base}) {
       input_.budget().charge(part->charged, 0);
       input_.pager().release(part->paged);
     }
@@ -131,7 +131,7 @@ void LoadedShards::copy(uint32_t partition) {
   set_unsaved(slot, 0);
 }
 
-SectionPtr LoadedShards::copy_of(Part& part, uint32_t partition, Section::Kind kind) {
+SectionPtr LoadedShards::copy_of(ShardValue& part, uint32_t partition, Section::Kind kind) {
   auto section = std::make_shared<Section>(Section{partition, kind});
   if (!part.value) {
     std::string buffer;
@@ -140,9 +140,9 @@ SectionPtr LoadedShards::copy_of(Part& part, uint32_t partition, Section::Kind k
     section->pieces = {part.spilled};
     return section;
   }
-  Copier copier(spill_store_, *section, part.bytes);
-  part.value->save(copier);
-  copier.flush();
+  SectionWriter writer(spill_store_, *section, part.bytes);
+  part.value->save(writer);
+  writer.flush();
   if (part.paged > 0) input_.pager().page_out(*part.value, part.paged);
   return section;
 }
@@ -167,25 +167,25 @@ std::string LoadedShards::read(const Section& section) {
               fmt::format("{}/{} is damaged or gone", app_.spec().checkpoints(), section.file));
 }
 
-LoadedShards::Access::Access(LoadedShards& store, uint32_t partition, const proto::Round& round)
-    : store_(store),
-      slot_(store.slots_[partition]),
+LoadedShards::Access::Access(LoadedShards& shards, uint32_t partition, const proto::Round& round)
+    : shards_(shards),
+      slot_(shards.slots_[partition]),
       partition_(partition),
       step_(round.step()),
       is_step_(round.phase() == proto::COMPUTE) {
   if (const SectionPtr saved = std::exchange(slot_.saved_letters, nullptr))
-    slot_.inbox = unpack_letters(store.read(*saved), partition, store.spill_store_);
-  store.join_pieces(slot_.inbox);
+    slot_.inbox = unpack_letters(shards.read(*saved), partition, shards.spill_store_);
+  shards.join_pieces(slot_.inbox);
 }
 
 const detail::Value& LoadedShards::Access::input() {
-  if (input_ == nullptr) input_ = &store_.input_.data(partition_, read_buffer_);
+  if (input_ == nullptr) input_ = &shards_.input_.data(partition_, read_buffer_);
   return *input_;
 }
 
 void LoadedShards::Access::drop_input() {
   input_ = nullptr;
-  store_.input_.unload(partition_);
+  shards_.input_.unload(partition_);
   read_buffer_ = {};
 }
 
@@ -196,18 +196,18 @@ Letter LoadedShards::Access::letter(size_t index) {
 
 std::string& LoadedShards::Access::letter_to(uint32_t partition) {
   if (!is_step_) throw std::logic_error("write() cannot send");
-  if (partition >= store_.slots_.size())
+  if (partition >= shards_.slots_.size())
     throw std::out_of_range(fmt::format("there is no partition {} to send to", partition));
-  return drafts_[partition];
+  return outgoing_[partition];
 }
 
-detail::Value& LoadedShards::Access::use(Part& part, detail::App::Kind kind, bool changes) {
+detail::Value& LoadedShards::Access::use(ShardValue& part, detail::App::Kind kind, bool changes) {
   if (!part.value) {
-    detail::ValuePtr value = store_.app_.app().make(kind);
+    detail::ValuePtr value = shards_.app_.app().make(kind);
     if (std::string bytes; part.spilled) {
       value->load(part.spilled->read(bytes));
     } else if (part.saved) {
-      value->load(store_.read(*part.saved));
+      value->load(shards_.read(*part.saved));
     }
     part.value = std::move(value);
   }
@@ -220,35 +220,36 @@ detail::Value& LoadedShards::Access::use(Part& part, detail::App::Kind kind, boo
   return *part.value;
 }
 
-void LoadedShards::Access::put_away(Part& part, bool measures) {
+void LoadedShards::Access::end_use(ShardValue& part, bool measures) {
   if (!part.value) return;
   if (measures || part.charged == 0) part.bytes = encoded_size(*part.value);
-  Pager& pager = store_.input_.pager();
-  if (store_.input_.budget().charge(part.charged, part.bytes)) return pager.release(part.paged);
+  Pager& pager = shards_.input_.pager();
+  if (shards_.input_.budget().charge(part.charged, part.bytes)) return pager.release(part.paged);
   if (pager.page_out(*part.value, part.paged)) return;
   if (!part.spilled) {
     std::string bytes;
     encode(*part.value, bytes);
-    part.spilled = store_.spill_store_.spill(bytes);
+    part.spilled = shards_.spill_store_.spill(bytes);
   }
   part.value = nullptr;
 }
 
 void LoadedShards::Access::end() {
   // The app may have caught the exception.
-  if (store_.is_checkpoint_damaged_) throw Error(Status::kUnavailable, "a checkpoint is damaged");
+  if (shards_.is_checkpoint_damaged_) throw Error(Status::kUnavailable, "a checkpoint is damaged");
   slot_.inbox.clear();
-  if (input_ != nullptr) store_.input_.put_away(partition_);
-  put_away(slot_.shard, step_ < kStepsBetweenMeasures || step_ % kStepsBetweenMeasures == 0);
-  put_away(slot_.base, has_changed_base_);
+  if (input_ != nullptr) shards_.input_.end_use(partition_);
+  end_use(slot_.shard, step_ < kStepsBetweenMeasures || step_ % kStepsBetweenMeasures == 0);
+  end_use(slot_.base, has_changed_base_);
   uint64_t unsaved = 0;
-  for (const Part* part : {&slot_.shard, &slot_.base}) unsaved += part->saved ? 0 : part->bytes;
-  for (auto& [to, bytes] : drafts_) {
+  for (const ShardValue* part : {&slot_.shard, &slot_.base})
+    unsaved += part->saved ? 0 : part->bytes;
+  for (auto& [to, bytes] : outgoing_) {
     unsaved += bytes.size();
     if (!bytes.empty())
-      slot_.outbox.push_back({partition_, to, store_.spill_store_.keep(std::move(bytes))});
+      slot_.outbox.push_back({partition_, to, shards_.spill_store_.keep(std::move(bytes))});
   }
-  store_.set_unsaved(slot_, unsaved);
+  shards_.set_unsaved(slot_, unsaved);
 }
 
 }  // namespace bsp::runtime

@@ -16,7 +16,7 @@ namespace bsp::runtime {
 // Many threads may call at once, but never two for one partition.
 class LoadedShards final : public coord::StatefulJob {
   // A Shard or a Base. It is in the first of these three places that is set, or else is new.
-  struct Part {
+  struct ShardValue {
     detail::ValuePtr value;
     io::SpillStore::Handle spilled;
     SectionPtr saved;  // Null once the value has changed.
@@ -25,8 +25,8 @@ class LoadedShards final : public coord::StatefulJob {
     uint64_t paged = 0;  // What the pager has charged.
   };
   struct Slot {
-    Part shard;
-    Part base;
+    ShardValue shard;
+    ShardValue base;
     SectionPtr saved_letters;          // Instead of `inbox`, or its copy.
     std::vector<coord::Letter> inbox;  // By sender.
     std::vector<coord::Letter> outbox;
@@ -39,7 +39,7 @@ class LoadedShards final : public coord::StatefulJob {
   class Access final : public detail::ShardAccess {
    public:
     // Only in a step does the app send letters, and keep its changes.
-    Access(LoadedShards& store, uint32_t partition, const proto::Round& round);
+    Access(LoadedShards& shards, uint32_t partition, const proto::Round& round);
     // Once the call has returned.
     void end();
 
@@ -56,10 +56,10 @@ class LoadedShards final : public coord::StatefulJob {
     std::string& letter_to(uint32_t partition) override;
     void vote_to_halt() override { slot_.has_voted = true; }
 
-    detail::Value& use(Part& part, detail::App::Kind kind, bool changes);
-    void put_away(Part& part, bool measures);
+    detail::Value& use(ShardValue& part, detail::App::Kind kind, bool changes);
+    void end_use(ShardValue& part, bool measures);
 
-    LoadedShards& store_;
+    LoadedShards& shards_;
     Slot& slot_;
     const uint32_t partition_;
     const uint64_t step_;
@@ -68,7 +68,7 @@ class LoadedShards final : public coord::StatefulJob {
     LoadedPartitions::ReadBuffer read_buffer_;
     const detail::Value* input_ = nullptr;
     std::string buffer_;
-    std::map<uint32_t, std::string> drafts_;
+    std::map<uint32_t, std::string> outgoing_;
   };
 
   LoadedShards(const LoadedApp& app, LoadedPartitions& input);
@@ -86,7 +86,7 @@ class LoadedShards final : public coord::StatefulJob {
   bool is_checkpoint_damaged() const override { return is_checkpoint_damaged_; }
 
  private:
-  SectionPtr copy_of(Part& part, uint32_t partition, Section::Kind kind);
+  SectionPtr copy_of(ShardValue& part, uint32_t partition, Section::Kind kind);
   void join_pieces(std::vector<coord::Letter>& letters);
   std::string read(const Section& section);
   void set_unsaved(Slot& slot, uint64_t bytes) {

@@ -12,7 +12,7 @@
 namespace bsp::runtime {
 namespace {
 
-struct Survey final : detail::Writer {
+struct ArrayFinder final : detail::Writer {
   void write(const void* bytes, size_t size) override {
     detail::Mapping* mapping = detail::Mapping::of(bytes, size);
     if (mapping != nullptr) arrays.emplace_back(mapping, size);
@@ -27,15 +27,15 @@ struct Survey final : detail::Writer {
 }  // namespace
 
 bool Pager::page_out(const detail::Value& value, uint64_t& charged) {
-  Survey survey;
-  value.save(survey);
-  if (survey.paged < survey.rest) {
+  ArrayFinder found;
+  value.save(found);
+  if (found.paged < found.rest) {
     release(charged);
     return false;
   }
   // To charge anew could lose the place to another thread.
-  if (charged != survey.rest && !budget_.charge(charged, survey.rest)) return false;
-  for (const auto& [mapping, bytes] : survey.arrays) {
+  if (charged != found.rest && !budget_.charge(charged, found.rest)) return false;
+  for (const auto& [mapping, bytes] : found.arrays) {
     const size_t size = mapping->size;
     if (mapping->is_on_disk) {
       madvise(mapping, size, MADV_DONTNEED);

@@ -16,7 +16,8 @@ class Pager {
   // `budget` is for the rest of those values.
   Pager(uint64_t budget, std::string folder) : budget_(budget), folder_(std::move(folder)) {}
 
-  // After each use. False, and nothing `charged`, if the value does not lend itself to it.
+  // Call it after each use. Returns false, and charges nothing, unless most of the value is in
+  // PagedVectors and the rest fits the budget.
   bool page_out(const detail::Value& value, uint64_t& charged);
   void release(uint64_t& charged) { budget_.charge(charged, 0); }
   uint64_t take_bytes_written() { return written_.exchange(0); }

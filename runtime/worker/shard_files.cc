@@ -16,30 +16,30 @@ using Stored = proto::ShardFile::Section;
 constexpr size_t kWriteBytes = size_t{1} << 20;
 
 // Appends to a file in few writes, without ever holding much.
-class Packer {
+class BufferedWriter {
  public:
-  explicit Packer(io::FileWriter& file) : file_(file) {}
+  explicit BufferedWriter(io::FileWriter& file) : file_(file) {}
 
   void append(std::string_view bytes) {
     size_ += bytes.size();
-    if (gathered_.size() + bytes.size() > kWriteBytes) flush();
+    if (buffer_.size() + bytes.size() > kWriteBytes) flush();
     if (bytes.size() > kWriteBytes) return file_.append(bytes);
-    gathered_ += bytes;
+    buffer_ += bytes;
   }
   void flush() {
-    if (!gathered_.empty()) file_.append(gathered_);
-    gathered_.clear();
+    if (!buffer_.empty()) file_.append(buffer_);
+    buffer_.clear();
   }
   uint64_t size() const { return size_; }
 
  private:
   io::FileWriter& file_;
-  std::string gathered_;
+  std::string buffer_;
   uint64_t size_ = 0;
 };
 
 // Returns their checksum.
-uint64_t pack_letters(const std::vector<coord::Letter>& letters, Packer& out) {
+uint64_t pack_letters(const std::vector<coord::Letter>& letters, BufferedWriter& out) {
   io::RunningChecksum sum;
   const auto put = [&](std::string_view bytes) {
     sum.add(bytes);
@@ -105,7 +105,7 @@ coord::ShardFiles ShardFolder::write(const std::string& stem,
     if (section->file.empty())
       unwritten[stem + (section->kind == Stored::BASE ? "-bases" : "-shards")].push_back(&*section);
   }
-  for (const auto& [name, theirs] : unwritten) write_file(name, theirs, is_abandoned);
+  for (const auto& [name, file_sections] : unwritten) write_file(name, file_sections, is_abandoned);
   return describe(sections);
 }
 
@@ -113,7 +113,7 @@ void ShardFolder::write_file(const std::string& name, const std::vector<Section*
                              const std::atomic<bool>& is_abandoned) const {
   if (is_abandoned) return;
   const auto file = storage_.create(path_ + "/" + name);
-  Packer out(*file);
+  BufferedWriter out(*file);
   std::string buffer;
   for (Section* section : sections) {
     if (is_abandoned) return;

@@ -32,7 +32,7 @@ struct Simulation {
     for (int i = 0; i < 3; ++i) {
       zk_clients.push_back(server.connect(loop, "ours"));
       clients.push_back(std::make_unique<ZooKeeperStore>(
-          coord::store::RunZnodes(*loop, *zk_clients.back(), kRoot), std::to_string(i)));
+          coord::Znodes(*loop, *zk_clients.back(), kRoot), std::to_string(i)));
     }
     bool is_made = false;
     zk_clients[0]->write(creation_of_store(kRoot), [&](const coord::Reply&) { is_made = true; });

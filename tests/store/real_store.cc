@@ -4,7 +4,7 @@
 #include <list>
 #include <thread>
 
-#include "coordinator/control/store_znodes.h"
+#include "coordinator/control/znodes.h"
 #include "coordinator/zookeeper/native_client.h"
 #include "deploy/backends/local/embedded_zookeeper.h"
 #include "io/base/error.h"

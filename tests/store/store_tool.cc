@@ -35,7 +35,7 @@ int check_histories(const Strings& servers) {
                             coord::NativeZooKeeperClient::Options{address, "bsp:ours", 1s});
     zk_clients.back().on_connection_change([&losses](bool is_up) { losses += is_up ? 0 : 1; });
     clients.push_back(std::make_unique<coord::store::ZooKeeperStore>(
-        coord::store::RunZnodes(loop, zk_clients.back(), root), std::to_string(clients.size())));
+        coord::Znodes(loop, zk_clients.back(), root), std::to_string(clients.size())));
   }
   for (bool is_made = false; !is_made;) {
     std::optional<coord::Reply> reply;

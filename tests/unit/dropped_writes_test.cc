@@ -1,11 +1,11 @@
-#include "coordinator/zookeeper/dropped_writes.h"
+#include "coordinator/zookeeper/native_client.h"
 
 #include <gtest/gtest.h>
 
 namespace bsp::coord {
 namespace {
 
-constexpr uint64_t kMost = DroppedWrites::kMostConnections;
+constexpr uint64_t kMost = DroppedWrites::kMaxConnections;
 
 TEST(DroppedWrites, SmallWritesThatGetThroughDoNotExcuseALargeOne) {
   DroppedWrites writes;

@@ -76,7 +76,7 @@ class SparseTable {
   friend class DenseVariable;
   enum class Kind : uint8_t;
   struct Section;
-  struct Orders;
+  struct Incoming;
 
   SparseTable(TableShard& shard, TableSpec spec, const Context& context, detail::Mail mail);
 
@@ -84,7 +84,7 @@ class SparseTable {
   TableShard::Maker maker() const { return {spec_, seed_, id_}; }
   void start_gradients();
   void serve();
-  void take(uint32_t from, const Section& section, Orders& orders);
+  void take(uint32_t from, const Section& section, Incoming& incoming);
   void ask(Kind kind, std::span<const uint64_t> keys);
   void send_rows(Kind kind, std::span<const uint64_t> keys, std::span<const float> rows,
                  uint32_t width);

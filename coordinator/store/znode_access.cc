@@ -1,4 +1,4 @@
-#include "coordinator/store/layout.h"
+#include "coordinator/store/znode_access.h"
 
 #include <fmt/core.h>
 
@@ -25,32 +25,32 @@ proto::StoreAnswer refusal(const Error& error) {
   return answer;
 }
 
-ZooKeeperClient::Done Pipeline::expect() {
+ZooKeeperClient::Done CallBatch::expect() {
   ++state_->awaited;
   state_->replies.emplace_back();
-  return [state = state_, place = state_->replies.size() - 1](Reply reply) {
-    state->replies[place] = std::move(reply);
+  return [state = state_, index = state_->replies.size() - 1](Reply reply) {
+    state->replies[index] = std::move(reply);
     if (--state->awaited == 0 && state->done) state->done();
   };
 }
 
-size_t Pipeline::get(const std::string& name) {
+size_t CallBatch::get(const std::string& name) {
   run_.zk().get(run_.path(name), nullptr, expect());
   return state_->replies.size() - 1;
 }
 
-size_t Pipeline::list(const std::string& name) {
+size_t CallBatch::list(const std::string& name) {
   run_.zk().list(run_.path(name), expect());
   return state_->replies.size() - 1;
 }
 
-size_t Pipeline::write(std::vector<Op> ops) {
+size_t CallBatch::write(std::vector<Op> ops) {
   for (Op& op : ops) op.path = run_.path(op.path);
   run_.zk().write(std::move(ops), expect());
   return state_->replies.size() - 1;
 }
 
-Task<bool> Pipeline::await_replies() {
+Task<bool> CallBatch::await_replies() {
   state_->done = done_.notifier();
   if (state_->awaited > 0) co_await done_.wait();
   bool is_whole = true;

@@ -5,7 +5,6 @@
 #include <string>
 #include <vector>
 
-#include "coordinator/control/store_znodes.h"
 #include "coordinator/control/znodes.h"
 #include "io/base/error.h"
 #include "proto/store.pb.h"
@@ -18,31 +17,19 @@ std::string key_of_child(const std::string& child);
 [[noreturn]] void throw_store_is_gone();
 proto::StoreAnswer refusal(const Error& error);
 
-// The run that a store belongs to.
-class RunZnodes : public Znodes {
- public:
-  RunZnodes(io::Loop& loop, ZooKeeperClient& zk, std::string root)
-      : Znodes(loop, zk, std::move(root)), zk_(zk) {}
-
-  ZooKeeperClient& zk() const { return zk_; }
-
- private:
-  ZooKeeperClient& zk_;
-};
-
 // Calls that go out together. ZooKeeper takes those of one session in order.
-class Pipeline {
+class CallBatch {
  public:
-  explicit Pipeline(RunZnodes& run) : run_(run), done_(run.loop()) {}
+  explicit CallBatch(Znodes& run) : run_(run), done_(run.loop()) {}
 
-  // Each returns the place of its reply.
+  // Each returns the index of its reply.
   size_t get(const std::string& name);
   size_t list(const std::string& name);
   size_t write(std::vector<Op> ops);
 
   // False if any was lost. Throws Error if one is refused.
   Task<bool> await_replies();
-  Reply& operator[](size_t place) { return state_->replies[place]; }
+  Reply& operator[](size_t index) { return state_->replies[index]; }
 
  private:
   struct State {
@@ -53,7 +40,7 @@ class Pipeline {
 
   ZooKeeperClient::Done expect();
 
-  RunZnodes& run_;
+  Znodes& run_;
   Signal done_;
   std::shared_ptr<State> state_ = std::make_shared<State>();
 };
