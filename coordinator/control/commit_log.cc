@@ -12,11 +12,11 @@
 namespace bsp::coord {
 namespace {
 
-std::optional<int32_t> epoch_of_file(const std::string& name) {
+std::optional<Epoch> epoch_of_file(const std::string& name) {
   int32_t epoch = 0;
   if (!name.starts_with('e')) return std::nullopt;
   const auto [end, error] = std::from_chars(name.data() + 1, name.data() + name.size(), epoch);
-  return error == std::errc() && *end == '-' ? std::optional(epoch) : std::nullopt;
+  return error == std::errc() && *end == '-' ? std::optional(Epoch(epoch)) : std::nullopt;
 }
 
 }  // namespace
@@ -95,7 +95,7 @@ Task<> CommitLog::remove_orphans() {
   co_await remove_unnamed_files(fence_.epoch());
 }
 
-Task<> CommitLog::remove_unnamed_files(int32_t below_epoch) {
+Task<> CommitLog::remove_unnamed_files(Epoch below_epoch) {
   std::set<std::string> named;
   for (const auto& [name, blob] : commits_) {
     named.insert(blob.file());
@@ -116,7 +116,7 @@ Task<> CommitLog::remove_unnamed_files(int32_t below_epoch) {
 
 Task<proto::Blob> CommitLog::put(std::string head, io::Payload body) {
   Host& host = membership_.host();
-  const std::string name = fmt::format("e{}-{}", fence_.epoch(), ++blobs_written_);
+  const std::string name = fmt::format("e{}-{}", fence_.epoch().value(), ++blobs_written_);
   const std::string& folder = membership_.spec().checkpoints();
   const size_t size = head.size() + body.size();
   if (size <= kChunkBytes) co_return store_blob(host.storage, folder, name, head, *body);

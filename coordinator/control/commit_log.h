@@ -47,7 +47,7 @@ class CommitLog {
   Task<std::optional<BlobContents>> read(std::string name);
   Task<proto::Blob> put(std::string head, io::Payload body);
   Task<> forget(std::string name);
-  Task<> remove_unnamed_files(int32_t below_epoch);
+  Task<> remove_unnamed_files(Epoch below_epoch);
 
   Membership& membership_;
   Fence& fence_;

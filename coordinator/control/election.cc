@@ -90,19 +90,19 @@ std::vector<Op> ops_to_take_over(const Leadership& old, const proto::Member& mem
                        (old.record.state() == proto::LeaderRecord::HELD ? 1 : 0));
   record.set_reason(reason);
   proto::Pulse pulse;
-  pulse.set_epoch(old.epoch + 1);
-  return ops(Op::set("leader", record.SerializeAsString(), old.epoch),
+  pulse.set_epoch((old.epoch + 1).value());
+  return ops(Op::set("leader", record.SerializeAsString(), old.epoch.value()),
              Op::set("pulse", pulse.SerializeAsString(), pulse_version));
 }
 
 }  // namespace
 
-Task<Leadership> win_election(Membership& membership, proto::Address control, int32_t last_epoch) {
+Task<Leadership> win_election(Membership& membership, proto::Address control, Epoch last_epoch) {
   const proto::Member& member = membership.host().member;
   for (;;) {
     Signal wake(membership.host().control.loop);
     const Reply node = co_await membership.znodes().get("leader", &wake);
-    const Leadership current{node.version, parse<proto::LeaderRecord>(node.data)};
+    const Leadership current{Epoch(node.version), parse<proto::LeaderRecord>(node.data)};
     const bool held = current.record.state() == proto::LeaderRecord::HELD;
     const bool ours = held && current.record.holder().id() == member.id();
     // A ops to take over is settled by this read, whether or not its reply came.

@@ -1,12 +1,13 @@
 #pragma once
 
 #include "coordinator/control/membership.h"
+#include "coordinator/protocol/ids.h"
 
 namespace bsp::coord {
 
 // The right to lead, for as long as `leader` has this version.
 struct Leadership {
-  int32_t epoch = 0;
+  Epoch epoch;
   proto::LeaderRecord record;
 };
 
@@ -16,6 +17,6 @@ struct Leadership {
 // but never a wrong result. It guesses so when the leader closes the connection, or has not written
 // for --peer-timeout. Failing to reach the leader is not enough: two masters that are cut off only
 // from each other would then depose each other for ever.
-Task<Leadership> win_election(Membership& membership, proto::Address control, int32_t last_epoch);
+Task<Leadership> win_election(Membership& membership, proto::Address control, Epoch last_epoch);
 
 }  // namespace bsp::coord

@@ -15,7 +15,7 @@ Task<> Fence::acquire() {
 Task<uint64_t> Fence::read_sequence() {
   const Reply node = co_await znodes_.get("pulse");
   const auto pulse = parse<proto::Pulse>(node.data);
-  if (pulse.epoch() != epoch_) throw Deposed();
+  if (Epoch(pulse.epoch()) != epoch_) throw Deposed();
   pulse_version_ = node.version;
   co_return pulse.sequence();
 }
@@ -36,10 +36,10 @@ Task<> Fence::write(std::vector<Op> changes) {
 
 Task<> Fence::write_once(std::vector<Op> changes) {
   proto::Pulse pulse;
-  pulse.set_epoch(epoch_);
+  pulse.set_epoch(epoch_.value());
   pulse.set_sequence(++sequence_);
   changes.insert(changes.begin(), Op::set("pulse", pulse.SerializeAsString(), pulse_version_));
-  changes.insert(changes.begin(), Op::check("leader", epoch_));
+  changes.insert(changes.begin(), Op::check("leader", epoch_.value()));
   for (;;) {
     const Reply reply = co_await znodes_.write(changes);
     if (reply.ok()) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "coordinator/control/znodes.h"
+#include "coordinator/protocol/ids.h"
 
 namespace bsp::coord {
 
@@ -17,14 +18,14 @@ class Deposed : public std::exception {};
 // most once however often it is sent, and reading `pulse` tells whether it has.
 class Fence {
  public:
-  Fence(Znodes& znodes, int32_t epoch) : znodes_(znodes), epoch_(epoch) {}
+  Fence(Znodes& znodes, Epoch epoch) : znodes_(znodes), epoch_(epoch) {}
 
   // Must be called before the first write. Both throw Deposed once there is a successor.
   Task<> acquire();
   // Concurrent writes are made one after another.
   Task<> write(std::vector<Op> changes);
 
-  int32_t epoch() const { return epoch_; }
+  Epoch epoch() const { return epoch_; }
   // True before acquire(), and after a write has thrown. Nothing can be written then.
   bool is_broken() const { return broken_; }
 
@@ -33,7 +34,7 @@ class Fence {
   Task<> write_once(std::vector<Op> changes);
 
   Znodes& znodes_;
-  const int32_t epoch_;
+  const Epoch epoch_;
   int32_t pulse_version_ = 0;
   uint64_t sequence_ = 0;
   bool broken_ = true;

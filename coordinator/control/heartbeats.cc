@@ -6,29 +6,21 @@
 #include <set>
 
 namespace bsp::coord {
-namespace {
-
-proto::Message message_of(proto::Message::Kind kind) {
-  proto::Message message;
-  message.set_kind(kind);
-  return message;
-}
-
-}  // namespace
 
 void Heartbeats::admit(std::unique_ptr<io::Link> link, const proto::Member& member) {
-  const WorkerId id = ++last_id_;
+  const WorkerId id = last_id_ = last_id_ + 1;
   Peer& peer = peers_[id];
   peer.member = member;
   peer.link = std::move(link);
   const auto on_message = [this, id, &peer](const proto::Message& message, const io::Payload&) {
     if (!peer.watchdog) return;
-    if (message.kind() == proto::Message::FAILURE)
-      return drop(id, {.crashed_in = message.failure().cause()});
+    if (message.has_crash()) return drop(id, {.crashed_in = message.crash()});
     peer.watchdog->feed();
-    peer.counters = message.counters();
+    peer.counters = message.heartbeat();
     recent_silences_ = 0;
-    peer.link->send(message_of(proto::Message::HEARTBEAT));
+    proto::Message reply;
+    reply.mutable_heartbeat();
+    peer.link->send(reply);
   };
   peer.link->set_handlers(
       {.message = on_message, .closed = [this, id](io::Closure) { drop(id, {}); }});
@@ -42,8 +34,8 @@ void Heartbeats::admit(std::unique_ptr<io::Link> link, const proto::Member& memb
     recent_silences_ = 0;
     changed_.notify();
   }
-  proto::Message welcome = message_of(proto::Message::WELCOME);
-  welcome.mutable_welcome()->set_session(id);
+  proto::Message welcome;
+  welcome.mutable_welcome()->set_session(id.value());
   *welcome.mutable_welcome()->mutable_data() = data_;
   peer.link->send(welcome);
 }
@@ -61,16 +53,16 @@ void Heartbeats::add_counters(proto::JobStatus& status) const {
     return std::reduce(counters.spent_us().begin(), counters.spent_us().end());
   };
   std::set<WorkerId> joined;
-  for (const proto::JobStatus::Worker& worker : status.workers()) joined.insert(worker.session());
+  for (const proto::JobStatus::Worker& worker : status.workers()) joined.emplace(worker.session());
   // A worker cannot join while a long call of the app blocks its data loop. It is listed anyway.
   for (const auto& [id, peer] : peers_) {
     if (peer.counters.running().empty() || joined.contains(id)) continue;
     proto::JobStatus::Worker& worker = *status.add_workers();
-    worker.set_session(id);
+    worker.set_session(id.value());
     *worker.mutable_member() = peer.member;
   }
   for (proto::JobStatus::Worker& worker : *status.mutable_workers()) {
-    const auto peer = peers_.find(worker.session());
+    const auto peer = peers_.find(WorkerId(worker.session()));
     if (peer == peers_.end() || !peer->second.watchdog) continue;
     proto::Counters counters = peer->second.counters;
     // While steps are short, results bring newer times than heartbeats do.

@@ -6,7 +6,7 @@
 
 #include "coordinator/control/membership.h"
 #include "coordinator/events/failure.h"
-#include "coordinator/protocol/placement.h"
+#include "coordinator/protocol/ids.h"
 
 namespace bsp::coord {
 
@@ -46,7 +46,7 @@ class Heartbeats {
   OnLost on_lost_;
   Signal changed_;
   std::map<WorkerId, Peer> peers_;
-  WorkerId last_id_ = 0;
+  WorkerId last_id_;
   size_t workers_ = 0;
   size_t recent_silences_ = 0;
 };

@@ -21,7 +21,7 @@ void LeaderLoop::prepare(const JobSpec& job_spec) {
   });
 }
 
-void LeaderLoop::begin_term(int32_t epoch, Recovered recovered, Callbacks callbacks) {
+void LeaderLoop::begin_term(Epoch epoch, Recovered recovered, Callbacks callbacks) {
   host_.data.loop.post(
       [this, epoch, recovered = std::move(recovered), callbacks = std::move(callbacks)] {
         if (!job_) return;
@@ -76,8 +76,9 @@ void LeaderLoop::accept(std::unique_ptr<io::Link> link) {
 
 void LeaderLoop::on_join(uint64_t arrival, const proto::Message& message) {
   auto link = std::move(links_before_join_.extract(arrival).mapped());
-  const WorkerId id = message.join().session();
-  if (!leader_ || message.join().epoch() != epoch_ || dropped_.contains(id) || links_.contains(id))
+  const WorkerId id(message.join().session());
+  if (!leader_ || Epoch(message.join().epoch()) != epoch_ || dropped_.contains(id) ||
+      links_.contains(id))
     return;
   link->set_handlers({.message =
                           [this, id](const proto::Message& next, const io::Payload& payload) {

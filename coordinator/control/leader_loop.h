@@ -20,7 +20,7 @@ class LeaderLoop final : private LeaderActions {
   // Passes the Leader's decisions to the LeaderTerm. Each posts to the control loop.
   struct Callbacks {
     std::function<void(Snapshot)> commit;
-    std::function<void(uint64_t step)> discard;
+    std::function<void(Step step)> discard;
     std::function<void(proto::Ending, std::optional<proto::Progress>)> publish;
     std::function<void(Failure)> fail;
   };
@@ -31,7 +31,7 @@ class LeaderLoop final : private LeaderActions {
   const proto::Address& address() const { return address_; }
   // Loads the app, so that a standby is ready to take over.
   void prepare(const JobSpec& job_spec);
-  void begin_term(int32_t epoch, Recovered recovered, Callbacks callbacks);
+  void begin_term(Epoch epoch, Recovered recovered, Callbacks callbacks);
   void end_term();
   void drop(WorkerId worker, WorkerLoss loss);
   // Runs the app's completion hook. `done` is called on the data loop.
@@ -48,7 +48,7 @@ class LeaderLoop final : private LeaderActions {
   void wake_by(Time time) override { alarm_.fire_by(time); }
   void emit(const Event& event) override { host_.events.emit(event); }
   void commit(Snapshot snapshot) override { callbacks_.commit(std::move(snapshot)); }
-  void discard(uint64_t step) override { callbacks_.discard(step); }
+  void discard(Step step) override { callbacks_.discard(step); }
   void publish(proto::Ending ending, std::optional<proto::Progress> last_step) override {
     callbacks_.publish(std::move(ending), std::move(last_step));
   }
@@ -60,7 +60,7 @@ class LeaderLoop final : private LeaderActions {
   proto::Spec spec_;
   std::unique_ptr<MasterJob> job_;
 
-  int32_t epoch_ = 0;
+  Epoch epoch_;
   Callbacks callbacks_;
   std::optional<Leader> leader_;
   std::map<uint64_t, std::unique_ptr<io::Link>> links_before_join_;

@@ -96,7 +96,7 @@ Task<> LeaderTerm::begin_stepping() {
   recovered.failovers = leadership_.record.failovers();
   recovered.job_age = job_age_;
   host_.step = recovered.newest ? recovered.newest->progress.step() : 0;
-  host_.events.emit(event::Leader{epoch(), process_of(host_.member), host_.step.load(),
+  host_.events.emit(event::Leader{epoch().value(), process_of(host_.member), host_.step.load(),
                                   leadership_.record.reason()});
 
   const auto on_control_loop = [this](auto function) {
@@ -107,7 +107,7 @@ Task<> LeaderTerm::begin_stepping() {
     snapshots_.push_back(std::move(snapshot));
     work_.notify();
   });
-  callbacks.discard = on_control_loop([this](uint64_t step) {
+  callbacks.discard = on_control_loop([this](Step step) {
     damaged_step_ = step;
     work_.notify();
   });
@@ -150,7 +150,7 @@ Task<> LeaderTerm::commit_steps() {
     const CommitLog::Cost cost = co_await commit_log_.commit(std::move(snapshots_.front()));
     reporter_.set_commit_began(std::nullopt);
     snapshots_.pop_front();
-    leader_loop_.post([step, cost](Leader& leader) { leader.on_committed(step, cost.busy); });
+    leader_loop_.post([step, cost](Leader& leader) { leader.on_committed(Step(step), cost.busy); });
 
     // Pause before asking for the next step. An urgent commit comes unasked and ends the pause.
     if (!snapshots_.empty() || damaged_step_ || ending_ || leader_stopped_) continue;
@@ -161,7 +161,8 @@ Task<> LeaderTerm::commit_steps() {
 }
 
 Task<> LeaderTerm::discard_damaged_step() {
-  const std::string name = fmt::format("steps/{}", *std::exchange(damaged_step_, std::nullopt));
+  const std::string name =
+      fmt::format("steps/{}", std::exchange(damaged_step_, std::nullopt)->value());
   co_await commit_log_.drop_damaged(name);
   const Recovered recovered = co_await commit_log_.recover();
   leader_loop_.post([newest = recovered.newest](Leader& leader) {
@@ -243,7 +244,7 @@ Task<> LeaderTerm::watch_workers() {
     const bool cut_off = co_await is_cut_off();
     suspicions = cut_off ? suspicions + 1 : 0;
     if (suspicions > (heartbeats_.recent_silences() > 1 ? 1 : 2)) {
-      host_.events.emit(event::Resigned{epoch(), "reaches no worker"});
+      host_.events.emit(event::Resigned{epoch().value(), "reaches no worker"});
       co_return co_await step_down(End::kResigned);
     }
     const std::optional<uint32_t> wanted = co_await read_wanted_workers(znodes_, nullptr);

@@ -26,7 +26,7 @@ class LeaderTerm {
   // Commits the newest step, and steps down.
   void stop();
 
-  int32_t epoch() const { return leadership_.epoch; }
+  Epoch epoch() const { return leadership_.epoch; }
   bool is_open() const { return open_; }
   Heartbeats& heartbeats() { return heartbeats_; }
 
@@ -65,7 +65,7 @@ class LeaderTerm {
 
   // What the Leader on the data loop has asked for. `work_` is notified at each change.
   std::deque<Snapshot> snapshots_;
-  std::optional<uint64_t> damaged_step_;
+  std::optional<Step> damaged_step_;
   std::optional<proto::Ending> ending_;
   std::optional<proto::Progress> last_step_;
   std::optional<Failure> failure_;

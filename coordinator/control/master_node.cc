@@ -55,11 +55,11 @@ void MasterNode::accept(std::unique_ptr<io::Link> link) {
 void MasterNode::admit_pending_links() {
   for (auto at = pending_links_.begin(); at != pending_links_.end();) {
     auto& [link, hello] = at->second;
-    const bool admitted = hello && term_ != nullptr && hello->epoch() == term_->epoch() &&
+    const bool admitted = hello && term_ != nullptr && Epoch(hello->epoch()) == term_->epoch() &&
                           (term_->is_open() || hello->member().role() == proto::Member::MASTER);
     if (admitted) term_->heartbeats().admit(std::move(link), hello->member());
-    at = admitted || (hello && hello->epoch() <= last_epoch_) ? pending_links_.erase(at)
-                                                              : std::next(at);
+    at = admitted || (hello && Epoch(hello->epoch()) <= last_epoch_) ? pending_links_.erase(at)
+                                                                     : std::next(at);
   }
 }
 

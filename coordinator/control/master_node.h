@@ -38,7 +38,7 @@ class MasterNode {
   // Connections that have not been admitted yet. A peer may see that we lead before we do.
   std::map<uint64_t, PendingLink> pending_links_;
   uint64_t arrivals_ = 0;
-  int32_t last_epoch_ = 0;
+  Epoch last_epoch_;
   LeaderTerm* term_ = nullptr;
   bool stopping_ = false;
   Membership membership_;

@@ -77,10 +77,9 @@ Task<> Membership::follow_settings() {
   }
 }
 
-proto::Message Membership::hello(int32_t epoch) const {
+proto::Message Membership::hello(Epoch epoch) const {
   proto::Message message;
-  message.set_kind(proto::Message::HELLO);
-  message.mutable_hello()->set_epoch(epoch);
+  message.mutable_hello()->set_epoch(epoch.value());
   *message.mutable_hello()->mutable_member() = host_.member;
   return message;
 }

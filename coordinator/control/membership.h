@@ -6,6 +6,7 @@
 
 #include "coordinator/control/host.h"
 #include "coordinator/control/stored.h"
+#include "coordinator/protocol/ids.h"
 #include "io/base/watchdog.h"
 
 namespace bsp::coord {
@@ -38,7 +39,7 @@ class Membership {
   void spawn(Task<> task);
 
   // How this process greets the leader of that epoch.
-  proto::Message hello(int32_t epoch) const;
+  proto::Message hello(Epoch epoch) const;
 
   Host& host() { return host_; }
   Znodes& znodes() { return znodes_; }

@@ -65,9 +65,9 @@ void move_old_output(io::Storage& storage, const std::string& output, const prot
 // each needs a permit, which is withdrawn before anything is published. A master leaves a ticket
 // before it uses the permit: one that finds no other ticket knows that no erasure is under way.
 void erase_old_output(io::Storage& storage, io::ObjectStore& objects, const std::string& output,
-                      const proto::Ending& ending, int32_t epoch) {
+                      const proto::Ending& ending, Epoch epoch) {
   const std::string permit = ending.folder() + "/" + kRetiredSuccessFile;
-  const std::string ticket = fmt::format("{}{}", kTicketPrefix, epoch);
+  const std::string ticket = fmt::format("{}{}", kTicketPrefix, epoch.value());
   storage.write_all(ending.folder() + "/" + ticket, "");
   for_each_retired(ending, [&](const std::string& name) {
     objects.erase_by_permit(output + "/" + name, permit);
@@ -92,13 +92,13 @@ std::string work_folder(const proto::Spec& spec) {
   return spec.output() + "/" + kWorkFolder + "/" + spec.run();
 }
 
-std::string staging_folder(const proto::Spec& spec, int32_t epoch) {
-  return fmt::format("{}/e{}-output", work_folder(spec), epoch);
+std::string staging_folder(const proto::Spec& spec, Epoch epoch) {
+  return fmt::format("{}/e{}-output", work_folder(spec), epoch.value());
 }
 
 // Every new file comes out of the staging folder, so a stale master finds its source gone.
 bool publish(io::Storage& storage, const std::string& output, const proto::Ending& ending,
-             int32_t epoch) {
+             Epoch epoch) {
   const auto staged = [&](const std::string& name) { return ending.folder() + "/" + name; };
   const auto published = [&](const std::string& name) { return output + "/" + name; };
   if (storage.stat(staged(kSuccessFile))) {

@@ -99,7 +99,7 @@ std::vector<Op> ops_to_close_run(const Leadership& current, const Failure& outco
     culprit.set_partition(*outcome.partition);
     culprit.set_threw(!outcome.lost);
   }
-  return ops(Op::set("leader", closed.SerializeAsString(), current.epoch),
+  return ops(Op::set("leader", closed.SerializeAsString(), current.epoch.value()),
              Op::create("outcome", record.SerializeAsString()));
 }
 
@@ -113,7 +113,7 @@ Task<bool> cancel_run(Znodes& run) {
           static_cast<int>(Status::kCancelled);
     const Reply ending = co_await run.get("ending");
     if (!leader.ok() || ending.ok()) co_return false;
-    const Leadership current{leader.version, parse<proto::LeaderRecord>(leader.data)};
+    const Leadership current{Epoch(leader.version), parse<proto::LeaderRecord>(leader.data)};
     std::vector<Op> changes = ops_to_close_run(current, cancelled);
     // A multi cannot check that a node is absent, but it can make it and remove it again.
     changes.push_back(Op::create("ending"));

@@ -54,10 +54,7 @@ void WorkerLoop::connect(proto::Address address, proto::Join join, io::Callback 
 void WorkerLoop::accept(std::unique_ptr<io::Link> link) {
   const auto place = from_peers_.insert(from_peers_.end(), std::move(link));
   const auto on_message = [this](const proto::Message& message, const io::Payload& payload) {
-    const bool is_for_peers = message.kind() == proto::Message::RELAY ||
-                              message.kind() == proto::Message::SLICE || message.has_session() ||
-                              message.has_mail();
-    if (worker_ && is_for_peers) deliver(message, payload);
+    if (worker_ && is_between_workers(message)) deliver(message, payload);
   };
   (*place)->set_handlers({on_message, [this, place](io::Closure) { from_peers_.erase(place); }});
 }

@@ -30,8 +30,7 @@ void WorkerNode::report_crash(const std::string& crashed_in, io::Callback done) 
   if (leader_link_ == nullptr) return done();
   on_crash_reported_ = std::move(done);
   Message message;
-  message.set_kind(Message::FAILURE);
-  message.mutable_failure()->set_cause(crashed_in);
+  message.set_crash(crashed_in);
   leader_link_->send(message);
 }
 
@@ -57,7 +56,7 @@ Task<> WorkerNode::run() {
   });
   for (Duration backoff = kFirstRedial;;) {
     while (leader_.record.state() != proto::LeaderRecord::HELD) co_await wake_.wait();
-    const int32_t epoch = leader_.epoch;
+    const Epoch epoch = leader_.epoch;
     const bool was_welcomed = co_await follow(leader_);
     if (on_crash_reported_) co_return on_crash_reported_();
     worker_loop_.disconnect();
@@ -73,8 +72,8 @@ Task<> WorkerNode::watch_leader() {
   for (;;) {
     Signal changed(host_.control.loop);
     const Reply node = co_await membership_.znodes().get("leader", &changed);
-    if (node.version > leader_.epoch) {
-      leader_ = Leadership{node.version, parse<proto::LeaderRecord>(node.data)};
+    if (Epoch(node.version) > leader_.epoch) {
+      leader_ = Leadership{Epoch(node.version), parse<proto::LeaderRecord>(node.data)};
       wake_.notify();
     }
     co_await changed.wait();
@@ -137,11 +136,11 @@ Task<bool> WorkerNode::follow(Leadership leader) {
   const auto on_message = [&](const Message& message, const io::Payload&) {
     silence.feed();
     if (!data_port_unreachable_) give_up_timer_->feed();
-    if (message.kind() != Message::WELCOME) return;
+    if (!message.has_welcome()) return;
     welcomed = true;
-    host_.events.emit(event::Following{leader.epoch, process_of(leader.record.holder())});
+    host_.events.emit(event::Following{leader.epoch.value(), process_of(leader.record.holder())});
     proto::Join join;
-    join.set_epoch(leader.epoch);
+    join.set_epoch(leader.epoch.value());
     join.set_session(message.welcome().session());
     *join.mutable_member() = host_.member;
     worker_loop_.connect(message.welcome().data(), join,
@@ -162,9 +161,8 @@ Task<bool> WorkerNode::follow(Leadership leader) {
     const bool woken = co_await wake_.wait_for(interval);
     if (woken) continue;
     message.Clear();
-    message.set_kind(Message::HEARTBEAT);
-    worker_loop_.read_counters(*message.mutable_counters());
-    message.mutable_counters()->set_rss_bytes(host_.resident_bytes());
+    worker_loop_.read_counters(*message.mutable_heartbeat());
+    message.mutable_heartbeat()->set_rss_bytes(host_.resident_bytes());
     link->send(message);
   }
   leader_link_ = nullptr;

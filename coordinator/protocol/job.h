@@ -2,6 +2,8 @@
 // Calls throw Error, and nothing else.
 #pragma once
 
+#include <fmt/core.h>
+
 #include <atomic>
 #include <memory>
 #include <optional>
@@ -9,7 +11,9 @@
 #include <string_view>
 #include <vector>
 
+#include "coordinator/protocol/ids.h"
 #include "coordinator/protocol/partition_set.h"
+#include "io/base/error.h"
 #include "io/base/payload.h"
 #include "proto/wire.pb.h"
 
@@ -22,12 +26,20 @@ struct JobShape {
   bool writes_parts = false;
   bool is_stateful = false;
 
+  Range all() const { return {0, partitions}; }
   bool combines_in(proto::Phase phase) const { return combines && phase == proto::COMPUTE; }
 };
 
-inline bool same_round(const proto::Round& a, const proto::Round& b) {
-  return a.epoch() == b.epoch() && a.step() == b.step() && a.attempt() == b.attempt() &&
-         a.phase() == b.phase() && a.generation() == b.generation();
+// What --steps makes of the stage that the app has reached in a step.
+inline proto::Progress::Stage within_step_limit(proto::Progress::Stage stage, uint64_t step,
+                                                uint64_t limit, std::string_view app) {
+  if (step != limit) return stage;
+  if (stage == proto::Progress::SETTING_UP) {
+    throw Error(
+        Status::kFailed,
+        fmt::format("--steps {} ran out while {} was still setting up; raise it", limit, app));
+  }
+  return stage == proto::Progress::RUNNING ? proto::Progress::LIMIT : stage;
 }
 
 struct Failure;
@@ -37,7 +49,7 @@ class MasterJob {
   virtual ~MasterJob() = default;
 
   virtual JobShape shape() const = 0;
-  // Before the first step, and after going back. `layout` is empty without input; without `state`,
+  // Before the first step, and after a rollback. `layout` is empty without input; without `state`,
   // the app makes one.
   virtual void start(std::string_view layout, std::optional<std::string_view> state) = 0;
   // After start() with a `state`: whether the files that it refers to are still there.
@@ -45,14 +57,14 @@ class MasterJob {
 
   // Forgets the results of the round before, and returns this one's broadcast.
   virtual io::Payload open(const proto::Round& round) = 0;
-  // Each partition is in at most one accepted node, but in a round that holds arrays a later node
+  // Each partition is in at most one accepted node, but in a round that keeps arrays a later node
   // may replace what a lost worker gave. No bytes means that another node answers for this one.
   virtual void accept(Range node, const io::Payload& result) = 0;
   // Room for the total's arrays, which replace those of the accepted nodes.
   virtual std::vector<char*> make_arrays(const std::vector<uint64_t>& sizes) = 0;
   // Ends a survey: the layout, or none if another survey is needed.
   virtual std::optional<std::string> agree() = 0;
-  // Ends a step, and enters what the app has measured, said and counted.
+  // Ends a step, and records the app's metrics, messages and counters.
   virtual proto::Progress::Stage update(proto::StepNote& note, proto::TelemetryTotals& totals) = 0;
   // Whether the app has asked for that step to be committed.
   virtual bool wants_commit() const = 0;
@@ -60,8 +72,8 @@ class MasterJob {
   // Otherwise it may add to the cause.
   virtual bool skip_crashing_work(Failure& /*failure*/) { return false; }
   virtual io::Payload state() = 0;
-  // Writes the output where nobody looks yet, with the part files of the round just ended.
-  virtual proto::Ending stage(const proto::Progress& progress, int32_t epoch) = 0;
+  // Writes the output into a staging folder, with the part files of the round just ended.
+  virtual proto::Ending stage(const proto::Progress& progress, Epoch epoch) = 0;
   // Once that is published. It needs no start().
   virtual void complete(const proto::Ending& ending) = 0;
 
@@ -84,7 +96,7 @@ class WorkerJob {
 
   virtual JobShape shape() const = 0;
   // Null unless its partitions are stateful.
-  virtual StatefulJob* shards() { return nullptr; }
+  virtual StatefulJob* stateful() { return nullptr; }
   // While nothing else runs.
   virtual void adopt_layout(std::string_view layout) = 0;
   // While no answer() runs.

@@ -7,7 +7,7 @@
 
 namespace bsp::coord {
 
-// Partitions begin to end, without end.
+// The partitions from `begin` up to, but not including, `end`.
 struct Range {
   uint32_t begin = 0;
   uint32_t end = 0;
@@ -23,6 +23,13 @@ class PartitionSet {
   PartitionSet() = default;
   explicit PartitionSet(Range range) { add(range); }
 
+  template <class Numbers>
+  static PartitionSet from_pairs(const Numbers& pairs, uint32_t partitions) {
+    PartitionSet set;
+    set.read_from(pairs, partitions);
+    return set;
+  }
+
   void add(Range range);
   void add(const PartitionSet& other);
   void remove(Range range);
@@ -31,6 +38,7 @@ class PartitionSet {
 
   bool empty() const { return runs_.empty(); }
   uint32_t count() const;
+  uint32_t front() const { return runs_.front().begin; }
   bool contains(uint32_t partition) const { return contains(Range::of(partition)); }
   bool contains(Range range) const;
   bool contains(const PartitionSet& other) const;

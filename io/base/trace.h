@@ -23,7 +23,7 @@ struct Span {
 
   Kind kind = Kind::kRound;
   uint64_t step = 0;
-  uint32_t subject = 0;  // A round's proto::Phase, a partition, or a proto::Message::Kind.
+  uint32_t subject = 0;  // A round's proto::Phase, a partition, or a proto::Message::KindCase.
   uint64_t bytes = 0;
   uint64_t message = 0;  // The same number where it is sent and where it is received.
   double begin_us = 0;   // Unix time.

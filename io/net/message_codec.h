@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <cstddef>
 #include <string>
 
 #include "io/net/pipeline.h"
@@ -23,11 +25,13 @@ class MessageCodec final : public Stage {
   void opened() override { sink_.authenticated(); }
 
   void read(std::string_view header, const Payload& payload) override {
-    if (!inbound_.ParseFromArray(header.data(), static_cast<int>(header.size())) ||
-        !inbound_.has_kind()) {
+    arena_.Reset();
+    auto& message = *google::protobuf::Arena::CreateMessage<proto::Message>(&arena_);
+    if (!message.ParseFromArray(header.data(), static_cast<int>(header.size())) ||
+        message.kind_case() == proto::Message::KIND_NOT_SET) {
       throw ProtocolError("a header is no message");
     }
-    sink_.deliver(inbound_, payload);
+    sink_.deliver(message, payload);
   }
 
   void send(const proto::Message& message, const Payload& payload) {
@@ -37,7 +41,9 @@ class MessageCodec final : public Stage {
 
  private:
   MessageSink& sink_;
-  proto::Message inbound_;
+  // Parsing builds the parts of a `oneof` anew. Those of an ordinary message fit in here.
+  alignas(std::max_align_t) std::array<char, 2048> first_block_;
+  google::protobuf::Arena arena_{first_block_.data(), first_block_.size()};
   std::string outbound_;
 };
 

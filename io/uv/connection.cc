@@ -132,10 +132,10 @@ void Connection::deliver(const proto::Message& message, const Payload& payload) 
 
 Traced Connection::trace(Span::Kind kind, const proto::Message& message, const Payload& payload) {
   // Not the control link's, on which the spans themselves may travel.
-  if (span_sink == nullptr || message.kind() <= proto::Message::HEARTBEAT) return {};
+  if (span_sink == nullptr || message.kind_case() <= proto::Message::kHeartbeat) return {};
   const bool is_outward = kind == Span::Kind::kSend;
   const uint64_t place = ++(is_outward ? messages_sent_ : messages_received_);
-  return Traced({kind, message.round().step(), static_cast<uint32_t>(message.kind()),
+  return Traced({kind, message.round().step(), static_cast<uint32_t>(message.kind_case()),
                  message.ByteSizeLong() + payload.size(),
                  authentication_.direction_number(is_outward) + place});
 }

@@ -4,7 +4,7 @@
 #include <cstring>
 #include <thread>
 
-#include "coordinator/protocol/transfer/slice_reducer.h"
+#include "coordinator/protocol/combine_tree.h"
 
 namespace bsp::runtime {
 namespace {

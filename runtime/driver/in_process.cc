@@ -17,8 +17,8 @@ namespace bsp::runtime {
 namespace {
 
 constexpr uint64_t kUnlimitedMemory = UINT64_MAX / 4;
-constexpr coord::WorkerId kTheWorker = 1;
-constexpr int32_t kTheEpoch = 1;
+constexpr coord::WorkerId kTheWorker(1);
+constexpr coord::Epoch kTheEpoch(1);
 // Messages come with commits, so a job commits this often if somebody listens, and otherwise not.
 constexpr Duration kMessageInterval = 200ms;
 
@@ -132,7 +132,9 @@ class InProcess final : coord::LeaderActions {
   void commit(coord::Snapshot snapshot) override;
   void publish(proto::Ending ending, std::optional<proto::Progress> last_step) override;
   void emit(const coord::Event& event) override;
-  void discard(uint64_t) override { throw Error(Status::kUnavailable, "a checkpoint is damaged"); }
+  void discard(coord::Step) override {
+    throw Error(Status::kUnavailable, "a checkpoint is damaged");
+  }
   void fail(const coord::Failure& failure) override {
     throw Error(failure.status, failure.message(), failure.kind);
   }
@@ -176,8 +178,8 @@ bool InProcess::run_until(uint64_t step) {
   if (job_.start.layout) worker_.on_layout(job_.start.layout);
   leader_.on_start(job_.start);
   proto::Join join;
-  join.set_epoch(kTheEpoch);
-  join.set_session(kTheWorker);  // By which it finds its partitions in the directory.
+  join.set_epoch(kTheEpoch.value());
+  join.set_session(kTheWorker.value());  // By which it finds its partitions in the directory.
   worker_.on_connected(join);
   for (Time commit_due{}; !ending_ && !paused_;) {
     queue_.next()();
@@ -255,7 +257,7 @@ void InProcess::refuse_step(uint64_t step) const {
 }
 
 void InProcess::send(coord::WorkerId, const proto::Message& message, const io::Payload& payload) {
-  if (message.kind() == proto::Message::OPEN && message.round().phase() != proto::SAVE &&
+  if (message.has_open() && message.round().phase() != proto::SAVE &&
       message.round().step() == pause_before_)
     paused_.emplace(message.round(), payload);
   queue_.post([=, this] { worker_.on_message(message, *payload); });
@@ -265,7 +267,7 @@ void InProcess::commit(coord::Snapshot snapshot) {
   record_progress(snapshot.progress);
   if (result_.steps == 0)
     queue_.post([this, layout = snapshot.body] { worker_.on_layout(layout); });
-  queue_.post([this, step = result_.steps] { leader_.on_committed(step, {}); });
+  queue_.post([this, step = result_.steps] { leader_.on_committed(coord::Step(step), {}); });
 }
 
 void InProcess::publish(proto::Ending ending, std::optional<proto::Progress> last_step) {

@@ -48,7 +48,7 @@ class AppMaster final : public coord::MasterJob {
   }
 
   io::Payload open(const proto::Round& round) override {
-    results_.open(shape().combines_in(round.phase()), round.holds());
+    results_.open(shape().combines_in(round.phase()), round.keeps_arrays());
     traced_round_.emplace(
         io::Span{io::Span::Kind::kRound, round.step(), static_cast<uint32_t>(round.phase())});
     telemetry_.open_round();
@@ -61,7 +61,7 @@ class AppMaster final : public coord::MasterJob {
     if (round.phase() == proto::SAVE) return nullptr;
     if (round.phase() == proto::WRITE)
       loaded_.environment().storage.make_folder(
-          coord::staging_folder(loaded_.spec(), round.epoch()));
+          coord::staging_folder(loaded_.spec(), coord::Epoch(round.epoch())));
     if (!loaded_.traits().has_broadcast) return state();
     call_app([&] {
       app_.broadcast(*state_, *broadcast_);
@@ -115,7 +115,7 @@ class AppMaster final : public coord::MasterJob {
     return state_bytes_.payload();
   }
 
-  proto::Ending stage(const proto::Progress& progress, int32_t epoch) override {
+  proto::Ending stage(const proto::Progress& progress, coord::Epoch epoch) override {
     traced_round_.reset();
     const io::Traced traced({io::Span::Kind::kStage, step_});
     const auto parts = loaded_.traits().writes_parts ? all_results() : std::vector<std::string>();

@@ -1,6 +1,6 @@
 #include "runtime/master/result_collector.h"
 
-#include "coordinator/protocol/transfer/slicing.h"
+#include "coordinator/protocol/transfer/peers.h"
 
 namespace bsp::runtime {
 

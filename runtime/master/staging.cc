@@ -208,7 +208,7 @@ void stage_log_and_reports(StagedOutput& stage, const LoadedApp& app,
 }  // namespace
 
 proto::Ending stage_output(const LoadedApp& app, const detail::Value& state,
-                           const proto::Progress& progress, int32_t epoch,
+                           const proto::Progress& progress, coord::Epoch epoch,
                            const std::vector<std::string>& parts, const MetricHistory& history) {
   const proto::Spec& spec = app.spec();
   AppOutput output =

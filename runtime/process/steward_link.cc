@@ -45,7 +45,7 @@ coord::Task<> StewardLink::follow_address() {
 void StewardLink::dial() {
   welcomed_ = false;
   const auto on_message = [this](const proto::Message& message, const io::Payload&) {
-    if (message.kind() != proto::Message::WELCOME) return on_stop_();
+    if (!message.has_welcome()) return on_stop_();
     welcomed_ = true;
     flush();
   };
@@ -58,7 +58,6 @@ void StewardLink::dial() {
   link_ = host_.control.network.connect(address_);
   link_->set_handlers({on_message, on_closed, [this] { flush(); }});
   proto::Message hello;
-  hello.set_kind(proto::Message::HELLO);
   *hello.mutable_hello()->mutable_member() = host_.member;
   link_->send(hello);
 }
@@ -66,7 +65,7 @@ void StewardLink::dial() {
 void StewardLink::flush() {
   if (!welcomed_ || unsent_.empty() || link_->congested()) return;
   proto::Message message;
-  message.set_kind(proto::Message::HEARTBEAT);
+  message.mutable_heartbeat();
   link_->send(message, io::Payload::of(std::exchange(unsent_, {})));
 }
 

@@ -47,7 +47,7 @@ class AppWorker final : public coord::WorkerJob {
   }
 
   coord::JobShape shape() const override { return loaded_.shape(); }
-  coord::StatefulJob* shards() override { return shards_ ? &*shards_ : nullptr; }
+  coord::StatefulJob* stateful() override { return shards_ ? &*shards_ : nullptr; }
 
   void adopt_layout(std::string_view layout) override {
     loaded_.adopt_layout(layout);
@@ -253,7 +253,8 @@ class AppWorker final : public coord::WorkerJob {
         fmt::format("part-{}-{}-{}-{:016x}", partition, loaded_.environment().process_id,
                     ++parts_written_, io::checksum(file.bytes()));
     loaded_.environment().storage.write_all(
-        coord::staging_folder(loaded_.spec(), round_.epoch()) + "/" + name, file.bytes());
+        coord::staging_folder(loaded_.spec(), coord::Epoch(round_.epoch())) + "/" + name,
+        file.bytes());
     return name;
   }
 

@@ -86,15 +86,16 @@ void LoadedShards::restart(const proto::Directory& directory, const coord::Parti
   }
 }
 
-void LoadedShards::deliver(std::vector<coord::Letter> letters) {
-  for (coord::Letter& letter : letters) slots_.at(letter.to).inbox.push_back(std::move(letter));
-  const auto order = [](const coord::Letter& letter) {
+void LoadedShards::deliver(std::vector<coord::PartitionMessage> letters) {
+  for (coord::PartitionMessage& letter : letters)
+    slots_.at(letter.to).inbox.push_back(std::move(letter));
+  const auto order = [](const coord::PartitionMessage& letter) {
     return std::pair(letter.from, letter.batch);
   };
   for (Slot& slot : slots_) std::ranges::sort(slot.inbox, {}, order);
 }
 
-void LoadedShards::join_pieces(std::vector<coord::Letter>& letters) {
+void LoadedShards::join_pieces(std::vector<coord::PartitionMessage>& letters) {
   for (size_t first = 0; first + 1 < letters.size(); ++first) {
     size_t end = first;
     uint64_t size = 0;
@@ -111,7 +112,8 @@ void LoadedShards::join_pieces(std::vector<coord::Letter>& letters) {
   }
 }
 
-bool LoadedShards::take_outgoing(uint32_t partition, std::vector<coord::Letter>& letters) {
+bool LoadedShards::take_outgoing(uint32_t partition,
+                                 std::vector<coord::PartitionMessage>& letters) {
   Slot& slot = slots_[partition];
   std::ranges::move(slot.outbox, std::back_inserter(letters));
   slot.outbox.clear();
@@ -190,7 +192,7 @@ void LoadedShards::Access::drop_input() {
 }
 
 Letter LoadedShards::Access::letter(size_t index) {
-  const coord::Letter& letter = slot_.inbox.at(index);
+  const coord::PartitionMessage& letter = slot_.inbox.at(index);
   return {letter.from, letter.bytes->read(buffer_)};
 }
 

@@ -27,9 +27,9 @@ class LoadedShards final : public coord::StatefulJob {
   struct Slot {
     ShardValue shard;
     ShardValue base;
-    SectionPtr saved_letters;          // Instead of `inbox`, or its copy.
-    std::vector<coord::Letter> inbox;  // By sender.
-    std::vector<coord::Letter> outbox;
+    SectionPtr saved_letters;                    // Instead of `inbox`, or its copy.
+    std::vector<coord::PartitionMessage> inbox;  // By sender.
+    std::vector<coord::PartitionMessage> outbox;
     bool has_voted = false;
     uint64_t unsaved_bytes = 0;
   };
@@ -80,14 +80,14 @@ class LoadedShards final : public coord::StatefulJob {
   io::SpillStore& spill_store() override { return spill_store_; }
   uint64_t memory() const override { return app_.environment().memory; }
   void restart(const proto::Directory& directory, const coord::PartitionSet& ours) override;
-  void deliver(std::vector<coord::Letter> letters) override;
-  bool take_outgoing(uint32_t partition, std::vector<coord::Letter>& letters) override;
+  void deliver(std::vector<coord::PartitionMessage> letters) override;
+  bool take_outgoing(uint32_t partition, std::vector<coord::PartitionMessage>& letters) override;
   std::function<coord::ShardFiles()> make_checkpoint_writer(const std::string& stem) override;
   bool is_checkpoint_damaged() const override { return is_checkpoint_damaged_; }
 
  private:
   SectionPtr copy_of(ShardValue& part, uint32_t partition, Section::Kind kind);
-  void join_pieces(std::vector<coord::Letter>& letters);
+  void join_pieces(std::vector<coord::PartitionMessage>& letters);
   std::string read(const Section& section);
   void set_unsaved(Slot& slot, uint64_t bytes) {
     unsaved_bytes_ += bytes - std::exchange(slot.unsaved_bytes, bytes);

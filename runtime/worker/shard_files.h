@@ -24,7 +24,7 @@ struct Section {
   uint64_t offset = 0;
   // Until it is written.
   std::vector<io::SpillStore::Handle> pieces;
-  std::vector<coord::Letter> letters;
+  std::vector<coord::PartitionMessage> letters;
 };
 using SectionPtr = std::shared_ptr<Section>;
 
@@ -53,7 +53,7 @@ class ShardFolder {
   std::string path_;
 };
 
-std::vector<coord::Letter> unpack_letters(std::string_view bytes, uint32_t to,
-                                          io::SpillStore& spill_store);
+std::vector<coord::PartitionMessage> unpack_letters(std::string_view bytes, uint32_t to,
+                                                    io::SpillStore& spill_store);
 
 }  // namespace bsp::runtime

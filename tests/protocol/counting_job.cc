@@ -37,7 +37,7 @@ class CountingMaster final : public MasterJob {
   }
   bool wants_commit() const override { return false; }
   io::Payload state() override { return io::Payload::of(std::to_string(steps_)); }
-  proto::Ending stage(const proto::Progress&, int32_t) override { return {}; }
+  proto::Ending stage(const proto::Progress&, Epoch) override { return {}; }
   std::string describe(uint32_t partition) const override {
     return fmt::format("partition {}", partition);
   }
@@ -63,7 +63,7 @@ class CountingWorker final : public WorkerJob, public StatefulJob {
   CountingWorker(const JobShape& shape, CheckpointFiles& files) : shape_(shape), files_(files) {}
 
   JobShape shape() const override { return shape_; }
-  StatefulJob* shards() override { return shape_.is_stateful ? this : nullptr; }
+  StatefulJob* stateful() override { return shape_.is_stateful ? this : nullptr; }
   void open(const proto::Round& round, std::string_view broadcast) override {
     is_saving_ = round.phase() == proto::SAVE;
     steps_ = number_in(broadcast);
@@ -106,12 +106,12 @@ class CountingWorker final : public WorkerJob, public StatefulJob {
       }
     }
   }
-  void deliver(std::vector<Letter> messages) override {
+  void deliver(std::vector<PartitionMessage> messages) override {
     std::string buffer;
-    for (const Letter& message : messages)
+    for (const PartitionMessage& message : messages)
       counts_.at(message.to) = number_in(message.bytes->read(buffer));
   }
-  bool take_outgoing(uint32_t partition, std::vector<Letter>& messages) override {
+  bool take_outgoing(uint32_t partition, std::vector<PartitionMessage>& messages) override {
     if (is_damaged_) throw Error(Status::kFailed, "a checkpoint file is gone");
     messages.push_back({partition, (partition + 1) % shape_.partitions,
                         mail_.keep(std::to_string(counts_.at(partition) + 1))});

@@ -52,27 +52,30 @@ std::string listed(const Pairs& pairs) {
   return "[" + partitions.to_string() + "]";
 }
 
+std::string describe(const proto::Holdings& holdings) {
+  return "loaded " + listed(holdings.loaded()) + (holdings.leaving() ? ", leaving" : "");
+}
+
+// The partitions that a message of a round is about.
+std::string subject_of(const Message& message) {
+  if (message.has_open()) return listed(message.open().partitions());
+  if (message.has_ask()) return listed(message.ask().partitions());
+  if (message.has_withdraw()) return listed(message.withdraw().pairs());
+  if (message.has_failure()) return listed(message.failure().abandoned());
+  if (message.has_mail()) return listed(message.mail().finished());
+  if (message.has_saved()) return listed(message.saved().partitions());
+  return listed(message.result().nodes());
+}
+
 std::string describe(const Message& message) {
-  const std::string name = Message::Kind_Name(message.kind());
-  const auto in_round = [&](const auto& pairs) {
-    return fmt::format("{} {} in {}", name, listed(pairs), describe(message.round()));
-  };
-  switch (message.kind()) {
-    case Message::JOIN:
-    case Message::HOLDINGS:
-      return fmt::format("{} loaded {}{}", name, listed(message.holdings().loaded()),
-                         message.holdings().leaving() ? ", leaving" : "");
-    case Message::LEASE:
-      return name + " " + listed(message.partitions());
-    case Message::RELEASE:
-      return name;
-    case Message::RESULT:
-      return in_round(message.result().nodes());
-    case Message::DIRECTORY:
-      return fmt::format("{} of generation {}", name, message.round().generation());
-    default:
-      return in_round(message.partitions());
-  }
+  std::string name(message_name(message.kind_case()));
+  if (message.has_release()) return name;
+  if (message.has_join()) return name + " " + describe(message.join().holdings());
+  if (message.has_holdings()) return name + " " + describe(message.holdings());
+  if (message.has_lease()) return name + " " + listed(message.lease().pairs());
+  if (message.has_directory())
+    return fmt::format("{} of generation {}", name, message.round().generation());
+  return fmt::format("{} {} in {}", name, subject_of(message), describe(message.round()));
 }
 
 // The processes of one job, and what is on the way between them.
@@ -179,12 +182,12 @@ class Script final : LeaderActions {
     for (auto& [name, process] : processes_) disconnect(process);
     job_ = make_counting_master(shape_, [this](const std::string& line) { print(line); });
     LeaderActions& actions = *this;
-    leader_.emplace(spec_, ++epoch_, proto::Member(), *job_, actions);
+    leader_.emplace(spec_, Epoch(++epoch_), proto::Member(), *job_, actions);
     leader_->on_start({.newest = newest_commit(), .failovers = static_cast<uint32_t>(epoch_ - 1)});
   }
 
   void connect(Process& process) {
-    process.session = ++sessions_;
+    process.session = WorkerId(++sessions_);
     proto::Join join;
     join.set_epoch(epoch_);
     join.set_session(sessions_);
@@ -231,15 +234,16 @@ class Script final : LeaderActions {
   void store_commit(bool is_answered) {
     stored_.push_back(unstored_.at(0));
     unstored_.pop_front();
-    const uint64_t step = stored_.back().progress.step();
-    print(fmt::format("step {} is stored", step));
+    const Step step = stored_.back().step();
+    print(fmt::format("step {} is stored", step.value()));
     if (!is_answered) return;
     leader_->on_committed(step, /*busy=*/{});
     if (unstored_.empty()) leader_->on_commit_log_ready();
   }
 
   void lose_checkpoint() {
-    for (const proto::ShardFile& file : stored_.back().progress.shard_files()) files_.erase(file.name());
+    for (const proto::ShardFile& file : stored_.back().progress.shard_files())
+      files_.erase(file.name());
   }
 
   void wait(Duration length) {
@@ -265,10 +269,11 @@ class Script final : LeaderActions {
     print(fmt::format("leader: commits step {}", snapshot.progress.step()));
     unstored_.push_back(std::move(snapshot));
   }
-  void discard(uint64_t step) override {
-    print(fmt::format("leader: discards the commit of step {}", step));
+  void discard(Step step) override {
+    print(fmt::format("leader: discards the commit of step {}", step.value()));
     stored_.pop_back();
-    pending_.push_back({kLeader, kLeader, [this] { leader_->on_commit_discarded(newest_commit()); }});
+    pending_.push_back(
+        {kLeader, kLeader, [this] { leader_->on_commit_discarded(newest_commit()); }});
   }
   void publish(proto::Ending, std::optional<proto::Progress>) override {
     print("leader: publishes the output");

@@ -44,17 +44,18 @@ function(bsp_add_mutant name file)
 endfunction()
 
 bsp_add_mutant(without_fence coordinator/control/fence.cc
-  "Op::check(\"leader\", epoch_)" "Op::check(\"leader\", Op::kAnyVersion)"
+  "Op::check(\"leader\", epoch_.value())" "Op::check(\"leader\", Op::kAnyVersion)"
   "SerializeAsString(), pulse_version_)" "SerializeAsString())")
 bsp_add_mutant(without_read_back coordinator/control/fence.cc
   "landed == sequence_" "landed > sequence_")
 bsp_add_mutant(without_duplicate_check coordinator/protocol/leader/barrier.cc
-  "covered_.intersects(node)" "false")
-bsp_add_mutant(without_whole_pools coordinator/protocol/leader/barrier.cc "result.is_pooled()" "false")
+  "answered_.intersects(node)" "false")
+bsp_add_mutant(splitting_accumulated_results coordinator/protocol/leader/barrier.cc
+  "result.is_accumulated()" "false")
 bsp_add_mutant(without_outwaiting coordinator/control/publishing.cc
   "objects.outwait_permits()" "objects.erase(permit)")
 bsp_add_mutant(without_counting_batches coordinator/protocol/stateful/message_exchange.cc
-  "== consignment.batches_sent" "> 0 && consignment.batches_sent")
+  "== batches.sent" "> 0 && batches.sent")
 bsp_add_mutant(blaming_kills_on_trials runtime/sweep/trial_scheduler.cc
   "failure.crashed_in != name_of(alone)" "!failure.lost")
 bsp_add_mutant(blaming_memory_on_trials runtime/sweep/trial_error.cc "std::bad_alloc" "std::bad_cast")

@@ -152,7 +152,7 @@ void Cluster::start(Role role) {
                          /*listens=*/!world_.chance(0.03));
   if (world_.chance(0.3)) {
     const auto begin = static_cast<uint32_t>(world_.below(workload_.partitions));
-    process.worker->warm_up(job_spec_, {begin, std::min(begin + 3, workload_.partitions)});
+    process.worker->start_parsing(job_spec_, {begin, std::min(begin + 3, workload_.partitions)});
   }
   process.control->post([&process] { process.worker->start(); });
 }

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "coordinator/protocol/messages.h"
 #include "coordinator/protocol/partition_set.h"
 
 namespace bsp::sim {
@@ -80,10 +81,10 @@ class NetworkModel::SimLink final : public io::Link {
 
   void send(const proto::Message& message, const io::Payload& payload) override {
     if (!end_->open || end_->hung_up || end_->loop->is_halted()) return;
-    ++model_.traffic_[message.kind()];
-    if (end_->loop->world().traces() && message.kind() != proto::Message::HEARTBEAT) trace(message);
-    if (message.kind() == proto::Message::MAIL && message.mail().has_owed() &&
-        !message.round().mail_by_leader() && model_.world_.chance(model_.mail_loss))
+    ++model_.traffic_[message.kind_case()];
+    if (end_->loop->world().traces() && !message.has_heartbeat()) trace(message);
+    if (message.mail().has_receipt_to() && !message.round().mail_by_leader() &&
+        model_.world_.chance(model_.mail_loss))
       return model_.reset(end_);
     end_->transmit([sent = std::make_shared<proto::Message>(message), payload](End& peer) {
       const bool is_lent = peer.loop->world().chance(0.5);
@@ -96,14 +97,17 @@ class NetworkModel::SimLink final : public io::Link {
  private:
   void trace(const proto::Message& message) const {
     coord::PartitionSet partitions;
-    partitions.read_from(message.has_result() ? message.result().nodes() : message.partitions(),
-                         UINT32_MAX);
+    for (const auto* pairs :
+         {&message.lease().pairs(), &message.open().partitions(), &message.ask().partitions(),
+          &message.withdraw().pairs(), &message.result().nodes(), &message.failure().abandoned(),
+          &message.mail().finished(), &message.saved().partitions()})
+      partitions.add(coord::PartitionSet::from_pairs(*pairs, UINT32_MAX));
     const auto peer = end_->peer.lock();
     end_->loop->world().trace(
         fmt::format("  {} > {}: {} round {}.{}.{} [{}]", end_->loop->life()->name,
-                    peer ? peer->loop->life()->name : "?",
-                    proto::Message::Kind_Name(message.kind()), message.round().epoch(),
-                    message.round().step(), message.round().attempt(), partitions.to_string()));
+                    peer ? peer->loop->life()->name : "?", coord::message_name(message.kind_case()),
+                    message.round().epoch(), message.round().step(), message.round().attempt(),
+                    partitions.to_string()));
   }
 
   NetworkModel& model_;

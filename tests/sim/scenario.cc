@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "coordinator/protocol/commit_pacing.h"
+#include "coordinator/protocol/messages.h"
 #include "tests/sim/cluster.h"
 #include "tests/sim/promises.h"
 
@@ -289,7 +290,7 @@ Report run_scenario(uint64_t seed, bool traces) {
   }
   if (outcome && world.violation().empty()) judge(world, cluster, promises, workload, *outcome);
   for (const auto& [kind, count] : cluster.network().traffic())
-    cluster.sightings()[proto::Message::Kind_Name(kind)] = count;
+    cluster.sightings()[std::string(coord::message_name(kind))] = count;
   return {world.violation(), world.history(), cluster.sightings()};
 }
 

@@ -19,8 +19,7 @@ using Side = Authentication::Side;
 
 proto::Message numbered(uint32_t number) {
   proto::Message message;
-  message.set_kind(proto::Message::ASK);
-  message.add_partitions(number);
+  message.mutable_ask()->add_partitions(number);
   return message;
 }
 

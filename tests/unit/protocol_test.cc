@@ -7,9 +7,8 @@
 #include "bsp/random.h"
 #include "coordinator/protocol/combine_tree.h"
 #include "coordinator/protocol/leader/partition_failures.h"
+#include "coordinator/protocol/leader/placement.h"
 #include "coordinator/protocol/leader/straggler_detector.h"
-#include "coordinator/protocol/placement.h"
-#include "coordinator/protocol/transfer/slice_reducer.h"
 
 namespace bsp::coord {
 namespace {
@@ -89,6 +88,8 @@ TEST(CombineTree, KnowsWhatIsNoNode) {
   EXPECT_TRUE(is_tree_node({4, 7}, 7));
 }
 
+constexpr WorkerId kW1(1), kW2(2), kW3(3), kW4(4);
+
 class PlacementTest : public testing::Test {
  protected:
   void settle(std::initializer_list<WorkerId> workers) {
@@ -103,42 +104,42 @@ class PlacementTest : public testing::Test {
 };
 
 TEST_F(PlacementTest, FollowsThreadsAndClaims) {
-  placement_.add(1, 2, PartitionSet({4, 12}), {});
-  placement_.add(2, 1, PartitionSet({0, 4}), {});
+  placement_.add(kW1, 2, PartitionSet({4, 12}), {});
+  placement_.add(kW2, 1, PartitionSet({0, 4}), {});
   placement_.refresh();
-  EXPECT_EQ(share(1), "4-11");
-  EXPECT_EQ(share(2), "0-3");
+  EXPECT_EQ(share(kW1), "4-11");
+  EXPECT_EQ(share(kW2), "0-3");
 }
 
 TEST_F(PlacementTest, MovesAPartitionOnlyOnceItIsLoaded) {
-  placement_.add(1, 1, {}, {});
-  settle({1});
-  placement_.add(2, 1, {}, {});
+  placement_.add(kW1, 1, {}, {});
+  settle({kW1});
+  placement_.add(kW2, 1, {}, {});
   placement_.refresh();
-  EXPECT_EQ(share(1), "0-11");
-  EXPECT_EQ(lease(2), "6-11");
-  settle({2});
-  EXPECT_EQ(lease(1), "0-5");
-  EXPECT_EQ(share(2), "6-11");
+  EXPECT_EQ(share(kW1), "0-11");
+  EXPECT_EQ(lease(kW2), "6-11");
+  settle({kW2});
+  EXPECT_EQ(lease(kW1), "0-5");
+  EXPECT_EQ(share(kW2), "6-11");
 }
 
 TEST_F(PlacementTest, MovesOnlyWhatALostWorkerHad) {
-  for (const WorkerId id : {1, 2, 3}) placement_.add(id, 1, {}, {});
-  settle({1, 2, 3});
-  placement_.remove(2);
+  for (const WorkerId id : {kW1, kW2, kW3}) placement_.add(id, 1, {}, {});
+  settle({kW1, kW2, kW3});
+  placement_.remove(kW2);
   placement_.refresh();
-  EXPECT_EQ(share(1), "0-5");
-  EXPECT_EQ(share(3), "6-11");
+  EXPECT_EQ(share(kW1), "0-5");
+  EXPECT_EQ(share(kW3), "6-11");
 }
 
 TEST_F(PlacementTest, ReplicasTakeOverWithoutLoading) {
   placement_ = Placement(12, /*replicas=*/2);
-  for (const WorkerId id : {1, 2, 3, 4}) placement_.add(id, 1, {}, {});
-  settle({1, 2, 3, 4});
-  placement_.remove(2);
+  for (const WorkerId id : {kW1, kW2, kW3, kW4}) placement_.add(id, 1, {}, {});
+  settle({kW1, kW2, kW3, kW4});
+  placement_.remove(kW2);
   placement_.refresh();
   uint32_t shared = 0;
-  for (const WorkerId id : {1, 3, 4}) {
+  for (const WorkerId id : {kW1, kW3, kW4}) {
     EXPECT_TRUE(placement_.at(id).loaded.contains(placement_.at(id).share));
     shared += placement_.at(id).share.count();
   }
@@ -151,10 +152,10 @@ class StragglersTest : public testing::Test {
   Duration open_round() {
     now_ += 1s;
     stragglers_.open_round();
-    for (const WorkerId id : {1, 2})
+    for (const WorkerId id : {kW1, kW2})
       stragglers_.started(id, now_, /*waves=*/1, /*backup_cost=*/100ms);
-    stragglers_.finished(1, now_ + 10ms);
-    return stragglers_.late_at(2).value() - now_;
+    stragglers_.finished(kW1, now_ + 10ms);
+    return stragglers_.late_at(kW2).value() - now_;
   }
 
   StragglerDetector stragglers_;
@@ -163,51 +164,51 @@ class StragglersTest : public testing::Test {
 
 TEST_F(StragglersTest, BacksUpOnceLatenessHasCostAsMuchAsLoading) {
   EXPECT_EQ(open_round(), 145ms);
-  stragglers_.finished(2, now_ + 100ms);
+  stragglers_.finished(kW2, now_ + 100ms);
   EXPECT_EQ(open_round(), 65ms);
 }
 
-TEST_F(StragglersTest, GrowsPatientWithAWorkerThatBeatsItsBackups) {
+TEST_F(StragglersTest, WaitsLongerForAWorkerThatBeatsItsBackups) {
   open_round();
-  stragglers_.backed_up(2);
-  stragglers_.finished(2, now_ + 200ms);
+  stragglers_.backed_up(kW2);
+  stragglers_.finished(kW2, now_ + 200ms);
   EXPECT_EQ(open_round(), 290ms);
 }
 
 TEST_F(StragglersTest, BenchesAfterTwoDefeatsAndTriesAgainLater) {
   open_round();
-  EXPECT_FALSE(stragglers_.beaten(2, now_ + 200ms, /*step=*/1));
+  EXPECT_FALSE(stragglers_.beaten(kW2, now_ + 200ms, Step(1)));
   open_round();
-  EXPECT_TRUE(stragglers_.beaten(2, now_ + 200ms, /*step=*/2));
-  EXPECT_TRUE(stragglers_.take_rested(now_ + 1h, /*step=*/3).empty());
-  EXPECT_EQ(stragglers_.take_rested(now_ + 1h, /*step=*/100), std::vector<WorkerId>{2});
+  EXPECT_TRUE(stragglers_.beaten(kW2, now_ + 200ms, Step(2)));
+  EXPECT_TRUE(stragglers_.take_due_for_retry(now_ + 1h, Step(3)).empty());
+  EXPECT_EQ(stragglers_.take_due_for_retry(now_ + 1h, Step(100)), std::vector<WorkerId>{kW2});
 }
 
 TEST(PartitionFailures, ProgressClearsDeathsAndTheFirstCauseIsKept) {
-  PartitionFailures suspects;
+  PartitionFailures failures;
   const PartitionSet asked({0, 4});
-  EXPECT_FALSE(suspects.died(asked, false, {.cause = "first"}));
-  EXPECT_FALSE(suspects.need_care(asked));
+  EXPECT_FALSE(failures.died(asked, false, {.cause = "first"}));
+  EXPECT_FALSE(failures.first_suspect(asked));
   for (int death = 0; death < 20; ++death) {
-    EXPECT_FALSE(suspects.died(PartitionSet({2, 3}), true, {}));
-    suspects.progressed();
+    EXPECT_FALSE(failures.died(PartitionSet({2, 3}), true, {}));
+    failures.forgive_deaths();
   }
-  EXPECT_TRUE(suspects.need_care(asked));
-  EXPECT_FALSE(suspects.died(PartitionSet({2, 3}), true, {}));
-  EXPECT_FALSE(suspects.died(PartitionSet({2, 3}), true, {}));
-  EXPECT_EQ(suspects.died(PartitionSet({2, 3}), true, {}).value().cause, "first");
+  EXPECT_TRUE(failures.first_suspect(asked));
+  EXPECT_FALSE(failures.died(PartitionSet({2, 3}), true, {}));
+  EXPECT_FALSE(failures.died(PartitionSet({2, 3}), true, {}));
+  EXPECT_EQ(failures.died(PartitionSet({2, 3}), true, {}).value().cause, "first");
 }
 
 TEST(PartitionFailures, AKillDoesNotCountAsACrash) {
-  PartitionFailures suspects;
+  PartitionFailures failures;
   const PartitionSet asked({2, 3});
   for (int death = 0; death < 2; ++death) {
-    EXPECT_FALSE(suspects.died(asked, true, {.cause = "kill"}));
-    EXPECT_FALSE(suspects.died(asked, true, {.cause = "crash", .crashed_in = "trial"}));
+    EXPECT_FALSE(failures.died(asked, true, {.cause = "kill"}));
+    EXPECT_FALSE(failures.died(asked, true, {.cause = "crash", .crashed_in = "trial"}));
   }
-  PartitionFailures other = suspects;
+  PartitionFailures other = failures;
   EXPECT_EQ(other.died(asked, true, {}).value().crashed_in, "");
-  EXPECT_EQ(suspects.died(asked, true, {.crashed_in = "trial"}).value().cause, "crash");
+  EXPECT_EQ(failures.died(asked, true, {.crashed_in = "trial"}).value().cause, "crash");
 }
 
 }  // namespace

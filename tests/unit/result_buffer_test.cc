@@ -1,4 +1,4 @@
-#include "coordinator/protocol/transfer/result_buffer.h"
+#include "coordinator/protocol/worker/result_buffer.h"
 
 #include <gmock/gmock.h>
 
@@ -42,40 +42,41 @@ struct ResultBufferTest : testing::Test {
   ResultBufferTest() {
     proto::Round round;
     round.set_phase(proto::COMPUTE);
-    round.set_holds(true);
-    outbox.open(round);
+    round.set_keeps_arrays(true);
+    buffer.open(round);
   }
 
-  void pool(Range partitions, std::string letters) {
-    ResultBuffer::Pool pool{PartitionSet(partitions),
-                            std::make_unique<Letters::Text>(std::move(letters))};
-    outbox.give_back(pool);
+  void accumulate(Range partitions, std::string letters) {
+    ResultBuffer::Accumulator accumulator{PartitionSet(partitions),
+                                          std::make_unique<Letters::Text>(std::move(letters))};
+    buffer.put_accumulator(accumulator);
   }
 
   Letters job;
-  ResultBuffer outbox{job};
+  ResultBuffer buffer{job};
   proto::Result result;
 };
 
-TEST_F(ResultBufferTest, SendsAllPoolsAsOneAnswerUnderTheFirstNode) {
-  pool({8, 9}, "b");
-  pool({1, 4}, "a");
-  EXPECT_EQ(*outbox.take(result), "ab");
-  EXPECT_TRUE(result.is_pooled());
+TEST_F(ResultBufferTest, SendsAllAccumulatorsAsOneAnswerUnderTheFirstNode) {
+  accumulate({8, 9}, "b");
+  accumulate({1, 4}, "a");
+  EXPECT_EQ(*buffer.take(result), "ab");
+  EXPECT_TRUE(result.is_accumulated());
   EXPECT_THAT(result.nodes(), ElementsAre(1, 2, 2, 4, 8, 9));
   EXPECT_THAT(result.sizes(), ElementsAre(2, 0, 0));
 }
 
-// The leader drops a pool that overlaps another's, and asks for the rest of it again.
-TEST_F(ResultBufferTest, TellsApartKeptPoolsThatStartWithTheSameNode) {
-  pool({8, 9}, "b");
-  pool({0, 4}, "a");
-  outbox.take(result);
+// The leader drops an accumulated result that overlaps another's, and asks for the rest of it
+// again.
+TEST_F(ResultBufferTest, TellsApartKeptAccumulatorsThatStartWithTheSameNode) {
+  accumulate({8, 9}, "b");
+  accumulate({0, 4}, "a");
+  buffer.take(result);
   const uint32_t first = result.number();
-  pool({0, 4}, "a");
-  outbox.take(result);
-  EXPECT_EQ(*outbox.kept_arrays({0, 4}, first).at(0), "ab");
-  EXPECT_EQ(*outbox.kept_arrays({0, 4}, result.number()).at(0), "a");
+  accumulate({0, 4}, "a");
+  buffer.take(result);
+  EXPECT_EQ(*buffer.kept_arrays({0, 4}, first).at(0), "ab");
+  EXPECT_EQ(*buffer.kept_arrays({0, 4}, result.number()).at(0), "a");
 }
 
 }  // namespace

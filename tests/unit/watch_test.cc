@@ -29,10 +29,10 @@ class Watched : public testing::Test {
  protected:
   void time_partitions(const std::array<int64_t, 8>& microseconds) {
     for (uint32_t partition = 0; partition < microseconds.size(); ++partition) {
-      proto::Message message;
-      message.mutable_counters()->add_timed(partition);
-      message.mutable_counters()->add_timed_us(microseconds.at(partition));
-      timesheet.add(1 + partition / 4, message);
+      proto::Usage usage;
+      usage.mutable_counters()->add_timed(partition);
+      usage.mutable_counters()->add_timed_us(microseconds.at(partition));
+      worker_timings.add(coord::WorkerId(1 + partition / 4), usage);
     }
   }
 
@@ -51,7 +51,7 @@ class Watched : public testing::Test {
       worker.mutable_member()->set_pid(10 + id);
       worker.mutable_counters()->add_spent_us(static_cast<int64_t>(time * 1e6));
     }
-    timesheet.describe(status);
+    worker_timings.describe(status);
     view.add({event::Progress{coord::sample_of(status)}, time});
   }
 
@@ -63,7 +63,7 @@ class Watched : public testing::Test {
     return kinds;
   }
 
-  coord::WorkerTimings timesheet{8};
+  coord::WorkerTimings worker_timings{8};
   watch::JobView view;
 };
 
@@ -120,10 +120,10 @@ TEST_F(Watched, TheLaunchesInALogOfTheFirstReleaseAddUp) {
 
 TEST_F(Watched, AWorkerIsNotBlamedForTheOneBefore) {
   for (int step = 0; step < 10; ++step) time_partitions({900, 900, 900, 900, 900, 90000, 900, 900});
-  proto::Message message;
-  message.mutable_counters()->add_timed(5);
-  message.mutable_counters()->add_timed_us(900);
-  timesheet.add(1, message);
+  proto::Usage usage;
+  usage.mutable_counters()->add_timed(5);
+  usage.mutable_counters()->add_timed_us(900);
+  worker_timings.add(coord::WorkerId(1), usage);
   EXPECT_EQ(diagnosis(), "");
 }
 
@@ -309,9 +309,9 @@ TEST(BacklogSampler, TakesABoundedShareOfTheRoutineAndAllThatIsRare) {
 TEST(ActivityTimer, CountsTheForemostOfWhatThreadsDo) {
   coord::ActivityTimer activity_timer(0us);
   std::array<coord::ActivityTimer::Track, 2> tracks;
-  activity_timer.note(tracks[0], Counters::LOAD, 10us);
-  activity_timer.note(tracks[1], Counters::COMPUTE, 30us);
-  activity_timer.note(tracks[0], Counters::WAIT, 60us);
+  activity_timer.set(tracks[0], Counters::LOAD, 10us);
+  activity_timer.set(tracks[1], Counters::COMPUTE, 30us);
+  activity_timer.set(tracks[0], Counters::WAIT, 60us);
   tracks[1].partition = 7;
   Counters counters;
   activity_timer.read(100us, counters);
@@ -331,11 +331,11 @@ TEST(ActivityTimer, CountsWhatIsComputedAlone) {
     numbers.insert(numbers.end(), counters.running().begin(), counters.running().end());
     return numbers;
   };
-  activity_timer.begin_alone(track, 1010us);
+  activity_timer.begin_exclusive(track, 1010us);
   EXPECT_EQ(reading_at(1015us), (std::vector<int64_t>{10, 0, 0, 5, 7}));
-  activity_timer.end_alone(1031us);
-  activity_timer.note(track, Counters::LOAD, 1040us);
-  activity_timer.note(track, Counters::WAIT, 1070us);
+  activity_timer.end_exclusive(1031us);
+  activity_timer.set(track, Counters::LOAD, 1040us);
+  activity_timer.set(track, Counters::WAIT, 1070us);
   EXPECT_EQ(reading_at(1100us), (std::vector<int64_t>{49, 0, 30, 21}));
 }
 

@@ -1,254 +1,300 @@
 #include "coordinator/protocol/leader/leader.h"
 
 #include <algorithm>
+#include <functional>
+#include <utility>
 
-#include "coordinator/protocol/commit_pacing.h"
 #include "coordinator/protocol/events_from_proto.h"
-#include "coordinator/protocol/step_limit.h"
 
 namespace bsp::coord {
+namespace {
 
-Leader::Leader(const proto::Spec& spec, int32_t epoch, const proto::Member& self, MasterJob& job,
+using proto::Message;
+
+constexpr const char* kPeersUnreachable = "workers do not reach each other";
+
+proto::Round round_before_all(Epoch epoch) {
+  proto::Round round;
+  round.set_epoch(epoch.value());
+  return round;
+}
+
+}  // namespace
+
+Leader::Leader(const proto::Spec& spec, Epoch epoch, const proto::Member& self, MasterJob& job,
                LeaderActions& actions)
-    : spec_(spec),
-      self_(self),
-      job_(job),
-      actions_(actions),
-      barrier_(spec, job, actions, *progress_.mutable_statistics(), self.host()) {
-  round_.set_epoch(epoch);
-  progress_.set_epoch(epoch);
+    : self_(self),
+      context_{spec, job, actions, job.shape(), round_before_all(epoch)},
+      peers_(context_, self.host()),
+      routes_(context_, peers_, std::bind_front(&Leader::receive, this)) {
+  const LeaderParts parts{context_, peers_, routes_, assignment_, barrier_, progress_, commits_};
+  recovery_ =
+      context_.shape.is_stateful ? make_rollback_recovery(parts) : make_recompute_recovery(parts);
 }
 
-void Leader::go_on() {
-  if (over_) return;
-  if (barrier_.is_complete()) {
-    const PartitionSet left_out = barrier_.close();
-    if (round_.phase() == proto::SURVEY) conclude_survey();
-    if (round_.phase() == proto::COMPUTE) conclude_step(left_out);
-  }
-  if (checkpoints_) go_back_if_due();
-  if (on_granted_ && committed_step_ >= requested_step_) std::exchange(on_granted_, nullptr)();
-  if (!barrier_.is_open()) advance();
-  if (step_awaited_until_ && !over_) keep_stopping();
-}
-
-// These two work with the exception that is being handled.
-bool Leader::try_to_evade() {
+template <class Handle>
+void Leader::react(Handle handle) {
+  if (has_ended_) return;
   try {
-    throw;
-  } catch (Barrier::FatalError& doomed) {
-    if (round_.phase() != proto::COMPUTE || checkpoints_ || !doomed.failure.lost ||
-        !job_.skip_crashing_work(doomed.failure))
-      return false;
-  } catch (...) {
-    return false;
-  }
-  react([this] { barrier_.restart(); });
-  return true;
-}
-
-void Leader::give_up() {
-  Failure failure;
-  try {
-    throw;
-  } catch (const Barrier::FatalError& doomed) {
-    failure = doomed.failure;
-    // State is whole, and whoever resumes or debugs the job starts from it.
-    try {
-      offer_snapshot();
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the first cause is the one to tell.
-    }
+    handle();
+    if (!has_ended_) advance();
+  } catch (FatalError& error) {
+    on_fatal_error(std::move(error.failure));
   } catch (const Error& error) {
-    failure = Failure::of(error);
+    fail(Failure::of(error));
   }
-  end();
-  actions_.fail(failure);
+}
+
+void Leader::on_fatal_error(Failure failure) {
+  if (failure.lost && context_.round.phase() == proto::COMPUTE && !assignment_.is_pinned() &&
+      context_.job.skip_crashing_work(failure))
+    return react([this] { barrier_.redo({LostWork::Extent::kRound}); });
+  // State is whole, and whoever resumes or debugs the job starts from it.
+  try {
+    recovery_->commit_now();
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the first cause is the one to tell.
+  }
+  fail(failure);
 }
 
 void Leader::on_start(const Recovered& recovered) {
   react([&] {
-    term_started_ = opened_ = actions_.now();
-    job_started_ = term_started_ - recovered.job_age;
-    if (recovered.newest) {
-      const proto::Progress& newest = recovered.newest->progress;
-      stand_at(newest);
-      committed_step_ = offered_step_ = newest.step();
-      *progress_.mutable_statistics() = newest.statistics();
-      recovered_state_ = recovered.newest->body;
-    }
-    progress_.mutable_statistics()->set_failovers(recovered.failovers);
-    if (recovered.failovers > 0) hurried_commits_ = kCommitsAfterFailure;
-    if (job_.shape().is_stateful)
-      checkpoints_.emplace(job_.shape().partitions, term_started_).start_from(recovered.newest);
-    if (recovered.layout || !job_.shape().has_input) start_job(*recovered.layout);
+    progress_.begin_term(recovered);
+    start_from(recovered.newest.value_or(Snapshot()));
+    if (recovered.failovers > 0) commits_.on_failure();
+    if (recovered.layout || !context_.shape.has_input) start_job(recovered.layout);
   });
 }
 
-void Leader::stand_at(const proto::Progress& progress) {
-  progress_.set_step(progress.step());
-  progress_.set_stage(progress.stage());
-  *progress_.mutable_totals() = progress.totals();
-  progress_.clear_notes();
+void Leader::start_from(const Snapshot& newest_commit) {
+  commits_.start_from(newest_commit.step());
+  recovery_->start_from(newest_commit);
 }
 
-void Leader::start_job(std::string_view layout) {
-  const io::Payload state = std::exchange(recovered_state_, nullptr);
-  job_.start(layout, state ? std::optional(*state) : std::nullopt);
-  has_layout_ = true;
-  if (checkpoints_) layout_ = layout;
-  discard_if_files_are_gone(layout);
+void Leader::start_job(io::Payload layout) {
+  if (!progress_.start_job(std::move(layout))) commits_.discard(progress_.step());
 }
 
-void Leader::discard_if_files_are_gone(std::string_view layout) {
-  if (progress_.step() == 0 || job_.referenced_files_exist()) return;
-  layout_ = layout;
-  is_falling_back_ = true;
-  actions_.discard(progress_.step());
+void Leader::on_message(WorkerId from, const Message& message, const io::Payload& payload) {
+  react([&] { receive(from, message, payload); });
 }
 
-void Leader::on_commit_discarded(std::optional<Snapshot> newest) {
-  react([&] {
-    is_falling_back_ = false;
-    const Snapshot start = newest.value_or(Snapshot());
-    committed_step_ = offered_step_ = start.progress.step();
-    if (checkpoints_) checkpoints_->start_from(std::move(newest));
-    return_to(start, "a checkpoint is damaged or gone");
-    discard_if_files_are_gone(layout_);
-  });
+void Leader::receive(WorkerId from, const Message& message, const io::Payload& payload) {
+  if (!message.has_join() && !assignment_.workers().contains(from)) return;
+  if (message.has_usage()) {
+    timings_.add(from, message.usage());
+    progress_.add_worker_usage(message.usage());
+  }
+  if (message.has_join()) return add_worker(from, message.join());
+  recovery_->on_message(from, message, payload);
+  if (message.has_holdings()) {
+    if (assignment_.on_holdings(from, message.holdings())) barrier_.reassign();
+    return;
+  }
+  // Late answers are normal: backups overtake, and rounds close.
+  if (barrier_.is_open() && same_round(message.round(), context_.round))
+    receive_in_round(from, message, payload);
 }
 
-void Leader::return_to(const Snapshot& commit, const std::string& cause) {
-  actions_.emit(event::RolledBack{commit.progress.step(), progress_.step(), cause});
-  if (progress_.step() == commit.progress.step()) return;
-  stand_at(commit.progress);
-  job_.start(layout_, commit.body ? std::optional(*commit.body) : std::nullopt);
+void Leader::receive_in_round(WorkerId from, const Message& message, const io::Payload& payload) {
+  for (const auto& route : routes_) route->on_message(from, message, payload);
+  if (message.has_result()) return barrier_.on_result(from, message.result(), payload);
+  if (message.has_failure())
+    return recovery_->recover(barrier_.on_failure(from, message.failure()));
+  if (message.has_need_state()) {
+    Message reply;
+    compose(reply, context_.round, &Message::mutable_state);
+    return routes_.send(from, reply, context_.job.state());
+  }
+  const auto is_given_up = [&](const auto& route) {
+    return route->has_given_up(message.stalled());
+  };
+  if (message.has_stalled() && std::ranges::none_of(routes_, is_given_up)) {
+    context_.actions.emit(event::Stalled{assignment_.process(from), context_.round.step()});
+    peers_.suspend();
+    recovery_->recover({LostWork::Extent::kRound, kPeersUnreachable});
+  }
 }
 
-void Leader::on_message(WorkerId from, const proto::Message& message, const io::Payload& payload) {
-  react([&] {
-    if (message.kind() == proto::Message::SAVED) return on_saved(message);
-    barrier_.on_message(from, message, payload);
-  });
+void Leader::add_worker(WorkerId id, const proto::Join& join) {
+  peers_.add(id, join);
+  assignment_.add(id, join);
+  barrier_.on_joined(id);
+  if (barrier_.is_open() && context_.round.keeps_arrays() && !join.has_address())
+    return recovery_->recover({LostWork::Extent::kRound, kPeersUnreachable});
+  barrier_.reassign();
 }
 
 void Leader::on_lost(WorkerId worker, const WorkerLoss& loss) {
-  if (!checkpoints_) hurried_commits_ = kCommitsAfterFailure;
-  react([&] { barrier_.on_lost(worker, loss); });
+  react([&] {
+    recovery_->on_worker_lost(worker);
+    if (assignment_.workers().contains(worker)) remove_worker(worker, loss);
+  });
+}
+
+void Leader::remove_worker(WorkerId id, const WorkerLoss& loss) {
+  const bool was_leaving = assignment_.is_leaving(id);
+  const bool had_share = !assignment_.share(id).empty();
+  const Failure failure{.cause = was_leaving ? "left" : loss.cause,
+                        .role = "worker",
+                        .process = assignment_.process(id),
+                        .lost = true,
+                        .silent = loss.silent && !was_leaving,
+                        .crashed_in = loss.crashed_in};
+  if (!was_leaving) progress_.count_lost_worker();
+  context_.actions.emit(event::Dropped{
+      failure.process, context_.round.step(), barrier_.owed_by(id).to_string(), failure.cause,
+      assignment_.workers().at(id).lease.to_string(), failure.silent});
+  timings_.remove(id);
+  peers_.remove(id);
+  assignment_.remove(id, failure.cause);
+  // One that was told to leave may have been killed for being slow about it.
+  barrier_.on_lost(id, failure, /*is_blameless=*/was_leaving);
+  if (had_share) return recovery_->recover({LostWork::Extent::kPartitions, failure.first_cause()});
+  barrier_.reassign();
 }
 
 void Leader::on_wake() {
   react([&] {
     barrier_.on_wake();
-    offer_if_due();
+    recovery_->commit_if_due();
   });
 }
 
-// While no round is open.
+void Leader::on_commit_log_ready() {
+  commits_.set_log_ready();
+  react([&] { recovery_->commit_if_due(); });
+}
+
+void Leader::on_committed(Step step, Duration busy) {
+  // With no round open, the job has stood still for it. The layout's commit belongs to loading.
+  progress_.add_commit_time(step > Step() && !barrier_.is_open() ? progress_.restart_wait() : busy);
+  commits_.on_committed(step);
+  react([] {});
+}
+
+void Leader::on_commit_discarded(std::optional<Snapshot> newest) {
+  react([&] {
+    const Snapshot commit = std::move(newest).value_or(Snapshot());
+    start_from(commit);
+    progress_.roll_back_to(commit, "a checkpoint is damaged or gone");
+    if (!progress_.has_its_files()) commits_.discard(progress_.step());
+  });
+}
+
+void Leader::on_commit_requested(io::Callback on_granted) {
+  on_granted_ = std::move(on_granted);
+  requested_step_ = progress_.step();
+  react([&] {
+    if (!progress_.has_halted()) recovery_->commit_now();
+  });
+}
+
+void Leader::on_stop(io::Callback on_stopped) {
+  on_stopped_ = std::move(on_stopped);
+  if (!has_ended_ && !recovery_->can_stop()) return;
+  react([&] {
+    recovery_->commit_now();
+    end();
+  });
+  stop();
+}
+
 void Leader::advance() {
-  if (awaited_commit_ || is_falling_back_) return;
-  if (!has_layout_) return open(proto::SURVEY);
-  if (checkpoints_ && !attend_to_checkpoints()) return;
-  if (!has_halted()) {
-    open(proto::COMPUTE);
-    // Only now, so that the workers compute while the state is encoded.
-    return offer_if_due();
-  }
-  if (has_parts_to_write()) return open(proto::WRITE);
-  update_statistics();
-  end();
-  const bool is_committed = progress_.step() == committed_step_;
-  actions_.publish(job_.stage(progress_, round_.epoch()),
-                   is_committed ? std::nullopt : std::optional(progress_));
+  if (barrier_.is_complete()) close_round();
+  recovery_->after_event();
+  if (on_granted_ && commits_.committed() >= requested_step_) std::exchange(on_granted_, nullptr)();
+  if (!barrier_.is_open() && !commits_.holds_up_steps()) open_next_round();
+  if (on_stopped_ && !has_ended_ && recovery_->can_stop()) stop();
 }
 
-void Leader::open(proto::Phase phase) {
-  const uint64_t step = phase == proto::SURVEY ? 0 : progress_.step() + 1;
-  round_.set_attempt(step == round_.step() ? barrier_.attempt() + 1 : 0);
-  round_.set_step(step);
-  round_.set_phase(phase);
-  if (checkpoints_ && phase != proto::SURVEY && !barrier_.is_pinned()) {
-    round_.set_generation(round_.generation() + 1);
-    barrier_.pin(round_, checkpoints_->newest().progress);
+void Leader::close_round() {
+  const PartitionSet left_out = barrier_.close();
+  if (context_.round.phase() == proto::COMPUTE) {
+    const auto completed_at = barrier_.completed_at();
+    progress_.finish_step(completed_at ? *completed_at : context_.actions.now(),
+                          barrier_.all_voted_to_halt(), left_out);
+    recovery_->after_step();
+  } else if (context_.round.phase() == proto::SURVEY) {
+    auto agreed = context_.job.agree();
+    if (!agreed) return;
+    const io::Payload layout = io::Payload::of(std::move(*agreed));
+    start_job(layout);
+    progress_.finish_loading();
+    commits_.commit_layout(layout);
   }
+}
+
+void Leader::open_next_round() {
+  if (!progress_.has_started()) return open_round(proto::SURVEY);
+  const Recovery::Next next = recovery_->next();
+  if (next == Recovery::Next::kWait) return;
+  if (next == Recovery::Next::kSaveRound) return open_round(proto::SAVE);
+  if (progress_.has_halted())
+    return progress_.has_parts_to_write() ? open_round(proto::WRITE) : publish();
+  open_round(proto::COMPUTE);
+  // Only now, so that the workers compute while State is encoded.
+  recovery_->commit_if_due();
+}
+
+void Leader::open_round(proto::Phase phase) {
+  proto::Round& round = context_.round;
+  const Step step = phase == proto::SURVEY ? Step() : progress_.step() + 1;
+  round.set_attempt(step == context_.step() ? round.attempt() + 1 : 0);
+  round.set_step(step.value());
+  round.set_phase(phase);
+  recovery_->before_round();
   // A step that no commit has held up begins where the last one ended.
-  if (phase != proto::COMPUTE || checkpoints_ || progress_.step() == offered_step_)
-    opened_ = actions_.now();
-  barrier_.open(round_, phase == proto::COMPUTE && progress_.stage() == proto::Progress::RUNNING);
+  if (phase != proto::COMPUTE || progress_.step() == commits_.offered()) progress_.restart_wait();
+  barrier_.open(/*may_leave_out=*/phase == proto::COMPUTE &&
+                progress_.record().stage() == proto::Progress::RUNNING);
 }
 
-void Leader::conclude_survey() {
-  auto layout = job_.agree();
-  if (!layout) return;
-  start_job(*layout);
-  awaited_commit_ = 0;
-  progress_.mutable_statistics()->set_load_us((actions_.now() - job_started_).count());
-  actions_.commit({proto::Progress(), io::Payload::of(std::move(*layout))});
-}
-
-void Leader::conclude_step(const PartitionSet& left_out) {
-  note_.Clear();
-  const auto completed_at = barrier_.completed_at();
-  const Time answered = completed_at ? *completed_at : actions_.now();
-  auto stage = job_.update(note_, *progress_.mutable_totals());
-  if (checkpoints_ && stage == proto::Progress::RUNNING && !barrier_.is_active())
-    stage = proto::Progress::CONVERGED;
-  stage = within_step_limit(stage, round_.step(), spec_.parameters().step_limit(),
-                            spec_.parameters().app());
-  progress_.set_step(round_.step());
-  progress_.set_stage(stage);
-  proto::JobStatistics& statistics = *progress_.mutable_statistics();
-  const Time updated = actions_.now();
-  statistics.set_steps_us(statistics.steps_us() +
-                          (updated - std::exchange(opened_, updated)).count());
-  statistics.set_update_us(statistics.update_us() + (updated - answered).count());
-  statistics.set_partitions_left_out(statistics.partitions_left_out() + left_out.count());
-  left_out.write_to(note_.mutable_left_out());
-  if (note_.metrics_size() > 0 || has_news(note_)) keep_note();
-  if (checkpoints_) {
-    is_commit_requested_ |= job_.wants_commit();
-    return;
-  }
-  if (hurried_commits_ > 0 && offered_step_ == committed_step_ &&
-      state_bytes_ <= kMaxBytesInZooKeeper) {
-    --hurried_commits_;
-    ledger_ready_ = true;
-  }
-  const bool must_commit = spec_.settings().commit_each() || job_.wants_commit();
-  if (!has_halted() && !must_commit) return;
-  // A large last State that only finish() needs is not worth a file: the ending follows at once.
-  if (must_commit || job_.shape().writes_parts || job_.state().size() <= kMaxBytesInZooKeeper)
-    offer_snapshot();
-  if (offered_step_ != committed_step_) awaited_commit_ = offered_step_;
+void Leader::publish() {
+  progress_.add_master_usage();
+  end();
+  const bool is_committed = progress_.step() == commits_.committed();
+  context_.actions.publish(context_.job.stage(progress_.record(), Epoch(context_.round.epoch())),
+                           is_committed ? std::nullopt : std::optional(progress_.record()));
 }
 
 // Takes no more events, and leaves a last sample.
 void Leader::end() {
-  if (!std::exchange(over_, true)) actions_.emit(sample_of(status()));
+  if (!std::exchange(has_ended_, true)) context_.actions.emit(sample_of(status()));
+}
+
+void Leader::fail(const Failure& failure) {
+  end();
+  context_.actions.fail(failure);
+}
+
+void Leader::stop() {
+  end();
+  std::exchange(on_stopped_, nullptr)();
 }
 
 proto::JobStatus Leader::status() const {
   using proto::JobStatus;
   JobStatus status;
+  assignment_.describe(status);
   barrier_.describe(status);
+  timings_.describe(status);
+  for (JobStatus::Partition& slow : *status.mutable_slowest())
+    slow.set_description(context_.job.describe(slow.number()));
   *status.mutable_leader() = self_;
-  status.set_epoch(round_.epoch());
-  status.set_step(has_halted() ? progress_.step() : round_.step());
-  status.set_committed_step(committed_step_);
-  status.set_step_limit(spec_.parameters().step_limit());
-  *status.mutable_statistics() = progress_.statistics();
-  status.set_phase(round_.phase() == proto::SURVEY ? JobStatus::LOADING : JobStatus::STEPPING);
-  if (has_halted()) status.set_phase(over_ ? JobStatus::FINISHING : JobStatus::WRITING);
-  if (awaited_commit_ || (checkpoints_ && !barrier_.is_open())) status.set_wait(JobStatus::COMMIT);
+  status.set_epoch(context_.round.epoch());
+  status.set_step((progress_.has_halted() ? progress_.step() : context_.step()).value());
+  status.set_committed_step(commits_.committed().value());
+  status.set_step_limit(context_.spec.parameters().step_limit());
+  *status.mutable_statistics() = progress_.record().statistics();
+  status.set_phase(context_.round.phase() == proto::SURVEY ? JobStatus::LOADING
+                                                           : JobStatus::STEPPING);
+  if (progress_.has_halted())
+    status.set_phase(has_ended_ ? JobStatus::FINISHING : JobStatus::WRITING);
+  if (!barrier_.is_open()) status.set_wait(JobStatus::COMMIT);
   if (status.phase() == JobStatus::FINISHING) status.set_wait(JobStatus::MASTER);
-  status.set_waited_us((actions_.now() - opened_).count());
+  status.set_waited_us((context_.actions.now() - progress_.waiting_since()).count());
   return status;
-}
-
-void Leader::update_statistics() {
-  const proto::Usage usage = job_.take_usage();
-  proto::JobStatistics& statistics = *progress_.mutable_statistics();
-  statistics.set_master_rss_bytes(std::max(statistics.master_rss_bytes(), usage.rss_bytes()));
-  statistics.set_spilled_bytes(statistics.spilled_bytes() + usage.spilled_bytes());
 }
 
 }  // namespace bsp::coord

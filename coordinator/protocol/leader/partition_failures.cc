@@ -3,38 +3,42 @@
 namespace bsp::coord {
 namespace {
 
-constexpr uint32_t kMostThrows = 3;
-constexpr uint32_t kMostCarefulDeaths = 3;
+constexpr uint32_t kMaxThrows = 3;
+constexpr uint32_t kMaxIsolatedDeaths = 3;
 
 }  // namespace
 
 void PartitionFailures::clear() {
-  once_.clear();
-  twice_.clear();
+  seen_dying_.clear();
+  suspects_.clear();
   first_death_.reset();
   deaths_.clear();
   throws_.clear();
 }
 
-void PartitionFailures::progressed() { deaths_.clear(); }
+std::optional<uint32_t> PartitionFailures::first_suspect(const PartitionSet& among) const {
+  if (!has_suspects()) return std::nullopt;
+  const PartitionSet found = among & suspects_;
+  return found.empty() ? std::nullopt : std::optional(found.front());
+}
 
 std::optional<Failure> PartitionFailures::threw(uint32_t partition, const Failure& failure) {
   Attempts& attempts = throws_[partition];
   if (attempts.count++ == 0) attempts.first = failure;
-  if (attempts.count < kMostThrows) return std::nullopt;
+  if (attempts.count < kMaxThrows) return std::nullopt;
   return attempts.first;
 }
 
-std::optional<Failure> PartitionFailures::died(const PartitionSet& asked, bool carefully,
+std::optional<Failure> PartitionFailures::died(const PartitionSet& owed, bool was_isolated,
                                                const Failure& failure) {
-  if (asked.empty()) return std::nullopt;
+  if (owed.empty()) return std::nullopt;
   if (!first_death_) first_death_ = failure;
-  twice_.add(asked & once_);
-  once_.add(asked);
-  if (!carefully) return std::nullopt;
-  Attempts& attempts = deaths_[{asked.runs().front().begin, failure.crashed_in}];
+  suspects_.add(owed & seen_dying_);
+  seen_dying_.add(owed);
+  if (!was_isolated) return std::nullopt;
+  Attempts& attempts = deaths_[{owed.front(), failure.crashed_in}];
   if (attempts.count++ == 0) attempts.first = failure;
-  if (attempts.count < kMostCarefulDeaths) return std::nullopt;
+  if (attempts.count < kMaxIsolatedDeaths) return std::nullopt;
   return first_death_->crashed_in == failure.crashed_in ? *first_death_ : attempts.first;
 }
 

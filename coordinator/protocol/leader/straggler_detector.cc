@@ -6,11 +6,11 @@ namespace bsp::coord {
 namespace {
 
 constexpr Duration kSchedulingNoise = 25ms;
-constexpr uint32_t kStrikesToBench = 2;
+constexpr uint32_t kDefeatsToBench = 2;
 constexpr uint32_t kMaxTimeoutFactor = 1 << 12;
-constexpr uint32_t kMostDoublings = 12;
-constexpr Duration kFirstRest = 1s;
-constexpr uint64_t kFirstRestSteps = 64;
+constexpr uint32_t kMaxDoublings = 12;
+constexpr Duration kFirstBenchTime = 1s;
+constexpr uint64_t kFirstBenchSteps = 64;
 
 }  // namespace
 
@@ -43,24 +43,24 @@ void StragglerDetector::finished(WorkerId id, Time now) {
   ++finished_;
   if (record.backed_up) {
     record.timeout_factor = std::min(2 * record.timeout_factor, kMaxTimeoutFactor);
-    record.debt = {};
-  } else if (elapsed > allowance(record)) {
-    record.debt += elapsed - allowance(record);
+    record.lateness = {};
+  } else if (elapsed > expected_at_most(record)) {
+    record.lateness += elapsed - expected_at_most(record);
   } else {
-    record.debt /= 2;
-    record.strikes = 0;
+    record.lateness /= 2;
+    record.defeats = 0;
   }
 }
 
-bool StragglerDetector::beaten(WorkerId id, Time now, uint64_t step) {
+bool StragglerDetector::beaten(WorkerId id, Time now, Step step) {
   Record& record = records_.at(id);
   if (record.round != round_) return false;
   record.round = 0;
-  record.debt += std::max(Duration(), now - record.started - allowance(record));
+  record.lateness += std::max(Duration(), now - record.started - expected_at_most(record));
   record.timeout_factor = 1;
-  if (++record.strikes < kStrikesToBench) return false;
-  const uint32_t factor = 1U << std::min(record.benchings++, kMostDoublings);
-  resting_.push_back({id, now + kFirstRest * factor, step + kFirstRestSteps * factor});
+  if (++record.defeats < kDefeatsToBench) return false;
+  const uint32_t factor = 1U << std::min(record.benchings++, kMaxDoublings);
+  benched_.push_back({id, now + kFirstBenchTime * factor, step + kFirstBenchSteps * factor});
   return true;
 }
 
@@ -75,19 +75,19 @@ std::optional<Time> StragglerDetector::late_at(WorkerId id) const {
   if (found == records_.end() || !pace_is_known()) return std::nullopt;
   const Record& record = found->second;
   if (record.round != round_ || record.backed_up) return std::nullopt;
-  const Duration price = (kSchedulingNoise + record.backup_cost) * record.timeout_factor;
-  return record.started + allowance(record) * record.timeout_factor +
-         std::max(Duration(), price - record.debt);
+  const Duration threshold = (kSchedulingNoise + record.backup_cost) * record.timeout_factor;
+  return record.started + expected_at_most(record) * record.timeout_factor +
+         std::max(Duration(), threshold - record.lateness);
 }
 
-std::vector<WorkerId> StragglerDetector::take_rested(Time now, uint64_t step) {
-  std::vector<WorkerId> rested;
-  std::erase_if(resting_, [&](const Rest& rest) {
-    const bool over = now >= rest.until && step >= rest.until_step;
-    if (over && records_.contains(rest.id)) rested.push_back(rest.id);
+std::vector<WorkerId> StragglerDetector::take_due_for_retry(Time now, Step step) {
+  std::vector<WorkerId> due;
+  std::erase_if(benched_, [&](const Benched& benched) {
+    const bool over = now >= benched.until && step >= benched.until_step;
+    if (over && records_.contains(benched.id)) due.push_back(benched.id);
     return over;
   });
-  return rested;
+  return due;
 }
 
 }  // namespace bsp::coord

@@ -8,7 +8,7 @@ namespace bsp::coord {
 namespace {
 
 constexpr size_t kSlowestListed = 5;
-constexpr size_t kMostPartitionsListed = 256;
+constexpr size_t kMaxPartitionsListed = 256;
 constexpr uint32_t kTimingsKept = 256;
 
 // The lower one, so that of two partitions the slow one stands out.
@@ -36,12 +36,12 @@ double WorkerTimings::Timings::mean_us() const {
   return static_cast<double>(rest) / static_cast<double>(count - left_out);
 }
 
-void WorkerTimings::add(WorkerId from, const proto::Message& message) {
-  const proto::Counters& counters = message.counters();
+void WorkerTimings::add(WorkerId from, const proto::Usage& usage) {
+  const proto::Counters& counters = usage.counters();
   proto::JobStatus::Worker& worker = workers_[from];
   *worker.mutable_counters()->mutable_spent_us() = counters.spent_us();
-  worker.set_peak_rss_bytes(message.usage().rss_bytes());
-  worker.set_spilled_bytes(worker.spilled_bytes() + message.usage().spilled_bytes());
+  worker.set_peak_rss_bytes(usage.rss_bytes());
+  worker.set_spilled_bytes(worker.spilled_bytes() + usage.spilled_bytes());
   for (int i = 0; i < std::min(counters.timed_size(), counters.timed_us_size()); ++i) {
     Timings& timings = timings_[counters.timed(i) % timings_.size()];
     // The worker that had it before was the slow one.
@@ -62,7 +62,7 @@ void WorkerTimings::describe(proto::JobStatus& status) const {
   std::map<WorkerId, std::vector<double>> by_worker;
   for (uint32_t partition = 0; partition < timings_.size(); ++partition) {
     const Timings& timings = timings_[partition];
-    if (timings_.size() <= kMostPartitionsListed)
+    if (timings_.size() <= kMaxPartitionsListed)
       status.add_partition_us(static_cast<float>(timings.mean_us()));
     if (timings.count == 0) continue;
     timed.push_back(partition);
@@ -71,9 +71,9 @@ void WorkerTimings::describe(proto::JobStatus& status) const {
   }
   status.set_median_partition_us(median_of(all));
   for (proto::JobStatus::Worker& worker : *status.mutable_workers()) {
-    if (const auto found = workers_.find(worker.session()); found != workers_.end())
+    if (const auto found = workers_.find(WorkerId(worker.session())); found != workers_.end())
       worker.MergeFrom(found->second);
-    worker.set_median_partition_us(median_of(by_worker[worker.session()]));
+    worker.set_median_partition_us(median_of(by_worker[WorkerId(worker.session())]));
   }
 
   const auto end = timed.begin() + std::min<std::ptrdiff_t>(kSlowestListed, std::ssize(timed));
@@ -84,7 +84,7 @@ void WorkerTimings::describe(proto::JobStatus& status) const {
     slow.set_number(partition);
     slow.set_mean_us(timings_[partition].mean_us());
     slow.set_timings(timings_[partition].count);
-    slow.set_session(timings_[partition].worker);
+    slow.set_session(timings_[partition].worker.value());
   }
 }
 

@@ -2,202 +2,175 @@
 
 #include <algorithm>
 
-#include "coordinator/protocol/job.h"
-
 namespace bsp::coord {
 
 using proto::Message;
 
-MessageExchange::MessageExchange(StatefulJob& job, WorkerActions& actions, uint32_t partitions,
-                                 Duration stall_limit)
-    : job_(job),
-      actions_(actions),
-      partitions_(partitions),
-      stall_limit_(stall_limit),
+MessageExchange::MessageExchange(const WorkerContext& context, StatefulJob& job)
+    : context_(context),
+      job_(job),
       batch_bytes_(std::clamp<uint64_t>(job.memory() / 128, 1, uint64_t{1} << 20)) {}
 
-void MessageExchange::on_connected(int32_t epoch, WorkerId self) {
+void MessageExchange::on_connected(Epoch epoch, WorkerId self) {
   epoch_ = epoch;
   self_ = self;
   generation_ = 0;
   inboxes_.clear();
 }
 
-void MessageExchange::on_directory(const proto::Round& round, std::string_view bytes) {
-  proto::Directory& directory = waiting_directory_.emplace();
-  BSP_CHECK(directory.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())));
-  generation_ = round.generation();
-  delivered_step_ = directory.step();
-  inboxes_.erase(inboxes_.begin(), inboxes_.lower_bound({generation_, 0}));
+void MessageExchange::on_directory(uint32_t generation, const proto::Directory& directory) {
+  generation_ = generation;
+  delivered_ = Step(directory.step());
+  inboxes_.erase(inboxes_.begin(), inboxes_.lower_bound({generation_, Step()}));
   peers_.clear();
   ours_.clear();
-  places_.assign(partitions_, 0);
-  for (const proto::Delivery& worker : directory.workers()) {
-    PartitionSet theirs;
-    theirs.read_from(worker.partitions(), partitions_);
-    theirs.for_each([&](uint32_t partition) { places_[partition] = peers_.size(); });
-    peers_.push_back({worker.session(), worker.address()});
-    if (worker.session() != self_) continue;
+  peer_of_.assign(context_.shape.partitions, 0);
+  for (const proto::WorkerShare& worker : directory.workers()) {
+    const auto theirs = PartitionSet::from_pairs(worker.partitions(), context_.shape.partitions);
+    theirs.for_each([&](uint32_t partition) { peer_of_[partition] = peers_.size(); });
+    peers_.push_back({WorkerId(worker.session()), worker.address()});
+    if (peers_.back().id != self_) continue;
     ours_ = theirs;
     own_address_ = worker.address();
   }
 }
 
-void MessageExchange::restart_if_due() {
-  if (const auto directory = std::exchange(waiting_directory_, std::nullopt))
-    job_.restart(*directory, ours_);
-}
-
-void MessageExchange::open(const proto::Round& round) {
-  round_ = round;
-  is_open_ = true;
-  posted_.clear();
-  is_active_ = false;
-  unreceipted_ = 0;
+void MessageExchange::open() {
+  is_open_ = is_quiet_ = true;
+  finished_.clear();
+  unacknowledged_ = 0;
   for (Peer& peer : peers_) peer.batches = 0;
-  heard();
+  stall_timer_.restart();
 }
 
 bool MessageExchange::is_ready() const {
   if (!has_directory()) return false;
-  if (delivered_step_ + 1 == round_.step()) return true;
-  const auto inbox = inboxes_.find({generation_, round_.step() - 1});
-  return inbox != inboxes_.end() && inbox->second.senders.contains(Range{0, partitions_});
+  if (is_delivered()) return true;
+  const auto inbox = inboxes_.find({generation_, Step(context_.round.step() - 1)});
+  return inbox != inboxes_.end() && inbox->second.complete.contains(context_.shape.all());
 }
 
-void MessageExchange::hand_over() {
-  if (delivered_step_ + 1 == round_.step()) return;
-  Inbox inbox = std::move(inboxes_.extract({generation_, ++delivered_step_}).mapped());
+void MessageExchange::deliver() {
+  if (is_delivered()) return;
+  delivered_ = delivered_ + 1;
+  Inbox inbox = std::move(inboxes_.extract({generation_, delivered_}).mapped());
   if (inbox.error) throw Error(*inbox.error);
-  job_.deliver(std::move(inbox.letters));
+  job_.deliver(std::move(inbox.messages));
 }
 
-void MessageExchange::post(Range node) {
-  taken_.clear();
+void MessageExchange::send_outgoing(Range node) {
+  outgoing_.clear();
   for (uint32_t partition = node.begin; partition < node.end; ++partition)
-    is_active_ |= !job_.take_outgoing(partition, taken_);
-  is_active_ |= !taken_.empty();
-  Inbox& own_bag = inboxes_[{generation_, round_.step()}];
-  for (Letter& letter : taken_) {
-    Peer& peer = peers_[places_[letter.to]];
+    is_quiet_ &= job_.take_outgoing(partition, outgoing_);
+  is_quiet_ &= outgoing_.empty();
+  Inbox& own_inbox = inboxes_[{generation_, Step(context_.round.step())}];
+  for (PartitionMessage& message : outgoing_) {
+    Peer& peer = peers_[peer_of_[message.to]];
     if (peer.id == self_) {
-      own_bag.letters.push_back(std::move(letter));
-      continue;
+      own_inbox.messages.push_back(std::move(message));
+    } else if (message.bytes->size() > window()) {
+      send_in_pieces(peer, message);
+    } else {
+      peer.unsent_bytes += message.bytes->size();
+      peer.unsent.push_back(std::move(message));
+      if (peer.unsent_bytes >= batch_bytes_) send_batch(peer, /*is_last=*/false);
     }
-    if (letter.bytes->size() > window()) {
-      send_in_pieces(peer, letter);
-      continue;
-    }
-    peer.bytes += letter.bytes->size();
-    peer.letters.push_back(std::move(letter));
-    if (peer.bytes >= batch_bytes_) send_batch(peer, /*is_last=*/false);
   }
-  posted_.add(node);
-  if (posted_ != ours_) return;
-  own_bag.senders.add(ours_);
-  last_went_by_leader_ = round_.mail_by_leader();
+  finished_.add(node);
+  if (finished_ != ours_) return;
+  own_inbox.complete.add(ours_);
+  last_went_by_leader_ = context_.round.mail_by_leader();
   for (Peer& peer : peers_) {
     if (peer.id != self_) send_batch(peer, /*is_last=*/true);
   }
 }
 
-// Or a letter that is long on its way would look like mail that has stopped coming.
-void MessageExchange::send_in_pieces(Peer& peer, const Letter& letter) {
+// In one piece, a large message could take so long that the mail would seem to have stalled.
+void MessageExchange::send_in_pieces(Peer& peer, const PartitionMessage& message) {
   const auto owner =
-      std::make_shared<std::pair<io::SpillStore::Handle, std::string>>(letter.bytes, "");
-  const io::Payload whole(letter.bytes->read(owner->second), owner);
+      std::make_shared<std::pair<io::SpillStore::Handle, std::string>>(message.bytes, "");
+  const io::Payload whole(message.bytes->read(owner->second), owner);
   for (uint64_t offset = 0; offset < whole.size(); offset += window()) {
     const io::Payload piece = whole.part(offset, window());
     start_batch(peer, piece.size(), /*is_last=*/false);
-    list_in_batch(letter, piece.size());
-    dispatch(peer.address, piece);
+    list_in_batch(message, piece.size());
+    send(peer.address, batch_, piece);
   }
 }
 
 void MessageExchange::send_batch(Peer& peer, bool is_last) {
-  const uint64_t size = std::exchange(peer.bytes, 0);
+  const uint64_t size = std::exchange(peer.unsent_bytes, 0);
   start_batch(peer, size, is_last);
-  if (size == 0) return dispatch(peer.address, nullptr);
-  io::Buffer& bytes = batch_.start();
+  if (size == 0) return send(peer.address, batch_, nullptr);
+  io::Buffer& bytes = payloads_.start();
   bytes.reserve(size);
-  for (const Letter& letter : peer.letters) {
-    list_in_batch(letter, letter.bytes->size());
-    bytes.append(letter.bytes->read(read_buffer_));
+  for (const PartitionMessage& message : peer.unsent) {
+    list_in_batch(message, message.bytes->size());
+    bytes.append(message.bytes->read(read_buffer_));
   }
-  peer.letters.clear();
-  dispatch(peer.address, batch_.payload());
+  peer.unsent.clear();
+  send(peer.address, batch_, payloads_.payload());
 }
 
 void MessageExchange::start_batch(Peer& peer, uint64_t size, bool is_last) {
-  out_.Clear();
-  out_.set_kind(Message::MAIL);
-  *out_.mutable_round() = round_;
-  out_.mutable_piece()->set_index(peer.batches++);
-  proto::Mail& mail = *out_.mutable_mail();
-  mail.set_from(self_);
-  mail.set_to(peer.id);
-  if (is_last) {
-    ours_.write_to(out_.mutable_partitions());
-  } else {
-    if (!is_congested()) heard();
-    mail.set_owed(size);
-    unreceipted_ += size;
-    *out_.mutable_head() = own_address_;
-  }
+  proto::Mail& mail = compose(batch_, context_.round, &Message::mutable_mail);
+  mail.set_from(self_.value());
+  mail.set_to(peer.id.value());
+  mail.set_batch(peer.batches++);
+  if (is_last) return ours_.write_to(mail.mutable_finished());
+  if (!is_congested()) stall_timer_.restart();
+  unacknowledged_ += size;
+  *mail.mutable_receipt_to() = own_address_;
 }
 
-void MessageExchange::list_in_batch(const Letter& letter, uint64_t size) {
-  proto::Mail& mail = *out_.mutable_mail();
-  mail.add_senders(letter.from);
-  mail.add_receivers(letter.to);
+void MessageExchange::list_in_batch(const PartitionMessage& message, uint64_t size) {
+  proto::Mail& mail = *batch_.mutable_mail();
+  mail.add_senders(message.from);
+  mail.add_receivers(message.to);
   mail.add_sizes(size);
 }
 
-void MessageExchange::dispatch(const proto::Address& address, const io::Payload& payload) {
-  if (out_.round().mail_by_leader()) return actions_.send(out_, payload);
-  actions_.send_to_peer(address, out_, payload);
+void MessageExchange::send(const proto::Address& to, const Message& message,
+                           const io::Payload& payload) {
+  if (message.round().mail_by_leader()) return context_.actions.send(message, payload);
+  context_.actions.send_to_peer(to, message, payload);
 }
-
-// It waits in our links' queues, or in the leader's.
-bool MessageExchange::is_congested() const { return unreceipted_ > window(); }
 
 // Mail may overtake its generation's directory.
-bool MessageExchange::is_for_us(const Message& message) const {
-  return message.round().epoch() == epoch_ && message.mail().to() == self_ &&
-         message.round().generation() >= generation_;
+bool MessageExchange::is_for_us(const proto::Round& round, uint64_t to) const {
+  return Epoch(round.epoch()) == epoch_ && WorkerId(to) == self_ &&
+         round.generation() >= generation_;
 }
 
-void MessageExchange::on_mail(const Message& message, std::string_view bytes) {
-  if (!is_for_us(message)) return;
-  const proto::Mail& mail = message.mail();
-  Inbox& inbox = inboxes_[{message.round().generation(), message.round().step()}];
-  unpack(message, bytes, inbox);
+void MessageExchange::on_mail(const proto::Round& round, const proto::Mail& mail,
+                              std::string_view bytes) {
+  if (!is_for_us(round, mail.to())) return;
+  Inbox& inbox = inboxes_[{round.generation(), Step(round.step())}];
+  unpack(mail, bytes, inbox);
   // A link that broke and was made again may have lost a batch, or may bring it after the last.
-  Consignment& consignment = inbox.consignments[mail.from()];
-  if (!message.partitions().empty()) {
-    consignment.batches_sent = message.piece().index() + 1;
-    consignment.senders.read_from(message.partitions(), partitions_);
+  Batches& batches = inbox.batches[WorkerId(mail.from())];
+  if (!mail.finished().empty()) {
+    batches.sent = mail.batch() + 1;
+    batches.senders.read_from(mail.finished(), context_.shape.partitions);
   }
-  if (++consignment.batches == consignment.batches_sent) inbox.senders.add(consignment.senders);
-  heard();
-  if (!mail.has_owed()) return;
-  out_.Clear();
-  out_.set_kind(Message::RECEIPT);
-  *out_.mutable_round() = message.round();
-  out_.mutable_mail()->set_to(mail.from());
-  out_.mutable_mail()->set_owed(mail.owed());
-  dispatch(message.head(), nullptr);
+  if (++batches.received == batches.sent) inbox.complete.add(batches.senders);
+  stall_timer_.restart();
+  if (!mail.has_receipt_to()) return;
+  Message message;
+  proto::Receipt& receipt = compose(message, round, &Message::mutable_receipt);
+  receipt.set_to(mail.from());
+  receipt.set_bytes(bytes.size());
+  send(mail.receipt_to(), message, nullptr);
 }
 
-// A full disk is reported by the round that needs the letters, which may not be open yet.
-void MessageExchange::unpack(const Message& message, std::string_view bytes, Inbox& inbox) {
-  const proto::Mail& mail = message.mail();
+// A full disk is reported by the round that needs the messages, which may not be open yet.
+void MessageExchange::unpack(const proto::Mail& mail, std::string_view bytes, Inbox& inbox) {
   try {
     for (int i = 0; i < mail.sizes_size() && !inbox.error; ++i) {
       BSP_CHECK(mail.sizes(i) <= bytes.size());
-      inbox.letters.push_back({mail.senders(i), mail.receivers(i),
-                               job_.spill_store().keep(std::string(bytes.substr(0, mail.sizes(i)))),
-                               message.piece().index()});
+      inbox.messages.push_back(
+          {mail.senders(i), mail.receivers(i),
+           job_.spill_store().keep(std::string(bytes.substr(0, mail.sizes(i)))), mail.batch()});
       bytes.remove_prefix(mail.sizes(i));
     }
   } catch (const Error& error) {
@@ -205,29 +178,19 @@ void MessageExchange::unpack(const Message& message, std::string_view bytes, Inb
   }
 }
 
-void MessageExchange::on_receipt(const Message& message) {
-  if (!is_for_us(message) || !same_round(message.round(), round_)) return;
-  unreceipted_ -= message.mail().owed();
-  heard();
+void MessageExchange::on_receipt(const proto::Round& round, const proto::Receipt& receipt) {
+  if (!is_for_us(round, receipt.to()) || !same_round(round, context_.round)) return;
+  unacknowledged_ -= receipt.bytes();
+  stall_timer_.restart();
 }
 
-void MessageExchange::heard() {
-  last_heard_ = actions_.now();
-  actions_.wake_by(last_heard_ + stall_limit_);
-}
-
-// What goes by the leader needs no deadline: heartbeats watch over its links.
+// What goes by the leader needs no deadline, since heartbeats watch over its links.
 void MessageExchange::on_wake() {
   if (!is_open_ || !has_directory()) return;
-  const bool awaits_receipts = is_congested() && posted_ != ours_ && !round_.mail_by_leader();
-  const bool awaits_letters = !is_ready() && !last_went_by_leader_;
-  if (!awaits_receipts && !awaits_letters) return;
-  if (actions_.now() < last_heard_ + stall_limit_)
-    return actions_.wake_by(last_heard_ + stall_limit_);
-  out_.Clear();
-  out_.set_kind(Message::STALLED);
-  *out_.mutable_round() = round_;
-  actions_.send(out_, nullptr);
+  const bool awaits_receipts =
+      is_congested() && finished_ != ours_ && !context_.round.mail_by_leader();
+  const bool awaits_mail = !is_ready() && !last_went_by_leader_;
+  if (awaits_receipts || awaits_mail) stall_timer_.check();
 }
 
 }  // namespace bsp::coord

@@ -12,11 +12,11 @@
 namespace bsp::coord {
 
 // All that one partition has sent to another in one step, or a piece of that.
-struct Letter {
+struct PartitionMessage {
   uint32_t from = 0;
   uint32_t to = 0;
   io::SpillStore::Handle bytes;
-  uint32_t batch = 0;  // That it came in, which puts pieces in order.
+  uint32_t batch = 0;  // The batch that brought it, which puts pieces in order.
 };
 
 using ShardFiles = google::protobuf::RepeatedPtrField<proto::ShardFile>;
@@ -30,12 +30,12 @@ class StatefulJob {
   // These two while no answer() runs.
   // Holds exactly `ours`, as they stood in the directory's checkpoint.
   virtual void restart(const proto::Directory& directory, const PartitionSet& ours) = 0;
-  // All the letters for the coming step, unless they are in that checkpoint.
-  virtual void deliver(std::vector<Letter> letters) = 0;
+  // All the messages for the coming step, unless they are in that checkpoint.
+  virtual void deliver(std::vector<PartitionMessage> messages) = 0;
 
   // Once a partition has answered in a step: appends what it has sent, and says whether it has
   // voted to halt.
-  virtual bool take_outgoing(uint32_t partition, std::vector<Letter>& letters) = 0;
+  virtual bool take_outgoing(uint32_t partition, std::vector<PartitionMessage>& messages) = 0;
   // Once all have answered in a SAVE round: what makes their copies durable, in files whose names
   // start with `stem`. It blocks, and may run on any thread.
   virtual std::function<ShardFiles()> make_checkpoint_writer(const std::string& stem) = 0;

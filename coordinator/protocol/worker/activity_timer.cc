@@ -7,40 +7,41 @@ namespace bsp::coord {
 
 using proto::Counters;
 
-void ActivityTimer::note(Track& track, Activity activity, Time now) {
+void ActivityTimer::set(Track& track, Activity activity, Time now) {
   const std::lock_guard lock(mutex_);
-  if (!std::exchange(track.is_known, true)) tracks_.push_back(&track);
+  if (!std::exchange(track.is_listed, true)) tracks_.push_back(&track);
   // Threads may come here in another order than they read the clock in.
-  if (now > since_) spent_[foremost()] += now - std::exchange(since_, now);
-  --engaged_[std::exchange(track.activity, activity)];
-  ++engaged_[activity];
+  if (now > since_) spent_[dominant()] += now - std::exchange(since_, now);
+  --tracks_in_[std::exchange(track.activity, activity)];
+  ++tracks_in_[activity];
 }
 
 void ActivityTimer::read(Time now, Counters& counters) const {
   const std::lock_guard lock(mutex_);
-  const Activity present = foremost();
+  const Activity present = dominant();
   std::array<Duration, kActivities> spent = spent_;
   if (now > since_) spent[present] += now - since_;
-  const int64_t clock = alone_clock_.load(std::memory_order_acquire);
-  const bool is_alone = clock % 2 != 0;
+  const int64_t clock = exclusive_clock_.load(std::memory_order_acquire);
+  const bool is_exclusive = clock % 2 != 0;
   // `now` may have been read a moment before the track began, or ended.
-  const Duration alone =
-      std::clamp(is_alone ? Duration((clock - 1) / 2) + now : Duration(clock / 2), Duration(),
+  const Duration exclusive =
+      std::clamp(is_exclusive ? Duration((clock - 1) / 2) + now : Duration(clock / 2), Duration(),
                  spent[Counters::WAIT]);
-  spent[Counters::WAIT] -= alone;
-  spent[Counters::COMPUTE] += alone;
+  spent[Counters::WAIT] -= exclusive;
+  spent[Counters::COMPUTE] += exclusive;
   for (const Duration each : spent) counters.add_spent_us(each.count());
-  counters.set_activity(is_alone ? Counters::COMPUTE : present);
-  if (is_alone) counters.add_running(alone_.load()->partition.load(std::memory_order_relaxed));
+  counters.set_activity(is_exclusive ? Counters::COMPUTE : present);
+  if (is_exclusive)
+    counters.add_running(exclusive_.load()->partition.load(std::memory_order_relaxed));
   for (const Track* track : tracks_) {
     if (track->activity >= Counters::LOAD)
       counters.add_running(track->partition.load(std::memory_order_relaxed));
   }
 }
 
-ActivityTimer::Activity ActivityTimer::foremost() const {
+ActivityTimer::Activity ActivityTimer::dominant() const {
   int activity = kActivities - 1;
-  while (activity > Counters::WAIT && engaged_[activity] == 0) --activity;
+  while (activity > Counters::WAIT && tracks_in_[activity] == 0) --activity;
   return static_cast<Activity>(activity);
 }
 

@@ -16,42 +16,42 @@ class ActivityTimer {
  public:
   using Activity = proto::Counters::Activity;
 
-  // One line of work. Once noted, it must live as long as the activity timer.
+  // What one task, or the transfers, are doing. Once set, it must live as long as the timer.
   struct Track {
     Activity activity = proto::Counters::WAIT;
-    bool is_known = false;
+    bool is_listed = false;
     std::atomic<uint32_t> partition = 0;
   };
 
   explicit ActivityTimer(Time now) : since_(now) {}
 
-  void note(Track& track, Activity activity, Time now);
-  // The same for computing, without a lock. Nothing else may be under way or noted in between.
-  void begin_alone(const Track& track, Time now) {
-    alone_.store(&track, std::memory_order_relaxed);
-    add_alone(1 - 2 * now.count());
+  void set(Track& track, Activity activity, Time now);
+  // The same for computing, without a lock. Nothing else may be under way or set in between.
+  void begin_exclusive(const Track& track, Time now) {
+    exclusive_.store(&track, std::memory_order_relaxed);
+    add_exclusive(1 - 2 * now.count());
   }
-  void end_alone(Time now) { add_alone(2 * now.count() - 1); }
+  void end_exclusive(Time now) { add_exclusive(2 * now.count() - 1); }
   void read(Time now, proto::Counters& counters) const;
 
  private:
   static constexpr int kActivities = proto::Counters::Activity_ARRAYSIZE;
 
-  Activity foremost() const;
-  void add_alone(int64_t amount) {
-    alone_clock_.store(alone_clock_.load(std::memory_order_relaxed) + amount,
-                       std::memory_order_release);
+  Activity dominant() const;
+  void add_exclusive(int64_t amount) {
+    exclusive_clock_.store(exclusive_clock_.load(std::memory_order_relaxed) + amount,
+                           std::memory_order_release);
   }
 
   mutable std::mutex mutex_;
   std::vector<const Track*> tracks_;
-  std::array<int, kActivities> engaged_{};
+  std::array<int, kActivities> tracks_in_{};
   std::array<Duration, kActivities> spent_{};
   Time since_;
-  // Twice the time spent alone, which `spent_` takes for waiting. While a track is open it is odd,
-  // and lacks twice the time of day.
-  std::atomic<int64_t> alone_clock_ = 0;
-  std::atomic<const Track*> alone_ = nullptr;
+  // Twice the exclusive time, which `spent_` takes for waiting. While such a track is open it is
+  // odd, and lacks twice the present time.
+  std::atomic<int64_t> exclusive_clock_ = 0;
+  std::atomic<const Track*> exclusive_ = nullptr;
 };
 
 }  // namespace bsp::coord

@@ -7,9 +7,10 @@
 namespace bsp::deploy {
 namespace {
 
-void send(io::Link& link, proto::Message::Kind kind) {
+template <class Body>
+void send(io::Link& link, Body* (proto::Message::*kind)()) {
   proto::Message message;
-  message.set_kind(kind);
+  (message.*kind)();
   link.send(message);
 }
 
@@ -30,7 +31,7 @@ void MemberLinks::start(ReplicaId, Role, uint32_t, bool) {
 void MemberLinks::stop(ReplicaId id) {
   stops_masters_ = true;
   for (const Member& member : members_) {
-    if (member.id == id) send(*member.link, proto::Message::HEARTBEAT);
+    if (member.id == id) send(*member.link, &proto::Message::mutable_heartbeat);
   }
 }
 
@@ -38,7 +39,7 @@ void MemberLinks::accept(std::unique_ptr<io::Link> link) {
   const auto member = members_.insert(members_.end(), Member{std::move(link)});
   const auto on_message = [this, member](const proto::Message& message, const io::Payload& lines) {
     if (member->id != 0) return on_events(member, *lines);
-    if (message.kind() == proto::Message::HELLO) on_hello(*member, message.hello().member());
+    if (message.has_hello()) on_hello(*member, message.hello().member());
   };
   member->link->set_handlers({on_message, [this, member](io::Closure) { hang_up(member); }});
 }
@@ -46,7 +47,7 @@ void MemberLinks::accept(std::unique_ptr<io::Link> link) {
 void MemberLinks::on_hello(Member& member, const proto::Member& identity) {
   const Role role = identity.role() == proto::Member::MASTER ? Role::kMaster : Role::kWorker;
   member.id = supervisor_.adopt(role, identity.pid(), identity.host());
-  send(*member.link, proto::Message::WELCOME);
+  send(*member.link, &proto::Message::mutable_welcome);
   if (stops_masters_ && role == Role::kMaster) stop(member.id);
 }
 

@@ -45,7 +45,7 @@ void Channel::beat_every(Duration interval) {
 
 void Channel::send(const wire::PoolMessage& message) {
   proto::Message envelope;
-  envelope.set_kind(proto::Message::HEARTBEAT);
+  envelope.mutable_heartbeat();
   const io::Payload payload = io::Payload::of(message.SerializeAsString());
   link_->send(envelope, payload);
   if (link_->congested()) backlog_ += payload.size();

@@ -13,7 +13,7 @@ namespace bsp::deploy::pool {
 namespace wire = proto::pool;
 
 // The version of pool.proto. An agent serves only launchers with its own.
-inline constexpr uint32_t kProtocol = 1;
+inline constexpr uint32_t kProtocol = 2;
 
 // Of a job's plugin, which is sent to each agent.
 inline constexpr size_t kLargestLibrary = size_t{64} << 20;

@@ -6,7 +6,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "proto/wire.pb.h"
+#include "coordinator/protocol/messages.h"
 #include "runtime/process/span_log.h"
 #include "runtime/telemetry/event_lines.h"
 
@@ -36,7 +36,7 @@ Label label_of(Kind kind, uint32_t subject, uint64_t bytes) {
             fmt::format(R"(,"partition":{})", subject)};
   };
   const auto message = [&](const char* way) -> Label {
-    return {"message", fmt::format("{} {}", way, proto::Message::Kind_Name(subject)),
+    return {"message", fmt::format("{} {}", way, coord::message_name(subject)),
             fmt::format(R"(,"bytes":{})", bytes)};
   };
   switch (kind) {

@@ -4,12 +4,10 @@
 #include <map>
 #include <vector>
 
+#include "coordinator/protocol/ids.h"
 #include "coordinator/protocol/partition_set.h"
 
 namespace bsp::coord {
-
-// Names one connection of one worker, within an epoch. Later ones are greater.
-using WorkerId = uint64_t;
 
 // Decides which worker holds, and which computes, each partition.
 //
@@ -17,7 +15,7 @@ using WorkerId = uint64_t;
 // being loaded at its new owner while the old one still computes it, so a move stalls no step.
 class Placement {
  public:
-  enum class Duty {
+  enum class Mode {
     kWorking,
     kBenched,  // Too slow for now: it keeps its data, but owns nothing unless all are benched.
     kLeaving,
@@ -25,7 +23,7 @@ class Placement {
 
   struct Holder {
     uint32_t threads = 1;
-    Duty duty = Duty::kWorking;
+    Mode mode = Mode::kWorking;
     PartitionSet claimed;  // What it set out to load before it joined.
     PartitionSet loaded;
     PartitionSet spare;  // Kept, although it is somebody else's.
@@ -40,7 +38,7 @@ class Placement {
   void add(WorkerId id, uint32_t threads, PartitionSet claimed, PartitionSet loaded);
   void remove(WorkerId id);
   void set_loaded(WorkerId id, const PartitionSet& loaded);
-  void set_duty(WorkerId id, Duty duty);
+  void set_mode(WorkerId id, Mode mode);
   void keep_spare(WorkerId id, const PartitionSet& partitions);
   void drop_spares();
 

@@ -1,8 +1,8 @@
-#include "coordinator/protocol/transfer/result_buffer.h"
+#include "coordinator/protocol/worker/result_buffer.h"
 
 #include <algorithm>
 
-#include "coordinator/protocol/transfer/slicing.h"
+#include "coordinator/protocol/transfer/peers.h"
 #include "io/base/error.h"
 
 namespace bsp::coord {
@@ -15,7 +15,7 @@ void ResultBuffer::open(const proto::Round& round) {
   results_taken_ = 0;
   kept_.clear();
   combines_ = job_.shape().combines_in(round.phase());
-  keeps_ = round.holds();
+  keeps_arrays_ = round.keeps_arrays();
 }
 
 void ResultBuffer::add(Range node, AnswerPtr answer) {
@@ -25,38 +25,38 @@ void ResultBuffer::add(Range node, AnswerPtr answer) {
             [this](AnswerPtr& into, AnswerPtr next) { job_.combine(*into, std::move(next)); });
 }
 
-void ResultBuffer::lend(Pool& pool) {
-  if (waiting_pools_ == 0) return;
-  std::swap(pool, pools_[--waiting_pools_]);
-  held_.remove(pool.partitions);
+void ResultBuffer::take_accumulator(Accumulator& accumulator) {
+  if (waiting_ == 0) return;
+  std::swap(accumulator, accumulators_[--waiting_]);
+  held_.remove(accumulator.partitions);
 }
 
-void ResultBuffer::give_back(Pool& pool) {
-  held_.add(pool.partitions);
-  if (waiting_pools_ == pools_.size()) pools_.emplace_back();
-  std::swap(pool, pools_[waiting_pools_++]);
+void ResultBuffer::put_accumulator(Accumulator& accumulator) {
+  held_.add(accumulator.partitions);
+  if (waiting_ == accumulators_.size()) accumulators_.emplace_back();
+  std::swap(accumulator, accumulators_[waiting_++]);
 }
 
 io::Payload ResultBuffer::take(proto::Result& result) {
-  if (waiting_pools_ > 0) encode_pools();
+  if (waiting_ > 0) encode_accumulators();
   tree_.drain([this](Range node, AnswerPtr answer) { encode(node, std::move(answer)); });
   result = result_;
-  if (keeps_) result.set_number(results_taken_++);
+  if (keeps_arrays_) result.set_number(results_taken_++);
   discard();
   return bytes_.payload();
 }
 
 void ResultBuffer::discard() {
   tree_.drain([this](Range, AnswerPtr answer) { job_.recycle(std::move(answer)); });
-  while (waiting_pools_ > 0) job_.recycle(std::move(pools_[--waiting_pools_].answer));
+  while (waiting_ > 0) job_.recycle(std::move(accumulators_[--waiting_].answer));
   held_.clear();
   result_.Clear();
 }
 
-void ResultBuffer::encode_pools() {
-  AnswerPtr total = std::move(pools_[--waiting_pools_].answer);
-  while (waiting_pools_ > 0) job_.combine(*total, std::move(pools_[--waiting_pools_].answer));
-  result_.set_is_pooled(true);
+void ResultBuffer::encode_accumulators() {
+  AnswerPtr total = std::move(accumulators_[--waiting_].answer);
+  while (waiting_ > 0) job_.combine(*total, std::move(accumulators_[--waiting_].answer));
+  result_.set_is_accumulated(true);
   for (Range rest : held_.runs()) {
     while (rest.size() > 0) {
       const Range node = first_tree_node(rest, job_.shape().partitions);
@@ -76,17 +76,17 @@ void ResultBuffer::encode(Range node, AnswerPtr answer) {
   io::Buffer& bytes = result_.sizes().empty() ? bytes_.start() : bytes_.current();
   const size_t before = bytes.size();
   uint64_t array_bytes = 0;
-  if (keeps_) {
+  if (keeps_arrays_) {
     for (const std::string_view array : job_.arrays(*answer)) {
       result_.add_array_sizes(array.size());
       array_bytes += array.size();
     }
   }
-  const bool head_only = array_bytes >= kMinSlicedBytes;
-  if (head_only) result_.set_has_heads(true);
-  job_.encode(*answer, bytes, /*with_arrays=*/!head_only);
+  const bool omits_arrays = array_bytes >= kMinSlicedBytes;
+  if (omits_arrays) result_.set_omits_arrays(true);
+  job_.encode(*answer, bytes, /*with_arrays=*/!omits_arrays);
   list(node, bytes.size() - before);
-  if (!keeps_) return job_.recycle(std::move(answer));
+  if (!keeps_arrays_) return job_.recycle(std::move(answer));
   kept_.push_back({node, results_taken_, std::make_shared<AnswerPtr>(std::move(answer))});
 }
 

@@ -1,4 +1,4 @@
-#include "coordinator/protocol/placement.h"
+#include "coordinator/protocol/leader/placement.h"
 
 #include <algorithm>
 #include <numeric>
@@ -25,14 +25,14 @@ void Placement::set_loaded(WorkerId id, const PartitionSet& loaded) {
   stale_ = true;
 }
 
-void Placement::set_duty(WorkerId id, Duty duty) {
+void Placement::set_mode(WorkerId id, Mode mode) {
   Holder& holder = holders_.at(id);
-  if (holder.duty == Duty::kLeaving || holder.duty == duty) return;
+  if (holder.mode == Mode::kLeaving || holder.mode == mode) return;
   // Whoever stood in keeps the data for a while, in case the worker is still slow.
-  if (duty == Duty::kWorking) {
+  if (mode == Mode::kWorking) {
     for (auto& [other_id, other] : holders_) other.spare.add(other.loaded);
   }
-  holder.duty = duty;
+  holder.mode = mode;
   stale_ = unbalanced_ = true;
 }
 
@@ -58,9 +58,9 @@ bool Placement::refresh() {
 
 std::vector<Placement::Holder*> Placement::owners() {
   std::vector<Holder*> chosen;
-  for (const Duty duty : {Duty::kWorking, Duty::kBenched}) {
+  for (const Mode mode : {Mode::kWorking, Mode::kBenched}) {
     for (auto& [id, holder] : holders_) {
-      if (holder.duty == duty) chosen.push_back(&holder);
+      if (holder.mode == mode) chosen.push_back(&holder);
     }
     if (!chosen.empty()) break;
   }
@@ -132,7 +132,7 @@ void Placement::choose_shares(const std::vector<Holder*>& owners) {
 
 void Placement::choose_leases(const std::vector<Holder*>& owners) {
   for (auto& [id, holder] : holders_) {
-    holder.lease = holder.duty == Duty::kBenched ? holder.loaded : holder.spare;
+    holder.lease = holder.mode == Mode::kBenched ? holder.loaded : holder.spare;
     holder.lease.add(holder.share);
   }
   for (size_t i = 0; i < owners.size(); ++i) {

@@ -9,12 +9,12 @@
 
 namespace bsp::coord {
 
-// A worker's finished answers, until they leave as one RESULT. In a round that holds arrays, it
+// A worker's finished answers, until they leave as one RESULT. In a round that keeps arrays, it
 // keeps those answers until the next.
 class ResultBuffer {
  public:
   // In a round that accumulates: one answer for any set of partitions.
-  struct Pool {
+  struct Accumulator {
     PartitionSet partitions;
     AnswerPtr answer;
   };
@@ -23,9 +23,9 @@ class ResultBuffer {
 
   void open(const proto::Round& round);
   void add(Range node, AnswerPtr answer);
-  // Moves a pool that waits here, if any does, into `pool`, for a thread to add to.
-  void lend(Pool& pool);
-  void give_back(Pool& pool);
+  // Moves one that waits here, if any does, into `accumulator`, for a task to add to.
+  void take_accumulator(Accumulator& accumulator);
+  void put_accumulator(Accumulator& accumulator);
   // Describes the answers in `result`, and returns their bytes.
   io::Payload take(proto::Result& result);
   // Forgets what has not left.
@@ -44,15 +44,15 @@ class ResultBuffer {
   };
 
   void encode(Range node, AnswerPtr answer);
-  void encode_pools();
+  void encode_accumulators();
   void list(Range node, size_t bytes);
 
   WorkerJob& job_;
   bool combines_ = false;
-  bool keeps_ = false;
+  bool keeps_arrays_ = false;
   CombineTree<AnswerPtr> tree_;
-  std::vector<Pool> pools_;  // Those past `waiting_pools_` only keep their memory.
-  size_t waiting_pools_ = 0;
+  std::vector<Accumulator> accumulators_;  // Those past `waiting_` only keep their memory.
+  size_t waiting_ = 0;
   PartitionSet held_;
   proto::Result result_;
   io::PayloadMaker bytes_;
