@@ -12,8 +12,8 @@ constexpr size_t kSecondTriesPerWorker = 6;
 constexpr size_t kMostProbes = 256;
 constexpr uint32_t kMostAlarms = 7;
 constexpr Duration kFirstAlarm = 50ms;
-// A free slot is better than another job's, so more agents have their say first.
-constexpr uint32_t kAlarmsBeforeInsisting = 2;
+// A free slot is better than another job's, so more agents are asked first.
+constexpr uint32_t kAlarmsBeforePreempting = 2;
 
 }  // namespace
 
@@ -21,14 +21,14 @@ void Prober::set_agents(const std::map<Agent, uint32_t>& places) {
   std::erase_if(agents_, [](const auto& each) { return each.second.ours == 0; });
   for (auto& [agent, room] : agents_) room.places = 0;
   for (const auto& [agent, count] : places) agents_[agent].places = count;
-  settle();
+  schedule();
 }
 
 void Prober::set_lacking(uint32_t workers) {
   if (lacking_ == 0 && workers > 0) actions_.set_alarm(kFirstAlarm);
   if (workers > lacking_) second_tries_ += kSecondTriesPerWorker * (workers - lacking_);
   lacking_ = workers;
-  settle();
+  schedule();
 }
 
 bool Prober::on_asked(Id id) {
@@ -37,7 +37,7 @@ bool Prober::on_asked(Id id) {
   if (!reservation) return false;
   bound_[id] = reservation.mapped().agent;
   --lacking_;
-  settle();
+  schedule();
   return true;
 }
 
@@ -45,35 +45,35 @@ void Prober::on_queued(Id id) {
   const auto found = waiting_.find(id);
   if (found == waiting_.end()) return;
   found->second.is_queued = true;
-  const size_t hopes =
+  const size_t unanswered =
       std::ranges::count_if(waiting_, [](const auto& each) { return !each.second.is_queued; });
-  if (hopes >= lacking_) return;
-  const size_t tries = std::min(second_tries_, kProbesPerWorker * (lacking_ - hopes));
+  if (unanswered >= lacking_) return;
+  const size_t tries = std::min(second_tries_, kProbesPerWorker * (lacking_ - unanswered));
   second_tries_ -= tries;
   probe(waiting_.size() + tries);
 }
 
-void Prober::on_can_preempt(Id id, bool does) {
+void Prober::on_can_preempt(Id id, bool can) {
   const auto found = waiting_.find(id);
   if (found == waiting_.end()) return;
-  found->second.can_preempt = does;
+  found->second.can_preempt = can;
   found->second.wants_preemption = false;
-  settle();
+  schedule();
 }
 
 void Prober::on_gone(Id id) {
   if (const auto reservation = waiting_.extract(id)) --agents_.at(reservation.mapped().agent).ours;
   if (const auto worker = bound_.extract(id)) --agents_.at(worker.mapped()).ours;
-  settle();
+  schedule();
 }
 
 void Prober::on_alarm() {
   if (lacking_ == 0 || alarms_ == kMostAlarms) return;
   if (++alarms_ < kMostAlarms) actions_.set_alarm(kFirstAlarm * (1 << alarms_));
-  settle();
+  schedule();
 }
 
-void Prober::settle() {
+void Prober::schedule() {
   if (lacking_ == 0) {
     for (const auto& [id, reservation] : waiting_) {
       --agents_.at(reservation.agent).ours;
@@ -85,7 +85,7 @@ void Prober::settle() {
   }
   const size_t usual = kProbesPerWorker * lacking_;
   probe(std::max(usual, std::min(usual << alarms_, kMostProbes)));
-  if (alarms_ >= kAlarmsBeforeInsisting) request_preemption();
+  if (alarms_ >= kAlarmsBeforePreempting) request_preemption();
 }
 
 // At random among the agents that have least of this job, so that one's death costs it little.
@@ -116,13 +116,13 @@ void Prober::probe(size_t wanted) {
 
 // For no more slots than the job lacks.
 void Prober::request_preemption() {
-  auto insisting = std::ranges::count_if(
+  auto requested = std::ranges::count_if(
       waiting_, [](const auto& each) { return each.second.wants_preemption; });
   for (auto& [id, reservation] : waiting_) {
-    if (insisting >= lacking_) return;
+    if (requested >= lacking_) return;
     if (!reservation.can_preempt || reservation.wants_preemption) continue;
     reservation.wants_preemption = true;
-    ++insisting;
+    ++requested;
     actions_.request_preemption(reservation.agent, id);
   }
 }

@@ -12,7 +12,7 @@ namespace bsp::coord {
 // Leaves reservations at twice as many agents as the job lacks workers, binds a worker to each that
 // comes up, and cancels the rest. If too many of those agents are busy it tries others at
 // once. And since a slot may be held for hours, a job that goes on waiting asks ever more agents,
-// and then wants preemption where it can preempt others.
+// and then preempts less urgent jobs where it can.
 class Prober {
  public:
   using Agent = uint32_t;
@@ -42,7 +42,7 @@ class Prober {
   bool on_asked(Id id);
   // Its agent has no slot for it now.
   void on_queued(Id id);
-  void on_can_preempt(Id id, bool does);
+  void on_can_preempt(Id id, bool can);
   // Its worker has ended, or its agent has dropped it or is lost.
   void on_gone(Id id);
   void on_alarm();
@@ -60,7 +60,7 @@ class Prober {
     uint32_t ours = 0;  // Reservations and workers.
   };
 
-  void settle();
+  void schedule();
   void probe(size_t wanted);
   void request_preemption();
 

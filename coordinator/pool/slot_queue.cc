@@ -22,7 +22,7 @@ bool SlotQueue::enqueue(Id id, Request request) {
   users_[request.user].queued.insert(id);
   const Entry& entry = entries_[id] = {id, std::move(request)};
   queue_.insert(rank_of(entry));
-  settle();
+  schedule();
   return entry.state != State::kQueued;
 }
 
@@ -33,13 +33,13 @@ bool SlotQueue::launch(Id id) {
   User& user = users_.at(entry.request.user);
   --user.asked;
   user.last_turn = entry.turn = ++turns_;
-  settle();
+  schedule();
   return true;
 }
 
 void SlotQueue::request_preemption(Id id) {
   entries_.at(id).wants_preemption = able_to_preempt_.contains(id);
-  settle();
+  schedule();
 }
 
 void SlotQueue::remove(std::span<const Id> ids) {
@@ -50,20 +50,20 @@ void SlotQueue::remove(std::span<const Id> ids) {
     if (holders_.erase(id) > 0) free_ += entry.request.slots;
     entries_.erase(id);
   }
-  settle();
+  schedule();
 }
 
 SlotQueue::Rank SlotQueue::rank_of(const Entry& entry) const {
   return {policy_ == Policy::kPriority ? -int64_t{entry.request.priority} : 0, entry.id};
 }
 
-bool SlotQueue::is_passed(const Entry& entry, uint32_t room) {
+bool SlotQueue::is_overtaken(const Entry& entry, uint32_t room) {
   return entry.request.slots > std::max(room, 1U) && !entry.request.is_firm &&
          !entry.wants_preemption;
 }
 
 SlotQueue::Entry* SlotQueue::next() {
-  const auto counts = [this](Id id) { return !is_passed(entries_.at(id), free_); };
+  const auto counts = [this](Id id) { return !is_overtaken(entries_.at(id), free_); };
   if (policy_ != Policy::kRoundRobin) {
     const auto first = std::ranges::find_if(queue_, counts, &Rank::second);
     return first == queue_.end() ? nullptr : &entries_.at(first->second);
@@ -85,7 +85,7 @@ void SlotQueue::dequeue(const Entry& entry) {
   able_to_preempt_.erase(entry.id);
 }
 
-void SlotQueue::settle() {
+void SlotQueue::schedule() {
   while (free_ > 0) {
     Entry* const first = next();
     if (first == nullptr || first->request.slots > free_) break;
@@ -124,7 +124,7 @@ void SlotQueue::preempt() {
            (*spared)->request.priority < entry.request.priority) {
       room += (*spared++)->request.slots;
     }
-    if (is_passed(entry, room)) {
+    if (is_overtaken(entry, room)) {
       spared = first;
       room = room_before;
       continue;

@@ -34,7 +34,7 @@ class SlotQueue {
     virtual void ask(Id id) = 0;
     // Whether request preemption() would get it slots. Each change takes back an earlier request
     // preemption().
-    virtual void can_preempt(Id id, bool does) = 0;
+    virtual void can_preempt(Id id, bool can) = 0;
     // The slots are free once the victim is removed.
     virtual void evict(Id victim, Id successor) = 0;
 
@@ -74,10 +74,10 @@ class SlotQueue {
   using Rank = std::pair<int64_t, Id>;  // The least is first, unless users take turns.
 
   Rank rank_of(const Entry& entry) const;
-  static bool is_passed(const Entry& entry, uint32_t room);
+  static bool is_overtaken(const Entry& entry, uint32_t room);
   Entry* next();
   void dequeue(const Entry& entry);
-  void settle();
+  void schedule();
   void preempt();
 
   Actions& actions_;

@@ -9,6 +9,8 @@
 #include "deploy/watch/exporters/exporters.h"
 #include "deploy/watch/terminal/reporter.h"
 #include "io/uv/uv_loop.h"
+#include "deploy/backends/pool/backend.h"
+#include "deploy/process/shell.h"
 
 namespace bsp::deploy {
 namespace {
@@ -78,6 +80,12 @@ class JobInTerminal {
 }  // namespace
 
 Outcome run_job(const Backend& backend, const JobRequest& request, runtime::Plugin& plugin) {
+  // The launcher of a job on a pool uses storage too, perhaps with credentials from --env.
+  for (const auto& [option, text] : request.placement.settings) {
+    if (backend.name != kPool || option != "env") continue;
+    const auto [name, value] = parse_variable(text);
+    setenv(name.c_str(), value.c_str(), /*replace=*/1);
+  }
   return JobInTerminal(backend, request, plugin).wait();
 }
 

@@ -14,11 +14,12 @@
 #include <sys/syscall.h>
 #include "io/base/error.h"
 #include "io/base/installation.h"
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <algorithm>
 
 namespace bsp::deploy {
 namespace {
-
-constexpr int kCannotExecute = 127;
 
 std::vector<char*> pointers_to(const std::vector<std::string>& texts) {
   std::vector<char*> pointers;
@@ -37,7 +38,9 @@ std::vector<std::string> environment_of(const Command& command) {
   for (const std::string& name : command.withheld)
     std::erase_if(entries, [&](const std::string& each) { return each.starts_with(name + "="); });
   for (const std::string& entry : command.environment) {
-    if (std::getenv(entry.substr(0, entry.find('=')).c_str()) == nullptr) entries.push_back(entry);
+    const std::string prefix = entry.substr(0, entry.find('=') + 1);
+    const auto has_name = [&prefix](const std::string& each) { return each.starts_with(prefix); };
+    if (std::ranges::none_of(entries, has_name)) entries.push_back(entry);
   }
   return entries;
 }
@@ -70,10 +73,11 @@ pid_t spawn(const Command& command, int socket, int output, int own_log) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGCHLD}) std::signal(number, SIG_DFL);
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  if (command.umask) umask(*command.umask);
   dup2(input.fd(), STDIN_FILENO);
   dup2(log ? log.fd() : output, STDOUT_FILENO);
   dup2(STDOUT_FILENO, STDERR_FILENO);
-  if (command.output_is_heard) dup2(socket, STDOUT_FILENO);
+  if (command.output_to_socket) dup2(socket, STDOUT_FILENO);
   dup2(socket, Child::kSocket);
   fcntl(Child::kSocket, F_SETFD, 0);
   if (own_log >= 0) dup2(own_log, Child::kLog);
@@ -82,14 +86,14 @@ pid_t spawn(const Command& command, int socket, int output, int own_log) {
   if (getppid() == parent && (command.folder.empty() || chdir(command.folder.c_str()) == 0)) {
     execvpe(command.program.c_str(), argv.data(), envp.data());
   }
-  _exit(kCannotExecute);
+  _exit(Child::kCannotExecute);
 }
 
 }  // namespace
 
 Child::Child(io::UvLoop& loop, const Command& command, Handlers handlers)
     : handlers_(std::move(handlers)) {
-  const io::Descriptor socket = connect(loop, said_);
+  const io::Descriptor socket = connect(loop, received_);
   const io::Descriptor output = printed_.take ? connect(loop, printed_) : io::Descriptor();
   const io::Descriptor log = logged_.take ? connect(loop, logged_) : io::Descriptor();
   pid_ = spawn(command, socket.fd(), output ? output.fd() : STDERR_FILENO, log.fd());
@@ -133,7 +137,7 @@ void Child::signal(int number) {
   if (!reaped_) kill(pid_, number);
 }
 
-void Child::send_byte() { send(said_.ours.fd(), "\n", 1, MSG_NOSIGNAL); }
+void Child::send_byte() { send(received_.ours.fd(), "\n", 1, MSG_NOSIGNAL); }
 
 void Child::Channel::read() const {
   if (!ours) return;
@@ -155,7 +159,7 @@ void Child::reap() {
   pidfd_poll_.reset();
   logged_.read();
   printed_.read();
-  said_.read();
+  received_.read();
   const auto exited = std::move(handlers_.exited);
   exited(status);
 }
@@ -166,8 +170,16 @@ std::string describe_exit(int wait_status) {
     return name != nullptr ? fmt::format("was killed by SIG{}", name)
                            : fmt::format("was killed by signal {}", WTERMSIG(wait_status));
   }
-  if (WEXITSTATUS(wait_status) == kCannotExecute) return "could not be run";
+  if (WEXITSTATUS(wait_status) == Child::kCannotExecute) return "could not be run";
   return fmt::format("exited with status {}", WEXITSTATUS(wait_status));
+}
+
+io::Descriptor memory_file(std::string_view bytes) {
+  const int fd = memfd_create("bsp-run", MFD_CLOEXEC);
+  if (fd < 0) io::throw_errno("make", "a file in memory");
+  io::Descriptor file(fd, "/proc/self/fd/" + std::to_string(fd));
+  file.write(bytes);
+  return file;
 }
 
 }  // namespace bsp::deploy

@@ -16,12 +16,13 @@ namespace bsp::deploy {
 struct Command {
   std::string program;
   std::vector<std::string> arguments;    // From argv[0].
-  std::vector<std::string> environment;  // NAME=VALUE, where the launcher's own has no such name.
+  std::vector<std::string> environment;  // NAME=VALUE, unless it inherits that name.
   std::string folder;                    // Empty: the launcher's.
   std::string log;                       // For its output. Empty: the launcher's standard error.
   std::string input = "/dev/null";
-  bool output_is_heard = false;       // Its standard output goes to the socket, and not to the log.
+  bool output_to_socket = false;       // Its standard output goes to the socket, and not to the log.
   std::vector<std::string> withheld;  // The names of variables that it does not inherit.
+  std::optional<mode_t> umask;  // None: the launcher's.
 };
 
 // A process that ends with this object, on this machine or another.
@@ -40,10 +41,13 @@ class Child final : public Process {
   // The descriptor of the child's end of its socket to the launcher.
   static constexpr int kSocket = 3;
   static constexpr int kLog = 4;
+  // The exit status if there is no such program.
+  static constexpr int kCannotExecute = 127;
 
   struct Handlers {
-    std::function<void(std::string_view bytes)> said;
-    // After all that it has said. It may destroy the child.
+    // It gets what the child writes to kSocket.
+    std::function<void(std::string_view bytes)> received;
+    // After all that the child has written. It may destroy the child.
     std::function<void(int wait_status)> exited;
     // Optional. It gets what would go to the launcher's standard error.
     std::function<void(std::string_view bytes)> printed;
@@ -76,7 +80,7 @@ class Child final : public Process {
   void reap();
 
   Handlers handlers_;
-  Channel said_{*this, handlers_.said};
+  Channel received_{*this, handlers_.received};
   Channel printed_{*this, handlers_.printed};
   Channel logged_{*this, handlers_.logged};
   pid_t pid_ = 0;
@@ -88,5 +92,9 @@ class Child final : public Process {
 
 // "was killed by SIGSEGV", "exited with status 1".
 std::string describe_exit(int wait_status);
+
+// A file that needs no disk and leaves no trace, such as a child's input. Its path works in this
+// process, while it is open.
+io::Descriptor memory_file(std::string_view bytes);
 
 }  // namespace bsp::deploy

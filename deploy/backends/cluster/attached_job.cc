@@ -19,14 +19,13 @@ AttachedJob::AttachedJob(As role, LaunchContext& context, Scheduler& scheduler,
       context_(context),
       scheduler_(scheduler),
       record_(record),
-
-      steward_(scheduler, record, subscription(library)),
+      steward_(scheduler, record, client_options(library)),
       stops_(context, steward_.loop(), [this](Outcome why) {
         stop_request_ = std::move(why);
         steward_.wake();
       }) {}
 
-Outcome AttachedJob::see_through() {
+Outcome AttachedJob::run() {
   return role_ == As::kSubmitter ? as_submitter() : as_observer();
 }
 
@@ -35,8 +34,8 @@ Outcome AttachedJob::as_submitter() {
   if (steward_.outcome()) return conclude();
   if (const auto stop_request = std::exchange(stop_request_, std::nullopt))
     return withdraw(*stop_request);
-  if (!steward_.stuck()) return may_detach() ? detached(record_.job) : lost();
-  Outcome why = steward_.why_silent();
+  if (!steward_.timed_out_problem()) return may_detach() ? detached(record_.job) : without_outcome();
+  Outcome why = steward_.why_no_answer();
   why.message = fmt::format("the job has not started in {} s (--start-timeout): {}",
                             to_seconds(request_.placement.start_timeout), why.message);
   return withdraw(why);
@@ -54,8 +53,8 @@ Outcome AttachedJob::as_observer() {
   if (is_refused()) return check();
   if (stop_request_) return {stop_request_->status, stop_request_->message + "; the job goes on"};
   if (may_detach()) return detached(record_.job);
-  if (!steward_.stuck()) return lost();
-  Outcome outcome = steward_.why_silent();
+  if (!steward_.timed_out_problem()) return without_outcome();
+  Outcome outcome = steward_.why_no_answer();
   outcome.message +=
       fmt::format("; the job is left waiting, and `bsp-run cancel {}` ends it", record_.job);
   return outcome;
@@ -63,19 +62,19 @@ Outcome AttachedJob::as_observer() {
 
 // Ends a submission of this launcher's own, and leaves its job resumable.
 Outcome AttachedJob::withdraw(const Outcome& why) {
-  const bool was_stuck = steward_.stuck().has_value();
-  const bool has_no_state = record_.is_first && steward_.is_stuck_at_the_start();
+  const bool has_timed_out = steward_.timed_out_problem().has_value();
+  const bool has_no_state = record_.is_first && steward_.has_timed_out_before_planning();
   steward_.ignore_start_problems();
   if (steward_.is_admitted()) {
     steward_.send({StewardRequest::kStop, static_cast<uint32_t>(why.status), why.message});
     steward_.await([this] { return stop_request_.has_value(); }, kStopLimit);
   }
   const auto& outcome = steward_.outcome();
-  if (outcome && (!was_stuck || outcome->status == Status::kDone)) return conclude();
+  if (outcome && (!has_timed_out || outcome->status == Status::kDone)) return conclude();
   // Processes that have not started would otherwise wait for ever.
   scheduler_.remove(record_.job, record_.id);
   if (outcome ? !steward_.has_state() : has_no_state) forget_job(scheduler_, record_);
-  return was_stuck ? why : with_resume_advice(why);
+  return has_timed_out ? why : with_resume_advice(why);
 }
 
 Outcome AttachedJob::conclude() {
@@ -97,12 +96,12 @@ Outcome AttachedJob::conclude() {
   return !is_over && steward_.is_admitted() ? with_resume_advice(std::move(outcome)) : outcome;
 }
 
-Outcome AttachedJob::lost() {
-  Outcome outcome = steward_.why_silent();
+Outcome AttachedJob::without_outcome() {
+  Outcome outcome = steward_.why_no_answer();
   try {
     // Masters and workers would wait in vain to be admitted.
-    const auto deployed = steward_.is_admitted() ? std::nullopt : scheduler_.find(record_.job);
-    if (deployed && deployed->state == SubmissionStatus::State::kFailed)
+    const auto status = steward_.is_admitted() ? std::nullopt : scheduler_.find(record_.job);
+    if (status && status->state == SubmissionStatus::State::kFailed)
       scheduler_.remove(record_.job, record_.id);
   } catch (const Error& error) {
     context_.client.notice(error.what());
@@ -119,7 +118,7 @@ bool AttachedJob::is_done() const {
 // Until the job is admitted, its steward may yet ask for the plugin.
 bool AttachedJob::may_detach() const { return request_.placement.detach && steward_.is_admitted(); }
 
-StewardClient::Options AttachedJob::subscription(const std::string& library) {
+StewardClient::Options AttachedJob::client_options(const std::string& library) {
   const auto heard = [this](const coord::Event& event, std::string_view line) {
     const auto* admitted = event.as<event::Admitted>();
     if (admitted != nullptr && admitted->resumes && role_ == As::kSubmitter) {

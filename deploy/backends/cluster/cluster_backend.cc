@@ -26,11 +26,11 @@ class ClusterLaunch {
     context_.set_planned(job(), /*logs=*/"");
     draft_.record.settings = scheduler_.settings();
     for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
-      const auto deployed = scheduler_.find(job());
-      const bool is_running = deployed && deployed->state == SubmissionStatus::State::kRunning;
-      if (deployed && !is_running) clear_away(*deployed);
+      const auto status = scheduler_.find(job());
+      const bool is_running = status && status->state == SubmissionStatus::State::kRunning;
+      if (status && !is_running) clear_away(*status);
       const auto outcome =
-          is_running ? attach(SubmissionRecord::parse(deployed->record)) : submit();
+          is_running ? attach(SubmissionRecord::parse(status->record)) : submit();
       if (outcome) return *outcome;
     }
     return {Status::kUnavailable, fmt::format("other commands keep submitting job {}", job())};
@@ -95,8 +95,8 @@ class ClusterLaunch {
     if (may_leave_at_once()) return detached(job());
 
     AttachedJob attached_job = attend(AttachedJob::As::kSubmitter, record);
-    const Outcome outcome = attached_job.see_through();
-    return earlier_ && attached_job.has_found_it_done() ? finished_already(request_, earlier_)
+    const Outcome outcome = attached_job.run();
+    return earlier_ && attached_job.was_done_already() ? finished_already(request_, earlier_)
                                                         : outcome;
   }
 
@@ -110,8 +110,8 @@ class ClusterLaunch {
     context_.client.notice(fmt::format("attaching to job {}, which is running", job()));
 
     AttachedJob attached_job = attend(AttachedJob::As::kObserver, record);
-    Outcome outcome = attached_job.see_through();
-    if (!attached_job.has_come_too_late()) return outcome;
+    Outcome outcome = attached_job.run();
+    if (!attached_job.ended_before_input_check()) return outcome;
     earlier_ = std::move(outcome);
     std::ranges::replace(draft_.arguments, std::string("--fresh=true"),
                          std::string("--fresh=false"));

@@ -27,9 +27,9 @@ ClusterJobControl::ClusterJobControl(const ClusterBackend& backend, const Backen
                                      const std::string& job)
     : backend_(backend), scheduler_(backend.make_scheduler(settings)) {
   const auto remembered = SubmissionRecord::recall(job);
-  if (const auto deployed = scheduler_->find(job)) {
-    record_ = SubmissionRecord::parse(deployed->record);
-    state_ = deployed->state;
+  if (const auto status = scheduler_->find(job)) {
+    record_ = SubmissionRecord::parse(status->record);
+    state_ = status->state;
   } else if (remembered && remembered->backend == backend.name) {
     record_ = *remembered;
   } else {
@@ -46,7 +46,7 @@ JobInfo ClusterJobControl::status() {
 std::string ClusterJobControl::ask_state(watch::JobView& view) {
   if (!state_) return "removed";
   const auto heard = [&view](const coord::Event& event, std::string_view) { view.add(event); };
-  StewardClient steward(*scheduler_, record_, {.patience = kShortStartTimeout, .heard = heard});
+  StewardClient steward(*scheduler_, record_, {.start_timeout = kShortStartTimeout, .on_event = heard});
   const std::string request = is_running() ? steward.send({StewardRequest::kStatus}) : "";
   if (steward.await([&] { return steward.answer(request).has_value(); }, kStatusLimit) &&
       steward.answer(request)->status == Status::kDone) {
@@ -57,7 +57,7 @@ std::string ClusterJobControl::ask_state(watch::JobView& view) {
     view.last_event_at = now;
     return "running";
   }
-  const Outcome outcome = steward.outcome().value_or(steward.why_silent());
+  const Outcome outcome = steward.outcome().value_or(steward.why_no_answer());
   view.message = outcome.message;
   if (steward.outcome()) return runtime::outcome_name(outcome.status);
   if (is_running()) return "waiting";
@@ -70,10 +70,10 @@ std::string ClusterJobControl::ask(const StewardRequest& request, std::optional<
   const std::string name = steward.send(request);
   const auto is_answered = [&] { return steward.answer(name).has_value(); };
   // Workers that cannot start are no reason not to ask for others.
-  while (!steward.await(is_answered, limit) && steward.stuck() && steward.is_admitted())
+  while (!steward.await(is_answered, limit) && steward.timed_out_problem() && steward.is_admitted())
     steward.ignore_start_problems();
   if (!is_answered() && steward.outcome()) throw Error(Status::kFailed, "the job has ended");
-  const Outcome answer = steward.answer(name).value_or(steward.why_silent());
+  const Outcome answer = steward.answer(name).value_or(steward.why_no_answer());
   if (answer.status != Status::kDone) throw Error(answer.status, answer.message);
   return answer.message;
 }
@@ -97,17 +97,17 @@ std::optional<std::string> ClusterJobControl::cancel() {
   std::optional<Outcome> outcome;
   bool has_state = true;
   if (state_) {
-    StewardClient steward(*scheduler_, record_, {.patience = kShortStartTimeout});
+    StewardClient steward(*scheduler_, record_, {.start_timeout = kShortStartTimeout});
     if (is_running()) steward.send({StewardRequest::kCancel});
     steward.await(never, kAnswerLimit);
-    if (steward.stuck() && steward.is_admitted()) {
+    if (steward.timed_out_problem() && steward.is_admitted()) {
       steward.ignore_start_problems();
       steward.await(never, kAnswerLimit);
     }
     outcome = steward.outcome();
     // What has kept the job from starting would keep a steward from discarding it, too.
     const bool has_never_run =
-        record_.is_first && steward.is_stuck_at_the_start() && steward.has_seen_all();
+        record_.is_first && steward.has_timed_out_before_planning() && steward.has_seen_all();
     has_state = steward.has_state() && !has_never_run;
     // A launcher that is attached must have its chance to read the outcome.
     if (outcome) steward.await_end();
@@ -134,7 +134,7 @@ void ClusterJobControl::discard_state() {
                 fmt::format("job {} has just been submitted again", cancellation.job));
   StewardClient steward(*scheduler, cancellation, {});
   steward.await(never, 2 * kAnswerLimit);
-  const Outcome outcome = steward.outcome().value_or(steward.why_silent());
+  const Outcome outcome = steward.outcome().value_or(steward.why_no_answer());
   if (steward.outcome()) steward.await_end();
   if (outcome.status == Status::kCancelled) return forget_job(*scheduler, cancellation, outcome);
   scheduler->remove(cancellation.job, cancellation.id);
@@ -169,9 +169,9 @@ void forget_job(Scheduler& scheduler, const SubmissionRecord& record,
 
 void forget_old_successes(Scheduler& scheduler) {
   int left = kForgottenAtOnce;
-  for (const SubmissionStatus& deployed : scheduler.list()) {
-    if (deployed.state != SubmissionStatus::State::kSucceeded) continue;
-    const SubmissionRecord record = SubmissionRecord::parse(deployed.record);
+  for (const SubmissionStatus& status : scheduler.list()) {
+    if (status.state != SubmissionStatus::State::kSucceeded) continue;
+    const SubmissionRecord record = SubmissionRecord::parse(status.record);
     if (runtime::unix_seconds() - record.submitted_at < to_seconds(kRememberedFor)) continue;
     forget_job(scheduler, record);
     if (--left == 0) return;

@@ -6,6 +6,7 @@
 #include "io/net/secret.h"
 #include "io/storage/location.h"
 #include "io/storage/storage.h"
+#include <nlohmann/json.hpp>
 
 namespace bsp::deploy {
 namespace {
@@ -16,7 +17,7 @@ constexpr char kPosted[] = "/posted";
 constexpr char kJournal[] = "/journal";
 constexpr size_t kPagesKept = 120;
 // A store tells nobody of a new file.
-constexpr Duration kLookInterval = 500ms;
+constexpr Duration kScanInterval = 500ms;
 
 std::string write_draft(const std::string& mailbox, std::string_view bytes) {
   std::string path = mailbox + "/draft-" + io::to_hex(io::random_bytes(8));
@@ -25,6 +26,17 @@ std::string write_draft(const std::string& mailbox, std::string_view bytes) {
 }
 
 }  // namespace
+
+std::optional<StewardRequest> StewardRequest::parse(const std::string& bytes) {
+  const nlohmann::json json = nlohmann::json::parse(bytes, nullptr, /*allow_exceptions=*/false);
+  if (!json.is_object()) return std::nullopt;
+  return StewardRequest{json.value("verb", ""), json.value("number", 0U), json.value("text", "")};
+}
+
+std::string StewardRequest::to_text() const {
+  const nlohmann::json json{{"verb", verb}, {"number", number}, {"text", text}};
+  return json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
 
 void post_to_mailbox(const std::string& mailbox, const std::string& name, std::string_view bytes) {
   io::Storage& storage = io::any_storage();
@@ -35,20 +47,20 @@ void post_to_mailbox(const std::string& mailbox, const std::string& name, std::s
 MailboxReader::MailboxReader(io::UvLoop& loop, const std::string& mailbox, Take take)
     : folder_(mailbox + kPosted),
       take_(std::move(take)),
-      next_look_(loop.timer([this] { collect(); })) {
-  next_look_->start({});
+      next_scan_(loop.timer([this] { collect(); })) {
+  next_scan_->start({});
   if (io::is_url(mailbox)) return;
   io::local_storage().make_folders(folder_);
   uv_fs_event_init(loop.uv(), changes_.emplace(this).get());
   const auto on_change = [](uv_fs_event_t* handle, const char*, int, int) {
-    static_cast<MailboxReader*>(handle->data)->next_look_->start({});
+    static_cast<MailboxReader*>(handle->data)->next_scan_->start({});
   };
   // A crowded node may have no inotify instance left, and then the timer stands in.
   if (uv_fs_event_start(changes_->get(), on_change, folder_.c_str(), 0) != 0) changes_.reset();
 }
 
 void MailboxReader::collect() {
-  if (!changes_) next_look_->start(kLookInterval);
+  if (!changes_) next_scan_->start(kScanInterval);
   io::Storage& storage = io::any_storage();
   try {
     for (const io::FileInfo& file : storage.list(folder_)) {

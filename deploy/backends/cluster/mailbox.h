@@ -1,4 +1,4 @@
-// A steward's mailbox is a folder. Launchers post orders and the plugin into it. Where the folder
+// A steward's mailbox is a folder. Launchers post requests and the plugin into it. Where the folder
 // is a URL, which a launcher can read too, the steward also keeps its journal there.
 #pragma once
 
@@ -9,8 +9,28 @@
 #include <string_view>
 
 #include "io/uv/uv_loop.h"
+#include <cstdint>
 
 namespace bsp::deploy {
+
+// What a command asks of a steward, who answers in its journal. It may be carried out twice.
+struct StewardRequest {
+  static constexpr char kScale[] = "scale";  // To `number` workers.
+  static constexpr char kCancel[] = "cancel";
+  static constexpr char kStop[] = "stop";  // With the status `number` and the cause `text`.
+  static constexpr char kStatus[] = "status";
+  static constexpr char kCheckpoint[] = "checkpoint";  // Into the folder `text`.
+  static constexpr char kStore[] = "store";            // `text` is a StoreRelay's.
+  static constexpr char kCheckInput[] = "check-input";
+
+  // None for a file that has been cut short.
+  static std::optional<StewardRequest> parse(const std::string& bytes);
+  std::string to_text() const;
+
+  std::string verb;
+  uint32_t number = 0;
+  std::string text;
+};
 
 // The file appears whole or not at all. Makes the folders.
 void post_to_mailbox(const std::string& mailbox, const std::string& name, std::string_view bytes);
@@ -27,7 +47,7 @@ class MailboxReader {
 
   std::string folder_;
   Take take_;
-  std::unique_ptr<io::Timer> next_look_;
+  std::unique_ptr<io::Timer> next_scan_;
   std::optional<io::UvHandle<uv_fs_event_t>> changes_;
 };
 

@@ -12,12 +12,12 @@ namespace bsp::deploy {
 namespace {
 
 coord::Task<> await_admission(RunClient& client, const MemberOptions& options,
-                              SubmissionNode::Reading* reading) {
-  SubmissionNode submission_node(client, options.submission);
+                              SubmissionNode::Contents* contents) {
+  SubmissionNode node(client, options.submission);
   for (;;) {
     coord::Signal changed(client.tree().loop());
-    *reading = co_await submission_node.read(&changed);
-    if (reading->spec || reading->outcome) co_return;
+    *contents = co_await node.read(&changed);
+    if (contents->spec || contents->outcome) co_return;
     const bool in_time = co_await changed.wait_for(options.give_up);
     if (in_time) continue;
     throw Error(Status::kUnavailable,
@@ -26,12 +26,12 @@ coord::Task<> await_admission(RunClient& client, const MemberOptions& options,
   }
 }
 
-SubmissionNode::Reading read_admission(const MemberOptions& options) {
+SubmissionNode::Contents read_admission(const MemberOptions& options) {
   io::UvLoop loop;
   RunClient client(loop, options.process);
-  SubmissionNode::Reading reading;
-  client.run(await_admission(client, options, &reading), options.give_up);
-  return reading;
+  SubmissionNode::Contents contents;
+  client.run(await_admission(client, options, &contents), options.give_up);
+  return contents;
 }
 
 [[noreturn]] void leave(const MemberOptions& options, const std::string& cause, int status) {
@@ -48,13 +48,13 @@ void exit_on_termination() {
 void run_member(const MemberOptions& options) {
   exit_on_termination();
   try {
-    const SubmissionNode::Reading submission_node = read_admission(options);
-    if (const auto& outcome = submission_node.outcome) {
+    const SubmissionNode::Contents stored = read_admission(options);
+    if (const auto& outcome = stored.outcome) {
       leave(options, outcome->status == Status::kDone ? "the job is done" : outcome->message,
             runtime::final_exit_status(outcome->status));
     }
     runtime::ProcessOptions process = options.process;
-    process.run = submission_node.spec.value().run();
+    process.run = stored.spec.value().run();
     process.has_steward = true;
     process.fetch_plugin = open_shared_files;
     runtime::run_process(process);

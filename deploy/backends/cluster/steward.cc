@@ -35,7 +35,7 @@ class Steward {
     try {
       client_.run(serve(), options_.give_up);
     } catch (const Error& lost_zookeeper) {
-      conclude({lost_zookeeper.status(), lost_zookeeper.what()}, /*has_state=*/true);
+      exit_with({lost_zookeeper.status(), lost_zookeeper.what()}, /*has_state=*/true);
     }
     _exit(runtime::kExitToBeReplaced);
   }
@@ -47,18 +47,18 @@ class Steward {
           event::Waiting{fmt::format("ZooKeeper at {} does not answer", options_.process.zk)});
     });
     slow->start(kSlowConnection);
-    SubmissionNode::Reading submission_node = co_await submission_node_.read();
+    SubmissionNode::Contents stored = co_await submission_node_.read();
     slow.reset();
     try {
-      if (!submission_node.spec && !submission_node.outcome) {
+      if (!stored.spec && !stored.outcome) {
         co_await admit_or_refuse();
-        submission_node = co_await submission_node_.read();
+        stored = co_await submission_node_.read();
       }
-      if (!submission_node.outcome) {
-        co_await attend(submission_node.spec.value());
-        submission_node = co_await submission_node_.read();
+      if (!stored.outcome) {
+        co_await run_job(stored.spec.value());
+        stored = co_await submission_node_.read();
       }
-      co_await finish(submission_node.outcome.value(), submission_node.spec);
+      co_await finish(stored.outcome.value(), stored.spec);
     } catch (...) {
       // The job goes on, and so may the next steward.
       fmt::print(stderr, "bsp-run steward: {}\n", to_error(std::current_exception()).what());
@@ -103,21 +103,21 @@ class Steward {
       co_return;
     }
     journal_.write(event::Wanting{options_.posted_plugin});
-    const bool has_come = co_await plugin_came_.wait_for(options_.give_up);
+    const bool has_come = co_await plugin_arrived_.wait_for(options_.give_up);
     if (has_come) co_return;
     throw Error(Status::kUnavailable, fmt::format("no launcher has sent {} in {} s", options_.app,
                                                   to_seconds(options_.give_up)));
   }
 
-  Task<> attend(proto::Spec spec) {
+  Task<> run_job(proto::Spec spec) {
     client_.select_run(spec);
     if (!admission_) lock_output_again();
     journal_.write(event::Admitted{spec.run(),
                                    admission_ ? std::optional(admission_->resumes) : std::nullopt});
     steward_run_.emplace(loop_, client_, options_, own_address(), journal_);
-    for (const auto& [id, order] : std::exchange(early_orders_, {})) steward_run_->obey(id, order);
+    for (const auto& [id, request] : std::exchange(early_requests_, {})) steward_run_->on_request(id, request);
     const Outcome outcome =
-        co_await steward_run_->see_through(admission_ ? &admission_->job : nullptr);
+        co_await steward_run_->run(admission_ ? &admission_->job : nullptr);
     co_await submission_node_.close(outcome);
   }
 
@@ -137,14 +137,14 @@ class Steward {
   Task<> finish(Outcome outcome, std::optional<proto::Spec> spec) {
     // A late steward leaves alone a run that a later submission may have reopened.
     const bool is_over = outcome.is_final();
-    if (spec && (steward_run_ ? steward_run_->leaves_nothing() : is_over))
+    if (spec && (steward_run_ ? steward_run_->has_nothing_to_resume() : is_over))
       co_await remove_run_znodes(client_, spec->run());
-    co_await submission_node_.sweep();
+    co_await submission_node_.remove_old();
     const bool has_state = co_await client_.tree().exists(client_.job_name());
-    conclude(outcome, has_state);
+    exit_with(outcome, has_state);
   }
 
-  [[noreturn]] void conclude(const Outcome& outcome, bool has_state) {
+  [[noreturn]] void exit_with(const Outcome& outcome, bool has_state) {
     event::Finished finished =
         runtime::finished_event(outcome.status, outcome.message, outcome.failure);
     finished.has_state = has_state;
@@ -168,11 +168,11 @@ class Steward {
     if (name == options_.posted_plugin) {
       if (plugin_file_name(bytes) != name || !plugin_.empty()) return;
       plugin_ = std::move(bytes);
-      plugin_came_.notify();
-    } else if (const auto order = StewardRequest::parse(bytes); order && steward_run_) {
-      steward_run_->obey(name, *order);
-    } else if (order) {
-      early_orders_.emplace_back(name, *order);
+      plugin_arrived_.notify();
+    } else if (const auto request = StewardRequest::parse(bytes); request && steward_run_) {
+      steward_run_->on_request(name, *request);
+    } else if (request) {
+      early_requests_.emplace_back(name, *request);
     }
   }
 
@@ -188,8 +188,8 @@ class Steward {
   SubmissionNode submission_node_{client_, options_.submission};
   std::optional<MailboxReader> mailbox_reader_;
   std::string plugin_;
-  coord::Signal plugin_came_{loop_};
-  std::vector<std::pair<std::string, StewardRequest>> early_orders_;
+  coord::Signal plugin_arrived_{loop_};
+  std::vector<std::pair<std::string, StewardRequest>> early_requests_;
   std::optional<AdmittedRun> admission_;
   std::optional<FileLock> output_lock_;
   std::optional<StewardRun> steward_run_;

@@ -14,7 +14,7 @@ class Plugin;
 namespace bsp::deploy {
 
 struct StewardOptions : MemberOptions {
-  std::string mailbox;        // Empty: it takes no orders.
+  std::string mailbox;        // Empty: it takes no requests.
   bool cancels = false;       // It only discards what is left of the job.
   std::string app;            // A bundled app, or a plugin's path or URL.
   std::string posted_plugin;  // If not empty, the plugin comes to the mailbox under this name.
@@ -22,7 +22,7 @@ struct StewardOptions : MemberOptions {
   std::function<JobRequest(runtime::Plugin&)> parse;
 };
 
-// Admits the submission unless that has been done, and sees its job to the end.
+// Admits the submission unless that has been done, and supervises its job until it ends.
 [[noreturn]] void run_steward(const StewardOptions& options);
 
 }  // namespace bsp::deploy

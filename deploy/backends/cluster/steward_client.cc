@@ -49,7 +49,7 @@ StewardClient::StewardClient(Scheduler& scheduler, const SubmissionRecord& recor
 }
 
 bool StewardClient::await(const std::function<bool()>& condition, std::optional<Duration> limit) {
-  run_until([&] { return condition() || outcome_ || ended_ || stuck_; }, limit);
+  run_until([&] { return condition() || outcome_ || ended_ || timed_out_problem_; }, limit);
   return condition();
 }
 
@@ -68,20 +68,20 @@ void StewardClient::run_until(const std::function<bool()>& condition,
   while (!condition() && !is_overdue) loop_.run();
 }
 
-std::string StewardClient::send(const StewardRequest& order) {
+std::string StewardClient::send(const StewardRequest& request) {
   std::string name = "order-" + io::to_hex(io::random_bytes(6));
-  unanswered_[name] = order.to_text();
+  unanswered_[name] = request.to_text();
   next_post_->start({});
   return name;
 }
 
-std::optional<Outcome> StewardClient::answer(const std::string& order) const {
-  const auto found = answers_.find(order);
+std::optional<Outcome> StewardClient::answer(const std::string& request) const {
+  const auto found = answers_.find(request);
   return found == answers_.end() ? std::nullopt : std::optional(found->second);
 }
 
-Outcome StewardClient::why_silent() const {
-  if (stuck_) return {stuck_->status, stuck_->cause};
+Outcome StewardClient::why_no_answer() const {
+  if (timed_out_problem_) return {timed_out_problem_->status, timed_out_problem_->cause};
   if (ended_ && last_other_line_.empty()) return {Status::kUnavailable, *ended_};
   if (ended_)
     return {Status::kFailed, fmt::format("{}; its last words: {}", *ended_, last_other_line_)};
@@ -91,7 +91,7 @@ Outcome StewardClient::why_silent() const {
 
 void StewardClient::ignore_start_problems() {
   enforces_start_timeout_ = false;
-  stuck_.reset();
+  timed_out_problem_.reset();
   start_timer_.reset();
 }
 
@@ -117,7 +117,7 @@ void StewardClient::on_line(std::string_view line) {
     // A new steward may have a new mailbox.
     if (read == 1) next_post_->start({});
     on_event(*event);
-    if (options_.heard) options_.heard(*event, fmt::format("{}}}\n", line.substr(0, stamp)));
+    if (options_.on_event) options_.on_event(*event, fmt::format("{}}}\n", line.substr(0, stamp)));
   } catch (const nlohmann::json::exception&) {
     // An app may print what it likes.
     return;
@@ -127,7 +127,7 @@ void StewardClient::on_line(std::string_view line) {
 void StewardClient::on_event(const coord::Event& event) {
   const auto* waiting = event.as<event::Waiting>();
   const auto* wanting = event.as<event::Wanting>();
-  stewards_wait_ = waiting != nullptr ? waiting->cause : "";
+  steward_waits_for_ = waiting != nullptr ? waiting->cause : "";
   wanted_file_ = wanting != nullptr ? wanting->file : "";
   if (const auto* finished = event.as<event::Finished>()) {
     outcome_ = outcome_of(*finished);
@@ -154,7 +154,7 @@ void StewardClient::on_event(const coord::Event& event) {
 // Once a role has had a process, the job gets on without the rest, or gives up by itself.
 void StewardClient::review_start_problems() {
   std::vector<StartProblem> present = start_problems_;
-  if (!stewards_wait_.empty()) present.push_back({kSteward, Status::kUnavailable, stewards_wait_});
+  if (!steward_waits_for_.empty()) present.push_back({kSteward, Status::kUnavailable, steward_waits_for_});
   if (!wanted_file_.empty() && !posting_error_.empty())
     present.push_back(
         {kSteward, Status::kUnavailable, "cannot send the plugin: " + posting_error_});
@@ -168,22 +168,22 @@ void StewardClient::review_start_problems() {
       continue;
     }
     // What holds up the steward nearly always holds up the others too.
-    const bool is_news = roles.empty() && !hindered_.contains(problem.role);
-    if (is_news && options_.say) options_.say(problem.cause);
+    const bool is_news = roles.empty() && !reported_roles_.contains(problem.role);
+    if (is_news && options_.notice) options_.notice(problem.cause);
     roles.insert(problem.role);
     // Masters and workers can wait for as long as the steward needs to admit the job.
     const bool blocks =
         problem.role == kSteward ? !is_admitted_ : is_admitted_ && !started_.contains(problem.role);
     if (blocks && problem.affects_all && (!blocking_ || problem.may_have_run)) blocking_ = problem;
   }
-  hindered_ = std::move(roles);
+  reported_roles_ = std::move(roles);
   if (!blocking_ || !enforces_start_timeout_) return start_timer_.reset();
   if (start_timer_) return;
   start_timer_ = loop_.timer([this] {
-    stuck_ = blocking_;
+    timed_out_problem_ = blocking_;
     wake();
   });
-  start_timer_->start(options_.patience);
+  start_timer_->start(options_.start_timeout);
 }
 
 void StewardClient::post_all() {
@@ -193,8 +193,8 @@ void StewardClient::post_all() {
   try {
     if (owes_library) scheduler_.post(job_, id_, wanted_file_, options_.library);
     // Until the steward has been heard, there may be no mailbox.
-    for (const auto& [name, order] : unanswered_) {
-      if (!lines_read_.empty()) scheduler_.post(job_, id_, name, order);
+    for (const auto& [name, request] : unanswered_) {
+      if (!lines_read_.empty()) scheduler_.post(job_, id_, name, request);
     }
     posting_error_.clear();
   } catch (const Error& error) {

@@ -9,11 +9,11 @@
 #include "deploy/job/admission.h"
 #include "deploy/job/cleanup.h"
 #include "deploy/job/job_feed.h"
+#include "runtime/process/steward_link.h"
+#include "runtime/telemetry/event_lines.h"
 #include "deploy/job/run_commands.h"
 #include "deploy/job/saved_checkpoint.h"
 #include "runtime/plan/planning.h"
-#include "runtime/process/steward_link.h"
-#include "runtime/telemetry/event_lines.h"
 #include "runtime/watch/text.h"
 
 namespace bsp::deploy {
@@ -33,13 +33,13 @@ StewardRun::StewardRun(io::UvLoop& loop, RunClient& client, const StewardOptions
       client_(client),
       options_(options),
       journal_(journal),
-      member_links_(loop,
-                    {client.secret().link_key(client.spec().run()), address,
-                     options.process.first_port, options.process.last_port},
-                    {.log = std::bind_front(&StewardRun::log, this)},
-                    std::bind_front(&StewardRun::hear, this)) {}
+      member_links_(
+          loop,
+          {client.secret().link_key(client.spec().run()), address, options.process.first_port,
+           options.process.last_port},
+          {.log = std::bind_front(&StewardRun::log, this)}, std::bind_front(&StewardRun::on_event, this)) {}
 
-Task<Outcome> StewardRun::see_through(const event::Job* job) {
+Task<Outcome> StewardRun::run(const event::Job* job) {
   const bool ours = co_await is_ours();
   if (!ours) co_return Outcome{Status::kCancelled, "a later command has taken the job's place"};
   segment_.open_segment(io::any_storage(),
@@ -62,7 +62,7 @@ Task<Outcome> StewardRun::see_through(const event::Job* job) {
   // Their last events are still on the way, and they may be writing to the folders.
   co_await supervisor_.await_exits(Role::kMaster, kOrderlyExitLimit);
   co_await supervisor_.await_exits(Role::kWorker, kOrderlyExitLimit);
-  co_await tidy_up(outcome);
+  co_await clean_up(outcome);
   co_return outcome;
 }
 
@@ -127,15 +127,15 @@ Task<> StewardRun::close(Outcome outcome) {
   }
 }
 
-Task<> StewardRun::tidy_up(Outcome outcome) {
+Task<> StewardRun::clean_up(Outcome outcome) {
   const bool has_commits = co_await has_work(client_.znodes());
-  leaves_nothing_ = outcome.is_final() || !has_commits;
+  has_nothing_to_resume_ = outcome.is_final() || !has_commits;
   segment_.emit(runtime::finished_event(outcome.status, outcome.message, outcome.failure));
   try {
     segment_.flush();
     segment_.close_segment();
     remove_shared_files(client_.spec());
-    leave_files(client_.spec(), outcome.status, /*is_resumable=*/!leaves_nothing_,
+    leave_files(client_.spec(), outcome.status, /*is_resumable=*/!has_nothing_to_resume_,
                 options_.process.make_page);
   } catch (const Error& error) {
     // A full disk, say, must not hide why the job has ended.
@@ -143,14 +143,14 @@ Task<> StewardRun::tidy_up(Outcome outcome) {
   }
 }
 
-void StewardRun::obey(const std::string& id, const StewardRequest& order) {
-  if (!is_over_ && obeyed_.insert(id).second) spawn(answer(id, order));
+void StewardRun::on_request(const std::string& id, const StewardRequest& request) {
+  if (!is_over_ && requests_seen_.insert(id).second) spawn(answer(id, request));
 }
 
-Task<> StewardRun::answer(std::string id, StewardRequest order) {
+Task<> StewardRun::answer(std::string id, StewardRequest request) {
   Outcome outcome;
   try {
-    outcome.message = co_await carry_out(std::move(order));
+    outcome.message = co_await carry_out(std::move(request));
   } catch (...) {
     const Error error = to_error(std::current_exception());
     outcome = {error.status(), error.what()};
@@ -158,30 +158,30 @@ Task<> StewardRun::answer(std::string id, StewardRequest order) {
   journal_.write(event::Answer{id, outcome.status, outcome.message});
 }
 
-Task<std::string> StewardRun::carry_out(StewardRequest order) {
+Task<std::string> StewardRun::carry_out(StewardRequest request) {
   std::string answer;
-  if (order.verb == StewardRequest::kScale) {
-    co_await scale_run(client_, order.number);
-    supervisor_.expect_workers(order.number);
-    log(event::Command{"scale", "the user asked for " + watch::count_text(order.number, "worker")});
-  } else if (order.verb == StewardRequest::kCancel) {
+  if (request.verb == StewardRequest::kScale) {
+    co_await scale_run(client_, request.number);
+    supervisor_.expect_workers(request.number);
+    log(event::Command{"scale", "the user asked for " + watch::count_text(request.number, "worker")});
+  } else if (request.verb == StewardRequest::kCancel) {
     log(event::Command{"cancel", "the user cancelled the job"});
     co_await cancel_run(client_);
-  } else if (order.verb == StewardRequest::kStop) {
-    supervisor_.stop({static_cast<Status>(order.number), order.text});
+  } else if (request.verb == StewardRequest::kStop) {
+    supervisor_.stop({static_cast<Status>(request.number), request.text});
     co_await close_at_end();
-  } else if (order.verb == StewardRequest::kStatus) {
+  } else if (request.verb == StewardRequest::kStatus) {
     answer = newest_.job + newest_.commit + newest_.sample;
-  } else if (order.verb == StewardRequest::kCheckpoint) {
+  } else if (request.verb == StewardRequest::kCheckpoint) {
     uint64_t step = 0;
-    co_await save_checkpoint(client_, order.text, &step);
+    co_await save_checkpoint(client_, request.text, &step);
     answer = std::to_string(step);
-  } else if (order.verb == StewardRequest::kStore) {
-    answer = co_await StoreRelay::carry_out(client_, order.text);
-  } else if (order.verb == StewardRequest::kCheckInput) {
+  } else if (request.verb == StewardRequest::kStore) {
+    answer = co_await StoreRelay::carry_out(client_, request.text);
+  } else if (request.verb == StewardRequest::kCheckInput) {
     co_await check_input();
   } else {
-    refuse("the cluster's bsp-run is too old to {}", order.verb);
+    refuse("the cluster's bsp-run is too old to {}", request.verb);
   }
   co_return answer;
 }
@@ -202,7 +202,7 @@ Task<> StewardRun::check_input() {
   if (*differs) refuse_running(client_.spec().job(), **differs);
 }
 
-void StewardRun::hear(const coord::Event& event, std::string_view line) {
+void StewardRun::on_event(const coord::Event& event, std::string_view line) {
   if (const auto* started = event.as<event::Started>()) return log(*started);
   supervisor_.note_progress(event);
   if (const auto* commit = event.as<event::Committed>(); commit != nullptr && commit->bytes)

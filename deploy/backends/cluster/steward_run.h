@@ -6,9 +6,9 @@
 #include "deploy/backends/cluster/journal.h"
 #include "deploy/backends/cluster/member_links.h"
 #include "deploy/backends/cluster/steward.h"
-#include "deploy/backends/cluster/steward_request.h"
 #include "deploy/job/run_client.h"
 #include "runtime/process/event_log.h"
+#include "deploy/backends/cluster/mailbox.h"
 
 namespace bsp::deploy {
 
@@ -20,10 +20,10 @@ class StewardRun {
              const std::string& address, Journal& journal);
 
   // `job` is that event, if this steward has admitted the run.
-  coord::Task<Outcome> see_through(const event::Job* job);
-  void obey(const std::string& id, const StewardRequest& order);
-  // After see_through(): no later submission has any use for the run's znodes.
-  bool leaves_nothing() const { return leaves_nothing_; }
+  coord::Task<Outcome> run(const event::Job* job);
+  void on_request(const std::string& id, const StewardRequest& request);
+  // After run(): no later submission has any use for the run's znodes.
+  bool has_nothing_to_resume() const { return has_nothing_to_resume_; }
 
  private:
   void spawn(coord::Task<> task);
@@ -33,13 +33,13 @@ class StewardRun {
   coord::Task<> expect_a_leader();
   coord::Task<> close_at_end();
   coord::Task<> close(Outcome outcome);
-  coord::Task<> tidy_up(Outcome outcome);
+  coord::Task<> clean_up(Outcome outcome);
 
-  coord::Task<> answer(std::string id, StewardRequest order);
-  coord::Task<std::string> carry_out(StewardRequest order);
+  coord::Task<> answer(std::string id, StewardRequest request);
+  coord::Task<std::string> carry_out(StewardRequest request);
   coord::Task<> check_input();
 
-  void hear(const coord::Event& event, std::string_view line);
+  void on_event(const coord::Event& event, std::string_view line);
   void pass_on_progress(event::Progress progress, double time, size_t bytes);
   void log(const coord::Event& event);
 
@@ -50,7 +50,7 @@ class StewardRun {
   runtime::EventLog segment_{-1};
   MemberLinks member_links_;
   Supervisor& supervisor_ = member_links_.supervisor();
-  std::set<std::string> obeyed_;
+  std::set<std::string> requests_seen_;
   // For `status`, since a journal may have lost its start.
   struct {
     std::string job;
@@ -59,7 +59,7 @@ class StewardRun {
   } newest_;
   Time next_progress_at_{};
   bool is_over_ = false;
-  bool leaves_nothing_ = false;
+  bool has_nothing_to_resume_ = false;
   std::list<coord::Fiber> fibers_;
 };
 

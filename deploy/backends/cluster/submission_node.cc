@@ -12,7 +12,7 @@ using coord::Op;
 using coord::Task;
 
 constexpr char kVerdict[] = "-verdict";
-constexpr int kSweptAtOnce = 16;
+constexpr int kRemovedAtOnce = 16;
 
 }  // namespace
 
@@ -22,17 +22,17 @@ SubmissionNode::SubmissionNode(RunClient& client, const std::string& submission)
       name_(io::to_hex(
           client.secret().seal("ticket " + client.job_name() + " " + submission).substr(0, 16))) {}
 
-Task<SubmissionNode::Reading> SubmissionNode::read(coord::Signal* changed) {
+Task<SubmissionNode::Contents> SubmissionNode::read(coord::Signal* changed) {
   const coord::Reply spec = co_await tree_.get(folder_ + "/" + name_, changed);
   const coord::Reply stored_outcome = co_await tree_.get(folder_ + "/" + name_ + kVerdict, changed);
-  Reading reading;
+  Contents contents;
   if (spec.ok()) {
-    reading.spec = coord::parse<proto::Spec>(spec.data);
-    coord::check_format(reading.spec->format(), tree_.path(folder_ + "/" + name_));
+    contents.spec = coord::parse<proto::Spec>(spec.data);
+    coord::check_format(contents.spec->format(), tree_.path(folder_ + "/" + name_));
   }
   if (stored_outcome.ok())
-    reading.outcome = from_stored(coord::parse<proto::Outcome>(stored_outcome.data));
-  co_return reading;
+    contents.outcome = from_stored(coord::parse<proto::Outcome>(stored_outcome.data));
+  co_return contents;
 }
 
 Task<> SubmissionNode::admit(const proto::Spec& spec) {
@@ -55,9 +55,9 @@ Task<> SubmissionNode::create(std::vector<Op> nodes) {
   }
 }
 
-Task<> SubmissionNode::sweep() {
+Task<> SubmissionNode::remove_old() {
   const std::vector<std::string> names = co_await tree_.list(folder_);
-  int left = kSweptAtOnce;
+  int left = kRemovedAtOnce;
   for (const std::string& name : names) {
     const size_t at = name.find('@');
     if (at == std::string::npos) continue;

@@ -8,14 +8,14 @@
 namespace bsp::deploy {
 
 // What ZooKeeper remembers of one submission: the run that it was admitted to, and how it has
-// ended. A submission is admitted once, so a process that starts late can neither start the job
+// ended. docs/formats.md calls it a ticket. A submission is admitted once, so a process that starts late can neither start the job
 // over nor reopen it.
 //
 // A submission node lies outside the job's znodes, under a name that only the secret gives. So a
 // job that is over can remove all of those and lose its secret, and its name is free again.
 class SubmissionNode {
  public:
-  struct Reading {
+  struct Contents {
     std::optional<proto::Spec> spec;
     std::optional<Outcome> outcome;
   };
@@ -25,12 +25,12 @@ class SubmissionNode {
   // The name of a new run, which is the same for every steward of this submission.
   std::string new_run() const { return name_.substr(0, 16); }
 
-  coord::Task<Reading> read(coord::Signal* changed = nullptr);
+  coord::Task<Contents> read(coord::Signal* changed = nullptr);
   // In both, the first to write wins.
   coord::Task<> admit(const proto::Spec& spec);
   coord::Task<> close(Outcome outcome);
-  // Removes a few tickets, of any job, that were closed long ago.
-  coord::Task<> sweep();
+  // Removes a few such nodes, of any job, that were closed long ago.
+  coord::Task<> remove_old();
 
  private:
   coord::Task<> create(std::vector<coord::Op> nodes);

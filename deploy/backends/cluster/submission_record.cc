@@ -3,7 +3,6 @@
 #include <nlohmann/json.hpp>
 
 #include "coordinator/control/znodes.h"
-#include "deploy/backends/cluster/steward_request.h"
 #include "deploy/job/job_feed.h"
 #include "io/storage/storage.h"
 
@@ -13,21 +12,7 @@ namespace {
 using Json = nlohmann::json;
 using Pairs = std::vector<std::pair<std::string, std::string>>;
 
-std::string text_of(const Json& json) {
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
-
 }  // namespace
-
-std::optional<StewardRequest> StewardRequest::parse(const std::string& bytes) {
-  const Json json = Json::parse(bytes, nullptr, /*allow_exceptions=*/false);
-  if (!json.is_object()) return std::nullopt;
-  return StewardRequest{json.value("verb", ""), json.value("number", 0U), json.value("text", "")};
-}
-
-std::string StewardRequest::to_text() const {
-  return text_of({{"verb", verb}, {"number", number}, {"text", text}});
-}
 
 SubmissionRecord SubmissionRecord::parse(const std::string& text) {
   try {
@@ -46,7 +31,7 @@ SubmissionRecord SubmissionRecord::parse(const std::string& text) {
 }
 
 std::string SubmissionRecord::to_text() const {
-  return text_of({{"format", coord::kStoredFormat},
+  const Json json{{"format", coord::kStoredFormat},
                   {"on", backend},
                   {"settings", Pairs(settings.begin(), settings.end())},
                   {"job", job},
@@ -56,7 +41,8 @@ std::string SubmissionRecord::to_text() const {
                   {"zk", zk},
                   {"identity", identity},
                   {"submitted_at", submitted_at},
-                  {"is_first", is_first}});
+                  {"is_first", is_first}};
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
 std::optional<SubmissionRecord> SubmissionRecord::recall(const std::string& job) {

@@ -7,11 +7,10 @@
 #include <nlohmann/json.hpp>
 
 #include "deploy/backends/kubernetes/manifest.h"
-#include "deploy/backends/kubernetes/pod_options.h"
 #include "deploy/backends/kubernetes/watcher.h"
-#include "deploy/process/memory_file.h"
 #include "deploy/process/shell.h"
 #include "io/storage/storage.h"
+#include "deploy/process/child.h"
 
 namespace bsp::deploy {
 namespace {
@@ -36,11 +35,9 @@ Json list_of(const Json& items) {
   return {{"apiVersion", "v1"}, {"kind", "List"}, {"items", items}};
 }
 
-bool is_there_already(const ToolResult& result) {
-  return result.errors.find("already exists") != std::string::npos;
-}
+bool is_there_already(const ToolResult& result) { return mentions(result.errors, {"already exists"}); }
 
-SubmissionStatus deployed_of(const Json& steward) {
+SubmissionStatus status_of(const Json& steward) {
   return {steward.at("metadata").at("annotations").at(kRecordAnnotation), state_of_job(steward)};
 }
 
@@ -97,14 +94,14 @@ class Kubernetes final : public Scheduler {
       refuse("the Job {} was not made by bsp-run; choose another --job",
              job_name(job, "", kSteward));
     }
-    return deployed_of(steward);
+    return status_of(steward);
   }
 
   std::vector<SubmissionStatus> list() override {
     const std::string stewards = fmt::format("{}={},{}", kRoleLabel, kSteward, kSubmissionLabel);
     const Json jobs = Json::parse(kubectl_.run({"get", "jobs", "-l", stewards, "-o", "json"}));
     std::vector<SubmissionStatus> found;
-    for (const Json& steward : jobs.at("items")) found.push_back(deployed_of(steward));
+    for (const Json& steward : jobs.at("items")) found.push_back(status_of(steward));
     return found;
   }
 

@@ -32,11 +32,9 @@ std::string error_line(const ToolResult& result) {
 
 void throw_failure(const ToolResult& result) {
   const std::string error = error_line(result);
-  if (error == "kubectl could not be run")
+  if (result.is_missing)
     throw Error(Status::kUnavailable, "--on kubernetes needs kubectl on the PATH");
-  const auto says = [&](const char* phrase) { return error.find(phrase) != std::string::npos; };
-  const bool is_refusal = says("(NotFound)") || says("(Forbidden)") || says("(BadRequest)") ||
-                          says(" is invalid") || says("(Invalid)");
+  const bool is_refusal = mentions(error, {"(NotFound)", "(Forbidden)", "(BadRequest)", " is invalid", "(Invalid)"});
   throw Error(is_refusal ? Status::kBadInput : Status::kUnavailable, "kubectl: " + error);
 }
 

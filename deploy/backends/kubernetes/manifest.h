@@ -1,9 +1,11 @@
+// The objects that Kubernetes is given for a submission, and the options that shape them.
 #pragma once
 
 #include <nlohmann/json_fwd.hpp>
 #include <string>
 
 #include "deploy/backends/cluster/scheduler.h"
+#include <vector>
 
 namespace bsp::deploy {
 
@@ -27,5 +29,14 @@ nlohmann::json job_manifest(const Submission& submission, const Group& group,
                             const BackendSettings& settings);
 // What makes a Job of masters or workers run that many.
 nlohmann::json size_of_job(uint32_t count);
+
+std::vector<Backend::Option> kubernetes_options();
+
+// The last value of that option, or else empty.
+std::string value_of(const BackendSettings& settings, const std::string& name);
+
+// Adds what the user has asked for to a pod's spec and its container. Throws Error for a bad value.
+void apply_pod_options(const BackendSettings& settings, nlohmann::json& pod,
+                       nlohmann::json& container);
 
 }  // namespace bsp::deploy

@@ -45,11 +45,11 @@ std::optional<StartProblem> problem_of_dead_pod(const Json& pod) {
     const int status = end.value("exitCode", 0);
     if (role != kSteward && status == runtime::kExitToBeReplaced) {
       // It is the end of the log.
-      std::string said = end.value("message", "");
-      said.erase(said.find_last_not_of('\n') + 1);
+      std::string log = end.value("message", "");
+      log.erase(log.find_last_not_of('\n') + 1);
       return StartProblem{
           role, Status::kFailed,
-          fmt::format("a {} has failed: {}", role, said.substr(said.rfind('\n') + 1))};
+          fmt::format("a {} has failed: {}", role, log.substr(log.rfind('\n') + 1))};
     }
     if (role != kSteward || status <= runtime::final_exit_status(Status::kUnavailable) ||
         status == static_cast<int>(Status::kUnavailable))
@@ -120,7 +120,7 @@ std::string describe_end(const Json& end) {
                      reason == "StartError" ? ": " + end.value("message", "") : "");
 }
 
-void SubmissionObjects::see_pod(const Json& pod, bool is_deleted) {
+void SubmissionObjects::on_pod(const Json& pod, bool is_deleted) {
   const std::string uid = pod.at("metadata").at("uid");
   if (is_deleted) {
     pods_.erase(uid);
@@ -130,7 +130,7 @@ void SubmissionObjects::see_pod(const Json& pod, bool is_deleted) {
   }
 }
 
-void SubmissionObjects::see_event(const Json& event) {
+void SubmissionObjects::on_event(const Json& event) {
   const Json subject = event.value("involvedObject", Json::object());
   const std::string name = subject.value("name", "");
   if (!name.starts_with("bsp-" + job_label(job_))) return;
@@ -150,23 +150,23 @@ std::vector<StartProblem> SubmissionObjects::start_problems() const {
     if (problem) found.push_back(*problem);
     return problem.has_value();
   };
-  add(problem_of_job(kSteward, newest_event(stewards_job_.value("uid", ""))));
+  add(problem_of_job(kSteward, newest_event(steward_job_.value("uid", ""))));
   for (const char* role : {kMaster, kWorker})
     add(problem_of_job(role, newest_event(job_name(job_, id_, role))));
-  std::set<std::string> on_their_way;
+  std::set<std::string> starting_roles;
   for (const auto& [uid, pod] : pods_) {
     if (!add(problem_of_pod(pod, newest_event(uid))) && is_alive(pod))
-      on_their_way.insert(role_of(pod));
+      starting_roles.insert(role_of(pod));
   }
   for (const auto& [uid, pod] : pods_) {
-    if (!on_their_way.contains(role_of(pod))) add(problem_of_dead_pod(pod));
+    if (!starting_roles.contains(role_of(pod))) add(problem_of_dead_pod(pod));
   }
-  for (StartProblem& problem : found) problem.affects_all = !on_their_way.contains(problem.role);
+  for (StartProblem& problem : found) problem.affects_all = !starting_roles.contains(problem.role);
   return found;
 }
 
 bool SubmissionObjects::shows_first_steward() const {
-  const auto start = time_in(stewards_job_, "creationTimestamp");
+  const auto start = time_in(steward_job_, "creationTimestamp");
   const auto is_early = [&](const Json& object, const char* field) {
     const auto time = time_in(object, field);
     return start && time && *time - *start <= kSecondsToFirstPod;
@@ -174,7 +174,7 @@ bool SubmissionObjects::shows_first_steward() const {
   for (const auto& [uid, pod] : pods_) {
     if (role_of(pod) == kSteward && is_early(pod.at("metadata"), "creationTimestamp")) return true;
   }
-  const auto events = events_.find(stewards_job_.value("uid", ""));
+  const auto events = events_.find(steward_job_.value("uid", ""));
   if (events == events_.end()) return false;
   bool reaches_back = false;  // Events expire.
   for (const auto& [order, event] : events->second) {

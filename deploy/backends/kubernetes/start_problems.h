@@ -18,9 +18,9 @@ class SubmissionObjects {
  public:
   SubmissionObjects(std::string job, std::string id) : job_(std::move(job)), id_(std::move(id)) {}
 
-  void see_stewards_job(const nlohmann::json& job) { stewards_job_ = job.at("metadata"); }
-  void see_pod(const nlohmann::json& pod, bool is_deleted);
-  void see_event(const nlohmann::json& event);
+  void on_steward_job(const nlohmann::json& job) { steward_job_ = job.at("metadata"); }
+  void on_pod(const nlohmann::json& pod, bool is_deleted);
+  void on_event(const nlohmann::json& event);
   void forget_pods() { pods_.clear(); }
 
   std::vector<StartProblem> start_problems() const;
@@ -35,7 +35,7 @@ class SubmissionObjects {
 
   std::string job_;
   std::string id_;
-  nlohmann::json stewards_job_ = nlohmann::json::object();  // Its metadata.
+  nlohmann::json steward_job_ = nlohmann::json::object();  // Its metadata.
   std::map<std::string, nlohmann::json> pods_;              // By uid.
   std::map<std::string, Events> events_;  // By uid, or by the name of a Job that has the id in it.
 };

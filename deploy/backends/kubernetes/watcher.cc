@@ -5,19 +5,63 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "deploy/backends/kubernetes/kubectl_stream.h"
 #include "deploy/backends/kubernetes/manifest.h"
 #include "deploy/backends/kubernetes/start_problems.h"
+#include "deploy/backends/kubernetes/kubectl.h"
+#include "deploy/job/line_buffer.h"
 
 namespace bsp::deploy {
 namespace {
 
 using Json = nlohmann::json;
 
-constexpr Duration kOutOfSightLimit = 2min;
+constexpr Duration kUnreachableLimit = 2min;
 // For the steward's last lines, once its Job has ended.
 constexpr Duration kDrainLimit = 10s;
-constexpr Duration kSettleDelay = 200ms;
+constexpr Duration kReportDelay = 200ms;
+
+// The lines of a kubectl that is started again whenever it ends, as the server ends every watch.
+class KubectlStream {
+ public:
+  struct Handlers {
+    std::function<void(std::string_view line)> line;
+    std::function<bool(const ToolResult&)> exited;  // False if that was all.
+  };
+
+  KubectlStream(io::UvLoop& loop, Kubectl::Words command, Handlers handlers)
+      : loop_(loop),
+        command_(std::move(command)),
+        handlers_(std::move(handlers)),
+        restart_(loop.timer([this] { start(); })) {
+    restart_->start({});
+  }
+
+ private:
+  static constexpr Duration kRetryDelay = 1s;
+  static constexpr Duration kLongestRetryDelay = 16s;
+
+  void start() {
+    lines_ = {};
+    const auto output = [this](std::string_view bytes) { lines_.add(bytes, handlers_.line); };
+    const auto exited = [this](const ToolResult& result) {
+      delay_ = result.ok ? kRetryDelay : std::min(2 * delay_, kLongestRetryDelay);
+      if (handlers_.exited(result)) restart_->start(delay_);
+    };
+    try {
+      tool_.emplace(loop_, command_, "", /*limit=*/std::nullopt, Tool::Handlers{exited, output});
+    } catch (const Error& error) {
+      exited({.errors = error.what()});
+    }
+  }
+
+  io::UvLoop& loop_;
+  Kubectl::Words command_;
+  Handlers handlers_;
+  LineBuffer lines_;
+  Duration delay_ = kRetryDelay / 2;
+  std::optional<Tool> tool_;
+  std::unique_ptr<io::Timer> restart_;
+};
 
 class Watcher final : public Scheduler::Subscription {
  public:
@@ -36,7 +80,7 @@ class Watcher final : public Scheduler::Subscription {
     std::optional<KubectlStream> stream;
     bool has_ended = false;  // Its container has.
     bool is_read = false;
-    std::string trouble;
+    std::string error;
   };
 
   KubectlStream watch(Kubectl::Words what, void (Watcher::*take)(const Json&, bool),
@@ -47,40 +91,40 @@ class Watcher final : public Scheduler::Subscription {
       const Json change = Json::parse(line, nullptr, /*allow_exceptions=*/false);
       if (!change.contains("/object/metadata/uid"_json_pointer)) return;
       (this->*take)(change["object"], change.value("type", "") == "DELETED");
-      if (!std::exchange(is_unsettled_, true)) settle_->start(kSettleDelay);
+      if (!std::exchange(has_changes_, true)) report_->start(kReportDelay);
     };
     return {loop_, kubectl_.command(what), {on_line, std::move(exited)}};
   }
 
   void on_job(const Json& job, bool is_deleted) {
-    unseen_since_.reset();
+    unreachable_since_.reset();
     const Json& metadata = job.at("metadata");
     if (is_deleted || metadata.value("labels", Json::object()).value(kSubmissionLabel, "") != id_)
       return end_after_logs(removed());
-    objects_.see_stewards_job(job);
+    objects_.on_steward_job(job);
     if (state_of_job(job) != SubmissionStatus::State::kRunning) end_after_logs("");
   }
 
   bool on_job_watch_exit(const ToolResult& result) {
-    if (result.errors.find("(NotFound)") != std::string::npos) {
+    if (mentions(result.errors, {"(NotFound)"})) {
       end_after_logs(removed());
       return false;
     }
-    if (!unseen_since_) unseen_since_ = loop_.now();
-    if (loop_.now() - *unseen_since_ < kOutOfSightLimit) return true;
+    if (!unreachable_since_) unreachable_since_ = loop_.now();
+    if (loop_.now() - *unreachable_since_ < kUnreachableLimit) return true;
     end("the job is out of sight, and may be running: kubectl: " + error_line(result));
     return false;
   }
 
   void on_pod(const Json& pod, bool is_deleted) {
-    objects_.see_pod(pod, is_deleted);
+    objects_.on_pod(pod, is_deleted);
     if (role_of(pod) != kSteward) return;
     const std::string name = pod.at("metadata").at("name");
     for (const Json& container :
          pod.value("/status/containerStatuses"_json_pointer, Json::array())) {
       const Json state = container.value("state", Json::object());
       if (container.value("name", "") != kContainer || state.contains("waiting")) continue;
-      if (state.contains("terminated")) stewards_end_ = describe_end(state["terminated"]);
+      if (state.contains("terminated")) steward_exit_ = describe_end(state["terminated"]);
       read_log(name, state.contains("terminated"));
     }
     if (is_deleted && logs_.contains(name)) logs_[name].is_read = true;
@@ -92,13 +136,13 @@ class Watcher final : public Scheduler::Subscription {
     if (log.stream && (log.has_ended || !has_ended)) return;
     log.has_ended = has_ended;
     const auto on_line = [this, &log](std::string_view line) {
-      log.trouble.clear();
+      log.error.clear();
       if (!has_ended_) handlers_.line(line);
     };
     const auto exited = [this, &log](const ToolResult& result) {
-      log.trouble = result.ok ? "" : error_line(result);
+      log.error = result.ok ? "" : error_line(result);
       log.is_read = log.is_read || (log.has_ended && result.ok);
-      settle_->start({});
+      report_->start({});
       return !log.is_read;
     };
     log.stream.emplace(loop_, kubectl_.command({"logs", "--follow", "-c", kContainer, pod}),
@@ -106,11 +150,11 @@ class Watcher final : public Scheduler::Subscription {
   }
 
   void on_event(const Json& event, bool is_deleted) {
-    if (!is_deleted) objects_.see_event(event);
+    if (!is_deleted) objects_.on_event(event);
   }
 
-  void settle() {
-    is_unsettled_ = false;
+  void report() {
+    has_changes_ = false;
     const bool is_all_read =
         std::ranges::all_of(logs_, [](const auto& log) { return log.second.is_read; });
     if (ending_ && is_all_read && (!logs_.empty() || !ending_->empty())) return end(*ending_);
@@ -123,10 +167,10 @@ class Watcher final : public Scheduler::Subscription {
       found.push_back({.role = kSteward, .cause = cause, .may_have_run = true});
     };
     for (const auto& [pod, log] : logs_) {
-      if (!log.trouble.empty() && !log.is_read)
-        add_unseen("cannot read the steward's log: " + log.trouble);
+      if (!log.error.empty() && !log.is_read)
+        add_unseen("cannot read the steward's log: " + log.error);
     }
-    if (!pod_trouble_.empty()) add_unseen("cannot watch the job's pods: " + pod_trouble_);
+    if (!pod_watch_error_.empty()) add_unseen("cannot watch the job's pods: " + pod_watch_error_);
     return found;
   }
 
@@ -138,14 +182,14 @@ class Watcher final : public Scheduler::Subscription {
     if (ending_) return;
     ending_ = cause;
     drain_->start(kDrainLimit);
-    settle_->start(kSettleDelay);
+    report_->start(kReportDelay);
   }
 
   void end(const std::string& cause) {
     if (std::exchange(has_ended_, true)) return;
     handlers_.ended(!cause.empty()
                         ? cause
-                        : fmt::format("the steward has ended with no verdict ({})", stewards_end_));
+                        : fmt::format("the steward has ended with no verdict ({})", steward_exit_));
   }
 
   io::UvLoop& loop_;
@@ -155,15 +199,15 @@ class Watcher final : public Scheduler::Subscription {
   const Scheduler::Handlers handlers_;
 
   SubmissionObjects objects_{job_, id_};
-  std::string stewards_end_ = "its pod is gone";
+  std::string steward_exit_ = "its pod is gone";
   std::map<std::string, Log> logs_;  // By pod.
-  std::string pod_trouble_;
-  std::optional<Time> unseen_since_;
+  std::string pod_watch_error_;
+  std::optional<Time> unreachable_since_;
   std::optional<std::string> ending_;
   bool has_ended_ = false;
-  bool is_unsettled_ = false;
+  bool has_changes_ = false;
 
-  std::unique_ptr<io::Timer> settle_ = loop_.timer([this] { settle(); });
+  std::unique_ptr<io::Timer> report_ = loop_.timer([this] { report(); });
   std::unique_ptr<io::Timer> drain_ = loop_.timer([this] { end(ending_.value_or("")); });
   KubectlStream job_stream_ =
       watch({"job", job_name(job_, id_, kSteward)}, &Watcher::on_job,
@@ -173,9 +217,9 @@ class Watcher final : public Scheduler::Subscription {
                                       // The next watch lists them all again.
                                       objects_.forget_pods();
                                       const bool is_forbidden =
-                                          result.errors.find("(Forbidden)") != std::string::npos;
-                                      pod_trouble_ = is_forbidden ? error_line(result) : "";
-                                      if (is_forbidden) settle_->start({});
+                                          mentions(result.errors, {"(Forbidden)"});
+                                      pod_watch_error_ = is_forbidden ? error_line(result) : "";
+                                      if (is_forbidden) report_->start({});
                                       return true;
                                     });
   // Events only explain, so the job can do without the right to read them.

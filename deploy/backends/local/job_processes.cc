@@ -57,7 +57,7 @@ bool JobProcesses::avoid_machine(const Outcome& cause) {
 }
 
 Child::Handlers JobProcesses::child_handlers(ReplicaId id) {
-  const auto said = [this, id](std::string_view bytes) {
+  const auto received = [this, id](std::string_view bytes) {
     supervisor_.on_heartbeat(id);
     entries_.at(id).events.add(bytes, [&](std::string_view line) {
       const auto event = coord::Event::parse(line);
@@ -70,7 +70,7 @@ Child::Handlers JobProcesses::child_handlers(ReplicaId id) {
     forget(id);
     supervisor_.on_exit(id, wait_status);
   };
-  return {said, exited, [this, id](std::string_view bytes) { on_output(entries_.at(id), bytes); }};
+  return {received, exited, [this, id](std::string_view bytes) { on_output(entries_.at(id), bytes); }};
 }
 
 RemoteWorkers::Handlers JobProcesses::remote_handlers(ReplicaId id) {

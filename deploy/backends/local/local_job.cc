@@ -6,16 +6,20 @@
 #include <csignal>
 #include <filesystem>
 
+#include <string>
 #include "coordinator/control/publishing.h"
 #include "coordinator/protocol/events_from_proto.h"
-#include "deploy/backends/local/commands.h"
 #include "deploy/backends/local/embedded_zookeeper.h"
 #include "deploy/backends/local/job_processes.h"
 #include "deploy/job/cleanup.h"
+#include "deploy/job/job_folder.h"
 #include "deploy/job/launch_context.h"
 #include "deploy/job/run_client.h"
 #include "deploy/job/saved_checkpoint.h"
+#include "deploy/process/child.h"
+#include "io/base/resources.h"
 #include "io/net/secret.h"
+#include "runtime/process/address.h"
 #include "runtime/process/event_log.h"
 #include "runtime/process/process_log.h"
 #include "runtime/watch/text.h"
@@ -36,6 +40,51 @@ std::optional<EmbeddedZooKeeper> embed_if_needed(const JobFolder& folder) {
   EmbeddedZooKeeper server(folder.path(JobFolder::kEmbedded));
   folder.write(JobFolder::kEnsemble, server.address());
   return server;
+}
+
+// The options of one of the job's processes on this machine, with its share of cores and memory.
+runtime::ProcessOptions local_options(const JobRequest& request, const JobFolder& folder) {
+  runtime::ProcessOptions options = request.process;
+  options.job = folder.znode_name();
+  options.run = folder.spec().value().run();
+  options.zk = folder.read(JobFolder::kEnsemble).value();
+  options.secret_file = folder.path(JobFolder::kSecret);
+  options.job_folder = folder.path();
+  options.launcher_socket = Child::kSocket;
+  const bool is_alone = request.placement.backend == kLocal;
+  if (!options.host.empty() || !is_alone)
+    options.host = runtime::choose_address(options.host, runtime::Ensemble::parse(options.zk));
+  const uint32_t workers = is_alone ? std::max(request.workers, 1U) : 1;
+  if (options.threads == 0) options.threads = std::max(1U, io::usable_cores() / workers);
+  // One share is the leader's. A standby holds next to nothing.
+  if (options.memory == 0) options.memory = io::usable_memory() / 4 * 3 / (workers + 1);
+  return options;
+}
+
+// The command line that `bsp-run master` or `bsp-run worker` reads back into these options.
+Command command_for(const Program& program, const runtime::ProcessOptions& options) {
+  Command command = program.command(runtime::role_name(options.role));
+  const auto add = [&command](const char* name, const auto& value) {
+    command.arguments.push_back(fmt::format("--{}", name));
+    command.arguments.push_back(fmt::format("{}", value));
+  };
+  add("job", options.job);
+  add("run", options.run);
+  add("zk", options.zk);
+  add("secret-file", options.secret_file);
+  add("threads", options.threads);
+  add("memory", options.memory);
+  if (!options.scratch.empty()) add("scratch", options.scratch);
+  if (options.first_port != 0)
+    add("ports", fmt::format("{}-{}", options.first_port, options.last_port));
+  if (!options.host.empty()) add("host", options.host);
+  add("launcher-socket", options.launcher_socket);
+  add("job-folder", options.job_folder);
+  if (options.shares > 0) {
+    add("share", options.share);
+    add("shares", options.shares);
+  }
+  return command;
 }
 
 class LocalJob {
@@ -79,7 +128,7 @@ class LocalJob {
   void log(const coord::Event& event) {
     segment_.emit(event);
     const std::string line = runtime::event_line(event);
-    hear(coord::Event::parse(line).value(), line);
+    on_event(coord::Event::parse(line).value(), line);
   }
 
   void end_processes() { processes_.kill_all(); }
@@ -177,7 +226,7 @@ class LocalJob {
     });
   }
 
-  void hear(const coord::Event& event, std::string_view line) {
+  void on_event(const coord::Event& event, std::string_view line) {
     if (const auto* leader = event.as<event::Leader>()) {
       leader_ = leader->process.pid;
       epoch_ = std::max(epoch_, leader->epoch);
@@ -206,7 +255,9 @@ class LocalJob {
       options.share = index;
       options.shares = request_.workers;
     }
-    return command_for(request_.program, options);
+    Command command = command_for(request_.program, options);
+    if (remote_workers_) remote_workers_->set_environment(command);
+    return command;
   }
 
   JobProcesses::Hooks hooks() {
@@ -214,7 +265,7 @@ class LocalJob {
                            .can_commit = [this] { return zookeeper_deadline_->is_connected(); },
                            .zookeeper_advice = [this] { return embedded_->advice(); }},
             .command = std::bind_front(&LocalJob::command, this),
-            .event = std::bind_front(&LocalJob::hear, this),
+            .event = std::bind_front(&LocalJob::on_event, this),
             .printed =
                 [this](Role role, pid_t pid, std::string_view line) {
                   context_.client.printed(fmt::format("{} {}", name_of(role), pid), line);

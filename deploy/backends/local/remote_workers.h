@@ -35,6 +35,8 @@ class RemoteWorkers {
   virtual ~RemoteWorkers() = default;
   // The worker starts once there is room for it. It takes SIGTERM and SIGKILL.
   virtual std::unique_ptr<Process> start(Handlers handlers) = 0;
+  // Gives a master of this machine the variables and the umask that the workers have.
+  virtual void set_environment(Command& master) const = 0;
   // Only from within `exited`: that worker has failed for want of something on its machine.
   virtual void avoid_machine(const Outcome& cause) = 0;
 };

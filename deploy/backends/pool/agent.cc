@@ -6,8 +6,13 @@
 
 #include <csignal>
 
+#include <fmt/core.h>
+#include <unistd.h>
+#include <algorithm>
 #include "deploy/backends/pool/slot_server.h"
 #include "deploy/console/screen.h"
+#include "io/base/resources.h"
+#include "runtime/process/address.h"
 #include "runtime/telemetry/event_lines.h"
 #include "runtime/watch/text.h"
 
@@ -17,6 +22,47 @@ namespace {
 using coord::Event;
 
 constexpr Duration kSlowConnection = 2s;
+constexpr uint64_t kUsualSlotMemory = uint64_t{256} << 20;  // At least, unless --slots is given.
+constexpr uint64_t kLeastSlotMemory = uint64_t{16} << 20;
+
+// What the agent offers, but for its port. Throws Error if the machine has less.
+wire::Registration registration_of(const AgentOptions& options) {
+  const uint32_t own_cores = io::usable_cores();
+  const uint64_t own_memory = io::usable_memory();
+  if (options.cores > own_cores) refuse(fmt::format("--cores: this agent has only {}", own_cores));
+  if (options.memory > own_memory)
+    refuse("--memory: this agent has only " + watch::size_text(own_memory));
+  const uint32_t cores = options.cores != 0 ? options.cores : own_cores;
+  const uint64_t memory = options.memory != 0 ? options.memory : own_memory;
+  const uint32_t slots = options.slots != 0
+                             ? options.slots
+                             : std::clamp<uint64_t>(memory / kUsualSlotMemory, 1, cores);
+  if (memory / slots < kLeastSlotMemory) {
+    refuse(fmt::format("{} is too little for {}: each needs {}", watch::size_text(memory),
+                       watch::count_text(slots, "slot"), watch::size_text(kLeastSlotMemory)));
+  }
+  // A worker listens on one too.
+  if (options.first_port != 0 && options.last_port - options.first_port + 0U < slots)
+    refuse(fmt::format("--ports: an agent with {} needs {}", watch::count_text(slots, "slot"),
+                       slots + 1));
+
+  wire::Registration agent;
+  agent.set_protocol(kProtocol);
+  agent.set_id(io::to_hex(io::random_bytes(8)));
+  agent.set_host(runtime::host_name());
+  agent.set_pid(getpid());
+  agent.set_address(
+      runtime::choose_address(options.host, runtime::Ensemble::parse(options.access.zk)));
+  agent.set_cores(cores);
+  agent.set_memory(memory);
+  agent.set_slots(slots);
+  agent.set_slot_threads(std::max(1U, cores / slots));
+  // A budget leaves out code, stacks and what the app keeps for itself.
+  agent.set_slot_memory(memory / slots / 4 * 3);
+  agent.set_policy(options.policy);
+  for (const std::string& label : options.labels) agent.add_labels(label);
+  return agent;
+}
 
 // For people on standard error, and as JSON in the --events file.
 class AgentLog {
@@ -62,9 +108,10 @@ void run_agent(const AgentOptions& options) {
   AgentLog log(options.events);
   io::UvLoop loop;
   std::optional<Registry> registry(std::in_place, loop, options.access);
-  SlotServer server(loop, options, *registry, [&log](const Event& event) { log.add(event); });
+  SlotServer server(loop, options, registration_of(options), *registry,
+                    [&log](const Event& event) { log.add(event); });
 
-  // It waits for as long as it takes: a pool outlasts its ZooKeeper's bad days.
+  // An agent never gives up on ZooKeeper, so that a pool outlasts an outage.
   auto slow = loop.timer([&] {
     log.add(event::Waiting{fmt::format("ZooKeeper at {} does not answer", options.access.zk)});
   });

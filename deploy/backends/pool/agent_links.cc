@@ -38,7 +38,7 @@ AgentLinks::AgentLinks(io::UvLoop& loop, const JobRequest& request, const JobOpt
       assignment_(assignment.SerializeAsString()),
       hooks_(std::move(hooks)),
       registry_(loop, options.access) {
-  follower_.emplace(follow_registry(),
+  registry_watch_.emplace(follow_registry(),
                     [this](const std::exception_ptr& thrown) { hooks_.failed(to_error(thrown)); });
 }
 
@@ -48,7 +48,7 @@ coord::Task<> AgentLinks::follow_registry() {
   Registry::Agents listed;
   co_await registry_.read(&listed, nullptr, sample);
   update_agents(listed);
-  if (!places().empty()) co_await coord::sleep(loop_, kSampleServesFor);
+  if (!capacities().empty()) co_await coord::sleep(loop_, kSampleServesFor);
   for (;;) {
     co_await registry_.read(&listed, &stale_);
     has_read_ = true;
@@ -92,16 +92,16 @@ AgentLinks::Link AgentLinks::link_to(const wire::Registration& registration) con
   return link;
 }
 
-std::map<AgentLinks::Agent, uint32_t> AgentLinks::places() const {
-  std::map<Agent, uint32_t> places;
+std::map<AgentLinks::Agent, uint32_t> AgentLinks::capacities() const {
+  std::map<Agent, uint32_t> capacities;
   for (const auto& [agent, link] : links_) {
     if (link.is_listed && link.why_unsuitable.empty() && !link.is_closing && !link.backoff)
-      places[agent] = link.registration.slots() / link.slots;
+      capacities[agent] = link.registration.slots() / link.slots;
   }
-  return places;
+  return capacities;
 }
 
-std::string AgentLinks::why_none() const {
+std::string AgentLinks::why_no_agent() const {
   const Access& pool = options_.access;
   if (!has_read_) return fmt::format("ZooKeeper at {} does not answer", pool.zk);
   if (links_.empty())
@@ -117,7 +117,7 @@ std::string AgentLinks::why_none() const {
                      name_of(first.registration), first.why_unsuitable);
 }
 
-void AgentLinks::blame(Agent agent, const Outcome& fault) {
+void AgentLinks::record_fault(Agent agent, const Outcome& fault) {
   Link& link = links_.at(agent);
   // Several workers may meet the same fault at once.
   const bool is_news = !link.backoff;
@@ -153,8 +153,8 @@ void AgentLinks::dial(Agent agent) {
   Link& link = links_.at(agent);
   const Duration timeout(request_.settings.peer_timeout_us());
   link.channel = Channel::dial(loop_, registry_, link.registration, timeout,
-                               {[this, agent](const PoolMessage& message) { hear(agent, message); },
-                                [this, agent](const std::string& fate) { lose(agent, fate); }});
+                               {[this, agent](const PoolMessage& message) { on_message(agent, message); },
+                                [this, agent](const std::string& cause) { lose(agent, cause); }});
   link.hang_up = loop_.timer([this, agent, &link] {
     if (!hooks_.is_in_use(agent)) disconnect(link);
   });
@@ -169,14 +169,14 @@ void AgentLinks::dial(Agent agent) {
   link.channel->send(hello);
 }
 
-void AgentLinks::hear(Agent agent, const PoolMessage& message) {
+void AgentLinks::on_message(Agent agent, const PoolMessage& message) {
   Link& link = links_.at(agent);
   if (message.kind() == PoolMessage::REFUSAL) {
-    if (message.number() != 0) blame(agent, {Status::kUnavailable, "it " + message.bytes()});
+    if (message.number() != 0) record_fault(agent, {Status::kUnavailable, "it " + message.bytes()});
     return lose(agent, message.bytes());
   }
   if (message.kind() == PoolMessage::WELCOME) {
-    link.channel->beat_every(Duration(message.number()));
+    link.channel->send_heartbeats_every(Duration(message.number()));
     link.has_answered = true;
     return hooks_.changed();
   }
@@ -186,15 +186,15 @@ void AgentLinks::hear(Agent agent, const PoolMessage& message) {
   }
 
   if (message.kind() == PoolMessage::ENDED) link.hang_up->start(kIdleLimit);
-  hooks_.heard(agent, message);
+  hooks_.message(agent, message);
 }
 
-void AgentLinks::lose(Agent agent, const std::string& fate) {
+void AgentLinks::lose(Agent agent, const std::string& cause) {
   Link& link = links_.at(agent);
   disconnect(link);
-  back_off(link, fate);
+  back_off(link, cause);
   hooks_.changed();
-  hooks_.lost(agent, fate);
+  hooks_.lost(agent, cause);
 }
 
 // It may be dead, or only cut off for a while: ZooKeeper is asked again before it is.

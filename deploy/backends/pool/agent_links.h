@@ -18,11 +18,11 @@ class AgentLinks {
   using Agent = coord::Prober::Agent;
 
   struct Hooks {
-    // What places() gives has changed, or an agent has answered for the first time.
+    // What capacities() gives has changed, or an agent has answered for the first time.
     io::Callback changed;
-    std::function<void(Agent, const wire::PoolMessage&)> heard;
-    // All that the job had there is gone. `fate` is like "hung up".
-    std::function<void(Agent, const std::string& fate)> lost;
+    std::function<void(Agent, const wire::PoolMessage&)> message;
+    // All that the job had there is gone. `cause` is like "hung up".
+    std::function<void(Agent, const std::string& cause)> lost;
     std::function<bool(Agent)> is_in_use;
     std::function<void(const Error&)> failed;
   };
@@ -31,16 +31,16 @@ class AgentLinks {
              const wire::Assignment& assignment, Hooks hooks);
 
   // For each agent that is worth asking, how many of the job's workers it has room for.
-  std::map<Agent, uint32_t> places() const;
+  std::map<Agent, uint32_t> capacities() const;
   // For when there is none, or none has answered.
-  std::string why_none() const;
+  std::string why_no_agent() const;
   const wire::Registration& registration(Agent agent) const {
     return links_.at(agent).registration;
   }
   bool has_answered(Agent agent) const { return links_.at(agent).has_answered; }
 
   // It is passed over for a while; and for good after bad input, or after a few other faults.
-  void blame(Agent agent, const Outcome& fault);
+  void record_fault(Agent agent, const Outcome& fault);
   // The last such fault, once they have left the job no agent that suits it.
   std::optional<Outcome> final_fault() const;
 
@@ -51,7 +51,7 @@ class AgentLinks {
   struct Link {
     wire::Registration registration;
     uint32_t slots = 1;          // For one worker.
-    std::string why_unsuitable;  // Why it does not suit the job.
+    std::string why_unsuitable;
     bool is_listed = true;
     bool is_closing = false;
     std::unique_ptr<Channel> channel;
@@ -68,8 +68,8 @@ class AgentLinks {
   void update_agents(const Registry::Agents& listed);
   Link link_to(const wire::Registration& registration) const;
   void dial(Agent agent);
-  void hear(Agent agent, const wire::PoolMessage& message);
-  void lose(Agent agent, const std::string& fate);
+  void on_message(Agent agent, const wire::PoolMessage& message);
+  void lose(Agent agent, const std::string& cause);
   void back_off(Link& link, const std::string& cause);
   static void disconnect(Link& link);
 
@@ -86,7 +86,7 @@ class AgentLinks {
   std::string last_loss_;
   std::optional<Outcome> last_fault_;
   coord::Signal stale_{loop_};
-  std::optional<coord::Fiber> follower_;
+  std::optional<coord::Fiber> registry_watch_;
 };
 
 }  // namespace bsp::deploy::pool

@@ -12,6 +12,7 @@
 #include "deploy/job/launch_context.h"
 #include "io/storage/location.h"
 #include "runtime/plugin/plugin.h"
+#include <fstream>
 
 namespace bsp::deploy {
 namespace {
@@ -46,9 +47,18 @@ bool is_for_a_group(const fs::path& folder) {
   return has_modes(folder) || has_modes(folder.parent_path());
 }
 
+// umask() cannot read it without changing it for all threads.
+mode_t own_umask() {
+  std::ifstream status("/proc/self/status");
+  for (std::string word; status >> word;) {
+    if (mode_t mask = 0; word == "Umask:" && status >> std::oct >> mask) return mask;
+  }
+  return S_IWGRP | S_IWOTH;
+}
+
 // A run's folders are private, but agents may run as another user. Returns the job's umask.
 mode_t share_folders(const JobRequest& request, const proto::Spec& spec) {
-  mode_t mask = umask(0);
+  mode_t mask = own_umask();
   const auto share = [&mask](const std::string& given, const std::string& folder) {
     if (given.empty() || io::is_url(given) || !is_for_a_group(given)) return;
     ::chmod(folder.c_str(), S_ISGID | S_IRWXU | S_IRWXG);
@@ -56,7 +66,6 @@ mode_t share_folders(const JobRequest& request, const proto::Spec& spec) {
   };
   share(request.output, coord::work_folder(spec));
   share(request.checkpoints, spec.checkpoints());
-  umask(mask);
   return mask;
 }
 
@@ -97,7 +106,6 @@ Outcome PoolBackend::run(LaunchContext& context) const {
     Assignment::Variable& variable = *common.add_environment();
     variable.set_name(name);
     variable.set_value(value);
-    setenv(name.c_str(), value.c_str(), /*replace=*/1);  // For the masters.
   }
   const auto make_pool_client = [&](io::UvLoop& loop, const JobFolder& folder,
                                     RemoteWorkers::Hooks hooks) {

@@ -10,8 +10,8 @@ Channel::Channel(io::Loop& loop, std::unique_ptr<io::Link> link, Duration timeou
       link_(std::move(link)),
       silence_(loop, timeout,
                [this, timeout] { close(fmt::format("was silent for {} s", to_seconds(timeout))); }),
-      beat_(loop.timer([this] {
-        beat_->start(interval_);
+      heartbeat_(loop.timer([this] {
+        heartbeat_->start(interval_);
         send({});
       })) {
   const auto on_message = [this, take = handlers_.message](const proto::Message&,
@@ -38,9 +38,9 @@ std::unique_ptr<Channel> Channel::dial(io::UvLoop& loop, const Registry& registr
   return std::make_unique<Channel>(loop, network.connect(address), timeout, std::move(handlers));
 }
 
-void Channel::beat_every(Duration interval) {
+void Channel::send_heartbeats_every(Duration interval) {
   interval_ = interval;
-  beat_->start(interval);
+  heartbeat_->start(interval);
 }
 
 void Channel::send(const wire::PoolMessage& message) {
@@ -51,8 +51,8 @@ void Channel::send(const wire::PoolMessage& message) {
   if (link_->congested()) backlog_ += payload.size();
 }
 
-void Channel::close(const std::string& fate) {
-  if (const auto closed = std::exchange(handlers_.closed, nullptr)) closed(fate);
+void Channel::close(const std::string& cause) {
+  if (const auto closed = std::exchange(handlers_.closed, nullptr)) closed(cause);
 }
 
 wire::PoolMessage message_of(wire::PoolMessage::Kind kind, uint64_t reservation, int64_t number,

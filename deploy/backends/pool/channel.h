@@ -17,7 +17,7 @@ class Channel {
   struct Handlers {
     std::function<void(const wire::PoolMessage&)> message;
     // "hung up", "was silent for 3 s".
-    std::function<void(const std::string& fate)> closed;
+    std::function<void(const std::string& cause)> closed;
   };
 
   // `timeout` is the longest silence of the peer.
@@ -26,18 +26,18 @@ class Channel {
                                        const wire::Registration& agent, Duration timeout,
                                        Handlers handlers);
 
-  void beat_every(Duration interval);
+  void send_heartbeats_every(Duration interval);
   void send(const wire::PoolMessage& message);
   // What has been sent since the peer last kept up.
   size_t backlog() const { return backlog_; }
 
  private:
-  void close(const std::string& fate);
+  void close(const std::string& cause);
 
   Handlers handlers_;
   std::unique_ptr<io::Link> link_;
   io::Watchdog silence_;
-  std::unique_ptr<io::Timer> beat_;
+  std::unique_ptr<io::Timer> heartbeat_;
   Duration interval_{};
   size_t backlog_ = 0;
 };

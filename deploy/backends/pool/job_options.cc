@@ -7,7 +7,7 @@
 #include <charconv>
 
 #include "deploy/job/option_values.h"
-#include "deploy/process/environment.h"
+#include "deploy/process/shell.h"
 
 namespace bsp::deploy {
 

@@ -7,7 +7,7 @@
 
 namespace bsp::deploy::pool {
 
-// A job's dealings with the pool: it carries out what its Prober decides. The request and the
+// A job's side of the pool: it carries out what its Prober decides. The request and the
 // options must outlive it.
 std::unique_ptr<RemoteWorkers> make_pool_client(io::UvLoop& loop, const JobRequest& request,
                                                 const JobOptions& options,

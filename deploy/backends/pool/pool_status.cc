@@ -22,7 +22,7 @@ constexpr Duration kAnswerLimit = 3s;
 
 struct Answer {
   wire::Registration agent;
-  std::string trouble;  // Why it has not answered.
+  std::string error;  // Why it has not answered.
   std::vector<wire::Entry> holding;
   std::vector<wire::Entry> queue;
 
@@ -33,7 +33,7 @@ struct Answer {
   }
 };
 
-coord::Task<> ask_all(io::UvLoop& loop, const Access& access, Registry& registry,
+coord::Task<> inspect_agents(io::UvLoop& loop, const Access& access, Registry& registry,
                       std::vector<Answer>* answers) {
   Registry::Agents agents;
   const bool has_pool = co_await registry.read(&agents);
@@ -43,8 +43,8 @@ coord::Task<> ask_all(io::UvLoop& loop, const Access& access, Registry& registry
   coord::Signal done(loop);
   std::map<Answer*, std::unique_ptr<Channel>> open;
   for (Answer& answer : *answers) {
-    const auto settle = [&open, &done, &answer](const std::string& trouble) {
-      answer.trouble = trouble;
+    const auto settle = [&open, &done, &answer](const std::string& error) {
+      answer.error = error;
       if (open.size() == 1) done.notify();
       open.erase(&answer);
     };
@@ -55,7 +55,7 @@ coord::Task<> ask_all(io::UvLoop& loop, const Access& access, Registry& registry
       settle("");
     };
     if (answer.agent.protocol() != kProtocol) {
-      answer.trouble = fmt::format("speaks protocol {}", answer.agent.protocol());
+      answer.error = fmt::format("speaks protocol {}", answer.agent.protocol());
       continue;
     }
     open[&answer] = Channel::dial(loop, registry, answer.agent, kAnswerLimit, {on_report, settle});
@@ -92,8 +92,8 @@ std::string as_json(const std::string& pool, const std::vector<Answer>& answers)
     object["slots"] = agent.slots();
     object["policy"] = agent.policy();
     object["labels"] = Row(agent.labels().begin(), agent.labels().end());
-    if (!answer.trouble.empty()) {
-      object["trouble"] = answer.trouble;
+    if (!answer.error.empty()) {
+      object["trouble"] = answer.error;
       continue;
     }
     object["free"] = agent.slots() - answer.used();
@@ -120,7 +120,7 @@ std::string as_text(const std::string& pool, const std::vector<Answer>& answers)
   size_t queued = 0;
   for (const Answer& answer : answers) {
     const wire::Registration& agent = answer.agent;
-    const bool is_known = answer.trouble.empty();
+    const bool is_known = answer.error.empty();
     slots += is_known ? agent.slots() : 0;
     used += answer.used();
     queued += answer.queue.size();
@@ -128,7 +128,7 @@ std::string as_text(const std::string& pool, const std::vector<Answer>& answers)
                       watch::size_text(agent.memory()),
                       is_known ? fmt::format("{} of {}", answer.used(), agent.slots()) : "",
                       is_known ? std::to_string(answer.queue.size()) : "", agent.policy(),
-                      fmt::to_string(fmt::join(agent.labels(), ",")), answer.trouble});
+                      fmt::to_string(fmt::join(agent.labels(), ",")), answer.error});
     for (const auto* list : {&answer.holding, &answer.queue}) {
       for (const wire::Entry& entry : *list) {
         const wire::Caller& caller = entry.caller();
@@ -154,7 +154,7 @@ std::string describe_pool(const Access& access, bool wants_json) {
   io::UvLoop loop;
   Registry registry(loop, access);
   std::vector<Answer> answers;
-  registry.client().run(ask_all(loop, access, registry, &answers), kZooKeeperLimit);
+  registry.client().run(inspect_agents(loop, access, registry, &answers), kZooKeeperLimit);
   return wants_json ? as_json(access.name, answers) : as_text(access.name, answers);
 }
 

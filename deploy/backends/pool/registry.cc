@@ -30,7 +30,7 @@ std::string Registry::assignment_key(const std::string& agent) const {
   return client_.secret().seal(fmt::format("assignment {} {}", name_, agent));
 }
 
-Task<bool> Registry::is_there(coord::Signal* changed) {
+Task<bool> Registry::exists(coord::Signal* changed) {
   Reply node;
   try {
     node = co_await client_.tree().get(root_, changed);
@@ -50,7 +50,7 @@ Task<> Registry::stay_registered(wire::Registration agent, io::Callback on_regis
   const std::string seal = client_.secret().seal(root_);
   const std::string record = io::encrypt(agent.SerializeAsString(), registration_key());
   for (;;) {
-    const bool has_pool = co_await is_there(nullptr);
+    const bool has_pool = co_await exists(nullptr);
     // Setting the pool's node wakes the jobs that watch it.
     const auto changes = coord::ops(has_pool ? Op::set(root_, seal) : Op::create(root_, seal),
                                     Op::create(own, record, Op::Kind::kCreateEphemeral));
@@ -69,7 +69,7 @@ Task<> Registry::stay_registered(wire::Registration agent, io::Callback on_regis
 }
 
 Task<bool> Registry::read(Agents* agents, coord::Signal* changed, size_t most) {
-  const bool has_pool = co_await is_there(changed);
+  const bool has_pool = co_await exists(changed);
   std::vector<std::string> ids;
   if (has_pool) ids = co_await client_.tree().list(root_);
   const std::set<std::string> live(ids.begin(), ids.end());

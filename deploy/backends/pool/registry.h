@@ -44,7 +44,7 @@ class Registry {
   coord::Task<bool> read(Agents* agents, coord::Signal* changed = nullptr, size_t most = SIZE_MAX);
 
  private:
-  coord::Task<bool> is_there(coord::Signal* changed);
+  coord::Task<bool> exists(coord::Signal* changed);
   coord::Task<> read_each(std::vector<std::string> ids, Agents* agents);
   std::string registration_key() const { return client_.secret().seal("pool " + name_); }
 

@@ -1,7 +1,20 @@
 #include "deploy/backends/pool/slot_process.h"
 
-#include "deploy/process/memory_file.h"
 #include "deploy/process/program.h"
+#include "deploy/process/child.h"
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <cstring>
+#include <fstream>
+#include "coordinator/control/publishing.h"
+#include "deploy/backends/cluster/shared_files.h"
+#include "deploy/job/apps.h"
+#include "io/base/checksum.h"
+#include "io/storage/location.h"
+#include "runtime/output/output_folder.h"
+#include "runtime/process/event_log.h"
 
 namespace bsp::deploy::pool {
 namespace {
@@ -9,6 +22,74 @@ namespace {
 // By then, the job that took the last ones has started and no longer needs the cores.
 constexpr Duration kRefillDelay = 200ms;
 constexpr Duration kRetryDelay = 5s;
+
+[[noreturn]] void refuse_job(const std::string& cause) {
+  throw Error(Status::kBadInput, "it " + cause);
+}
+
+// Otherwise it would leave its part files where nobody looks.
+void check_folders(const proto::Spec& spec) {
+  io::Storage& storage = io::any_storage();
+  for (const std::string& folder : {coord::work_folder(spec), spec.checkpoints()}) {
+    if (!io::is_url(folder) && faccessat(AT_FDCWD, folder.c_str(), W_OK | X_OK, AT_EACCESS) != 0 &&
+        errno != ENOENT) {
+      refuse_job(
+          fmt::format("cannot write to {}: {}; give the agents' group the folder above "
+                      "--output, with `chmod g+ws`",
+                      folder, std::strerror(errno)));
+    }
+    if (storage.stat(folder)) continue;
+    // The folders go once the output is there.
+    const auto success = storage.read_all(spec.output() + "/" + coord::kSuccessFile);
+    const auto manifest = runtime::Manifest::from_json(success.value_or(""));
+    if (manifest && manifest->run == spec.run()) return;
+    refuse_job(
+        fmt::format("does not see {}, which the launcher has made; --output and --checkpoints "
+                    "must be storage that all processes share",
+                    folder));
+  }
+}
+
+std::string fetch_plugin(const wire::Assignment& assignment, proto::Spec& spec) {
+  check_folders(spec);
+  if (assignment.bundled_app().empty()) return kLibraryPath;
+  for (proto::JobParameters::Flag& flag : *spec.mutable_parameters()->mutable_flags()) {
+    if (assignment.has_library() && flag.name() == "plugin") flag.set_value(kLibraryPath);
+  }
+  const std::string path = bundled_app(assignment.bundled_app());
+  if (io::checksum(io::local_storage().read_all(path).value_or("")) !=
+      spec.parameters().plugin_checksum())
+    refuse_job("has another build of bsp-run than the launcher");
+  return path;
+}
+
+[[noreturn]] void become_worker() {
+  auto assignment =
+      coord::parse<wire::Assignment>(io::local_storage().read_all("/proc/self/fd/0").value_or(""));
+  std::ignore = std::freopen("/dev/null", "r", stdin);
+  for (const wire::Assignment::Variable& variable : assignment.environment())
+    setenv(variable.name().c_str(), variable.value().c_str(), /*replace=*/1);
+  umask(assignment.umask());
+  if (assignment.has_library()) {
+    hold_library(assignment.library());
+    std::string().swap(*assignment.mutable_library());
+  }
+  const io::Descriptor secret = memory_file(assignment.secret());
+  runtime::run_process(
+      {.zk = assignment.zk(),
+       .job = assignment.job(),
+       .run = assignment.run(),
+       .secret_file = secret.path(),
+       .host = assignment.address(),
+       .first_port = static_cast<uint16_t>(assignment.first_port()),
+       .last_port = static_cast<uint16_t>(assignment.last_port()),
+       .threads = assignment.threads(),
+       .memory = assignment.memory(),
+       .scratch = assignment.scratch(),
+       .launcher_socket = Child::kSocket,
+       .log_descriptor = Child::kLog,
+       .fetch_plugin = [&](proto::Spec& spec) { return fetch_plugin(assignment, spec); }});
+}
 
 }  // namespace
 
@@ -25,7 +106,7 @@ SlotProcess::SlotProcess(io::UvLoop& loop, Child::Handlers handlers)
   command.input = input_.path();
   child_ = std::make_unique<Child>(
       loop, command,
-      Child::Handlers{pass_to(handlers_.said), exited, pass_to(handlers_.printed),
+      Child::Handlers{pass_to(handlers_.received), exited, pass_to(handlers_.printed),
                       pass_to(handlers_.logged)});
 }
 
@@ -35,12 +116,12 @@ void SlotProcess::assign(const wire::Assignment& assignment, Child::Handlers han
   child_->send_byte();
 }
 
-Spares::Spares(io::UvLoop& loop, uint32_t count)
+SpareProcesses::SpareProcesses(io::UvLoop& loop, uint32_t count)
     : loop_(loop), count_(count), refill_(loop.timer([this] { refill(); })) {
   refill();
 }
 
-std::unique_ptr<SlotProcess> Spares::take() {
+std::unique_ptr<SlotProcess> SpareProcesses::take() {
   refill_->start(kRefillDelay);
   if (ready_.empty()) return std::make_unique<SlotProcess>(loop_, Child::Handlers());
   auto spare = std::move(ready_.front());
@@ -48,7 +129,7 @@ std::unique_ptr<SlotProcess> Spares::take() {
   return spare;
 }
 
-void Spares::refill() {
+void SpareProcesses::refill() {
   while (ready_.size() < count_) {
     const auto place = ready_.emplace(ready_.end());
     const auto drop = [this, place](int) {
@@ -61,6 +142,20 @@ void Spares::refill() {
       // The job that needs a process will meet the same error, and be told.
       return drop(0);
     }
+  }
+}
+
+void run_slot() {
+  // When memory runs out, the system is to take a worker and not the agent.
+  std::ofstream("/proc/self/oom_score_adj") << 500;
+  if (char byte = 0; ::read(Child::kSocket, &byte, 1) != 1)
+    throw Error(Status::kBadInput, "only `bsp-run pool` starts this command");
+  try {
+    become_worker();
+  } catch (const Error& error) {
+    runtime::EventLog(Child::kSocket)
+        .emit(event::Exiting{error.what(), error.status(), error.kind()});
+    _exit(static_cast<int>(error.status()));
   }
 }
 

@@ -26,9 +26,9 @@ class SlotProcess {
 };
 
 // Keeps a few ready.
-class Spares {
+class SpareProcesses {
  public:
-  Spares(io::UvLoop& loop, uint32_t count);
+  SpareProcesses(io::UvLoop& loop, uint32_t count);
 
   // A new one, if none is ready. Throws Error.
   std::unique_ptr<SlotProcess> take();

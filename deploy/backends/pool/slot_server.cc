@@ -19,23 +19,29 @@ constexpr size_t kLongestName = 63;
 constexpr uint32_t kMostSpares = 4;
 // A worker may print faster than its launcher reads.
 constexpr size_t kMostBacklog = size_t{4} << 20;
-constexpr Duration kShortestBeat = 25ms;
+constexpr Duration kShortestHeartbeat = 25ms;
+
+coord::SlotQueue::Policy policy_named(const std::string& name) {
+  using Policy = coord::SlotQueue::Policy;
+  if (name == "fifo") return Policy::kFifo;
+  return name == "priority" ? Policy::kPriority : Policy::kRoundRobin;
+}
 
 }  // namespace
 
-SlotServer::SlotServer(io::UvLoop& loop, const AgentOptions& options, const Registry& registry,
+SlotServer::SlotServer(io::UvLoop& loop, const AgentOptions& options, wire::Registration offer, const Registry& registry,
                        Log log)
     : loop_(loop),
       options_(options),
       log_(std::move(log)),
-      registration_(registration_of(options)),
+      registration_(std::move(offer)),
       assignment_key_(registry.assignment_key(registration_.id())),
       queue_(*this, policy_named(options.policy), registration_.slots()),
       network_(std::in_place, loop,
                io::TcpOptions{registry.link_key(registration_.id()), registration_.address(),
                               options.first_port, options.last_port}),
       spares_(loop, std::min(registration_.slots(), kMostSpares)) {
-  registration_.set_port(network_->listen([this](auto link) { admit(std::move(link)); }).port());
+  registration_.set_port(network_->listen([this](auto link) { accept(std::move(link)); }).port());
 }
 
 void SlotServer::close(io::Callback emptied) {
@@ -46,12 +52,12 @@ void SlotServer::close(io::Callback emptied) {
   std::vector<Id> unlaunched;
   for (const auto& [id, reservation] : reservations_)
     reservation.process ? stop_worker(id, reason) : unlaunched.push_back(id);
-  withdraw(unlaunched, reason);
+  cancel_all(unlaunched, reason);
 }
 
-void SlotServer::ask(Id id) { tell(id, PoolMessage::ASK); }
+void SlotServer::ask(Id id) { send_about(id, PoolMessage::ASK); }
 
-void SlotServer::can_preempt(Id id, bool does) { tell(id, PoolMessage::CAN_PREEMPT, does ? 1 : 0); }
+void SlotServer::can_preempt(Id id, bool does) { send_about(id, PoolMessage::CAN_PREEMPT, does ? 1 : 0); }
 
 void SlotServer::evict(Id victim, Id successor) {
   const wire::Caller& caller = reservations_.at(successor).caller;
@@ -59,26 +65,26 @@ void SlotServer::evict(Id victim, Id successor) {
                                   caller.priority()));
 }
 
-void SlotServer::admit(std::unique_ptr<io::Link> link) {
+void SlotServer::accept(std::unique_ptr<io::Link> link) {
   const auto client = clients_.emplace(clients_.end());
-  const auto on_closed = [this, client](const std::string& fate) {
+  const auto on_closed = [this, client](const std::string& cause) {
     std::vector<Id> ids;
     for (const auto& [number, id] : client->reservations) {
       reservations_.at(id).client = nullptr;
       ids.push_back(id);
     }
     clients_.erase(client);
-    withdraw(ids, "it has lapsed: the launcher " + fate);
+    cancel_all(ids, "it has lapsed: the launcher " + cause);
   };
   client->channel = std::make_unique<Channel>(
       loop_, std::move(link), options_.lapse_after,
-      Channel::Handlers{[this, client](const PoolMessage& message) { hear(*client, message); },
+      Channel::Handlers{[this, client](const PoolMessage& message) { on_message(*client, message); },
                         on_closed});
 }
 
-void SlotServer::hear(Client& client, const PoolMessage& message) {
+void SlotServer::on_message(Client& client, const PoolMessage& message) {
   if (message.kind() == PoolMessage::INSPECT) return report(client);
-  if (message.kind() == PoolMessage::HELLO) return greet(client, message.caller());
+  if (message.kind() == PoolMessage::HELLO) return on_hello(client, message.caller());
   if (message.kind() == PoolMessage::RESERVE)
     return reserve(client, message.reservation(), message.number() != 0);
   if (message.kind() == PoolMessage::ASSIGN &&
@@ -91,7 +97,7 @@ void SlotServer::hear(Client& client, const PoolMessage& message) {
   if (found == client.reservations.end()) return;
   const Id id = found->second;
   const auto& process = reservations_.at(id).process;
-  if (message.kind() == PoolMessage::CANCEL) return withdraw({id}, message.bytes());
+  if (message.kind() == PoolMessage::CANCEL) return cancel_all({id}, message.bytes());
   if (message.kind() == PoolMessage::PREEMPT) return queue_.request_preemption(id);
   if (message.kind() == PoolMessage::LAUNCH) return launch(id);
   if (message.kind() == PoolMessage::RELEASE && process) release(reservations_.at(id));
@@ -99,7 +105,7 @@ void SlotServer::hear(Client& client, const PoolMessage& message) {
   if (message.kind() == PoolMessage::KILL && process) process->child().signal(SIGKILL);
 }
 
-void SlotServer::greet(Client& client, const wire::Caller& caller) {
+void SlotServer::on_hello(Client& client, const wire::Caller& caller) {
   if (client.caller) return;
   const bool fits = caller.protocol() == kProtocol && caller.slots() >= 1 &&
                     caller.slots() <= registration_.slots() &&
@@ -108,7 +114,7 @@ void SlotServer::greet(Client& client, const wire::Caller& caller) {
     return client.channel->send(
         message_of(PoolMessage::REFUSAL, 0, 1, "does not understand this bsp-run"));
   client.caller = caller;
-  client.channel->beat_every(std::max(kShortestBeat, Duration(caller.beat_us())));
+  client.channel->send_heartbeats_every(std::max(kShortestHeartbeat, Duration(caller.beat_us())));
   client.channel->send(message_of(PoolMessage::WELCOME, 0, (options_.lapse_after / 4).count()));
 }
 
@@ -121,7 +127,7 @@ void SlotServer::reserve(Client& client, uint64_t number, bool is_firm) {
   reservations_.emplace(id, Reservation{&client, number, caller, loop_.now()});
   audit("enqueue", id);
   if (!queue_.enqueue(id, {caller.user(), caller.priority(), caller.slots(), is_firm}))
-    tell(id, PoolMessage::QUEUED);
+    send_about(id, PoolMessage::QUEUED);
 }
 
 void SlotServer::launch(Id id) {
@@ -137,23 +143,23 @@ void SlotServer::launch(Id id) {
   } catch (const Error& error) {
     const std::string cause = fmt::format("cannot start a worker: {}", error.what());
     client.channel->send(message_of(PoolMessage::REFUSAL, 0, 1, cause));
-    return withdraw({id}, "the agent " + cause);
+    return cancel_all({id}, "the agent " + cause);
   }
   reservation.since = loop_.now();
-  tell(id, PoolMessage::STARTED, reservation.process->child().pid());
+  send_about(id, PoolMessage::STARTED, reservation.process->child().pid());
   audit("launch", id);
   queue_.launch(id);
 }
 
 // The job gives up the workers of an agent that falls silent, so they too must notice, and end.
 void SlotServer::release(Reservation& reservation) {
-  const auto beat = [&reservation] {
+  const auto heartbeat = [&reservation] {
     reservation.process->child().send_byte();
-    reservation.beat->start(std::max(kShortestBeat, Duration(reservation.caller.beat_us())));
+    reservation.heartbeat->start(std::max(kShortestHeartbeat, Duration(reservation.caller.beat_us())));
   };
   reservation.process->child().send_byte();
-  reservation.beat = loop_.timer(beat);
-  beat();
+  reservation.heartbeat = loop_.timer(heartbeat);
+  heartbeat();
 }
 
 wire::Assignment SlotServer::unseal(const wire::Caller& caller, const std::string& sealed) const {
@@ -177,7 +183,7 @@ Child::Handlers SlotServer::handlers_for(Id id) {
       const Client* client = reservations_.at(id).client;
       if (client != nullptr &&
           (kind == PoolMessage::EVENTS || client->channel->backlog() < kMostBacklog))
-        tell(id, kind, 0, bytes);
+        send_about(id, kind, 0, bytes);
     };
   };
   return {relay(PoolMessage::EVENTS), [this, id](int status) { on_exit(id, status); },
@@ -186,22 +192,22 @@ Child::Handlers SlotServer::handlers_for(Id id) {
 
 void SlotServer::stop_worker(Id id, const std::string& reason) {
   Reservation& reservation = reservations_.at(id);
-  if (!reservation.why_ended.empty()) return;
-  reservation.why_ended = reason;
+  if (!reservation.stop_reason.empty()) return;
+  reservation.stop_reason = reason;
   audit("evict", id, reason);
-  tell(id, PoolMessage::EVICTING, 0, reason);
+  send_about(id, PoolMessage::EVICTING, 0, reason);
   Process& worker = reservation.process->child();
   worker.signal(SIGTERM);
   reservation.grace = loop_.timer([&worker] { worker.signal(SIGKILL); });
   reservation.grace->start(options_.grace);
 }
 
-void SlotServer::withdraw(const std::vector<Id>& ids, const std::string& reason) {
+void SlotServer::cancel_all(const std::vector<Id>& ids, const std::string& reason) {
   std::vector<Id> unlaunched;
   for (const Id id : ids) {
     Reservation& reservation = reservations_.at(id);
     if (reservation.process) {
-      if (reservation.why_ended.empty()) reservation.why_ended = reason;
+      if (reservation.stop_reason.empty()) reservation.stop_reason = reason;
       reservation.process->child().signal(SIGKILL);
     } else {
       audit("cancel", id, reason);
@@ -214,9 +220,9 @@ void SlotServer::withdraw(const std::vector<Id>& ids, const std::string& reason)
 void SlotServer::on_exit(Id id, int wait_status) {
   // What the plugin has started is in its group.
   kill(-reservations_.at(id).process->child().pid(), SIGKILL);
-  const std::string& why = reservations_.at(id).why_ended;
+  const std::string& why = reservations_.at(id).stop_reason;
   audit("end", id, why.empty() ? "its worker " + describe_exit(wait_status) : why);
-  tell(id, PoolMessage::ENDED, wait_status);
+  send_about(id, PoolMessage::ENDED, wait_status);
   forget({id});
 }
 
@@ -242,7 +248,7 @@ void SlotServer::report(Client& client) const {
   client.channel->send(message);
 }
 
-void SlotServer::tell(Id id, PoolMessage::Kind kind, int64_t number, std::string_view bytes) const {
+void SlotServer::send_about(Id id, PoolMessage::Kind kind, int64_t number, std::string_view bytes) const {
   const Reservation& reservation = reservations_.at(id);
   if (reservation.client != nullptr)
     reservation.client->channel->send(message_of(kind, reservation.number, number, bytes));

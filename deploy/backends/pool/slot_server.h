@@ -7,19 +7,20 @@
 #include <optional>
 
 #include "coordinator/events/event.h"
-#include "deploy/backends/pool/agent_options.h"
 #include "deploy/backends/pool/channel.h"
 #include "deploy/backends/pool/slot_process.h"
+#include "coordinator/pool/slot_queue.h"
+#include "deploy/backends/pool/agent.h"
 
 namespace bsp::deploy::pool {
 
-// An agent's dealings with launchers: it carries out what its SlotQueue decides.
+// An agent's side of the pool: it serves launchers, and carries out what its SlotQueue decides.
 class SlotServer final : coord::SlotQueue::Actions {
  public:
   using Log = std::function<void(const coord::Event&)>;
 
-  // It listens from now on. Throws Error.
-  SlotServer(io::UvLoop& loop, const AgentOptions& options, const Registry& registry, Log log);
+  // It listens from now on, and adds its port to the offer. Throws Error.
+  SlotServer(io::UvLoop& loop, const AgentOptions& options, wire::Registration offer, const Registry& registry, Log log);
 
   const wire::Registration& registration() const { return registration_; }
   // Takes no more work, and calls back once its workers have left.
@@ -43,18 +44,18 @@ class SlotServer final : coord::SlotQueue::Actions {
     wire::Caller caller;
     Time since;
     std::unique_ptr<SlotProcess> process;
-    std::string why_ended;  // If the agent has ended it.
+    std::string stop_reason;  // If the agent has ended it.
     std::unique_ptr<io::Timer> grace;
-    std::unique_ptr<io::Timer> beat;
+    std::unique_ptr<io::Timer> heartbeat;
   };
 
   void ask(Id id) override;
   void can_preempt(Id id, bool does) override;
   void evict(Id victim, Id successor) override;
 
-  void admit(std::unique_ptr<io::Link> link);
-  void hear(Client& client, const PoolMessage& message);
-  void greet(Client& client, const wire::Caller& caller);
+  void accept(std::unique_ptr<io::Link> link);
+  void on_message(Client& client, const PoolMessage& message);
+  void on_hello(Client& client, const wire::Caller& caller);
   void reserve(Client& client, uint64_t number, bool is_firm);
   void launch(Id id);
   void release(Reservation& reservation);
@@ -62,12 +63,12 @@ class SlotServer final : coord::SlotQueue::Actions {
   Child::Handlers handlers_for(Id id);
   void stop_worker(Id id, const std::string& reason);
   // Those with a worker last until it has died.
-  void withdraw(const std::vector<Id>& ids, const std::string& reason);
+  void cancel_all(const std::vector<Id>& ids, const std::string& reason);
   void on_exit(Id id, int wait_status);
   void forget(const std::vector<Id>& ids);
   void report(Client& client) const;
 
-  void tell(Id id, PoolMessage::Kind kind, int64_t number = 0, std::string_view bytes = {}) const;
+  void send_about(Id id, PoolMessage::Kind kind, int64_t number = 0, std::string_view bytes = {}) const;
   void audit(const char* action, Id id, const std::string& reason = "") const;
 
   io::UvLoop& loop_;
@@ -77,7 +78,7 @@ class SlotServer final : coord::SlotQueue::Actions {
   std::string assignment_key_;
   coord::SlotQueue queue_;
   std::optional<io::TcpNetwork> network_;
-  Spares spares_;
+  SpareProcesses spares_;
   std::list<Client> clients_;
   std::map<Id, Reservation> reservations_;
   Id last_id_ = 0;

@@ -7,13 +7,19 @@
 #include "deploy/backends/cluster/mailbox.h"
 #include "deploy/backends/yarn/client.h"
 #include "deploy/backends/yarn/hdfs_folder.h"
-#include "deploy/backends/yarn/options.h"
 #include "deploy/backends/yarn/watcher.h"
 #include "deploy/backends/yarn/yarnfile.h"
 #include "io/base/installation.h"
 #include "io/base/temporary_folder.h"
 #include "io/storage/location.h"
 #include "io/storage/storage.h"
+#include <map>
+#include <string>
+#include <vector>
+#include "deploy/backends/cluster/scheduler.h"
+#include <cstdlib>
+#include "io/base/error.h"
+#include "deploy/process/shell.h"
 
 namespace bsp::deploy {
 namespace yarn {
@@ -45,12 +51,12 @@ std::string pack_own_tree() {
 }
 
 // A job is over some seconds before its application is.
-std::optional<std::string> outcome_in_journal(const std::string& mailbox) {
+std::optional<Status> outcome_in_journal(const std::string& mailbox) {
   return outcome_in(JournalReader(mailbox).fresh());
 }
 
 // To destroy a service before that would take its final status from it.
-void await_end(const std::string& service, const std::string& outcome) {
+void await_end(const std::string& service, Status outcome) {
   const auto limit = std::chrono::steady_clock::now() + kCallLimit;
   for (; std::chrono::steady_clock::now() < limit; std::this_thread::sleep_for(kAskInterval)) {
     const Applications all = list_applications();
@@ -59,7 +65,7 @@ void await_end(const std::string& service, const std::string& outcome) {
   }
 }
 
-SubmissionStatus deployed(const std::string& job, const Claim& claim,
+SubmissionStatus status_of(const std::string& job, const Claim& claim,
                           const Applications& applications) {
   const auto found = applications.find(service_name(job, claim.id));
   // Its launcher has died before YARN heard of it, or YARN has forgotten it since.
@@ -68,6 +74,66 @@ SubmissionStatus deployed(const std::string& job, const Claim& claim,
   if (!found->second.has_ended()) return {claim.record, State::kRunning};
   return {claim.record,
           found->second.final_state == "SUCCEEDED" ? State::kSucceeded : State::kFailed};
+}
+
+std::string hadoop_user() {
+  const char* given = std::getenv("HADOOP_USER_NAME");
+  if (given != nullptr && given[0] != '\0') return given;
+  return user_name();
+}
+
+// YARN fetches a service's files from the cluster's default file system, and from no other.
+std::string hdfs_url(const std::string& option, const std::string& text) {
+  if (!io::is_url(text) || !io::Url::parse(text).scheme.ends_with("hdfs"))
+    refuse("--{}: '{}' is no URL of the cluster's HDFS, such as hdfs:///tmp/x", option, text);
+  return io::normal_url(text);
+}
+
+
+// The options of --on yarn, checked and with their defaults.
+struct Options {
+  static std::vector<Backend::Option> declared();
+  // Throws Error with Status::kBadInput.
+  static Options parse(const BackendSettings& settings);
+
+  std::string queue;
+  std::string folder;   // A URL.
+  std::string tarball;  // A path or a URL. Empty: this very bsp-run, packed.
+  std::map<std::string, std::string> properties;
+  std::map<std::string, std::string> environment;
+};
+
+
+std::vector<Backend::Option> Options::declared() {
+  return {{"queue", "NAME", "YARN's queue (default: the cluster's)"},
+          {"env", "NAME[=VALUE]", "A variable for every process; may repeat", /*repeats=*/true},
+          {"tarball", "FILE", "The bsp-run for the nodes, here or in HDFS (default: this one)"},
+          {"yarn-folder", "URL", "For the job's own files (default hdfs:///user/USER/.bsp-run)"},
+          {"yarn-property", "NAME=VALUE", "For the Yarnfile; may repeat", /*repeats=*/true}};
+}
+
+Options Options::parse(const BackendSettings& settings) {
+  Options options;
+  options.folder = fmt::format("hdfs:///user/{}/.bsp-run", hadoop_user());
+  for (const auto& [name, value] : settings) {
+    if (name == "queue") {
+      options.queue = value;
+    } else if (name == "yarn-folder") {
+      options.folder = hdfs_url(name, value);
+    } else if (name == "tarball") {
+      // YARN goes by the name to unpack it.
+      if (!value.ends_with(".tar.gz") && !value.ends_with(".tgz"))
+        refuse("--{}: '{}' is not a .tar.gz file", name, value);
+      options.tarball = io::is_url(value) ? hdfs_url(name, value) : io::absolute_location(value);
+    } else if (name == "env") {
+      const auto [variable, text] = parse_variable(value);
+      options.environment[variable] = text;
+    } else if (name == "yarn-property") {
+      const auto [property, text] = parse_pair(name, value, "NAME=VALUE");
+      options.properties[property] = text;
+    }
+  }
+  return options;
 }
 
 class YarnScheduler final : public Scheduler {
@@ -88,7 +154,7 @@ class YarnScheduler final : public Scheduler {
   Duration longest_restart() const override { return 15min; }
 
   std::string log_advice(const std::string& job) override {
-    const auto claim = home(job).claim();
+    const auto claim = folder_of(job).claim();
     const Applications all = claim ? list_applications() : Applications();
     const auto found = claim ? all.find(service_name(job, claim->id)) : all.end();
     if (found == all.end()) return "yarn app -list -appStates ALL";
@@ -97,15 +163,15 @@ class YarnScheduler final : public Scheduler {
 
   std::optional<SubmissionStatus> find(const std::string& job) override {
     for (;; std::this_thread::sleep_for(kAskInterval)) {
-      const auto claim = home(job).claim();
+      const auto claim = folder_of(job).claim();
       if (!claim) return std::nullopt;
       const Applications all = list_applications();
       // Only time tells whether its launcher is still handing it to YARN, or has died on the way.
       if (claim->is_recent() && !all.contains(service_name(job, claim->id))) continue;
-      SubmissionStatus found = deployed(job, *claim, all);
+      SubmissionStatus found = status_of(job, *claim, all);
       if (found.state != State::kRunning) return found;
-      if (const auto outcome = outcome_in_journal(home(job).mailbox(claim->id)))
-        found.state = outcome == "done" ? State::kSucceeded : State::kFailed;
+      if (const auto outcome = outcome_in_journal(folder_of(job).mailbox(claim->id)))
+        found.state = outcome == Status::kDone ? State::kSucceeded : State::kFailed;
       return found;
     }
   }
@@ -114,21 +180,21 @@ class YarnScheduler final : public Scheduler {
     std::vector<SubmissionStatus> all;
     std::optional<Applications> applications;
     for (const std::string& job : HdfsFolder::jobs_in(options_.folder)) {
-      const auto claim = home(job).claim();
+      const auto claim = folder_of(job).claim();
       if (!claim) continue;
       if (!applications) applications = list_applications();
-      all.push_back(deployed(job, *claim, *applications));
+      all.push_back(status_of(job, *claim, *applications));
     }
     return all;
   }
 
   std::optional<std::string> keep_secret(const std::string& job,
                                          const std::string& fresh) override {
-    return home(job).keep_secret(fresh);
+    return folder_of(job).keep_secret(fresh);
   }
 
   std::string render(const Submission& submission) override {
-    const HdfsFolder job = home(submission.job);
+    const HdfsFolder job = folder_of(submission.job);
     const bool is_uploaded = io::is_url(options_.tarball);
     return render_yarnfile(
         submission,
@@ -141,7 +207,7 @@ class YarnScheduler final : public Scheduler {
   }
 
   bool submit(const Submission& submission) override {
-    const HdfsFolder job = home(submission.job);
+    const HdfsFolder job = folder_of(submission.job);
     try {
       upload(job, submission.id);
       if (!job.make_claim(submission.id, submission.record)) {
@@ -160,12 +226,12 @@ class YarnScheduler final : public Scheduler {
 
   std::unique_ptr<Subscription> follow(io::UvLoop& loop, const std::string& job,
                                        const std::string& id, Handlers handlers) override {
-    return follow_service(loop, home(job), job, id, std::move(handlers));
+    return follow_service(loop, folder_of(job), job, id, std::move(handlers));
   }
 
   void post(const std::string& job, const std::string& id, const std::string& name,
             std::string_view bytes) override {
-    post_to_mailbox(home(job).mailbox(id), name, bytes);
+    post_to_mailbox(folder_of(job).mailbox(id), name, bytes);
   }
 
   void resize(const std::string& job, const std::string& id, uint32_t workers) override {
@@ -173,16 +239,16 @@ class YarnScheduler final : public Scheduler {
   }
 
   void remove(const std::string& job, const std::string& id) override {
-    if (const auto outcome = outcome_in_journal(home(job).mailbox(id)))
+    if (const auto outcome = outcome_in_journal(folder_of(job).mailbox(id)))
       await_end(service_name(job, id), *outcome);
     destroy_service(service_name(job, id));
-    home(job).remove_submission(id);
+    folder_of(job).remove_submission(id);
   }
 
-  void remove_secret(const std::string& job) override { home(job).remove_secret(); }
+  void remove_secret(const std::string& job) override { folder_of(job).remove_secret(); }
 
  private:
-  HdfsFolder home(const std::string& job) const { return {options_.folder, job}; }
+  HdfsFolder folder_of(const std::string& job) const { return {options_.folder, job}; }
 
   void upload(const HdfsFolder& job, const std::string& id) const {
     io::Storage& storage = io::any_storage();

@@ -28,17 +28,11 @@ std::vector<std::string> split(std::string_view text, char separator) {
   return parts;
 }
 
-bool mentions(const std::string& text, std::string_view phrase) {
-  return text.find(phrase) != std::string::npos;
-}
-
 [[noreturn]] void fail(std::string_view what, const ToolResult& result) {
-  const std::string cause = explain(result);
+  const std::string cause = error_line(result);
   // Neither the queue nor the size of a container is checked before this, and waiting mends
   // neither.
-  const bool is_refusal = mentions(cause, "unknown queue") || mentions(cause, "non-leaf queue") ||
-                          mentions(cause, "does not have permission") ||
-                          mentions(cause, "is larger than configured max");
+  const bool is_refusal = mentions(cause, {"unknown queue", "non-leaf queue", "does not have permission", "is larger than configured max"});
   throw Error(is_refusal ? Status::kBadInput : Status::kUnavailable,
               fmt::format("YARN could not {}: {}", what, cause));
 }
@@ -67,24 +61,23 @@ Applications parse_list(std::string_view output) {
 }
 
 // The first error, or else the last line that is no part of a stack trace.
-std::string explain(const ToolResult& result) {
-  std::string gist;
+std::string error_line(const ToolResult& result) {
+  std::string error;
   for (const std::string& line : split(result.output + "\n" + result.errors, '\n')) {
     if (line.empty() || line.starts_with("at ") || line.starts_with("... ")) continue;
-    gist = line;
+    error = line;
     if (const size_t level = line.find("ERROR "); level != std::string::npos) {
       const size_t logger_end = line.find(": ", level);
-      gist = line.substr(logger_end == std::string::npos ? level : logger_end + 2);
-      if (!gist.ends_with(':')) break;
-    } else if (mentions(line, "Exception") && !mentions(line, "INFO ") &&
-               !mentions(line, "WARN ")) {
+      error = line.substr(logger_end == std::string::npos ? level : logger_end + 2);
+      if (!error.ends_with(':')) break;
+    } else if (mentions(line, {"Exception"}) && !mentions(line, {"INFO ", "WARN "})) {
       break;
     }
   }
-  if (mentions(gist, "Error 404") || mentions(gist, "unavailable or disabled") ||
-      gist.starts_with('<'))
+  if (mentions(error, {"Error 404", "unavailable or disabled"}) ||
+      error.starts_with('<'))
     return "it runs no services; its yarn-site.xml needs yarn.webapp.api-service.enable";
-  return gist.substr(0, kLongestQuote);
+  return error.substr(0, kLongestQuote);
 }
 
 Applications list_applications() {
@@ -144,8 +137,8 @@ void kill_application(const std::string& application_id) {
 void destroy_service(const std::string& name) {
   const ToolResult result = run_tool({"yarn", "app", "-destroy", name}, "", kCallLimit);
   if (result.ok) return;
-  const std::string cause = explain(result);
-  if (!mentions(cause, "doesn't exist") && !mentions(cause, "does not exist"))
+  const std::string cause = error_line(result);
+  if (!mentions(cause, {"doesn't exist", "does not exist"}))
     fail("remove the job", result);
 }
 

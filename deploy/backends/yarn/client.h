@@ -29,8 +29,8 @@ using Applications = std::map<std::string, Application>;
 
 std::vector<std::string> list_command();
 Applications parse_list(std::string_view output);
-// The gist of what a failed call has logged.
-std::string explain(const ToolResult& result);
+// The line of a failed call's log that says what is wrong.
+std::string error_line(const ToolResult& result);
 
 Applications list_applications();
 // What YARN has to say about an application's state, which may be nothing.

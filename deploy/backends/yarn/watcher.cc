@@ -15,25 +15,25 @@ namespace bsp::deploy::yarn {
 namespace {
 
 constexpr Duration kReadInterval = 500ms;
-// Between questions to YARN, each of which costs a JVM's start.
-constexpr Duration kAskWhileEnding = 2s;
-constexpr Duration kAskWhileStarting = 10s;
-constexpr Duration kAskWhileRunning = 20s;
+// Between listings of YARN's applications, each of which costs a JVM's start.
+constexpr Duration kListWhileEnding = 2s;
+constexpr Duration kListWhileStarting = 10s;
+constexpr Duration kListWhileRunning = 20s;
 // For a running application to get containers, and for the nodes to fetch the tarball.
 constexpr Duration kTimeToPlace = 30s;
 
 class Watcher final : public Scheduler::Subscription {
  public:
-  Watcher(io::UvLoop& loop, const HdfsFolder& home, const std::string& job, std::string id,
+  Watcher(io::UvLoop& loop, const HdfsFolder& folder, const std::string& job, std::string id,
           Scheduler::Handlers handlers)
       : loop_(loop),
-        home_(home),
+        folder_(folder),
         id_(std::move(id)),
         service_(service_name(job, id_)),
         handlers_(std::move(handlers)),
-        journal_(home.mailbox(id_)) {
+        journal_(folder.mailbox(id_)) {
     next_read_->start({});
-    next_question_->start(kAskWhileStarting);
+    next_listing_->start(kListWhileStarting);
   }
 
   bool has_all_lines() const override { return has_read_; }
@@ -58,35 +58,29 @@ class Watcher final : public Scheduler::Subscription {
       if (event.is<event::Committed>()) joined_.insert({kMaster, kWorker});
       if (const auto* finished = event.as<event::Finished>(); finished != nullptr && !is_ending_) {
         is_ending_ = true;
-        is_to_be_killed_ = is_by_user(finished->outcome);
-        if (!question_) next_question_->start(kAskWhileEnding);
+        is_to_be_killed_ = is_by_user(finished->status);
+        if (!listing_) next_listing_->start(kListWhileEnding);
       }
       handlers_.line(line);
     }
   }
 
-  void ask() {
-    // The timer now limits the wait for the answer.
-    if (question_) return hear({.errors = "`yarn app -list` did not answer"});
-    next_question_->start(kCallLimit);
-    answer_.clear();
-    question_.emplace(loop_, list_command(), "",
-                      Tool::Handlers{[this](std::string_view bytes) { answer_ += bytes; },
-                                     [this](const ToolResult& result) { hear(result); }});
+  void list() {
+    listing_.emplace(loop_, list_command(), "", kCallLimit, Tool::Handlers{[this](const ToolResult& result) { on_listing(result); }});
   }
 
-  void hear(const ToolResult& result) {
-    question_.reset();
-    next_question_->start(is_ending_    ? kAskWhileEnding
-                          : is_placed() ? kAskWhileRunning
-                                        : kAskWhileStarting);
+  void on_listing(const ToolResult& result) {
+    listing_.reset();
+    next_listing_->start(is_ending_    ? kListWhileEnding
+                          : is_placed() ? kListWhileRunning
+                                        : kListWhileStarting);
     if (result.ok) answered_at_ = loop_.now();
     if (loop_.now() - read_at_ > kCallLimit) return end(read_failure_);
     if (loop_.now() - answered_at_ > 2 * kCallLimit)
-      return end("YARN does not answer: " + explain(result));
+      return end("YARN does not answer: " + error_line(result));
     if (!result.ok) return;
 
-    const Applications all = parse_list(answer_);
+    const Applications all = parse_list(result.output);
     const auto found = all.find(service_);
     if (found == all.end()) {
       if (!is_being_submitted()) end(fmt::format("YARN knows no service {}", service_));
@@ -104,8 +98,7 @@ class Watcher final : public Scheduler::Subscription {
     if (application.is_waiting()) {
       const std::string why = has_started_ ? "" : diagnostics(application.id);
       // Then it has its place, and only a JVM is still to start.
-      if (why.empty() || why.find("AM container is launched") != std::string::npos ||
-          why.find("assigned a container for AM") != std::string::npos) {
+      if (why.empty() || mentions(why, {"AM container is launched", "assigned a container for AM"})) {
         return {};
       }
       return {{kSteward, Status::kUnavailable,
@@ -134,7 +127,7 @@ class Watcher final : public Scheduler::Subscription {
 
   bool is_being_submitted() const {
     try {
-      const auto claim = home_.claim();
+      const auto claim = folder_.claim();
       return claim && claim->id == id_ && claim->is_recent();
     } catch (const Error&) {
       return true;
@@ -150,20 +143,19 @@ class Watcher final : public Scheduler::Subscription {
   void end(std::string cause) {
     read();
     next_read_.reset();
-    next_question_.reset();
+    next_listing_.reset();
     handlers_.ended(std::move(cause));
   }
 
   io::UvLoop& loop_;
-  HdfsFolder home_;
+  HdfsFolder folder_;
   std::string id_;
   std::string service_;
   Scheduler::Handlers handlers_;
   JournalReader journal_;
   std::unique_ptr<io::Timer> next_read_ = loop_.timer([this] { read(); });
-  std::unique_ptr<io::Timer> next_question_ = loop_.timer([this] { ask(); });
-  std::optional<Tool> question_;
-  std::string answer_;
+  std::unique_ptr<io::Timer> next_listing_ = loop_.timer([this] { list(); });
+  std::optional<Tool> listing_;
   std::string read_failure_;
   Time read_at_ = loop_.now();
   Time answered_at_ = loop_.now();
@@ -177,25 +169,25 @@ class Watcher final : public Scheduler::Subscription {
 
 }  // namespace
 
-std::optional<std::string> outcome_in(std::string_view lines) {
-  std::optional<std::string> outcome;
+std::optional<Status> outcome_in(std::string_view lines) {
+  std::optional<Status> outcome;
   LineBuffer().add(lines, [&](std::string_view line) {
     const auto event = coord::Event::parse(line);
     if (!outcome && event && event->is<event::Finished>())
-      outcome = event->as<event::Finished>()->outcome;
+      outcome = event->as<event::Finished>()->status;
   });
   return outcome;
 }
 
-bool is_by_user(const std::string& outcome) {
-  return outcome == "cancelled" || outcome == "interrupted";
+bool is_by_user(Status outcome) {
+  return outcome == Status::kCancelled || outcome == Status::kInterrupted;
 }
 
-std::unique_ptr<Scheduler::Subscription> follow_service(io::UvLoop& loop, const HdfsFolder& home,
+std::unique_ptr<Scheduler::Subscription> follow_service(io::UvLoop& loop, const HdfsFolder& folder,
                                                         const std::string& job,
                                                         const std::string& id,
                                                         Scheduler::Handlers handlers) {
-  return std::make_unique<Watcher>(loop, home, job, id, std::move(handlers));
+  return std::make_unique<Watcher>(loop, folder, job, id, std::move(handlers));
 }
 
 }  // namespace bsp::deploy::yarn

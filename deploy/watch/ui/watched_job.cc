@@ -38,10 +38,10 @@ Outcome WatchedJob::follow_journal(const ClusterBackend& backend, double since) 
   };
   try {
     const auto scheduler = backend.make_scheduler(record_->settings);
-    StewardClient follower(*scheduler, *record_, {.heard = heard});
-    follower.ignore_start_problems();
-    follower.await([] { return false; });
-    return follower.outcome().value_or(follower.why_silent());
+    StewardClient steward(*scheduler, *record_, {.on_event = heard});
+    steward.ignore_start_problems();
+    steward.await([] { return false; });
+    return steward.outcome().value_or(steward.why_no_answer());
   } catch (const Error& error) {
     return {Status::kUnavailable, std::string("the job cannot be followed: ") + error.what()};
   }
