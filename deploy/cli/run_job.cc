@@ -4,13 +4,13 @@
 #include <csignal>
 #include <mutex>
 
+#include "deploy/backends/pool/backend.h"
 #include "deploy/cli/commands.h"
 #include "deploy/job/job.h"
+#include "deploy/process/shell.h"
 #include "deploy/watch/exporters/exporters.h"
 #include "deploy/watch/terminal/reporter.h"
 #include "io/uv/uv_loop.h"
-#include "deploy/backends/pool/backend.h"
-#include "deploy/process/shell.h"
 
 namespace bsp::deploy {
 namespace {

@@ -2,21 +2,21 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <cstring>
 
-#include <sys/syscall.h>
 #include "io/base/error.h"
 #include "io/base/installation.h"
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <algorithm>
 
 namespace bsp::deploy {
 namespace {

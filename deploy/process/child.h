@@ -4,10 +4,10 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include <optional>
 #include "io/base/descriptor.h"
 #include "io/uv/uv_loop.h"
 
@@ -20,9 +20,9 @@ struct Command {
   std::string folder;                    // Empty: the launcher's.
   std::string log;                       // For its output. Empty: the launcher's standard error.
   std::string input = "/dev/null";
-  bool output_to_socket = false;       // Its standard output goes to the socket, and not to the log.
+  bool output_to_socket = false;      // Its standard output goes to the socket, and not to the log.
   std::vector<std::string> withheld;  // The names of variables that it does not inherit.
-  std::optional<mode_t> umask;  // None: the launcher's.
+  std::optional<mode_t> umask;        // None: the launcher's.
 };
 
 // A process that ends with this object, on this machine or another.

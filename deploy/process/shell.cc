@@ -22,7 +22,6 @@ std::string shell_word(std::string_view text) {
   return word + "'";
 }
 
-
 Variable parse_variable(const std::string& text) {
   const size_t equals = text.find('=');
   const std::string name = text.substr(0, equals);
@@ -38,7 +37,8 @@ Variable parse_variable(const std::string& text) {
 
 Variable parse_pair(const std::string& option, const std::string& text, const char* form) {
   const size_t equals = text.find('=');
-  if (equals == 0 || equals == std::string::npos) refuse("--{}: '{}' is not {}", option, text, form);
+  if (equals == 0 || equals == std::string::npos)
+    refuse("--{}: '{}' is not {}", option, text, form);
   return {text.substr(0, equals), text.substr(equals + 1)};
 }
 

@@ -1,17 +1,21 @@
 #include "deploy/process/tool.h"
 
 #include <fmt/core.h>
-
-#include "io/storage/storage.h"
-#include "deploy/process/child.h"
-#include <algorithm>
 #include <sys/wait.h>
+
+#include <algorithm>
+
+#include "deploy/process/child.h"
+#include "io/storage/storage.h"
 
 namespace bsp::deploy {
 
 Tool::Tool(io::UvLoop& loop, const std::vector<std::string>& words, std::string_view input,
            std::optional<Duration> limit, Handlers handlers)
-    : program_(words.front()), handlers_(std::move(handlers)), input_(memory_file(input)), errors_(memory_file("")) {
+    : program_(words.front()),
+      handlers_(std::move(handlers)),
+      input_(memory_file(input)),
+      errors_(memory_file("")) {
   if (!handlers_.output) handlers_.output = [this](std::string_view bytes) { output_ += bytes; };
   child_.emplace(loop,
                  Command{.program = program_,
@@ -55,7 +59,8 @@ ToolResult run_tool(const std::vector<std::string>& words, std::string_view inpu
 }
 
 bool mentions(std::string_view text, std::initializer_list<std::string_view> phrases) {
-  return std::ranges::any_of(phrases, [text](auto phrase) { return text.find(phrase) != text.npos; });
+  return std::ranges::any_of(phrases,
+                             [text](auto phrase) { return text.find(phrase) != text.npos; });
 }
 
 }  // namespace bsp::deploy

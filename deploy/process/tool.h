@@ -14,7 +14,7 @@ namespace bsp::deploy {
 struct ToolResult {
   bool ok = false;
   std::string output;
-  std::string errors;  // Its standard error, or else how it has ended.
+  std::string errors;       // Its standard error, or else how it has ended.
   bool is_missing = false;  // There is no such program.
 };
 

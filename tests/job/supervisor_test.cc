@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 #include <gtest/gtest.h>
-
 #include <sys/wait.h>
+
 #include <algorithm>
 #include <csignal>
 

@@ -3,11 +3,15 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <optional>
+#include <string>
 
-#include "deploy/backends/cluster/attached_job.h"
 #include "deploy/backends/cluster/cluster_commands.h"
+#include "deploy/backends/cluster/steward_client.h"
 #include "deploy/backends/cluster/submission.h"
 #include "deploy/job/admission.h"
+#include "deploy/job/cleanup.h"
+#include "deploy/job/launch_context.h"
 #include "deploy/job/path_checks.h"
 #include "io/net/secret.h"
 
@@ -15,6 +19,156 @@ namespace bsp::deploy {
 namespace {
 
 constexpr int kMostAttempts = 4;
+
+// What a command with --detach says.
+Outcome detached(const std::string& job) {
+  return {
+      Status::kDone,
+      fmt::format("Job {} is running. The same command without --detach attaches to it.\n", job)};
+}
+
+// More than the steward gives the leader to commit.
+constexpr Duration kStopLimit = 40s;
+
+// A launcher that follows one running submission: it shows the events, takes requests to stop, and
+// clears up after the end.
+class AttachedJob {
+ public:
+  enum class As { kSubmitter, kObserver };
+
+  // `library` is sent if the steward asks for it.
+  AttachedJob(As role, LaunchContext& context, Scheduler& scheduler, const SubmissionRecord& record,
+              const std::string& library)
+      : role_(role),
+        context_(context),
+        scheduler_(scheduler),
+        record_(record),
+        steward_(scheduler, record, client_options(library)),
+        stops_(context, steward_.loop(), [this](Outcome why) {
+          stop_request_ = std::move(why);
+          steward_.wake();
+        }) {}
+
+  Outcome run() { return role_ == As::kSubmitter ? as_submitter() : as_observer(); }
+
+  // After that: the job was done before this submission, which has had nothing to run.
+  bool was_done_already() const { return is_done() && !steward_.is_admitted(); }
+  // And for an observer: it is done, but perhaps with input that has changed since.
+  bool ended_before_input_check() const { return is_done() && !steward_.answer(input_check_); }
+
+ private:
+  Outcome as_submitter() {
+    steward_.await([this] { return stop_request_ || may_detach(); });
+    if (steward_.outcome()) return conclude();
+    if (const auto stop_request = std::exchange(stop_request_, std::nullopt))
+      return withdraw(*stop_request);
+    if (!steward_.timed_out_problem())
+      return may_detach() ? detached(record_.job) : without_outcome();
+    Outcome why = steward_.why_no_answer();
+    why.message = fmt::format("the job has not started in {} s (--start-timeout): {}",
+                              to_seconds(request_.placement.start_timeout), why.message);
+    return withdraw(why);
+  }
+
+  Outcome as_observer() {
+    input_check_ = steward_.send({StewardRequest::kCheckInput});
+    const auto check = [this] { return steward_.answer(input_check_).value_or(Outcome()); };
+    const auto is_refused = [&] { return check().status == Status::kBadInput; };
+    steward_.await([&] { return stop_request_ || is_refused() || may_detach(); });
+    if (steward_.outcome()) {
+      const Outcome outcome = conclude();
+      return is_refused() ? check() : outcome;
+    }
+    if (is_refused()) return check();
+    if (stop_request_) return {stop_request_->status, stop_request_->message + "; the job goes on"};
+    if (may_detach()) return detached(record_.job);
+    if (!steward_.timed_out_problem()) return without_outcome();
+    Outcome outcome = steward_.why_no_answer();
+    outcome.message +=
+        fmt::format("; the job is left waiting, and `bsp-run cancel {}` ends it", record_.job);
+    return outcome;
+  }
+
+  // Ends a submission of this launcher's own, and leaves its job resumable.
+  Outcome withdraw(const Outcome& why) {
+    const bool has_timed_out = steward_.timed_out_problem().has_value();
+    const bool has_no_state = record_.is_first && steward_.has_timed_out_before_planning();
+    steward_.ignore_start_problems();
+    if (steward_.is_admitted()) {
+      steward_.send({StewardRequest::kStop, static_cast<uint32_t>(why.status), why.message});
+      steward_.await([this] { return stop_request_.has_value(); }, kStopLimit);
+    }
+    const auto& outcome = steward_.outcome();
+    if (outcome && (!has_timed_out || outcome->status == Status::kDone)) return conclude();
+    // Processes that have not started would otherwise wait for ever.
+    scheduler_.remove(record_.job, record_.id);
+    if (outcome ? !steward_.has_state() : has_no_state) forget_job(scheduler_, record_);
+    return has_timed_out ? why : with_resume_advice(why);
+  }
+
+  Outcome conclude() {
+    Outcome outcome = steward_.outcome().value_or(Outcome());
+    const bool is_over = outcome.is_final();
+    // A command that came at once would otherwise find the job running.
+    steward_.await_end();
+    try {
+      if (is_over) {
+        forget_job(scheduler_, record_, outcome);
+        forget_old_successes(scheduler_);
+        forget_old_jobs(/*ensemble_in_use=*/"", context_.client.warning);
+      } else {
+        context_.client.notice("the logs stay: " + scheduler_.log_advice(record_.job));
+      }
+    } catch (const Error& error) {
+      context_.client.notice(fmt::format("the job's resources stay: {}", error.what()));
+    }
+    return !is_over && steward_.is_admitted() ? with_resume_advice(std::move(outcome)) : outcome;
+  }
+
+  Outcome without_outcome() {
+    Outcome outcome = steward_.why_no_answer();
+    try {
+      // Masters and workers would wait in vain to be admitted.
+      const auto status = steward_.is_admitted() ? std::nullopt : scheduler_.find(record_.job);
+      if (status && status->state == SubmissionStatus::State::kFailed)
+        scheduler_.remove(record_.job, record_.id);
+    } catch (const Error& error) {
+      context_.client.notice(error.what());
+    }
+    outcome.message += "; the same command takes the job up again";
+    return outcome;
+  }
+
+  bool is_done() const {
+    const auto& outcome = steward_.outcome();
+    return outcome && outcome->status == Status::kDone;
+  }
+
+  // Until the job is admitted, its steward may yet ask for the plugin.
+  bool may_detach() const { return request_.placement.detach && steward_.is_admitted(); }
+
+  StewardClient::Options client_options(const std::string& library) {
+    const auto heard = [this](const coord::Event& event, std::string_view line) {
+      const auto* admitted = event.as<event::Admitted>();
+      if (admitted != nullptr && admitted->resumes && role_ == As::kSubmitter) {
+        context_.client.notice(
+            fmt::format("{} job {}", *admitted->resumes ? "resuming" : "starting", record_.job));
+      }
+      if (!event.is<event::Waiting, event::Wanting, event::Answer>()) context_.publish(event, line);
+    };
+    return {request_.placement.start_timeout, library, heard, context_.client.notice};
+  }
+
+  const As role_;
+  LaunchContext& context_;
+  const JobRequest& request_ = context_.request;
+  Scheduler& scheduler_;
+  const SubmissionRecord& record_;
+  StewardClient steward_;
+  std::string input_check_;
+  std::optional<Outcome> stop_request_;
+  LaunchContext::StopListener stops_;
+};
 
 // Decides between a new submission and one that is there already.
 class ClusterLaunch {
@@ -29,8 +183,7 @@ class ClusterLaunch {
       const auto status = scheduler_.find(job());
       const bool is_running = status && status->state == SubmissionStatus::State::kRunning;
       if (status && !is_running) clear_away(*status);
-      const auto outcome =
-          is_running ? attach(SubmissionRecord::parse(status->record)) : submit();
+      const auto outcome = is_running ? attach(SubmissionRecord::parse(status->record)) : submit();
       if (outcome) return *outcome;
     }
     return {Status::kUnavailable, fmt::format("other commands keep submitting job {}", job())};
@@ -97,7 +250,7 @@ class ClusterLaunch {
     AttachedJob attached_job = attend(AttachedJob::As::kSubmitter, record);
     const Outcome outcome = attached_job.run();
     return earlier_ && attached_job.was_done_already() ? finished_already(request_, earlier_)
-                                                        : outcome;
+                                                       : outcome;
   }
 
   // None if the job is done, but only a new submission can tell whether its input has changed.

@@ -46,7 +46,8 @@ JobInfo ClusterJobControl::status() {
 std::string ClusterJobControl::ask_state(watch::JobView& view) {
   if (!state_) return "removed";
   const auto heard = [&view](const coord::Event& event, std::string_view) { view.add(event); };
-  StewardClient steward(*scheduler_, record_, {.start_timeout = kShortStartTimeout, .on_event = heard});
+  StewardClient steward(*scheduler_, record_,
+                        {.start_timeout = kShortStartTimeout, .on_event = heard});
   const std::string request = is_running() ? steward.send({StewardRequest::kStatus}) : "";
   if (steward.await([&] { return steward.answer(request).has_value(); }, kStatusLimit) &&
       steward.answer(request)->status == Status::kDone) {

@@ -5,9 +5,9 @@
 #include <string>
 
 #include "deploy/backends/cluster/cluster_backend.h"
+#include "deploy/backends/cluster/mailbox.h"
 #include "deploy/backends/cluster/submission_record.h"
 #include "deploy/job/job.h"
-#include "deploy/backends/cluster/mailbox.h"
 
 namespace bsp::deploy {
 

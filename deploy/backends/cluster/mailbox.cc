@@ -2,11 +2,13 @@
 
 #include <fmt/core.h>
 
+#include <nlohmann/json.hpp>
+
 #include "io/base/error.h"
 #include "io/net/secret.h"
 #include "io/storage/location.h"
 #include "io/storage/storage.h"
-#include <nlohmann/json.hpp>
+#include "runtime/telemetry/event_lines.h"
 
 namespace bsp::deploy {
 namespace {
@@ -16,6 +18,8 @@ using IfPresent = io::Storage::IfPresent;
 constexpr char kPosted[] = "/posted";
 constexpr char kJournal[] = "/journal";
 constexpr size_t kPagesKept = 120;
+constexpr Duration kPageInterval = 500ms;
+constexpr size_t kMostUnposted = size_t{16} << 20;
 // A store tells nobody of a new file.
 constexpr Duration kScanInterval = 500ms;
 
@@ -23,6 +27,21 @@ std::string write_draft(const std::string& mailbox, std::string_view bytes) {
   std::string path = mailbox + "/draft-" + io::to_hex(io::random_bytes(8));
   io::any_storage().write_all(path, bytes);
   return path;
+}
+
+// Stores cannot append, so the journal is a row of numbered pages, of which the newest are kept.
+void add_journal_page(const std::string& mailbox, std::string_view lines) {
+  io::Storage& storage = io::any_storage();
+  const std::string folder = mailbox + kJournal;
+  const std::vector<io::FileInfo> pages = storage.list(folder);
+  if (pages.empty()) storage.make_folders(folder);
+  const uint64_t last = pages.empty() ? 0 : std::strtoull(pages.back().name.c_str(), nullptr, 10);
+  const std::string draft = write_draft(mailbox, lines);
+  if (!storage.move(draft, fmt::format("{}/{:012}", folder, last + 1), IfPresent::kKeep)) {
+    storage.remove(draft);
+    throw Error(Status::kUnavailable, "another steward is writing to " + folder);
+  }
+  if (pages.size() >= kPagesKept) storage.remove(folder + "/" + pages.front().name);
 }
 
 }  // namespace
@@ -74,18 +93,34 @@ void MailboxReader::collect() {
   }
 }
 
-void add_journal_page(const std::string& mailbox, std::string_view lines) {
-  io::Storage& storage = io::any_storage();
-  const std::string folder = mailbox + kJournal;
-  const std::vector<io::FileInfo> pages = storage.list(folder);
-  if (pages.empty()) storage.make_folders(folder);
-  const uint64_t last = pages.empty() ? 0 : std::strtoull(pages.back().name.c_str(), nullptr, 10);
-  const std::string draft = write_draft(mailbox, lines);
-  if (!storage.move(draft, fmt::format("{}/{:012}", folder, last + 1), IfPresent::kKeep)) {
-    storage.remove(draft);
-    throw Error(Status::kUnavailable, "another steward is writing to " + folder);
+Journal::Journal(io::Loop& loop, const std::string& mailbox)
+    : mailbox_(io::is_url(mailbox) ? mailbox : ""),
+      writer_(io::to_hex(io::random_bytes(4))),
+      next_page_(loop.timer([this] { flush(); })) {}
+
+void Journal::write(const coord::Event& event) { write(runtime::event_line(event)); }
+
+void Journal::write(std::string_view line) {
+  const std::string entry =
+      fmt::format("{},\"journal\":[{},\"{}\",{}]}}\n", line.substr(0, line.rfind('}')),
+                  kJournalFormat, writer_, ++lines_);
+  std::fputs(entry.c_str(), stdout);
+  std::fflush(stdout);
+  if (mailbox_.empty()) return;
+  if (unposted_.size() > kMostUnposted) unposted_.clear();
+  if (unposted_.empty()) next_page_->start(kPageInterval);
+  unposted_ += entry;
+}
+
+void Journal::flush() {
+  if (unposted_.empty()) return;
+  try {
+    add_journal_page(mailbox_, unposted_);
+    unposted_.clear();
+  } catch (const Error& error) {
+    fmt::print(stderr, "bsp-run steward: {}\n", error.what());
+    next_page_->start(kPageInterval);
   }
-  if (pages.size() >= kPagesKept) storage.remove(folder + "/" + pages.front().name);
 }
 
 std::string JournalReader::fresh() {

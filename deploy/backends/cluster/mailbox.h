@@ -1,15 +1,19 @@
+// How a launcher and a steward talk: see docs/formats.md. The steward's journal has the job's
+// events and its answers.
+//
 // A steward's mailbox is a folder. Launchers post requests and the plugin into it. Where the folder
 // is a URL, which a launcher can read too, the steward also keeps its journal there.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 
+#include "coordinator/events/event.h"
 #include "io/uv/uv_loop.h"
-#include <cstdint>
 
 namespace bsp::deploy {
 
@@ -51,8 +55,27 @@ class MailboxReader {
   std::optional<io::UvHandle<uv_fs_event_t>> changes_;
 };
 
-// Stores cannot append, so the journal is a row of numbered pages, of which the newest are kept.
-void add_journal_page(const std::string& mailbox, std::string_view lines);
+inline constexpr int kJournalFormat = 1;
+
+// One JSON object a line, on standard output. Each has the steward's random name and a number, so
+// that a reader can go through a log twice.
+class Journal {
+ public:
+  // `mailbox` gets a copy if it is a URL.
+  Journal(io::Loop& loop, const std::string& mailbox);
+
+  void write(const coord::Event& event);
+  // The text of an event.
+  void write(std::string_view line);
+  void flush();
+
+ private:
+  std::string mailbox_;
+  std::string writer_;
+  uint64_t lines_ = 0;
+  std::string unposted_;
+  std::unique_ptr<io::Timer> next_page_;
+};
 
 class JournalReader {
  public:

@@ -2,9 +2,10 @@
 // all.
 //
 // A job is three groups of `bsp-run` processes. One *steward* does inside the cluster what the
-// launcher does on one machine: it plans and admits the job, collects the events of the *masters* and
-// *workers*, and carries out requests. A launcher only reads the steward's journal and posts files to
-// its mailbox. Any process may be killed, or started twice or late; no step waits for the steward.
+// launcher does on one machine: it plans and admits the job, collects the events of the *masters*
+// and *workers*, and carries out requests. A launcher only reads the steward's journal and posts
+// files to its mailbox. Any process may be killed, or started twice or late; no step waits for the
+// steward.
 //
 // A process that exits with 0 (done) or 1 to 4 (failed, bad input, cancelled, stopped) has seen the
 // job end, and would say the same if it were started again. After any other exit it is to be

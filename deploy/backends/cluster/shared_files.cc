@@ -10,9 +10,9 @@
 #include "coordinator/control/publishing.h"
 #include "deploy/job/apps.h"
 #include "deploy/job/job_folder.h"
+#include "deploy/process/child.h"
 #include "io/net/secret.h"
 #include "runtime/plugin/plugin.h"
-#include "deploy/process/child.h"
 
 namespace bsp::deploy {
 namespace {

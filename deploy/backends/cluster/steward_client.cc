@@ -4,7 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "deploy/backends/cluster/journal.h"
+#include "deploy/backends/cluster/mailbox.h"
 #include "deploy/backends/cluster/shared_files.h"
 #include "io/net/secret.h"
 
@@ -154,7 +154,8 @@ void StewardClient::on_event(const coord::Event& event) {
 // Once a role has had a process, the job gets on without the rest, or gives up by itself.
 void StewardClient::review_start_problems() {
   std::vector<StartProblem> present = start_problems_;
-  if (!steward_waits_for_.empty()) present.push_back({kSteward, Status::kUnavailable, steward_waits_for_});
+  if (!steward_waits_for_.empty())
+    present.push_back({kSteward, Status::kUnavailable, steward_waits_for_});
   if (!wanted_file_.empty() && !posting_error_.empty())
     present.push_back(
         {kSteward, Status::kUnavailable, "cannot send the plugin: " + posting_error_});

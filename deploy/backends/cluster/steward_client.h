@@ -8,13 +8,14 @@
 #include <string>
 
 #include "coordinator/events/event.h"
-#include "deploy/backends/cluster/submission_record.h"
 #include "deploy/backends/cluster/mailbox.h"
+#include "deploy/backends/cluster/submission_record.h"
 #include "deploy/job/job_request.h"
 
 namespace bsp::deploy {
 
-// A command's view of one submission, from outside the cluster. It reads the journal only during await().
+// A command's view of one submission, from outside the cluster. It reads the journal only during
+// await().
 class StewardClient {
  public:
   struct Options {
@@ -32,8 +33,8 @@ class StewardClient {
   io::UvLoop& loop() { return loop_; }
   // Makes a running await() check its condition again.
   void wake() { loop_.stop(); }
-  // Until that holds, or there is an outcome, or the steward has ended or has not started in time. Returns whether
-  // it holds.
+  // Until that holds, or there is an outcome, or the steward has ended or has not started in time.
+  // Returns whether it holds.
   bool await(const std::function<bool()>& condition, std::optional<Duration> limit = std::nullopt);
   // Until the cluster too knows that the steward has ended, but not for long.
   void await_end();
@@ -51,7 +52,9 @@ class StewardClient {
   // The problem that has kept the job from starting for the whole timeout.
   const std::optional<StartProblem>& timed_out_problem() const { return timed_out_problem_; }
   // And as far as this client has seen, no steward has begun to admit the job.
-  bool has_timed_out_before_planning() const { return timed_out_problem_ && !timed_out_problem_->may_have_run && !has_begun_; }
+  bool has_timed_out_before_planning() const {
+    return timed_out_problem_ && !timed_out_problem_->may_have_run && !has_begun_;
+  }
   bool has_seen_all() const { return subscription_->has_all_lines(); }
   // Lets await() go on, and from now on start problems are only shown.
   void ignore_start_problems();

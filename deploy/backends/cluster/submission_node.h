@@ -8,8 +8,8 @@
 namespace bsp::deploy {
 
 // What ZooKeeper remembers of one submission: the run that it was admitted to, and how it has
-// ended. docs/formats.md calls it a ticket. A submission is admitted once, so a process that starts late can neither start the job
-// over nor reopen it.
+// ended. docs/formats.md calls it a ticket. A submission is admitted once, so a process that starts
+// late can neither start the job over nor reopen it.
 //
 // A submission node lies outside the job's znodes, under a name that only the secret gives. So a
 // job that is over can remove all of those and lose its secret, and its name is free again.

@@ -8,9 +8,9 @@
 
 #include "deploy/backends/kubernetes/manifest.h"
 #include "deploy/backends/kubernetes/watcher.h"
+#include "deploy/process/child.h"
 #include "deploy/process/shell.h"
 #include "io/storage/storage.h"
-#include "deploy/process/child.h"
 
 namespace bsp::deploy {
 namespace {
@@ -35,7 +35,9 @@ Json list_of(const Json& items) {
   return {{"apiVersion", "v1"}, {"kind", "List"}, {"items", items}};
 }
 
-bool is_there_already(const ToolResult& result) { return mentions(result.errors, {"already exists"}); }
+bool is_there_already(const ToolResult& result) {
+  return mentions(result.errors, {"already exists"});
+}
 
 SubmissionStatus status_of(const Json& steward) {
   return {steward.at("metadata").at("annotations").at(kRecordAnnotation), state_of_job(steward)};

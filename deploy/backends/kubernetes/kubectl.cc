@@ -34,7 +34,8 @@ void throw_failure(const ToolResult& result) {
   const std::string error = error_line(result);
   if (result.is_missing)
     throw Error(Status::kUnavailable, "--on kubernetes needs kubectl on the PATH");
-  const bool is_refusal = mentions(error, {"(NotFound)", "(Forbidden)", "(BadRequest)", " is invalid", "(Invalid)"});
+  const bool is_refusal =
+      mentions(error, {"(NotFound)", "(Forbidden)", "(BadRequest)", " is invalid", "(Invalid)"});
   throw Error(is_refusal ? Status::kBadInput : Status::kUnavailable, "kubectl: " + error);
 }
 

@@ -6,8 +6,8 @@
 #include <cctype>
 #include <nlohmann/json.hpp>
 
-#include "io/net/secret.h"
 #include "deploy/process/shell.h"
+#include "io/net/secret.h"
 
 namespace bsp::deploy {
 namespace {

@@ -3,9 +3,9 @@
 
 #include <nlohmann/json_fwd.hpp>
 #include <string>
+#include <vector>
 
 #include "deploy/backends/cluster/scheduler.h"
-#include <vector>
 
 namespace bsp::deploy {
 

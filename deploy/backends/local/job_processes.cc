@@ -70,7 +70,8 @@ Child::Handlers JobProcesses::child_handlers(ReplicaId id) {
     forget(id);
     supervisor_.on_exit(id, wait_status);
   };
-  return {received, exited, [this, id](std::string_view bytes) { on_output(entries_.at(id), bytes); }};
+  return {received, exited,
+          [this, id](std::string_view bytes) { on_output(entries_.at(id), bytes); }};
 }
 
 RemoteWorkers::Handlers JobProcesses::remote_handlers(ReplicaId id) {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <csignal>
 #include <filesystem>
-
 #include <string>
+
 #include "coordinator/control/publishing.h"
 #include "coordinator/protocol/events_from_proto.h"
 #include "deploy/backends/local/embedded_zookeeper.h"

@@ -2,13 +2,13 @@
 
 #include <fcntl.h>
 #include <fmt/chrono.h>
+#include <fmt/core.h>
 #include <fmt/format.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 
-#include <fmt/core.h>
-#include <unistd.h>
-#include <algorithm>
 #include "deploy/backends/pool/slot_server.h"
 #include "deploy/console/screen.h"
 #include "io/base/resources.h"

@@ -38,8 +38,9 @@ AgentLinks::AgentLinks(io::UvLoop& loop, const JobRequest& request, const JobOpt
       assignment_(assignment.SerializeAsString()),
       hooks_(std::move(hooks)),
       registry_(loop, options.access) {
-  registry_watch_.emplace(follow_registry(),
-                    [this](const std::exception_ptr& thrown) { hooks_.failed(to_error(thrown)); });
+  registry_watch_.emplace(follow_registry(), [this](const std::exception_ptr& thrown) {
+    hooks_.failed(to_error(thrown));
+  });
 }
 
 coord::Task<> AgentLinks::follow_registry() {
@@ -152,9 +153,10 @@ void AgentLinks::send(Agent agent, const PoolMessage& message) {
 void AgentLinks::dial(Agent agent) {
   Link& link = links_.at(agent);
   const Duration timeout(request_.settings.peer_timeout_us());
-  link.channel = Channel::dial(loop_, registry_, link.registration, timeout,
-                               {[this, agent](const PoolMessage& message) { on_message(agent, message); },
-                                [this, agent](const std::string& cause) { lose(agent, cause); }});
+  link.channel =
+      Channel::dial(loop_, registry_, link.registration, timeout,
+                    {[this, agent](const PoolMessage& message) { on_message(agent, message); },
+                     [this, agent](const std::string& cause) { lose(agent, cause); }});
   link.hang_up = loop_.timer([this, agent, &link] {
     if (!hooks_.is_in_use(agent)) disconnect(link);
   });

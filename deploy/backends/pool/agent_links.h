@@ -50,7 +50,7 @@ class AgentLinks {
  private:
   struct Link {
     wire::Registration registration;
-    uint32_t slots = 1;          // For one worker.
+    uint32_t slots = 1;  // For one worker.
     std::string why_unsuitable;
     bool is_listed = true;
     bool is_closing = false;

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <filesystem>
+#include <fstream>
 
 #include "bsp/model.h"
 #include "coordinator/control/publishing.h"
@@ -12,7 +13,6 @@
 #include "deploy/job/launch_context.h"
 #include "io/storage/location.h"
 #include "runtime/plugin/plugin.h"
-#include <fstream>
 
 namespace bsp::deploy {
 namespace {

@@ -4,13 +4,13 @@
 
 #include <algorithm>
 #include <csignal>
+#include <functional>
 #include <list>
+#include <memory>
+#include <string>
 
 #include "coordinator/events/event.h"
 #include "deploy/backends/pool/agent_links.h"
-#include <functional>
-#include <memory>
-#include <string>
 #include "deploy/backends/pool/job_options.h"
 
 namespace bsp::deploy::pool {
@@ -35,7 +35,11 @@ class SlotWait {
   // `explain` tells what the job is waiting for.
   SlotWait(io::Loop& loop, const JobRequest& request, const JobOptions& options,
            const RemoteWorkers::Hooks& hooks, std::function<std::string()> explain)
-      : loop_(loop), request_(request), options_(options), hooks_(hooks), explain_(std::move(explain)) {}
+      : loop_(loop),
+        request_(request),
+        options_(options),
+        hooks_(hooks),
+        explain_(std::move(explain)) {}
 
   void update(State state) {
     const State before = std::exchange(state_, state);
@@ -54,10 +58,11 @@ class SlotWait {
     });
     if (state == State::kUnanswered) {
       // Its first agent takes a moment to answer, however short the user has made the limit.
-      answer_timer_ = was_ever_answered_
-                     ? give_up_after(give_up, "give-up-after")
-                     : give_up_after(std::max(request_.placement.start_timeout, kNoticeableWait),
-                                     "start-timeout");
+      answer_timer_ =
+          was_ever_answered_
+              ? give_up_after(give_up, "give-up-after")
+              : give_up_after(std::max(request_.placement.start_timeout, kNoticeableWait),
+                              "start-timeout");
     }
     if (before != State::kServed) return;
     // Before the leader, which knows nothing of queues, ends the job for want of workers.
@@ -78,8 +83,9 @@ class SlotWait {
 
   std::unique_ptr<io::Timer> give_up_after(Duration limit, const char* option) const {
     return after(limit, [this, limit, option] {
-      hooks_.gave_up({Status::kUnavailable, fmt::format("the job has had no slot for {} s (--{}): {}",
-                                                        to_seconds(limit), option, explain_())});
+      hooks_.gave_up(
+          {Status::kUnavailable, fmt::format("the job has had no slot for {} s (--{}): {}",
+                                             to_seconds(limit), option, explain_())});
     });
   }
 

@@ -34,7 +34,7 @@ struct Answer {
 };
 
 coord::Task<> inspect_agents(io::UvLoop& loop, const Access& access, Registry& registry,
-                      std::vector<Answer>* answers) {
+                             std::vector<Answer>* answers) {
   Registry::Agents agents;
   const bool has_pool = co_await registry.read(&agents);
   if (!has_pool) refuse("there is no pool {} at {}", access.name, access.zk);

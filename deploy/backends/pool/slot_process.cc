@@ -1,16 +1,18 @@
 #include "deploy/backends/pool/slot_process.h"
 
-#include "deploy/process/program.h"
-#include "deploy/process/child.h"
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
 #include <cstring>
 #include <fstream>
+
 #include "coordinator/control/publishing.h"
 #include "deploy/backends/cluster/shared_files.h"
 #include "deploy/job/apps.h"
+#include "deploy/process/child.h"
+#include "deploy/process/program.h"
 #include "io/base/checksum.h"
 #include "io/storage/location.h"
 #include "runtime/output/output_folder.h"

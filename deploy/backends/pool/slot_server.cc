@@ -29,8 +29,8 @@ coord::SlotQueue::Policy policy_named(const std::string& name) {
 
 }  // namespace
 
-SlotServer::SlotServer(io::UvLoop& loop, const AgentOptions& options, wire::Registration offer, const Registry& registry,
-                       Log log)
+SlotServer::SlotServer(io::UvLoop& loop, const AgentOptions& options, wire::Registration offer,
+                       const Registry& registry, Log log)
     : loop_(loop),
       options_(options),
       log_(std::move(log)),
@@ -57,7 +57,9 @@ void SlotServer::close(io::Callback emptied) {
 
 void SlotServer::ask(Id id) { send_about(id, PoolMessage::ASK); }
 
-void SlotServer::can_preempt(Id id, bool does) { send_about(id, PoolMessage::CAN_PREEMPT, does ? 1 : 0); }
+void SlotServer::can_preempt(Id id, bool does) {
+  send_about(id, PoolMessage::CAN_PREEMPT, does ? 1 : 0);
+}
 
 void SlotServer::evict(Id victim, Id successor) {
   const wire::Caller& caller = reservations_.at(successor).caller;
@@ -78,8 +80,8 @@ void SlotServer::accept(std::unique_ptr<io::Link> link) {
   };
   client->channel = std::make_unique<Channel>(
       loop_, std::move(link), options_.lapse_after,
-      Channel::Handlers{[this, client](const PoolMessage& message) { on_message(*client, message); },
-                        on_closed});
+      Channel::Handlers{
+          [this, client](const PoolMessage& message) { on_message(*client, message); }, on_closed});
 }
 
 void SlotServer::on_message(Client& client, const PoolMessage& message) {
@@ -155,7 +157,8 @@ void SlotServer::launch(Id id) {
 void SlotServer::release(Reservation& reservation) {
   const auto heartbeat = [&reservation] {
     reservation.process->child().send_byte();
-    reservation.heartbeat->start(std::max(kShortestHeartbeat, Duration(reservation.caller.beat_us())));
+    reservation.heartbeat->start(
+        std::max(kShortestHeartbeat, Duration(reservation.caller.beat_us())));
   };
   reservation.process->child().send_byte();
   reservation.heartbeat = loop_.timer(heartbeat);
@@ -248,7 +251,8 @@ void SlotServer::report(Client& client) const {
   client.channel->send(message);
 }
 
-void SlotServer::send_about(Id id, PoolMessage::Kind kind, int64_t number, std::string_view bytes) const {
+void SlotServer::send_about(Id id, PoolMessage::Kind kind, int64_t number,
+                            std::string_view bytes) const {
   const Reservation& reservation = reservations_.at(id);
   if (reservation.client != nullptr)
     reservation.client->channel->send(message_of(kind, reservation.number, number, bytes));

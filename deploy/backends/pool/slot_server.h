@@ -7,10 +7,10 @@
 #include <optional>
 
 #include "coordinator/events/event.h"
-#include "deploy/backends/pool/channel.h"
-#include "deploy/backends/pool/slot_process.h"
 #include "coordinator/pool/slot_queue.h"
 #include "deploy/backends/pool/agent.h"
+#include "deploy/backends/pool/channel.h"
+#include "deploy/backends/pool/slot_process.h"
 
 namespace bsp::deploy::pool {
 
@@ -20,7 +20,8 @@ class SlotServer final : coord::SlotQueue::Actions {
   using Log = std::function<void(const coord::Event&)>;
 
   // It listens from now on, and adds its port to the offer. Throws Error.
-  SlotServer(io::UvLoop& loop, const AgentOptions& options, wire::Registration offer, const Registry& registry, Log log);
+  SlotServer(io::UvLoop& loop, const AgentOptions& options, wire::Registration offer,
+             const Registry& registry, Log log);
 
   const wire::Registration& registration() const { return registration_; }
   // Takes no more work, and calls back once its workers have left.
@@ -68,7 +69,8 @@ class SlotServer final : coord::SlotQueue::Actions {
   void forget(const std::vector<Id>& ids);
   void report(Client& client) const;
 
-  void send_about(Id id, PoolMessage::Kind kind, int64_t number = 0, std::string_view bytes = {}) const;
+  void send_about(Id id, PoolMessage::Kind kind, int64_t number = 0,
+                  std::string_view bytes = {}) const;
   void audit(const char* action, Id id, const std::string& reason = "") const;
 
   io::UvLoop& loop_;

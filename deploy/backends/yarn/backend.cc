@@ -2,24 +2,24 @@
 
 #include <fmt/core.h>
 
+#include <cstdlib>
+#include <map>
+#include <string>
 #include <thread>
+#include <vector>
 
 #include "deploy/backends/cluster/mailbox.h"
+#include "deploy/backends/cluster/scheduler.h"
 #include "deploy/backends/yarn/client.h"
 #include "deploy/backends/yarn/hdfs_folder.h"
 #include "deploy/backends/yarn/watcher.h"
 #include "deploy/backends/yarn/yarnfile.h"
+#include "deploy/process/shell.h"
+#include "io/base/error.h"
 #include "io/base/installation.h"
 #include "io/base/temporary_folder.h"
 #include "io/storage/location.h"
 #include "io/storage/storage.h"
-#include <map>
-#include <string>
-#include <vector>
-#include "deploy/backends/cluster/scheduler.h"
-#include <cstdlib>
-#include "io/base/error.h"
-#include "deploy/process/shell.h"
 
 namespace bsp::deploy {
 namespace yarn {
@@ -66,7 +66,7 @@ void await_end(const std::string& service, Status outcome) {
 }
 
 SubmissionStatus status_of(const std::string& job, const Claim& claim,
-                          const Applications& applications) {
+                           const Applications& applications) {
   const auto found = applications.find(service_name(job, claim.id));
   // Its launcher has died before YARN heard of it, or YARN has forgotten it since.
   if (found == applications.end())
@@ -89,7 +89,6 @@ std::string hdfs_url(const std::string& option, const std::string& text) {
   return io::normal_url(text);
 }
 
-
 // The options of --on yarn, checked and with their defaults.
 struct Options {
   static std::vector<Backend::Option> declared();
@@ -102,7 +101,6 @@ struct Options {
   std::map<std::string, std::string> properties;
   std::map<std::string, std::string> environment;
 };
-
 
 std::vector<Backend::Option> Options::declared() {
   return {{"queue", "NAME", "YARN's queue (default: the cluster's)"},

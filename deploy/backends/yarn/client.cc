@@ -32,7 +32,9 @@ std::vector<std::string> split(std::string_view text, char separator) {
   const std::string cause = error_line(result);
   // Neither the queue nor the size of a container is checked before this, and waiting mends
   // neither.
-  const bool is_refusal = mentions(cause, {"unknown queue", "non-leaf queue", "does not have permission", "is larger than configured max"});
+  const bool is_refusal =
+      mentions(cause, {"unknown queue", "non-leaf queue", "does not have permission",
+                       "is larger than configured max"});
   throw Error(is_refusal ? Status::kBadInput : Status::kUnavailable,
               fmt::format("YARN could not {}: {}", what, cause));
 }
@@ -74,8 +76,7 @@ std::string error_line(const ToolResult& result) {
       break;
     }
   }
-  if (mentions(error, {"Error 404", "unavailable or disabled"}) ||
-      error.starts_with('<'))
+  if (mentions(error, {"Error 404", "unavailable or disabled"}) || error.starts_with('<'))
     return "it runs no services; its yarn-site.xml needs yarn.webapp.api-service.enable";
   return error.substr(0, kLongestQuote);
 }
@@ -138,8 +139,7 @@ void destroy_service(const std::string& name) {
   const ToolResult result = run_tool({"yarn", "app", "-destroy", name}, "", kCallLimit);
   if (result.ok) return;
   const std::string cause = error_line(result);
-  if (!mentions(cause, {"doesn't exist", "does not exist"}))
-    fail("remove the job", result);
+  if (!mentions(cause, {"doesn't exist", "does not exist"})) fail("remove the job", result);
 }
 
 }  // namespace bsp::deploy::yarn

@@ -66,14 +66,15 @@ class Watcher final : public Scheduler::Subscription {
   }
 
   void list() {
-    listing_.emplace(loop_, list_command(), "", kCallLimit, Tool::Handlers{[this](const ToolResult& result) { on_listing(result); }});
+    listing_.emplace(loop_, list_command(), "", kCallLimit,
+                     Tool::Handlers{[this](const ToolResult& result) { on_listing(result); }});
   }
 
   void on_listing(const ToolResult& result) {
     listing_.reset();
     next_listing_->start(is_ending_    ? kListWhileEnding
-                          : is_placed() ? kListWhileRunning
-                                        : kListWhileStarting);
+                         : is_placed() ? kListWhileRunning
+                                       : kListWhileStarting);
     if (result.ok) answered_at_ = loop_.now();
     if (loop_.now() - read_at_ > kCallLimit) return end(read_failure_);
     if (loop_.now() - answered_at_ > 2 * kCallLimit)
@@ -98,7 +99,8 @@ class Watcher final : public Scheduler::Subscription {
     if (application.is_waiting()) {
       const std::string why = has_started_ ? "" : diagnostics(application.id);
       // Then it has its place, and only a JVM is still to start.
-      if (why.empty() || mentions(why, {"AM container is launched", "assigned a container for AM"})) {
+      if (why.empty() ||
+          mentions(why, {"AM container is launched", "assigned a container for AM"})) {
         return {};
       }
       return {{kSteward, Status::kUnavailable,
