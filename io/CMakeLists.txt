@@ -18,6 +18,7 @@ bsp_add_folder(io/table/source)
 bsp_add_folder(io/table/text LIBRARIES BZip2::BZip2 PkgConfig::libisal PkgConfig::libzstd)
 bsp_add_folder(io/table/csv)
 bsp_add_folder(io/table/libsvm)
+bsp_add_folder(io/table/edges)
 bsp_add_folder(io/table/memory)
 bsp_add_folder(io/table LIBRARIES bsp_io_table_text bsp_io_table_csv bsp_io_table_libsvm
   bsp_io_table_memory)

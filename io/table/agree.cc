@@ -9,6 +9,7 @@
 #include "io/table/columns/limits.h"
 #include "io/table/columns/messages.h"
 #include "io/table/columns/time_parts.h"
+#include "io/table/edges/edge_builder.h"
 #include "io/table/input.h"
 #include "io/table/notes.h"
 #include "io/table/plan/fields.h"
@@ -69,6 +70,7 @@ void add_lines_before(proto::SurveyReport& report, uint32_t file, uint64_t lines
     if (column.has_first_unseen()) shift(*column.mutable_first_unseen());
   }
   if (report.has_fatal_line()) shift(*report.mutable_fatal_line());
+  if (!report.edge_files().empty()) edges::add_lines_before(*report.mutable_edge_files(0), lines);
 }
 
 // Weights with a mean below 1 are scaled up, since penalties and minimum sizes assume that a
@@ -138,6 +140,8 @@ class ReportMerger {
     }
     for (const uint32_t field : plan_.carried()) layout_.add_carried(plan_.fields(field).name());
     *layout_.mutable_notes() = plan_.notes();
+    if (plan_.options().has_edges())
+      layout_.set_edge_format(edges::agree_on_format(total_, plan_.options().edges()));
     source_.complete_layout(plan_, total_, model_, layout_);
     if (plan_.applies_weights()) scale_small_weights(layout_);
     for (int at = 0; !model_ && std::cmp_less(at, columns_.size()); ++at) {
@@ -205,6 +209,7 @@ class ReportMerger {
     BSP_CHECK(static_cast<size_t>(report.columns_size()) == columns_.size());
     for (size_t at = 0; at < columns_.size(); ++at) columns_[at].add(report.columns(at));
     total_.set_zero_weight_rows(total_.zero_weight_rows() + report.zero_weight_rows());
+    total_.mutable_edge_files()->MergeFrom(report.edge_files());
     source_.merge_report(report, total_);
   }
 

@@ -16,6 +16,7 @@ namespace bsp::io {
 
 // Each is defined in its format's folder.
 const TableSource& csv_source();
+const TableSource& edges_source();
 const TableSource& libsvm_source();
 const TableSource& lines_source();
 const TableSource& memory_source();
@@ -33,7 +34,9 @@ std::string format_names(std::string_view separator) {
 }
 
 const TableSource& choose_file_format(PlanContext& context) {
-  if (lines_source().recognises(context)) return lines_source();
+  for (const auto source : {lines_source, edges_source}) {
+    if (source().recognises(context)) return source();
+  }
   std::optional<std::string> name = context.flags.text("format");
   if (name == "tsv") name = "csv";
   for (const auto source : kFileFormats) {
@@ -115,7 +118,7 @@ proto::InputPlan plan_validation(InputStorage storage, const ReaderFlags& flags,
 
 std::vector<InputFlag> input_flags(proto::InputOptions::Use use) {
   const InputFlag encoding = {"encoding", "NAME", "of the text, such as latin1 (default: UTF-8)"};
-  if (use == proto::InputOptions::LINES) return {encoding};
+  if (!has_fields(use)) return {encoding};
   static const std::string kFormatNames = format_names("|");
   std::vector<InputFlag> flags = {
       {"label", "COLUMN", "the column that holds the label"},
@@ -174,6 +177,7 @@ const TableSource& source_of(const proto::InputPlan& plan) {
     if (plan.format() == source().name()) return source();
   }
   if (plan.format() == lines_source().name()) return lines_source();
+  if (plan.format() == edges_source().name()) return edges_source();
   BSP_CHECK(plan.format() == memory_source().name());
   return memory_source();
 }

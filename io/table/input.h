@@ -18,7 +18,7 @@
 #include <string_view>
 #include <vector>
 
-#include "bsp/table.h"
+#include "bsp/detail/partition_input.h"
 #include "io/table/plan/plan_context.h"
 #include "proto/input.pb.h"
 
@@ -44,13 +44,6 @@ const TableSource& source_of(const proto::InputPlan& plan);
 // For messages: "a.csv bytes 0-8388608".
 std::string describe_partition(const proto::InputPlan& plan, uint32_t partition);
 
-// The content of one partition.
-struct PartitionInput {
-  Table table;
-  Lines lines;                      // Only for InputOptions::LINES.
-  std::optional<Table> validation;  // Set if the plan has a validation input.
-};
-
 // Reads one partition. One thread at a time; the plan and the storage outlive it.
 class PartitionReader {
  public:
@@ -61,7 +54,7 @@ class PartitionReader {
   // Parses again only if the hints contradict what it did. Bad rows go into the report.
   std::string survey(const proto::SurveyHints& hints);
   // Parses first, unless a survey guessed right and its rows were kept.
-  PartitionInput finalise(const proto::Layout& layout);
+  detail::PartitionInput finalise(const proto::Layout& layout);
 
   size_t bytes_held() const;
   // Frees the parsed rows but keeps the report; finalise() then parses again.

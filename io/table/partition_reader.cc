@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "bsp/archive.h"
 #include "io/table/columns/messages.h"
 #include "io/table/columns/time_parts.h"
 #include "io/table/input.h"
@@ -72,7 +73,11 @@ class PartitionParser {
     }
     table.numbers.resize(layout.columns_size());
     table.codes.resize(layout.columns_size());
-    parser_->move_out(layout, layout.lines_before(partition_), table, input.lines);
+    parser_->move_out(layout, layout.lines_before(partition_), input);
+    if (partition_ == 0 && layout.has_edge_format()) {
+      detail::Reader stored(layout.edge_format());
+      detail::load(stored, input.edges.format.emplace());
+    }
     if (model) fill_absent_columns(layout, table);
     fill_time_parts(model ? *model : layout, table);
     release();

@@ -324,7 +324,7 @@ proto::Layout columns_to_read(const Signature& signature, const Json& result) {
 }
 
 void read_as_ids(const std::string& names, proto::InputOptions& input) {
-  if (names.empty() || input.use() == proto::InputOptions::LINES) return;
+  if (names.empty() || !io::has_fields(input.use())) return;
   set_name_and_value(*input.add_flags(), std::string(io::kIdsFlag), names);
 }
 

@@ -33,6 +33,8 @@ std::optional<std::string> plan_as_released(const std::string& bytes) {
   auto today = coord::parse<proto::InputPlan>(bytes);
   proto::InputOptions& options = *today.mutable_options();
   options.clear_time_parts();
+  options.clear_edges();
+  if (options.use() == proto::InputOptions::EDGES) options.set_use(proto::InputOptions::LINES);
   if (options.use() == proto::InputOptions::WEIGHTED) options.set_use(proto::InputOptions::TABLE);
   try {
     proto::InputPlan plan =

@@ -207,8 +207,13 @@ std::optional<coord::JobSpec> load_job_spec(const proto::Spec& spec, const std::
 void keep_input_plan(const coord::JobSpec& old, coord::JobSpec& now) {
   if (old.input_plan == now.input_plan) return;
   auto plan = coord::parse<proto::InputPlan>(old.input_plan);
-  if (plan.has_scorer_checksum())
-    plan.set_scorer_checksum(coord::parse<proto::InputPlan>(now.input_plan).scorer_checksum());
+  const auto today = coord::parse<proto::InputPlan>(now.input_plan);
+  if (plan.has_scorer_checksum()) plan.set_scorer_checksum(today.scorer_checksum());
+  // Release 0.1.0 planned an edge list as lines, which are cut at the same places.
+  if (today.options().has_edges() && !plan.options().has_edges()) {
+    *plan.mutable_options() = today.options();
+    plan.set_format(today.format());
+  }
   now.input_plan = plan.SerializeAsString();
 }
 

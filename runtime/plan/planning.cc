@@ -6,6 +6,7 @@
 #include <bit>
 #include <cmath>
 
+#include "bsp/detail/graph/subgraph.h"
 #include "bsp/model.h"
 #include "io/net/secret.h"
 #include "io/table/input.h"
@@ -50,6 +51,28 @@ void describe_files(io::Storage& storage, Plugin& plugin, proto::JobParameters& 
   }
 }
 
+proto::EdgeOptions edge_options(const detail::graph::GraphOptions& graph,
+                                const proto::Sweep& sweep) {
+  const GraphTraits& traits = graph.traits;
+  for (const auto& setting : sweep.settings()) {
+    for (const auto& flag : setting.flags()) {
+      const std::string& name = flag.name();
+      if (name == "columns" || name == "header" || (name == "ids" && traits.text_ids))
+        refuse("--sweep cannot vary --{}, since the input is read once for all trials", name);
+    }
+  }
+  proto::EdgeOptions options;
+  if (graph.columns) options.set_columns(*graph.columns);
+  if (graph.header) options.set_header(*graph.header);
+  options.set_allows_text(traits.text_ids && graph.ids != "numbers");
+  options.set_says_text(graph.ids == "text");
+  options.set_weighted(traits.weighted);
+  options.set_weighted_if_named(traits.weighted_if_named);
+  options.set_refuses_negative(traits.least_first || traits.weighted_if_named);
+  options.set_leads_both_ways(graph.leads_both_ways());
+  return options;
+}
+
 }  // namespace
 
 std::optional<proto::InputOptions::Use> input_use(const detail::Traits& traits) {
@@ -64,6 +87,8 @@ std::optional<proto::InputOptions::Use> input_use(const detail::Traits& traits) 
       return proto::InputOptions::SCORED;
     case Input::kLines:
       return proto::InputOptions::LINES;
+    case Input::kEdges:
+      return proto::InputOptions::EDGES;
     case Input::kNone:
       break;
   }
@@ -81,6 +106,8 @@ coord::JobSpec plan_job(io::Storage& storage, Plugin& plugin, proto::JobParamete
   }
   if (const auto use = input_use(plugin.app().traits())) {
     input.set_use(*use);
+    if (const auto* graph = plugin.app().traits().graph)
+      *input.mutable_edges() = edge_options(*graph, parameters.sweep());
     const proto::InputPlan model = plan_model(storage, plugin, input);
     proto::InputPlan plan = io::plan_input({storage, tables}, input, parameters.partitions());
     plan.MergeFrom(model);

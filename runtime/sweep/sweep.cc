@@ -63,9 +63,8 @@ class SweepApp final : public Sweep {
     }
   }
 
-  ValuePtr load(Table table, Table validation, Lines lines, Context& context) const override {
-    return std::make_unique<SweepData>(plan_, std::move(table), std::move(validation),
-                                       std::move(lines), context);
+  ValuePtr load(detail::PartitionInput input, Context& context) const override {
+    return std::make_unique<SweepData>(plan_, std::move(input), context);
   }
   void restore(const Value&, const Value& state, Value& cache, Context&) const override {
     as<TrialRunner>(cache).restore_from(as<SweepState>(state));

@@ -5,13 +5,13 @@
 namespace bsp::runtime::sweep {
 namespace {
 
-LoadedData call_load(const Plan& plan, const Trial& trial, Table table, Table validation,
-                     Lines lines, const Context& job_context) {
+LoadedData call_load(const Plan& plan, const Trial& trial, detail::PartitionInput input,
+                     const Context& job_context) {
   LoadedData loaded;
   loaded.telemetry.set_partition(job_context.partition);
   Context context = plan.context(trial, 0, job_context, &loaded.telemetry);
   context.cancel_flag = nullptr;
-  loaded.data = trial.app->load(std::move(table), std::move(validation), std::move(lines), context);
+  loaded.data = trial.app->load(std::move(input), context);
   return loaded;
 }
 
@@ -21,19 +21,14 @@ SweepData::SweepData(const Plan& plan) : plan_(plan) {
   if (plan.has_one_load()) shared_.data = plan.any_app().make(Kind::kData);
 }
 
-SweepData::SweepData(const Plan& plan, Table table, Table validation, Lines lines,
-                     const Context& job_context)
-    : plan_(plan),
-      table_(std::move(table)),
-      validation_(std::move(validation)),
-      lines_(std::move(lines)) {
-  if (!plan.has_one_load()) return;
-  shared_ = call_load(plan, plan.trials().front(), std::exchange(table_, {}),
-                      std::exchange(validation_, {}), std::exchange(lines_, {}), job_context);
+SweepData::SweepData(const Plan& plan, detail::PartitionInput input, const Context& job_context)
+    : plan_(plan), input_(std::move(input)) {
+  if (plan.has_one_load())
+    shared_ = call_load(plan, plan.trials().front(), std::exchange(input_, {}), job_context);
 }
 
 void SweepData::save(detail::Writer& out) const {
-  if (!plan_.has_one_load()) return detail::save(out, std::tie(table_, validation_, lines_));
+  if (!plan_.has_one_load()) return detail::save(out, input_);
   shared_.telemetry.save(out);
   save_sized(out, *shared_.data);
 }
@@ -44,14 +39,13 @@ void SweepData::load(std::string_view bytes) {
     shared_.telemetry.load(in);
     return shared_.data->load(take_sized(in));
   }
-  auto fields = std::tie(table_, validation_, lines_);
-  detail::load(in, fields);
+  detail::load(in, input_);
 }
 
 LoadedData SweepData::load_for(const Trial& trial, const Context& job_context) const {
-  if (!trial.sampler) return call_load(plan_, trial, table_, validation_, lines_, job_context);
-  auto [training, validation] = trial.sampler->take(table_, validation_);
-  return call_load(plan_, trial, std::move(training), std::move(validation), {}, job_context);
+  if (!trial.sampler) return call_load(plan_, trial, input_, job_context);
+  auto [training, validation] = trial.sampler->take(input_.table, input_.validation);
+  return call_load(plan_, trial, {std::move(training), std::move(validation)}, job_context);
 }
 
 const LoadedData* LoadCache::find(const Trial& trial) const {

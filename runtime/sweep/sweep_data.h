@@ -5,6 +5,7 @@
 #include <memory>
 #include <set>
 
+#include "bsp/detail/partition_input.h"
 #include "runtime/sweep/plan.h"
 #include "runtime/telemetry/telemetry.h"
 
@@ -19,8 +20,7 @@ struct LoadedData {
 class SweepData final : public detail::Value {
  public:
   explicit SweepData(const Plan& plan);
-  SweepData(const Plan& plan, Table table, Table validation, Lines lines,
-            const Context& job_context);
+  SweepData(const Plan& plan, detail::PartitionInput input, const Context& job_context);
   void save(detail::Writer& out) const override;
   void load(std::string_view bytes) override;
 
@@ -30,9 +30,7 @@ class SweepData final : public detail::Value {
  private:
   const Plan& plan_;
   LoadedData shared_;
-  Table table_;
-  Table validation_;
-  Lines lines_;
+  detail::PartitionInput input_;
 };
 
 // What the running trials have loaded from one SweepData. Equal Data is held once. Data that

@@ -25,16 +25,16 @@ std::string LoadedPartitions::survey(uint32_t partition, const proto::SurveyHint
 }
 
 detail::ValuePtr LoadedPartitions::read(uint32_t partition, Telemetry* telemetry) {
-  io::PartitionInput input;
+  detail::PartitionInput input;
   if (app_.shape().has_input) {
     reader(partition);
     input = std::exchange(slots_[partition].reader, nullptr)->finalise(app_.layout());
   }
-  Table table = std::move(input.table);
-  Table validation = input.validation ? std::move(*input.validation) : empty_table(app_.schema());
-  if (app_.sampler()) std::tie(table, validation) = app_.sampler()->take(table, validation);
+  if (!app_.plan().has_validation()) input.validation = empty_table(app_.schema());
+  if (app_.sampler())
+    std::tie(input.table, input.validation) = app_.sampler()->take(input.table, input.validation);
   Context context = app_.context(0, partition, telemetry);
-  return app_.app().load(std::move(table), std::move(validation), std::move(input.lines), context);
+  return app_.app().load(std::move(input), context);
 }
 
 void LoadedPartitions::observe(uint32_t partition) {

@@ -207,5 +207,45 @@ TEST_F(EdgeLists, WhatIsNoGraphIsRefused) {
   expect_refused("1 3\n", "--source: \"ann\" is no vertex id", {{"source", "ann"}});
 }
 
+class EdgeTables : public AppTest {
+ protected:
+  using Numbers = std::vector<double>;
+  using Strings = std::vector<std::string>;
+
+  static DriverJob sssp(MemoryTable table, Flags flags, uint32_t partitions = 2) {
+    flags.try_emplace("source", "1");
+    DriverJob job{"sssp", {"roads"}, flags, partitions};
+    job.tables["roads"] = std::move(table);
+    return job;
+  }
+};
+
+TEST_F(EdgeTables, ColumnsOfNumbersAreIds) {
+  const MemoryTable table = {
+      {"from", Numbers{1, 2}}, {"to", Numbers{2, 30}}, {"km", Numbers{0.5, 2}}};
+  for (const uint32_t partitions : {1, 2, 5})
+    EXPECT_EQ(cells_of(run(sssp(table, {}, partitions))), kWeighted);
+  EXPECT_EQ(cells_of(run(sssp({table[2], table[1], table[0]}, {{"columns", "3,2,1"}}))), kWeighted);
+}
+
+TEST_F(EdgeTables, ColumnsOfTextAreNamesUnlessTheyAreSaidToBeNumbers) {
+  const MemoryTable people = {{"a", Strings{"al", "7"}}, {"b", Strings{"7", "x\"\"y"}}};
+  EXPECT_EQ(run(sssp(people, {{"source", "al"}}, 1)).files.at("part-00000.csv"),
+            "vertex,value\n7,1\nal,0\n\"x\"\"\"\"y\",2\n");
+  const MemoryTable large = {{"a", Numbers{1}}, {"b", Strings{"18446744073709551615"}}};
+  EXPECT_EQ(cells_of(run(sssp(large, {{"ids", "numbers"}}))), (Cells{{1, "0"}, {UINT64_MAX, "1"}}));
+}
+
+TEST_F(EdgeTables, ARefusalNamesTheRowAndTheCause) {
+  const MemoryColumn from = {"from", Numbers{1, 2}};
+  const MemoryColumn to = {"to", Numbers{2, 3}};
+  EXPECT_THAT(refusal(sssp({from, {"to", Numbers{2, 2.5}}}, {})),
+              HasSubstr("roads line 2: \"2.5\" is no vertex id"));
+  EXPECT_THAT(refusal(sssp({from, to, {"km", Numbers{1, -1}}}, {})),
+              HasSubstr("roads line 2: the weight -1 is negative"));
+  EXPECT_THAT(refusal(sssp({{"from", Strings{"al", ""}}, to}, {})), HasSubstr("has no name"));
+  EXPECT_THAT(refusal(sssp({{"id", Numbers{5, 9}}, from, to}, {})), HasSubstr("by the header"));
+}
+
 }  // namespace
 }  // namespace bsp::test

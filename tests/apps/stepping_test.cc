@@ -64,7 +64,7 @@ class Player {
       if (options.contains(flag.name())) flag.set(options.at(flag.name()));
     }
     std::tie(schema_, table) = make_input(features, classes);
-    data_ = app_->load(table, select_rows(table, {}), {}, context_);
+    data_ = app_->load({table, select_rows(table, {})}, context_);
     state_ = app_->make(App::Kind::kState);
     app_->init(*state_, context_);
     crash();
@@ -91,7 +91,7 @@ class Player {
   }
 
   void reload_table() {
-    data_ = app_->load(table, select_rows(table, {}), {}, context_);
+    data_ = app_->load({table, select_rows(table, {})}, context_);
     crash();
   }
 

@@ -118,17 +118,17 @@ Loaded load(const std::string& path, const Request& request) {
   }
   loaded.layout = *agreement.layout;
   for (uint32_t partition = 0; partition < readers.size(); ++partition) {
-    PartitionInput input = readers[partition]->finalise(loaded.layout);
-    const PartitionInput again =
+    detail::PartitionInput input = readers[partition]->finalise(loaded.layout);
+    const detail::PartitionInput again =
         PartitionReader(storage, loaded.plan, partition).finalise(loaded.layout);
     EXPECT_EQ(show_rows(loaded.layout, again.table, again.lines),
               show_rows(loaded.layout, input.table, input.lines));
     loaded.parts.push_back(std::move(input.table));
     loaded.lines.push_back(std::move(input.lines));
-    if (!again.validation) continue;
-    EXPECT_EQ(show_rows(loaded.layout, *again.validation),
-              show_rows(loaded.layout, *input.validation));
-    loaded.validation_parts.push_back(std::move(*input.validation));
+    if (!loaded.plan.has_validation()) continue;
+    EXPECT_EQ(show_rows(loaded.layout, again.validation),
+              show_rows(loaded.layout, input.validation));
+    loaded.validation_parts.push_back(std::move(input.validation));
   }
   return loaded;
 }

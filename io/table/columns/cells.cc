@@ -168,6 +168,23 @@ std::string folded(std::string_view text) {
   return normalised(text, UTF8PROC_COMPOSE | UTF8PROC_COMPAT | UTF8PROC_CASEFOLD | UTF8PROC_IGNORE);
 }
 
+std::string_view unescape(std::string_view quoted, bool has_backslashes, std::string& scratch) {
+  const auto find_escape = [&] {
+    return has_backslashes ? quoted.find_first_of("\"\\") : quoted.find('"');
+  };
+  size_t escape = find_escape();
+  if (escape == std::string_view::npos) return quoted;
+  scratch.clear();
+  for (; escape != std::string_view::npos; escape = find_escape()) {
+    const std::string_view next = quoted.substr(escape + 1, 1);
+    const bool escapes = next == "\"" || (next == "\\" && quoted[escape] == '\\');
+    scratch += quoted.substr(0, escape);
+    scratch += quoted[escape + (escapes ? 1 : 0)];
+    quoted.remove_prefix(escape + (escapes ? 2 : 1));
+  }
+  return scratch += quoted;
+}
+
 std::optional<double> parse_number(std::string_view text, char point) {
   double value = 0;
   if (parse_double(text, point, value) && std::isfinite(value)) return value;

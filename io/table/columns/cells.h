@@ -8,16 +8,24 @@
 #include <string_view>
 #include <vector>
 
-#include "bsp/detail/cell_text.h"
 #include "io/table/columns/times.h"
 #include "proto/input.pb.h"
 
 namespace bsp::io {
 
-using detail::is_blank;
-using detail::is_digit;
-using detail::is_letter;
-using detail::trim;
+inline bool is_blank(char byte) { return byte == ' ' || byte == '\t'; }
+inline bool is_digit(char byte) { return byte >= '0' && byte <= '9'; }
+inline bool is_letter(char byte) { return (byte | 0x20) >= 'a' && (byte | 0x20) <= 'z'; }
+
+inline std::string_view trim(std::string_view text) {
+  while (!text.empty() && is_blank(text.front())) text.remove_prefix(1);
+  while (!text.empty() && is_blank(text.back())) text.remove_suffix(1);
+  return text;
+}
+
+// Takes the text between a cell's quotes, and turns "" into a quote. With `has_backslashes`, \" and
+// \\ are escapes too. The result may live in `scratch`.
+std::string_view unescape(std::string_view quoted, bool has_backslashes, std::string& scratch);
 
 inline constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
@@ -35,8 +43,7 @@ inline std::string_view unquote(std::string_view cell, Quotes quotes, std::strin
   if (cell.size() < 2 || cell.front() != '"' || cell.back() != '"' ||
       quotes == proto::Dialect::NONE)
     return cell;
-  return detail::unescape(cell.substr(1, cell.size() - 2), quotes == proto::Dialect::BACKSLASH,
-                          scratch);
+  return unescape(cell.substr(1, cell.size() - 2), quotes == proto::Dialect::BACKSLASH, scratch);
 }
 
 // Removes the blanks and no-break spaces around a text.

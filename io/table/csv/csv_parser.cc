@@ -82,8 +82,8 @@ class CsvParser final : public TextParser, private RowBatch {
   void pack() override { table_.pack(); }
   size_t bytes_held() const override { return table_.bytes_held(); }
 
-  void move_out(const proto::Layout& layout, uint64_t, Table& table, Lines&) override {
-    table_.move_out(progress_.report, layout, table);
+  void move_out(const proto::Layout& layout, uint64_t, PartitionInput& input) override {
+    table_.move_out(progress_.report, layout, input.table);
   }
 
  private:

@@ -84,7 +84,7 @@ class LibsvmParser final : public TextParser {
            indices_.size() * (sizeof(double) + sizeof(uint32_t));
   }
 
-  void move_out(const proto::Layout& layout, uint64_t, Table& table, Lines&) override {
+  void move_out(const proto::Layout& layout, uint64_t, PartitionInput& input) override {
     const uint32_t base = layout.index_base();
     if (!indices_.empty() && (min_index_ < base || max_index_ - base >= layout.sparse_features())) {
       refuse("the input has changed since the job started");
@@ -92,10 +92,8 @@ class LibsvmParser final : public TextParser {
     if (base != 0) {
       for (uint32_t& index : indices_) index -= base;
     }
-    table.numbers[0] = std::move(labels_);
-    table.sparse.offsets = std::move(offsets_);
-    table.sparse.indices = std::move(indices_);
-    table.sparse.values = std::move(values_);
+    input.table.numbers[0] = std::move(labels_);
+    input.table.sparse = {std::move(offsets_), std::move(indices_), std::move(values_)};
   }
 
  private:

@@ -1,5 +1,7 @@
 // Tables in memory. Each is a file of the plan in which every cell takes kCellBytes, so that
 // partitions get equal numbers of rows. In messages, a row's "line" is its number from 1.
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <charconv>
@@ -10,6 +12,7 @@
 
 #include "io/table/columns/limits.h"
 #include "io/table/columns/messages.h"
+#include "io/table/edges/edge_builder.h"
 #include "io/table/source/table_builder.h"
 
 namespace bsp::io {
@@ -49,6 +52,12 @@ void append_text(const MemoryColumn& column, size_t row, std::string& text) {
   text.append(digits.begin(), result.ptr);
 }
 
+// The first row that starts at or after an offset.
+uint64_t row_at(uint64_t offset, const MemoryTable& table) {
+  const uint64_t row_bytes = kCellBytes * table.size();
+  return (offset + row_bytes - 1) / row_bytes;
+}
+
 class MemoryParser final : public Parser, private RowBatch {
  public:
   explicit MemoryParser(const ParserSetup& setup)
@@ -57,17 +66,15 @@ class MemoryParser final : public Parser, private RowBatch {
         progress_(setup.progress),
         reader_(plan_.dialect()),
         checker_(setup, reader_),
-        builder_(setup, reader_),
-        row_bytes_(kCellBytes * plan_.fields_size()) {
-    builder_.reserve(setup.bytes_expected / row_bytes_ + 1);
+        builder_(setup, reader_) {
+    builder_.reserve(setup.bytes_expected / (kCellBytes * plan_.fields_size()) + 1);
   }
 
   void read(const Segment& segment, std::optional<uint64_t>) override {
     table_ = &table_named(storage_, plan_.files(segment.file).name());
     progress_.file = segment.file;
-    const auto row_at = [&](uint64_t offset) { return (offset + row_bytes_ - 1) / row_bytes_; };
-    const uint64_t end = row_at(segment.begin + segment.bytes);
-    for (uint64_t row = row_at(segment.begin); row < end;) {
+    const uint64_t end = row_at(segment.begin + segment.bytes, *table_);
+    for (uint64_t row = row_at(segment.begin, *table_); row < end;) {
       lines_.clear();
       batch_text_bytes_ = 0;
       while (row < end && lines_.size() < kBatchRows && batch_text_bytes_ < kBatchTextBytes)
@@ -80,8 +87,8 @@ class MemoryParser final : public Parser, private RowBatch {
   void pack() override { builder_.pack(); }
   size_t bytes_held() const override { return builder_.bytes_held(); }
 
-  void move_out(const proto::Layout& layout, uint64_t, Table& table, Lines&) override {
-    builder_.move_out(progress_.report, layout, table);
+  void move_out(const proto::Layout& layout, uint64_t, PartitionInput& input) override {
+    builder_.move_out(progress_.report, layout, input.table);
   }
 
  private:
@@ -148,7 +155,6 @@ class MemoryParser final : public Parser, private RowBatch {
   const CellReader reader_;
   CellChecker checker_;
   TableBuilder builder_;
-  const uint64_t row_bytes_;
   const MemoryTable* table_ = nullptr;
   // The batch: its good rows, and the buffers for one of its columns.
   std::vector<uint64_t> lines_;
@@ -156,6 +162,63 @@ class MemoryParser final : public Parser, private RowBatch {
   Numbers numbers_;
   std::string text_;
   std::vector<uint32_t> starts_;
+};
+
+Names column_names(const MemoryTable& table) {
+  Names names;
+  std::set<std::string> taken;
+  std::string scratch;
+  for (const MemoryColumn& column : table) {
+    const std::string& name = names.emplace_back(canonical(column.name, scratch));
+    if (name.empty() || !taken.insert(name).second)
+      refuse("the column name {} is empty or occurs twice", excerpt(name));
+  }
+  return names;
+}
+
+// Ids are names if a column of them is text, and the app takes names.
+class MemoryEdgeParser final : public Parser {
+ public:
+  explicit MemoryEdgeParser(const ParserSetup& setup)
+      : storage_(setup.storage), plan_(setup.plan), progress_(setup.progress) {}
+
+  void read(const Segment& segment, std::optional<uint64_t>) override {
+    proto::EdgeFileReport& file = *progress_.report.add_edge_files();
+    file.set_path(plan_.files(segment.file).name());
+    const MemoryTable& table = table_named(storage_, file.path());
+    file.mutable_declared_names()->set_line(1);
+    file.mutable_declared_names()->set_text(fmt::to_string(fmt::join(column_names(table), "\t")));
+    edges::EdgeRow row(file.path(), options_);
+    const auto is_text = [&](uint32_t column) {
+      return options_.allows_text() && column < table.size() &&
+             std::holds_alternative<Strings>(table[column].cells);
+    };
+    const bool has_names =
+        options_.says_text() || is_text(row.columns().source) || is_text(row.columns().target);
+    const uint64_t end = row_at(segment.begin + segment.bytes, table);
+    for (uint64_t at = row_at(segment.begin, table); at < end; ++at) {
+      Strings cells(table.size());
+      for (size_t column = 0; column < table.size(); ++column)
+        append_text(table[column], at, cells[column]);
+      row.set_cells(at + 1, cells);
+      has_names ? builder_.add_names(row, file) : builder_.add_numbers(row, file);
+      progress_.count_row();
+    }
+    builder_.end_file(file);
+  }
+
+  void finish() override { builder_.finish(); }
+  size_t bytes_held() const override { return builder_.bytes_held(); }
+  void move_out(const proto::Layout&, uint64_t, PartitionInput& input) override {
+    input.edges = builder_.move_out();
+  }
+
+ private:
+  const InputStorage storage_;
+  const proto::InputPlan& plan_;
+  ParseProgress& progress_;
+  const proto::EdgeOptions& options_ = plan_.options().edges();
+  edges::EdgeBuilder builder_{options_};
 };
 
 void add_table(const std::string& name, const MemoryTable& table, const MemoryTable& first,
@@ -176,18 +239,6 @@ void add_table(const std::string& name, const MemoryTable& table, const MemoryTa
   file.set_name(name);
   file.set_size(rows * table.size() * kCellBytes);
   plan.set_bytes(plan.bytes() + file.size());
-}
-
-Names column_names(const MemoryTable& table) {
-  Names names;
-  std::set<std::string> taken;
-  std::string scratch;
-  for (const MemoryColumn& column : table) {
-    const std::string& name = names.emplace_back(canonical(column.name, scratch));
-    if (name.empty() || !taken.insert(name).second)
-      refuse("the column name {} is empty or occurs twice", excerpt(name));
-  }
-  return names;
 }
 
 class MemorySource final : public TableSource {
@@ -214,6 +265,7 @@ class MemorySource final : public TableSource {
     plan.add_folders("");
     for (const std::string& name : plan.options().paths())
       add_table(name, table_named(context.storage, name), first, plan);
+    if (plan.options().has_edges()) return;
 
     start_dialect(context).set_quotes(proto::Dialect::NONE);
     plan.set_named_fields(true);
@@ -228,6 +280,7 @@ class MemorySource final : public TableSource {
   }
 
   std::unique_ptr<Parser> make_parser(const ParserSetup& setup) const override {
+    if (setup.plan.options().has_edges()) return std::make_unique<MemoryEdgeParser>(setup);
     return std::make_unique<MemoryParser>(setup);
   }
 };

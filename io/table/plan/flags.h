@@ -15,6 +15,11 @@ namespace bsp::io {
 // digits than a double. It comes from an app or its model, never from the user.
 inline constexpr std::string_view kIdsFlag = "ids";
 
+// Whether the plan lists the columns, and so whether the flags that name columns apply.
+inline bool has_fields(proto::InputOptions::Use use) {
+  return use != proto::InputOptions::LINES && use != proto::InputOptions::EDGES;
+}
+
 class ReaderFlags {
  public:
   explicit ReaderFlags(const proto::InputOptions& options) : options_(options) {}

@@ -13,12 +13,14 @@
 #include <utility>
 #include <vector>
 
-#include "bsp/table.h"
+#include "bsp/detail/partition_input.h"
 #include "io/table/plan/fields.h"
 #include "io/table/plan/files.h"
 #include "proto/survey.pb.h"
 
 namespace bsp::io {
+
+using detail::PartitionInput;
 
 // The position of a parser, and the report that it fills.
 class ParseProgress {
@@ -76,10 +78,10 @@ class Parser {
   // After finish(): compresses the rows, which stay in memory until the layout is agreed.
   virtual void pack() {}
   virtual size_t bytes_held() const = 0;
-  // Fills `table` or `lines`. `lines_before` are those before the partition in its first file, if
-  // it starts in mid-file.
-  virtual void move_out(const proto::Layout& layout, uint64_t lines_before, Table& table,
-                        Lines& lines) = 0;
+  // Fills the table, the lines or the edges. `lines_before` are those before the partition in its
+  // first file, if it starts in mid-file.
+  virtual void move_out(const proto::Layout& layout, uint64_t lines_before,
+                        PartitionInput& input) = 0;
 };
 
 // How one column is read.

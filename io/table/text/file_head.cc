@@ -35,7 +35,7 @@ void refuse_unless_text(std::string_view text, const proto::InputPlan& plan,
     refuse("{} is UTF-16 text; read it with --encoding UTF-16", path);
   }
   if (identify_file(text, path) != proto::InputFile::NONE) refuse("{} is compressed twice", path);
-  if (plan.options().use() == proto::InputOptions::LINES) return;
+  if (!has_fields(plan.options().use())) return;
   const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
   if (line.find('\0') != std::string_view::npos) {
     refuse("{} line 1 holds a NUL byte: the file is binary, or needs --encoding", path);

@@ -2,21 +2,10 @@
 #include "io/table/plan/files.h"
 #include "io/table/plan/plan_context.h"
 #include "io/table/text/file_head.h"
-#include "io/table/text/splitter.h"
 #include "io/table/text/text_parser.h"
-#include "io/table/text/text_window.h"
 
 namespace bsp::io {
 namespace {
-
-void append_with_line_feeds(std::string_view lines, std::string& text) {
-  for (size_t at = 0; (at = lines.find('\r')) != std::string_view::npos;) {
-    text.append(lines.substr(0, at));
-    lines.remove_prefix(at + 1);
-    if (!lines.starts_with('\n')) text.push_back('\n');
-  }
-  text.append(lines);
-}
 
 // In pieces of a fixed size, which the compiler vectorises.
 size_t count_line_feeds(std::string_view text) {
@@ -44,9 +33,9 @@ class LinesParser final : public TextParser {
     if (text.capacity() < text.size() + block.owned && !text.empty()) {
       text.reserve(block.project(block.bytes_before, 0) - block.bytes_before + text.size());
     }
-    const std::string_view lines = block.text.substr(0, next_line(block.text, block.owned - 1));
+    const std::string_view lines = block.owned_lines();
     const size_t before = text.size();
-    append_with_line_feeds(lines, text);
+    text += with_line_feeds(lines);
     const size_t count = count_line_feeds(std::string_view(text).substr(before));
     progress_.count_rows(count);
     progress_.line += count;
@@ -61,9 +50,9 @@ class LinesParser final : public TextParser {
     return bytes;
   }
 
-  void move_out(const proto::Layout&, uint64_t lines_before, Table&, Lines& lines) override {
+  void move_out(const proto::Layout&, uint64_t lines_before, PartitionInput& input) override {
     if (first_continues_) pieces_.front().first_line += lines_before;
-    lines.pieces = std::move(pieces_);
+    input.lines.pieces = std::move(pieces_);
   }
 
  private:

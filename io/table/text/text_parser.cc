@@ -23,6 +23,18 @@ void TextParser::read(const Segment& segment, std::optional<uint64_t> start) {
   }
   if (segment.continues) report.set_end(window.end());
   window.close();
+  std::string().swap(converted_);
+}
+
+std::string_view TextParser::with_line_feeds(std::string_view lines) {
+  if (lines.find('\r') == std::string_view::npos) return lines;
+  converted_.clear();
+  for (size_t at = 0; (at = lines.find('\r')) != std::string_view::npos;) {
+    converted_.append(lines.substr(0, at));
+    lines.remove_prefix(at + 1);
+    if (!lines.starts_with('\n')) converted_.push_back('\n');
+  }
+  return converted_.append(lines);
 }
 
 void TextParser::read_records(TextWindow& window) {

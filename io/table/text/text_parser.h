@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "io/table/source/table_source.h"
+#include "io/table/text/splitter.h"
 
 namespace bsp::io {
 
@@ -19,6 +20,7 @@ struct TextBlock {
   uint64_t bytes_before = 0;
   uint64_t bytes_expected = 0;
 
+  std::string_view owned_lines() const { return text.substr(0, next_line(text, owned - 1)); }
   // What `count` will probably be in the end, if it was reached at the place `at`.
   size_t project(size_t count, size_t at) const {
     const double share =
@@ -41,6 +43,8 @@ class TextParser : public Parser {
  protected:
   // Takes some records from the block's start, and returns their bytes: 0 if it needs more text.
   virtual size_t parse(const TextBlock& block) = 0;
+  // Makes every line end one LF. The result is valid until the next call.
+  std::string_view with_line_feeds(std::string_view lines);
 
   const proto::InputPlan& plan_;
   ParseProgress& progress_;
@@ -51,6 +55,7 @@ class TextParser : public Parser {
 
   Storage& storage_;
   TextBlock block_;
+  std::string converted_;
 };
 
 }  // namespace bsp::io

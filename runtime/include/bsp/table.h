@@ -17,6 +17,7 @@ enum class Input {
   kLines,     // Whole lines, which load() parses.
   kNone,
   kWeighted,  // As kTable, with --weight.
+  kEdges,     // The columns of an edge list. Only for the vertex programs of bsp/graph.h.
 };
 
 // Ends the job at once with exit status 2. Say what is wrong, and what to do about it.

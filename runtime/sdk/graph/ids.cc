@@ -6,8 +6,6 @@
 namespace bsp::detail::graph {
 namespace {
 
-constexpr size_t kWordBytes = sizeof(uint64_t);
-
 // Ids that lie close together get a bit each, and an id's number is the count of bits before it.
 #ifdef __x86_64__
 [[gnu::target_clones("popcnt", "default")]]
@@ -55,34 +53,6 @@ void number_by_hashing(const PackedIds& ids, Numbering& out) {
 }
 
 }  // namespace
-
-void PackedIds::make_room(uint64_t id, size_t size) {
-  if (size > room_) room_ = std::max({size, 2 * room_, size_t{16}});
-  if (id <= mask_) return bytes_.resize(room_ * width_ + kWordBytes);
-  PackedIds wider;
-  wider.width_ = (std::bit_width(id) + 7) / 8;
-  wider.mask_ = UINT64_MAX >> (64 - 8 * wider.width_);
-  wider.make_room(0, room_);
-  for (size_t i = 0; i < size_; ++i) wider.push_back((*this)[i]);
-  *this = std::move(wider);
-}
-
-void PackedIds::append(const PackedIds& more) {
-  if (more.size_ == 0) return;
-  make_room(more.mask_, size_ + more.size_);
-  if (more.width_ == width_) {
-    std::memcpy(bytes_.data() + size_ * width_, more.bytes_.data(), more.size_ * width_);
-    size_ += more.size_;
-  } else {
-    for (size_t i = 0; i < more.size_; ++i) push_back(more[i]);
-  }
-}
-
-void PackedIds::trim() {
-  room_ = size_;
-  bytes_.resize(size_ == 0 ? 0 : size_ * width_ + kWordBytes);
-  bytes_.shrink_to_fit();
-}
 
 Numbering number_ids(const PackedIds& ids) {
   constexpr uint64_t kMostBitsForAnId = 64;

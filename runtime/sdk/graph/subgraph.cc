@@ -56,6 +56,33 @@ Groups group(std::span<const uint32_t> keys, size_t key_count) {
 
 }  // namespace
 
+void GraphOptions::declare(Flags& flags) {
+  if (traits.from_source)
+    flags.add("source", source, "The id of the vertex to start at").required();
+  flags.add("undirected", undirected,
+            traits.undirected ? "Changes nothing: here every edge leads both ways"
+                              : "Every edge leads both ways");
+  flags.add("columns", columns,
+            traits.weighted ? "The columns of source, target and perhaps weight (default 1,2,3)"
+            : traits.weighted_if_named
+                ? "The columns of source, target and perhaps weight (default 1,2)"
+                : "The columns of source and target (default 1,2)");
+  flags.add("header", header, "Whether each file's first line is one (default: if it has words)")
+      .one_of({"yes", "no"});
+  if (traits.text_ids) {
+    flags.add("ids", ids, "What the ids are (default: text if none is a number)")
+        .one_of({"numbers", "text"});
+  }
+}
+
+std::optional<uint64_t> GraphOptions::source_id() const {
+  if (!traits.from_source) return std::nullopt;
+  const std::optional<uint64_t> id = parse_id(source);
+  if (!id)
+    throw InputError("--source: \"" + source + "\" is no vertex id: the input's are whole numbers");
+  return id;
+}
+
 uint32_t Subgraph::find(uint64_t id) const {
   const auto found = std::ranges::lower_bound(ids, id);
   return found != ids.end() && *found == id ? found - ids.begin() : kNoVertex;

@@ -8,6 +8,7 @@
 #include "bsp/detail/mail_uses.h"
 #include "bsp/detail/members.h"
 #include "bsp/detail/observing.h"
+#include "bsp/detail/partition_input.h"
 #include "bsp/detail/reductions.h"
 #include "bsp/flags.h"
 #include "bsp/model.h"
@@ -57,7 +58,9 @@ constexpr bool needs_every_partition() {
 }
 
 template <class A>
-using SourceOf = std::conditional_t<input_of<A>() == Input::kLines, Lines, Table>;
+using SourceOf =
+    std::conditional_t<input_of<A>() == Input::kLines, Lines,
+                       std::conditional_t<input_of<A>() == Input::kEdges, graph::EdgeTable, Table>>;
 
 template <class A>
 concept TakesValidation =
@@ -166,21 +169,23 @@ class Adapter final : public App {
   }
 
   Traits traits() const override {
-    return {name_,
-            description_,
-            input_of<A>(),
-            combines(),
-            kHasBroadcast,
-            kHasCache,
-            kWritesParts,
-            needs_every_partition<A>() || kIsStateful,
-            storable<Data>(),
-            TakesValidation<A>,
-            kHasScorer,
-            ObservesWorkers<A>,
-            kIsStateful,
-            HasLoad<A>,
-            members()};
+    Traits traits{name_,
+                  description_,
+                  input_of<A>(),
+                  combines(),
+                  kHasBroadcast,
+                  kHasCache,
+                  kWritesParts,
+                  needs_every_partition<A>() || kIsStateful,
+                  storable<Data>(),
+                  TakesValidation<A>,
+                  kHasScorer,
+                  ObservesWorkers<A>,
+                  kIsStateful,
+                  HasLoad<A>,
+                  members()};
+    if constexpr (input_of<A>() == Input::kEdges) traits.graph = &app_.options.graph;
+    return traits;
   }
 
   void declare([[maybe_unused]] Flags& flags) override {
@@ -219,10 +224,10 @@ class Adapter final : public App {
     return nullptr;
   }
 
-  ValuePtr load(Table table, Table validation, Lines lines, Context& context) const override {
-    auto& source = std::get<SourceOf<A>&>(std::tie(table, lines));
+  ValuePtr load(PartitionInput input, Context& context) const override {
+    auto& source = std::get<SourceOf<A>&>(std::tie(input.table, input.lines, input.edges));
     return std::make_unique<Box<Data>>(
-        load_data(app_, std::move(source), std::move(validation), context));
+        load_data(app_, std::move(source), std::move(input.validation), context));
   }
 
   void restore(const Value& data, const Value& state, Value& cache,

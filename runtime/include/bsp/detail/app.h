@@ -37,6 +37,7 @@ class Value {
 using ValuePtr = std::unique_ptr<Value>;
 
 class ShardAccess;
+struct PartitionInput;
 
 class ResultSource {
  public:
@@ -57,6 +58,10 @@ class Observers {
   // `state` is null on a worker.
   virtual void notify(Moment moment, const Value* state, Context& context) = 0;
 };
+
+namespace graph {
+struct GraphOptions;
+}
 
 struct OptionalMember {
   std::string_view name;
@@ -79,6 +84,7 @@ struct Traits {
   bool is_stateful;
   bool has_load;
   std::span<const OptionalMember> members;
+  const graph::GraphOptions* graph = nullptr;  // Set for Input::kEdges.
 };
 
 class App {
@@ -95,7 +101,7 @@ class App {
   // Null if the app offers none.
   virtual std::unique_ptr<Scorer> scorer(const nlohmann::ordered_json& result) const = 0;
 
-  virtual ValuePtr load(Table table, Table validation, Lines lines, Context& context) const = 0;
+  virtual ValuePtr load(PartitionInput input, Context& context) const = 0;
   virtual void restore(const Value& data, const Value& state, Value& cache,
                        Context& context) const = 0;
   virtual bool needs_data(const Value& cache, const Value& broadcast) const = 0;

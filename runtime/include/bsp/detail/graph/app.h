@@ -23,7 +23,7 @@ enum class Step : uint8_t {
 // What the master knows of a graph whose ids are text.
 struct TextIds {
   Names cuts;
-  NamedEdges word_lines;     // The rows that it has read itself, until partition 0 has them.
+  NamedEdges top_rows;       // Those of the EdgeFormat, until partition 0 has added them.
   Step step = Step::kRound;  // Once the graph is built.
   Next ending = Next::kContinue;
 };
@@ -32,7 +32,7 @@ template <class Program>
 struct VertexApp {
   using Aggregate = AggregateOf<Program>;
   using Here = Partition<VertexApp>;
-  static constexpr Input kInput = Input::kLines;
+  static constexpr Input kInput = Input::kEdges;
 
   static constexpr bool kDeclares = member::Declare::is_in<Program, Changed<Flags>>();
   static constexpr bool kUpdates =
@@ -78,14 +78,12 @@ struct VertexApp {
     std::optional<TextIds> text;
   };
   struct Partial {
-    std::vector<FileSummary> summaries;
+    std::optional<EdgeFormat> format;
     std::vector<uint64_t> numbers;  // Samples of ids, or how many names each owner has.
     Names names;                    // Samples.
     Sum<uint64_t> count;            // Of edges, of vertices or of calls, as the step has it.
     Aggregate aggregate;
   };
-
-  EdgeList load(const Lines& lines, Context&) const { return read_edge_list(lines, options.graph); }
 
   Partial compute(Here& here, const State& state, Context& context) const {
     Partial out;
@@ -94,7 +92,7 @@ struct VertexApp {
       survey(here.input(), out, context);
     } else if (step == Step::kAskForIds) {
       const TextIds& text = *state.text;
-      ask_for_ids(here, context.partition == 0 ? text.word_lines : NamedEdges(), text.cuts);
+      ask_for_ids(here, context.partition == 0 ? text.top_rows : NamedEdges(), text.cuts);
     } else if (step == Step::kGiveIds) {
       if (context.partition <= state.text->cuts.size()) out.numbers = {give_ids(here)};
     } else if (step == Step::kDivide) {
@@ -117,7 +115,7 @@ struct VertexApp {
   }
 
   void combine(Partial& into, const Partial& next) const {
-    into.summaries.insert(into.summaries.end(), next.summaries.begin(), next.summaries.end());
+    if (next.format) into.format = next.format;
     into.numbers.insert(into.numbers.end(), next.numbers.begin(), next.numbers.end());
     into.names.insert(into.names.end(), next.names.begin(), next.names.end());
   }
@@ -125,7 +123,7 @@ struct VertexApp {
   Next update(State& state, Partial& total, Context& context) const {
     const Step step = step_of(state, context);
     if (step == Step::kSurvey) plan(state, total, context);
-    if (step == Step::kAskForIds) state.text->word_lines = {};
+    if (step == Step::kAskForIds) state.text->top_rows = {};
     if (step == Step::kGiveIds) state.ranges = Ranges::of_sizes(total.numbers);
     if (step == Step::kTakeInbound) state.vertices = total.count;
     if (step == Step::kAskForNames) state.text->step = Step::kGiveNames;
@@ -184,29 +182,31 @@ struct VertexApp {
     return state.text ? state.text->step : Step::kRound;
   }
 
-  static void survey(const EdgeList& list, Partial& out, const Context& context) {
-    out.summaries = list.summaries;
-    out.numbers = sample_ids(list.edges, context);
-    for (const uint64_t place : sample_ids(list.named.edges, context))
-      out.names.push_back(list.named.names[place]);
-    out.count = list.edges.sources.size() + list.named.edges.sources.size();
+  static void survey(const EdgeTable& table, Partial& out, const Context& context) {
+    out.format = table.format;
+    out.numbers = sample_ids(table.edges, context);
+    for (const uint64_t place : sample_ids(table.named.edges, context))
+      out.names.push_back(table.named.names[place]);
+    out.count = table.edges.sources.size() + table.named.edges.sources.size();
   }
 
   void plan(State& state, Partial& total, const Context& context) const {
-    EdgeListFormat format = check_files(total.summaries, options.graph);
+    if (!total.format) throw InputError("the job must read its input again: run it without --from");
+    EdgeFormat& format = *total.format;
     state.notes = std::move(format.notes);
     state.is_symmetric = format.is_symmetric;
     state.edges = total.count;
-    if (!format.named) {
+    if (!format.top_rows) {
       // So that a bad --source is refused before anything is built.
       options.graph.source_id();
       state.ranges = Ranges::between(std::move(total.numbers), count_owners(context));
       return;
     }
-    state.edges += format.named->edges.sources.size();
-    total.names.insert(total.names.end(), format.named->names.begin(), format.named->names.end());
+    state.edges += format.top_rows->edges.sources.size();
+    total.names.insert(total.names.end(), format.top_rows->names.begin(),
+                       format.top_rows->names.end());
     state.text = {cut_names(std::move(total.names), count_owners(context)),
-                  std::move(*format.named)};
+                  std::move(*format.top_rows)};
   }
 
   void divide(Here& here, const State& state) const {

@@ -32,6 +32,7 @@ class PackedIds {
   uint64_t bound() const { return mask_; }
   size_t size() const { return size_; }
   bool empty() const { return size_ == 0; }
+  size_t bytes_held() const { return bytes_.size(); }
   uint64_t operator[](size_t index) const {
     uint64_t id = 0;
     std::memcpy(&id, bytes_.data() + index * width_, sizeof id);
@@ -43,14 +44,36 @@ class PackedIds {
       make_room(id, size_ + 1);
     std::memcpy(bytes_.data() + size_++ * width_, &id, sizeof id);
   }
-  void append(const PackedIds& more);
+  void append(const PackedIds& more) {
+    if (more.size_ == 0) return;
+    make_room(more.mask_, size_ + more.size_);
+    if (more.width_ == width_) {
+      std::memcpy(bytes_.data() + size_ * width_, more.bytes_.data(), more.size_ * width_);
+      size_ += more.size_;
+    } else {
+      for (size_t i = 0; i < more.size_; ++i) push_back(more[i]);
+    }
+  }
   // Gives up the room for more, which would be stored too.
-  void trim();
+  void trim() {
+    room_ = size_;
+    bytes_.resize(size_ == 0 ? 0 : size_ * width_ + sizeof(uint64_t));
+    bytes_.shrink_to_fit();
+  }
 
   auto fields() { return std::tie(bytes_, size_, room_, width_, mask_); }
 
  private:
-  void make_room(uint64_t id, size_t size);
+  [[gnu::noinline]] void make_room(uint64_t id, size_t size) {
+    if (size > room_) room_ = std::max({size, 2 * room_, size_t{16}});
+    if (id <= mask_) return bytes_.resize(room_ * width_ + sizeof(uint64_t));
+    PackedIds wider;
+    wider.width_ = (std::bit_width(id) + 7) / 8;
+    wider.mask_ = UINT64_MAX >> (64 - 8 * wider.width_);
+    wider.make_room(0, room_);
+    for (size_t i = 0; i < size_; ++i) wider.push_back((*this)[i]);
+    *this = std::move(wider);
+  }
 
   std::vector<char> bytes_;  // A whole word can be read or written at each of `room_` places.
   uint64_t size_ = 0;

@@ -4,7 +4,7 @@
 
 #include <span>
 
-#include "bsp/detail/graph/edge_list.h"
+#include "bsp/detail/partition_input.h"
 
 namespace bsp::detail::graph {
 

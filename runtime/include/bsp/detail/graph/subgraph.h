@@ -4,9 +4,26 @@
 #include <span>
 
 #include "bsp/context.h"
-#include "bsp/detail/graph/edge_list.h"
+#include "bsp/detail/partition_input.h"
+#include "bsp/flags.h"
+#include "bsp/graph_traits.h"
 
 namespace bsp::detail::graph {
+
+// The options that all vertex programs have.
+struct GraphOptions {
+  GraphTraits traits;
+  bool undirected = false;
+  std::optional<std::string> columns;  // These three are for the reader.
+  std::optional<std::string> header;
+  std::optional<std::string> ids;
+  std::string source;
+
+  void declare(Flags& flags);
+  bool leads_both_ways() const { return undirected || traits.undirected; }
+  // Where ids are numbers. Throws an InputError if --source is none.
+  std::optional<uint64_t> source_id() const;
+};
 
 // Vertices are numbered from 0 by rising id. The distinct targets of the edges, wherever they live,
 // are numbered likewise as *slots*, in which messages are combined. The slots for one partition are

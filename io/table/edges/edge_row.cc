@@ -1,16 +1,11 @@
-#include "runtime/sdk/graph/edge_rows.h"
+#include "io/table/edges/edge_row.h"
 
 #include <fmt/format.h>
 
 #include <array>
-#include <cctype>
-#include <charconv>
-#include <cmath>
 #include <filesystem>
 
-#include "bsp/detail/cell_text.h"
-
-namespace bsp::detail::graph {
+namespace bsp::io::edges {
 namespace {
 
 constexpr size_t kEnd = std::string_view::npos;
@@ -61,22 +56,12 @@ bool starts_comment(std::string_view text, std::string_view mark, bool is_text) 
   return !is_text || next == kEnd || kBlanks.find(text[next]) != kEnd;
 }
 
-template <class Number>
-std::optional<Number> parse_all(std::string_view text) {
-  if (text.starts_with('+')) text.remove_prefix(1);
-  Number number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
-}
-
 std::optional<double> parse_weight(std::string_view cell) {
   const size_t comma = cell.find(',');
-  if (comma == kEnd) return parse_all<double>(cell);
+  if (comma == kEnd) return parse_number(cell);
   // A decimal comma, unless it could be one between thousands.
   if (cell.size() - comma == 4 && !cell.starts_with('0')) return std::nullopt;
-  std::string with_point(cell);
-  with_point[comma] = '.';
-  return parse_all<double>(with_point);
+  return parse_number(cell, ',');
 }
 
 // LDBC's list of vertices, which may have further columns.
@@ -102,34 +87,54 @@ std::string stem_of(std::string_view name) {
 
 }  // namespace
 
-EdgeColumns EdgeColumns::of(const GraphOptions& options) {
-  const bool weighted = options.traits.weighted;
-  if (!options.columns) return {0, 1, weighted ? std::optional(2U) : std::nullopt};
+EdgeColumns EdgeColumns::of(const Options& options) {
+  const bool weighted = options.weighted();
+  if (!options.has_columns()) return {0, 1, weighted ? std::optional(2U) : std::nullopt};
   std::vector<std::string_view> cells;
-  split_line(*options.columns, cells);
+  split_line(options.columns(), cells);
   std::vector<uint32_t> places;
   for (const std::string_view cell : cells) {
-    const uint32_t number = parse_all<uint32_t>(cell).value_or(0);
-    if (number > 0 && std::ranges::count(places, number - 1) == 0) places.push_back(number - 1);
+    const uint64_t number = parse_id(cell).value_or(0);
+    if (number > 0 && number <= UINT32_MAX && std::ranges::count(places, number - 1) == 0)
+      places.push_back(number - 1);
   }
   if (places.size() != cells.size() || places.size() < 2 || places.size() > 3) {
-    throw InputError(fmt::format("--columns: {} is not two or three column numbers, such as 2,3",
-                                 excerpt(*options.columns)));
+    refuse("--columns: {} is not two or three column numbers, such as 2,3",
+           excerpt(options.columns()));
   }
-  const bool has_weight = (weighted || options.traits.weighted_if_named) && places.size() == 3;
+  const bool has_weight = (weighted || options.weighted_if_named()) && places.size() == 3;
   return {places[0], places[1], has_weight ? std::optional(places[2]) : std::nullopt};
 }
 
-EdgeRow::EdgeRow(std::string_view path, const GraphOptions& options)
+EdgeRow::EdgeRow(std::string_view path, const Options& options, bool continues)
     : path_(path),
       options_(options),
       columns_(EdgeColumns::of(options)),
-      is_in_vertex_file_(is_vertex_file(path)) {}
+      is_in_vertex_file_(is_vertex_file(path)),
+      continues_(continues) {}
 
 void EdgeRow::read(uint64_t number, std::string_view line) {
   number_ = number;
-  line_ = line;
   delimiter_ = split_line(line, cells_, options_.says_text());
+}
+
+void EdgeRow::set_cells(uint64_t number, std::span<const std::string> cells) {
+  is_from_table_ = true;
+  number_ = number;
+  cells_.assign(cells.begin(), cells.end());
+}
+
+bool EdgeRow::could_be_header() const {
+  return is_first_line() && !options_.has_header() && !is_in_vertex_file_ &&
+         numbers_the_columns(cells_);
+}
+
+RowShape EdgeRow::shape(bool is_named) const {
+  RowShape shape;
+  shape.set_line(number_);
+  shape.set_columns(is_vertex() ? 1 : cells_.size());
+  is_named ? shape.set_delimiter(delimiter_) : shape.set_could_be_header(could_be_header());
+  return shape;
 }
 
 std::string_view EdgeRow::cell(uint32_t column) const {
@@ -140,28 +145,35 @@ std::string_view EdgeRow::cell(uint32_t column) const {
 
 uint64_t EdgeRow::id(uint32_t column) const {
   if (const std::optional<uint64_t> id = parse_id(cell(column))) return *id;
-  const bool has_index = !options_.columns && cells_.size() > 2 && column == 1 &&
+  const bool has_index = !options_.has_columns() && cells_.size() > 2 && column == 1 &&
                          !cells_[1].empty() && !is_number(cells_[2]);
   refuse(bad_id_error(cell(column), options_) +
          (has_index ? "; if column 1 only numbers the rows, say --columns 2,3" : ""));
 }
 
+std::string_view EdgeRow::name(uint32_t column, std::string& scratch) const {
+  const std::string_view text = cell(column);
+  if (text.empty()) refuse("a vertex has no name");
+  return is_from_table_ ? text : unescape(text, /*has_backslashes=*/false, scratch);
+}
+
 std::optional<double> EdgeRow::weight() const {
-  if (!columns_.weight || (!options_.columns && cells_.size() == 2)) return std::nullopt;
+  if (!columns_.weight || (!options_.has_columns() && cells_.size() == 2)) return std::nullopt;
   const std::string_view text = cell(*columns_.weight);
   const std::optional<double> weight = parse_weight(text);
-  if (!weight || !std::isfinite(*weight)) {
+  if (!weight) {
     refuse(fmt::format("{} is no weight such as 1234.5; --columns {},{} reads no weights",
                        excerpt(text), columns_.source + 1, columns_.target + 1));
   }
-  if (*weight < 0 && (options_.traits.least_first || options_.traits.weighted_if_named))
+  if (*weight < 0 && options_.refuses_negative())
     refuse(fmt::format("the weight {} is negative, and this app takes none below 0", *weight));
   return weight;
 }
 
 // A partition that starts within a DIMACS file does not see the line that declares it.
 void EdgeRow::refuse(std::string_view cause) const {
-  graph::refuse(path_, number_, number_ > 1 && is_dimacs_edge(cells_) ? kDimacsRefusal : cause);
+  throw BadLine(path_, number_,
+                !is_first_line() && is_dimacs_edge(cells_) ? kDimacsRefusal : cause);
 }
 
 char split_line(std::string_view line, std::vector<std::string_view>& cells, bool is_text) {
@@ -185,16 +197,6 @@ char split_line(std::string_view line, std::vector<std::string_view>& cells, boo
   return delimiter[0];
 }
 
-std::optional<uint64_t> parse_id(std::string_view cell) {
-  if (const auto id = parse_all<uint64_t>(cell)) return id;
-  // pandas and NumPy write 7.0 and 7.000e+00. A double or a spreadsheet must not have rounded it.
-  const double number = parse_all<double>(cell).value_or(-1);
-  if (!(number >= 0 && number < 0x1p53) || number != std::trunc(number)) return std::nullopt;
-  const auto id = static_cast<uint64_t>(number);
-  const size_t digits = std::ranges::count_if(cell.substr(0, cell.find_first_of("eE")), is_digit);
-  return digits >= std::to_string(id).size() ? std::optional(id) : std::nullopt;
-}
-
 bool starts_like_number(std::string_view cell) {
   if (cell.empty()) return false;
   return is_digit(cell[0]) || cell[0] == '+' || cell[0] == '-' || cell[0] == '.';
@@ -207,16 +209,7 @@ bool is_number(std::string_view cell) {
   return std::ranges::all_of(cell, is_digit_or_comma) || parse_weight(cell).has_value();
 }
 
-std::string excerpt(std::string_view text) {
-  constexpr size_t kShownBytes = 60;
-  return fmt::format("{:?}{}", text.substr(0, kShownBytes), text.size() > kShownBytes ? "..." : "");
-}
-
-void refuse(std::string_view path, uint64_t line, std::string_view cause) {
-  throw InputError(fmt::format("{} line {}: {}", path, line, cause));
-}
-
-std::string bad_id_error(std::string_view cell, const GraphOptions& options) {
+std::string bad_id_error(std::string_view cell, const Options& options) {
   const bool could_be_name =
       options.allows_text() && !cell.empty() && (!is_number(cell) || cell.starts_with('-'));
   return fmt::format(
@@ -224,32 +217,10 @@ std::string bad_id_error(std::string_view cell, const GraphOptions& options) {
       excerpt(cell), could_be_name ? ", unless --ids text makes every id a name" : "");
 }
 
-void check_same_shape(RowShape& first, const RowShape& row, std::string_view path) {
-  if (first.line == 0) first = row;
-  if (first.could_be_header && row.columns == first.columns + 1) {
-    refuse(path, first.line,
-           "this looks like the header that pandas writes, above rows that start with its index; "
-           "say --header yes --columns 2,3, or with a weight 2,3,4");
-  }
-  if (row.columns != first.columns) {
-    refuse(
-        path, row.line,
-        fmt::format("this line has {} column{}, but line {} has {}; an edge list has one edge on "
-                    "each line, and vertices without edges go into a file of their own",
-                    row.columns, row.columns == 1 ? "" : "s", first.line, first.columns));
-  }
-  if (row.delimiter != first.delimiter && row.columns > 1) {
-    refuse(path, row.line,
-           fmt::format("the cells of this line are parted by {:?}, but those of line {} by {:?}; "
-                       "put names that hold either in quotes",
-                       row.delimiter, first.line, first.delimiter));
-  }
-}
-
 std::string letters_of(std::string_view name) {
   std::string plain;
-  for (const unsigned char c : name) {
-    if (std::isalpha(c) != 0) plain += static_cast<char>(std::tolower(c));
+  for (const char c : name) {
+    if (is_letter(c)) plain += static_cast<char>(c | 0x20);
   }
   return plain;
 }
@@ -288,37 +259,4 @@ bool numbers_the_columns(std::span<const std::string_view> cells) {
   return cells.size() > 1;
 }
 
-void NamedRows::add(const EdgeRow& row, FileSummary& summary) {
-  RowShape shape = row.shape();
-  shape.delimiter = row.delimiter();
-  check_same_shape(summary.named, shape, summary.path);
-  if (row.is_vertex()) return out_.edges.vertices.push_back(place_of(row, 0));
-  const size_t known = out_.names.size();
-  out_.edges.sources.push_back(place_of(row, row.columns().source));
-  out_.edges.targets.push_back(place_of(row, row.columns().target));
-  if (out_.names.size() > known && options_.header != "no" && names_both_ends(row.cells()))
-    row.refuse("this header stands below rows; remove it, or say --header no if it is an edge");
-  if (const std::optional<double> weight = row.weight()) {
-    out_.edges.weights.push_back(*weight);
-    summary.has_lengths |= could_be_length(*weight);
-  }
-}
-
-uint64_t NamedRows::place_of(const EdgeRow& row, uint32_t column) {
-  const std::string_view cell = row.cell(column);
-  if (const auto found = places_.find(cell); found != places_.end()) return found->second;
-  if (cell.empty()) row.refuse("a vertex has no name");
-  std::string scratch;
-  out_.names.emplace_back(unescape(cell, /*has_backslashes=*/false, scratch));
-  return places_.emplace(cell, out_.names.size() - 1).first->second;
-}
-
-bool could_be_length(double weight) {
-  constexpr double kFirstDate = 1900'01'01;
-  constexpr double kLastDate = 2100'12'31;
-  constexpr double kSecondsAt1980 = 315'532'800;
-  const bool is_date = weight >= kFirstDate && weight <= kLastDate && weight == std::trunc(weight);
-  return !is_date && weight < kSecondsAt1980;
-}
-
-}  // namespace bsp::detail::graph
+}  // namespace bsp::io::edges

@@ -1,16 +1,19 @@
 // The lines and cells of an edge list, in all the forms that people save them in.
 #pragma once
 
-#include <optional>
 #include <span>
-#include <string>
-#include <string_view>
-#include <unordered_map>
-#include <vector>
 
-#include "bsp/detail/graph/edge_list.h"
+#include "bsp/detail/partition_input.h"
+#include "io/table/columns/cells.h"
+#include "io/table/columns/messages.h"
+#include "proto/survey.pb.h"
 
-namespace bsp::detail::graph {
+namespace bsp::io::edges {
+
+using detail::graph::parse_id;
+using Options = proto::EdgeOptions;
+using FileReport = proto::EdgeFileReport;
+using RowShape = FileReport::Shape;
 
 inline constexpr std::string_view kDimacsRefusal =
     "this is a DIMACS file, and no edge list; make one of it with: "
@@ -20,48 +23,63 @@ inline constexpr std::string_view kEdgeOrHeader =
     "this line could be an edge, or the header in which pandas numbers the columns; say "
     "--header no or --header yes";
 
+// A partition that starts in mid-file does not know its lines' numbers, so it catches this and
+// reports the parts.
+struct BadLine : Error {
+  BadLine(std::string_view path, uint64_t number, std::string_view text)
+      : Error(Status::kBadInput, fmt::format("{} line {}: {}", path, number, text)) {
+    reported.set_line(number);
+    reported.set_text(std::string(text));
+  }
+  proto::ReportedLine reported;
+};
+
 // Counted from 0.
 struct EdgeColumns {
   uint32_t source = 0;
   uint32_t target = 1;
   std::optional<uint32_t> weight;  // Without --columns, rows need not have it.
 
-  // Throws an InputError.
-  static EdgeColumns of(const GraphOptions& options);
+  static EdgeColumns of(const Options& options);
 };
 
-// One line at a time of one file.
+// One row at a time of one file or table.
 class EdgeRow {
  public:
-  EdgeRow(std::string_view path, const GraphOptions& options);
+  // With `continues`, the rows are numbered from a place in mid-file.
+  EdgeRow(std::string_view path, const Options& options, bool continues = false);
 
   void read(uint64_t number, std::string_view line);
-  void read(const FileSummary::Line& line) { read(line.line, line.text); }
+  void read(const proto::ReportedLine& line) { read(line.line(), line.text()); }
+  // For a table, whose cells need no splitting and have no quotes.
+  void set_cells(uint64_t number, std::span<const std::string> cells);
 
-  uint64_t number() const { return number_; }
+  bool is_first_line() const { return number_ == 1 && !continues_ && !is_from_table_; }
+  // Whether it could be the header in which pandas numbers the columns.
+  bool could_be_header() const;
   // Without quotes, blanks, a comment and empty cells at the end: a line that is no row has none.
   std::span<const std::string_view> cells() const { return cells_; }
   char delimiter() const { return delimiter_; }
   const EdgeColumns& columns() const { return columns_; }
   bool is_in_vertex_file() const { return is_in_vertex_file_; }
   bool is_vertex() const { return is_in_vertex_file_ || cells_.size() == 1; }
-  RowShape shape() const {
-    return {number_, is_vertex() ? 1U : static_cast<uint32_t>(cells_.size())};
-  }
+  RowShape shape(bool is_named) const;
 
   // These refuse the line if it lacks the cell, or if that is not what it should be.
   std::string_view cell(uint32_t column) const;
   uint64_t id(uint32_t column) const;
+  std::string_view name(uint32_t column, std::string& scratch) const;
   std::optional<double> weight() const;
   [[noreturn]] void refuse(std::string_view cause) const;
 
  private:
   std::string_view path_;
-  const GraphOptions& options_;
+  const Options& options_;
   const EdgeColumns columns_;
   const bool is_in_vertex_file_;
+  const bool continues_;
+  bool is_from_table_ = false;
   uint64_t number_ = 0;
-  std::string_view line_;
   std::vector<std::string_view> cells_;
   char delimiter_ = ' ';
 };
@@ -69,20 +87,12 @@ class EdgeRow {
 // Returns the delimiter. Where ids are text, a comment's mark must be followed by a blank.
 char split_line(std::string_view line, std::vector<std::string_view>& cells, bool is_text = false);
 
-std::optional<uint64_t> parse_id(std::string_view cell);
 bool starts_like_number(std::string_view cell);
 bool is_number(std::string_view cell);
-
-// The start of a text, in quotes and safe to print.
-std::string excerpt(std::string_view text);
-[[noreturn]] void refuse(std::string_view path, uint64_t line, std::string_view cause);
-std::string bad_id_error(std::string_view cell, const GraphOptions& options);
-
-// Makes `row` the first if there is none yet, and refuses it if it is not like the first.
-void check_same_shape(RowShape& first, const RowShape& row, std::string_view path);
+std::string bad_id_error(std::string_view cell, const Options& options);
 
 // Of titles and header. If more lines than these hold only words, they are rows with text ids.
-inline constexpr size_t kMaxTopLines = 5;
+inline constexpr int kMaxTopLines = 5;
 
 // The letters of a column's name, in lower case.
 std::string letters_of(std::string_view name);
@@ -96,27 +106,4 @@ bool is_usual_header(std::span<const std::string_view> cells);
 // pandas calls unnamed columns 0, 1 and so on, and leaves an empty cell above its index.
 bool numbers_the_columns(std::span<const std::string_view> cells);
 
-// Collects the rows whose ids are text.
-class NamedRows {
- public:
-  NamedRows(const GraphOptions& options, NamedEdges& out) : options_(options), out_(out) {}
-
-  // Also notes the row's shape in the summary of its file.
-  void add(const EdgeRow& row, FileSummary& summary);
-
- private:
-  struct Hash : std::hash<std::string_view> {
-    using is_transparent = void;
-  };
-
-  uint64_t place_of(const EdgeRow& row, uint32_t column);
-
-  const GraphOptions& options_;
-  NamedEdges& out_;
-  std::unordered_map<std::string, uint64_t, Hash, std::equal_to<>> places_;
-};
-
-// False for a weight that looks like a date or a Unix time.
-bool could_be_length(double weight);
-
-}  // namespace bsp::detail::graph
+}  // namespace bsp::io::edges
