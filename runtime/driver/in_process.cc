@@ -52,9 +52,19 @@ class CallbackQueue {
     });
   }
 
+  // With several threads, the callback waits until nothing else is left to do. Those that have
+  // waited then run in the order of `rank`.
+  void post_last(uint32_t rank, io::Callback callback) {
+    if (!pool_) return post(std::move(callback));
+    waiting_.emplace(rank, std::move(callback));
+  }
+
   io::Callback next() {
     std::unique_lock lock(mutex_);
-    BSP_CHECK(!callbacks_.empty() || running_ > 0);
+    if (callbacks_.empty() && running_ == 0) {
+      BSP_CHECK(!waiting_.empty());
+      for (auto& [rank, callback] : std::exchange(waiting_, {})) callbacks_.push_back(callback);
+    }
     has_callback_.wait(lock, [this] { return !callbacks_.empty(); });
     io::Callback first = std::move(callbacks_.front());
     callbacks_.pop_front();
@@ -67,6 +77,7 @@ class CallbackQueue {
   std::mutex mutex_;
   std::condition_variable has_callback_;
   std::deque<io::Callback> callbacks_;
+  std::multimap<uint32_t, io::Callback> waiting_;
   size_t running_ = 0;
   std::optional<io::ThreadPool> pool_;
 };
@@ -79,7 +90,10 @@ class LocalWorkerActions final : public coord::WorkerActions {
 
  private:
   void send(const proto::Message& message, const io::Payload& payload) override {
-    queue_.post([=, this] { leader_.on_message(kTheWorker, message, payload); });
+    const auto deliver = [=, this] { leader_.on_message(kTheWorker, message, payload); };
+    if (!message.has_failure()) return queue_.post(deliver);
+    // The lowest partition's error is the job's, whichever thread has met one first.
+    queue_.post_last(message.failure().partition(), deliver);
   }
   void run(io::Callback work, io::Callback done) override {
     queue_.run(std::move(work), std::move(done));

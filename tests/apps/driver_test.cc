@@ -94,6 +94,17 @@ TEST(DriverThreads, PartitionsAreComputedAtTheSameTime) {
   EXPECT_EQ(calls_of(probe(3, 1)), 3);
 }
 
+TEST(DriverThreads, TheLowestPartitionsErrorIsReportedThoughItComesLast) {
+  std::atomic<bool> has_thrown = false;
+  on_compute = [&](Context& context) {
+    if (context.partition == 0) has_thrown.wait(false);
+    has_thrown = true;
+    has_thrown.notify_one();
+    throw InputError(fmt::format("bad row {}", context.partition));
+  };
+  EXPECT_THAT([] { calls_of(probe(3, 1)); }, ThrowsMessage<Error>(testing::HasSubstr("bad row 0")));
+}
+
 TEST(DriverThreads, AnExceptionOnAnotherThreadFailsTheJob) {
   on_compute = [](Context& context) {
     if (context.partition == 1) throw std::out_of_range("no such weight");
