@@ -145,7 +145,7 @@ class StewardRun {
       const bool has_outcome = co_await run.exists("outcome");
       const bool ours = co_await is_ours();
       if (!leader.ok() || has_outcome || !ours) co_return;
-      const coord::Leadership current{leader.version,
+      const coord::Leadership current{coord::Epoch(leader.version),
                                       coord::parse<proto::LeaderRecord>(leader.data)};
       const auto stored_outcome =
           outcome.failure.value_or(coord::Failure{outcome.status, outcome.message});
