@@ -5,8 +5,8 @@
 
 #include <algorithm>
 #include <cctype>
-
 #include <filesystem>
+
 #include "coordinator/control/publishing.h"
 #include "io/net/secret.h"
 #include "io/storage/location.h"
@@ -127,27 +127,32 @@ std::optional<std::string> EarlierRun::difference(const JobRequest& request,
   return other_difference;
 }
 
+Action decide(const std::string& job, RunState state, const std::optional<std::string>& difference,
+              bool fresh) {
+  if (state == RunState::kOver) return Action::kStart;
+  if (state == RunState::kResumable) return fresh ? Action::kStart : Action::kResume;
+  if (difference)
+    refuse("job {0} is running, with {1}; `bsp-run cancel {0}` ends it", job, *difference);
+  return state == RunState::kSupervised ? Action::kAttach : Action::kResume;
+}
+
 Admission admit(const JobRequest& request, runtime::Plugin& plugin, coord::JobSpec planned,
-                const std::optional<EarlierRun>& earlier,
-                const std::function<std::optional<FileLock>()>& lock) {
+                const EarlierRun& earlier, const std::function<std::optional<FileLock>()>& lock) {
   const std::string fingerprint = planned.spec.fingerprint();
-  const auto difference = earlier ? earlier->difference(request, fingerprint) : std::nullopt;
-  Admission admission{.job_spec = std::move(planned)};
-  if (earlier && (earlier->is_running || (earlier->has_work && !request.fresh))) {
-    if (earlier->is_running && difference) refuse_running(earlier->spec.job(), *difference);
-    fit_to_run(admission.job_spec, *earlier, request, plugin);
-    admission.resumed = earlier->spec;
+  const auto difference = earlier.difference(request, fingerprint);
+  Admission admission{
+      .action = decide(earlier.spec.job(), earlier.state, difference, request.fresh),
+      .job_spec = std::move(planned)};
+  if (admission.action == Action::kAttach) return admission;
+  if (admission.action == Action::kResume) {
+    fit_to_run(admission.job_spec, earlier, request, plugin);
+    admission.resumed = earlier.spec;
     admission.is_upgraded = difference.has_value();
   }
   admission.output_lock = lock();
-  if (is_finished_already(request, fingerprint, admission.resumed.has_value()))
-    admission.finished =
-        finished_already(request, earlier && !difference ? earlier->outcome : std::nullopt);
+  if (is_finished_already(request, fingerprint, admission.action == Action::kResume))
+    admission.finished = finished_already(request, difference ? std::nullopt : earlier.outcome);
   return admission;
-}
-
-void refuse_running(const std::string& job, const std::string& difference) {
-  refuse("job {0} is running, with {1}; `bsp-run cancel {0}` ends it", job, difference);
 }
 
 FileLock lock_output(const std::string& output) {
@@ -180,10 +185,10 @@ proto::Spec prepare_run(const JobRequest& request, const std::string& job,
   spec.set_output(request.output);
   spec.set_started_at(runtime::unix_seconds());
   *spec.mutable_settings() = request.settings;
-  if (const auto& resumed = admission.resumed) {
-    spec.set_run(resumed->run());
-    spec.set_checkpoints(resumed->checkpoints());
-    spec.set_instruction_set(resumed->instruction_set());
+  if (admission.action == Action::kResume) {
+    spec.set_run(admission.resumed.run());
+    spec.set_checkpoints(admission.resumed.checkpoints());
+    spec.set_instruction_set(admission.resumed.instruction_set());
   } else {
     spec.set_run(new_run);
     spec.set_checkpoints(request.checkpoints.empty() ? coord::work_folder(spec)

@@ -52,6 +52,25 @@ proto::Spec description_of(const proto::Spec& spec, const std::string& folder) {
   return description;
 }
 
+// Copies the checkpoint into the run's own folder.
+std::vector<coord::InitialCommit> initial_commits_from(const std::string& folder,
+                                                       const proto::Spec& spec) {
+  const coord::Recovered start = runtime::read_checkpoint(folder, spec.parameters());
+  const proto::Progress& progress = start.newest.value().progress;
+  if (!copy_shards(folder, spec.checkpoints(), progress))
+    runtime::refuse_damaged_checkpoint(folder);
+  runtime::TrialFiles(io::any_storage(), folder).copy_to(spec.checkpoints());
+  proto::Blob state =
+      store(spec.checkpoints(), "e0-state", {progress.SerializeAsString(), start.newest->body});
+  coord::name_shard_files(progress, state);
+  std::vector<coord::InitialCommit> initial_commits{
+      {fmt::format("steps/{}", progress.step()), state}};
+  if (start.layout)
+    initial_commits.push_back(
+        {"layout", store(spec.checkpoints(), "e0-layout", {"", start.layout})});
+  return initial_commits;
+}
+
 }  // namespace
 
 coord::Task<> save_checkpoint(RunClient& client, std::string folder, uint64_t* step) {
@@ -105,22 +124,11 @@ coord::Task<> read_commits(RunClient& client, uint64_t before, coord::Recovered*
   }
 }
 
-std::vector<coord::InitialCommit> initial_commits_from(const std::string& folder,
-                                                       const proto::Spec& spec) {
-  const coord::Recovered start = runtime::read_checkpoint(folder, spec.parameters());
-  const proto::Progress& progress = start.newest.value().progress;
-  if (!copy_shards(folder, spec.checkpoints(), progress))
-    runtime::refuse_damaged_checkpoint(folder);
-  runtime::TrialFiles(io::any_storage(), folder).copy_to(spec.checkpoints());
-  proto::Blob state =
-      store(spec.checkpoints(), "e0-state", {progress.SerializeAsString(), start.newest->body});
-  coord::name_shard_files(progress, state);
-  std::vector<coord::InitialCommit> initial_commits{
-      {fmt::format("steps/{}", progress.step()), state}};
-  if (start.layout)
-    initial_commits.push_back(
-        {"layout", store(spec.checkpoints(), "e0-layout", {"", start.layout})});
-  return initial_commits;
+coord::Task<> open_run(RunClient& client, uint32_t workers, std::string from) {
+  std::vector<coord::InitialCommit> initial_commits;
+  if (!from.empty()) initial_commits = initial_commits_from(from, client.spec());
+  co_await coord::open_run(client.tree(), client.run_name(), client.spec(), client.secret(),
+                           workers, std::move(initial_commits));
 }
 
 }  // namespace bsp::deploy

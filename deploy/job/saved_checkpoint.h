@@ -2,7 +2,6 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "coordinator/control/run_admin.h"
 #include "deploy/job/run_client.h"
@@ -16,8 +15,8 @@ coord::Task<> save_checkpoint(RunClient& client, std::string folder, uint64_t* s
 // The layout, and the newest step before that one, as far as they are there.
 coord::Task<> read_commits(RunClient& client, uint64_t before, coord::Recovered* recovered);
 
-// Copies it into the run's own checkpoint folder.
-std::vector<coord::InitialCommit> initial_commits_from(const std::string& folder,
-                                                       const proto::Spec& spec);
+// Makes the client's run in ZooKeeper, or opens it again. `from` is empty, or the saved checkpoint
+// that a new run starts from.
+coord::Task<> open_run(RunClient& client, uint32_t workers, std::string from);
 
 }  // namespace bsp::deploy

@@ -45,10 +45,14 @@ void check_abi(const std::string& path, void* library) {
 // A library that was built with BSP_APP. It is never unloaded.
 class SharedLibrary final : public AppSource {
  public:
-  explicit SharedLibrary(const std::string& path) : path_(path) {
+  SharedLibrary(const std::string& path, const std::string& name) : path_(path) {
     void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-    if (library == nullptr) refuse_plugin(path, explain_loader_error(dlerror()));
-    check_abi(path, library);
+    if (library == nullptr) {
+      std::string said = dlerror();
+      if (said.starts_with(path)) said.replace(0, path.size(), name);
+      refuse_plugin(name, explain_loader_error(said));
+    }
+    check_abi(name, library);
     create_ = reinterpret_cast<detail::App* (*)()>(dlsym(library, "bsp_plugin_create"));
     checksum_ = io::checksum(io::local_storage().read_all(path).value_or(""));
   }
@@ -67,8 +71,8 @@ class SharedLibrary final : public AppSource {
 
 }  // namespace
 
-std::shared_ptr<const AppSource> open_app_source(const std::string& path) {
-  return std::make_shared<SharedLibrary>(path);
+std::shared_ptr<const AppSource> open_app_source(const std::string& path, const std::string& name) {
+  return std::make_shared<SharedLibrary>(path, name.empty() ? path : name);
 }
 
 bool has_app_source_extension(const std::string& path) { return path.ends_with(".so"); }

@@ -25,8 +25,10 @@ class AppSource {
   virtual uint64_t checksum() const = 0;
 };
 
-// Throws Error with Status::kBadInput if the file holds no app that this release can run.
-std::shared_ptr<const AppSource> open_app_source(const std::string& path);
+// Throws Error with Status::kBadInput if the file holds no app that this release can run. The
+// error calls the file `name`, if that is given.
+std::shared_ptr<const AppSource> open_app_source(const std::string& path,
+                                                 const std::string& name = "");
 bool has_app_source_extension(const std::string& path);
 // The paths of the sources in a folder, by the names of their apps.
 std::map<std::string, std::string> list_app_sources(const std::string& folder);

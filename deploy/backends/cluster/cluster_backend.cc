@@ -183,7 +183,11 @@ class ClusterLaunch {
       const auto status = scheduler_.find(job());
       const bool is_running = status && status->state == SubmissionStatus::State::kRunning;
       if (status && !is_running) clear_away(*status);
-      const auto outcome = is_running ? attach(SubmissionRecord::parse(status->record)) : submit();
+      // Whether a new submission starts or resumes the job, only its steward can tell.
+      const auto old = is_running ? SubmissionRecord::parse(status->record) : SubmissionRecord();
+      const Action action = decide(job(), is_running ? RunState::kSupervised : RunState::kOver,
+                                   difference_from(old), request_.fresh);
+      const auto outcome = action == Action::kAttach ? attach(old) : submit();
       if (outcome) return *outcome;
     }
     return {Status::kUnavailable, fmt::format("other commands keep submitting job {}", job())};
@@ -255,7 +259,6 @@ class ClusterLaunch {
 
   // None if the job is done, but only a new submission can tell whether its input has changed.
   std::optional<Outcome> attach(const SubmissionRecord& record) {
-    if (const auto differs = difference_from(record)) refuse_running(job(), *differs);
     if (!request_.process.secret_file.empty()) settle_secret();
     record.remember();
     context_.set_admitted();

@@ -8,16 +8,15 @@
 
 #include "coordinator/control/publishing.h"
 #include "coordinator/control/run_admin.h"
-#include "deploy/backends/cluster/cluster_admission.h"
+#include "deploy/backends/cluster/earlier_runs.h"
 #include "deploy/backends/cluster/mailbox.h"
 #include "deploy/backends/cluster/member_links.h"
 #include "deploy/backends/cluster/shared_files.h"
 #include "deploy/backends/cluster/submission_node.h"
-#include "deploy/job/admission.h"
 #include "deploy/job/apps.h"
 #include "deploy/job/cleanup.h"
 #include "deploy/job/job_feed.h"
-#include "deploy/job/run_client.h"
+#include "deploy/job/path_checks.h"
 #include "deploy/job/run_commands.h"
 #include "deploy/job/saved_checkpoint.h"
 #include "io/storage/location.h"
@@ -36,8 +35,27 @@ using coord::Task;
 constexpr Duration kSlowConnection = 2s;
 constexpr Duration kOrderlyExitLimit = 3s;
 constexpr Duration kPulseReadInterval = 1s;
+// The znode of a run that holds its --deadline, in microseconds from the spec's time.
+constexpr char kDeadlineNode[] = "deadline";
 
 void print_error(std::string_view text) { fmt::print(stderr, "bsp-run steward: {}\n", text); }
+
+Task<> put_znode(coord::Znodes& run, std::string name, std::string data) {
+  const auto create = coord::ops(coord::Op::create(name));
+  const auto set = coord::ops(coord::Op::set(name, data));
+  co_await run.write_with_retry(create);
+  co_await run.write_with_retry(set);
+}
+
+// The user's own machine may well have what the cluster lacks, so the error says whose it is.
+template <class Work>
+auto in_cluster(std::string_view preface, Work work) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    throw Error(error.status(), fmt::format("{}{}", preface, error.what()));
+  }
+}
 
 // What a steward does once its run has been admitted: it passes events on, carries out requests,
 // stores the outcome that the supervisor decides, and cleans up.
@@ -56,13 +74,13 @@ class StewardRun {
                       std::bind_front(&StewardRun::on_event, this)) {}
 
   // `job` is that event, if this steward has admitted the run.
-  Task<Outcome> run(const event::Job* job) {
+  Task<Outcome> run(const std::optional<event::Job>& job) {
     const bool ours = co_await is_ours();
     if (!ours) co_return Outcome{Status::kCancelled, "a later command has taken the job's place"};
     segment_.open_segment(io::any_storage(),
                           runtime::segment_path(coord::work_folder(client_.spec()),
                                                 "steward-" + io::to_hex(io::random_bytes(6))));
-    if (job != nullptr) {
+    if (job) {
       newest_.job = runtime::event_line(*job);
       log(*job);
     }
@@ -210,6 +228,7 @@ class StewardRun {
   }
 
   // A launcher that attaches may not see the input, and so cannot tell whether it has changed.
+  // This refuses it if so.
   Task<> check_input() {
     const auto differs = std::make_shared<std::optional<std::string>>();
     const io::Callback plan_again = [differs, spec = client_.spec(), app = options_.app,
@@ -222,7 +241,7 @@ class StewardRun {
       *differs = EarlierRun{spec}.difference(request, job_spec.spec.fingerprint());
     };
     co_await coord::offload(loop_, client_.pool(), plan_again);
-    if (*differs) refuse_running(client_.spec().job(), **differs);
+    decide(client_.spec().job(), RunState::kSupervised, *differs, /*fresh=*/false);
   }
 
   void on_event(const coord::Event& event, std::string_view line) {
@@ -319,7 +338,7 @@ class Steward {
   Task<> admit_or_refuse() {
     std::optional<Outcome> outcome;
     try {
-      outcome = co_await admit();
+      outcome = co_await plan_and_admit();
     } catch (...) {
       const Error error = to_error(std::current_exception());
       outcome = Outcome{error.status(), error.what()};
@@ -327,7 +346,7 @@ class Steward {
     if (outcome) co_await submission_node_.close(*outcome);
   }
 
-  Task<std::optional<Outcome>> admit() {
+  Task<std::optional<Outcome>> plan_and_admit() {
     if (options_.cancels) {
       co_await discard_runs(client_);
       co_return Outcome{Status::kCancelled, "the job was cancelled"};
@@ -337,12 +356,73 @@ class Steward {
     co_await fetch_plugin();
     journal_.write(event::Planning{});
     journal_.flush();
-    auto admission =
-        co_await admit_in_cluster(client_, options_, plugin_, submission_node_.new_run());
-    if (const auto* finished = std::get_if<Outcome>(&admission)) co_return *finished;
-    admission_.emplace(std::move(std::get<AdmittedRun>(admission)));
-    co_await submission_node_.admit(admission_->spec);
+    runtime::Plugin app = in_cluster("in the cluster, ", [this] { return load_plugin(); });
+    const JobRequest request = options_.parse(app);
+    load_scorer(app);
+    coord::JobSpec planned = in_cluster("the cluster cannot read the input: ", [&] {
+      return runtime::plan_job(io::any_storage(), app, request.parameters, request.input);
+    });
+    check_paths(request, app, options_.process.job, planned.input_plan);
+    if (!request.from.empty()) runtime::accept_checkpoint(request.from, app, planned);
+    co_return co_await admit_planned(request, app, std::move(planned));
+  }
+
+  Task<std::optional<Outcome>> admit_planned(const JobRequest& request, runtime::Plugin& app,
+                                             coord::JobSpec planned) {
+    const std::string new_run = submission_node_.new_run();
+    EarlierRun earlier = co_await read_current_run(client_);
+    const bool differs = earlier.difference(request, planned.spec.fingerprint()).has_value();
+    // A previous steward of this submission has made that run, so --fresh has been applied already.
+    const bool is_own = earlier.spec.run() == new_run && !differs;
+    if (is_own) {
+      earlier.state = RunState::kUnsupervised;
+    } else if (earlier.state == RunState::kUnsupervised && (differs || request.fresh)) {
+      co_await await_no_members(client_, earlier.spec.run());
+      earlier = co_await read_current_run(client_);
+    }
+
+    const std::string cannot_write =
+        fmt::format("the cluster cannot write the output to {}: ", request.output);
+    const auto lock = [&]() -> std::optional<FileLock> {
+      // A lock on this node would not keep other users of remote storage out.
+      if (io::is_url(request.output)) return std::nullopt;
+      return in_cluster(cannot_write, [&] { return lock_output(request.output); });
+    };
+    Admission admission = admit(request, app, std::move(planned), earlier, lock);
+    const bool starts = admission.action == Action::kStart;
+    if (admission.finished || starts) co_await discard_runs(client_);
+    if (admission.finished) co_return admission.finished;
+
+    in_cluster(cannot_write, [&] {
+      proto::Spec spec = prepare_run(request, options_.process.job, admission, new_run);
+      write_shared_files(spec, options_.app, plugin_);
+      client_.select_run(std::move(spec));
+    });
+    job_event_ = job_event(request, client_.spec());
+    resumes_ = !starts && !is_own;
+    output_lock_ = std::move(admission.output_lock);
+    const std::string from = starts ? request.from : "";
+    co_await open_run(client_, request.workers, from);
+    const std::string deadline = request.deadline ? std::to_string(request.deadline->count()) : "";
+    co_await put_znode(client_.znodes(), kDeadlineNode, deadline);
+    co_await submission_node_.admit(client_.spec());
     co_return std::nullopt;
+  }
+
+  runtime::Plugin load_plugin() const {
+    if (!names_a_file(options_.app)) return load_app(options_.app);
+    hold_library(plugin_);
+    return runtime::Plugin(runtime::open_app_source(kLibraryPath, options_.app));
+  }
+
+  // The --plugin of a bundled app. If no launcher has sent it, it may be on this machine.
+  void load_scorer(runtime::Plugin& app) {
+    const std::string path = redirect_scorer(options_.app, app);
+    if (path.empty()) return;
+    if (plugin_.empty()) plugin_ = io::local_storage().read_all(path).value_or("");
+    if (plugin_.empty()) refuse("--plugin: the cluster has no file " + path);
+    hold_library(plugin_);
+    in_cluster("in the cluster, ", [] { runtime::open_app_source(kLibraryPath, "the --plugin"); });
   }
 
   Task<> fetch_plugin() {
@@ -361,13 +441,12 @@ class Steward {
 
   Task<> run_job(proto::Spec spec) {
     client_.select_run(spec);
-    if (!admission_) lock_output_again();
-    journal_.write(event::Admitted{spec.run(),
-                                   admission_ ? std::optional(admission_->resumes) : std::nullopt});
+    if (!job_event_) lock_output_again();
+    journal_.write(event::Admitted{spec.run(), resumes_});
     steward_run_.emplace(loop_, client_, options_, own_address(), journal_);
     for (const auto& [id, request] : std::exchange(early_requests_, {}))
       steward_run_->on_request(id, request);
-    const Outcome outcome = co_await steward_run_->run(admission_ ? &admission_->job : nullptr);
+    const Outcome outcome = co_await steward_run_->run(job_event_);
     co_await submission_node_.close(outcome);
   }
 
@@ -440,7 +519,9 @@ class Steward {
   std::string plugin_;
   coord::Signal plugin_arrived_{loop_};
   std::vector<std::pair<std::string, StewardRequest>> early_requests_;
-  std::optional<AdmittedRun> admission_;
+  // These two are set if this steward has admitted the run.
+  std::optional<event::Job> job_event_;
+  std::optional<bool> resumes_;
   std::optional<FileLock> output_lock_;
   std::optional<StewardRun> steward_run_;
 };

@@ -27,10 +27,12 @@ std::string read_secret(const std::string& path) {
   return *io::local_storage().read_all(path);
 }
 
-std::optional<EarlierRun> earlier_run(const JobRequest& request, const JobFolder& folder) {
+EarlierRun earlier_run(const JobRequest& request, const JobFolder& folder, bool is_locked) {
   const auto spec = folder.spec();
-  if (!spec) return std::nullopt;
-  EarlierRun run{.spec = *spec, .outcome = folder.outcome(), .has_work = folder.is_unfinished()};
+  if (!spec) return {};
+  EarlierRun run{*spec, folder.outcome()};
+  if (folder.is_unfinished()) run.state = RunState::kResumable;
+  if (is_locked && !run.outcome) run.state = RunState::kSupervised;
   const std::string& secret_file = request.process.secret_file;
   const std::string zk =
       folder.has(JobFolder::kEmbedded) ? "" : folder.read(JobFolder::kEnsemble).value_or("");
@@ -47,7 +49,7 @@ std::optional<EarlierRun> earlier_run(const JobRequest& request, const JobFolder
 void prepare_folder(const JobRequest& request, const JobFolder& folder,
                     const Admission& admission) {
   io::Storage& storage = io::local_storage();
-  if (!admission.resumed) {
+  if (admission.action == Action::kStart) {
     if (!request.process.secret_file.empty()) {
       folder.write(JobFolder::kSecret, read_secret(request.process.secret_file));
       folder.remove(JobFolder::kAlias);
@@ -142,41 +144,36 @@ std::optional<Outcome> admit_and_run(LaunchContext& context, const JobFolder& fo
                                      const coord::JobSpec& planned,
                                      const std::function<std::optional<Outcome>()>& run) {
   const JobRequest& request = context.request;
-  const std::string& fingerprint = planned.spec.fingerprint();
   std::optional<FileLock> all_jobs = JobFolder::lock_all();
   const auto job_lock = folder.lock(FileLock::Wait::kNo);
-  const auto earlier = earlier_run(request, folder);
-  if (!job_lock) {
-    all_jobs.reset();
-    if (!earlier || earlier->outcome) {
-      // Some command holds the job for a moment, or its launcher is just leaving.
-      folder.lock(FileLock::Wait::kYes);
-      return std::nullopt;
-    }
-    if (const auto difference = earlier->difference(request, fingerprint))
-      refuse_running(folder.job(), *difference);
-    return attach(context, folder);
+  const EarlierRun earlier = earlier_run(request, folder, /*is_locked=*/!job_lock);
+  if (!job_lock) all_jobs.reset();
+  if (!job_lock && earlier.state != RunState::kSupervised) {
+    // Some command holds the job for a moment, or its launcher is just leaving.
+    folder.lock(FileLock::Wait::kYes);
+    return std::nullopt;
   }
 
   const Admission admission =
       admit(request, context.plugin, planned, earlier, [&] { return lock_output(request.output); });
+  if (admission.action == Action::kAttach) return attach(context, folder);
   if (admission.finished) {
     remove_orphaned_runs(request.output);
     return admission.finished;
   }
-  if (!admission.resumed) discard_run(folder, context.client.warning);
+  const bool resumes = admission.action == Action::kResume;
+  if (!resumes) discard_run(folder, context.client.warning);
   prepare_folder(request, folder, admission);
   all_jobs.reset();
 
-  context.client.notice(
-      fmt::format("{} job {}", admission.resumed ? "resuming" : "starting", folder.job()));
+  context.client.notice(fmt::format("{} job {}", resumes ? "resuming" : "starting", folder.job()));
   if (admission.is_upgraded)
     context.client.notice("another release of bsp-run has begun it; --fresh would start it over");
   auto outcome = run();
-  if (!outcome || outcome->status != Status::kDone || !admission.resumed) return outcome;
+  if (!outcome || outcome->status != Status::kDone || !resumes) return outcome;
   // The run may have been done before its launcher was killed, and its output removed since.
   const auto output = runtime::OutputFolder::examine(io::any_storage(), request.output);
-  return output.holds_result_of(fingerprint) ? outcome : std::nullopt;
+  return output.holds_result_of(planned.spec.fingerprint()) ? outcome : std::nullopt;
 }
 
 }  // namespace

@@ -162,12 +162,9 @@ class LocalJob {
   Task<> follow_run(coord::Fiber::ErrorHandler on_error) {
     if (may_take_alias()) is_name_taken_ = co_await is_name_taken(client_);
     if (is_name_taken_) co_return supervisor_.end({});
-    std::vector<coord::InitialCommit> initial_commits;
-    if (!request_.from.empty() && !folder_.has(JobFolder::kCommitted))
-      initial_commits = initial_commits_from(request_.from, client_.spec());
     if (embedded_) co_await embedded_->await_database(loop_);
-    co_await coord::open_run(client_.tree(), client_.run_name(), client_.spec(), client_.secret(),
-                             request_.workers, std::move(initial_commits));
+    const std::string from = folder_.has(JobFolder::kCommitted) ? "" : request_.from;
+    co_await open_run(client_, request_.workers, from);
     is_open_ = true;
     context_.set_admitted();
     if (needs_masters_) processes_.release();
