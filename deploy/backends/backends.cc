@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "deploy/backends/cluster/cluster_commands.h"
+#include "deploy/backends/cluster/cluster_backend.h"
 #include "deploy/backends/kubernetes/backend.h"
 #include "deploy/backends/local/backend.h"
 #include "deploy/backends/local/local_commands.h"

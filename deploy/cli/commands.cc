@@ -1,15 +1,15 @@
 #include "deploy/cli/commands.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 #include <iostream>
 
-#include <unistd.h>
-#include <csignal>
 #include "deploy/backends/backends.h"
 #include "deploy/backends/cluster/mailbox.h"
-#include "deploy/backends/cluster/submission_record.h"
+#include "deploy/backends/cluster/submission.h"
 #include "deploy/backends/pool/slot_process.h"
 #include "deploy/cli/command_line.h"
 #include "deploy/cli/help.h"

@@ -6,7 +6,6 @@
 #include <optional>
 #include <string>
 
-#include "deploy/backends/cluster/cluster_commands.h"
 #include "deploy/backends/cluster/steward_client.h"
 #include "deploy/backends/cluster/submission.h"
 #include "deploy/job/admission.h"
@@ -19,6 +18,9 @@ namespace bsp::deploy {
 namespace {
 
 constexpr int kMostAttempts = 4;
+// The default of --give-up-after. Kubernetes waits up to ten minutes before it replaces a pod, and
+// YARN takes as long to miss a silent node. Then the new process has to start.
+constexpr Duration kLongestRestart = 15min;
 
 // What a command with --detach says.
 Outcome detached(const std::string& job) {
@@ -307,31 +309,14 @@ void ClusterBackend::check(const JobRequest& request) const {
 Outcome ClusterBackend::run(LaunchContext& context) const {
   JobRequest& request = context.request;
   const auto scheduler = make_scheduler(request.placement.settings);
-  if (std::ranges::count(request.placement.arguments, "--give-up-after") == 0) {
+  if (std::ranges::count(request.placement.arguments, "--give-up-after") == 0)
     request.settings.set_give_up_us(
-        std::max(request.settings.give_up_us(), scheduler->longest_restart().count()));
-  }
+        std::max(request.settings.give_up_us(), kLongestRestart.count()));
   SubmissionDraft draft = draft_submission(request, context.plugin);
   check_paths(request, context.plugin, draft.record.job, /*input_plan=*/"");
   if (request.placement.dry_run)
     return {Status::kDone, scheduler->render(submission_of(request, draft))};
   return ClusterLaunch(context, std::move(draft), *scheduler).run();
-}
-
-std::unique_ptr<JobControl> ClusterBackend::find(const std::string& job,
-                                                 const BackendSettings& settings,
-                                                 const Warn&) const {
-  return std::make_unique<ClusterJobControl>(*this, settings, job);
-}
-
-std::optional<std::vector<JobInfo>> ClusterBackend::list(const BackendSettings& settings) const {
-  static constexpr std::array kStates{"running", "done", "failed"};
-  std::vector<JobInfo> jobs;
-  for (const SubmissionStatus& job : make_scheduler(settings)->list()) {
-    const char* state = kStates.at(static_cast<size_t>(job.state));
-    jobs.push_back(describe_submission(SubmissionRecord::parse(job.record), {}, state));
-  }
-  return jobs;
 }
 
 }  // namespace bsp::deploy

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "deploy/backends/cluster/scheduler.h"
-#include "deploy/job/backend.h"
+#include "deploy/backends/cluster/submission.h"
+#include "deploy/job/job.h"
 
 namespace bsp::deploy {
 
@@ -23,5 +23,16 @@ class ClusterBackend final : public Backend {
 
   const SchedulerFactory make_scheduler;
 };
+
+// These are in cluster_commands.cc.
+
+JobInfo describe_submission(const SubmissionRecord& record, watch::JobView view,
+                            const std::string& state);
+
+// Removes a job that is over from the cluster. With an `end`, this machine still shows its past.
+void forget_job(Scheduler& scheduler, const SubmissionRecord& record,
+                const std::optional<Outcome>& end = std::nullopt);
+// Removes a few jobs that succeeded long ago, with no launcher to see it.
+void forget_old_successes(Scheduler& scheduler);
 
 }  // namespace bsp::deploy

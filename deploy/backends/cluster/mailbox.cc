@@ -7,7 +7,6 @@
 #include "io/base/error.h"
 #include "io/net/secret.h"
 #include "io/storage/location.h"
-#include "io/storage/storage.h"
 #include "runtime/telemetry/event_lines.h"
 
 namespace bsp::deploy {
@@ -23,12 +22,6 @@ constexpr size_t kMostUnposted = size_t{16} << 20;
 // A store tells nobody of a new file.
 constexpr Duration kScanInterval = 500ms;
 
-std::string write_draft(const std::string& mailbox, std::string_view bytes) {
-  std::string path = mailbox + "/draft-" + io::to_hex(io::random_bytes(8));
-  io::any_storage().write_all(path, bytes);
-  return path;
-}
-
 // Stores cannot append, so the journal is a row of numbered pages, of which the newest are kept.
 void add_journal_page(const std::string& mailbox, std::string_view lines) {
   io::Storage& storage = io::any_storage();
@@ -36,11 +29,8 @@ void add_journal_page(const std::string& mailbox, std::string_view lines) {
   const std::vector<io::FileInfo> pages = storage.list(folder);
   if (pages.empty()) storage.make_folders(folder);
   const uint64_t last = pages.empty() ? 0 : std::strtoull(pages.back().name.c_str(), nullptr, 10);
-  const std::string draft = write_draft(mailbox, lines);
-  if (!storage.move(draft, fmt::format("{}/{:012}", folder, last + 1), IfPresent::kKeep)) {
-    storage.remove(draft);
+  if (!write_whole(mailbox, fmt::format("{}/{:012}", folder, last + 1), lines, IfPresent::kKeep))
     throw Error(Status::kUnavailable, "another steward is writing to " + folder);
-  }
   if (pages.size() >= kPagesKept) storage.remove(folder + "/" + pages.front().name);
 }
 
@@ -57,10 +47,19 @@ std::string StewardRequest::to_text() const {
   return json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
-void post_to_mailbox(const std::string& mailbox, const std::string& name, std::string_view bytes) {
+bool write_whole(const std::string& drafts, const std::string& path, std::string_view bytes,
+                 IfPresent if_present) {
   io::Storage& storage = io::any_storage();
-  storage.make_folders(mailbox + kPosted);
-  storage.move(write_draft(mailbox, bytes), mailbox + kPosted + "/" + name, IfPresent::kReplace);
+  const std::string draft = drafts + "/draft-" + io::to_hex(io::random_bytes(8));
+  storage.write_all(draft, bytes);
+  if (storage.move(draft, path, if_present)) return true;
+  storage.remove(draft);
+  return false;
+}
+
+void post_to_mailbox(const std::string& mailbox, const std::string& name, std::string_view bytes) {
+  io::any_storage().make_folders(mailbox + kPosted);
+  write_whole(mailbox, mailbox + kPosted + "/" + name, bytes, IfPresent::kReplace);
 }
 
 MailboxReader::MailboxReader(io::UvLoop& loop, const std::string& mailbox, Take take)

@@ -13,6 +13,7 @@
 #include <string_view>
 
 #include "coordinator/events/event.h"
+#include "io/storage/storage.h"
 #include "io/uv/uv_loop.h"
 
 namespace bsp::deploy {
@@ -36,7 +37,10 @@ struct StewardRequest {
   std::string text;
 };
 
-// The file appears whole or not at all. Makes the folders.
+// The file appears whole or not at all, by way of the folder `drafts`. False if another is kept.
+bool write_whole(const std::string& drafts, const std::string& path, std::string_view bytes,
+                 io::Storage::IfPresent if_present);
+// Makes the folders.
 void post_to_mailbox(const std::string& mailbox, const std::string& name, std::string_view bytes);
 
 // The steward's end. It removes each file that it hands over.

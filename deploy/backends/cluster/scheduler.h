@@ -91,8 +91,6 @@ class Scheduler {
   // The given settings, and those that find this same cluster when the user's defaults have
   // changed.
   virtual BackendSettings settings() = 0;
-  // How long the cluster may take to replace a process. It is the default of --give-up-after.
-  virtual Duration longest_restart() const = 0;
   // A command that shows the logs of a failed job.
   virtual std::string log_advice(const std::string& job) = 0;
 

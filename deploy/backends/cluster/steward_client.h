@@ -9,7 +9,7 @@
 
 #include "coordinator/events/event.h"
 #include "deploy/backends/cluster/mailbox.h"
-#include "deploy/backends/cluster/submission_record.h"
+#include "deploy/backends/cluster/submission.h"
 #include "deploy/job/job_request.h"
 
 namespace bsp::deploy {

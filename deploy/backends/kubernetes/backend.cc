@@ -19,8 +19,6 @@ using Json = nlohmann::json;
 
 // The file may not be on the machine that cancels the job.
 constexpr char kPatchText[] = "pod-patch-text";
-// A Job waits up to ten minutes before it replaces a pod, which then has to start.
-constexpr Duration kLongestRestart = 15min;
 constexpr Duration kPostLimit = 5min;
 
 std::string text_of(const Json& json) {
@@ -74,8 +72,6 @@ class Kubernetes final : public Scheduler {
     }
     return settings_;
   }
-
-  Duration longest_restart() const override { return kLongestRestart; }
 
   std::string log_advice(const std::string& job) override {
     std::string advice;

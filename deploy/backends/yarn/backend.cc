@@ -14,6 +14,7 @@
 #include "deploy/backends/yarn/hdfs_folder.h"
 #include "deploy/backends/yarn/watcher.h"
 #include "deploy/backends/yarn/yarnfile.h"
+#include "deploy/job/line_buffer.h"
 #include "deploy/process/shell.h"
 #include "io/base/error.h"
 #include "io/base/installation.h"
@@ -52,7 +53,13 @@ std::string pack_own_tree() {
 
 // A job is over some seconds before its application is.
 std::optional<Status> outcome_in_journal(const std::string& mailbox) {
-  return outcome_in(JournalReader(mailbox).fresh());
+  std::optional<Status> outcome;
+  LineBuffer().add(JournalReader(mailbox).fresh(), [&](std::string_view line) {
+    const auto event = coord::Event::parse(line);
+    if (!outcome && event && event->is<event::Finished>())
+      outcome = event->as<event::Finished>()->status;
+  });
+  return outcome;
 }
 
 // To destroy a service before that would take its final status from it.
@@ -91,10 +98,6 @@ std::string hdfs_url(const std::string& option, const std::string& text) {
 
 // The options of --on yarn, checked and with their defaults.
 struct Options {
-  static std::vector<Backend::Option> declared();
-  // Throws Error with Status::kBadInput.
-  static Options parse(const BackendSettings& settings);
-
   std::string queue;
   std::string folder;   // A URL.
   std::string tarball;  // A path or a URL. Empty: this very bsp-run, packed.
@@ -102,15 +105,7 @@ struct Options {
   std::map<std::string, std::string> environment;
 };
 
-std::vector<Backend::Option> Options::declared() {
-  return {{"queue", "NAME", "YARN's queue (default: the cluster's)"},
-          {"env", "NAME[=VALUE]", "A variable for every process; may repeat", /*repeats=*/true},
-          {"tarball", "FILE", "The bsp-run for the nodes, here or in HDFS (default: this one)"},
-          {"yarn-folder", "URL", "For the job's own files (default hdfs:///user/USER/.bsp-run)"},
-          {"yarn-property", "NAME=VALUE", "For the Yarnfile; may repeat", /*repeats=*/true}};
-}
-
-Options Options::parse(const BackendSettings& settings) {
+Options parse_options(const BackendSettings& settings) {
   Options options;
   options.folder = fmt::format("hdfs:///user/{}/.bsp-run", hadoop_user());
   for (const auto& [name, value] : settings) {
@@ -136,7 +131,7 @@ Options Options::parse(const BackendSettings& settings) {
 
 class YarnScheduler final : public Scheduler {
  public:
-  explicit YarnScheduler(const BackendSettings& settings) : options_(Options::parse(settings)) {}
+  explicit YarnScheduler(const BackendSettings& settings) : options_(parse_options(settings)) {}
 
   // Not --env, which may hold passwords. These are what a `cancel` needs to start its steward.
   BackendSettings settings() override {
@@ -147,9 +142,6 @@ class YarnScheduler final : public Scheduler {
       kept.emplace("yarn-property", name + "=" + value);
     return kept;
   }
-
-  // YARN misses a silent node only after ten minutes.
-  Duration longest_restart() const override { return 15min; }
 
   std::string log_advice(const std::string& job) override {
     const auto claim = folder_of(job).claim();
@@ -177,11 +169,11 @@ class YarnScheduler final : public Scheduler {
   std::vector<SubmissionStatus> list() override {
     std::vector<SubmissionStatus> all;
     std::optional<Applications> applications;
-    for (const std::string& job : HdfsFolder::jobs_in(options_.folder)) {
-      const auto claim = folder_of(job).claim();
+    for (const io::FileInfo& job : io::any_storage().list(options_.folder)) {
+      const auto claim = job.is_folder ? folder_of(job.name).claim() : std::nullopt;
       if (!claim) continue;
       if (!applications) applications = list_applications();
-      all.push_back(status_of(job, *claim, *applications));
+      all.push_back(status_of(job.name, *claim, *applications));
     }
     return all;
   }
@@ -277,7 +269,13 @@ class YarnScheduler final : public Scheduler {
 }  // namespace yarn
 
 ClusterBackend yarn_backend() {
-  return {"yarn", yarn::Options::declared(), [](const BackendSettings& settings) {
+  return {"yarn",
+          {{"queue", "NAME", "YARN's queue (default: the cluster's)"},
+           {"env", "NAME[=VALUE]", "A variable for every process; may repeat", /*repeats=*/true},
+           {"tarball", "FILE", "The bsp-run for the nodes, here or in HDFS (default: this one)"},
+           {"yarn-folder", "URL", "For the job's own files (default hdfs:///user/USER/.bsp-run)"},
+           {"yarn-property", "NAME=VALUE", "For the Yarnfile; may repeat", /*repeats=*/true}},
+          [](const BackendSettings& settings) {
             return std::make_unique<yarn::YarnScheduler>(settings);
           }};
 }

@@ -4,16 +4,16 @@
 
 #include <nlohmann/json.hpp>
 
+#include "deploy/backends/cluster/mailbox.h"
 #include "deploy/backends/yarn/client.h"
-#include "io/base/error.h"
-#include "io/net/secret.h"
-#include "io/storage/storage.h"
+#include "deploy/job/job_folder.h"
 #include "runtime/telemetry/event_lines.h"
 
 namespace bsp::deploy::yarn {
 namespace {
 
 constexpr int kClaimFormat = 1;
+constexpr auto kKeep = io::Storage::IfPresent::kKeep;
 
 io::Storage& storage() { return io::any_storage(); }
 
@@ -21,31 +21,10 @@ io::Storage& storage() { return io::any_storage(); }
 
 bool Claim::is_recent() const { return runtime::unix_seconds() - made_at < to_seconds(kCallLimit); }
 
-std::vector<std::string> HdfsFolder::jobs_in(const std::string& folder) {
-  std::vector<std::string> jobs;
-  for (const io::FileInfo& entry : storage().list(folder)) {
-    if (entry.is_folder) jobs.push_back(entry.name);
-  }
-  return jobs;
-}
-
-void HdfsFolder::make() const {
-  storage().make_folders(url_);
-  storage().make_private(url_);
-}
-
-bool HdfsFolder::write_if_absent(const std::string& url, const std::string& bytes) const {
-  const std::string draft = url_ + "/draft-" + io::to_hex(io::random_bytes(8));
-  storage().write_all(draft, bytes);
-  if (storage().move(draft, url, io::Storage::IfPresent::kKeep)) return true;
-  storage().remove(draft);
-  return false;
-}
-
 std::optional<std::string> HdfsFolder::keep_secret(const std::string& fresh) const {
   // First, so that a folder that someone else has prepared is refused and not believed.
-  make();
-  if (!storage().stat(secret()) && write_if_absent(secret(), fresh)) return std::nullopt;
+  make_private_folder(url_);
+  if (!storage().stat(secret()) && write_whole(url_, secret(), fresh, kKeep)) return std::nullopt;
   if (auto earlier = storage().read_all(secret())) return earlier;
   throw Error(Status::kUnavailable, fmt::format("another command is removing {}", url_));
 }
@@ -57,7 +36,7 @@ void HdfsFolder::remove_secret() const {
 }
 
 void HdfsFolder::make_submission_folder(const std::string& id) const {
-  make();
+  make_private_folder(url_);
   storage().make_folder(of(id));
 }
 
@@ -76,7 +55,7 @@ bool HdfsFolder::make_claim(const std::string& id, const std::string& record) co
                             {"id", id},
                             {"record", record},
                             {"made_at", runtime::unix_seconds()}};
-  return write_if_absent(claim_url(), json.dump());
+  return write_whole(url_, claim_url(), json.dump(), kKeep);
 }
 
 void HdfsFolder::remove_submission(const std::string& id) const {

@@ -4,7 +4,6 @@
 
 #include <optional>
 #include <string>
-#include <vector>
 
 namespace bsp::deploy::yarn {
 
@@ -20,7 +19,6 @@ struct Claim {
 
 class HdfsFolder {
  public:
-  static std::vector<std::string> jobs_in(const std::string& folder);
   HdfsFolder(const std::string& folder, const std::string& job) : url_(folder + "/" + job) {}
 
   // URLs.
@@ -43,8 +41,6 @@ class HdfsFolder {
  private:
   std::string of(const std::string& id) const { return url_ + "/" + id; }
   std::string claim_url() const { return url_ + "/submission.json"; }
-  void make() const;
-  bool write_if_absent(const std::string& url, const std::string& bytes) const;
 
   std::string url_;
 };

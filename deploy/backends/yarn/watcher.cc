@@ -9,7 +9,6 @@
 #include "deploy/backends/cluster/mailbox.h"
 #include "deploy/backends/yarn/client.h"
 #include "deploy/backends/yarn/yarnfile.h"
-#include "deploy/job/line_buffer.h"
 
 namespace bsp::deploy::yarn {
 namespace {
@@ -170,16 +169,6 @@ class Watcher final : public Scheduler::Subscription {
 };
 
 }  // namespace
-
-std::optional<Status> outcome_in(std::string_view lines) {
-  std::optional<Status> outcome;
-  LineBuffer().add(lines, [&](std::string_view line) {
-    const auto event = coord::Event::parse(line);
-    if (!outcome && event && event->is<event::Finished>())
-      outcome = event->as<event::Finished>()->status;
-  });
-  return outcome;
-}
 
 bool is_by_user(Status outcome) {
   return outcome == Status::kCancelled || outcome == Status::kInterrupted;

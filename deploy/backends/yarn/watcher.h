@@ -1,17 +1,13 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <string>
-#include <string_view>
 
 #include "deploy/backends/cluster/scheduler.h"
 #include "deploy/backends/yarn/hdfs_folder.h"
 
 namespace bsp::deploy::yarn {
 
-// Of the job, if those lines of its journal have its end.
-std::optional<Status> outcome_in(std::string_view lines);
 // A service cannot end itself as KILLED. So after such an outcome it waits for a launcher to kill
 // it: see in-yarn.
 bool is_by_user(Status outcome);

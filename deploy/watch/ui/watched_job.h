@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "deploy/backends/cluster/cluster_backend.h"
-#include "deploy/backends/cluster/submission_record.h"
+#include "deploy/backends/cluster/submission.h"
 #include "deploy/job/job_feed.h"
 #include "deploy/job/job_folder.h"
 #include "deploy/watch/page/job_history.h"
