@@ -63,8 +63,7 @@ Outcome run_safely(int argc, char** argv) {
   } catch (const std::invalid_argument& error) {
     return {Status::kBadInput, error.what()};
   } catch (...) {
-    const Error error = to_error(std::current_exception());
-    return {error.status(), error.what()};
+    return Outcome::of(to_error(std::current_exception()));
   }
 }
 

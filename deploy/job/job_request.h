@@ -12,6 +12,7 @@
 #include "proto/input.pb.h"
 #include "proto/stored.pb.h"
 #include "runtime/process/process.h"
+#include "runtime/telemetry/event_lines.h"
 
 namespace bsp::deploy {
 
@@ -63,6 +64,7 @@ inline std::string trace_path(const JobRequest& request, const std::string& job)
 
 // How a job or a command has ended.
 struct Outcome {
+  static Outcome of(const Error& error) { return {error.status(), error.what()}; }
   static Outcome of(coord::Failure failure) {
     return {.status = failure.status, .message = failure.message(), .failure = std::move(failure)};
   }
@@ -73,6 +75,8 @@ struct Outcome {
   bool is_stopped() const {
     return status == Status::kUnavailable || status == Status::kInterrupted;
   }
+
+  event::Finished to_event() const { return runtime::finished_event(status, message, failure); }
 
   Status status = Status::kDone;
   std::string message;  // The summary, or the cause.

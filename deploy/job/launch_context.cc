@@ -6,13 +6,11 @@ namespace bsp::deploy {
 
 LaunchContext::StopListener::StopListener(LaunchContext& context, io::Loop& loop,
                                           std::function<void(Outcome)> stop)
-    : context_(context), stop_(std::make_shared<std::function<void(Outcome)>>(std::move(stop))) {
+    : context_(context) {
   // The loop may outlive this listener. A request then stays for the next one.
-  const auto deliver = [&context, weak = std::weak_ptr(stop_)] {
-    const auto alive = weak.lock();
-    if (!alive) return;
-    while (auto why = context.take_stop_request()) (*alive)(std::move(*why));
-  };
+  const auto deliver = lifetime_.guard([&context, stop = std::move(stop)] {
+    while (auto why = context.take_stop_request()) stop(std::move(*why));
+  });
   const std::lock_guard lock(context.mutex_);
   context.wake_listener_ = [&loop, deliver] { loop.post(deliver); };
   if (!context.stop_requests_.empty()) context.wake_listener_();

@@ -22,7 +22,7 @@ class LaunchContext {
 
    private:
     LaunchContext& context_;
-    std::shared_ptr<std::function<void(Outcome)>> stop_;
+    io::Lifetime lifetime_;
   };
 
   LaunchContext(JobRequest request, runtime::Plugin& plugin, JobCallbacks callbacks)

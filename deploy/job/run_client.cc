@@ -1,5 +1,6 @@
 #include "deploy/job/run_client.h"
 
+#include "coordinator/control/publishing.h"
 #include "coordinator/control/run_admin.h"
 #include "io/net/secret.h"
 
@@ -41,6 +42,11 @@ RunClient::RunClient(io::UvLoop& loop, const JobFolder& folder)
 void RunClient::select_run(proto::Spec spec) {
   spec_ = std::move(spec);
   run_ = std::make_unique<coord::Znodes>(loop_, zk_, "/" + run_name());
+}
+
+void RunClient::open_segment(runtime::EventLog& log, const std::string& role) const {
+  const std::string writer = role + "-" + io::to_hex(io::random_bytes(6));
+  log.open_segment(io::any_storage(), runtime::segment_path(coord::work_folder(spec_), writer));
 }
 
 void RunClient::run(coord::Task<> task) {

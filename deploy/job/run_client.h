@@ -8,6 +8,7 @@
 #include "deploy/job/job_folder.h"
 #include "io/base/thread_pool.h"
 #include "io/uv/uv_loop.h"
+#include "runtime/process/event_log.h"
 
 namespace bsp::deploy {
 
@@ -29,6 +30,9 @@ class RunClient {
   void run(coord::Task<> task);
   // The same, but it also throws if ZooKeeper is out of reach for `limit`.
   void run(coord::Task<> task, Duration limit);
+
+  // Gives the log a new segment of the run's, named after that role.
+  void open_segment(runtime::EventLog& log, const std::string& role) const;
 
   const proto::Spec& spec() const { return spec_; }
   const io::Secret& secret() const { return secret_; }

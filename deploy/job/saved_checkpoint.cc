@@ -3,10 +3,8 @@
 #include <fmt/core.h>
 
 #include "coordinator/control/commit_log.h"
-#include "coordinator/control/publishing.h"
 #include "deploy/job/job_feed.h"
 #include "runtime/plan/job_changes.h"
-#include "runtime/process/event_log.h"
 #include "runtime/process/process.h"
 #include "runtime/sweep/trial_files.h"
 #include "runtime/worker/shard_files.h"
@@ -105,8 +103,7 @@ coord::Task<> save_checkpoint(RunClient& client, std::string folder, uint64_t* s
   storage.write_all(folder + "/" + runtime::kCheckpointIndex, saved.SerializeAsString());
 
   runtime::EventLog log(/*launcher_socket=*/-1);
-  log.open_segment(storage, runtime::segment_path(coord::work_folder(client.spec()),
-                                                  "command-" + io::to_hex(io::random_bytes(6))));
+  client.open_segment(log, "command");
   log.emit(
       event::Command{"checkpoint", fmt::format("the user saved step {} in {}", *step, folder)});
   log.flush();

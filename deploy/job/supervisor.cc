@@ -78,7 +78,7 @@ void Supervisor::start(ReplicaId id, bool is_replacement) {
     control_.start(id, replica.role, replica.index, is_replacement);
   } catch (const Error& error) {
     replica.is_starting = false;
-    give_up(replica.role, {error.status(), error.what()});
+    give_up(replica.role, Outcome::of(error));
   }
 }
 

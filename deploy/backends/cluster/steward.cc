@@ -6,7 +6,6 @@
 #include <list>
 #include <set>
 
-#include "coordinator/control/publishing.h"
 #include "coordinator/control/run_admin.h"
 #include "deploy/backends/cluster/earlier_runs.h"
 #include "deploy/backends/cluster/mailbox.h"
@@ -22,7 +21,6 @@
 #include "io/storage/location.h"
 #include "runtime/plan/planning.h"
 #include "runtime/process/address.h"
-#include "runtime/process/event_log.h"
 #include "runtime/process/steward_link.h"
 #include "runtime/telemetry/event_lines.h"
 #include "runtime/watch/text.h"
@@ -77,9 +75,7 @@ class StewardRun {
   Task<Outcome> run(const std::optional<event::Job>& job) {
     const bool ours = co_await is_ours();
     if (!ours) co_return Outcome{Status::kCancelled, "a later command has taken the job's place"};
-    segment_.open_segment(io::any_storage(),
-                          runtime::segment_path(coord::work_folder(client_.spec()),
-                                                "steward-" + io::to_hex(io::random_bytes(6))));
+    client_.open_segment(segment_, "steward");
     if (job) {
       newest_.job = runtime::event_line(*job);
       log(*job);
@@ -174,7 +170,7 @@ class StewardRun {
   Task<> clean_up(Outcome outcome) {
     const bool has_commits = co_await has_work(client_.znodes());
     has_nothing_to_resume_ = outcome.is_final() || !has_commits;
-    segment_.emit(runtime::finished_event(outcome.status, outcome.message, outcome.failure));
+    segment_.emit(outcome.to_event());
     try {
       segment_.flush();
       segment_.close_segment();
@@ -192,8 +188,7 @@ class StewardRun {
     try {
       outcome.message = co_await carry_out(std::move(request));
     } catch (...) {
-      const Error error = to_error(std::current_exception());
-      outcome = {error.status(), error.what()};
+      outcome = Outcome::of(to_error(std::current_exception()));
     }
     journal_.write(event::Answer{id, outcome.status, outcome.message});
   }
@@ -304,7 +299,7 @@ class Steward {
     try {
       client_.run(serve(), options_.give_up);
     } catch (const Error& lost_zookeeper) {
-      exit_with({lost_zookeeper.status(), lost_zookeeper.what()}, /*has_state=*/true);
+      exit_with(Outcome::of(lost_zookeeper), /*has_state=*/true);
     }
     _exit(runtime::kExitToBeReplaced);
   }
@@ -340,8 +335,7 @@ class Steward {
     try {
       outcome = co_await plan_and_admit();
     } catch (...) {
-      const Error error = to_error(std::current_exception());
-      outcome = Outcome{error.status(), error.what()};
+      outcome = Outcome::of(to_error(std::current_exception()));
     }
     if (outcome) co_await submission_node_.close(*outcome);
   }
@@ -474,8 +468,7 @@ class Steward {
   }
 
   [[noreturn]] void exit_with(const Outcome& outcome, bool has_state) {
-    event::Finished finished =
-        runtime::finished_event(outcome.status, outcome.message, outcome.failure);
+    event::Finished finished = outcome.to_event();
     finished.has_state = has_state;
     if (const auto& culprit = outcome.culprit) {
       finished.step = culprit->step();

@@ -7,7 +7,6 @@
 
 #include "coordinator/control/publishing.h"
 #include "deploy/backends/local/local_commands.h"
-#include "deploy/backends/local/local_job.h"
 #include "deploy/job/admission.h"
 #include "deploy/job/cleanup.h"
 #include "deploy/job/launch_context.h"
@@ -203,7 +202,7 @@ Outcome LocalBackend::launch(LaunchContext& context,
         fmt::format("{} needs every partition in every step, so --min-ratio does not apply",
                     planned.spec.parameters().app()));
   }
-  const auto run = [&] { return run_locally(context, folder, observer_, remote_workers); };
+  const auto run = [&] { return run_admitted(context, folder, remote_workers); };
   for (;;) {
     if (auto outcome = admit_and_run(context, folder, planned, run)) return std::move(*outcome);
   }

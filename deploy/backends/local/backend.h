@@ -31,6 +31,11 @@ class LocalBackend : public Backend {
   Outcome launch(LaunchContext& context, const RemoteWorkers::Factory& remote_workers) const;
 
  private:
+  // Runs the job that the folder describes, and leaves no process behind. None if the job has had
+  // to take an alias, and must be admitted again. It is in local_job.cc.
+  std::optional<Outcome> run_admitted(LaunchContext& context, const JobFolder& folder,
+                                      const RemoteWorkers::Factory& remote_workers) const;
+
   Observer observer_;
 };
 

@@ -8,6 +8,7 @@
 #include <map>
 #include <sstream>
 
+#include "deploy/job/job_folder.h"
 #include "io/base/error.h"
 #include "io/storage/storage.h"
 
@@ -143,6 +144,13 @@ void EmbeddedZooKeeper::purge() const {
   while (logs.size() > 1 && std::next(logs.begin())->first <= snapshots.begin()->first) {
     io::local_storage().remove(logs.extract(logs.begin()).mapped());
   }
+}
+
+std::optional<EmbeddedZooKeeper> embed_if_needed(const JobFolder& folder) {
+  if (!folder.has(JobFolder::kEmbedded)) return std::nullopt;
+  EmbeddedZooKeeper server(folder.path(JobFolder::kEmbedded));
+  folder.write(JobFolder::kEnsemble, server.address());
+  return server;
 }
 
 }  // namespace bsp::deploy

@@ -8,6 +8,8 @@
 
 namespace bsp::deploy {
 
+class JobFolder;
+
 // The real ZooKeeper server, on loopback, with its data in one folder.
 class EmbeddedZooKeeper {
  public:
@@ -32,5 +34,8 @@ class EmbeddedZooKeeper {
   io::Descriptor reservation_;
   uint16_t port_ = 0;
 };
+
+// The job's own server, if it has one. The folder gets its new address.
+std::optional<EmbeddedZooKeeper> embed_if_needed(const JobFolder& folder);
 
 }  // namespace bsp::deploy

@@ -88,13 +88,9 @@ proto::StoreAnswer LocalJobControl::call_store(const proto::StoreRequest& reques
 void LocalJobControl::run(const Task& task) {
   constexpr Duration kConnectLimit = 10s;
   io::UvLoop loop;
-  std::optional<EmbeddedZooKeeper> embedded;
+  const auto embedded = is_running() ? std::nullopt : embed_if_needed(folder_);
   std::optional<Child> server;
-  if (!is_running() && folder_.has(JobFolder::kEmbedded)) {
-    embedded.emplace(folder_.path(JobFolder::kEmbedded));
-    folder_.write(JobFolder::kEnsemble, embedded->address());
-    server.emplace(loop, embedded->command(), Child::Handlers{.exited = [](int) {}});
-  }
+  if (embedded) server.emplace(loop, embedded->command(), Child::Handlers{.exited = [](int) {}});
   RunClient client(loop, folder_);
   if (embedded) client.run(embedded->await_database(loop));
   client.run(task(client), kConnectLimit);

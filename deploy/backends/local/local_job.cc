@@ -1,5 +1,4 @@
-#include "deploy/backends/local/local_job.h"
-
+// One launch of a job whose processes are this one's children.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -9,6 +8,7 @@
 
 #include "coordinator/control/publishing.h"
 #include "coordinator/protocol/events_from_proto.h"
+#include "deploy/backends/local/backend.h"
 #include "deploy/backends/local/embedded_zookeeper.h"
 #include "deploy/backends/local/job_processes.h"
 #include "deploy/job/cleanup.h"
@@ -18,9 +18,7 @@
 #include "deploy/job/saved_checkpoint.h"
 #include "deploy/process/child.h"
 #include "io/base/resources.h"
-#include "io/net/secret.h"
 #include "runtime/process/address.h"
-#include "runtime/process/event_log.h"
 #include "runtime/process/process_log.h"
 #include "runtime/watch/text.h"
 
@@ -34,13 +32,6 @@ constexpr Duration kFrozenZooKeeperLimit = 20s;
 constexpr Duration kPurgeInterval = 2s;
 // With remote workers, so that the first steps do not wait for the standbys' start.
 constexpr Duration kStandbyDelay = 100ms;
-
-std::optional<EmbeddedZooKeeper> embed_if_needed(const JobFolder& folder) {
-  if (!folder.has(JobFolder::kEmbedded)) return std::nullopt;
-  EmbeddedZooKeeper server(folder.path(JobFolder::kEmbedded));
-  folder.write(JobFolder::kEnsemble, server.address());
-  return server;
-}
 
 // The options of one of the job's processes on this machine, with its share of cores and memory.
 runtime::ProcessOptions local_options(const JobRequest& request, const JobFolder& folder) {
@@ -99,9 +90,7 @@ class LocalJob {
                             ? make_remote_workers(loop_, folder, remote_workers_hooks())
                             : nullptr) {
     context.open_feed(folder);
-    segment_.open_segment(io::any_storage(),
-                          runtime::segment_path(coord::work_folder(client_.spec()),
-                                                "launcher-" + io::to_hex(io::random_bytes(6))));
+    client_.open_segment(segment_, "launcher");
   }
 
   // None if another secret holds the job's name.
@@ -140,8 +129,7 @@ class LocalJob {
     // With remote workers, one master is made ready, but joins only when a worker is on its way.
     supervisor_.resize(Role::kMaster, needs_masters_ ? request_.masters : 1);
     const auto on_error = [this](const std::exception_ptr& thrown) {
-      const Error error = to_error(thrown);
-      supervisor_.end({error.status(), error.what()});
+      supervisor_.end(Outcome::of(to_error(thrown)));
     };
     const coord::Fiber follower(follow_run(on_error), on_error);
     const Outcome outcome = co_await supervisor_.await_end();
@@ -217,7 +205,7 @@ class LocalJob {
         embedded_ ? kFrozenZooKeeperLimit : Duration(request_.settings.give_up_us());
     zookeeper_deadline_.emplace(loop_, client_.zk(), limit, [this](const Error& error) {
       if (!embedded_ || std::exchange(has_killed_zookeeper_, true))
-        return supervisor_.end({error.status(), error.what()});
+        return supervisor_.end(Outcome::of(error));
       for (const pid_t pid : supervisor_.pids(Role::kZooKeeper)) supervisor_.kill(pid);
       watch_zookeeper();
     });
@@ -321,15 +309,15 @@ class LocalJob {
 
 }  // namespace
 
-std::optional<Outcome> run_locally(LaunchContext& context, const JobFolder& folder,
-                                   const LocalBackend::Observer& observer,
-                                   const RemoteWorkers::Factory& remote_workers) {
+std::optional<Outcome> LocalBackend::run_admitted(
+    LaunchContext& context, const JobFolder& folder,
+    const RemoteWorkers::Factory& remote_workers) const {
   std::optional<Outcome> ending;
   {
-    LocalJob job(context, folder, observer, remote_workers);
+    LocalJob job(context, folder, observer_, remote_workers);
     ending = job.run();
     job.end_processes();
-    if (ending) job.log(runtime::finished_event(ending->status, ending->message, ending->failure));
+    if (ending) job.log(ending->to_event());
   }
   if (!ending) {
     folder.remove(JobFolder::kEnsemble);  // It has made no znode.

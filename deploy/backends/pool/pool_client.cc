@@ -184,7 +184,7 @@ class PoolClient final : public RemoteWorkers, coord::Prober::Actions {
         .message = [this](Agent agent, const PoolMessage& message) { on_message(agent, message); },
         .lost = [this](Agent agent, const std::string& cause) { on_lost(agent, cause, true); },
         .is_in_use = [this](Agent agent) { return !reservations_at(agent).empty(); },
-        .failed = [this](const Error& error) { hooks_.gave_up({error.status(), error.what()}); }};
+        .failed = [this](const Error& error) { hooks_.gave_up(Outcome::of(error)); }};
   }
 
   void on_message(Agent agent, const PoolMessage& message) {

@@ -94,9 +94,7 @@ std::vector<coord::Event> WatchedJob::missing_events() const {
   }
   if (unlogged_end_ &&
       (is_nameless || !view.is_over() || unlogged_end_->status == Status::kCancelled)) {
-    events.emplace_back(runtime::finished_event(unlogged_end_->status, unlogged_end_->message,
-                                                unlogged_end_->failure),
-                        time);
+    events.emplace_back(unlogged_end_->to_event(), time);
   }
   return events;
 }
