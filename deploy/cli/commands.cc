@@ -64,14 +64,12 @@ Outcome serve_ui(const Arguments& arguments) {
   });
 
   const std::string token = io::to_hex(io::random_bytes(kTokenBytes));
-  Ui ui(token);
-  if (!words.empty()) ui.job_named(words[0]);
+  const auto ui = make_ui(token, words.empty() ? "" : words[0]);
   io::UvLoop loop;
   // There is nothing to save, and threads that follow a cluster cannot be interrupted.
   const io::SignalWatch interrupt(loop, SIGINT, [] { _exit(0); });
   const io::SignalWatch terminate(loop, SIGTERM, [] { _exit(0); });
-  const auto server =
-      listen_on(kLoopback, port, [&ui](const WebRequest& request) { return ui.answer(request); });
+  const auto server = listen_on(kLoopback, port, ui);
   // No browser is started, since every user of the machine could read its command line.
   fmt::print("http://{}:{}/?token={}{}\n", kLoopback, server->port(), token,
              words.empty() ? "" : "&job=" + words[0]);

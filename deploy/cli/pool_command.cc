@@ -2,7 +2,7 @@
 #include <filesystem>
 
 #include "deploy/backends/pool/agent.h"
-#include "deploy/backends/pool/job_options.h"
+#include "deploy/backends/pool/backend.h"
 #include "deploy/cli/command_line.h"
 #include "deploy/cli/commands.h"
 

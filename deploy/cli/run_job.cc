@@ -17,6 +17,23 @@ namespace {
 
 constexpr Duration kRedrawInterval = 200ms;
 
+void add_exporters(Reporter& reporter, const JobRequest& request, const std::string& job) {
+  const auto open_for = [&](const char* option, const auto& open) {
+    try {
+      open();
+    } catch (const Error& error) {
+      const std::string message = fmt::format("{}: {}", option, error.what());
+      // The same command, run again, must attach although the first has the port and the file.
+      const JobFolder folder(job);
+      if (!folder.has(JobFolder::kCluster) && !folder.has_launcher()) refuse(message);
+      reporter.say(message + "; going on without it");
+    }
+  };
+  if (request.metrics) open_for("--metrics", [&] { serve_metrics(reporter, *request.metrics); });
+  if (!request.settings.trace()) return;
+  open_for("--trace", [&] { write_trace(reporter, trace_path(request, job)); });
+}
+
 class JobInTerminal {
  public:
   JobInTerminal(const Backend& backend, const JobRequest& request, runtime::Plugin& plugin)

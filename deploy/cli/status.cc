@@ -7,7 +7,6 @@
 
 #include "deploy/backends/backends.h"
 #include "deploy/backends/pool/backend.h"
-#include "deploy/backends/pool/job_options.h"
 #include "deploy/backends/pool/pool_status.h"
 #include "deploy/cli/commands.h"
 #include "deploy/job/job.h"

@@ -1,16 +1,95 @@
 #include "runtime/process/event_log.h"
 
+#include <fmt/core.h>
 #include <sys/socket.h>
 
+#include <algorithm>
+#include <condition_variable>
+#include <mutex>
+#include <string>
+#include <thread>
 #include <utility>
 
+#include "io/base/error.h"
+#include "io/base/loop.h"
 #include "io/storage/location.h"
-#include "runtime/process/remote_segment.h"
+#include "io/storage/storage.h"
 
 namespace bsp::runtime {
 namespace {
 
 constexpr size_t kMostUnsent = size_t{64} << 20;
+
+// A file of this size is kept, and the next one starts empty.
+constexpr size_t kFullBytes = size_t{128} << 10;
+constexpr Duration kLongestPause = 1s;
+constexpr Duration kSyncLimit = 5s;
+
+// A segment of the event log in a store that cannot append. A thread of its own writes the newest
+// lines to a new file, PATH.N, and then removes the one that this replaces.
+class RemoteSegment final : public io::FileWriter {
+ public:
+  RemoteSegment(io::Storage& storage, std::string path)
+      : storage_(storage),
+        path_(std::move(path)),
+        writer_([this](const std::stop_token& stop) { keep_writing(stop); }) {}
+
+  // Never waits. Once a write has failed, it drops the bytes.
+  void append(std::string_view bytes) override {
+    const std::lock_guard lock(mutex_);
+    if (has_failed_) return;
+    unwritten_ += bytes;
+    ++appended_;
+    changed_.notify_all();
+  }
+
+  // Waits for a few seconds at most. More may be appended afterwards.
+  void sync() override {
+    std::unique_lock lock(mutex_);
+    const uint64_t wanted = awaited_ = appended_;
+    changed_.notify_all();
+    changed_.wait_for(lock, kSyncLimit, [&] { return has_failed_ || written_ >= wanted; });
+  }
+
+ private:
+  void keep_writing(const std::stop_token& stop) {
+    std::string lines;
+    std::unique_lock lock(mutex_);
+    for (int number = 1; changed_.wait(lock, stop, [this] { return written_ < appended_; });
+         ++number) {
+      const bool replaces = !lines.empty();
+      lines += std::exchange(unwritten_, {});
+      const uint64_t taken = appended_;
+      lock.unlock();
+      try {
+        storage_.write_all(fmt::format("{}.{}", path_, number), lines);
+        if (replaces) storage_.remove(fmt::format("{}.{}", path_, number - 1));
+      } catch (const Error&) {
+        lock.lock();
+        has_failed_ = true;
+        return changed_.notify_all();
+      }
+      if (lines.size() >= kFullBytes) lines.clear();
+      lock.lock();
+      written_ = taken;
+      changed_.notify_all();
+      // A short job's first events must be there when it ends; a long one's must not cost much.
+      changed_.wait_for(lock, stop, std::min<Duration>((number - 1) * 20ms, kLongestPause),
+                        [this] { return awaited_ > written_; });
+    }
+  }
+
+  io::Storage& storage_;
+  const std::string path_;
+  std::mutex mutex_;
+  std::condition_variable_any changed_;
+  std::string unwritten_;
+  uint64_t appended_ = 0;  // These count appends.
+  uint64_t written_ = 0;
+  uint64_t awaited_ = 0;
+  bool has_failed_ = false;
+  std::jthread writer_;
+};
 
 }  // namespace
 

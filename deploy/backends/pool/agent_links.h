@@ -7,8 +7,8 @@
 #include <string>
 
 #include "coordinator/pool/prober.h"
+#include "deploy/backends/pool/backend.h"
 #include "deploy/backends/pool/channel.h"
-#include "deploy/backends/pool/job_options.h"
 
 namespace bsp::deploy::pool {
 

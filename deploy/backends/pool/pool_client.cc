@@ -4,14 +4,10 @@
 
 #include <algorithm>
 #include <csignal>
-#include <functional>
 #include <list>
-#include <memory>
-#include <string>
 
 #include "coordinator/events/event.h"
 #include "deploy/backends/pool/agent_links.h"
-#include "deploy/backends/pool/job_options.h"
 
 namespace bsp::deploy::pool {
 namespace {

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "deploy/backends/local/remote_workers.h"
-#include "deploy/backends/pool/job_options.h"
+#include "deploy/backends/pool/backend.h"
 
 namespace bsp::deploy::pool {
 

@@ -33,8 +33,6 @@ class Reporter {
   // What a process has printed, which even --quiet shows.
   void pass_on(const std::string& who, std::string_view text);
 
-  const watch::JobView& view() const { return view_; }
-
  private:
   void say(const Line& line);
   void store(const coord::Event& event, std::string_view line);
