@@ -25,41 +25,38 @@ std::map<std::string, Options::Option> add_app_options(Options& options, runtime
     const auto set = [&plugin, &flag](const std::string& value) {
       plugin.set_flag(flag.name(), value);
     };
-    const auto option =
-        flag.value_name().empty() ? options.toggle(flag.name(), flag.help(),
-                                                   [set](bool on) { set(on ? "true" : "false"); })
-        : flag.is_path() ? options.location(flag.name(), flag.value_name(), flag.help(), set)
-                         : options.add(flag.name(), flag.value_name(), flag.help(), set);
-    added.emplace(flag.name(), option.required(flag.is_required() && !flag.value_name().empty()));
+    const auto kind = flag.is_path() ? Options::Value::kLocation : Options::Value::kText;
+    const auto option = flag.value_name().empty()
+                            ? options.toggle(flag.name(), flag.help(),
+                                             [set](bool on) { set(on ? "true" : "false"); })
+                            : options.add(flag.name(), flag.value_name(), flag.help(), set, kind);
+    added.emplace(flag.name(), option->required(flag.is_required() && !flag.value_name().empty()));
   }
   return added;
 }
 
-void add_input_options(Options& options, proto::InputOptions::Use use, proto::InputOptions& input) {
-  options.group("Input");
-  options
-      .location("input", "PATH", "A file, folder, glob or URL; may repeat (required)",
-                [&input](const std::string& value) { input.add_paths(value); })
-      .required()
-      .takes_many();
-  for (const io::InputFlag& known : io::input_flags(use)) {
-    const std::string name(known.name);
-    const auto option = options.add(name, std::string(known.value_name), std::string(known.help),
-                                    [&input, name](const std::string& value) {
-                                      proto::InputOptions::Flag& flag = *input.add_flags();
-                                      flag.set_name(name);
-                                      flag.set_value(value);
-                                    });
-    if (known.value_name.find(',') != std::string_view::npos) option.joined();
-  }
+Options::Option add_paths_option(Options& options, const std::string& name, const std::string& help,
+                                 google::protobuf::RepeatedPtrField<std::string>& paths) {
+  const auto add = [&paths](const std::string& value) { *paths.Add() = value; };
+  return options.add(name, "PATH", help, add, Options::Value::kLocation)
+      ->take_all()
+      ->allow_extra_args();
 }
 
-void add_validation_option(Options& options, proto::InputOptions& input) {
-  options
-      .location("validation", "PATH",
-                "Rows to measure the model on, and not to train on; may repeat",
-                [&input](const std::string& value) { input.add_validation_paths(value); })
-      .takes_many();
+void add_input_options(Options& options, proto::InputOptions::Use use, proto::InputOptions& input) {
+  options.group("Input");
+  add_paths_option(options, "input", "A file, folder, glob or URL; may repeat (required)",
+                   *input.mutable_paths())
+      ->required();
+  for (const io::InputFlag& known : io::input_flags(use)) {
+    const std::string name(known.name);
+    const auto set = [&input, name](const std::string& value) {
+      runtime::set_name_and_value(*input.add_flags(), name, value);
+    };
+    const auto option =
+        options.add(name, std::string(known.value_name), std::string(known.help), set);
+    if (known.value_name.find(',') != std::string_view::npos) option->join(',');
+  }
 }
 
 int64_t parse_instruction_set(const std::string& name) {
@@ -79,11 +76,9 @@ void add_job_options(Options& options, JobRequest& request, bool needs_output) {
   options
       .location("output", needs_output ? "Where the result goes (required)" : "Not used",
                 request.output)
-      .required(needs_output);
-  options.toggle("overwrite", "Replace another job's finished output",
-                 [&](bool on) { request.overwrite = on; });
-  options.toggle("fresh", "Discard unfinished work, and start over",
-                 [&](bool on) { request.fresh = on; });
+      ->required(needs_output);
+  options.toggle("overwrite", "Replace another job's finished output", request.overwrite);
+  options.toggle("fresh", "Discard unfinished work, and start over", request.fresh);
   options.count("steps", "Most supersteps", 1, INT64_MAX,
                 [&](uint64_t n) { parameters.set_step_limit(n); });
   options.time("deadline", "Stop resumably after this long, such as 90s or 2h", 1ms,
@@ -98,10 +93,8 @@ void add_job_options(Options& options, JobRequest& request, bool needs_output) {
       [&](const std::string& value) { request.instruction_set = parse_instruction_set(value); });
 
   options.group("Processes");
-  options.count("workers", "Worker processes (default 2)", 0, kMostWorkers,
-                [&](uint64_t n) { request.workers = n; });
-  options.count("masters", "The leader plus standbys (default 2)", 0, 16,
-                [&](uint64_t n) { request.masters = n; });
+  options.count("workers", "Worker processes (default 2)", 0, kMostWorkers, request.workers);
+  options.count("masters", "The leader plus standbys (default 2)", 0, 16, request.masters);
 }
 
 void add_fault_options(Options& options, JobRequest& request) {
@@ -129,7 +122,7 @@ void add_fault_options(Options& options, JobRequest& request) {
   options
       .time("min-wait", "How long --min-ratio waits for all first", {},
             [&](Duration time) { request.parameters.set_min_wait_us(time.count()); })
-      .needs(ratio);
+      ->needs(ratio);
 }
 
 std::vector<std::string> backends_with(const std::string& option) {
@@ -155,7 +148,7 @@ void add_export_options(Options& options, JobRequest& request) {
     if (!value.empty() && value != "true") request.trace = parse_path(value);
   };
   options.add("trace", "[FILE]", "Write a Chrome trace (default JOB.trace.json)", set_trace)
-      .may_lack_value();
+      ->expected(0, 1);
 }
 
 // A steward has no use for these.
@@ -163,9 +156,8 @@ void add_launcher_options(Options& options, JobRequest& request) {
   options.group("The job");
   options.text("job", "NAME", "Default: made from the app, options and paths", request.process.job);
   options.path("events", "FILE", "Append the event log here too, as it happens", request.events);
-  options.toggle("quiet", "Show no progress", [&](bool on) { request.quiet = on; });
-  options.toggle("verbose", "Show every lease, move and commit too",
-                 [&](bool on) { request.verbose = on; });
+  options.toggle("quiet", "Show no progress", request.quiet);
+  options.toggle("verbose", "Show every lease, move and commit too", request.verbose);
   add_export_options(options, request);
   options.config_file();
   options.group("Processes");
@@ -173,10 +165,8 @@ void add_launcher_options(Options& options, JobRequest& request) {
 
   Placement& placement = request.placement;
   options.group("Clusters");
-  options.toggle("detach", "Return once the job is submitted",
-                 [&](bool on) { placement.detach = on; });
-  options.toggle("dry-run", "Print the manifest, and submit nothing",
-                 [&](bool on) { placement.dry_run = on; });
+  options.toggle("detach", "Return once the job is submitted", placement.detach);
+  options.toggle("dry-run", "Print the manifest, and submit nothing", placement.dry_run);
   options.time("start-timeout", "How long the cluster may refuse to start the job (default 20s)",
                {}, [&](Duration time) { placement.start_timeout = time; });
   options.add(
@@ -256,7 +246,11 @@ JobRequest parse_job(const std::string& command, const std::string& app, runtime
   options.record_in(&request.placement.arguments);
   auto app_options = add_app_options(options, plugin);
   if (const auto use = runtime::input_use(traits)) add_input_options(options, *use, request.input);
-  if (traits.takes_validation) add_validation_option(options, request.input);
+  if (traits.takes_validation) {
+    add_paths_option(options, "validation",
+                     "Rows to measure the model on, and not to train on; may repeat",
+                     *request.input.mutable_validation_paths());
+  }
   add_job_options(options, request, needs_output);
   SweepOptions sweep(options, plugin, std::move(app_options));
   add_fault_options(options, request);
@@ -294,7 +288,7 @@ void add_backend_options(Options& options, Placement& placement) {
         placement.settings.emplace(known.name, value);
       };
       const auto option = options.add(known.name, known.value_name, known.help, set);
-      if (known.repeats) option.repeats();
+      if (known.repeats) option->take_all();
     }
   }
 }

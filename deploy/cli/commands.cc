@@ -59,8 +59,7 @@ Outcome serve_ui(const Arguments& arguments) {
   constexpr size_t kTokenBytes = 16;
   uint16_t port = 0;
   const Arguments words = parse_operands("ui", arguments, 0, 1, [&](Options& options) {
-    options.count("port", "The port on 127.0.0.1 (default: any free one)", 0, UINT16_MAX,
-                  [&](uint64_t n) { port = n; });
+    options.count("port", "The port on 127.0.0.1 (default: any free one)", 0, UINT16_MAX, port);
   });
 
   const std::string token = io::to_hex(io::random_bytes(kTokenBytes));
@@ -156,7 +155,7 @@ Arguments parse_operands(const std::string& command, const Arguments& arguments,
                          size_t most, const AddOptions& add_options) {
   Arguments words;
   Options options(command);
-  options.positional("OPERANDS", "", words);
+  options.operands(words);
   if (add_options) add_options(options);
   options.parse(arguments);
   if (words.size() < least || words.size() > most)

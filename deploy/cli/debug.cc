@@ -41,13 +41,11 @@ void show(const runtime::DriverRemarks::Message& message) {
 Arguments parse_scope(const Arguments& arguments, Scope& scope) {
   Options options("debug");
   options.count("step", "Stop after this step (default: run the whole job)", 1, INT64_MAX,
-                [&](uint64_t n) { scope.step = n; });
+                scope.step);
   options.count("partition", "Of that step, compute only this partition", 0, UINT32_MAX,
                 [&](uint64_t n) { scope.partition = n; });
-  options.toggle("from-start", "Do not start from a commit of the same job",
-                 [&](bool on) { scope.from_start = on; });
-  options.toggle("completed", "Call the app's completion hook too",
-                 [&](bool on) { scope.calls_completed = on; });
+  options.toggle("from-start", "Do not start from a commit of the same job", scope.from_start);
+  options.toggle("completed", "Call the app's completion hook too", scope.calls_completed);
   options.path("into", "DIR", "Leave the result files in this new folder", scope.into);
   auto app = arguments.begin();
   while (app != arguments.end() && app->starts_with('-')) {

@@ -2,9 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <CLI/App.hpp>
-#include <CLI/Config.hpp>
-#include <CLI/Formatter.hpp>
 #include <algorithm>
 #include <optional>
 
@@ -62,49 +59,17 @@ std::optional<std::string> option_meant(std::string given, const OptionTable& ta
 
 }  // namespace
 
-const Option& Option::required(bool is_required) const {
-  option_->required(is_required);
-  return *this;
-}
-
-const Option& Option::repeats() const {
-  option_->take_all();
-  return *this;
-}
-
-const Option& Option::takes_many() const {
-  option_->take_all()->allow_extra_args();
-  return *this;
-}
-
-const Option& Option::joined() const {
-  option_->join(',');
-  return *this;
-}
-
-const Option& Option::may_lack_value() const {
-  option_->expected(0, 1);
-  return *this;
-}
-
-const Option& Option::needs(const Option& other) const {
-  option_->needs(other.option_);
-  return *this;
-}
-
 Options::Options(const std::string& name, const std::string& description)
-    : app_(std::make_unique<CLI::App>(description, "bsp-run " + name)) {
-  app_->allow_config_extras(CLI::config_extras_mode::error);
+    : app_(description, "bsp-run " + name) {
+  app_.allow_config_extras(CLI::config_extras_mode::error);
 }
-
-Options::~Options() = default;
 
 Option Options::add(const std::string& name, const std::string& value_name, const std::string& help,
-                    const Setter& set, bool is_location) {
-  const auto named_set = [name, set, is_location, record = record_](const CLI::results_t& values) {
+                    const Setter& set, Value kind) {
+  const auto named_set = [name, set, kind, record = record_](const CLI::results_t& values) {
     try {
       for (const std::string& given : values) {
-        const std::string value = is_location ? parse_location(given) : given;
+        const std::string value = kind == Value::kLocation ? parse_location(given) : given;
         set(value);
         if (record != nullptr) record->insert(record->end(), {"--" + name, value});
       }
@@ -113,23 +78,15 @@ Option Options::add(const std::string& name, const std::string& value_name, cons
     }
     return true;
   };
-  CLI::Option* option = checked(
-      *app_, [&] { return app_->add_option("--" + name, CLI::callback_t(named_set), help); });
-  return Option(option->type_name(value_name)->group(group_)->take_last());
-}
-
-Option Options::add(const std::string& name, const std::string& value_name, const std::string& help,
-                    const Setter& set) {
-  return add(name, value_name, help, set, /*is_location=*/false);
-}
-
-Option Options::location(const std::string& name, const std::string& value_name,
-                         const std::string& help, const Setter& set) {
-  return add(name, value_name, help, set, /*is_location=*/true);
+  CLI::Option* option =
+      checked(app_, [&] { return app_.add_option("--" + name, CLI::callback_t(named_set), help); });
+  return option->type_name(value_name)->group(group_)->take_last();
 }
 
 Option Options::location(const std::string& name, const std::string& help, std::string& field) {
-  return location(name, "DIR|URL", help, [&field](const std::string& value) { field = value; });
+  return add(
+      name, "DIR|URL", help, [&field](const std::string& value) { field = value; },
+      Value::kLocation);
 }
 
 Option Options::path(const std::string& name, const std::string& value_name,
@@ -161,24 +118,20 @@ Option Options::toggle(const std::string& name, const std::string& help,
     if (record != nullptr) record->push_back(fmt::format("--{}={}", name, count > 0));
   };
   CLI::Option* option =
-      checked(*app_, [&] { return app_->add_flag_function("--" + name, counted_set, help); });
-  return Option(option->group(group_));
-}
-
-void Options::positional(const std::string& name, const std::string& help, Arguments& words) {
-  app_->add_option(name, words, help)->type_name("");
+      checked(app_, [&] { return app_.add_flag_function("--" + name, counted_set, help); });
+  return option->group(group_);
 }
 
 void Options::config_file() {
-  checked(*app_, [&] { return app_->set_config("--config", "", "Read options from a TOML file"); })
+  checked(app_, [&] { return app_.set_config("--config", "", "Read options from a TOML file"); })
       ->type_name("FILE")
       ->group(group_);
 }
 
 OptionTable Options::table() const {
-  OptionTable table{app_->get_description()};
-  for (const CLI::Option* option : app_->get_options()) {
-    if (option == app_->get_help_ptr() || option->get_lnames().empty() ||
+  OptionTable table{app_.get_description()};
+  for (const CLI::Option* option : app_.get_options()) {
+    if (option == app_.get_help_ptr() || option->get_lnames().empty() ||
         option->get_group().empty())
       continue;
     const bool is_switch = option->get_items_expected_max() == 0;
@@ -192,13 +145,13 @@ OptionTable Options::table() const {
 void Options::parse(Arguments arguments) {
   std::ranges::reverse(arguments);
   try {
-    app_->parse(arguments);
+    app_.parse(arguments);
   } catch (const CLI::CallForHelp&) {
     throw table();
   } catch (const CLI::ParseError& error) {
     std::string cause = error.what();
     // It comes first, since it may be why a required option is missing.
-    const Arguments unknown = app_->remaining();
+    const Arguments unknown = app_.remaining();
     const auto is_option = [](const auto& word) {
       return word.size() > 2 && word.starts_with("--");
     };
@@ -208,7 +161,7 @@ void Options::parse(Arguments arguments) {
       if (const auto meant = option_meant(name.substr(2), table()))
         refuse("{}; did you mean --{}?", cause, *meant);
     }
-    refuse("{}; see `{} --help`", cause, app_->get_name());
+    refuse("{}; see `{} --help`", cause, app_.get_name());
   }
 }
 

@@ -1,16 +1,14 @@
 #pragma once
 
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <concepts>
 #include <functional>
-#include <memory>
 #include <string>
 #include <vector>
 
 #include "deploy/job/option_values.h"
-
-namespace CLI {  // NOLINT(readability-identifier-naming)
-class App;
-class Option;
-}  // namespace CLI
 
 namespace bsp::deploy {
 
@@ -34,25 +32,13 @@ struct OptionTable {
 class Options {
  public:
   using Setter = std::function<void(const std::string&)>;
-
-  class Option {
-   public:
-    explicit Option(CLI::Option* option) : option_(option) {}
-    const Option& required(bool is_required = true) const;
-    // Every value counts, and not only the last.
-    const Option& repeats() const;
-    const Option& takes_many() const;
-    const Option& joined() const;
-    // Without one, the setter is given an empty value.
-    const Option& may_lack_value() const;
-    const Option& needs(const Option& other) const;
-
-   private:
-    CLI::Option* option_;
-  };
+  using Option = CLI::Option*;
+  enum class Value {
+    kText,
+    kLocation
+  };  // The setter gets a location as an absolute path or a URL.
 
   explicit Options(const std::string& name, const std::string& description = "");
-  ~Options();
 
   void group(std::string title) { group_ = std::move(title); }
   // The options that are added from now on go into `words` when they are given, each as a command
@@ -61,10 +47,7 @@ class Options {
 
   // These throw Error if the name is taken, or is none.
   Option add(const std::string& name, const std::string& value_name, const std::string& help,
-             const Setter& set);
-  // `set` is given an absolute path or a URL.
-  Option location(const std::string& name, const std::string& value_name, const std::string& help,
-                  const Setter& set);
+             const Setter& set, Value kind = Value::kText);
   Option location(const std::string& name, const std::string& help, std::string& field);
   Option path(const std::string& name, const std::string& value_name, const std::string& help,
               std::string& field);
@@ -72,22 +55,27 @@ class Options {
               std::string& field);
   Option count(const std::string& name, const std::string& help, uint64_t least, uint64_t most,
                const std::function<void(uint64_t)>& set);
+  Option count(const std::string& name, const std::string& help, uint64_t least, uint64_t most,
+               std::integral auto& field) {
+    return count(name, help, least, most, [&field](uint64_t n) { field = n; });
+  }
   Option time(const std::string& name, const std::string& help, Duration least,
               const std::function<void(Duration)>& set);
   Option toggle(const std::string& name, const std::string& help,
                 const std::function<void(bool)>& set);
-  void positional(const std::string& name, const std::string& help, Arguments& words);
+  Option toggle(const std::string& name, const std::string& help, bool& field) {
+    return toggle(name, help, [&field](bool on) { field = on; });
+  }
+  void operands(Arguments& words) { app_.add_option("OPERANDS", words)->type_name(""); }
   void config_file();
 
   // Throws Error for bad usage, and OptionTable for --help.
   void parse(Arguments arguments);
 
  private:
-  Option add(const std::string& name, const std::string& value_name, const std::string& help,
-             const Setter& set, bool is_location);
   OptionTable table() const;
 
-  std::unique_ptr<CLI::App> app_;
+  CLI::App app_;
   std::string group_ = "Options";
   Arguments* record_ = nullptr;
 };

@@ -13,11 +13,11 @@ constexpr size_t kMostLabels = 64;
 
 void add_pool_options(Options& options, pool::AgentOptions& agent) {
   options.group("The pool");
-  options.text("zk", "HOSTS[/CHROOT]", "ZooKeeper (required)", agent.access.zk).required();
+  options.text("zk", "HOSTS[/CHROOT]", "ZooKeeper (required)", agent.access.zk)->required();
   options
       .path("secret-file", "FILE", "The pool's secret; its holders can run code here (required)",
             agent.access.secret_file)
-      .required();
+      ->required();
   options.add("pool", "NAME", "The pool to join (default: default)",
               [&](const std::string& value) { agent.access.name = pool::parse_name(value); });
   options.add("policy", "fifo|round-robin|priority",
@@ -35,11 +35,11 @@ void add_pool_options(Options& options, pool::AgentOptions& agent) {
 void add_machine_options(Options& options, pool::AgentOptions& agent) {
   options.group("This machine");
   options.count("cores", "Cores to offer (default: all that it may use)", 1, pool::kMostSlots,
-                [&](uint64_t n) { agent.cores = n; });
+                agent.cores);
   options.add("memory", "SIZE", "Memory to offer (default: all that it may use)",
               [&](const std::string& value) { agent.memory = parse_size(value, 1 << 20); });
   options.count("slots", "Equal shares of those (default: one for each core)", 1, pool::kMostSlots,
-                [&](uint64_t n) { agent.slots = n; });
+                agent.slots);
   options
       .add("label", "LABEL", "A word that jobs can ask for, such as ssd or zone=a; may repeat",
            [&](const std::string& value) {
@@ -47,7 +47,7 @@ void add_machine_options(Options& options, pool::AgentOptions& agent) {
                throw std::invalid_argument("an agent has at most " + std::to_string(kMostLabels));
              agent.labels.push_back(pool::parse_label(value));
            })
-      .repeats();
+      ->take_all();
   options.path("scratch", "DIR", "Where workers spill (default $TMPDIR or /var/tmp)",
                agent.scratch);
   options.text("host", "ADDRESS", "IP address, name, interface or network at which others reach it",

@@ -14,7 +14,7 @@ constexpr uint64_t kLeastMemory = uint64_t{1} << 20;
 
 Options::Option add_member_options(Options& options, MemberOptions& member) {
   options.group("Options");
-  options.text("job", "NAME", "The job", member.process.job).required();
+  options.text("job", "NAME", "The job", member.process.job)->required();
   const auto submission =
       options.text("submission", "ID", "Any word, the same for all; a new one runs the job again",
                    member.submission);
@@ -35,11 +35,10 @@ Outcome run_as(proto::Member::Role role, const Arguments& arguments) {
                process.run);
   // Between a launcher and its children.
   options.group("");
-  options.count("launcher-socket", "", 0, INT32_MAX,
-                [&](uint64_t n) { process.launcher_socket = static_cast<int>(n); });
+  options.count("launcher-socket", "", 0, INT32_MAX, process.launcher_socket);
   options.path("job-folder", "", "", process.job_folder);
-  options.count("share", "", 0, kMostWorkers, [&](uint64_t n) { process.share = n; });
-  options.count("shares", "", 0, kMostWorkers, [&](uint64_t n) { process.shares = n; });
+  options.count("share", "", 0, kMostWorkers, process.share);
+  options.count("shares", "", 0, kMostWorkers, process.shares);
   options.parse(arguments);
   if (process.run.empty() == member.submission.empty()) refuse("give either --submission or --run");
   check_job_name(process.job);
@@ -57,7 +56,7 @@ std::string default_scratch() {
 
 void add_process_options(Options& options, runtime::ProcessOptions& process, bool required) {
   options.count("threads", "In each worker (default: its share of the cores)", 1, 4096,
-                [&](uint64_t n) { process.threads = n; });
+                process.threads);
   options.add("memory", "SIZE", "One process's budget, such as 4GiB (default: most of its share)",
               [&](const std::string& value) { process.memory = parse_size(value, kLeastMemory); });
   options.path("scratch", "DIR", "Where data past that budget goes (default $TMPDIR or /var/tmp)",
@@ -74,12 +73,12 @@ void add_process_options(Options& options, runtime::ProcessOptions& process, boo
              const auto ensemble = runtime::Ensemble::parse(value);
              process.zk = ensemble.servers + ensemble.chroot;
            })
-      .required(required);
+      ->required(required);
   options
       .path("secret-file", "FILE",
             required ? "The job's secret" : "The job's secret (default: a random one)",
             process.secret_file)
-      .required(required);
+      ->required(required);
 }
 
 Outcome run_master(const Arguments& arguments) { return run_as(proto::Member::MASTER, arguments); }
@@ -92,9 +91,8 @@ Outcome serve_as_steward(const Arguments& arguments) {
   StewardOptions steward;
   steward.process.make_page = make_report_page;
   Options options("steward");
-  add_member_options(options, steward).required();
-  options.toggle("cancel", "Discard the job's state, and run nothing",
-                 [&](bool on) { steward.cancels = on; });
+  add_member_options(options, steward)->required();
+  options.toggle("cancel", "Discard the job's state, and run nothing", steward.cancels);
   // Between a launcher and its steward.
   options.group("");
   options.location("mailbox", "", steward.mailbox);

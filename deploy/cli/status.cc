@@ -117,7 +117,7 @@ Outcome show_status(const Arguments& arguments) {
   std::string zk;
   std::string secret_file;
   const JobArguments given("status", arguments, 0, 1, [&](Options& options) {
-    options.toggle("json", "Print JSON", [&](bool on) { as_json = on; });
+    options.toggle("json", "Print JSON", as_json);
     options.text("zk", "HOSTS[/CHROOT]", "With --on pool: its ZooKeeper", zk);
     options.path("secret-file", "FILE", "The same as --pool-secret", secret_file);
   });

@@ -102,8 +102,7 @@ Outcome use_store(const Arguments& arguments) {
   const JobArguments given("store", arguments, 2, kMany, [&](Options& options) {
     options.time("timeout", "How long to wait for absent keys (default: 60s for wait, 0 for get)",
                  {}, [&](Duration time) { timeout = time; });
-    options.toggle("stdin", "Take the last value from standard input",
-                   [&](bool on) { reads_stdin = on; });
+    options.toggle("stdin", "Take the last value from standard input", reads_stdin);
   });
   const Verb& verb = verb_named(given.operands[1]);
   Arguments operands(given.operands.begin() + 2, given.operands.end());

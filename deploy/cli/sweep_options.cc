@@ -195,10 +195,10 @@ SweepOptions::SweepOptions(Options& options, runtime::Plugin& plugin,
       .add("sweep", "NAME=A,B",
            "Try these values of one of the app's options, or of seed; may repeat, for a grid",
            [this](const std::string& value) { add_axis(value); })
-      .repeats();
+      ->take_all();
   options.count("random-trials",
                 "Draw so many settings instead; --sweep then takes A..B and log:A..B too", 1,
-                kMostTrials, [this](uint64_t n) { random_trials_ = n; });
+                kMostTrials, random_trials_);
   const Input input = plugin.app().traits().input;
   if (input == Input::kTable || input == Input::kWeighted || input == Input::kLabelled)
     add_sample_options(options);
@@ -230,7 +230,7 @@ void SweepOptions::add_axis(const std::string& text) {
     throw std::invalid_argument(fmt::format("'{}' has no values; write NAME=A,B", text));
   const std::string name = text.substr(0, equals);
   if (const auto option = app_options_.find(name); option != app_options_.end()) {
-    option->second.required(false);
+    option->second->required(false);
   } else if (name != "seed") {
     std::string names;
     for (const Flag& flag : plugin_.flags()) names += flag.is_path() ? "" : flag.name() + ", ";
