@@ -95,7 +95,7 @@ class ReportMerger {
       : plan_(plan),
         source_(source_of(plan)),
         model_(model),
-        types_are_settled_(model || source_.declares_types() || !hints.modes().empty()),
+        types_are_settled_(model || source_.declares_types || !hints.modes().empty()),
         footers_are_settled_(plan.dialect().format() == 1 || !hints.modes().empty() ||
                              !hints.footers().empty()) {
     const ColumnReadings readings = column_readings(plan, hints, model);
@@ -108,7 +108,7 @@ class ReportMerger {
   void add(uint32_t partition, proto::SurveyReport& report) {
     const std::vector<Segment> segments = segments_of(plan_, partition);
     const bool continues =
-        !segments.empty() && segments.front().continues && !source_.has_exact_splits();
+        !segments.empty() && segments.front().continues && !source_.has_exact_splits;
     layout_.mutable_settled()->add_starts(continues ? next_record_ : 0);
     layout_.add_rows_before(layout_.rows());
     layout_.add_lines_before(continues ? lines_read_ : 0);
@@ -142,7 +142,7 @@ class ReportMerger {
     *layout_.mutable_notes() = plan_.notes();
     if (plan_.options().has_edges())
       layout_.set_edge_format(edges::agree_on_format(total_, plan_.options().edges()));
-    source_.complete_layout(plan_, total_, model_, layout_);
+    if (source_.complete_layout) source_.complete_layout(plan_, total_, model_, layout_);
     if (plan_.applies_weights()) scale_small_weights(layout_);
     for (int at = 0; !model_ && std::cmp_less(at, columns_.size()); ++at) {
       if (layout_.columns(at).has_notation())
@@ -156,7 +156,7 @@ class ReportMerger {
 
  private:
   bool finds_footers() {
-    if (footers_are_settled_) return false;
+    if (footers_are_settled_ || !source_.find_footers) return false;
     source_.find_footers(plan_, total_, *layout_.mutable_settled());
     return !layout_.settled().footers().empty();
   }
@@ -210,7 +210,7 @@ class ReportMerger {
     for (size_t at = 0; at < columns_.size(); ++at) columns_[at].add(report.columns(at));
     total_.set_zero_weight_rows(total_.zero_weight_rows() + report.zero_weight_rows());
     total_.mutable_edge_files()->MergeFrom(report.edge_files());
-    source_.merge_report(report, total_);
+    if (source_.merge_report) source_.merge_report(report, total_);
   }
 
   // The column's notation, or nothing for text. It is inferred only once, since skipping bad rows

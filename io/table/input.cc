@@ -14,33 +14,27 @@
 
 namespace bsp::io {
 
-// Each is defined in its format's folder.
-const TableSource& csv_source();
-const TableSource& edges_source();
-const TableSource& libsvm_source();
-const TableSource& lines_source();
-const TableSource& memory_source();
-
 namespace {
 
 // The values of --format. Without that flag, the first that recognises the files reads them, so
 // csv, which takes any text, comes last.
-constexpr std::array kFileFormats = {libsvm_source, csv_source};
+constexpr std::array kFileFormats = {&kLibsvmSource, &kCsvSource};
 
 std::string format_names(std::string_view separator) {
   std::string names;
-  for (const auto source : kFileFormats) names += fmt::format("{}{}", source().name(), separator);
+  for (const TableSource* source : kFileFormats)
+    names += fmt::format("{}{}", source->name, separator);
   return names + "tsv";
 }
 
 const TableSource& choose_file_format(PlanContext& context) {
-  for (const auto source : {lines_source, edges_source}) {
-    if (source().recognises(context)) return source();
+  for (const TableSource* source : {&kLinesSource, &kEdgesSource}) {
+    if (source->recognises(context)) return *source;
   }
   std::optional<std::string> name = context.flags.text("format");
   if (name == "tsv") name = "csv";
-  for (const auto source : kFileFormats) {
-    if (name ? name == source().name() : source().recognises(context)) return source();
+  for (const TableSource* source : kFileFormats) {
+    if (name ? name == source->name : source->recognises(context)) return *source;
   }
   refuse("--format {} is not one of: {}", name.value_or(""), format_names(", "));
 }
@@ -75,7 +69,7 @@ void make_plan(PlanContext& context) {
   if (strcasecmp(encoding.c_str(), "UTF-8") != 0 && strcasecmp(encoding.c_str(), "UTF8") != 0) {
     plan.set_encoding(encoding);
   }
-  const bool is_in_memory = memory_source().recognises(context);
+  const bool is_in_memory = kMemorySource.recognises(context);
   if (!is_in_memory) list_files(context.storage.files, plan);
   plan.set_skip_bad_rows(flags.choice("bad-rows", {"stop", "skip"}) == "skip");
   if (const std::string totals = flags.choice("totals", {"skip", "keep"}); !totals.empty()) {
@@ -86,8 +80,8 @@ void make_plan(PlanContext& context) {
     plan.add_notes(
         fmt::format("passed over the first {} of every file", counted(flags.skip_lines(), "line")));
   }
-  const TableSource& source = is_in_memory ? memory_source() : choose_file_format(context);
-  plan.set_format(std::string(source.name()));
+  const TableSource& source = is_in_memory ? kMemorySource : choose_file_format(context);
+  plan.set_format(std::string(source.name));
   source.plan(context);
   if (data_bytes(plan) == 0) refuse("the input has no rows: {}", plan.options().paths(0));
 }
@@ -105,11 +99,10 @@ proto::InputPlan plan_validation(InputStorage storage, const ReaderFlags& flags,
   PlanContext context{storage, flags, plan, format, &columns, &training};
   try {
     make_plan(context);
+  } catch (const BadPath& bad) {
+    throw BadPath("validation", bad.complaint);
   } catch (const Error& error) {
-    std::string_view cause = error.what();
-    const bool names_flag = cause.starts_with("--input ");
-    if (names_flag) cause.remove_prefix(std::string_view("--input").size());
-    throw Error(error.status(), fmt::format("--validation{}{}", names_flag ? "" : ": ", cause));
+    throw Error(error.status(), fmt::format("--validation: {}", error.what()));
   }
   return plan;
 }
@@ -173,13 +166,13 @@ proto::InputPlan plan_input(InputStorage storage, const proto::InputOptions& opt
 }
 
 const TableSource& source_of(const proto::InputPlan& plan) {
-  for (const auto source : kFileFormats) {
-    if (plan.format() == source().name()) return source();
+  for (const TableSource* source : kFileFormats) {
+    if (plan.format() == source->name) return *source;
   }
-  if (plan.format() == lines_source().name()) return lines_source();
-  if (plan.format() == edges_source().name()) return edges_source();
-  BSP_CHECK(plan.format() == memory_source().name());
-  return memory_source();
+  if (plan.format() == kLinesSource.name) return kLinesSource;
+  if (plan.format() == kEdgesSource.name) return kEdgesSource;
+  BSP_CHECK(plan.format() == kMemorySource.name);
+  return kMemorySource;
 }
 
 std::string describe_partition(const proto::InputPlan& plan, uint32_t partition) {

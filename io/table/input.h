@@ -24,7 +24,8 @@
 
 namespace bsp::io {
 
-class TableSource;
+struct TableSource;
+class PartitionParser;
 
 struct InputFlag {
   std::string_view name;  // Without the dashes.
@@ -61,8 +62,9 @@ class PartitionReader {
   void release();
 
  private:
-  struct Impl;
-  std::unique_ptr<Impl> impl_;
+  const proto::Layout* model_;
+  std::unique_ptr<PartitionParser> main_;
+  std::unique_ptr<PartitionParser> validation_;  // Null without --validation.
 };
 
 // Either the layout, or hints with which every partition is to be surveyed again.

@@ -43,6 +43,8 @@ bool satisfies(ColumnReading done, ColumnReading wanted) {
   return done == wanted || (was_text && wanted.mode == proto::AS_COUNTED_TEXT);
 }
 
+}  // namespace
+
 // Parses one partition of the main or the validation input, again if the hints call for it.
 class PartitionParser {
  public:
@@ -95,7 +97,7 @@ class PartitionParser {
     }
     if (!knew_footers_ && holds_part_of_footer(progress_.report, hints)) return false;
     if (hints.starts().empty() || segments_.empty() || !segments_.front().continues ||
-        source_of(plan_).has_exact_splits())
+        source_of(plan_).has_exact_splits)
       return true;
     const uint64_t start = hints.starts(partition_);
     const proto::SurveyReport& report = progress_.report;
@@ -133,42 +135,34 @@ class PartitionParser {
   std::unique_ptr<Parser> parser_;
 };
 
-}  // namespace
-
-struct PartitionReader::Impl {
-  const proto::Layout* model;
-  PartitionParser main;
-  std::optional<PartitionParser> validation;
-};
-
 PartitionReader::PartitionReader(InputStorage storage, const proto::InputPlan& plan,
                                  uint32_t partition)
-    : impl_(new Impl{model_of(plan), {storage, plan, partition}}) {
-  if (plan.has_validation()) impl_->validation.emplace(storage, plan.validation(), partition);
+    : model_(model_of(plan)), main_(std::make_unique<PartitionParser>(storage, plan, partition)) {
+  if (plan.has_validation())
+    validation_ = std::make_unique<PartitionParser>(storage, plan.validation(), partition);
 }
 
 PartitionReader::~PartitionReader() = default;
 
 std::string PartitionReader::survey(const proto::SurveyHints& hints) {
-  if (!hints.has_training()) return impl_->main.survey(hints, impl_->model);
-  BSP_CHECK(impl_->validation.has_value());
-  return impl_->validation->survey(hints, &hints.training());
+  if (!hints.has_training()) return main_->survey(hints, model_);
+  BSP_CHECK(validation_ != nullptr);
+  return validation_->survey(hints, &hints.training());
 }
 
 PartitionInput PartitionReader::finalise(const proto::Layout& layout) {
-  PartitionInput input = impl_->main.finalise(layout, impl_->model);
-  if (impl_->validation)
-    input.validation = impl_->validation->finalise(layout.validation(), &layout).table;
+  PartitionInput input = main_->finalise(layout, model_);
+  if (validation_) input.validation = validation_->finalise(layout.validation(), &layout).table;
   return input;
 }
 
 size_t PartitionReader::bytes_held() const {
-  return impl_->main.bytes_held() + (impl_->validation ? impl_->validation->bytes_held() : 0);
+  return main_->bytes_held() + (validation_ ? validation_->bytes_held() : 0);
 }
 
 void PartitionReader::release() {
-  impl_->main.release();
-  if (impl_->validation) impl_->validation->release();
+  main_->release();
+  if (validation_) validation_->release();
 }
 
 }  // namespace bsp::io

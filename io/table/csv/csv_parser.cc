@@ -1,7 +1,6 @@
 // Delimited text: splits a batch of rows, then converts it column by column.
 #include <algorithm>
 
-#include "io/table/csv/csv_source.h"
 #include "io/table/csv/footers.h"
 #include "io/table/csv/record_classifier.h"
 #include "io/table/plan/fields.h"

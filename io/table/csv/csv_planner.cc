@@ -1,3 +1,4 @@
+// Finds the dialect and the columns in the first lines, and then where each file's rows start.
 #include <algorithm>
 #include <map>
 #include <optional>
@@ -11,12 +12,13 @@
 #include "io/table/columns/column_cells.h"
 #include "io/table/columns/limits.h"
 #include "io/table/columns/messages.h"
-#include "io/table/csv/csv_source.h"
 #include "io/table/csv/dialect.h"
+#include "io/table/csv/footers.h"
 #include "io/table/csv/header.h"
 #include "io/table/plan/fields.h"
 #include "io/table/plan/files.h"
 #include "io/table/plan/plan_context.h"
+#include "io/table/source/table_source.h"
 #include "io/table/text/splitter.h"
 #include "io/table/text/text_window.h"
 
@@ -458,7 +460,45 @@ class CsvPlanner {
   uint64_t titles_ = 0;
 };
 
-}  // namespace
+// Either format would be mistaken for a table with titles.
+void refuse_arff_and_dimacs(const FileHead& head) {
+  constexpr size_t kMaxComments = 200;
+  proto::Dialect words;
+  words.set_delimiter(std::string(kBlankRuns));
+  words.set_comment("%");
+  for (const SampleRow& row : head.split(words, kMaxComments)) {
+    if (trim(row.line).starts_with("c ") || trim(row.line) == "c") continue;
+    if (row.cells.size() >= 2 && folded(row.cells[0]) == "@relation") {
+      refuse(
+          "{} is ARFF; convert it with "
+          "pandas.DataFrame(scipy.io.arff.loadarff(...)[0]).to_csv(..., index=False)",
+          head.path());
+    }
+    const auto formats = {"sp", "edge", "col", "max", "min", "asn", "cnf", "tw"};
+    if (row.cells.size() == 4 && row.cells[0] == "p" &&
+        std::ranges::count(formats, row.cells[1]) > 0 && parse_number(row.cells[2]) &&
+        parse_number(row.cells[3])) {
+      refuse("{} is DIMACS; make a table of its edges with sed -n 's/^[ae] //p'", head.path());
+    }
+    return;
+  }
+}
+
+// Any text that no other format recognises is taken for it, unless it is known to be no table.
+bool is_delimited_text(PlanContext& context) {
+  const FileHead& head = input_head(context);
+  refuse_arff_and_dimacs(head);
+  const std::string_view text = head.text();
+  const size_t key = text.find_first_not_of("[{ \t\r\n");
+  const bool opens_object = text.substr(0, key).find('{') != std::string_view::npos;
+  const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+  const bool is_array =
+      line.starts_with('[') && line.find_first_not_of("[]0123456789.,-+eE ") == line.npos;
+  if (is_array || (opens_object && key != std::string_view::npos && text[key] == '"')) {
+    refuse("{} is JSON; convert it with pandas.read_json(...).to_csv(...)", head.path());
+  }
+  return true;
+}
 
 void plan_csv(PlanContext& context) {
   if (context.model && context.model->sparse()) {
@@ -466,5 +506,16 @@ void plan_csv(PlanContext& context) {
   }
   CsvPlanner(context).run();
 }
+
+}  // namespace
+
+std::unique_ptr<Parser> make_csv_parser(const ParserSetup& setup);  // In csv_parser.cc.
+
+const TableSource kCsvSource{.name = "csv",
+                             .recognises = is_delimited_text,
+                             .plan = plan_csv,
+                             .make_parser = make_csv_parser,
+                             .merge_report = merge_file_reports,
+                             .find_footers = add_footers};
 
 }  // namespace bsp::io

@@ -235,26 +235,12 @@ class EdgeParser final : public TextParser {
   std::string_view rest_;  // Of the current block.
 };
 
-class EdgeSource final : public TableSource {
- public:
-  std::string_view name() const override { return "edges"; }
-  bool recognises(PlanContext& context) const override {
-    return context.plan.options().has_edges();
-  }
-  void plan(PlanContext& context) const override {
-    for_each_first_line(context, [](proto::InputFile&, const FileHead&) {});
-  }
-  std::unique_ptr<Parser> make_parser(const ParserSetup& setup) const override {
-    return std::make_unique<EdgeParser>(setup);
-  }
-};
+bool wants_edges(PlanContext& context) { return context.plan.options().has_edges(); }
 
 }  // namespace
 }  // namespace edges
 
-const TableSource& edges_source() {
-  static const edges::EdgeSource kSource;
-  return kSource;
-}
+const TableSource kEdgesSource{"edges", edges::wants_edges, measure_files,
+                               new_parser<edges::EdgeParser>};
 
 }  // namespace bsp::io

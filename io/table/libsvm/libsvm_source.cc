@@ -318,106 +318,98 @@ Sample first_rows(const FileHead& head) {
   return head.split(words, kRows);
 }
 
-class LibsvmSource final : public TableSource {
- public:
-  std::string_view name() const override { return "libsvm"; }
-
-  bool recognises(PlanContext& context) const override {
-    const FileHead& head = input_head(context);
-    if (context.flags.delimiter()) return false;
-    const Sample rows = first_rows(head);
-    // Against a sparse model, rows need neither labels nor entries.
-    if (context.model && context.model->sparse()) {
-      return std::ranges::any_of(rows, [](const SampleRow& row) {
-        return !row.cells.empty() && (parse_number(row.cells[0]) || is_entry(row.cells[0]));
-      });
-    }
-    size_t with_entries = 0;
-    size_t unlike = 0;
-    bool has_times = false;
-    for (const SampleRow& row : rows) {
-      if (has_other_label(row)) {
-        ++with_entries;
-      } else if (row.cells.empty() || !parse_number(row.cells[0])) {
-        // Above rows that fit, a line of words is a header, and LIBSVM has none.
-        if (&row == &rows.front() && std::ranges::none_of(row.cells, is_entry)) return false;
-        ++unlike;
-      } else if (row.cells.size() > 1 && !row.cells[1].starts_with('#')) {
-        has_times |= is_clock_time(row.cells[1]);
-        ++(is_entry(row.cells[1]) ? with_entries : unlike);
-      }
-    }
-    const auto has_no_second_entry = [](const SampleRow& row) {
-      return row.cells.size() < 3 || !is_entry(row.cells[2]);
-    };
-    if (has_times && std::ranges::all_of(rows, has_no_second_entry)) return false;
-    return with_entries > 0 && with_entries >= unlike;
+bool is_libsvm(PlanContext& context) {
+  const FileHead& head = input_head(context);
+  if (context.flags.delimiter()) return false;
+  const Sample rows = first_rows(head);
+  // Against a sparse model, rows need neither labels nor entries.
+  if (context.model && context.model->sparse()) {
+    return std::ranges::any_of(rows, [](const SampleRow& row) {
+      return !row.cells.empty() && (parse_number(row.cells[0]) || is_entry(row.cells[0]));
+    });
   }
-
-  void plan(PlanContext& context) const override {
-    const ReaderFlags& flags = context.flags;
-    if (context.model && !context.model->sparse()) {
-      refuse("{} is LIBSVM, but the training input was a table", input_head(context).path());
-    }
-    for (const std::string_view flag :
-         {"ignore", "weight", "categorical", "missing", "delimiter", "decimal", "comment", "carry",
-          "not-missing", "quotes", "dates", "totals", "allow-unseen"}) {
-      if (flags.text(flag)) refuse("--{} is for delimited text, but the input is LIBSVM", flag);
-    }
-    const std::string label = flags.text("label").value_or("label");
-    if ((label != "label" && label != "1") || flags.text("header").value_or("no") != "no") {
-      refuse(
-          "LIBSVM input has no header, and its label comes first; leave out --label and --header");
-    }
-    proto::InputPlan::Field& field = *context.plan.add_fields();
-    field.set_name("label");
-    field.set_role(proto::Column::LABEL);
-    if (const std::string base = flags.choice("index-base", {"0", "1"}); !base.empty()) {
-      context.plan.set_index_base(base == "1" ? 1 : 0);
-    }
-    for_each_first_line(context, [](proto::InputFile&, const FileHead&) {});
-  }
-
-  std::unique_ptr<Parser> make_parser(const ParserSetup& setup) const override {
-    return std::make_unique<LibsvmParser>(setup);
-  }
-
-  void merge_report(const proto::SurveyReport& next, proto::SurveyReport& total) const override {
-    total.set_has_query_ids(total.has_query_ids() || next.has_query_ids());
-    total.set_dropped_entries(total.dropped_entries() + next.dropped_entries());
-    if (!next.has_min_index()) return;
-    total.set_min_index(
-        std::min(next.min_index(), total.has_min_index() ? total.min_index() : kMaxFeatureIndex));
-    total.set_max_index(std::max(next.max_index(), total.max_index()));
-  }
-
-  void complete_layout(const proto::InputPlan& plan, const proto::SurveyReport& total,
-                       const proto::Layout* model, proto::Layout& layout) const override {
-    const bool has_zero = total.has_min_index() && total.min_index() == 0;
-    uint32_t base = has_zero ? 0 : 1;
-    if (plan.has_index_base()) base = plan.index_base();
-    if (model) base = model->index_base();
-    const uint32_t width = total.has_min_index() ? total.max_index() - base + 1 : 0;
-    layout.set_sparse(true);
-    layout.set_index_base(base);
-    layout.set_sparse_features(model ? model->sparse_features() : width);
-    layout.add_notes(fmt::format("read as LIBSVM: {}, with indices from {}",
-                                 counted(layout.sparse_features(), "feature"), base));
-    if (total.has_query_ids()) {
-      layout.add_notes("left out qid: each row stands alone, and no model ranks within a query");
-    }
-    if (total.dropped_entries() > 0) {
-      layout.add_notes(fmt::format("left out {} of features that the training input did not reach",
-                                   counted(total.dropped_entries(), "value")));
+  size_t with_entries = 0;
+  size_t unlike = 0;
+  bool has_times = false;
+  for (const SampleRow& row : rows) {
+    if (has_other_label(row)) {
+      ++with_entries;
+    } else if (row.cells.empty() || !parse_number(row.cells[0])) {
+      // Above rows that fit, a line of words is a header, and LIBSVM has none.
+      if (&row == &rows.front() && std::ranges::none_of(row.cells, is_entry)) return false;
+      ++unlike;
+    } else if (row.cells.size() > 1 && !row.cells[1].starts_with('#')) {
+      has_times |= is_clock_time(row.cells[1]);
+      ++(is_entry(row.cells[1]) ? with_entries : unlike);
     }
   }
-};
+  const auto has_no_second_entry = [](const SampleRow& row) {
+    return row.cells.size() < 3 || !is_entry(row.cells[2]);
+  };
+  if (has_times && std::ranges::all_of(rows, has_no_second_entry)) return false;
+  return with_entries > 0 && with_entries >= unlike;
+}
+
+void plan_libsvm(PlanContext& context) {
+  const ReaderFlags& flags = context.flags;
+  if (context.model && !context.model->sparse()) {
+    refuse("{} is LIBSVM, but the training input was a table", input_head(context).path());
+  }
+  for (const std::string_view flag :
+       {"ignore", "weight", "categorical", "missing", "delimiter", "decimal", "comment", "carry",
+        "not-missing", "quotes", "dates", "totals", "allow-unseen"}) {
+    if (flags.text(flag)) refuse("--{} is for delimited text, but the input is LIBSVM", flag);
+  }
+  const std::string label = flags.text("label").value_or("label");
+  if ((label != "label" && label != "1") || flags.text("header").value_or("no") != "no") {
+    refuse("LIBSVM input has no header, and its label comes first; leave out --label and --header");
+  }
+  proto::InputPlan::Field& field = *context.plan.add_fields();
+  field.set_name("label");
+  field.set_role(proto::Column::LABEL);
+  if (const std::string base = flags.choice("index-base", {"0", "1"}); !base.empty()) {
+    context.plan.set_index_base(base == "1" ? 1 : 0);
+  }
+  measure_files(context);
+}
+
+void merge_indices(const proto::SurveyReport& next, proto::SurveyReport& total) {
+  total.set_has_query_ids(total.has_query_ids() || next.has_query_ids());
+  total.set_dropped_entries(total.dropped_entries() + next.dropped_entries());
+  if (!next.has_min_index()) return;
+  total.set_min_index(
+      std::min(next.min_index(), total.has_min_index() ? total.min_index() : kMaxFeatureIndex));
+  total.set_max_index(std::max(next.max_index(), total.max_index()));
+}
+
+void set_sparse_layout(const proto::InputPlan& plan, const proto::SurveyReport& total,
+                       const proto::Layout* model, proto::Layout& layout) {
+  const bool has_zero = total.has_min_index() && total.min_index() == 0;
+  uint32_t base = has_zero ? 0 : 1;
+  if (plan.has_index_base()) base = plan.index_base();
+  if (model) base = model->index_base();
+  const uint32_t width = total.has_min_index() ? total.max_index() - base + 1 : 0;
+  layout.set_sparse(true);
+  layout.set_index_base(base);
+  layout.set_sparse_features(model ? model->sparse_features() : width);
+  layout.add_notes(fmt::format("read as LIBSVM: {}, with indices from {}",
+                               counted(layout.sparse_features(), "feature"), base));
+  if (total.has_query_ids()) {
+    layout.add_notes("left out qid: each row stands alone, and no model ranks within a query");
+  }
+  if (total.dropped_entries() > 0) {
+    layout.add_notes(fmt::format("left out {} of features that the training input did not reach",
+                                 counted(total.dropped_entries(), "value")));
+  }
+}
 
 }  // namespace
 
-const TableSource& libsvm_source() {
-  static const LibsvmSource kSource;
-  return kSource;
-}
+const TableSource kLibsvmSource{.name = "libsvm",
+                                .recognises = is_libsvm,
+                                .plan = plan_libsvm,
+                                .make_parser = new_parser<LibsvmParser>,
+                                .merge_report = merge_indices,
+                                .complete_layout = set_sparse_layout};
 
 }  // namespace bsp::io

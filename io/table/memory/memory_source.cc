@@ -241,55 +241,50 @@ void add_table(const std::string& name, const MemoryTable& table, const MemoryTa
   plan.set_bytes(plan.bytes() + file.size());
 }
 
-class MemorySource final : public TableSource {
- public:
-  std::string_view name() const override { return "memory"; }
-  bool declares_types() const override { return true; }
-  bool has_exact_splits() const override { return true; }
+bool is_in_memory(PlanContext& context) {
+  const MemoryTables* tables = context.storage.tables;
+  return tables &&
+         std::ranges::any_of(context.plan.options().paths(),
+                             [&](const std::string& path) { return tables->contains(path); });
+}
 
-  bool recognises(PlanContext& context) const override {
-    const MemoryTables* tables = context.storage.tables;
-    return tables &&
-           std::ranges::any_of(context.plan.options().paths(),
-                               [&](const std::string& path) { return tables->contains(path); });
+void plan_tables(PlanContext& context) {
+  proto::InputPlan& plan = context.plan;
+  const std::string& first_name = plan.options().paths(0);
+  if (plan.options().use() == proto::InputOptions::LINES)
+    refuse("{} is a table in memory, but this app reads the lines of files", first_name);
+  if (context.model && context.model->sparse())
+    refuse("{} is a table, but the training input was LIBSVM", first_name);
+  const MemoryTable& first = table_named(context.storage, first_name);
+  plan.add_folders("");
+  for (const std::string& name : plan.options().paths())
+    add_table(name, table_named(context.storage, name), first, plan);
+  if (plan.options().has_edges()) return;
+
+  start_dialect(context).set_quotes(proto::Dialect::NONE);
+  plan.set_named_fields(true);
+  name_fields(column_names(first), context);
+  for (size_t at = 0; at < first.size(); ++at) {
+    proto::InputPlan::Field& field = *plan.mutable_fields(static_cast<int>(at));
+    const bool is_text = std::holds_alternative<Strings>(first[at].cells) || field.categorical();
+    if (is_text && field.role() != proto::Column::WEIGHT && !holds_ids(plan, field))
+      field.set_guess(proto::AS_TEXT);
   }
+  plan.add_notes("read from memory");
+}
 
-  void plan(PlanContext& context) const override {
-    proto::InputPlan& plan = context.plan;
-    const std::string& first_name = plan.options().paths(0);
-    if (plan.options().use() == proto::InputOptions::LINES)
-      refuse("{} is a table in memory, but this app reads the lines of files", first_name);
-    if (context.model && context.model->sparse())
-      refuse("{} is a table, but the training input was LIBSVM", first_name);
-    const MemoryTable& first = table_named(context.storage, first_name);
-    plan.add_folders("");
-    for (const std::string& name : plan.options().paths())
-      add_table(name, table_named(context.storage, name), first, plan);
-    if (plan.options().has_edges()) return;
-
-    start_dialect(context).set_quotes(proto::Dialect::NONE);
-    plan.set_named_fields(true);
-    name_fields(column_names(first), context);
-    for (size_t at = 0; at < first.size(); ++at) {
-      proto::InputPlan::Field& field = *plan.mutable_fields(static_cast<int>(at));
-      const bool is_text = std::holds_alternative<Strings>(first[at].cells) || field.categorical();
-      if (is_text && field.role() != proto::Column::WEIGHT && !holds_ids(plan, field))
-        field.set_guess(proto::AS_TEXT);
-    }
-    plan.add_notes("read from memory");
-  }
-
-  std::unique_ptr<Parser> make_parser(const ParserSetup& setup) const override {
-    if (setup.plan.options().has_edges()) return std::make_unique<MemoryEdgeParser>(setup);
-    return std::make_unique<MemoryParser>(setup);
-  }
-};
+std::unique_ptr<Parser> make_memory_parser(const ParserSetup& setup) {
+  if (setup.plan.options().has_edges()) return std::make_unique<MemoryEdgeParser>(setup);
+  return std::make_unique<MemoryParser>(setup);
+}
 
 }  // namespace
 
-const TableSource& memory_source() {
-  static const MemorySource kSource;
-  return kSource;
-}
+const TableSource kMemorySource{.name = "memory",
+                                .recognises = is_in_memory,
+                                .plan = plan_tables,
+                                .make_parser = make_memory_parser,
+                                .declares_types = true,
+                                .has_exact_splits = true};
 
 }  // namespace bsp::io

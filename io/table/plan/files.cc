@@ -101,9 +101,10 @@ class FileLister {
       const size_t rest = path.rfind('/', wildcard) + 1;
       add_matches(path.substr(0, rest), path.substr(rest));
     } else {
-      refuse("--input {}: there is no such file or folder", path);
+      throw BadPath("input", fmt::format("{}: there is no such file or folder", path));
     }
-    if (plan_.files_size() == before) refuse("--input {} matches no file", path);
+    if (plan_.files_size() == before)
+      throw BadPath("input", fmt::format("{} matches no file", path));
   }
 
  private:
@@ -155,7 +156,7 @@ class FileLister {
   }
 
   void add_file(const std::string& path, const FileInfo& info) {
-    if (!paths_.insert(path).second) refuse("--input names {} twice", path);
+    if (!paths_.insert(path).second) throw BadPath("input", fmt::format("names {} twice", path));
     check_readable("input", path);
     refuse_if_alias(path, info);
     const size_t name = path.rfind('/') + 1;
@@ -180,7 +181,9 @@ class FileLister {
       const std::string real = std::filesystem::canonical(name, unresolved);
       if (unresolved) continue;
       const auto [other, is_alone] = names_by_real_path_.try_emplace(real, name);
-      if (!is_alone) refuse("--input names one file twice, as {} and as {}", other->second, name);
+      if (!is_alone)
+        throw BadPath("input",
+                      fmt::format("names one file twice, as {} and as {}", other->second, name));
     }
   }
 
@@ -219,13 +222,12 @@ void check_readable(std::string_view option, const std::string& path) {
   const bool is_descriptor =
       path == "/dev/stdin" || path.starts_with("/dev/fd/") || path.starts_with("/proc/self/fd/");
   if (is_descriptor || (std::filesystem::is_other(path, absent) && path != "/dev/null")) {
-    refuse(
-        "--{} {} must be a regular file that has a name, since several processes read it, and "
-        "again after a failure; save it to a file first",
-        option, path);
+    throw BadPath(option, path +
+                              " must be a regular file that has a name, since several processes "
+                              "read it, and again after a failure; save it to a file first");
   }
   if (access(path.c_str(), R_OK) != 0 && errno == EACCES)
-    refuse("--{} {}: you have no permission to read it", option, path);
+    throw BadPath(option, path + ": you have no permission to read it");
 }
 
 std::vector<std::optional<FileInfo>> find_in_folders(Storage& storage, const proto::InputPlan& plan,

@@ -6,12 +6,21 @@
 #include <string>
 #include <vector>
 
+#include "io/base/error.h"
 #include "io/storage/storage.h"
 #include "proto/input.pb.h"
 
 namespace bsp::io {
 
 inline constexpr uint64_t kEndOfFile = std::numeric_limits<uint64_t>::max();
+
+// A refusal that starts with the option which has named the path.
+struct BadPath : Error {
+  BadPath(std::string_view option, const std::string& rest)
+      : Error(Status::kBadInput, fmt::format("--{} {}", option, rest)), complaint(rest) {}
+
+  std::string complaint;
+};
 
 // Fills in the files that the plan's paths name, in a fixed order.
 void list_files(Storage& storage, proto::InputPlan& plan);

@@ -1,6 +1,6 @@
 // The interface between the reader and the formats that it reads.
 //
-// To add a format, implement TableSource and Parser in a new folder of io/table, and list it in
+// To add a format, define a TableSource and a Parser in a new folder of io/table, and list it in
 // kFileFormats in io/table/input.cc and in io/CMakeLists.txt. io/table/memory is a short example
 // with declared types. A format that is made of lines derives its parser from TextParser, as
 // text/lines_source.cc does.
@@ -110,37 +110,38 @@ struct ParserSetup {
 };
 
 // A format. It has no state: what it learns about an input goes into the plan.
-class TableSource {
- public:
-  virtual ~TableSource() = default;
-
-  // The value of --format, which is also stored in the plan.
-  virtual std::string_view name() const = 0;
+struct TableSource {
+  std::string_view name;  // The value of --format, which is also stored in the plan.
   // Whether the plan's files have this format. May refuse files that it knows to be unreadable.
-  virtual bool recognises(PlanContext& context) const = 0;
+  bool (*recognises)(PlanContext& context);
   // Adds the fields, and sets each file's `data_start` and `text_bytes`. Partitions get equal parts
   // of the ranges between those two.
-  virtual void plan(PlanContext& context) const = 0;
-  virtual std::unique_ptr<Parser> make_parser(const ParserSetup& setup) const = 0;
+  void (*plan)(PlanContext& context);
+  std::unique_ptr<Parser> (*make_parser)(const ParserSetup& setup);
 
   // If so, the types in the plan are final. Otherwise they are guesses, which agree() checks.
-  virtual bool declares_types() const { return false; }
+  bool declares_types = false;
   // If so, a parser knows which rows lie in a segment, and numbers them from the start of the file.
   // Otherwise it guesses where its first record starts, and agree() checks that.
-  virtual bool has_exact_splits() const { return false; }
+  bool has_exact_splits = false;
 
-  // The remaining functions are for what only this format reports. agree() calls them in this
-  // order.
-  virtual void merge_report(const proto::SurveyReport& /*next*/,
-                            proto::SurveyReport& /*total*/) const {}
+  // These are for what only this format reports, and may be null. agree() calls them in this order.
+  void (*merge_report)(const proto::SurveyReport& next, proto::SurveyReport& total) = nullptr;
   // Adds the footers to the hints. Partitions that hold a part of one are then read again.
-  virtual void find_footers(const proto::InputPlan& /*plan*/, const proto::SurveyReport& /*total*/,
-                            proto::SurveyHints& /*hints*/) const {}
+  void (*find_footers)(const proto::InputPlan& plan, const proto::SurveyReport& total,
+                       proto::SurveyHints& hints) = nullptr;
   // The layout has its columns by then.
-  virtual void complete_layout(const proto::InputPlan& /*plan*/,
-                               const proto::SurveyReport& /*total*/, const proto::Layout* /*model*/,
-                               proto::Layout& /*layout*/) const {}
+  void (*complete_layout)(const proto::InputPlan& plan, const proto::SurveyReport& total,
+                          const proto::Layout* model, proto::Layout& layout) = nullptr;
 };
+
+template <class FormatParser>
+std::unique_ptr<Parser> new_parser(const ParserSetup& setup) {
+  return std::make_unique<FormatParser>(setup);
+}
+
+// Each is defined in its format's folder.
+extern const TableSource kCsvSource, kEdgesSource, kLibsvmSource, kLinesSource, kMemorySource;
 
 // Null if the file has none.
 const proto::SurveyHints::Footer* footer_of(const proto::SurveyHints& hints, uint32_t file);

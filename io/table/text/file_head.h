@@ -58,5 +58,9 @@ const FileHead& input_head(PlanContext& context);
 // notes each file's compression and length in the plan, so every text format must call it.
 void for_each_first_line(PlanContext& context,
                          const std::function<void(proto::InputFile&, const FileHead&)>& visit);
+// The same for a format that has no headers to look at.
+inline void measure_files(PlanContext& context) {
+  for_each_first_line(context, [](proto::InputFile&, const FileHead&) {});
+}
 
 }  // namespace bsp::io

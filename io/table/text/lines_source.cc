@@ -61,25 +61,12 @@ class LinesParser final : public TextParser {
   bool first_continues_ = false;
 };
 
-class LinesSource final : public TableSource {
- public:
-  std::string_view name() const override { return "lines"; }
-  bool recognises(PlanContext& context) const override {
-    return context.plan.options().use() == proto::InputOptions::LINES;
-  }
-  void plan(PlanContext& context) const override {
-    for_each_first_line(context, [](proto::InputFile&, const FileHead&) {});
-  }
-  std::unique_ptr<Parser> make_parser(const ParserSetup& setup) const override {
-    return std::make_unique<LinesParser>(setup);
-  }
-};
+bool wants_lines(PlanContext& context) {
+  return context.plan.options().use() == proto::InputOptions::LINES;
+}
 
 }  // namespace
 
-const TableSource& lines_source() {
-  static const LinesSource kSource;
-  return kSource;
-}
+const TableSource kLinesSource{"lines", wants_lines, measure_files, new_parser<LinesParser>};
 
 }  // namespace bsp::io
