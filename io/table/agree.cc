@@ -146,7 +146,7 @@ class ReportMerger {
     if (plan_.applies_weights()) scale_small_weights(layout_);
     for (int at = 0; !model_ && std::cmp_less(at, columns_.size()); ++at) {
       if (layout_.columns(at).has_notation())
-        add_time_parts(plan_.options(), at, columns_[at].calendar_values(), layout_);
+        add_time_parts(plan_.options(), at, columns_[at].total().calendar_values(), layout_);
     }
     note_columns(plan_, columns_, layout_);
     note_lines(plan_, total_, layout_);
@@ -261,17 +261,17 @@ class ReportMerger {
   void refuse_unseen(const ColumnTotal& column) const {
     // A few rows may all have new categories. If many do, the column is probably coded differently.
     constexpr uint64_t kMinRefusedRows = 100;
-    if (column.unseen() == 0) return;
+    if (column.total().unseen() == 0) return;
     const proto::InputPlan::Field& field = column.field();
-    const proto::ReportedLine& first = column.first_unseen();
+    const proto::ReportedLine& first = column.total().first_unseen();
     if (field.role() == proto::Column::LABEL) {
       if (plan_.options().use() != proto::InputOptions::LABELLED) return;
       refuse("{}, column {}: the label {} does not occur in the training input", where(first),
              excerpt(column.name()), excerpt(first.text()));
     }
     const auto& known = model_->columns(field.model_column()).categories();
-    if (column.unseen() < std::max(kMinRefusedRows, column.present()) || field.allows_unseen() ||
-        known.empty())
+    if (column.total().unseen() < std::max(kMinRefusedRows, column.present()) ||
+        field.allows_unseen() || known.empty())
       return;
     refuse(
         "{}, column {}: none of its {} cells is a category of the training input, which has {} "

@@ -20,8 +20,8 @@ bool allows(uint32_t format_bits, proto::Notation order) {
 
 [[noreturn]] void refuse_ambiguous(const proto::InputPlan& plan, const ColumnTotal& column,
                                    std::string_view warning) {
-  refuse("{}, column {}: {} {}", place_of(plan, column.first_ambiguous()), excerpt(column.name()),
-         excerpt(column.first_ambiguous().text()), warning);
+  refuse("{}, column {}: {} {}", place_of(plan, column.total().first_ambiguous()),
+         excerpt(column.name()), excerpt(column.total().first_ambiguous().text()), warning);
 }
 
 }  // namespace
@@ -38,8 +38,9 @@ void ColumnTotal::add(const proto::ColumnReport& report) {
   if (report.has_first_mismatch() && !total_.has_first_mismatch()) {
     *total_.mutable_first_mismatch() = report.first_mismatch();
   }
-  if (unseen() == 0 && report.unseen() > 0) *total_.mutable_first_unseen() = report.first_unseen();
-  total_.set_unseen(unseen() + report.unseen());
+  if (total_.unseen() == 0 && report.unseen() > 0)
+    *total_.mutable_first_unseen() = report.first_unseen();
+  total_.set_unseen(total_.unseen() + report.unseen());
   merge_categories(report, categories_, [this] { return too_many_categories(); });
   if (values_.size() <= kMaxLabelValues) {
     values_.insert(report.values().begin(), report.values().end());
@@ -88,7 +89,7 @@ proto::Column ColumnTotal::describe(uint64_t rows) const {
   column.set_role(field_.role());
   column.set_type(reading_.is_text() ? proto::Column::TEXT : proto::Column::NUMBER);
   if (reading_.notation != proto::NUMBERS) column.set_notation(reading_.notation);
-  if (unseen() > 0) column.set_unseen(unseen());
+  if (total_.unseen() > 0) column.set_unseen(total_.unseen());
   column.set_count(present());
   column.set_missing(rows - present());
   if (!reading_.is_text()) {
@@ -124,7 +125,7 @@ std::optional<std::string> ColumnTotal::warning() const {
 
 proto::Notation settle_date_order(const proto::InputPlan& plan, const ColumnTotal& column,
                                   std::span<const ColumnTotal> columns) {
-  const uint32_t format_bits = column.format_bits();
+  const uint32_t format_bits = column.total().format_bits();
   if ((format_bits & kAnyDateOrder) == kAnyDateOrder) {
     refuse(
         "column {}: its dates do not all have day and month in one order; --dates day-first or "
@@ -138,7 +139,7 @@ proto::Notation settle_date_order(const proto::InputPlan& plan, const ColumnTota
   // Assumes that all columns of dates have one order. If that is unknown too, the order of the
   // training input applies.
   uint32_t bits_of_all = 0;
-  for (const ColumnTotal& other : columns) bits_of_all |= other.format_bits();
+  for (const ColumnTotal& other : columns) bits_of_all |= other.total().format_bits();
   if (const proto::Notation all = proven_date_order(bits_of_all); all != proto::DATES) return all;
   if (allows(format_bits, so_far)) return so_far;
   std::string flags;
@@ -153,7 +154,7 @@ proto::Notation settle_date_order(const proto::InputPlan& plan, const ColumnTota
 }
 
 void check_number_formats(const proto::InputPlan& plan, const ColumnTotal& column) {
-  const uint32_t format_bits = column.format_bits();
+  const uint32_t format_bits = column.total().format_bits();
   if (const uint32_t units = format_bits / kPercent; std::popcount(units) > 1) {
     std::string list;
     for (size_t unit = 0; unit < kUnits.size(); ++unit) {

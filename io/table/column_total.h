@@ -23,19 +23,15 @@ class ColumnTotal {
   const proto::InputPlan::Field& field() const { return field_; }
   const std::string& name() const { return field_.name(); }
   ColumnReading reading() const { return reading_; }
+  // The partitions' reports merged, but for their kinds, texts and values.
+  const proto::ColumnReport& total() const { return total_; }
   // Inferred from the cells, however they were read. Nothing for text.
   std::optional<proto::Notation> inferred_notation() const;
   // Whether the partitions read the column in this notation, whatever the order of its dates.
   bool was_read_as(proto::Notation notation) const;
   // The first cell that the notation of its reading has no value for.
   const proto::ReportedLine* first_mismatch() const;
-  uint32_t format_bits() const { return total_.format_bits(); }
-  const proto::ReportedLine& first_ambiguous() const { return total_.first_ambiguous(); }
-  uint64_t calendar_values() const { return total_.calendar_values(); }
   uint64_t present() const;
-  // The cells whose category a model lacks.
-  uint64_t unseen() const { return total_.unseen(); }
-  const proto::ReportedLine& first_unseen() const { return total_.first_unseen(); }
 
   // The reading that the column needs if it has this notation, or none; and whether the reports
   // lack what that reading would have gathered.

@@ -136,11 +136,11 @@ void note_columns(const proto::InputPlan& plan, std::span<const ColumnTotal> col
       layout.add_notes(fmt::format("column {}: {} and {} count as two categories", name,
                                    excerpt(pair->first), excerpt(pair->second)));
     }
-    if (column.unseen() > 0) {
+    if (column.total().unseen() > 0) {
       layout.add_notes(fmt::format(
           "column {}: {} with a category that the training input lacks, such as {} ({})", name,
-          counted(column.unseen(), "cell"), excerpt(column.first_unseen().text()),
-          place_of(plan, column.first_unseen())));
+          counted(column.total().unseen(), "cell"), excerpt(column.total().first_unseen().text()),
+          place_of(plan, column.total().first_unseen())));
     }
   }
 }

@@ -50,6 +50,32 @@ void look_up(const proto::ColumnReport& report, const Dictionary& dictionary, Vi
   }
 }
 
+void list_texts(const Dictionary& dictionary, std::span<const uint32_t> entries,
+                proto::ColumnReport& report) {
+  size_t bytes = 0;
+  report.mutable_text_sizes()->Reserve(entries.size());
+  for (const uint32_t entry : entries) {
+    report.mutable_text_sizes()->AddAlreadyReserved(dictionary[entry].size());
+    bytes += dictionary[entry].size();
+  }
+  report.mutable_texts()->resize(bytes + Dictionary::kPadding);
+  char* out = report.mutable_texts()->data();
+  for (const uint32_t entry : entries) out = std::ranges::copy(dictionary[entry], out).out;
+}
+
+// The code of each text of the report, or kUnseen, with -1 for those that mean missing.
+std::vector<int32_t> codes_of(const proto::Column& column, const proto::ColumnReport& report) {
+  const bool is_worth_hashing = column.categories_size() < 8 * report.text_sizes_size();
+  const Dictionary all =
+      is_worth_hashing ? Dictionary::of_distinct(column.categories()) : Dictionary();
+  std::vector<int32_t> codes(report.text_sizes_size(), -1);
+  look_up(report, all, [&](size_t place, std::string_view text, uint32_t number) {
+    codes[place] =
+        number == Dictionary::kAbsent ? code_of(column, text) : static_cast<int32_t>(number);
+  });
+  return codes;
+}
+
 }  // namespace
 
 TextColumn::TextColumn(proto::ColumnMode mode, uint32_t partitions, const proto::Column* known,
@@ -118,7 +144,6 @@ uint32_t TextColumn::find_entry(std::string_view cell, const RowOrigins& origins
   return entry;
 }
 
-// Makes an entry.
 uint32_t TextColumn::add_entry(uint32_t number, size_t bytes, CellKind kind, int32_t code) {
   numbers_.push_back(number);
   kinds_.push_back(kind);
@@ -262,19 +287,6 @@ bool TextColumn::move_out(const proto::ColumnReport& report, const proto::Column
   return true;
 }
 
-void list_texts(const Dictionary& dictionary, std::span<const uint32_t> entries,
-                proto::ColumnReport& report) {
-  size_t bytes = 0;
-  report.mutable_text_sizes()->Reserve(entries.size());
-  for (const uint32_t entry : entries) {
-    report.mutable_text_sizes()->AddAlreadyReserved(dictionary[entry].size());
-    bytes += dictionary[entry].size();
-  }
-  report.mutable_texts()->resize(bytes + Dictionary::kPadding);
-  char* out = report.mutable_texts()->data();
-  for (const uint32_t entry : entries) out = std::ranges::copy(dictionary[entry], out).out;
-}
-
 void merge_categories(const proto::ColumnReport& report, Dictionary& all,
                       const std::function<bool()>& is_full) {
   if (report.text_sizes().empty() || is_full()) return;
@@ -287,18 +299,6 @@ int32_t code_of(const proto::Column& column, std::string_view category) {
   const auto& all = column.categories();
   const auto found = std::lower_bound(all.begin(), all.end(), category);
   return found != all.end() && *found == category ? found - all.begin() : kUnseen;
-}
-
-std::vector<int32_t> codes_of(const proto::Column& column, const proto::ColumnReport& report) {
-  const bool is_worth_hashing = column.categories_size() < 8 * report.text_sizes_size();
-  const Dictionary all =
-      is_worth_hashing ? Dictionary::of_distinct(column.categories()) : Dictionary();
-  std::vector<int32_t> codes(report.text_sizes_size(), -1);
-  look_up(report, all, [&](size_t place, std::string_view text, uint32_t number) {
-    codes[place] =
-        number == Dictionary::kAbsent ? code_of(column, text) : static_cast<int32_t>(number);
-  });
-  return codes;
 }
 
 }  // namespace bsp::io

@@ -164,13 +164,8 @@ class CsvParser final : public TextParser, private RowBatch {
         "the header comes again in another order; give the joined files one by one, or say "
         "--header no --skip-lines 1 if this is a row";
     if (progress_.bad_row(proto::ReportedLine::HEADER, cause)) return true;
-    if (plan_.skip_bad_rows() && !progress_.report.has_fatal_line()) {
-      // A fatal line ends the job even though bad rows are skipped.
-      proto::ReportedLine& fatal = *progress_.report.mutable_fatal_line();
-      fatal.set_file(progress_.file);
-      fatal.set_line(progress_.line);
-      fatal.set_text(cause);
-    }
+    if (plan_.skip_bad_rows() && !progress_.report.has_fatal_line())
+      progress_.fatal_line(progress_.line, cause);
     return false;
   }
 

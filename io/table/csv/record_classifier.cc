@@ -60,11 +60,12 @@ size_t RecordClassifier::count_plain_rows(size_t rows, uint64_t end) {
   return plain;
 }
 
-std::string RecordClassifier::name_at(uint32_t place) const {
+// Null past the table's width.
+const proto::InputPlan::Field* RecordClassifier::field_at(uint32_t place) const {
   for (uint32_t field = 0; field < width_; ++field) {
-    if (batch_.place_of(field) == place) return excerpt(plan_.fields(field).name());
+    if (batch_.place_of(field) == place) return &plan_.fields(field);
   }
-  return std::to_string(place + 1);
+  return nullptr;
 }
 
 bool RecordClassifier::has_full_width(const Record& record) const {
@@ -91,15 +92,7 @@ bool RecordClassifier::is_comment(const Record& record) {
 bool RecordClassifier::is_empty(const Record& record) {
   if (record.flaw != Record::Flaw::kNone || record.cells > max_cells()) return false;
   if (width_ == 1 && record.cells == 1) return trim(raw_cell(0)).empty();  // "" is a missing cell.
-  for (uint32_t place = 0; place < record.cells; ++place) {
-    if (!cell_at(place).empty()) return false;
-  }
-  return true;
-}
-
-// An empty name became the column's number.
-bool RecordClassifier::is_unnamed(uint32_t field) const {
-  return plan_.fields(field).name() == std::to_string(field + 1);
+  return !first_filled(record);
 }
 
 // Detects a repeated header, as in files joined with `cat`, in any order. A single word or only
@@ -124,7 +117,8 @@ bool RecordClassifier::holds_only_names() {
   }
   if (words < 2) return false;
   for (uint32_t field = 0; field < width_; ++field) {
-    if (!is_seen[field] && !is_unnamed(field)) return false;
+    // An empty name became the column's number.
+    if (!is_seen[field] && plan_.fields(field).name() != std::to_string(field + 1)) return false;
   }
   return true;
 }
@@ -158,13 +152,6 @@ RowName RecordClassifier::row_name(const Record& record) {
 bool RecordClassifier::starts_with_misplaced_word(const Record& record) {
   const auto place = first_filled(record);
   return place && !holds_text_at(*place) && reader_.kind(cell_at(*place)) == CellKind::kWord;
-}
-
-bool RecordClassifier::holds_text_at(uint32_t place) const {
-  for (uint32_t field = 0; field < width_; ++field) {
-    if (batch_.place_of(field) == place) return plan_.fields(field).guess() != proto::AS_NUMBER;
-  }
-  return true;
 }
 
 std::optional<proto::FileReport::Line::Kind> RecordClassifier::note_kind(const Record& record) {

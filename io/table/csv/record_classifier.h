@@ -6,6 +6,7 @@
 #include <optional>
 #include <unordered_map>
 
+#include "io/table/columns/messages.h"
 #include "io/table/csv/footers.h"
 #include "io/table/source/table_builder.h"
 #include "io/table/text/splitter.h"
@@ -84,10 +85,16 @@ class RecordClassifier {
     });
   }
 
-  std::string name_at(uint32_t place) const;
-  bool is_unnamed(uint32_t field) const;
+  const proto::InputPlan::Field* field_at(uint32_t place) const;
+  std::string name_at(uint32_t place) const {
+    const auto* field = field_at(place);
+    return field ? excerpt(field->name()) : std::to_string(place + 1);
+  }
   std::optional<uint32_t> first_filled(const Record& record);
-  bool holds_text_at(uint32_t place) const;
+  bool holds_text_at(uint32_t place) const {
+    const auto* field = field_at(place);
+    return !field || field->guess() != proto::AS_NUMBER;
+  }
   bool joins_rows(const Record& record);
   RowError shape_error(const Record& record, bool wants_text) const;
   std::optional<RowError> cell_error();

@@ -40,11 +40,10 @@ void check_same_shape(RowShape& first, const RowShape& row, std::string_view pat
         "say --header yes --columns 2,3, or with a weight 2,3,4");
   }
   if (row.columns() != first.columns()) {
-    throw BadLine(
-        path, row.line(),
-        fmt::format("this line has {} column{}, but line {} has {}; an edge list has one edge on "
-                    "each line, and vertices without edges go into a file of their own",
-                    row.columns(), row.columns() == 1 ? "" : "s", first.line(), first.columns()));
+    throw BadLine(path, row.line(),
+                  fmt::format("this line has {}, but line {} has {}; an edge list has one edge on "
+                              "each line, and vertices without edges go into a file of their own",
+                              counted(row.columns(), "column"), first.line(), first.columns()));
   }
   if (row.delimiter() != first.delimiter() && row.columns() > 1) {
     throw BadLine(

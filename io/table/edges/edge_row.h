@@ -27,11 +27,12 @@ inline constexpr std::string_view kEdgeOrHeader =
 // reports the parts.
 struct BadLine : Error {
   BadLine(std::string_view path, uint64_t number, std::string_view text)
-      : Error(Status::kBadInput, fmt::format("{} line {}: {}", path, number, text)) {
-    reported.set_line(number);
-    reported.set_text(std::string(text));
-  }
-  proto::ReportedLine reported;
+      : Error(Status::kBadInput, fmt::format("{} line {}: {}", path, number, text)),
+        line(number),
+        cause(text) {}
+
+  uint64_t line;
+  std::string cause;
 };
 
 // Counted from 0.

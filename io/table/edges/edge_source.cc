@@ -121,8 +121,7 @@ class EdgeParser final : public TextParser {
     try {
       if (!progress_.report.has_fatal_line()) read_lines();
     } catch (const BadLine& bad) {
-      *progress_.report.mutable_fatal_line() = bad.reported;
-      progress_.report.mutable_fatal_line()->set_file(progress_.file);
+      progress_.fatal_line(bad.line, bad.cause);
     }
     progress_.line += std::ranges::count(rest_, '\n');
     progress_.count_rows(progress_.line - first_line);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <ranges>
 
 #include "io/table/columns/cells.h"
 #include "io/table/columns/messages.h"
@@ -29,10 +30,8 @@ std::vector<std::string> ReaderFlags::list(std::string_view name) const {
   std::vector<std::string> items;
   for (const auto& flag : options_.flags()) {
     if (flag.name() != name) continue;
-    for (std::string_view rest = flag.value(); !rest.empty();) {
-      const size_t comma = std::min(rest.find(','), rest.size());
-      if (comma > 0) items.emplace_back(trim(rest.substr(0, comma)));
-      rest.remove_prefix(std::min(comma + 1, rest.size()));
+    for (const auto item : std::views::split(flag.value(), ',')) {
+      if (!item.empty()) items.emplace_back(trim({item.begin(), item.end()}));
     }
   }
   return items;

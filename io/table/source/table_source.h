@@ -41,6 +41,12 @@ class ParseProgress {
   void repeated_header() { add(*report.mutable_repeated_headers(), {}); }
   void total_row(std::string_view line) { add(*report.mutable_total_rows(), line); }
   void footnote(std::string_view line) { add(*report.mutable_footnotes(), line); }
+  // Ends the job, even if bad rows are skipped. Without an error, the line is too long.
+  void fatal_line(uint64_t number, const std::string& error = {}) {
+    report.mutable_fatal_line()->set_file(file);
+    report.mutable_fatal_line()->set_line(number);
+    if (!error.empty()) report.mutable_fatal_line()->set_text(error);
+  }
   // While the parser is guessing where its first record starts, a bad row is taken for the end of a
   // record that began in the previous partition. This false start returns true, and the parser must
   // then return at once, positioned after the row.

@@ -31,8 +31,6 @@ class Codec {
 
   // Shortens both by what it read and wrote.
   virtual Step step(std::span<char>& from, std::span<char>& into) = 0;
-  // What is wrong with a file that is invalid or ends too soon.
-  virtual std::string error_message() const = 0;
 };
 
 class Gzip final : public Codec {
@@ -56,7 +54,6 @@ class Gzip final : public Codec {
     start_member();
     return Step::kMayEnd;
   }
-  std::string error_message() const override { return "the gzip data is truncated or damaged"; }
 
  private:
   void start_member() {
@@ -86,7 +83,6 @@ class Zstd final : public Codec {
     if (ZSTD_isError(result)) return Step::kInvalid;
     return result == 0 ? Step::kMayEnd : Step::kNeedsMore;
   }
-  std::string error_message() const override { return "the zstd data is truncated or damaged"; }
 
  private:
   ZSTD_DStream* stream_ = ZSTD_createDStream();
@@ -110,7 +106,6 @@ class Bzip2 final : public Codec {
     start_member();
     return Step::kMayEnd;
   }
-  std::string error_message() const override { return "the bzip2 data is truncated or damaged"; }
 
  private:
   void start_member() { BSP_CHECK(BZ2_bzDecompressInit(&stream_, 0, 0) == BZ_OK); }
@@ -134,7 +129,6 @@ class Padded final : public Codec {
     if (from.size() + into.size() < left) follows_member_ = result == Step::kMayEnd;
     return result;
   }
-  std::string error_message() const override { return members_.error_message(); }
 
  private:
   Members members_;
@@ -145,7 +139,7 @@ class Padded final : public Codec {
 class Transcoder final : public Codec {
  public:
   explicit Transcoder(const std::string& encoding)
-      : encoding_(encoding), handle_(iconv_open("UTF-8", encoding.c_str())) {
+      : handle_(iconv_open("UTF-8", encoding.c_str())) {
     if (reinterpret_cast<intptr_t>(handle_) == -1) {
       refuse("--encoding {} is unknown; `iconv -l` lists the names", encoding);
     }
@@ -163,25 +157,10 @@ class Transcoder final : public Codec {
     if (!failed) return Step::kMayEnd;
     return errno == EILSEQ ? Step::kInvalid : Step::kNeedsMore;
   }
-  std::string error_message() const override {
-    return fmt::format("the text is not {}; check --encoding", encoding_);
-  }
 
  private:
-  std::string encoding_;
   iconv_t handle_;
 };
-
-std::unique_ptr<Codec> make_decompressor(proto::InputFile::Compression compression) {
-  if (compression == proto::InputFile::GZIP) return std::make_unique<Padded<Gzip>>();
-  if (compression == proto::InputFile::ZSTD) return std::make_unique<Padded<Zstd>>();
-  BSP_CHECK(compression == proto::InputFile::BZIP2);
-  return std::make_unique<Padded<Bzip2>>();
-}
-
-std::unique_ptr<Codec> make_transcoder(const std::string& encoding) {
-  return std::make_unique<Transcoder>(encoding);
-}
 
 using namespace std::string_view_literals;
 
@@ -254,6 +233,7 @@ proto::InputFile::Compression identify_file(std::string_view first_bytes, const 
 
 struct Decoder::Stage {
   std::unique_ptr<Codec> codec;
+  std::string error;  // For a file that is invalid or ends too soon.
   std::vector<char> buffer = std::vector<char>(kInputBytes);
   std::span<char> input;  // The part of the buffer that the codec has yet to read.
   bool input_ended = false;
@@ -263,8 +243,16 @@ struct Decoder::Stage {
 Decoder::Decoder(std::string path, proto::InputFile::Compression compression,
                  const std::string& encoding)
     : path_(std::move(path)) {
-  if (compression != proto::InputFile::NONE) stages_.push_back({make_decompressor(compression)});
-  if (!encoding.empty()) stages_.push_back({make_transcoder(encoding)});
+  const auto decompress = [this](std::unique_ptr<Codec> codec, std::string_view name) {
+    stages_.push_back({std::move(codec), fmt::format("the {} data is truncated or damaged", name)});
+  };
+  if (compression == proto::InputFile::GZIP) decompress(std::make_unique<Padded<Gzip>>(), "gzip");
+  if (compression == proto::InputFile::ZSTD) decompress(std::make_unique<Padded<Zstd>>(), "zstd");
+  if (compression == proto::InputFile::BZIP2)
+    decompress(std::make_unique<Padded<Bzip2>>(), "bzip2");
+  if (encoding.empty()) return;
+  stages_.push_back({std::make_unique<Transcoder>(encoding),
+                     fmt::format("the text is not {}; check --encoding", encoding)});
 }
 
 Decoder::~Decoder() = default;
@@ -292,7 +280,7 @@ size_t Decoder::pull(FileReader& file, size_t depth, std::span<char> into) {
     if (!stalled) stage.may_end = step == Codec::Step::kMayEnd;
     const bool over = stalled && (stage.input_ended || offered >= kLongestCharacter);
     if (step == Codec::Step::kInvalid || (over && (offered > 0 || !stage.may_end))) {
-      refuse("{}: {}", path_, stage.codec->error_message());
+      refuse("{}: {}", path_, stage.error);
     }
     if (over) break;
   }

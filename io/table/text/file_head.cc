@@ -126,16 +126,14 @@ Sample FileHead::split(const proto::Dialect& dialect, size_t max_rows) const {
 
 size_t usual_width(const Sample& rows) {
   std::map<size_t, size_t> counts;
-  size_t usual = 0;
   for (const SampleRow& row : rows) {
     if (!row.cells.empty() && !row.starts_with_hash()) ++counts[row.cells.size()];
   }
   if (counts.empty()) return rows.empty() ? 0 : rows.back().cells.size();
-  size_t most = 0;
-  for (const auto& [width, count] : counts) {
-    if (count >= most) std::tie(usual, most) = std::pair(width, count);
-  }
-  return usual;
+  // Of two that are equally frequent, the wider.
+  return std::ranges::max(counts, {},
+                          [](auto entry) { return std::pair(entry.second, entry.first); })
+      .first;
 }
 
 // Prefers a file with two lines of text, since Spark writes parts that have only a header.

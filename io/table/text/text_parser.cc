@@ -41,9 +41,7 @@ void TextParser::read_records(TextWindow& window) {
   block_.is_last = false;
   while (window.offset() < window.end()) {
     if (window.lines().empty() && !window.extend()) {
-      if (window.holds_last_line()) return;
-      progress_.report.mutable_fatal_line()->set_file(progress_.file);
-      progress_.report.mutable_fatal_line()->set_line(progress_.line);
+      if (!window.holds_last_line()) progress_.fatal_line(progress_.line);
       return;
     }
     block_.text = window.lines();

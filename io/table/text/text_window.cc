@@ -121,10 +121,6 @@ bool TextWindow::start_after_cut(uint64_t cut, uint64_t end_cut) {
   return offset_ < end();
 }
 
-void TextWindow::measure(proto::InputFile& file) const {
-  if (decoded_) decoded_->measure(file);
-}
-
 void TextWindow::close() { check_unchanged(*reader_, plan_, file_); }
 
 }  // namespace bsp::io

@@ -51,7 +51,9 @@ class TextWindow {
   bool extend();
 
   // Notes the length of a decoded file's text.
-  void measure(proto::InputFile& file) const;
+  void measure(proto::InputFile& file) const {
+    if (decoded_) decoded_->measure(file);
+  }
   // Refuses a file that changed while it was read.
   void close();
 
