@@ -48,7 +48,7 @@ std::string normal_url(std::string_view text) {
   // No message repeats the URL, which may hold a password.
   if (url.scheme != "s3" && url.scheme != "hdfs" && url.scheme != "webhdfs" &&
       url.scheme != "swebhdfs") {
-    refuse(fmt::format("{}:// is none of s3://, hdfs://, webhdfs:// and swebhdfs://", url.scheme));
+    refuse("{}:// is none of s3://, hdfs://, webhdfs:// and swebhdfs://", url.scheme);
   }
   const bool is_s3 = url.scheme == "s3";
   if (!is_made_of(url.authority, is_s3 ? "-._" : "-._:[]") || (is_s3 && url.authority.empty())) {

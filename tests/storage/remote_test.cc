@@ -9,10 +9,9 @@
 #include "io/base/error.h"
 #include "io/base/temporary_folder.h"
 #include "io/storage/location.h"
-#include "io/storage/remote/aws_settings.h"
-#include "io/storage/remote/aws_signature.h"
-#include "io/storage/remote/hadoop_config.h"
+#include "io/storage/remote/aws.h"
 #include "io/storage/remote/ranged_reader.h"
+#include "io/storage/remote/web_hdfs.h"
 
 namespace bsp::io {
 namespace {

@@ -1,4 +1,4 @@
-#include "io/storage/remote/aws_credentials.h"
+#include "io/storage/remote/aws.h"
 
 #include <fmt/core.h>
 
@@ -8,7 +8,6 @@
 #include <pugixml.hpp>
 
 #include "io/base/error.h"
-#include "io/storage/remote/aws_settings.h"
 #include "io/storage/storage.h"
 
 namespace bsp::io {
@@ -34,7 +33,7 @@ Lease assume_role(const AwsSettings& settings, const std::string& role, const st
   insist("assume the role " + role, [&] {
     // Read for each try, as Kubernetes replaces it.
     const auto token = local_storage().read_all(file);
-    if (!token) refuse(fmt::format("the web-identity token {} is missing", file));
+    if (!token) refuse("the web-identity token {} is missing", file);
     const std::string form = query_of({{"Action", "AssumeRoleWithWebIdentity"},
                                        {"Version", "2011-06-15"},
                                        {"RoleArn", role},
@@ -67,10 +66,10 @@ Lease assume_role(const AwsSettings& settings, const std::string& role, const st
 
 Lease of_keys(AwsCredentials keys, const char* source) {
   if (keys.key_id.empty() != keys.secret.empty()) {
-    refuse(fmt::format("{} must give both an access key id and its secret", source));
+    refuse("{} must give both an access key id and its secret", source);
   }
   if ((keys.key_id + keys.session_token).find_first_of("\r\n") != std::string::npos) {
-    refuse(fmt::format("the credentials in {} hold a line break", source));
+    refuse("the credentials in {} hold a line break", source);
   }
   return {std::move(keys), std::time(nullptr) + kRereadSeconds};
 }
@@ -90,9 +89,9 @@ Lease obtain() {
   for (const char* key : {"role_arn", "sso_session", "sso_start_url", "credential_process"}) {
     if (settings.in_profile(key).empty()) continue;
     refuse(
-        fmt::format("the AWS profile's `{}` is not supported; first run: eval \"$(aws configure "
-                    "export-credentials --format env)\"",
-                    key));
+        "the AWS profile's `{}` is not supported; first run: eval \"$(aws configure "
+        "export-credentials --format env)\"",
+        key);
   }
   return of_keys(
       {settings.in_profile("aws_access_key_id"), settings.in_profile("aws_secret_access_key"),

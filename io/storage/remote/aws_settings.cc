@@ -1,4 +1,4 @@
-#include "io/storage/remote/aws_settings.h"
+#include "io/storage/remote/aws.h"
 
 #define SI_NO_CONVERSION
 #include <SimpleIni.h>
@@ -54,13 +54,8 @@ AwsSettings::AwsSettings() {
   const bool is_configured = read_section("AWS_CONFIG_FILE", "config", "profile " + name, profile_);
   const bool has_keys = read_section("AWS_SHARED_CREDENTIALS_FILE", "credentials", name, profile_);
   if (!is_configured && !has_keys && name != "default") {
-    refuse(fmt::format("AWS_PROFILE is {}, but AWS's files have no such profile", name));
+    refuse("AWS_PROFILE is {}, but AWS's files have no such profile", name);
   }
-}
-
-std::string AwsSettings::in_profile(const std::string& key) const {
-  const auto found = profile_.find(key);
-  return found == profile_.end() ? "" : found->second;
 }
 
 std::string AwsSettings::given(const char* variable_name, const std::string& key) const {
@@ -74,16 +69,12 @@ std::string AwsSettings::region() const {
   return region.empty() ? "us-east-1" : region;
 }
 
-std::string AwsSettings::trusted_certificates() const {
-  return given("AWS_CA_BUNDLE", "ca_bundle");
-}
-
 std::string AwsSettings::endpoint(const char* variable_name) const {
   std::string url = variable(variable_name);
   if (url.empty()) url = variable("AWS_ENDPOINT_URL");
   // To pass over it would send the requests to a server that the user did not mean.
   if (url.empty() && !in_profile("services").empty()) {
-    refuse(fmt::format("the AWS profile's `services` is not supported; set {}", variable_name));
+    refuse("the AWS profile's `services` is not supported; set {}", variable_name);
   }
   if (url.empty()) url = in_profile("endpoint_url");
   if (url.empty()) return url;
@@ -96,7 +87,7 @@ std::string AwsSettings::endpoint(const char* variable_name) const {
 }
 
 std::string AwsSettings::amazon_host(const std::string& service) const {
-  if (!is_host_label(region())) refuse(fmt::format("'{}' is no AWS region", region()));
+  if (!is_host_label(region())) refuse("'{}' is no AWS region", region());
   return fmt::format("{}.{}.amazonaws.com{}", service, region(),
                      region().starts_with("cn-") ? ".cn" : "");
 }

@@ -1,4 +1,4 @@
-#include "io/storage/remote/aws_signature.h"
+#include "io/storage/remote/aws.h"
 
 #include <fmt/chrono.h>
 #include <fmt/format.h>

@@ -1,4 +1,4 @@
-#include "io/storage/remote/hadoop_config.h"
+#include "io/storage/remote/web_hdfs.h"
 
 #include <fmt/core.h>
 #include <strings.h>
@@ -30,14 +30,15 @@ class Config {
 
   // With ${other.property} and ${env.VARIABLE} filled in.
   std::string get(const std::string& name) const {
-    std::string value = raw(name);
+    std::string value = value_in(properties_, name);
     for (int round = 0; round < kMostNesting; ++round) {
       const size_t open = value.rfind("${");
       const size_t close = value.find('}', open);
       if (close == std::string::npos) break;
       const std::string inner = value.substr(open + 2, close - open - 2);
-      value.replace(open, close + 1 - open,
-                    inner.starts_with("env.") ? variable(inner.c_str() + 4) : raw(inner));
+      value.replace(
+          open, close + 1 - open,
+          inner.starts_with("env.") ? variable(inner.c_str() + 4) : value_in(properties_, inner));
     }
     return value;
   }
@@ -52,15 +53,10 @@ class Config {
   }
 
  private:
-  std::string raw(const std::string& name) const {
-    const auto found = properties_.find(name);
-    return found == properties_.end() ? "" : found->second;
-  }
-
   void read(const fs::path& path, int depth) {
     pugi::xml_document document;
     const pugi::xml_parse_result parsed = document.load_file(path.c_str());
-    if (!parsed) refuse(fmt::format("cannot read {}: {}", path.string(), parsed.description()));
+    if (!parsed) refuse("cannot read {}: {}", path.string(), parsed.description());
     if (depth > kMostNesting) refuse(path.string() + " includes itself");
     for (const pugi::xpath_node& match : document.select_nodes("//property | //*[@href]")) {
       const pugi::xml_node node = match.node();
@@ -103,7 +99,7 @@ std::vector<std::string> nodes_of(const Config& config, const std::string& autho
 }  // namespace
 
 void refuse_kerberos(const std::string& cluster) {
-  refuse(fmt::format("{} needs Kerberos, which bsp-run does not support", cluster));
+  refuse("{} needs Kerberos, which bsp-run does not support", cluster);
 }
 
 std::vector<std::string> find_name_nodes(const Url& url, const std::string& config_folder) {
@@ -121,9 +117,9 @@ std::vector<std::string> find_name_nodes(const Url& url, const std::string& conf
     const std::string usual = config.get("fs.defaultFS");
     if (!usual.starts_with("hdfs://")) {
       refuse(
-          fmt::format("{0}:/// needs HADOOP_CONF_DIR, with an hdfs:// URL as fs.defaultFS; or "
-                      "write {0}://HOST/",
-                      url.scheme));
+          "{0}:/// needs HADOOP_CONF_DIR, with an hdfs:// URL as fs.defaultFS; or "
+          "write {0}://HOST/",
+          url.scheme);
     }
     authority = Url::parse(usual).authority;
   }

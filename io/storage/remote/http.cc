@@ -55,8 +55,8 @@ class Handle {
     std::vector<CURL*> idle;
   };
   static CurlHandles& pool() {
-    static CurlHandles& shared =
-        *new CurlHandles;  // Threads may still use it while the process exits.
+    // Threads may still use it while the process exits.
+    static CurlHandles& shared = *new CurlHandles;
     return shared;
   }
 
@@ -115,11 +115,6 @@ bool is_lasting(CURLcode code) {
 using CurlText = std::unique_ptr<char, decltype(&curl_free)>;
 
 }  // namespace
-
-std::string HttpReply::header(const std::string& name) const {
-  const auto found = headers.find(name);
-  return found == headers.end() ? "" : found->second;
-}
 
 HttpReply send(const HttpRequest& request) {
   const Handle handle;

@@ -13,6 +13,12 @@ namespace bsp::io {
 
 using Fields = std::map<std::string, std::string>;
 
+// Empty if there is no such field.
+inline std::string value_in(const Fields& fields, const std::string& name) {
+  const auto found = fields.find(name);
+  return found == fields.end() ? "" : found->second;
+}
+
 struct HttpRequest {
   std::string method;
   std::string url;
@@ -31,7 +37,7 @@ struct HttpReply {
   size_t filled = 0;  // Of `into`.
 
   bool ok() const { return status / 100 == 2; }
-  std::string header(const std::string& name) const;
+  std::string header(const std::string& name) const { return value_in(headers, name); }
 };
 
 // A failure that another try may not meet.

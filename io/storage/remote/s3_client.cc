@@ -3,8 +3,7 @@
 #include <fmt/core.h>
 
 #include "io/storage/location.h"
-#include "io/storage/remote/aws_settings.h"
-#include "io/storage/remote/aws_signature.h"
+#include "io/storage/remote/aws.h"
 #include "io/storage/remote_module.h"
 
 namespace bsp::io {

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "io/storage/remote/http.h"
+#include "io/storage/storage.h"
 
 namespace bsp::io {
 
@@ -47,5 +48,8 @@ class S3Client {
 
 // Throws Error unless the reply is XML with this root.
 pugi::xml_document parse_s3_reply(const HttpReply& reply, const char* root, const std::string& url);
+
+// A small object goes in one request, and a large one in parts, several at a time.
+std::unique_ptr<FileWriter> make_s3_writer(const S3Client& client, std::string url);
 
 }  // namespace bsp::io

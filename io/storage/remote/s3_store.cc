@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "io/storage/remote/ranged_reader.h"
-#include "io/storage/remote/s3_writer.h"
+#include "io/storage/remote/s3_client.h"
 #include "io/storage/remote/stores.h"
 #include "io/storage/remote_module.h"
 

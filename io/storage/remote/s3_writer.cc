@@ -1,4 +1,4 @@
-#include "io/storage/remote/s3_writer.h"
+#include "io/storage/remote/s3_client.h"
 
 #include <fmt/core.h>
 
@@ -55,13 +55,9 @@ class S3Writer final : public FileWriter {
     for_each_file(url_, parts.size(), [&](size_t index) {
       const Fields query{{"partNumber", std::to_string(first + index + 1)},
                          {"uploadId", upload_id_}};
-      tags_[first + index] = client_
-                                 .call({.verb = "write",
-                                        .method = "PUT",
-                                        .url = url_,
-                                        .query = query,
-                                        .body = parts[index]})
-                                 .header("etag");
+      const S3Call put{
+          .verb = "write", .method = "PUT", .url = url_, .query = query, .body = parts[index]};
+      tags_[first + index] = client_.call(put).header("etag");
     });
   }
 

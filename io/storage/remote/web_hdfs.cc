@@ -9,8 +9,6 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
-#include "io/storage/remote/hadoop_config.h"
-
 namespace bsp::io {
 namespace {
 
