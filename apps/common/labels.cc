@@ -275,7 +275,7 @@ void LabelSums::add(const LabelView<T>& view) {
   const bool has_classes = view.task != Task::kRegression;
   labels.resize(view.task == Task::kBinary ? 2 : view.outputs);
   for (size_t row = 0; row < view.rows; ++row) {
-    const double own = view.weights ? view.weights[row] : 1;
+    const double own = view.weight(row);
     const double label = view.labels[row];
     weight += own;
     labels[has_classes ? static_cast<size_t>(label) : 0] += has_classes ? own : own * label;

@@ -42,11 +42,6 @@ void visit_known(const Metrics& metrics, Visit visit) {
   }
 }
 
-template <class T>
-double weight_of(const LabelView<T>& view, size_t row) {
-  return view.weights ? view.weights[row] : 1;
-}
-
 // Adds all but the loss. These sums are the same for scores and for predictions. Class 1 is
 // predicted where the value is above `even`.
 template <class T>
@@ -54,7 +49,7 @@ void add_order(const LabelView<T>& view, const T* values, double even, MetricSum
                MetricSums& out) {
   const size_t rows = view.rows;
   double weight = 0;
-  for (size_t r = 0; r < rows; ++r) weight += weight_of(view, r);
+  for (size_t r = 0; r < rows; ++r) weight += view.weight(r);
   out.rows += rows;
   out.weight += weight;
   if (view.task == Task::kRegression) return;
@@ -66,15 +61,15 @@ void add_order(const LabelView<T>& view, const T* values, double even, MetricSum
       if (values[k * rows + r] > values[best * rows + r]) best = k;
     }
     if (view.task == Task::kBinary) best = values[r] > even;
-    hits += weight_of(view, r) * (static_cast<T>(best) == view.labels[r]);
+    hits += view.weight(r) * (static_cast<T>(best) == view.labels[r]);
   }
   out.hits += hits;
   if (view.task != Task::kBinary || extent != MetricSums::Extent::kAll) return;
 
   std::vector<AucSketch::Bucket> buckets(rows);
   for (size_t r = 0; r < rows; ++r) {
-    const double positive = weight_of(view, r) * view.labels[r];
-    buckets[r] = {values[r], positive, weight_of(view, r) - positive};
+    const double positive = view.weight(r) * view.labels[r];
+    buckets[r] = {values[r], positive, view.weight(r) - positive};
   }
   out.auc_sketch.add(std::move(buckets));
 }
@@ -176,7 +171,7 @@ void MetricSums::add_predictions(const LabelView<T>& view, const T* predictions,
     const double own = view.task == Task::kMulticlass ? predictions[label * view.rows + r]
                        : label == 1                   ? predictions[r]
                                                       : 1.0 - predictions[r];
-    sum -= weight_of(view, r) * std::log(std::max(own, kLeastProbability));
+    sum -= view.weight(r) * std::log(std::max(own, kLeastProbability));
   }
   loss += sum;
   add_order(view, predictions, 0.5, extent, *this);

@@ -18,6 +18,8 @@ struct LabelView {
   size_t rows;
   const T* labels = nullptr;   // Class numbers, or values. Without them the loss is 0.
   const T* weights = nullptr;  // Without them, each row weighs 1.
+
+  double weight(size_t row) const { return weights ? weights[row] : 1; }
 };
 
 // Turns scores into predictions: the probability of class 1, of each class, or the value as it is.

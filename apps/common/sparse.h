@@ -47,11 +47,16 @@ void for_either(SparseView<T> a, SparseView<T> b, const Visit& visit) {
   for (; j < b.indices.size(); ++j) visit(b.indices[j], T{0}, b.values[j]);
 }
 
-// Calls visit(entry, the weight of its row). `weights` is empty if each row weighs 1.
+// `weights` is empty if each row weighs 1.
+inline double weight_of(std::span<const double> weights, size_t row) {
+  return weights.empty() ? 1 : weights[row];
+}
+
+// Calls visit(entry, the weight of its row).
 template <class Visit>
 void for_each_entry(const SparseRows& rows, std::span<const double> weights, Visit visit) {
   for (size_t row = 0; row + 1 < rows.offsets.size(); ++row) {
-    const double weight = weights.empty() ? 1 : weights[row];
+    const double weight = weight_of(weights, row);
     for (size_t entry = rows.offsets[row]; entry < rows.offsets[row + 1]; ++entry) {
       visit(entry, weight);
     }

@@ -11,16 +11,6 @@
 
 namespace bsp::apps::gbdt {
 
-// What a step requests of the workers, and what they return. A tree uses one member of each.
-struct HistogramRequest {
-  NodeRequest nodes;
-  ClassRequest classes;
-};
-struct Histograms {
-  NodeSums nodes;
-  ClassSums classes;
-};
-
 struct Booster {
   uint64_t rows = 0;
   double weight = 0;

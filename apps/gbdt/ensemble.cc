@@ -31,12 +31,6 @@ void ClassLeaf::store(std::span<const ClassShare> shares, Node& node) {
   }
 }
 
-std::vector<ClassShare> ClassLeaf::shares() const {
-  std::vector<ClassShare> all(size());
-  for (size_t i = 0; i < size(); ++i) all[i] = (*this)[i];
-  return all;
-}
-
 float ClassLeaf::probability(uint32_t label, float prior) const {
   const auto labels = std::span(node_.categories).first(size());
   const auto found = std::ranges::lower_bound(labels, label);

@@ -78,7 +78,6 @@ class ClassLeaf {
   ClassShare operator[](size_t i) const {
     return {node_.categories[i], std::bit_cast<float>(node_.categories[size() + i])};
   }
-  std::vector<ClassShare> shares() const;
   float rest() const { return node_.value; }
   float probability(uint32_t label, float prior) const;
 

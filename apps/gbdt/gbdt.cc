@@ -66,7 +66,7 @@ struct Gbdt {
     HistogramRequest request;
   };
   struct Partial {
-    ColumnCounts counts;
+    PerFeature<ColumnCount> counts;
     LabelSums labels;
     ValueSample sample;
     RoundSums round_sums;
@@ -147,7 +147,9 @@ struct Gbdt {
     switch (in.phase) {
       case Phase::kCount: {
         const Target target = make_spec(context.schema).target;
-        out.counts = count_columns(training.rows, weights());
+        out.counts.values = count_columns(training.rows, weights());
+        for (const ColumnCount& count : out.counts.values)
+          out.counts.features.push_back(count.cells.feature);
         return out.labels.add<float>({target.task, target.outputs(), training.rows.count,
                                       training.labels.data(), training.weights.data()});
       }
@@ -162,17 +164,11 @@ struct Gbdt {
         return cache.assess(in.link, out.round_sums);
       case Phase::kGrow:
         cache.follow(in.updates, in.link);
-        return in.link.kind == EnsembleKind::kClassLeaves
-                   ? cache.add_nodes(in.request.classes, out.histograms.classes)
-                   : cache.add_nodes(in.request.nodes, context.partitions, out.histograms.nodes);
+        return cache.add_nodes(in.request, context.partitions, out.histograms);
       case Phase::kValidate:
         return validate(cache.is_built() ? cache.validation() : data.validation, in.trees, in.link,
                         out.round_sums.validation);
     }
-  }
-
-  void combine(Partial& into, const Partial& next) const {
-    if (!next.counts.empty()) merge(into.counts, next.counts);
   }
 
   void plan_bins(State& state, Partial& total, const Schema& schema) const {
@@ -180,9 +176,9 @@ struct Gbdt {
     Booster& booster = state.booster;
     if (state.phase == Phase::kCount) {
       booster.start(options, spec, total.labels);
-      if (weight_column(schema)) state.weighted_counts = total.counts;
+      if (weight_column(schema)) state.weighted_counts = total.counts.values;
       state.plan =
-          plan_sample(std::move(total.counts), spec.features, booster.weight, options.bins);
+          plan_sample(std::move(total.counts.values), spec.features, booster.weight, options.bins);
       state.phase = Phase::kSample;
     } else {
       booster.binning = Binning::from(state.plan, std::move(total.sample),

@@ -33,25 +33,6 @@ struct NodeSums {
   Concatenated<uint32_t> cells;  // Row after row.
 };
 
-// The listed rows, by node.
-class ListedRows {
- public:
-  ListedRows(const NodeSums& sums, size_t nodes);
-
-  void add(size_t node, GradientPair* histogram) const { apply(node, 1, histogram); }
-  void subtract(size_t node, GradientPair* histogram) const { apply(node, -1, histogram); }
-
- private:
-  struct Row {
-    GradientPair gradient;
-    std::span<const uint32_t> cells;
-  };
-
-  void apply(size_t node, int sign, GradientPair* histogram) const;
-
-  std::vector<std::vector<Row>> nodes_;
-};
-
 // The nodes of a tree for many classes. Their histograms hold the weight of each class in each bin.
 struct ClassRequest {
   struct Feature {
@@ -96,30 +77,15 @@ struct ClassWeight {
   uint32_t weight = 0;
 };
 
-// The master's view of a step's ClassSums, which is alike for listed and for summed nodes.
-class ClassHistograms {
- public:
-  ClassHistograms(const ClassRequest& request, const ClassSums& sums);
+// What a step requests of the workers, and what they return. A tree uses one member of each.
+struct HistogramRequest {
+  NodeRequest nodes;
+  ClassRequest classes;
+};
 
-  // The node's total, and then each feature's weights by rising bin. A class may come several times
-  // in a bin, or not at all. Valid until the next call.
-  std::vector<std::span<const ClassWeight>> read(size_t node);
-
- private:
-  struct List {
-    uint32_t first_row;
-    std::span<const uint64_t> entries;
-  };
-
-  void read_summed(size_t node);
-  void read_listed(size_t node);
-
-  const ClassRequest& request_;
-  const ClassSums& sums_;
-  std::vector<size_t> starts_;            // Of each node, in ClassSums::histograms.
-  std::vector<std::vector<List>> lists_;  // By node.
-  std::vector<uint64_t> keys_;
-  std::vector<ClassWeight> weights_;
+struct Histograms {
+  NodeSums nodes;
+  ClassSums classes;
 };
 
 }  // namespace bsp::apps::gbdt

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <nlohmann/json.hpp>
+#include <ranges>
 
 #include "apps/common/encoding.h"
 #include "apps/common/result_text.h"
@@ -13,7 +14,9 @@ std::string shares_text(const Tree& tree) {
   std::string text;
   for (size_t id = 0; id < tree.size(); ++id) {
     if (!tree[id].is_leaf()) continue;
-    const std::vector<ClassShare> shares = ClassLeaf(tree[id]).shares();
+    const ClassLeaf leaf(tree[id]);
+    const auto shares = std::views::iota(size_t{0}, leaf.size()) |
+                        std::views::transform([&](size_t i) { return leaf[i]; });
     fmt::format_to(std::back_inserter(text), R"({}"{}":[{},{}])", text.empty() ? "" : ",", id,
                    json_array(shares, &ClassShare::label), json_array(shares, &ClassShare::share));
   }

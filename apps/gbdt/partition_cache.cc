@@ -189,19 +189,15 @@ void PartitionCache::add_grown(const Tree& tree, size_t output, const Link& link
   add_all_outputs(held, {&tree, 1}, link, validation_sums_.data() + output * held.padded());
 }
 
-void PartitionCache::add_nodes(const NodeRequest& request, uint32_t partitions,
-                               NodeSums& out) const {
+void PartitionCache::add_nodes(const HistogramRequest& request, uint32_t partitions,
+                               Histograms& out) const {
   std::vector<std::span<const uint32_t>> rows;
-  rows.reserve(request.nodes.size());
-  for (const uint32_t node : request.nodes) rows.emplace_back(rows_of(node));
-  bins_.add_nodes(rows, request.places, quantised_.data(), partitions, out);
-}
-
-void PartitionCache::add_nodes(const ClassRequest& request, ClassSums& out) const {
-  std::vector<std::span<const uint32_t>> rows;
-  rows.reserve(request.nodes.size());
-  for (const ClassRequest::Node& node : request.nodes) rows.emplace_back(rows_of(node.id));
-  bins_.add_classes(rows, request, quantised_.data(), training_.labels.data(), out);
+  rows.reserve(request.nodes.nodes.size() + request.classes.nodes.size());
+  for (const uint32_t node : request.nodes.nodes) rows.push_back(rows_of(node));
+  for (const ClassRequest::Node& node : request.classes.nodes) rows.push_back(rows_of(node.id));
+  if (request.classes.classes == 0)
+    return bins_.add_nodes(rows, request.nodes.places, quantised_.data(), partitions, out.nodes);
+  bins_.add_classes(rows, request.classes, quantised_.data(), training_.labels.data(), out.classes);
 }
 
 }  // namespace bsp::apps::gbdt

@@ -50,8 +50,7 @@ class PartitionCache {
 
   // Also finds the gradients for the next round.
   void assess(const Link& link, RoundSums& out);
-  void add_nodes(const NodeRequest& request, uint32_t partitions, NodeSums& out) const;
-  void add_nodes(const ClassRequest& request, ClassSums& out) const;
+  void add_nodes(const HistogramRequest& request, uint32_t partitions, Histograms& out) const;
 
   // So that it counts against --memory, and can wait on disk.
   auto fields() {

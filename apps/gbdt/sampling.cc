@@ -130,25 +130,6 @@ ColumnCounts count_columns(const KeyMatrix& rows, std::span<const float> weights
   return counts;
 }
 
-void merge(ColumnCounts& into, const ColumnCounts& next) {
-  ColumnCounts both;
-  both.reserve(into.size() + next.size());
-  auto theirs = next.begin();
-  for (ColumnCount count : into) {
-    const uint32_t feature = count.cells.feature;
-    while (theirs != next.end() && theirs->cells.feature < feature) both.push_back(*theirs++);
-    if (theirs != next.end() && theirs->cells.feature == feature) {
-      count.cells.values += theirs->cells.values;
-      count.cells.missing += theirs->cells.missing;
-      count.values += theirs->values;
-      count.missing += theirs++->missing;
-    }
-    both.push_back(count);
-  }
-  both.insert(both.end(), theirs, next.end());
-  into = std::move(both);
-}
-
 SamplePlan plan_sample(ColumnCounts counts, const Schema& features, double weight, uint32_t bins) {
   SamplePlan plan{.too_rare = counts.size()};
   if (features.sparse) keep_commonest(counts);

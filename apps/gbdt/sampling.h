@@ -22,6 +22,13 @@ struct ColumnCount {
   CellCounts cells;
   double values = 0;  // The weight of those cells.
   double missing = 0;
+
+  void reduce(const ColumnCount& other) {
+    cells = {other.cells.feature, cells.values + other.cells.values,
+             cells.missing + other.cells.missing};
+    values += other.values;
+    missing += other.missing;
+  }
 };
 
 // By rising feature. A feature that no sparse row has is left out.
@@ -29,7 +36,6 @@ using ColumnCounts = std::vector<ColumnCount>;
 
 // Here and below, `weights` is empty if the input has none.
 ColumnCounts count_columns(const KeyMatrix& rows, std::span<const float> weights);
-void merge(ColumnCounts& into, const ColumnCounts& next);
 
 // How a feature is to be sampled and binned.
 struct FeaturePlan {

@@ -1,5 +1,7 @@
 #include "apps/gbdt/tree_grower.h"
 
+#include <hwy/contrib/sort/vqsort.h>
+
 #include <cmath>
 #include <numeric>
 #include <utility>
@@ -26,6 +28,14 @@ void draw_into(std::vector<uint32_t>& places, size_t i, Random& random) {
   std::swap(places[i], places[i + random.below(places.size() - i)]);
 }
 
+// The first `count` of a random order.
+std::vector<uint32_t> draw_some(std::vector<uint32_t> places, size_t count, Random random) {
+  count = std::min(count, places.size());
+  for (size_t i = 0; i < count; ++i) draw_into(places, i, random);
+  places.resize(count);
+  return places;
+}
+
 SplitRule rule_of(uint32_t node, const BestSplit& split, const BinnedFeature& feature) {
   SplitRule rule{.node = node, .place = split.place, .feature = feature};
   rule.goes_right.resize(feature.bins);
@@ -37,6 +47,118 @@ SplitRule rule_of(uint32_t node, const BestSplit& split, const BinnedFeature& fe
   }
   return rule;
 }
+
+// The listed rows, by node.
+class ListedRows {
+ public:
+  ListedRows(const NodeSums& sums, size_t nodes) : nodes_(nodes) {
+    std::span cells = sums.cells;
+    for (const NodeSums::Row& row : sums.rows) {
+      nodes_[row.node].push_back({row.gradient, cells.first(row.cells)});
+      cells = cells.subspan(row.cells);
+    }
+  }
+
+  void add(size_t node, GradientPair* histogram) const { apply(node, 1, histogram); }
+  void subtract(size_t node, GradientPair* histogram) const { apply(node, -1, histogram); }
+
+ private:
+  struct Row {
+    GradientPair gradient;
+    std::span<const uint32_t> cells;
+  };
+
+  void apply(size_t node, int sign, GradientPair* histogram) const {
+    for (const Row& row : nodes_[node]) {
+      const GradientPair change = sign * row.gradient;
+      histogram[kTotalCell] += change;
+      for (const uint32_t cell : row.cells) histogram[cell] += change;
+    }
+  }
+
+  std::vector<std::vector<Row>> nodes_;
+};
+
+// The master's view of a step's ClassSums, which is alike for listed and for summed nodes.
+class ClassHistograms {
+ public:
+  ClassHistograms(const ClassRequest& request, const ClassSums& sums)
+      : request_(request), sums_(sums), lists_(request.nodes.size()) {
+    size_t start = 0;
+    for (const ClassRequest::Node& node : request.nodes) {
+      starts_.push_back(start);
+      if (!node.is_listed) start += size_t{node.cells} * request.classes;
+    }
+    uint32_t first_row = 0;
+    std::span entries = sums.entries;
+    for (const ClassSums::List& list : sums.lists) {
+      lists_[list.node].push_back({first_row, entries.first(list.entries)});
+      first_row += list.rows;
+      entries = entries.subspan(list.entries);
+    }
+  }
+
+  // The node's total, and then each feature's weights by rising bin. A class may come several times
+  // in a bin, or not at all. Valid until the next call.
+  std::vector<std::span<const ClassWeight>> read(size_t node) {
+    weights_.clear();
+    request_.nodes[node].is_listed ? read_listed(node) : read_summed(node);
+    std::vector<std::span<const ClassWeight>> parts;
+    auto next = weights_.begin();
+    uint32_t first_cell = 0;
+    const auto take = [&](uint32_t cells) {
+      const auto first = next;
+      for (; next != weights_.end() && next->cell < first_cell + cells; ++next)
+        next->cell -= first_cell;
+      parts.emplace_back(first, next);
+      first_cell += cells;
+    };
+    take(1);
+    for (const ClassRequest::Feature& feature : request_.nodes[node].features) take(feature.bins);
+    return parts;
+  }
+
+ private:
+  struct List {
+    uint32_t first_row;
+    std::span<const uint64_t> entries;
+  };
+
+  void read_summed(size_t node) {
+    if (starts_[node] >= sums_.histograms.size()) return;
+    const uint32_t* weight = &sums_.histograms[starts_[node]];
+    for (uint32_t cell = 0; cell < request_.nodes[node].cells; ++cell) {
+      size_t end = weights_.size();
+      weights_.resize(end + request_.classes);
+      for (uint32_t label = 0; label < request_.classes; ++label, ++weight) {
+        weights_[end] = {cell, label, *weight};
+        end += *weight != 0;
+      }
+      weights_.resize(end);
+    }
+  }
+
+  void read_listed(size_t node) {
+    thread_local const hwy::Sorter sort;
+    keys_.clear();
+    for (const List& list : lists_[node]) {
+      for (const uint64_t entry : list.entries) keys_.push_back(entry + list.first_row);
+    }
+    sort(keys_.data(), keys_.size(), hwy::SortAscending());
+    weights_.resize(keys_.size());
+    for (size_t i = 0; i < keys_.size(); ++i) {
+      const ClassSums::Row& row = sums_.rows[static_cast<uint32_t>(keys_[i])];
+      weights_[i] = {static_cast<uint32_t>(keys_[i] >> 32), row.label, row.weight};
+    }
+  }
+
+  const ClassRequest& request_;
+  const ClassSums& sums_;
+  std::vector<size_t> starts_;            // Of each node, in ClassSums::histograms.
+  std::vector<std::vector<List>> lists_;  // By node.
+  std::vector<uint64_t> keys_;
+  std::vector<ClassWeight> weights_;
+};
 
 }  // namespace
 
@@ -50,10 +172,8 @@ TreeGrower::TreeGrower(const Binning& binning, const TreeParameters& parameters,
       requested_(1) {
   std::iota(places_.begin(), places_.end(), 0);
   if (parameters.tree_columns < 1) {
-    Random random(parameters.seed, 0, 0);
-    const size_t count = share_of(parameters.tree_columns, places_.size());
-    for (size_t i = 0; i < count; ++i) draw_into(places_, i, random);
-    places_.resize(count);
+    places_ = draw_some(places_, share_of(parameters.tree_columns, places_.size()),
+                        Random(parameters.seed, 0, 0));
     std::ranges::sort(places_);
   }
   const size_t in_node = share_of(parameters.node_columns, places_.size());
@@ -196,7 +316,7 @@ void TreeGrower::search_whole(const Binning& binning, uint32_t node, uint32_t de
   const auto offer = [&](uint32_t place) {
     finder.offer(place, histogram + binning.features[place].first_cell);
   };
-  Random random(parameters_.seed, 1, node);
+  Random random = random_for(node);
   if (parameters_.node_columns >= 1) {
     // Few rows are often split alike by several features. If the first always won, the model would
     // lean on it alone.
@@ -222,19 +342,10 @@ void TreeGrower::search_whole(const Binning& binning, uint32_t node, uint32_t de
                                           : std::vector(histogram, histogram + binning.cells())});
 }
 
-std::vector<uint32_t> TreeGrower::draw_first(uint32_t node, size_t count) const {
-  Random random(parameters_.seed, 1, node);
-  std::vector<uint32_t> places = places_;
-  count = std::min(count, places.size());
-  for (size_t i = 0; i < count; ++i) draw_into(places, i, random);
-  places.resize(count);
-  return places;
-}
-
 // The last draw is filled up with features that have been tried.
 std::vector<uint32_t> TreeGrower::draw(const OpenNode& open_node) const {
   const std::vector<uint32_t> places =
-      draw_first(open_node.node, open_node.features_tried + drawn_);
+      draw_some(places_, open_node.features_tried + drawn_, random_for(open_node.node));
   return {places.end() - drawn_, places.end()};
 }
 
@@ -263,8 +374,9 @@ void TreeGrower::search_drawn(const Binning& binning, const OpenNode& open_node,
 ClassRequest::Node TreeGrower::request_node(const Binning& binning, ClassInput input,
                                             const OpenNode& open_node, size_t& bytes) const {
   const size_t tried = open_node.features_tried;
-  const std::vector<uint32_t> places = draw_first(
-      open_node.node, tried > 0 ? 4 * tried : share_of(parameters_.node_columns, places_.size()));
+  const std::vector<uint32_t> places =
+      draw_some(places_, tried > 0 ? 4 * tried : share_of(parameters_.node_columns, places_.size()),
+                random_for(open_node.node));
   ClassRequest::Node node{.id = open_node.node, .cells = kTotalCell + 1};
   double in_row = 2;  // Entries. A row has few of those of sparse features.
   for (const uint32_t place : std::span(places).subspan(tried)) {

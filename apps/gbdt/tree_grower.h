@@ -12,6 +12,7 @@
 #include "apps/gbdt/ensemble.h"
 #include "apps/gbdt/quantiser.h"
 #include "apps/gbdt/splits.h"
+#include "bsp/random.h"
 
 namespace bsp::apps::gbdt {
 
@@ -81,8 +82,8 @@ class TreeGrower {
   // `spare` is `histogram` if that may be taken.
   void search_whole(const Binning& binning, uint32_t node, uint32_t depth,
                     const GradientPair* histogram, std::vector<GradientPair>* spare);
-  // The first features in the node's own random order.
-  std::vector<uint32_t> draw_first(uint32_t node, size_t count) const;
+  // Gives the node its own order of the features.
+  Random random_for(uint32_t node) const { return Random(parameters_.seed, 1, node); }
   // The features that the node is to try next.
   std::vector<uint32_t> draw(const OpenNode& open_node) const;
   void search_drawn(const Binning& binning, const OpenNode& open_node,

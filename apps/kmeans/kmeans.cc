@@ -16,6 +16,73 @@ constexpr uint64_t kLeastDrawnInPass = 64;
 // as the input.
 constexpr size_t kRowsInSparseMean = 256;
 
+// Of all centers together. Each process holds several copies, and result.json spells them out.
+constexpr uint64_t kMostCells = 50'000'000;
+// Fewer cells take too little memory to round them for.
+constexpr uint64_t kLeastNarrowedCells = 1'000'000;
+constexpr double kHeaviest = 1e15;  // Times a squared distance, it must not overflow.
+
+// Features are not scaled, so a time in seconds would decide the clusters alone.
+void refuse_times(const Schema& schema) {
+  for (const Column& column : schema.columns) {
+    const bool is_time =
+        column.time == Column::Time::kDate || column.time == Column::Time::kTimeOfDay;
+    if (!is_time || !is_feature(column, schema)) continue;
+    throw InputError(
+        fmt::format("'{}' holds dates or times, whose seconds would outweigh all other columns; "
+                    "leave it out with --ignore, or make categories of it with --categorical",
+                    column.name));
+  }
+}
+
+// Throws an InputError at options that do not suit each other or the input.
+void check_options(const KmeansOptions& options, const Schema& schema) {
+  options.training.check(schema, "kmeans");
+  if (options.k.value_or(options.clusters()) != options.clusters()) {
+    throw InputError(fmt::format("--k {} differs from the {} centers of --model", *options.k,
+                                 options.clusters()));
+  }
+  if (const Column* weight = weight_column(schema); weight && weight->max > kHeaviest) {
+    throw InputError(
+        fmt::format("the weights in '{}' are above {:g}; rescale them", weight->name, kHeaviest));
+  }
+  const Schema own = options.training.features(schema);
+  refuse_times(own);
+  const Points shape = Points::none(Encoding(own));
+  if (shape.width > kMostCells) {
+    throw InputError(
+        fmt::format("the input has {} features, over the limit of {}; hash them into fewer",
+                    shape.width, kMostCells));
+  }
+  const size_t width = own.sparse ? shape.dense_width : shape.width;
+  if (options.clusters() * width > kMostCells) {
+    throw InputError(fmt::format("{} centers of {} features are more than {} numbers; lower --k",
+                                 options.clusters(), width, kMostCells));
+  }
+}
+
+struct WeightedPoints {
+  Points points;
+  std::vector<double> weights;  // Empty if each weighs 1.
+
+  static WeightedPoints encode(Table table, const Schema& schema, const KmeansOptions& options) {
+    const Schema own = options.training.features(schema);
+    WeightedPoints rows;
+    if (table.rows > 0) {
+      rows.weights = row_weights(table, schema);
+      if (options.training.model) table = conform(std::move(table), schema, own);
+    }
+    rows.points = Points::encode(table, own);
+    table = {};
+    if (schema.rows * rows.points.dense_width >= kLeastNarrowedCells) {
+      rows.points.narrow_if_harmless(options.clusters());
+    }
+    return rows;
+  }
+
+  double weight(size_t row) const { return weights.empty() ? 1 : weights[row]; }
+};
+
 struct Kmeans {
   static constexpr Input kInput = Input::kWeighted;
   // Without its rows, a cluster would be taken for empty.
@@ -61,7 +128,7 @@ struct Kmeans {
   }
 
   State init(Context& context) const {
-    options.check(context.schema);
+    check_options(options, context.schema);
     const Schema own = options.training.features(context.schema);
     KmeansRun run{.candidates = Points::none(Encoding(own))};
     if (options.training.model) {

@@ -1,15 +1,41 @@
-// The master's side of k-means: the state of a run, and how each step's sums advance it.
+// The master's side of k-means: its options, the state of a run, and how each step's sums advance
+// that.
 #pragma once
+
+#include <nlohmann/json.hpp>
 
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <vector>
 
+#include "apps/common/training.h"
 #include "apps/kmeans/means.h"
-#include "apps/kmeans/options.h"
 #include "bsp/reduce.h"
 
 namespace bsp::apps {
+
+struct KmeansOptions {
+  std::optional<uint32_t> k;
+  uint32_t iterations = 300;
+  uint32_t restarts = 1;
+  double tolerance = 1e-7;
+  TrainingOptions training;
+
+  void declare(Flags& flags) {
+    flags.add("k", k, "Number of clusters (default: 8)").between(1, 1'000'000);
+    flags.add("iterations", iterations, "Most rounds of Lloyd's algorithm in a run")
+        .limits_length();
+    flags.add("restarts", restarts, "Runs, each seeded anew; the least inertia wins").at_least(1);
+    flags.add("tolerance", tolerance, "Share of the inertia that a round must gain").between(0, 1);
+    training.declare(flags, "rounds");
+    flags.load_ignores({"iterations", "restarts", "tolerance", "early-stopping"});
+  }
+
+  uint64_t clusters() const {
+    return training.model ? training.model.result().at("centers").size() : k.value_or(8);
+  }
+};
 
 struct KmeansSums {
   Sum<double> inertia;

@@ -9,9 +9,6 @@ namespace bsp::apps {
 
 void SparseSums::assign(const Points& points, std::span<const double> point_weights,
                         std::span<const Nearest> nearest, size_t centers, size_t most_points) {
-  const auto weight_of = [&](uint32_t row) {
-    return point_weights.empty() ? 1 : point_weights[row];
-  };
   struct Members {
     std::vector<uint32_t> rows;
     double weight = 0;
@@ -22,7 +19,7 @@ void SparseSums::assign(const Points& points, std::span<const double> point_weig
     Members& own = members[nearest[row].center];
     const bool is_taken = own.rows.size() < most_points;
     if (is_taken) own.rows.push_back(row);
-    (is_taken ? own.weight : own.left_out) += weight_of(row);
+    (is_taken ? own.weight : own.left_out) += weight_of(point_weights, row);
   }
   rows = {.offsets = {0}};
   std::vector<uint32_t> numbers;
@@ -38,7 +35,8 @@ void SparseSums::assign(const Points& points, std::span<const double> point_weig
     sums.assign(used.features.size(), 0);
     const uint32_t* number = numbers.data();
     for (const uint32_t row : own) {
-      const double weight = weight_of(row) + left_out * (weight_of(row) / own_weight);
+      const double weight =
+          weight_of(point_weights, row) + left_out * (weight_of(point_weights, row) / own_weight);
       for (const double value : points.entries(row).values) sums[*number++] += weight * value;
     }
     rows.indices.insert(rows.indices.end(), used.features.begin(), used.features.end());

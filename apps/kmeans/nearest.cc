@@ -207,7 +207,7 @@ HWY_INLINE double add_rows(const Points& points, size_t first, size_t last,
                            const ClusterAccumulator& accumulator) {
   double inertia = 0;
   for (size_t row = first; row < last; ++row) {
-    const double weight = accumulator.point_weights.empty() ? 1 : accumulator.point_weights[row];
+    const double weight = weight_of(accumulator.point_weights, row);
     const size_t c = nearest[row].center;
     inertia += weight * nearest[row].distance;
     accumulator.weights[c] += weight;

@@ -29,8 +29,8 @@ void empty_like(const Points& shape, Points& points) {
 }  // namespace
 
 void check_squarable(std::span<const double> values) {
-  if (std::ranges::count_if(values, [](double value) { return std::abs(value) > kLargestValue; }) >
-      0) {
+  const auto is_large = [](double value) { return std::abs(value) > kLargestValue; };
+  if (std::ranges::count_if(values, is_large) > 0) {
     throw InputError("some features are too large to square; rescale them");
   }
 }

@@ -47,37 +47,4 @@ struct FeatureMatrix {
   static FeatureMatrix encode(Table table, const Schema& schema);
 };
 
-// Up to kTileRows rows of FeatureMatrix. Arrays over rows have padded_rows() elements, and factors
-// are 0 in the padding. The other arrays are over the columns. kernels.h lays out several
-// outputs.
-class Tile {
- public:
-  Tile(const FeatureMatrix& features, size_t first_row);
-
-  size_t rows() const { return rows_; }
-  size_t padded_rows() const { return dense_.rows; }
-
-  // out = tile * weights
-  void multiply(const double* weights, size_t outputs, double* out) const;
-  // out += transpose(tile) * factors
-  void add_transposed_product(const double* factors, size_t outputs, double* out) const;
-  // The same with each cell squared.
-  void add_transposed_squares(const double* factors, size_t outputs, double* out) const;
-
-  // The dense columns in doubles, each plus its element of `offsets`.
-  ColumnMatrix<double> widen(std::span<const double> offsets, double* out) const;
-  // out += transpose(tile) * diagonal(factors) * tile, in the lower triangle of a square.
-  void add_gram(ColumnMatrix<double> widened, const double* factors, double* out) const;
-
- private:
-  template <bool kSquared>
-  void add_sparse(const double* factors, double* out) const;
-  TileCells cells() const;
-
-  const FeatureMatrix& features_;
-  size_t rows_;
-  ColumnMatrix<float> dense_;
-  std::span<const uint64_t> offsets_;
-};
-
 }  // namespace bsp::apps

@@ -156,6 +156,112 @@ class ColumnMap {
   std::vector<size_t> unshifted_;
 };
 
+// Up to kTileRows rows of FeatureMatrix. Arrays over rows have padded_rows() elements, and factors
+// are 0 in the padding. The other arrays are over the columns. kernels.h lays out several
+// outputs.
+class Tile {
+ public:
+  Tile(const FeatureMatrix& features, size_t first_row)
+      : features_(features),
+        rows_(std::min<size_t>(kTileRows, features.rows - first_row)),
+        dense_{features.dense.data() + first_row * features.shifts.size(),
+               round_up(rows_, kRowMultiple), features.shifts.size()} {
+    if (!features.offsets.empty())
+      offsets_ = std::span(features.offsets).subspan(first_row, rows_ + 1);
+  }
+
+  size_t rows() const { return rows_; }
+  size_t padded_rows() const { return dense_.rows; }
+
+  // out = tile * weights
+  void multiply(const double* weights, size_t outputs, double* out) const {
+    if (outputs > 1) return multiply_classes(cells(), weights, outputs, out);
+    apps::multiply(dense_, weights, out);
+    const uint32_t* indices = features_.indices.data();
+    const float* values = features_.values.data();
+    for (size_t r = 0; r + 1 < offsets_.size(); ++r) {
+      double even = 0;  // Two sums, so that additions overlap.
+      double odd = 0;
+      size_t i = offsets_[r];
+      for (; i + 1 < offsets_[r + 1]; i += 2) {
+        even += values[i] * weights[indices[i]];
+        odd += values[i + 1] * weights[indices[i + 1]];
+      }
+      if (i < offsets_[r + 1]) even += values[i] * weights[indices[i]];
+      out[r] += even + odd;
+    }
+  }
+
+  // out += transpose(tile) * factors
+  void add_transposed_product(const double* factors, size_t outputs, double* out) const {
+    if (outputs > 1) return add_class_products(cells(), factors, outputs, out);
+    apps::add_transposed_product(dense_, factors, out);
+    add_sparse<false>(factors, out);
+  }
+
+  // The same with each cell squared.
+  void add_transposed_squares(const double* factors, size_t outputs, double* out) const {
+    if (outputs > 1) return add_class_squares(cells(), factors, outputs, out);
+    apps::add_transposed_squares(dense_, factors, out);
+    add_sparse<true>(factors, out);
+  }
+
+  // The dense columns in doubles, each plus its element of `offsets`.
+  ColumnMatrix<double> widen(std::span<const double> offsets, double* out) const {
+    const size_t height = padded_rows();
+    for (size_t j = 0; j < dense_.count; ++j) {
+      const double offset = offsets[j];
+      for (size_t i = j * height; i < (j + 1) * height; ++i) out[i] = dense_.cells[i] + offset;
+    }
+    return {out, height, dense_.count};
+  }
+
+  // out += transpose(tile) * diagonal(factors) * tile, in the lower triangle of a square.
+  void add_gram(ColumnMatrix<double> widened, const double* factors, double* out) const {
+    const size_t size = features_.columns.size();
+    add_weighted_gram(widened, factors, out, size);
+    const uint32_t* indices = features_.indices.data();
+    const float* values = features_.values.data();
+    thread_local Scratch<double> scratch;
+    double* row = scratch.take(widened.count);
+    for (size_t r = 0; r + 1 < offsets_.size(); ++r) {
+      if (offsets_[r] == offsets_[r + 1]) continue;
+      for (size_t j = 0; j < widened.count; ++j) row[j] = widened.cells[j * widened.rows + r];
+      for (size_t i = offsets_[r]; i < offsets_[r + 1]; ++i) {
+        const double factor = factors[r] * values[i];
+        for (size_t j = 0; j < widened.count; ++j) out[indices[i] * size + j] += factor * row[j];
+        for (size_t j = offsets_[r]; j <= i; ++j) {
+          const auto [left, top] = std::minmax(indices[i], indices[j]);
+          out[top * size + left] += factor * values[j];
+        }
+      }
+    }
+  }
+
+ private:
+  template <bool kSquared>
+  void add_sparse(const double* factors, double* out) const {
+    const uint32_t* indices = features_.indices.data();
+    const float* values = features_.values.data();
+    for (size_t r = 0; r + 1 < offsets_.size(); ++r) {
+      const double factor = factors[r];
+      for (size_t i = offsets_[r]; i < offsets_[r + 1]; ++i) {
+        const double value = values[i];
+        out[indices[i]] += factor * (kSquared ? value * value : value);
+      }
+    }
+  }
+
+  TileCells cells() const {
+    return {dense_, offsets_, features_.indices.data(), features_.values.data()};
+  }
+
+  const FeatureMatrix& features_;
+  size_t rows_;
+  ColumnMatrix<float> dense_;
+  std::span<const uint64_t> offsets_;
+};
+
 using PerRow = std::array<double, kTileRows>;
 
 // One tile of examples.

@@ -90,10 +90,13 @@ void start(const LinearOptions& options, const SetupSums& setup_sums, const Cont
   const bool has_amounts = problem.quadratic && !is_constant(label);
   setup_sums.estimate_costs(problem, context.partitions,
                             has_amounts ? unit_for(label.max - label.min) : 1);
-  state.solver = Newton(problem, setup_sums.plain_start(problem, state.task));
+  std::vector<double> guess(problem.parameters());  // At first, the best model without weights.
+  const std::vector<double> scores = setup_sums.labels.plain_scores(state.task);
+  for (size_t k = 0; k < scores.size(); ++k)
+    guess[k * problem.stride() + problem.features] = scores[k];
+  state.solver = Newton(problem, guess);
   if (!earlier) return;
 
-  std::vector<double> guess = state.solver.point();
   state.warm_features = copy_earlier_model(earlier.result(), options.target(schema), schema, guess);
   for (size_t first = 0; first < guess.size(); first += problem.stride()) {
     guess[first + problem.features] += intercept_offset(state, &guess[first], schema);
@@ -238,14 +241,6 @@ void SetupSums::estimate_costs(LinearProblem& problem, uint32_t partitions,
   if (problem.hessian_cost == 0 && sparse_entries == 0 && problem.l2 > 0) {
     problem.sample_every = std::clamp<size_t>(rows / (kSampledRows * size), 1, kMostSampleEvery);
   }
-}
-
-std::vector<double> SetupSums::plain_start(const LinearProblem& problem, Task task) const {
-  std::vector<double> point(problem.parameters());
-  const std::vector<double> scores = labels.plain_scores(task);
-  for (size_t k = 0; k < scores.size(); ++k)
-    point[k * problem.stride() + problem.features] = scores[k];
-  return point;
 }
 
 void LinearOptions::declare(Flags& flags) {

@@ -41,8 +41,6 @@ struct SetupSums {
   // Fills in what more of the Hessian would cost. Throws an InputError if the problem is too wide
   // for the whole Hessian, and needs it. `label_unit` is unit_for() a regression's label.
   void estimate_costs(LinearProblem& problem, uint32_t partitions, double label_unit) const;
-  // The best model without weights.
-  std::vector<double> plain_start(const LinearProblem& problem, Task task) const;
 };
 
 struct LinearOptions {

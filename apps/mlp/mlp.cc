@@ -49,7 +49,9 @@ struct Mlp {
       if (earlier() && rows.table.rows > 0)
         rows.table = conform(std::move(rows.table), schema, own);
       MlpRows examples = MlpRows::encode(std::move(rows.table), own);
-      examples.set_labels(std::move(rows));
+      examples.weight = rows.total_weight();
+      examples.labels = std::move(rows.labels);
+      examples.weights = std::move(rows.weights);
       return examples;
     };
     TrainingSplit split = split_rows(std::move(training), std::move(validation), target(schema),

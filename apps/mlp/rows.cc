@@ -69,7 +69,7 @@ double differentiate_loss(const MlpRows& examples, const MlpSpec& spec, const Mi
   for (size_t place = 0; place < rows.size(); ++place) {
     const size_t row = rows[place];
     labels[place] = standardised(examples.labels[row], spec.labels.center, per_scale);
-    weights[place] = mini_batch.factor * (examples.weights.empty() ? 1 : examples.weights[row]);
+    weights[place] = mini_batch.factor * weight_of(examples.weights, row);
     if (!mini_batch.huber) continue;
     const float score = scores.row(place)[0];
     labels[place] = std::clamp(labels[place], score - kHuberLimit, score + kHuberLimit);
@@ -89,12 +89,6 @@ double differentiate_loss(const MlpRows& examples, const MlpSpec& spec, const Mi
 }
 
 }  // namespace
-
-void MlpRows::set_labels(LabelledRows from) {
-  weight = from.total_weight();
-  labels = std::move(from.labels);
-  weights = std::move(from.weights);
-}
 
 MlpRows MlpRows::encode(Table table, const Schema& schema) {
   const Encoding encoding(schema);

@@ -20,7 +20,6 @@ struct MlpRows {
   double weight = 0;            // Of them all.
 
   static MlpRows encode(Table table, const Schema& schema);
-  void set_labels(LabelledRows from);
   void shuffle(Random random);
   // The partition's `share` of the sample. The rows must have been shuffled.
   RowSample sample(const Inputs& inputs, const Schema& schema, double share) const;
