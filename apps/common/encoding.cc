@@ -61,11 +61,11 @@ void refuse_varied_text(const Schema& schema) {
     }
   }
   if (names.empty()) return;
-  throw InputError(
-      fmt::format("too many distinct values for categories (names or ids?) in the text of "
-                  "{}; leave {} out with --ignore {}",
-                  fmt::join(names, ", "), names.size() == 1 ? "it" : "them",
-                  shell_word(fmt::to_string(fmt::join(names, ",")))));
+  refuse(
+      "too many distinct values for categories (names or ids?) in the text of "
+      "{}; leave {} out with --ignore {}",
+      fmt::join(names, ", "), names.size() == 1 ? "it" : "them",
+      shell_word(fmt::to_string(fmt::join(names, ","))));
 }
 
 bool is_feature(const Column& column, const Schema& schema) {
@@ -141,7 +141,7 @@ Schema read_columns(const Json& result) {
       column.stddev = entry.at("stddev");
     }
     if (!std::ranges::is_sorted(column.categories)) {
-      throw InputError(fmt::format("the categories of '{}' are not sorted", column.name));
+      refuse("the categories of '{}' are not sorted", column.name);
     }
   }
   return schema;

@@ -41,11 +41,11 @@ class LabelColumn {
   bool is_for_regression(const LabelOptions& options, Learns learns) const {
     if (learns == Learns::kNumbers || options.task == "regression") {
       if (learns == Learns::kClasses) {
-        throw InputError("--task regression does not suit this app, which predicts classes");
+        refuse("--task regression does not suit this app, which predicts classes");
       }
-      if (options.positive) throw InputError("--positive rules out --task regression");
+      if (options.positive) refuse("--positive rules out --task regression");
       if (is_text(column_))
-        refuse(fmt::format("is text ({}), but regression needs numbers", list()));
+        refuse_label_that(fmt::format("is text ({}), but regression needs numbers", list()));
       return true;
     }
     return learns == Learns::kBoth && is_left_to_the_values(options) && has_amounts();
@@ -53,7 +53,7 @@ class LabelColumn {
 
   void ask_if_open(const LabelOptions& options) const {
     if (!is_left_to_the_values(options) || has_amounts() || looks_like_codes()) return;
-    refuse(
+    refuse_label_that(
         fmt::format("has {} whole numbers ({}); add --task regression if they are amounts, such as "
                     "counts or ratings, or --task multiclass if they are codes of classes",
                     values_.size(), list()));
@@ -61,24 +61,25 @@ class LabelColumn {
 
   void choose_classes(const LabelOptions& options, Target& target) const {
     if (column_.too_many_values) {
-      refuse("has too many distinct values to be classes; is it continuous, or the wrong column?");
+      refuse_label_that(
+          "has too many distinct values to be classes; is it continuous, or the wrong column?");
     }
     if (values_.size() < 2) {
-      refuse(fmt::format("has only one class ({}); training needs two or more", list()));
+      refuse_label_that(fmt::format("has only one class ({}); training needs two or more", list()));
     }
     target.classes = values_;
     if (options.positive) {
-      if (options.task == "multiclass") throw InputError("--positive rules out --task multiclass");
+      if (options.task == "multiclass") refuse("--positive rules out --task multiclass");
       const size_t positive = find(*options.positive);
       target.one_against_rest = values_.size() > 2;
       target.classes = {
           target.one_against_rest ? "not " + values_[positive] : values_[1 - positive],
           values_[positive]};
     } else if (values_.size() > 2 && options.task == "binary") {
-      refuse(fmt::format("has {} values ({}); set one against the rest with --positive",
-                         values_.size(), list()));
+      refuse_label_that(fmt::format("has {} values ({}); set one against the rest with --positive",
+                                    values_.size(), list()));
     } else if (values_.size() > 2 && !options.task && looks_continuous()) {
-      refuse(fmt::format(
+      refuse_label_that(fmt::format(
           "looks continuous, with {} values ({}); if they are classes, add --task multiclass",
           values_.size(), list()));
     }
@@ -126,12 +127,11 @@ class LabelColumn {
     for (size_t value = 0; value < values_.size(); ++value) {
       if (is_text(column_) ? values_[value] == text : column_.values[value] == number) return value;
     }
-    throw InputError(fmt::format("--positive {} is no value of the label '{}', which has {}", text,
-                                 column_.name, list()));
+    refuse("--positive {} is no value of the label '{}', which has {}", text, column_.name, list());
   }
 
-  [[noreturn]] void refuse(const std::string& why) const {
-    throw InputError(fmt::format("the label '{}' {}", column_.name, why));
+  [[noreturn]] void refuse_label_that(const std::string& why) const {
+    refuse("the label '{}' {}", column_.name, why);
   }
 
   const Column& column_;
@@ -157,7 +157,7 @@ void LabelOptions::check(const Schema& schema, const Model& earlier) const {
 
 Target Target::choose(const Schema& schema, const LabelOptions& options, Learns learns) {
   const auto place = schema.find(Column::Role::kLabel);
-  if (!place) throw InputError("name the column to predict with --label");
+  if (!place) refuse("name the column to predict with --label");
   const Column& column = schema.columns[*place];
   Target target{.label = column.name, .label_type = column.type};
   const LabelColumn label(column, mean_weight(schema));
@@ -176,7 +176,7 @@ Target Target::read(const Json& result) {
     target.classes.push_back(name.is_string() ? name.get<std::string>()
                                               : fmt::to_string(name.get<double>()));
   }
-  if (target.classes.size() == 1) throw InputError("the model has only one class");
+  if (target.classes.size() == 1) refuse("the model has only one class");
   target.task = task_for(target.classes.size());
   return target;
 }
@@ -265,8 +265,7 @@ double label_shift(const Schema& schema, Task task) {
 Scale label_scale(const Schema& schema, Task task) {
   if (task != Task::kRegression) return {};
   const Column& label = label_column(schema);
-  if (!std::isfinite(label.stddev))
-    throw InputError("the label is too large to square; rescale it");
+  if (!std::isfinite(label.stddev)) refuse("the label is too large to square; rescale it");
   return {label.mean, label.stddev > 0 ? label.stddev : 1};
 }
 
@@ -288,7 +287,7 @@ template void LabelSums::add(const LabelView<double>&);
 std::vector<double> LabelSums::plain_scores(Task task) const {
   if (task == Task::kRegression) return {labels[0] / weight};
   if (std::ranges::count_if(labels, [](double own) { return own > 0; }) < 2) {
-    throw InputError("among the rows to train on, there is only one class");
+    refuse("among the rows to train on, there is only one class");
   }
   constexpr double kLeastShare = 1e-9;  // One of many classes may still have none.
   std::vector<double> logs;

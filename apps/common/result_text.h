@@ -1,4 +1,4 @@
-// Text for result.json and for the summary.
+// Text for result.json, for the summary and for errors.
 #pragma once
 
 #include <fmt/format.h>
@@ -10,6 +10,12 @@
 #include "bsp/output.h"
 
 namespace bsp::apps {
+
+// Ends the job with an InputError.
+template <class... Arguments>
+[[noreturn]] void refuse(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+  throw InputError(fmt::format(format, std::forward<Arguments>(arguments)...));
+}
 
 // A line of the summary with the first few names, or nothing if there are none.
 inline std::string listing(std::string_view title, std::vector<std::string> names) {

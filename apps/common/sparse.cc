@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "apps/common/kernel.h"
+#include "apps/common/result_text.h"
 #include "bsp/key_index.h"
 
 namespace bsp::apps {
@@ -33,11 +34,11 @@ UsedFeatures renumber_by_hashing(std::span<uint32_t> indices) {
 
 void check_width(uint64_t width, uint64_t entries) {
   if (is_affordable(width, entries)) return;
-  throw InputError(fmt::format(
+  refuse(
       "the model would have {} features, one for every index up to the highest, but the input has "
       "at most {} entries; renumber the features or hash them below {}, or use fm or mlp, which "
       "keep only those that occur",
-      width, entries, kAnyWidth));
+      width, entries, kAnyWidth);
 }
 
 UsedFeatures renumber(std::span<uint32_t> indices, size_t width) {

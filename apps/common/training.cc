@@ -27,9 +27,8 @@ bool is_held_out(uint64_t row, double fraction, uint64_t seed) {
   const std::string value = !numbers.empty()                    ? fmt::format("{}", numbers[row])
                             : !codes.empty() && codes[row] >= 0 ? column.categories[codes[row]]
                                                                 : "a value";
-  throw InputError(
-      fmt::format("the label '{}' has {} in {} rows, which is none of the model's classes",
-                  column.name, value, whose));
+  refuse("the label '{}' has {} in {} rows, which is none of the model's classes", column.name,
+         value, whose);
 }
 
 LabelledRows with_labels(Table table, const Target& target, const Schema& schema,
@@ -68,17 +67,16 @@ void TrainingOptions::declare(Flags& flags, std::string_view rounds) {
 
 void TrainingOptions::check(const Schema& schema, std::string_view app) const {
   if (holdout > 0 && schema.validation_rows > 0) {
-    throw InputError(
+    refuse(
         "--holdout cannot go with --validation, --folds or --bags, which bring their own rows to "
         "validate on");
   }
   if (patience > 0 && !validates(schema)) {
-    throw InputError(
-        "--early-stopping needs rows to judge by: add --validation, --holdout or --folds");
+    refuse("--early-stopping needs rows to judge by: add --validation, --holdout or --folds");
   }
   if (model && model.result().at("app") != app) {
-    throw InputError(fmt::format("--model: {} cannot start from a model of {}", app,
-                                 model.result().at("app").get<std::string>()));
+    refuse("--model: {} cannot start from a model of {}", app,
+           model.result().at("app").get<std::string>());
   }
 }
 
@@ -98,8 +96,8 @@ uint64_t TrainingOptions::training_rows(const Schema& schema, uint64_t seed) con
   uint64_t held = 0;
   for (uint64_t row = 0; row < schema.rows; ++row) held += is_held_out(row, holdout, seed);
   if (held == 0 || held == schema.rows) {
-    throw InputError(fmt::format("--holdout {} of {} rows leaves none to {} on", holdout,
-                                 schema.rows, held == 0 ? "validate" : "train"));
+    refuse("--holdout {} of {} rows leaves none to {} on", holdout, schema.rows,
+           held == 0 ? "validate" : "train");
   }
   return schema.rows - held;
 }
@@ -117,17 +115,17 @@ Target continued_target(const Schema& schema, const LabelOptions& labels, Learns
   if (!model) return Target::choose(schema, labels, learns);
   Target target = Target::read(model.result());
   if (labels.task && model.result().value("task", Json()) != *labels.task) {
-    throw InputError(fmt::format("--task {} is not the task of --model", *labels.task));
+    refuse("--task {} is not the task of --model", *labels.task);
   }
   if (labels.positive && Target::choose(schema, labels, learns).classes != target.classes) {
-    throw InputError(fmt::format("--model sets {}, unlike --positive", target.text()));
+    refuse("--model sets {}, unlike --positive", target.text());
   }
   const Column* weight = weight_column(schema);
   target.weight = weight ? weight->name : "";
   const Column& label = label_column(schema);
   target.label = label.name;
   if (target.task == Task::kRegression && is_text(label)) {
-    throw InputError(fmt::format("--model predicts a number, but '{}' is text", label.name));
+    refuse("--model predicts a number, but '{}' is text", label.name);
   }
   return target;
 }

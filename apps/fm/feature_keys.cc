@@ -28,8 +28,7 @@ uint64_t slot_of(uint64_t key) { return key & ((uint64_t{1} << kSlotBits) - 1); 
 void append(uint64_t key, double value, KeyedRows& out) {
   if (value == 0) return;
   if (!(std::abs(value) <= kValueBound)) {
-    throw InputError(fmt::format(
-        "a feature's value is {:g}, and fm takes up to {:g}; scale it down", value, kValueBound));
+    refuse("a feature's value is {:g}, and fm takes up to {:g}; scale it down", value, kValueBound);
   }
   out.keys.push_back(key);
   out.values.push_back(static_cast<float>(value));
@@ -45,12 +44,12 @@ const Column& column_named(const std::string& name, const Schema& input) {
 }
 
 std::vector<std::string> features_named(const std::string& list, const Schema& input) {
-  if (input.sparse && !list.empty()) throw InputError("--ids does not apply to LIBSVM input");
+  if (input.sparse && !list.empty()) refuse("--ids does not apply to LIBSVM input");
   std::vector<std::string> names;
   for (const auto word : std::views::split(list, ',')) {
     const Column& column = column_named({word.begin(), word.end()}, input);
     if (column.role != Column::Role::kFeature) {
-      throw InputError(fmt::format("--ids names '{}', which is no feature", column.name));
+      refuse("--ids names '{}', which is no feature", column.name);
     }
     names.push_back(column.name);
   }
@@ -75,15 +74,14 @@ FeatureKeys FeatureKeys::of(const Schema& input, const std::string& ids, const M
   if (!earlier || !ids.empty()) {
     const std::vector<bool> before = features.is_id_;
     features.mark_ids(features_named(ids, input));
-    if (earlier && features.is_id_ != before)
-      throw InputError("--ids differs from that of --model");
+    if (earlier && features.is_id_ != before) refuse("--ids differs from that of --model");
   }
   for (const Column& column : features.schema_.columns) {
     if (!column.too_many_values || !is_text(column)) continue;
-    throw InputError(
-        fmt::format("'{}' has too many distinct values for categories; name it in --ids and not in "
-                    "--categorical, or leave it out with --ignore",
-                    column.name));
+    refuse(
+        "'{}' has too many distinct values for categories; name it in --ids and not in "
+        "--categorical, or leave it out with --ignore",
+        column.name);
   }
   return features;
 }
@@ -182,9 +180,8 @@ void FeatureKeys::encode_cell(const Table& table, size_t place, uint32_t row,
   } else if (cell == std::trunc(cell) && std::abs(cell) < kIdZero) {
     append(key_of(place, kIdZero + static_cast<int64_t>(cell)), 1, out);
   } else {
-    throw InputError(fmt::format(
-        "'{}' has ids that were rounded, like 1.23E+15; save them as text, with every digit",
-        column.name));
+    refuse("'{}' has ids that were rounded, like 1.23E+15; save them as text, with every digit",
+           column.name);
   }
 }
 
@@ -211,7 +208,7 @@ uint64_t FeatureKeys::inherit(uint64_t key, const FeatureKeys& earlier) const {
                     kFirstCategory + (std::ranges::lower_bound(now, before[code]) - now.begin()));
     }
   }
-  throw InputError(fmt::format("--model has the key {}, which is none of its features", key));
+  refuse("--model has the key {}, which is none of its features", key);
 }
 
 }  // namespace bsp::apps

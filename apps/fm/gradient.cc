@@ -106,9 +106,8 @@ void finish_counts(TableShard& shard, size_t inherited, double weight) {
     const double count = row[RowLayout::kShare];
     // A rare one may be the rounding of a 0. Only LIBSVM's values are not standardised.
     if (count > weight / 100 && row[RowLayout::kScale] < kLeastSquare * count) {
-      throw InputError(
-          fmt::format("all values of feature {} are below 1e-18, too small for fm; scale them up",
-                      shard.key(number)));
+      refuse("all values of feature {} are below 1e-18, too small for fm; scale them up",
+             shard.key(number));
     }
     const double scale = row[RowLayout::kScale] > 0 ? std::sqrt(count / row[RowLayout::kScale]) : 1;
     row[RowLayout::kShare] = count > 0 ? static_cast<float>(1 / count) : 0;

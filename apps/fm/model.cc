@@ -59,7 +59,7 @@ ModelHeader ModelHeader::read(const Json& result) {
   const auto number = [&](const char* name, double most) {
     const auto found = result.find(name);
     if (found == result.end() || !found->is_number_unsigned() || *found > most) {
-      throw InputError(fmt::format("the model's `{}` is missing or out of range", name));
+      refuse("the model's `{}` is missing or out of range", name);
     }
     return found->get<uint64_t>();
   };
@@ -68,7 +68,7 @@ ModelHeader ModelHeader::read(const Json& result) {
                      static_cast<uint32_t>(number("parts", UINT32_MAX))};
   if (const auto label = result.find("label_units"); label != result.end()) {
     header.units = {label->at("center"), label->at("scale")};
-    if (!(header.units->spread > 0)) throw InputError("the model's `label_units` are out of range");
+    if (!(header.units->spread > 0)) refuse("the model's `label_units` are out of range");
   }
   return header;
 }
@@ -87,8 +87,7 @@ void ModelHeader::describe(Json& result) const {
 
 void ModelHeader::check_lines(uint64_t lines) const {
   if (lines == features) return;
-  throw InputError(fmt::format(
-      "the model's part files have {} features, but its result.json counts {}", lines, features));
+  refuse("the model's part files have {} features, but its result.json counts {}", lines, features);
 }
 
 void write_part(const TableShard& shard, std::span<const float> best, const FmSpec& spec,
@@ -119,8 +118,7 @@ uint64_t read_part(const ModelParts& parts, uint32_t part, const ModelHeader& he
   uint64_t line = 1;
   const auto require = [&](bool holds) {
     if (holds) return;
-    throw InputError(
-        fmt::format("the model's part-{:05}.csv is damaged or cut short, at line {}", part, line));
+    refuse("the model's part-{:05}.csv is damaged or cut short, at line {}", part, line);
   };
   for (const std::string& name : part_columns(header.factors)) {
     require(text.starts_with(name) && text.size() > name.size());
@@ -145,7 +143,7 @@ uint64_t read_part(const ModelParts& parts, uint32_t part, const ModelHeader& he
 FmScorer::FmScorer(const Json& result)
     : header_(ModelHeader::read(result)), features_(FeatureKeys::read(result)) {
   signature = Target::read(result).signature(features_.schema());
-  if (signature.classes.size() > 2) throw InputError("the model has more than two classes");
+  if (signature.classes.size() > 2) refuse("the model has more than two classes");
 }
 
 void FmScorer::read_parts(const std::function<float*(uint64_t)>& place_for) const {

@@ -63,10 +63,10 @@ struct FmOptions {
     }
     Target target = continued_target(schema, own, Learns::kBoth, training.model);
     if (target.task == Task::kMulticlass) {
-      throw InputError(fmt::format(
+      refuse(
           "fm predicts a number or one of two classes, not {}; set one against the rest "
           "with --positive",
-          target.text()));
+          target.text());
     }
     return target;
   }
@@ -76,8 +76,7 @@ struct FmOptions {
     if (!training.model) return factors.value_or(kUsual);
     const uint32_t earlier = ModelHeader::read(training.model.result()).factors;
     if (factors && *factors != earlier) {
-      throw InputError(
-          fmt::format("--factors {} differs from the {} of --model", *factors, earlier));
+      refuse("--factors {} differs from the {} of --model", *factors, earlier);
     }
     return earlier;
   }

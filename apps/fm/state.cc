@@ -78,8 +78,8 @@ std::optional<FmPass> next_epoch(const FmState& state, const FmOptions& options,
     return pass;
   }
   if (state.epochs > 0) return std::nullopt;
-  throw InputError(fmt::format("--steps {} leaves no room to train; this job needs at least {}",
-                               context.step_limit, least));
+  refuse("--steps {} leaves no room to train; this job needs at least {}", context.step_limit,
+         least);
 }
 
 void end_epoch(FmState& state, const FmSums& total, const FmOptions& options,
@@ -142,8 +142,7 @@ Next advance(FmState& state, const FmSums& total, const FmOptions& options, Cont
   state.finishes_counts = state.saves_best = false;
   state.gradient_sums.reduce(total.gradient_sums);
   if (!std::isfinite(state.gradient_sums.loss + state.gradient_sums.penalty)) {
-    throw InputError(fmt::format("training has diverged; set --learning-rate below {:.3g}",
-                                 state.optimizer.rate));
+    refuse("training has diverged; set --learning-rate below {:.3g}", state.optimizer.rate);
   }
   if (pass.kind == Kind::kLoadModel) state.features += total.features;
   if (!pass.ends()) {

@@ -84,7 +84,7 @@ std::optional<Next> Booster::take_round_sums(const Options& options, const Round
   const Metrics validation = metrics(round_sums.validation, options, context.schema);
   const uint32_t patience = options.training.patience;
   if (!std::isfinite(training.loss())) {
-    throw InputError("the loss has overflowed: rescale the labels or the weights");
+    refuse("the loss has overflowed: rescale the labels or the weights");
   }
   // A job that goes on with more --trees may have ended with this very assessment.
   if (ensemble.rounds() > assessed_rounds(options)) {

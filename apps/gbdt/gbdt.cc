@@ -95,7 +95,7 @@ struct Gbdt {
       state.booster.ensemble = read_ensemble(earlier.result());
       const Ensemble& ensemble = state.booster.ensemble;
       if (averages_log_odds(ensemble, Target::read(earlier.result()).task)) {
-        throw InputError(
+        refuse(
             "--model is a forest of release 0.1.0, which averages log-odds and cannot take trees "
             "that give probabilities: train a new forest without --model");
       }
@@ -194,7 +194,7 @@ struct Gbdt {
     Booster& booster = state.booster;
     if (!state.weighted_counts &&
         label_unit(context.schema, booster.link.task, options.training.model) != 1) {
-      throw InputError(
+      refuse(
           "release 0.1.0 made this checkpoint, and lost the digits of such small labels: start the "
           "job anew");
     }

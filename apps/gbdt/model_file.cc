@@ -82,7 +82,7 @@ void describe_importance(const Ensemble& ensemble, const Schema& features, Outpu
 }
 
 void require(bool holds, std::string_view what) {
-  if (!holds) throw InputError(fmt::format("the model's trees are damaged: {}", what));
+  if (!holds) refuse("the model's trees are damaged: {}", what);
 }
 
 void check_split(const Node& node, const Schema& features) {

@@ -60,7 +60,7 @@ struct Options {
   // Throws an InputError.
   void check(const Schema& schema) const {
     training.check(schema, "gbdt");
-    if (forest && learning_rate) throw InputError("--forest has no --learning-rate");
+    if (forest && learning_rate) refuse("--forest has no --learning-rate");
   }
 
   // Those that --model brings.

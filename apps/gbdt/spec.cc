@@ -35,7 +35,7 @@ double label_unit(const Schema& schema, Task task, const Model& earlier) {
 
 GbdtSpec GbdtSpec::of(const Schema& schema, const LabelOptions& labels, const Model& earlier) {
   if (schema.rows > kMostRows) {
-    throw InputError(fmt::format("gbdt takes at most {} rows, not {}", kMostRows, schema.rows));
+    refuse("gbdt takes at most {} rows, not {}", kMostRows, schema.rows);
   }
   GbdtSpec spec{.target = continued_target(schema, labels, Learns::kBoth, earlier)};
   if (!earlier) refuse_varied_text(schema);
@@ -44,14 +44,14 @@ GbdtSpec GbdtSpec::of(const Schema& schema, const LabelOptions& labels, const Mo
   spec.label_unit = gbdt::label_unit(schema, spec.target.task, earlier);
   const double spread = label_spread(schema, spec.target.task) / spec.label_unit;
   if (!suits_floats(spread)) {
-    throw InputError(
-        fmt::format("the values of '{}' are on another scale than those of --model: "
-                    "rescale them, or leave out --model",
-                    spec.target.label));
+    refuse(
+        "the values of '{}' are on another scale than those of --model: "
+        "rescale them, or leave out --model",
+        spec.target.label);
   }
   const Column* weight = weight_column(schema);
   if (weight && weight->max * std::max(spread, 1.0) > 100 * kLargest) {
-    throw InputError(fmt::format("the weights in '{}' are too large: rescale them", weight->name));
+    refuse("the weights in '{}' are too large: rescale them", weight->name);
   }
   return spec;
 }

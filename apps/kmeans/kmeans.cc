@@ -28,10 +28,10 @@ void refuse_times(const Schema& schema) {
     const bool is_time =
         column.time == Column::Time::kDate || column.time == Column::Time::kTimeOfDay;
     if (!is_time || !is_feature(column, schema)) continue;
-    throw InputError(
-        fmt::format("'{}' holds dates or times, whose seconds would outweigh all other columns; "
-                    "leave it out with --ignore, or make categories of it with --categorical",
-                    column.name));
+    refuse(
+        "'{}' holds dates or times, whose seconds would outweigh all other columns; "
+        "leave it out with --ignore, or make categories of it with --categorical",
+        column.name);
   }
 }
 
@@ -39,25 +39,22 @@ void refuse_times(const Schema& schema) {
 void check_options(const KmeansOptions& options, const Schema& schema) {
   options.training.check(schema, "kmeans");
   if (options.k.value_or(options.clusters()) != options.clusters()) {
-    throw InputError(fmt::format("--k {} differs from the {} centers of --model", *options.k,
-                                 options.clusters()));
+    refuse("--k {} differs from the {} centers of --model", *options.k, options.clusters());
   }
   if (const Column* weight = weight_column(schema); weight && weight->max > kHeaviest) {
-    throw InputError(
-        fmt::format("the weights in '{}' are above {:g}; rescale them", weight->name, kHeaviest));
+    refuse("the weights in '{}' are above {:g}; rescale them", weight->name, kHeaviest);
   }
   const Schema own = options.training.features(schema);
   refuse_times(own);
   const Points shape = Points::none(Encoding(own));
   if (shape.width > kMostCells) {
-    throw InputError(
-        fmt::format("the input has {} features, over the limit of {}; hash them into fewer",
-                    shape.width, kMostCells));
+    refuse("the input has {} features, over the limit of {}; hash them into fewer", shape.width,
+           kMostCells);
   }
   const size_t width = own.sparse ? shape.dense_width : shape.width;
   if (options.clusters() * width > kMostCells) {
-    throw InputError(fmt::format("{} centers of {} features are more than {} numbers; lower --k",
-                                 options.clusters(), width, kMostCells));
+    refuse("{} centers of {} features are more than {} numbers; lower --k", options.clusters(),
+           width, kMostCells);
   }
 }
 

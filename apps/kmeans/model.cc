@@ -47,12 +47,12 @@ Points read_centers(const Json& result) {
     const std::vector<double> values = schema.sparse ? center.at("values") : center;
     if (values.size() != places.size() || (!places.empty() && places.back() >= centers.width) ||
         std::ranges::adjacent_find(places, std::greater_equal()) != places.end()) {
-      throw InputError("the model's centers do not fit its features");
+      refuse("the model's centers do not fit its features");
     }
     check_squarable(values);
     centers.append({places, values});
   }
-  if (centers.rows == 0) throw InputError("the model has no centers");
+  if (centers.rows == 0) refuse("the model has no centers");
   return centers;
 }
 

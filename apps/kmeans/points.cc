@@ -31,7 +31,7 @@ void empty_like(const Points& shape, Points& points) {
 void check_squarable(std::span<const double> values) {
   const auto is_large = [](double value) { return std::abs(value) > kLargestValue; };
   if (std::ranges::count_if(values, is_large) > 0) {
-    throw InputError("some features are too large to square; rescale them");
+    refuse("some features are too large to square; rescale them");
   }
 }
 

@@ -25,12 +25,12 @@ LinearModel LinearModel::read(const Json& result) {
   const size_t outputs = Target::read(result).outputs();
   const Json& names = result.at("features");
   if (!names.is_array() || !std::ranges::all_of(names, &Json::is_string)) {
-    throw InputError("the model's features are no list of names");
+    refuse("the model's features are no list of names");
   }
   const size_t width = names.size();
   if (model.weights.size() != outputs || model.intercepts.size() != outputs ||
       std::ranges::any_of(model.weights, [&](const auto& own) { return own.size() != width; })) {
-    throw InputError("the model's weights do not match its features and classes");
+    refuse("the model's weights do not match its features and classes");
   }
   return model;
 }
@@ -76,7 +76,7 @@ LinearScorer::LinearScorer(const Json& result) : model_(LinearModel::read(result
   signature = Target::read(result).signature(read_columns(result));
   const Encoding encoding(signature.features);
   if (encoding.width() != model_.weights[0].size()) {
-    throw InputError("the model's weights do not match its encoding");
+    refuse("the model's weights do not match its encoding");
   }
   const Json unseen = result.value("unseen", Json::object());
   for (const TextFeatures& text : encoding.text_features()) {
@@ -97,8 +97,7 @@ size_t copy_earlier_model(const Json& result, const Target& target, const Schema
   const Target earlier = Target::read(result);
   if (earlier.task != target.task ||
       (target.task == Task::kBinary && earlier.classes != target.classes)) {
-    throw InputError(
-        fmt::format("--model predicts {}, but this job {}", earlier.text(), target.text()));
+    refuse("--model predicts {}, but this job {}", earlier.text(), target.text());
   }
   std::unordered_map<std::string_view, size_t> places(model.weights[0].size());
   size_t place = 0;
@@ -112,7 +111,7 @@ size_t copy_earlier_model(const Json& result, const Target& target, const Schema
     const auto found = places.find(encoding.name(feature));
     if (found != places.end()) shared.emplace_back(feature, found->second);
   }
-  if (shared.empty()) throw InputError("--model has none of the input's features");
+  if (shared.empty()) refuse("--model has none of the input's features");
 
   for (size_t k = 0; k < target.outputs(); ++k) {
     const size_t from =

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "apps/common/kernel.h"
+#include "apps/common/result_text.h"
 #include "apps/linear/kernels.h"
 #include "bsp/table.h"
 
@@ -41,7 +42,7 @@ void learn_diagonal(const LinearProblem& problem, const LossSums& loss_sums, Pre
   const std::span<const float> squares = loss_sums.diagonal.all();
   const std::span<const float> sums = loss_sums.column.all();
   if (std::ranges::any_of(squares, [](float sum) { return std::isinf(sum); })) {
-    throw InputError("the features are too large to square; rescale them");
+    refuse("the features are too large to square; rescale them");
   }
   out.centre.resize(problem.parameters());
   out.inverse.resize(problem.parameters());
@@ -169,7 +170,7 @@ void Cholesky::factorise(size_t rows, const std::function<double(size_t, size_t)
   factor.resize(triangle(size));
   for (double damping = kFirstDamping; !try_factorise(entry, damping, *this);) {
     damping *= 100;
-    if (damping > 1) throw InputError("the features are too large to square; rescale them");
+    if (damping > 1) refuse("the features are too large to square; rescale them");
   }
 }
 

@@ -43,9 +43,8 @@ LinearProblem make_problem(const LinearOptions& options, const Schema& schema) {
                               .l1 = options.l1,
                               .quadratic = target.task == Task::kRegression};
   if (problem.parameters() > kMostParameters) {
-    throw InputError(fmt::format(
-        "the model would have {} weights, over the limit of {}; hash the features into fewer",
-        problem.parameters(), kMostParameters));
+    refuse("the model would have {} weights, over the limit of {}; hash the features into fewer",
+           problem.parameters(), kMostParameters);
   }
   return problem;
 }
@@ -224,13 +223,13 @@ void SetupSums::estimate_costs(LinearProblem& problem, uint32_t partitions,
     return greatest_unit > 1 || label_unit != 1 || (is_free && least < 1);
   };
   if (is_free && least_dense_unit < kLeastUnit) {
-    throw InputError("the features are too small to square; rescale them");
+    refuse("the features are too small to square; rescale them");
   }
   if (size <= (problem.l1 > 0 ? kLargestLasso : kLargestMatrix)) {
     const bool is_cheap = size <= kAlwaysWholeHessian || hessian <= kCheap;
     problem.hessian_cost = is_cheap || outgrows_floats(least_unit) ? 0 : hessian / product;
   } else if (outgrows_floats(least_dense_unit)) {
-    throw InputError(
+    refuse(
         "a model this wide needs the size of each feature and of the label to be between 1e-15 "
         "and 1e15; rescale them");
   }
@@ -334,7 +333,7 @@ Next LinearTrainer::advance(State& state, const Partial& total, Context& context
     state.warm_features = 0;
     return Next::kSetUp;
   }
-  if (!std::isfinite(solver.objective())) throw InputError("the loss overflows; rescale the input");
+  if (!std::isfinite(solver.objective())) refuse("the loss overflows; rescale the input");
   context.metric("objective", solver.objective());
   if (progress == Status::kWorking) return Next::kContinue;
   if (progress == Status::kExhausted) return Next::kConverged;

@@ -142,7 +142,7 @@ void NormalSolver::divide(std::span<double> vector) const {
 LeastSquares LeastSquares::solve(const RFactor& factor, const DesignMatrix& design, double weight,
                                  double l2) {
   if (!std::ranges::all_of(factor.cells, [](double cell) { return std::isfinite(cell); })) {
-    throw InputError("the features are too large to square; rescale them");
+    refuse("the features are too large to square; rescale them");
   }
   const size_t label = factor.size - 1;
   LeastSquares out{.solver = NormalSolver::make(factor, design, l2),

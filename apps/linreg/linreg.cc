@@ -99,10 +99,9 @@ struct Linreg {
     const size_t width = Encoding(schema).width();
     const bool has_rounds = linear().l1 > 0 || linear().training.patience > 0;
     if (options.solver == "qr") {
-      if (has_rounds) throw InputError("--l1 and --early-stopping rule out --solver qr");
+      if (has_rounds) refuse("--l1 and --early-stopping rule out --solver qr");
       if (width <= kWidestQr) return false;
-      throw InputError(
-          fmt::format("--solver qr takes at most {} features, not {}", kWidestQr, width));
+      refuse("--solver qr takes at most {} features, not {}", kWidestQr, width);
     }
     const bool is_small = width <= kQrIfSmall && std::pow(width, 2) * schema.rows <= kSmall;
     return options.solver == "iterative" || has_rounds || !(width <= kAlwaysQr || is_small);

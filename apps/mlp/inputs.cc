@@ -9,8 +9,7 @@ namespace {
 
 // A constant says nothing, so it is switched off.
 double scale_for(double spread, double center) {
-  if (!std::isfinite(spread))
-    throw InputError("some features are too large to square; rescale them");
+  if (!std::isfinite(spread)) refuse("some features are too large to square; rescale them");
   return is_constant(center - spread, center + spread) ? 0 : 1 / spread;
 }
 

@@ -28,9 +28,8 @@ std::vector<uint32_t> parse_widths(const std::string& text) {
   }
   const auto is_fit = [](uint32_t width) { return width >= 1 && width <= kMostUnits; };
   if (widths.empty() || widths.size() > kMostLayers || !std::ranges::all_of(widths, is_fit)) {
-    throw InputError(fmt::format(
-        "--hidden takes up to {} widths from 1 to {}, such as 128,64, or 'none'; not '{}'",
-        kMostLayers, kMostUnits, text));
+    refuse("--hidden takes up to {} widths from 1 to {}, such as 128,64, or 'none'; not '{}'",
+           kMostLayers, kMostUnits, text);
   }
   return widths;
 }
@@ -84,9 +83,8 @@ Network MlpOptions::network(uint32_t inputs, uint32_t outputs) const {
   network.widths.push_back(outputs);
   if (activation) network.activation = activation_named(*activation);
   if (network.parameter_count() > kMostParameters) {
-    throw InputError(
-        fmt::format("layers of {} have more than {} parameters; lower --hidden or --sparse-inputs",
-                    fmt::join(network.widths, ", "), kMostParameters));
+    refuse("layers of {} have more than {} parameters; lower --hidden or --sparse-inputs",
+           fmt::join(network.widths, ", "), kMostParameters);
   }
   return network;
 }
@@ -94,18 +92,17 @@ Network MlpOptions::network(uint32_t inputs, uint32_t outputs) const {
 void MlpOptions::check_against(const Network& earlier) const {
   const std::vector widths(earlier.widths.begin() + 1, earlier.widths.end() - 1);
   if (hidden && parse_widths(*hidden) != widths) {
-    throw InputError(fmt::format("--hidden {} differs from the layers of --model", *hidden));
+    refuse("--hidden {} differs from the layers of --model", *hidden);
   }
   if (activation && activation_named(*activation) != earlier.activation) {
-    throw InputError(fmt::format("--activation {} differs from that of --model", *activation));
+    refuse("--activation {} differs from that of --model", *activation);
   }
 }
 
 BatchPlan MlpOptions::batches(const MlpSpec& spec, uint64_t rows, double entries_in_row,
                               uint32_t partitions) const {
   if (optimizer == "rprop" && (batch.value_or(0) > 0 || local_steps > 1)) {
-    throw InputError(
-        "--optimizer rprop needs the gradient of all rows; leave out --batch and --local-steps");
+    refuse("--optimizer rprop needs the gradient of all rows; leave out --batch and --local-steps");
   }
   if (optimizer == "rprop" || batch == 0) return {};
   const uint64_t slice = worthwhile_slice(spec, entries_in_row);

@@ -86,7 +86,7 @@ void rescale(MlpState& state, const MlpSums& total, const MlpOptions& options,
 }
 
 void check_finite(double loss) {
-  if (!std::isfinite(loss)) throw InputError("training diverged; lower --learning-rate");
+  if (!std::isfinite(loss)) refuse("training diverged; lower --learning-rate");
 }
 
 void end_range(MlpState& state, const MlpOptions& options, const Context& context) {

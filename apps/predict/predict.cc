@@ -89,7 +89,7 @@ struct Predict {
     std::set<std::string> seen;
     for (const std::string& name : header(signature(), context.schema)) {
       if (seen.insert(name).second) continue;
-      throw InputError(fmt::format("the part files would have two columns named '{}'", name));
+      refuse("the part files would have two columns named '{}'", name);
     }
     return {};
   }

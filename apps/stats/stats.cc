@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "apps/common/column_stats.h"
+#include "apps/common/result_text.h"
 #include "apps/common/sparse.h"
 #include "bsp/bsp.h"
 
@@ -121,15 +122,14 @@ struct Stats {
       if (!context.schema.is_sample || column.type != Column::Type::kText ||
           !column.too_many_values || column.missing == 0)
         continue;
-      throw InputError(fmt::format(
+      refuse(
           "in a fold or a bag, the gaps of '{}' cannot be counted among so many distinct values; "
           "--ignore it",
-          column.name));
+          column.name);
     }
     const uint32_t features = context.schema.sparse_features;
     if (features <= kMostFeatures) return {};
-    throw InputError(
-        fmt::format("the input has {} features, over the limit of {}", features, kMostFeatures));
+    refuse("the input has {} features, over the limit of {}", features, kMostFeatures);
   }
 
   void compute(const Table& table, const State&, Partial& out, Context& context) const {
