@@ -44,8 +44,7 @@ class LabelColumn {
         refuse("--task regression does not suit this app, which predicts classes");
       }
       if (options.positive) refuse("--positive rules out --task regression");
-      if (is_text(column_))
-        refuse_label_that(fmt::format("is text ({}), but regression needs numbers", list()));
+      if (is_text(column_)) reject("is text ({}), but regression needs numbers", list());
       return true;
     }
     return learns == Learns::kBoth && is_left_to_the_values(options) && has_amounts();
@@ -53,19 +52,18 @@ class LabelColumn {
 
   void ask_if_open(const LabelOptions& options) const {
     if (!is_left_to_the_values(options) || has_amounts() || looks_like_codes()) return;
-    refuse_label_that(
-        fmt::format("has {} whole numbers ({}); add --task regression if they are amounts, such as "
-                    "counts or ratings, or --task multiclass if they are codes of classes",
-                    values_.size(), list()));
+    reject(
+        "has {} whole numbers ({}); add --task regression if they are amounts, such as "
+        "counts or ratings, or --task multiclass if they are codes of classes",
+        values_.size(), list());
   }
 
   void choose_classes(const LabelOptions& options, Target& target) const {
     if (column_.too_many_values) {
-      refuse_label_that(
-          "has too many distinct values to be classes; is it continuous, or the wrong column?");
+      reject("has too many distinct values to be classes; is it continuous, or the wrong column?");
     }
     if (values_.size() < 2) {
-      refuse_label_that(fmt::format("has only one class ({}); training needs two or more", list()));
+      reject("has only one class ({}); training needs two or more", list());
     }
     target.classes = values_;
     if (options.positive) {
@@ -76,12 +74,11 @@ class LabelColumn {
           target.one_against_rest ? "not " + values_[positive] : values_[1 - positive],
           values_[positive]};
     } else if (values_.size() > 2 && options.task == "binary") {
-      refuse_label_that(fmt::format("has {} values ({}); set one against the rest with --positive",
-                                    values_.size(), list()));
+      reject("has {} values ({}); set one against the rest with --positive", values_.size(),
+             list());
     } else if (values_.size() > 2 && !options.task && looks_continuous()) {
-      refuse_label_that(fmt::format(
-          "looks continuous, with {} values ({}); if they are classes, add --task multiclass",
-          values_.size(), list()));
+      reject("looks continuous, with {} values ({}); if they are classes, add --task multiclass",
+             values_.size(), list());
     }
   }
 
@@ -130,8 +127,10 @@ class LabelColumn {
     refuse("--positive {} is no value of the label '{}', which has {}", text, column_.name, list());
   }
 
-  [[noreturn]] void refuse_label_that(const std::string& why) const {
-    refuse("the label '{}' {}", column_.name, why);
+  template <class... Arguments>
+  [[noreturn]] void reject(fmt::format_string<Arguments...> why, Arguments&&... arguments) const {
+    refuse("the label '{}' {}", column_.name,
+           fmt::format(why, std::forward<Arguments>(arguments)...));
   }
 
   const Column& column_;

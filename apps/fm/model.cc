@@ -146,35 +146,23 @@ FmScorer::FmScorer(const Json& result)
   if (signature.classes.size() > 2) refuse("the model has more than two classes");
 }
 
-void FmScorer::read_parts(const std::function<float*(uint64_t)>& place_for) const {
-  uint64_t lines = 0;
-  for (uint32_t part = 0; part < parts->size(); ++part) {
-    lines += read_part(*parts, part, header_, place_for);
+FmScorer::Parameters FmScorer::read_parameters(const KeyedRows* only) const {
+  const size_t width = 1 + header_.factors;
+  Parameters found;
+  if (only) {
+    for (const uint64_t key : only->keys) found.index.add(key);
+    found.cells.resize(found.index.size() * width);
   }
+  const auto place_for = [&](uint64_t key) {
+    const uint32_t number = only ? found.index.find(key) : found.index.add(key);
+    found.cells.resize(found.index.size() * width);
+    return number == KeyIndex::kAbsent ? nullptr : &found.cells[number * width];
+  };
+  uint64_t lines = 0;
+  for (uint32_t part = 0; part < parts->size(); ++part)
+    lines += read_part(*parts, part, header_, place_for);
   header_.check_lines(lines);
-}
-
-FmScorer::Parameters FmScorer::read_all() const {
-  const size_t width = 1 + header_.factors;
-  Parameters all;
-  read_parts([&](uint64_t key) {
-    const size_t number = all.index.add(key);
-    all.cells.resize(all.index.size() * width);
-    return &all.cells[number * width];
-  });
-  return all;
-}
-
-FmScorer::Parameters FmScorer::read_only(std::span<const uint64_t> keys) const {
-  const size_t width = 1 + header_.factors;
-  Parameters some;
-  for (const uint64_t key : keys) some.index.add(key);
-  some.cells.resize(some.index.size() * width);
-  read_parts([&](uint64_t key) {
-    const uint32_t number = some.index.find(key);
-    return number == KeyIndex::kAbsent ? nullptr : &some.cells[number * width];
-  });
-  return some;
+  return found;
 }
 
 void FmScorer::score(Table table, std::span<double> out) const {
@@ -184,9 +172,9 @@ void FmScorer::score(Table table, std::span<double> out) const {
 
   std::optional<Parameters> some;
   if (!parts->fit_in_memory()) {
-    some = read_only(entries.keys);
+    some = read_parameters(&entries);
   } else if (const std::scoped_lock lock(mutex_); !all_) {
-    all_ = read_all();
+    all_ = read_parameters(nullptr);
   }
   const Parameters& known = some ? *some : all_.value();
 

@@ -52,9 +52,8 @@ class FmScorer final : public Scorer {
     std::vector<float> cells;  // 1 + factors for each key.
   };
 
-  Parameters read_all() const;
-  Parameters read_only(std::span<const uint64_t> keys) const;
-  void read_parts(const std::function<float*(uint64_t)>& place_for) const;
+  // Those of the rows' features, or with null all.
+  Parameters read_parameters(const KeyedRows* only) const;
 
   ModelHeader header_;
   FeatureKeys features_;

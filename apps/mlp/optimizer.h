@@ -1,11 +1,11 @@
 // How gradients change the parameters, and when to slow down and stop.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <limits>
 #include <vector>
 
-#include <algorithm>
 #include "apps/mlp/elementwise.h"
 
 namespace bsp::apps {
