@@ -5,7 +5,6 @@
 #include <functional>
 #include <numeric>
 
-#include "apps/common/sparse.h"
 #include "bsp/random.h"
 
 namespace bsp::apps::gbdt {

@@ -6,8 +6,6 @@
 #include <numeric>
 #include <utility>
 
-#include "bsp/random.h"
-
 namespace bsp::apps::gbdt {
 namespace {
 

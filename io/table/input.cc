@@ -9,7 +9,6 @@
 #include "io/table/columns/messages.h"
 #include "io/table/plan/fields.h"
 #include "io/table/plan/files.h"
-#include "io/table/plan/plan_context.h"
 #include "io/table/source/table_source.h"
 
 namespace bsp::io {

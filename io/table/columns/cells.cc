@@ -3,13 +3,10 @@
 #include <fast_float/fast_float.h>
 #include <utf8proc.h>
 
-#include <algorithm>
-#include <array>
 #include <bit>
 #include <cmath>
 #include <cstdlib>
 #include <memory>
-#include <string>
 
 #include "io/table/columns/messages.h"
 

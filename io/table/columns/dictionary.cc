@@ -3,12 +3,8 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include <algorithm>
 #include <array>
-#include <bit>
 #include <cstring>
-
-#include "io/table/columns/dictionary.h"
 
 namespace bsp::io {
 namespace {

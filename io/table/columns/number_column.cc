@@ -2,14 +2,12 @@
 
 #include <xxhash.h>
 
-#include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <limits>
 #include <optional>
 #include <string_view>
 #include <utility>
-#include <vector>
 
 #include "io/table/columns/cells.h"
 #include "io/table/columns/limits.h"

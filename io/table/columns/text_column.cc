@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "bsp/table.h"
-#include "io/table/columns/dictionary.h"
 #include "io/table/columns/limits.h"
 
 namespace bsp::io {

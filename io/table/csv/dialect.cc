@@ -1,16 +1,13 @@
 #include "io/table/csv/dialect.h"
 
 #include <algorithm>
-#include <map>
 #include <span>
-#include <string>
 #include <tuple>
 
 #include "io/table/columns/cells.h"
 #include "io/table/columns/messages.h"
 #include "io/table/csv/footers.h"
 #include "io/table/csv/header.h"
-#include "io/table/text/file_head.h"
 #include "io/table/text/splitter.h"
 
 namespace bsp::io {

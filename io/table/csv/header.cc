@@ -1,12 +1,10 @@
 #include "io/table/csv/header.h"
 
 #include <algorithm>
-#include <optional>
 #include <set>
 #include <span>
 
 #include "io/table/columns/messages.h"
-#include "io/table/text/file_head.h"
 
 namespace bsp::io {
 namespace {

@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "io/table/columns/messages.h"
 #include "io/table/plan/fields.h"
 
 namespace bsp::io {

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "io/table/columns/limits.h"
-#include "io/table/plan/fields.h"
 
 namespace bsp::io {
 

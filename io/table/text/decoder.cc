@@ -8,14 +8,9 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
-#include <memory>
-#include <span>
-#include <string>
-#include <string_view>
 
 #include "io/table/columns/cells.h"
 #include "io/table/columns/messages.h"
-#include "proto/input.pb.h"
 
 namespace bsp::io {
 namespace {
