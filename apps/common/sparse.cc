@@ -1,7 +1,5 @@
 #include "apps/common/sparse.h"
 
-#include <fmt/core.h>
-
 #include <numeric>
 
 #include "apps/common/kernel.h"

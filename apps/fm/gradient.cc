@@ -1,7 +1,5 @@
 #include "apps/fm/gradient.h"
 
-#include <fmt/core.h>
-
 #include "apps/common/kernel.h"
 
 namespace bsp::apps {

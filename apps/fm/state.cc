@@ -1,7 +1,5 @@
 #include "apps/fm/state.h"
 
-#include <fmt/core.h>
-
 #include "apps/common/training.h"
 
 namespace bsp::apps {

@@ -1,7 +1,5 @@
 #include "apps/gbdt/spec.h"
 
-#include <fmt/format.h>
-
 #include <cmath>
 
 #include "apps/common/encoding.h"

@@ -1,7 +1,5 @@
 #include "apps/linear/model.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <nlohmann/json.hpp>
 #include <unordered_map>

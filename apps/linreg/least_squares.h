@@ -1,7 +1,6 @@
 // From the R factor of all rows to the model and its standard errors.
 #pragma once
 
-#include <cstdint>
 #include <span>
 #include <vector>
 

@@ -27,6 +27,8 @@ void name_shard_files(const proto::Progress& progress, proto::Blob& blob) {
   blob.mutable_shard_files()->Assign(names.begin(), names.end());
 }
 
+std::string step_znode(uint64_t step) { return fmt::format("steps/{}", step); }
+
 Task<std::vector<std::string>> list_steps(Znodes& run) {
   std::vector<std::string> names = co_await run.list("steps");
   std::ranges::sort(names, {},
@@ -52,7 +54,7 @@ Task<std::optional<BlobContents>> CommitLog::read(std::string name) {
 
 Task<> CommitLog::drop_damaged(std::string name) {
   co_await drop(name);
-  membership_.host().events.emit(event::Damaged{name});
+  membership_.env().events.emit(event::Damaged{name});
 }
 
 Task<std::optional<proto::Ending>> CommitLog::recover_ending() {
@@ -61,8 +63,8 @@ Task<std::optional<proto::Ending>> CommitLog::recover_ending() {
   co_return parse<proto::Ending>(ending->head);
 }
 
-Task<Recovered> CommitLog::recover() {
-  Recovered recovered;
+Task<NewestCommits> CommitLog::recover() {
+  NewestCommits recovered;
   if (membership_.spec().has_input_plan()) {
     const auto layout = co_await read("layout");
     if (layout) recovered.layout = layout->body;
@@ -76,7 +78,7 @@ Task<Recovered> CommitLog::recover() {
   while (!steps_.empty() && !recovered.newest) {
     const auto step = co_await read(steps_.back());
     if (!step) continue;
-    recovered.newest = Snapshot{parse<proto::Progress>(step->head), step->body};
+    recovered.newest = CommitData{parse<proto::Progress>(step->head), step->body};
     // The leader that committed it may have died before it emitted the events.
     announce(recovered.newest->progress);
   }
@@ -101,8 +103,8 @@ Task<> CommitLog::remove_unnamed_files(Epoch below_epoch) {
     named.insert(blob.file());
     named.insert(blob.shard_files().begin(), blob.shard_files().end());
   }
-  Host& host = membership_.host();
-  const io::Callback remove_files = [&storage = host.storage,
+  Env& env = membership_.env();
+  const io::Callback remove_files = [&storage = env.storage,
                                      folder = membership_.spec().checkpoints(), epoch = below_epoch,
                                      named] {
     for (const io::FileInfo& file : storage.list(folder)) {
@@ -111,21 +113,21 @@ Task<> CommitLog::remove_unnamed_files(Epoch below_epoch) {
         storage.remove(folder + "/" + file.name);
     }
   };
-  co_await offload(host.control.loop, host.control.pool, remove_files);
+  co_await offload(env.control.loop, env.control.pool, remove_files);
 }
 
 Task<proto::Blob> CommitLog::put(std::string head, io::Payload body) {
-  Host& host = membership_.host();
+  Env& env = membership_.env();
   const std::string name = fmt::format("e{}-{}", fence_.epoch().value(), ++blobs_written_);
   const std::string& folder = membership_.spec().checkpoints();
   const size_t size = head.size() + body.size();
-  if (size <= kChunkBytes) co_return store_blob(host.storage, folder, name, head, *body);
+  if (size <= kChunkBytes) co_return store_blob(env.storage, folder, name, head, *body);
   if (size > kMaxBytesInZooKeeper) {
     const auto blob = std::make_shared<proto::Blob>();
-    const io::Callback store = [blob, &storage = host.storage, folder, name, head, body] {
+    const io::Callback store = [blob, &storage = env.storage, folder, name, head, body] {
       *blob = store_blob(storage, folder, name, head, *body);
     };
-    co_await offload(host.control.loop, host.control.pool, store);
+    co_await offload(env.control.loop, env.control.pool, store);
     co_return *blob;
   }
   proto::Blob blob = describe_blob(head, *body);
@@ -139,14 +141,14 @@ Task<proto::Blob> CommitLog::put(std::string head, io::Payload body) {
   co_return blob;
 }
 
-Task<CommitLog::Cost> CommitLog::commit(Snapshot snapshot) {
-  io::Loop& loop = membership_.host().control.loop;
-  const uint64_t step = snapshot.progress.step();
-  const std::string name = step == 0 ? "layout" : fmt::format("steps/{}", step);
+Task<CommitLog::Cost> CommitLog::commit(CommitData data) {
+  io::Loop& loop = membership_.env().control.loop;
+  const uint64_t step = data.progress.step();
+  const std::string name = step == 0 ? "layout" : step_znode(step);
   const Time began = loop.now();
-  const std::string head = step == 0 ? "" : snapshot.progress.SerializeAsString();
-  proto::Blob blob = co_await put(head, std::move(snapshot.body));
-  name_shard_files(snapshot.progress, blob);
+  const std::string head = step == 0 ? "" : data.progress.SerializeAsString();
+  proto::Blob blob = co_await put(head, std::move(data.body));
+  name_shard_files(data.progress, blob);
   const Duration busy = blob.chunks().empty() ? loop.now() - began : Duration();
 
   // The oldest step goes in the same write, so that ZooKeeper never holds more than --keep.
@@ -158,9 +160,8 @@ Task<CommitLog::Cost> CommitLog::commit(Snapshot snapshot) {
   commits_[name] = blob;
   if (step > 0) {
     steps_.push_back(name);
-    const auto events =
-        commit_events(snapshot.progress, blob.size(), to_seconds(loop.now() - began));
-    for (const Event& event : events) membership_.host().events.emit(event);
+    const auto events = commit_events(data.progress, blob.size(), to_seconds(loop.now() - began));
+    for (const Event& event : events) membership_.env().events.emit(event);
   }
   co_await forget(oldest);
   while (steps_.size() > membership_.spec().settings().keep()) co_await drop(steps_.front());
@@ -196,12 +197,12 @@ Task<> CommitLog::forget(std::string name) {
   std::erase(steps_, name);
   const auto commit = commits_.extract(name);
   if (!commit || !commit.mapped().has_file()) co_return;
-  Host& host = membership_.host();
-  const io::Callback remove = [&storage = host.storage, path = membership_.spec().checkpoints() +
-                                                               "/" + commit.mapped().file()] {
+  Env& env = membership_.env();
+  const io::Callback remove = [&storage = env.storage, path = membership_.spec().checkpoints() +
+                                                              "/" + commit.mapped().file()] {
     storage.remove(path);
   };
-  co_await offload(host.control.loop, host.control.pool, remove);
+  co_await offload(env.control.loop, env.control.pool, remove);
 }
 
 Task<> CommitLog::drop_state() {
@@ -225,7 +226,7 @@ Task<> CommitLog::drop_state() {
 }
 
 void CommitLog::announce(const proto::Progress& progress) {
-  for (const Event& event : commit_events(progress)) membership_.host().events.emit(event);
+  for (const Event& event : commit_events(progress)) membership_.env().events.emit(event);
 }
 
 }  // namespace bsp::coord

@@ -16,13 +16,13 @@ namespace bsp::coord {
 //
 // Writes to files cannot be fenced, so a file's name starts with the epoch that wrote it. A file is
 // synced before the commit that names it. It is removed only after a fenced write has dropped that
-// commit, or when no commit names it and its epoch is over.
+// commit, or when no commit names it and no process can still be writing it.
 class CommitLog {
  public:
   CommitLog(Membership& membership, Fence& fence) : membership_(membership), fence_(fence) {}
 
   // Finds the newest commits that are whole, and drops damaged ones.
-  Task<Recovered> recover();
+  Task<NewestCommits> recover();
   Task<std::optional<proto::Ending>> recover_ending();
   // Removes what earlier terms wrote and did not get to commit, or to remove.
   Task<> remove_orphans();
@@ -32,7 +32,7 @@ class CommitLog {
     Duration interval;  // How long after this one's start the next should wait.
   };
   // This is where a step is committed. Step 0 stands for the layout.
-  Task<Cost> commit(Snapshot snapshot);
+  Task<Cost> commit(CommitData data);
   Task<> commit_ending(proto::Ending ending);
   Task<> drop(std::string name);
   Task<> drop_damaged(std::string name);
@@ -60,6 +60,7 @@ class CommitLog {
 // Lists in a step's znode the files of stateful partitions that its head refers to.
 void name_shard_files(const proto::Progress& progress, proto::Blob& blob);
 
+std::string step_znode(uint64_t step);
 // The names of the znodes under `steps`, oldest first.
 Task<std::vector<std::string>> list_steps(Znodes& run);
 

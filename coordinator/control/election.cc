@@ -15,7 +15,7 @@ class LeaderWatch {
       : membership_(membership),
         leader_(leader),
         wake_(wake),
-        redial_(membership.host().control.loop.timer([this] { dial(); })),
+        redial_(membership.env().control.loop.timer([this] { dial(); })),
         silence_(await_silence(), [this](const std::exception_ptr&) { wake_.notify(); }) {
     dial();
   }
@@ -27,7 +27,7 @@ class LeaderWatch {
  private:
   // Nothing is sent after the greeting, so the link cannot time out during a network fault.
   void dial() {
-    link_ = membership_.host().control.network.connect(leader_.record.control());
+    link_ = membership_.env().control.network.connect(leader_.record.control());
     link_->set_handlers(
         {.message = [this](const proto::Message&, const io::Payload&) { welcomed_ = true; },
          .closed = [this](io::Closure closure) { on_closed(closure); }});
@@ -36,7 +36,7 @@ class LeaderWatch {
 
   void on_closed(io::Closure closure) {
     // From another host, a refusal may be a firewall's.
-    const bool on_this_host = leader_.record.holder().host() == membership_.host().member.host();
+    const bool on_this_host = leader_.record.holder().host() == membership_.env().member.host();
     hung_up_ = (closure == io::Closure::kByPeer && welcomed_) ||
                (closure == io::Closure::kRefused && on_this_host);
     if (hung_up_) return wake_.notify();
@@ -45,7 +45,7 @@ class LeaderWatch {
   }
 
   Task<> await_silence() {
-    io::Loop& loop = membership_.host().control.loop;
+    io::Loop& loop = membership_.env().control.loop;
     const Duration limit = membership_.peer_timeout();
     for (bool had_grace = false;;) {
       Signal changed(loop);
@@ -98,14 +98,14 @@ std::vector<Op> ops_to_take_over(const Leadership& old, const proto::Member& mem
 }  // namespace
 
 Task<Leadership> win_election(Membership& membership, proto::Address control, Epoch last_epoch) {
-  const proto::Member& member = membership.host().member;
+  const proto::Member& member = membership.env().member;
   for (;;) {
-    Signal wake(membership.host().control.loop);
+    Signal wake(membership.env().control.loop);
     const Reply node = co_await membership.znodes().get("leader", &wake);
     const Leadership current{Epoch(node.version), parse<proto::LeaderRecord>(node.data)};
     const bool held = current.record.state() == proto::LeaderRecord::HELD;
     const bool ours = held && current.record.holder().id() == member.id();
-    // A ops to take over is settled by this read, whether or not its reply came.
+    // This read tells whether our attempt to take over has succeeded, even if its reply was lost.
     if (ours && current.epoch > last_epoch) co_return current;
     if (ours || !node.ok() || current.record.state() == proto::LeaderRecord::CLOSED) {
       co_await wake.wait();

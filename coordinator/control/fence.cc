@@ -1,7 +1,5 @@
 #include "coordinator/control/fence.h"
 
-#include <fmt/core.h>
-
 #include "io/base/error.h"
 #include "proto/stored.pb.h"
 
@@ -52,8 +50,8 @@ Task<> Fence::write_once(std::vector<Op> changes) {
     const uint64_t landed = co_await read_sequence();
     if (landed == sequence_) break;
     if (reply.code != Reply::Code::kLost) {
-      throw Error(Status::kUnavailable, fmt::format("somebody else has changed the znode {}",
-                                                    znodes_.path(changes[reply.failed_op].path)));
+      throw Error(Status::kUnavailable, "somebody else has changed the znode {}",
+                  znodes_.path(changes[reply.failed_op].path));
     }
   }
 }

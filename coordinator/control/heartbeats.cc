@@ -25,7 +25,7 @@ void Heartbeats::admit(std::unique_ptr<io::Link> link, const proto::Member& memb
   peer.link->set_handlers(
       {.message = on_message, .closed = [this, id](io::Closure) { drop(id, {}); }});
   if (member.role() == proto::Member::WORKER) {
-    peer.watchdog.emplace(membership_.host().control.loop, membership_.peer_timeout(), [this, id] {
+    peer.watchdog.emplace(membership_.env().control.loop, membership_.peer_timeout(), [this, id] {
       ++recent_silences_;
       drop(id, {.cause = fmt::format("was silent for {} s", to_seconds(membership_.peer_timeout())),
                 .silent = true});

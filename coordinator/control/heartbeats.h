@@ -20,7 +20,7 @@ class Heartbeats {
       : membership_(membership),
         data_(std::move(data)),
         on_lost_(std::move(on_lost)),
-        changed_(membership.host().control.loop) {}
+        changed_(membership.env().control.loop) {}
 
   void admit(std::unique_ptr<io::Link> link, const proto::Member& member);
 

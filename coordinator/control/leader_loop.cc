@@ -2,39 +2,39 @@
 
 namespace bsp::coord {
 
-LeaderLoop::LeaderLoop(Host& host, MasterJobFactory make_job)
-    : host_(host),
-      make_job_(std::move(make_job)),
-      address_(host.data.network.listen([this](auto link) { accept(std::move(link)); })),
-      alarm_(host.data.loop, [this] {
+LeaderLoop::LeaderLoop(Env& env, MasterAppFactory make_app)
+    : env_(env),
+      make_app_(std::move(make_app)),
+      address_(env.data.network.listen([this](auto link) { accept(std::move(link)); })),
+      alarm_(env.data.loop, [this] {
         if (leader_) leader_->on_wake();
       }) {}
 
 void LeaderLoop::prepare(const JobSpec& job_spec) {
-  host_.data.loop.post([this, job_spec] {
+  env_.data.loop.post([this, job_spec] {
     spec_ = job_spec.spec;
     try {
-      job_ = make_job_(job_spec);
+      app_ = make_app_(job_spec);
     } catch (const Error& error) {
-      host_.exit(error);
+      env_.exit(error);
     }
   });
 }
 
-void LeaderLoop::begin_term(Epoch epoch, Recovered recovered, Callbacks callbacks) {
-  host_.data.loop.post(
+void LeaderLoop::begin_term(Epoch epoch, NewestCommits recovered, Callbacks callbacks) {
+  env_.data.loop.post(
       [this, epoch, recovered = std::move(recovered), callbacks = std::move(callbacks)] {
-        if (!job_) return;
+        if (!app_) return;
         epoch_ = epoch;
         callbacks_ = callbacks;
         LeaderActions& actions = *this;
-        leader_.emplace(spec_, epoch, host_.member, *job_, actions);
+        leader_.emplace(spec_, epoch, env_.member, *app_, actions);
         leader_->on_start(recovered);
       });
 }
 
 void LeaderLoop::end_term() {
-  host_.data.loop.post([this] {
+  env_.data.loop.post([this] {
     leader_.reset();
     links_.clear();
     dropped_.clear();
@@ -46,12 +46,12 @@ void LeaderLoop::drop(WorkerId worker, WorkerLoss loss) {
 }
 
 void LeaderLoop::complete(proto::Ending ending, std::function<void(std::optional<Error>)> done) {
-  host_.data.loop.post([this, ending = std::move(ending), done = std::move(done)] {
+  env_.data.loop.post([this, ending = std::move(ending), done = std::move(done)] {
     std::optional<Error> failure;
     try {
-      // Without a job this process is exiting, and another master will call the hook.
-      if (!job_) return;
-      job_->complete(ending);
+      // Without an app this process is exiting, and another master will call the hook.
+      if (!app_) return;
+      app_->complete(ending);
     } catch (const Error& error) {
       failure = error;
     }
@@ -60,7 +60,7 @@ void LeaderLoop::complete(proto::Ending ending, std::function<void(std::optional
 }
 
 void LeaderLoop::post(std::function<void(Leader&)> event) {
-  host_.data.loop.post([this, event = std::move(event)] {
+  env_.data.loop.post([this, event = std::move(event)] {
     if (leader_) event(*leader_);
   });
 }
@@ -97,7 +97,7 @@ void LeaderLoop::hang_up(WorkerId worker, const WorkerLoss& loss) {
 
 void LeaderLoop::send(WorkerId to, const proto::Message& message, const io::Payload& payload) {
   links_.at(to)->send(message, payload);
-  host_.step.store(message.round().step(), std::memory_order_relaxed);
+  env_.step.store(message.round().step(), std::memory_order_relaxed);
 }
 
 }  // namespace bsp::coord

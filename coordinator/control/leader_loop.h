@@ -11,7 +11,7 @@
 
 namespace bsp::coord {
 
-using MasterJobFactory = std::function<std::unique_ptr<MasterJob>(const JobSpec&)>;
+using MasterAppFactory = std::function<std::unique_ptr<MasterApp>(const JobSpec&)>;
 
 // A master's data loop: it feeds the Leader its events and carries out its actions.
 // The public methods are for the control loop, and take effect in order.
@@ -19,19 +19,19 @@ class LeaderLoop final : private LeaderActions {
  public:
   // Passes the Leader's decisions to the LeaderTerm. Each posts to the control loop.
   struct Callbacks {
-    std::function<void(Snapshot)> commit;
+    std::function<void(CommitData)> commit;
     std::function<void(Step step)> discard;
     std::function<void(proto::Ending, std::optional<proto::Progress>)> publish;
     std::function<void(Failure)> fail;
   };
 
   // Before the loops run.
-  LeaderLoop(Host& host, MasterJobFactory make_job);
+  LeaderLoop(Env& env, MasterAppFactory make_app);
 
   const proto::Address& address() const { return address_; }
   // Loads the app, so that a standby is ready to take over.
   void prepare(const JobSpec& job_spec);
-  void begin_term(Epoch epoch, Recovered recovered, Callbacks callbacks);
+  void begin_term(Epoch epoch, NewestCommits recovered, Callbacks callbacks);
   void end_term();
   void drop(WorkerId worker, WorkerLoss loss);
   // Runs the app's completion hook. `done` is called on the data loop.
@@ -43,22 +43,22 @@ class LeaderLoop final : private LeaderActions {
   void on_join(uint64_t arrival, const proto::Message& message);
   void hang_up(WorkerId worker, const WorkerLoss& loss);
 
-  Time now() override { return host_.data.loop.now(); }
+  Time now() override { return env_.data.loop.now(); }
   void send(WorkerId to, const proto::Message& message, const io::Payload& payload) override;
   void wake_by(Time time) override { alarm_.fire_by(time); }
-  void emit(const Event& event) override { host_.events.emit(event); }
-  void commit(Snapshot snapshot) override { callbacks_.commit(std::move(snapshot)); }
+  void emit(const Event& event) override { env_.events.emit(event); }
+  void commit(CommitData commit_data) override { callbacks_.commit(std::move(commit_data)); }
   void discard(Step step) override { callbacks_.discard(step); }
   void publish(proto::Ending ending, std::optional<proto::Progress> last_step) override {
     callbacks_.publish(std::move(ending), std::move(last_step));
   }
   void fail(const Failure& failure) override { callbacks_.fail(failure); }
 
-  Host& host_;
-  MasterJobFactory make_job_;
+  Env& env_;
+  MasterAppFactory make_app_;
   proto::Address address_;
   proto::Spec spec_;
-  std::unique_ptr<MasterJob> job_;
+  std::unique_ptr<MasterApp> app_;
 
   Epoch epoch_;
   Callbacks callbacks_;

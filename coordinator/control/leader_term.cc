@@ -13,8 +13,8 @@ namespace bsp::coord {
 LeaderTerm::LeaderTerm(Membership& membership, LeaderLoop& leader_loop, Leadership leadership,
                        Duration job_age, io::Callback on_open)
     : membership_(membership),
-      host_(membership.host()),
-      loop_(host_.control.loop),
+      env_(membership.env()),
+      loop_(env_.control.loop),
       znodes_(membership.znodes()),
       leader_loop_(leader_loop),
       leadership_(std::move(leadership)),
@@ -24,7 +24,7 @@ LeaderTerm::LeaderTerm(Membership& membership, LeaderLoop& leader_loop, Leadersh
       commit_log_(membership, fence_),
       heartbeats_(membership, leader_loop.address(),
                   std::bind_front(&LeaderLoop::drop, &leader_loop)),
-      reporter_(host_, leader_loop, heartbeats_, job_age),
+      reporter_(env_, leader_loop, heartbeats_, job_age),
       work_(loop_),
       ended_(loop_) {
   spawn(lead());
@@ -41,7 +41,7 @@ void LeaderTerm::spawn(Task<> task) {
       if (end_) return;
       const Error error = to_error(thrown);
       // What has failed may be the fence itself, and then there is no way to record an outcome.
-      if (fence_.is_broken()) return host_.exit(error);
+      if (fence_.is_broken()) return env_.exit(error);
       spawn(close(Failure::of(error)));
     }
   });
@@ -92,19 +92,19 @@ Task<> LeaderTerm::lead() {
 
 Task<> LeaderTerm::begin_stepping() {
   membership_.require_input_plan();
-  Recovered recovered = co_await commit_log_.recover();
+  NewestCommits recovered = co_await commit_log_.recover();
   recovered.failovers = leadership_.record.failovers();
   recovered.job_age = job_age_;
-  host_.step = recovered.newest ? recovered.newest->progress.step() : 0;
-  host_.events.emit(event::Leader{epoch().value(), process_of(host_.member), host_.step.load(),
-                                  leadership_.record.reason()});
+  env_.step = recovered.newest ? recovered.newest->progress.step() : 0;
+  env_.events.emit(event::Leader{epoch().value(), process_of(env_.member), env_.step.load(),
+                                 leadership_.record.reason()});
 
   const auto on_control_loop = [this](auto function) {
     return io::relay(loop_, lifetime_, function);
   };
   LeaderLoop::Callbacks callbacks;
-  callbacks.commit = on_control_loop([this](Snapshot snapshot) {
-    snapshots_.push_back(std::move(snapshot));
+  callbacks.commit = on_control_loop([this](CommitData commit_data) {
+    queued_commits_.push_back(std::move(commit_data));
     work_.notify();
   });
   callbacks.discard = on_control_loop([this](Step step) {
@@ -135,8 +135,8 @@ Task<> LeaderTerm::begin_stepping() {
 
 // Commits each step that the Leader offers, until the output is staged or the Leader has stopped.
 Task<> LeaderTerm::commit_steps() {
-  while (!snapshots_.empty() || !(ending_ || leader_stopped_)) {
-    if (snapshots_.empty()) {
+  while (!queued_commits_.empty() || !(ending_ || leader_stopped_)) {
+    if (queued_commits_.empty()) {
       if (damaged_step_) {
         co_await discard_damaged_step();
       } else {
@@ -145,15 +145,15 @@ Task<> LeaderTerm::commit_steps() {
       continue;
     }
     const Time began = loop_.now();
-    const uint64_t step = snapshots_.front().progress.step();
+    const uint64_t step = queued_commits_.front().progress.step();
     reporter_.set_commit_began(began);
-    const CommitLog::Cost cost = co_await commit_log_.commit(std::move(snapshots_.front()));
+    const CommitLog::Cost cost = co_await commit_log_.commit(std::move(queued_commits_.front()));
     reporter_.set_commit_began(std::nullopt);
-    snapshots_.pop_front();
+    queued_commits_.pop_front();
     leader_loop_.post([step, cost](Leader& leader) { leader.on_committed(Step(step), cost.busy); });
 
     // Pause before asking for the next step. An urgent commit comes unasked and ends the pause.
-    if (!snapshots_.empty() || damaged_step_ || ending_ || leader_stopped_) continue;
+    if (!queued_commits_.empty() || damaged_step_ || ending_ || leader_stopped_) continue;
     work_.reset();
     const bool cut_short = co_await work_.wait_for(began + cost.interval - loop_.now());
     if (!cut_short) leader_loop_.post([](Leader& leader) { leader.on_commit_log_ready(); });
@@ -161,10 +161,9 @@ Task<> LeaderTerm::commit_steps() {
 }
 
 Task<> LeaderTerm::discard_damaged_step() {
-  const std::string name =
-      fmt::format("steps/{}", std::exchange(damaged_step_, std::nullopt)->value());
+  const std::string name = step_znode(std::exchange(damaged_step_, std::nullopt)->value());
   co_await commit_log_.drop_damaged(name);
-  const Recovered recovered = co_await commit_log_.recover();
+  const NewestCommits recovered = co_await commit_log_.recover();
   leader_loop_.post([newest = recovered.newest](Leader& leader) {
     leader.on_commit_discarded(newest);
     leader.on_commit_log_ready();
@@ -244,14 +243,14 @@ Task<> LeaderTerm::watch_workers() {
     const bool cut_off = co_await is_cut_off();
     suspicions = cut_off ? suspicions + 1 : 0;
     if (suspicions > (heartbeats_.recent_silences() > 1 ? 1 : 2)) {
-      host_.events.emit(event::Resigned{epoch().value(), "reaches no worker"});
+      env_.events.emit(event::Resigned{epoch().value(), "reaches no worker"});
       co_return co_await step_down(End::kResigned);
     }
     const std::optional<uint32_t> wanted = co_await read_wanted_workers(znodes_, nullptr);
     if (wanted == 0) without_workers = {};
     if (without_workers >= membership_.give_up_after()) {
-      throw Error(Status::kUnavailable, fmt::format("no worker has reached the leader for {} s",
-                                                    to_seconds(without_workers)));
+      throw Error(Status::kUnavailable, "no worker has reached the leader for {} s",
+                  to_seconds(without_workers));
     }
     const Duration pause = membership_.peer_timeout() / 2;
     const bool changed = co_await heartbeats_.changed().wait_for(pause);
@@ -263,20 +262,20 @@ Task<> LeaderTerm::watch_workers() {
 // knows that nothing is left to do.
 Task<bool> LeaderTerm::complete(proto::Ending ending) {
   const auto published = std::make_shared<bool>();
-  const io::Callback move_files = [published, &storage = host_.storage,
+  const io::Callback move_files = [published, &storage = env_.storage,
                                    output = membership_.spec().output(), ending, epoch = epoch()] {
     *published = publish(storage, output, ending, epoch);
   };
-  co_await offload(loop_, host_.control.pool, move_files);
+  co_await offload(loop_, env_.control.pool, move_files);
   if (!*published) co_return false;
   co_await run_completion_hook(ending);
   co_await commit_log_.drop_state();
   // It needs no fence: once the steps are gone, no master goes back to them.
   co_await remove_store(znodes_);
-  const io::Callback remove_files = [&storage = host_.storage, spec = membership_.spec()] {
+  const io::Callback remove_files = [&storage = env_.storage, spec = membership_.spec()] {
     remove_run_files(storage, spec);
   };
-  co_await offload(loop_, host_.control.pool, remove_files);
+  co_await offload(loop_, env_.control.pool, remove_files);
   const Failure done{Status::kDone, ending.summary()};
   co_await close(done);
   co_return true;

@@ -51,7 +51,7 @@ class LeaderTerm {
   Task<bool> is_cut_off();
 
   Membership& membership_;
-  Host& host_;
+  Env& env_;
   io::Loop& loop_;
   Znodes& znodes_;
   LeaderLoop& leader_loop_;
@@ -64,7 +64,7 @@ class LeaderTerm {
   ProgressReporter reporter_;
 
   // What the Leader on the data loop has asked for. `work_` is notified at each change.
-  std::deque<Snapshot> snapshots_;
+  std::deque<CommitData> queued_commits_;
   std::optional<Step> damaged_step_;
   std::optional<proto::Ending> ending_;
   std::optional<proto::Progress> last_step_;

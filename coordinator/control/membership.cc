@@ -19,25 +19,25 @@ ZooKeeperDeadline::ZooKeeperDeadline(io::Loop& loop, ZooKeeperClient& zk, Durati
     if (connected) return watchdog_.reset();
     if (watchdog_) return;
     watchdog_.emplace(loop, limit_, [this, &zk, give_up] {
-      give_up(Error(Status::kUnavailable, fmt::format("ZooKeeper at {} has not answered for {} s",
-                                                      zk.servers(), to_seconds(limit_))));
+      give_up(Error(Status::kUnavailable, "ZooKeeper at {} has not answered for {} s", zk.servers(),
+                    to_seconds(limit_)));
     });
   };
   on_change(false);
   zk.on_connection_change(on_change);
 }
 
-Membership::Membership(Host& host)
-    : host_(host),
-      znodes_(host.control.loop, host.zk, host.root),
-      spec_changed_(host.control.loop),
-      deadline_(host.control.loop, host.zk, give_up_after(),
-                [&host](const Error& error) { host.exit(error); }) {}
+Membership::Membership(Env& env)
+    : env_(env),
+      znodes_(env.control.loop, env.zk, env.root),
+      spec_changed_(env.control.loop),
+      deadline_(env.control.loop, env.zk, give_up_after(),
+                [&env](const Error& error) { env.exit(error); }) {}
 
 void Membership::spawn(Task<> task) {
   fibers_.emplace_back(std::move(task), [this](const std::exception_ptr& thrown) {
     const Error error = to_error(thrown);
-    host_.exit(error);
+    env_.exit(error);
   });
 }
 
@@ -58,7 +58,7 @@ Task<proto::Spec> Membership::read_spec() {
   if (!reply.ok()) throw no_such_run(znodes_);
   auto spec = parse<proto::Spec>(reply.data);
   check_format(spec.format(), znodes_.path("spec"));
-  const io::Secret& secret = host_.secret;
+  const io::Secret& secret = env_.secret;
   const size_t unsealed =
       reply.data.size() - std::min(reply.data.size(), sealed("", secret).size());
   if (!io::equal_in_constant_time(sealed(reply.data.substr(0, unsealed), secret), reply.data)) {
@@ -80,7 +80,7 @@ Task<> Membership::follow_settings() {
 proto::Message Membership::hello(Epoch epoch) const {
   proto::Message message;
   message.mutable_hello()->set_epoch(epoch.value());
-  *message.mutable_hello()->mutable_member() = host_.member;
+  *message.mutable_hello()->mutable_member() = env_.member;
   return message;
 }
 
@@ -90,26 +90,26 @@ void Membership::require_input_plan() const {
 }
 
 Task<> Membership::stay_registered() {
-  const std::string name = "members/" + host_.member.id();
+  const std::string name = "members/" + env_.member.id();
   const auto create =
-      ops(Op::create(name, host_.member.SerializeAsString(), Op::Kind::kCreateEphemeral));
+      ops(Op::create(name, env_.member.SerializeAsString(), Op::Kind::kCreateEphemeral));
   for (;;) {
     co_await znodes_.write_with_retry(create);
-    Signal changed(host_.control.loop);
+    Signal changed(env_.control.loop);
     const Reply node = co_await znodes_.get(name, &changed);
     // If the node is gone already, so may be the run: do not spin.
     if (node.ok()) {
       co_await changed.wait();
     } else {
-      co_await sleep(host_.control.loop, heartbeat_interval());
+      co_await sleep(env_.control.loop, heartbeat_interval());
     }
   }
 }
 
 Task<> Membership::exit_on_outcome() {
   const proto::Outcome outcome = co_await await_outcome(znodes_);
-  host_.events.emit(event::Over{});
-  host_.exit(
+  env_.events.emit(event::Over{});
+  env_.exit(
       {static_cast<Status>(outcome.status()), outcome.status() == 0 ? "" : outcome.message()});
 }
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "coordinator/control/host.h"
+#include "coordinator/control/env.h"
 #include "coordinator/control/stored.h"
 #include "coordinator/protocol/ids.h"
 #include "io/base/watchdog.h"
@@ -32,7 +32,7 @@ class ZooKeeperDeadline {
 // when the run has an outcome or ZooKeeper is gone for good.
 class Membership {
  public:
-  explicit Membership(Host& host);
+  explicit Membership(Env& env);
 
   Task<> join();
   // Runs a task for as long as the process. An Error from it ends the process.
@@ -41,7 +41,7 @@ class Membership {
   // How this process greets the leader of that epoch.
   proto::Message hello(Epoch epoch) const;
 
-  Host& host() { return host_; }
+  Env& env() { return env_; }
   Znodes& znodes() { return znodes_; }
   // These are valid after join().
   const JobSpec& job_spec() const { return job_spec_; }
@@ -51,7 +51,7 @@ class Membership {
   bool lacks_input_plan() const { return spec().has_input_plan() && job_spec_.input_plan.empty(); }
   void require_input_plan() const;
   Task<std::optional<BlobContents>> read(proto::Blob blob) {
-    return read_blob(znodes_, host_.control.pool, host_.storage, spec().checkpoints(),
+    return read_blob(znodes_, env_.control.pool, env_.storage, spec().checkpoints(),
                      std::move(blob));
   }
   Duration peer_timeout() const { return Duration(spec().settings().peer_timeout_us()); }
@@ -64,7 +64,7 @@ class Membership {
   Task<> follow_settings();
   Task<> exit_on_outcome();
 
-  Host& host_;
+  Env& env_;
   Znodes znodes_;
   JobSpec job_spec_;
   Signal spec_changed_;

@@ -11,7 +11,7 @@ namespace bsp::coord {
 // ZooKeeper, so it goes on while the app's code or a commit holds the job up.
 class ProgressReporter {
  public:
-  ProgressReporter(Host& host, LeaderLoop& leader_loop, const Heartbeats& heartbeats,
+  ProgressReporter(Env& env, LeaderLoop& leader_loop, const Heartbeats& heartbeats,
                    Duration job_age);
 
   void start() { tick(); }
@@ -25,7 +25,7 @@ class ProgressReporter {
   void report(proto::JobStatus status);
   Duration interval() const;
 
-  Host& host_;
+  Env& env_;
   LeaderLoop& leader_loop_;
   const Heartbeats& heartbeats_;
   const Time job_started_;

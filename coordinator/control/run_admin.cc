@@ -1,7 +1,5 @@
 #include "coordinator/control/run_admin.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "coordinator/control/znodes.h"
@@ -34,8 +32,7 @@ Task<> reopen(Znodes& tree, std::string root, std::string spec, uint32_t workers
     check_format(parse<proto::Spec>(old_spec.data).format(), tree.path(root));
     const Reply leader = co_await tree.get(root + "/leader");
     if (!leader.ok())
-      throw Error(Status::kFailed,
-                  fmt::format("the run {} is damaged; use --fresh", tree.path(root)));
+      throw Error(Status::kFailed, "the run {} is damaged; use --fresh", tree.path(root));
     const Reply outcome = co_await tree.get(root + "/outcome");
     const auto status = static_cast<Status>(parse<proto::Outcome>(outcome.data).status());
     if (outcome.ok() && (status == Status::kDone || status == Status::kCancelled)) co_return;

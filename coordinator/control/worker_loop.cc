@@ -2,30 +2,30 @@
 
 namespace bsp::coord {
 
-WorkerLoop::WorkerLoop(Host& host, WorkerJobFactory make_job, uint32_t threads, bool listens)
-    : host_(host),
-      make_job_(std::move(make_job)),
+WorkerLoop::WorkerLoop(Env& env, WorkerAppFactory make_app, uint32_t threads, bool listens)
+    : env_(env),
+      make_app_(std::move(make_app)),
       threads_(threads),
-      activity_timer_(host.data.loop.now()),
-      alarm_(host.data.loop, [this] { worker_->on_wake(); }) {
+      activity_timer_(env.data.loop.now()),
+      alarm_(env.data.loop, [this] { worker_->on_wake(); }) {
   if (listens) listen();
 }
 
 void WorkerLoop::listen() {
-  address_ = host_.data.network.listen([this](auto link) { accept(std::move(link)); });
+  address_ = env_.data.network.listen([this](auto link) { accept(std::move(link)); });
 }
 
 void WorkerLoop::prepare(const JobSpec& job_spec) {
-  host_.data.loop.post([this, job_spec] {
+  env_.data.loop.post([this, job_spec] {
     if (worker_) return;
     try {
-      job_ = make_job_(job_spec);
-      if (job_->shape().is_stateful && !address_) listen();
+      app_ = make_app_(job_spec);
+      if (app_->shape().is_stateful && !address_) listen();
     } catch (const Error& error) {
-      return host_.exit(error);
+      return env_.exit(error);
     }
     WorkerActions& actions = *this;
-    worker_.emplace(*job_, actions, activity_timer_, threads_, job_spec.spec);
+    worker_.emplace(*app_, actions, activity_timer_, threads_, job_spec.spec);
   });
 }
 
@@ -45,7 +45,7 @@ void WorkerLoop::connect(proto::Address address, proto::Join join, io::Callback 
       hang_up();
       on_closed(!*reached && closure != io::Closure::kByPeer);
     };
-    link_ = host_.data.network.connect(address);
+    link_ = env_.data.network.connect(address);
     link_->set_handlers({on_message, closed, [&worker] { worker.on_drained(); }});
     worker.on_connected(join);
   });
@@ -60,7 +60,7 @@ void WorkerLoop::accept(std::unique_ptr<io::Link> link) {
 }
 
 void WorkerLoop::deliver(const proto::Message& message, const io::Payload& payload) {
-  host_.step.store(message.round().step(), std::memory_order_relaxed);
+  env_.step.store(message.round().step(), std::memory_order_relaxed);
   worker_->on_message(message, *payload);
 }
 
@@ -69,7 +69,7 @@ void WorkerLoop::send_to_peer(const proto::Address& peer, const proto::Message& 
   const std::pair key(peer.host(), peer.port());
   auto& link = to_peers_[key];
   if (!link) {
-    link = host_.data.network.connect(peer);
+    link = env_.data.network.connect(peer);
     link->set_handlers({[](const proto::Message&, const io::Payload&) {},
                         [this, key](io::Closure) { to_peers_.erase(key); }});
   }
@@ -77,8 +77,8 @@ void WorkerLoop::send_to_peer(const proto::Address& peer, const proto::Message& 
 }
 
 void WorkerLoop::run_blocking(io::Callback work, io::Callback done) {
-  host_.control.loop.post([this, work = std::move(work), done = std::move(done)] {
-    host_.control.pool.run(work, [this, done] { host_.data.loop.post(done); });
+  env_.control.loop.post([this, work = std::move(work), done = std::move(done)] {
+    env_.control.pool.run(work, [this, done] { env_.data.loop.post(done); });
   });
 }
 
@@ -93,7 +93,7 @@ void WorkerLoop::hang_up() {
 }
 
 void WorkerLoop::post(std::function<void(Worker&)> event) {
-  host_.data.loop.post([this, event = std::move(event)] {
+  env_.data.loop.post([this, event = std::move(event)] {
     if (worker_) event(*worker_);
   });
 }

@@ -11,14 +11,14 @@
 
 namespace bsp::coord {
 
-using WorkerJobFactory = std::function<std::unique_ptr<WorkerJob>(const JobSpec&)>;
+using WorkerAppFactory = std::function<std::unique_ptr<WorkerApp>(const JobSpec&)>;
 
 // A worker's data loop: it feeds the Worker its events and carries out its actions.
 // The public methods are for the control loop, and take effect in order.
 class WorkerLoop final : private WorkerActions {
  public:
   // Before the loops run. A worker listens if other hosts can reach it, or for mail.
-  WorkerLoop(Host& host, WorkerJobFactory make_job, uint32_t threads, bool listens);
+  WorkerLoop(Env& env, WorkerAppFactory make_app, uint32_t threads, bool listens);
 
   // Only the first call counts.
   void prepare(const JobSpec& job_spec);
@@ -30,7 +30,7 @@ class WorkerLoop final : private WorkerActions {
   void post(std::function<void(Worker&)> event);
   // Returns at once, even if the data loop is busy.
   void read_counters(proto::Counters& counters) const {
-    activity_timer_.read(host_.control.loop.now(), counters);
+    activity_timer_.read(env_.control.loop.now(), counters);
   }
 
  private:
@@ -39,7 +39,7 @@ class WorkerLoop final : private WorkerActions {
   void deliver(const proto::Message& message, const io::Payload& payload);
   void accept(std::unique_ptr<io::Link> link);
 
-  Time now() override { return host_.data.loop.now(); }
+  Time now() override { return env_.data.loop.now(); }
   void send(const proto::Message& message, const io::Payload& payload) override {
     if (link_) link_->send(message, payload);
   }
@@ -48,16 +48,16 @@ class WorkerLoop final : private WorkerActions {
                     const io::Payload& payload) override;
   void wake_by(Time time) override { alarm_.fire_by(time); }
   void run_blocking(io::Callback work, io::Callback done) override;
-  void released() override { host_.exit({Status::kUnavailable, ""}); }
+  void released() override { env_.exit({Status::kUnavailable, ""}); }
   void run(io::Callback work, io::Callback done) override {
-    host_.data.pool.run(std::move(work), std::move(done));
+    env_.data.pool.run(std::move(work), std::move(done));
   }
 
-  Host& host_;
-  WorkerJobFactory make_job_;
+  Env& env_;
+  WorkerAppFactory make_app_;
   uint32_t threads_;
   ActivityTimer activity_timer_;
-  std::unique_ptr<WorkerJob> job_;
+  std::unique_ptr<WorkerApp> app_;
   std::optional<Worker> worker_;
   std::unique_ptr<io::Link> link_;
   std::optional<proto::Address> address_;

@@ -1,7 +1,5 @@
 #include "coordinator/control/znodes.h"
 
-#include <fmt/core.h>
-
 #include "io/base/error.h"
 
 namespace bsp::coord {
@@ -21,7 +19,7 @@ Task<Reply> Znodes::call(std::string path, std::function<void(ZooKeeperClient::D
         path);
   }
   if (reply.code == Reply::Code::kRejected) {
-    throw Error(Status::kUnavailable, fmt::format("ZooKeeper rejects {}: {}", path, reply.data));
+    throw Error(Status::kUnavailable, "ZooKeeper rejects {}: {}", path, reply.data);
   }
   co_return reply;
 }

@@ -3,14 +3,14 @@
 #include <optional>
 
 #include "coordinator/events/event.h"
-#include "coordinator/protocol/job.h"
+#include "coordinator/protocol/app.h"
 #include "coordinator/protocol/messages.h"
 #include "io/base/loop.h"
 
 namespace bsp::coord {
 
 // What is committed: a finished step with its State, or as step 0 the layout.
-struct Snapshot {
+struct CommitData {
   proto::Progress progress;
   io::Payload body;
 
@@ -18,9 +18,9 @@ struct Snapshot {
 };
 
 // What a term starts from: the newest commits.
-struct Recovered {
+struct NewestCommits {
   io::Payload layout;
-  std::optional<Snapshot> newest;
+  std::optional<CommitData> newest;
   uint32_t failovers = 0;
   Duration job_age{};
 };
@@ -33,7 +33,7 @@ class LeaderActions : public EventSink {
   // Call on_wake() no later than this.
   virtual void wake_by(Time time) = 0;
   // Answered by on_committed().
-  virtual void commit(Snapshot snapshot) = 0;
+  virtual void commit(CommitData commit_data) = 0;
   // That step's checkpoint is damaged. Answered by on_commit_discarded().
   virtual void discard(Step step) = 0;
   // With `last_step`, the ending stands in for that step's commit.
@@ -47,7 +47,7 @@ class LeaderActions : public EventSink {
 // What all parts of one leader share.
 struct LeaderContext {
   const proto::Spec& spec;
-  MasterJob& job;
+  MasterApp& app;
   LeaderActions& actions;
   const JobShape shape;
   proto::Round round;  // The newest, which may have closed.

@@ -13,10 +13,10 @@ bool is_between_workers(const Message& message) {
 
 std::string_view message_name(uint32_t kind) {
   static constexpr std::array kNames{
-      "HELLO",      "WELCOME", "CRASH",     "HEARTBEAT", "LEASE",    "OPEN",     "ASK",
-      "WITHDRAW",   "STATE",   "RELEASE",   "JOIN",      "HOLDINGS", "RESULT",   "FAILURE",
-      "NEED_STATE", "STALLED", "FORWARD",   "BUNDLE",    "RELAY",    "RECEIVED", "TRANSFER",
-      "SLICE",      "REDUCED", "DIRECTORY", "MAIL",      "RECEIPT",  "SAVED"};
+      "HELLO",      "WELCOME", "CRASH",         "HEARTBEAT", "LEASE",    "OPEN",     "ASK",
+      "WITHDRAW",   "STATE",   "RELEASE",       "JOIN",      "HOLDINGS", "RESULT",   "FAILURE",
+      "NEED_STATE", "STALLED", "FORWARD",       "BUNDLE",    "RELAY",    "RECEIVED", "TRANSFER",
+      "SLICE",      "REDUCED", "PARTITION_MAP", "MAIL",      "RECEIPT",  "SAVED"};
   static_assert(kNames.size() == Message::kSaved - Message::kHello + 1);
   const uint32_t index = kind - Message::kHello;
   return index < kNames.size() ? kNames[index] : "";

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "coordinator/protocol/job.h"
+#include "coordinator/protocol/app.h"
 #include "coordinator/protocol/messages.h"
 #include "io/base/loop.h"
 
@@ -27,7 +27,7 @@ class WorkerActions : public io::Executor {
 
 // What all parts of one worker share.
 struct WorkerContext {
-  WorkerJob& job;
+  WorkerApp& app;
   WorkerActions& actions;
   const JobShape shape;
   const Duration peer_timeout;

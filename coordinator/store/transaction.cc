@@ -84,8 +84,8 @@ int64_t Transaction::growth() const {
 
 // Even a plain set checks its version, or the growth could be wrong.
 void Transaction::append_ops(std::vector<Op>& ops) {
-  const size_t generation_at = ops.size();
-  ops.push_back(Op::check(kKeysNode, cache_.generation));
+  const size_t deletions_at = ops.size();
+  ops.push_back(Op::check(kKeysNode, cache_.deletions));
   bool deletes = false;
   for (const auto& [name, use] : uses_) {
     const std::string node = node_of_key(name);
@@ -106,7 +106,7 @@ void Transaction::append_ops(std::vector<Op>& ops) {
       deletes = true;
     }
   }
-  if (deletes) ops[generation_at] = Op::set(kKeysNode, "", cache_.generation++);
+  if (deletes) ops[deletions_at] = Op::set(kKeysNode, "", cache_.deletions++);
 }
 
 }  // namespace bsp::coord::store

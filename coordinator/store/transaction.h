@@ -18,7 +18,7 @@ struct KeyCache {
     int32_t version = 0;  // Never above the true one.
   };
 
-  int32_t generation = 0;
+  int32_t deletions = 0;
   std::unordered_map<std::string, Key> keys;
 };
 

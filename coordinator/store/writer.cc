@@ -147,7 +147,7 @@ Task<bool> Writer::fetch_keys(const std::vector<const Request*>& requests, size_
   if (!is_whole) co_return false;
   if (!batch[0].ok()) throw_store_is_gone();
   size_estimate_.read(batch, size_index);
-  if (std::exchange(cache_.generation, batch[0].version) != batch[0].version &&
+  if (std::exchange(cache_.deletions, batch[0].version) != batch[0].version &&
       !cache_.keys.empty()) {
     cache_.keys.clear();
     co_return false;

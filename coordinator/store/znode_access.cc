@@ -1,7 +1,5 @@
 #include "coordinator/store/znode_access.h"
 
-#include <fmt/core.h>
-
 #include "io/base/crypto.h"
 #include "io/net/secret.h"
 
@@ -57,9 +55,8 @@ Task<bool> CallBatch::await_replies() {
   for (const Reply& reply : state_->replies) {
     is_whole &= reply.code != Reply::Code::kLost;
     if (reply.code != Reply::Code::kNoAuth && reply.code != Reply::Code::kRejected) continue;
-    throw Error(Status::kUnavailable,
-                fmt::format("ZooKeeper refuses a call of {}: {}", run_.path(kKeysNode),
-                            reply.data.empty() ? "it belongs to another secret" : reply.data));
+    throw Error(Status::kUnavailable, "ZooKeeper refuses a call of {}: {}", run_.path(kKeysNode),
+                reply.data.empty() ? "it belongs to another secret" : reply.data);
   }
   co_return is_whole;
 }

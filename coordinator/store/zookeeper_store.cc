@@ -40,8 +40,8 @@ struct ReadResult {
   bool is_torn = false;               // Its keys changed while they were read: read again.
 };
 
-// Several keys are read between two reads of the generation. If that is unchanged, no key was
-// deleted meanwhile. Values are read twice: if no version has changed, they are consistent.
+// Several keys are read between two reads of the count of deletions. If that is unchanged, no key
+// was deleted meanwhile. Values are read twice: if no version has changed, they are consistent.
 size_t send(CallBatch& batch, const Request& request) {
   if (reads_names(request)) return batch.list(kKeysNode);
   if (request.keys_size() == 1) return batch.get(node_of_key(request.keys(0)));

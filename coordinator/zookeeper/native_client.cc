@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 #include <zookeeper/zookeeper.h>
 
-#include <algorithm>
 #include <utility>
 
 namespace bsp::coord {

@@ -121,7 +121,7 @@ Outcome check_app(const Arguments& arguments) {
   runtime::Plugin plugin = load_app(arguments[0]);
   JobRequest request =
       parse_job("check", arguments[0], plugin, {arguments.begin() + 1, arguments.end()});
-  if (request.placement.backend != kLocal)
+  if (request.target.backend != kLocal)
     refuse("`bsp-run check` runs on this machine; leave out --on");
   const io::TemporaryFolder outputs(request.process.scratch);
   const std::string calm_output = outputs.path() + "/calm";

@@ -144,7 +144,7 @@ void add_export_options(Options& options, JobRequest& request) {
   const auto set_trace = [&request](const std::string& value) {
     if (value == "false") return;
     request.settings.set_trace(true);
-    request.placement.arguments.emplace_back("--trace=true");
+    request.target.arguments.emplace_back("--trace=true");
     if (!value.empty() && value != "true") request.trace = parse_path(value);
   };
   options.add("trace", "[FILE]", "Write a Chrome trace (default JOB.trace.json)", set_trace)
@@ -159,20 +159,19 @@ void add_launcher_options(Options& options, JobRequest& request) {
   options.toggle("quiet", "Show no progress", request.quiet);
   options.toggle("verbose", "Show every lease, move and commit too", request.verbose);
   add_export_options(options, request);
-  options.config_file();
+  options.config_file(request.config);
   options.group("Processes");
   add_process_options(options, request.process, /*required=*/false);
 
-  Placement& placement = request.placement;
+  LaunchTarget& target = request.target;
   options.group("Clusters");
-  options.toggle("detach", "Return once the job is submitted", placement.detach);
-  options.toggle("dry-run", "Print the manifest, and submit nothing", placement.dry_run);
+  options.toggle("detach", "Return once the job is submitted", target.detach);
+  options.toggle("dry-run", "Print the manifest, and submit nothing", target.dry_run);
   options.time("start-timeout", "How long the cluster may refuse to start the job (default 20s)",
-               {}, [&](Duration time) { placement.start_timeout = time; });
-  options.add(
-      "scratch-size", "SIZE", "Scratch space to ask for, for each process",
-      [&](const std::string& value) { placement.scratch_size = parse_size(value, 1 << 20); });
-  add_backend_options(options, placement);
+               {}, [&](Duration time) { target.start_timeout = time; });
+  options.add("scratch-size", "SIZE", "Scratch space to ask for, for each process",
+              [&](const std::string& value) { target.scratch_size = parse_size(value, 1 << 20); });
+  add_backend_options(options, target);
 }
 
 // Each option that bears on the job, with its given or default value as it would be typed. Never
@@ -227,8 +226,8 @@ std::vector<std::pair<std::string, std::string>> effective_options(const JobRequ
   add_time("peer-timeout", settings.peer_timeout_us());
   add_time("give-up-after", settings.give_up_us());
   add_time("step-timeout", settings.step_timeout_us());
-  add("on", request.placement.backend, request.placement.backend != kLocal);
-  for (const auto& [name, value] : request.placement.settings)
+  add("on", request.target.backend, request.target.backend != kLocal);
+  for (const auto& [name, value] : request.target.settings)
     add(name, name == "env" ? value.substr(0, value.find('=')) : value);
   return {values.begin(), values.end()};
 }
@@ -243,7 +242,7 @@ JobRequest parse_job(const std::string& command, const std::string& app, runtime
   const std::string name = command.empty() ? app : command + " " + app;
   const detail::Traits traits = plugin.app().traits();
   Options options(name, describe_app(name, traits));
-  options.record_in(&request.placement.arguments);
+  options.record_in(&request.target.arguments);
   auto app_options = add_app_options(options, plugin);
   if (const auto use = runtime::input_use(traits)) add_input_options(options, *use, request.input);
   if (traits.takes_validation) {
@@ -258,9 +257,9 @@ JobRequest parse_job(const std::string& command, const std::string& app, runtime
   add_launcher_options(options, request);
   options.parse(std::move(arguments));
   sweep.apply(request);
-  check_backend_options(request.placement);
-  backend_named(request.placement.backend).check(request);
-  if (request.placement.backend == kLocal && request.process.scratch.empty())
+  check_backend_options(request.target);
+  backend_named(request.target.backend).check(request);
+  if (request.target.backend == kLocal && request.process.scratch.empty())
     request.process.scratch = default_scratch();
   proto::Settings& settings = request.settings;
   if (settings.give_up_us() < 4 * settings.peer_timeout_us())
@@ -269,14 +268,14 @@ JobRequest parse_job(const std::string& command, const std::string& app, runtime
   return request;
 }
 
-void add_backend_options(Options& options, Placement& placement) {
+void add_backend_options(Options& options, LaunchTarget& target) {
   std::string names;
   for (const Backend* backend : backends()) names += (names.empty() ? "" : "|") + backend->name;
   options.add("on", names, "Where the job runs (default local)",
-              [&placement, names](const std::string& value) {
+              [&target, names](const std::string& value) {
                 if (std::ranges::count(backends(), value, &Backend::name) == 0)
                   throw std::invalid_argument(fmt::format("'{}' is not one of {}", value, names));
-                placement.backend = value;
+                target.backend = value;
               });
   std::set<std::string> added;
   for (const Backend* backend : backends()) {
@@ -284,8 +283,8 @@ void add_backend_options(Options& options, Placement& placement) {
       if (!added.insert(known.name).second) continue;
       const bool is_shared = backends_with(known.name).size() > 1;
       options.group(is_shared ? "Clusters" : "With --on " + backend->name);
-      const auto set = [&placement, &known](const std::string& value) {
-        placement.settings.emplace(known.name, value);
+      const auto set = [&target, &known](const std::string& value) {
+        target.settings.emplace(known.name, value);
       };
       const auto option = options.add(known.name, known.value_name, known.help, set);
       if (known.repeats) option->take_all();
@@ -293,10 +292,10 @@ void add_backend_options(Options& options, Placement& placement) {
   }
 }
 
-void check_backend_options(const Placement& placement) {
-  for (const auto& [option, value] : placement.settings) {
+void check_backend_options(const LaunchTarget& target) {
+  for (const auto& [option, value] : target.settings) {
     const std::vector<std::string> names = backends_with(option);
-    if (names.empty() || std::ranges::count(names, placement.backend) > 0) continue;
+    if (names.empty() || std::ranges::count(names, target.backend) > 0) continue;
     refuse("--{} needs --on {}", option, fmt::join(names, " or "));
   }
 }

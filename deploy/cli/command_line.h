@@ -17,9 +17,9 @@ JobRequest parse_job(const std::string& command, const std::string& app, runtime
                      Arguments arguments);
 
 // --on, and the options of every back end.
-void add_backend_options(Options& options, Placement& placement);
+void add_backend_options(Options& options, LaunchTarget& target);
 // After parsing: refuses the options of a back end that --on does not name.
-void check_backend_options(const Placement& placement);
+void check_backend_options(const LaunchTarget& target);
 // What a job's command passes on to its processes.
 void add_process_options(Options& options, runtime::ProcessOptions& process, bool required);
 std::string default_scratch();

@@ -147,7 +147,7 @@ Outcome run_command(const std::string& word, const Arguments& arguments) {
   if (const Subcommand* command = subcommand_named(word)) return command->run(arguments);
   runtime::Plugin plugin = load_app(word);
   const JobRequest request = parse_job("", word, plugin, arguments);
-  Outcome outcome = run_job(backend_named(request.placement.backend), request, plugin);
+  Outcome outcome = run_job(backend_named(request.target.backend), request, plugin);
   return with_debugging_advice(std::move(outcome), plugin, word, arguments);
 }
 
@@ -165,23 +165,22 @@ Arguments parse_operands(const std::string& command, const Arguments& arguments,
 
 JobArguments::JobArguments(const std::string& command, const Arguments& arguments, size_t least,
                            size_t most, const AddOptions& add_options) {
-  placement.backend.clear();
+  target.backend.clear();
   operands = parse_operands(command, arguments, least, most, [&](Options& options) {
     if (add_options) add_options(options);
-    add_backend_options(options, placement);
+    add_backend_options(options, target);
   });
-  const auto record = operands.empty() || placement.backend == kLocal
+  const auto record = operands.empty() || target.backend == kLocal
                           ? std::nullopt
                           : SubmissionRecord::recall(operands[0]);
-  if (placement.backend.empty()) placement.backend = record ? record->backend : kLocal;
-  if (record && record->backend == placement.backend)
-    placement.settings = overlaid(record->settings, placement.settings);
-  check_backend_options(placement);
+  if (target.backend.empty()) target.backend = record ? record->backend : kLocal;
+  if (record && record->backend == target.backend)
+    target.settings = overlaid(record->settings, target.settings);
+  check_backend_options(target);
 }
 
 Job JobArguments::job() const {
-  return Job::find(backend_named(placement.backend), placement.settings, operands.at(0),
-                   print_warning);
+  return Job::find(backend_named(target.backend), target.settings, operands.at(0), print_warning);
 }
 
 }  // namespace bsp::deploy

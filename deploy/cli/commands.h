@@ -46,7 +46,7 @@ struct JobArguments {
   Job job() const;
 
   Arguments operands;
-  Placement placement;
+  LaunchTarget target;
 };
 
 // Runs the job to its end and shows its progress. SIGINT and SIGTERM stop it.

@@ -16,7 +16,7 @@
 #include "runtime/plan/checkpoint_folder.h"
 #include "runtime/plan/job_changes.h"
 #include "runtime/plan/planning.h"
-#include "runtime/store/backends.h"
+#include "runtime/store/make_store.h"
 
 namespace bsp::deploy {
 namespace {
@@ -64,8 +64,8 @@ Arguments parse_scope(const Arguments& arguments, Scope& scope) {
 }
 
 // What the job that these options name has committed before that step, if it is unfinished here.
-coord::Recovered recover_job(const JobRequest& request, runtime::Plugin& plugin,
-                             coord::JobSpec& job_spec, uint64_t before) {
+coord::NewestCommits recover_job(const JobRequest& request, runtime::Plugin& plugin,
+                                 coord::JobSpec& job_spec, uint64_t before) {
   const std::string name = job_name(request, job_spec.spec.parameters());
   const JobFolder folder(name);
   const auto spec = folder.spec();
@@ -78,7 +78,7 @@ coord::Recovered recover_job(const JobRequest& request, runtime::Plugin& plugin,
     say(fmt::format("the commits of job {} are not used: {}", name, fmt::join(why, "; ")));
     return {};
   }
-  coord::Recovered recovered;
+  coord::NewestCommits recovered;
   try {
     LocalJobControl(name, say).run(
         [&](RunClient& client) { return read_commits(client, before, &recovered); });
@@ -117,7 +117,7 @@ Outcome debug_app(const Arguments& arguments) {
   coord::JobSpec job_spec =
       runtime::plan_job(io::any_storage(), plugin, request.parameters, request.input);
   if (request.instruction_set != 0) runtime::pin_instruction_set(request.instruction_set);
-  coord::Recovered start;
+  coord::NewestCommits start;
   if (!scope.from_start && !plugin.app().traits().is_stateful) {
     // The files of its finished trials are with the job.
     if (!request.parameters.has_sweep())

@@ -2,9 +2,9 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <cstdlib>
 #include <sstream>
 
-#include <cstdlib>
 #include "deploy/cli/commands.h"
 #include "deploy/cli/help.h"
 #include "deploy/console/screen.h"
@@ -19,7 +19,7 @@ constexpr bool kLibmChooses = true;
 constexpr bool kLibmChooses = false;
 #endif
 
-constexpr char kTunables[] = "GLIBC_TUNABLES";
+constexpr char kVariable[] = "GLIBC_TUNABLES";
 constexpr std::string_view kFeatures = "glibc.cpu.hwcaps=";
 constexpr std::string_view kNoFma = "-FMA,-FMA4";
 
@@ -38,10 +38,10 @@ std::string with_fma_off(const std::string& tunables) {
 // that every processor can run, this tells it, and starts the command again in the same process.
 void use_same_math_everywhere(char** argv) {
   if (!kLibmChooses) return;
-  const char* given = std::getenv(kTunables);
+  const char* given = std::getenv(kVariable);
   const std::string tunables = given != nullptr ? given : "";
   if (tunables.ends_with(kNoFma)) return;
-  setenv(kTunables, with_fma_off(tunables).c_str(), /*replace=*/1);
+  setenv(kVariable, with_fma_off(tunables).c_str(), /*replace=*/1);
   const std::string program = Program::current().command(argv[1]).program;
   execv(program.c_str(), argv);
   io::throw_errno("run", program);

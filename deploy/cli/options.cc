@@ -122,9 +122,10 @@ Option Options::toggle(const std::string& name, const std::string& help,
   return option->group(group_);
 }
 
-void Options::config_file() {
+void Options::config_file(std::string& path) {
   checked(app_, [&] { return app_.set_config("--config", "", "Read options from a TOML file"); })
       ->type_name("FILE")
+      ->each([&path](const std::string& given) { path = parse_path(given); })
       ->group(group_);
 }
 

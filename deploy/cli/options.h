@@ -33,10 +33,8 @@ class Options {
  public:
   using Setter = std::function<void(const std::string&)>;
   using Option = CLI::Option*;
-  enum class Value {
-    kText,
-    kLocation
-  };  // The setter gets a location as an absolute path or a URL.
+  // The setter gets a location as an absolute path or a URL.
+  enum class Value { kText, kLocation };
 
   explicit Options(const std::string& name, const std::string& description = "");
 
@@ -67,7 +65,8 @@ class Options {
     return toggle(name, help, [&field](bool on) { field = on; });
   }
   void operands(Arguments& words) { app_.add_option("OPERANDS", words)->type_name(""); }
-  void config_file();
+  // Sets `path` to the file's, if one is given.
+  void config_file(std::string& path);
 
   // Throws Error for bad usage, and OptionTable for --help.
   void parse(Arguments arguments);

@@ -1,4 +1,3 @@
-
 #include <filesystem>
 
 #include "deploy/backends/pool/agent.h"

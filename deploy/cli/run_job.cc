@@ -98,7 +98,7 @@ class JobInTerminal {
 
 Outcome run_job(const Backend& backend, const JobRequest& request, runtime::Plugin& plugin) {
   // The launcher of a job on a pool uses storage too, perhaps with credentials from --env.
-  for (const auto& [option, text] : request.placement.settings) {
+  for (const auto& [option, text] : request.target.settings) {
     if (backend.name != kPool || option != "env") continue;
     const auto [name, value] = parse_variable(text);
     setenv(name.c_str(), value.c_str(), /*replace=*/1);

@@ -7,7 +7,6 @@
 
 #include "deploy/backends/backends.h"
 #include "deploy/backends/pool/backend.h"
-#include "deploy/backends/pool/pool_status.h"
 #include "deploy/cli/commands.h"
 #include "deploy/job/job.h"
 #include "deploy/watch/terminal/panel.h"
@@ -121,13 +120,13 @@ Outcome show_status(const Arguments& arguments) {
     options.text("zk", "HOSTS[/CHROOT]", "With --on pool: its ZooKeeper", zk);
     options.path("secret-file", "FILE", "The same as --pool-secret", secret_file);
   });
-  const Placement& placement = given.placement;
-  if (given.operands.empty() && placement.backend == kPool) {
-    const auto options = pool::JobOptions::parse(placement.settings, zk, secret_file);
+  const LaunchTarget& target = given.target;
+  if (given.operands.empty() && target.backend == kPool) {
+    const auto options = pool::JobOptions::parse(target.settings, zk, secret_file);
     return {Status::kDone, pool::describe_pool(options.access, as_json)};
   }
   if (given.operands.empty()) {
-    const auto jobs = backend_named(placement.backend).list(placement.settings);
+    const auto jobs = backend_named(target.backend).list(target.settings);
     return {Status::kDone, listing(jobs ? *jobs : remembered_jobs(print_warning), as_json)};
   }
   const JobInfo job = given.job().status();

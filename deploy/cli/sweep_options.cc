@@ -20,7 +20,7 @@ constexpr uint32_t kDrawsForEach = 100;
 constexpr double kLargestWhole = 0x1p53;
 
 [[noreturn]] void refuse_sweep(const std::string& name, std::string_view why) {
-  throw Error(Status::kBadInput, fmt::format("--sweep {}: {}", name, why));
+  throw Error(Status::kBadInput, "--sweep {}: {}", name, why);
 }
 
 std::string_view trimmed(std::string_view text) {

@@ -1,7 +1,5 @@
 #include "deploy/job/apps.h"
 
-#include <fmt/core.h>
-
 #include "deploy/job/option_values.h"
 #include "io/base/error.h"
 #include "io/base/installation.h"

@@ -1,6 +1,6 @@
-// Where jobs run. A new back end is a folder in deploy/backends that implements these two classes,
-// and a line in deploy/backends/backends.cc. One for a cluster scheduler need only implement
-// Scheduler, in deploy/backends/cluster/scheduler.h.
+// Where jobs run. A new back end is a folder in deploy/backends, listed in backends() there and in
+// deploy/CMakeLists.txt. It implements these two classes, or less: Scheduler (cluster/scheduler.h)
+// if a cluster starts all processes, or RemoteWorkers (local/remote_workers.h) if only the workers.
 #pragma once
 
 #include <cstdint>

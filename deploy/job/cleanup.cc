@@ -17,8 +17,8 @@ constexpr int kForgottenAtOnce = 4;
 
 }  // namespace
 
-void leave_files(const proto::Spec& spec, Status status, bool is_resumable,
-                 runtime::ReportPage::Factory make_page) {
+void remove_unneeded_files(const proto::Spec& spec, Status status, bool is_resumable,
+                           runtime::ReportPage::Factory make_page) {
   io::Storage& storage = io::any_storage();
   // A resumed run may have been done already, and have had its folders made again.
   if (status == Status::kDone) return coord::remove_run_files(storage, spec);

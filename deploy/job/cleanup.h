@@ -13,8 +13,8 @@ inline constexpr char kLocalRunFile[] = "local";
 
 // Once a run's processes are gone: removes the files that it no longer needs. A run that is not
 // done leaves its log in the output folder, and its page if `make_page` is not null.
-void leave_files(const proto::Spec& spec, Status status, bool is_resumable,
-                 runtime::ReportPage::Factory make_page);
+void remove_unneeded_files(const proto::Spec& spec, Status status, bool is_resumable,
+                           runtime::ReportPage::Factory make_page);
 // Removes all that a run has written, except a finished output.
 void discard_files(const proto::Spec& spec);
 // Removes the files of runs that none of the user's jobs can resume from beside a finished output,

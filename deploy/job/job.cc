@@ -19,8 +19,8 @@ Job::Job(const Backend& backend, BackendSettings settings, Warn warn)
 
 Job Job::submit(const Backend& backend, JobRequest request, runtime::Plugin& plugin,
                 JobCallbacks callbacks) {
-  request.placement.backend = backend.name;
-  Job job(backend, request.placement.settings, callbacks.warning);
+  request.target.backend = backend.name;
+  Job job(backend, request.target.settings, callbacks.warning);
   job.context_ = std::make_unique<LaunchContext>(std::move(request), plugin, std::move(callbacks));
   job.name_ = job.context_->admitted_name();
   job.outcome_ =

@@ -58,7 +58,7 @@ void FeedWriter::add(const coord::Event& event, std::string_view line) {
   if (std::rename(draft.path().c_str(), present_.c_str()) != 0) io::throw_errno("write", present_);
 }
 
-void JobFeed::read(const Take& take, bool skims) {
+void FeedReader::read(const Take& take, bool skims) {
   const auto parse = [&take](std::string_view line) {
     if (const auto event = coord::Event::parse(line)) take(*event, line);
   };

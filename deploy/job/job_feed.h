@@ -25,11 +25,11 @@ class FeedWriter {
   std::string newest_commit_;
 };
 
-class JobFeed {
+class FeedReader {
  public:
   using Take = std::function<void(const coord::Event& event, std::string_view line)>;
 
-  explicit JobFeed(JobFolder folder) : folder_(std::move(folder)) {}
+  explicit FeedReader(JobFolder folder) : folder_(std::move(folder)) {}
   // Gives each line that is new since the last call. A later launch is read from its start.
   void catch_up(const Take& take) { read(take, /*skims=*/false); }
   // The same, but of very many only those that a BacklogSampler takes, and then its summary.

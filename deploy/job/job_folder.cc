@@ -1,7 +1,6 @@
 #include "deploy/job/job_folder.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <sys/file.h>
 #include <unistd.h>
 #include <uv.h>

@@ -19,7 +19,7 @@ namespace bsp::deploy {
 inline constexpr char kLocal[] = "local";
 
 // Where a job runs. All but the first two members are for clusters.
-struct Placement {
+struct LaunchTarget {
   std::string backend = kLocal;
   BackendSettings settings;
   // The options that the steward needs, with paths made absolute and --config read.
@@ -39,7 +39,8 @@ struct JobRequest {
   proto::Settings settings;
   std::string output;
   std::string checkpoints;
-  std::string from;  // A saved checkpoint to start from.
+  std::string from;    // A saved checkpoint to start from.
+  std::string config;  // The file from which options were read.
   std::string events;
   std::string trace;  // Empty: named after the job. The settings say whether there is one.
   std::optional<proto::Address> metrics;
@@ -53,7 +54,7 @@ struct JobRequest {
   // Of every process. `job`, `zk` and `secret_file` are empty unless the user gave them.
   runtime::ProcessOptions process;
   int64_t instruction_set = 0;  // 0: the best of the machine that admits the job.
-  Placement placement;
+  LaunchTarget target;
   // The effective options, by name, for people to read.
   std::vector<std::pair<std::string, std::string>> options;
 };

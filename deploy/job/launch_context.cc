@@ -68,7 +68,7 @@ void LaunchContext::open_feed(const JobFolder& folder) {
   }
 }
 
-void LaunchContext::publish(const coord::Event& event, std::string_view line) {
+void LaunchContext::forward_event(const coord::Event& event, std::string_view line) {
   if (!filter_.admits(event)) return;
   try {
     if (feed_) feed_->add(event, line);

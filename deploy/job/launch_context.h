@@ -35,7 +35,7 @@ class LaunchContext {
   // From now on, events also go into the job's folder, for other commands to follow.
   void open_feed(const JobFolder& folder);
   // Passes an event on, unless it repeats an earlier one. `line` is its text.
-  void publish(const coord::Event& event, std::string_view line);
+  void forward_event(const coord::Event& event, std::string_view line);
 
   // These are for Job. The last may be called on any thread.
   Outcome run(const Backend& backend);

@@ -100,6 +100,7 @@ class PathCheck {
       : read_(places_read(request, plugin)),
         files_(files_written(request, plugin, job)),
         output_("output", request.output),
+        config_(request.config),
         plugin_(plugin) {
     if (!request.checkpoints.empty()) checkpoints_.emplace("checkpoints", request.checkpoints);
   }
@@ -108,6 +109,7 @@ class PathCheck {
     for (const Place& source : read_) check_source(source);
     for (const Place& file : files_) {
       check_file(file, plugin_.path(), "the plugin");
+      check_file(file, config_, "--config " + config_);
       check_outside_output(file);
       for (const Place& other : std::span(files_.data(), &file)) {
         if (is_same_file(file.real, other.real))
@@ -176,6 +178,7 @@ class PathCheck {
   std::vector<Place> read_;
   std::vector<Place> files_;
   Place output_;
+  std::string config_;
   std::optional<Place> checkpoints_;
   runtime::Plugin& plugin_;
 };

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <functional>
-#include <optional>
-
 #include "coordinator/control/membership.h"
 #include "coordinator/zookeeper/native_client.h"
 #include "deploy/job/job_folder.h"

@@ -36,8 +36,8 @@ bool copy_shards(const std::string& from, const std::string& to, const proto::Pr
 proto::Spec description_of(const proto::Spec& spec, const std::string& folder) {
   const auto job_spec = runtime::load_job_spec(spec, spec.checkpoints());
   if (!job_spec) {
-    throw Error(Status::kFailed, fmt::format("the input plan of job {} is gone from {}", spec.job(),
-                                             spec.checkpoints()));
+    throw Error(Status::kFailed, "the input plan of job {} is gone from {}", spec.job(),
+                spec.checkpoints());
   }
   proto::Spec description;
   *description.mutable_parameters() = spec.parameters();
@@ -53,7 +53,7 @@ proto::Spec description_of(const proto::Spec& spec, const std::string& folder) {
 // Copies the checkpoint into the run's own folder.
 std::vector<coord::InitialCommit> initial_commits_from(const std::string& folder,
                                                        const proto::Spec& spec) {
-  const coord::Recovered start = runtime::read_checkpoint(folder, spec.parameters());
+  const coord::NewestCommits start = runtime::read_checkpoint(folder, spec.parameters());
   const proto::Progress& progress = start.newest.value().progress;
   if (!copy_shards(folder, spec.checkpoints(), progress))
     runtime::refuse_damaged_checkpoint(folder);
@@ -61,8 +61,7 @@ std::vector<coord::InitialCommit> initial_commits_from(const std::string& folder
   proto::Blob state =
       store(spec.checkpoints(), "e0-state", {progress.SerializeAsString(), start.newest->body});
   coord::name_shard_files(progress, state);
-  std::vector<coord::InitialCommit> initial_commits{
-      {fmt::format("steps/{}", progress.step()), state}};
+  std::vector<coord::InitialCommit> initial_commits{{coord::step_znode(progress.step()), state}};
   if (start.layout)
     initial_commits.push_back(
         {"layout", store(spec.checkpoints(), "e0-layout", {"", start.layout})});
@@ -80,8 +79,7 @@ coord::Task<> save_checkpoint(RunClient& client, std::string folder, uint64_t* s
   for (int attempt = 0; !state; ++attempt) {
     const std::vector<std::string> steps = co_await coord::list_steps(client.znodes());
     if (steps.empty() || attempt == kMostAttempts) {
-      throw Error(Status::kFailed,
-                  fmt::format("job {} has no committed step to save", client.spec().job()));
+      throw Error(Status::kFailed, "job {} has no committed step to save", client.spec().job());
     }
     state = co_await read_commit(client, steps[steps.size() - 1 - attempt / 2 % steps.size()]);
     if (!state) continue;
@@ -109,7 +107,7 @@ coord::Task<> save_checkpoint(RunClient& client, std::string folder, uint64_t* s
   log.flush();
 }
 
-coord::Task<> read_commits(RunClient& client, uint64_t before, coord::Recovered* recovered) {
+coord::Task<> read_commits(RunClient& client, uint64_t before, coord::NewestCommits* recovered) {
   const auto layout = co_await read_commit(client, "layout");
   if (layout) recovered->layout = layout->body;
   std::vector<std::string> steps = co_await coord::list_steps(client.znodes());

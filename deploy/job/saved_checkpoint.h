@@ -13,7 +13,7 @@ namespace bsp::deploy {
 coord::Task<> save_checkpoint(RunClient& client, std::string folder, uint64_t* step);
 
 // The layout, and the newest step before that one, as far as they are there.
-coord::Task<> read_commits(RunClient& client, uint64_t before, coord::Recovered* recovered);
+coord::Task<> read_commits(RunClient& client, uint64_t before, coord::NewestCommits* recovered);
 
 // Makes the client's run in ZooKeeper, or opens it again. `from` is empty, or the saved checkpoint
 // that a new run starts from.

@@ -53,87 +53,87 @@ Supervisor::Supervisor(io::Loop& loop, ProcessControl& control, Duration peer_ti
 
 void Supervisor::resize(Role role, uint32_t count) {
   if (outcome_) return;
-  std::vector<ReplicaId> ids;
-  for (const auto& [id, replica] : replicas_) {
-    if (replica.role == role && !replica.is_leaving) ids.push_back(id);
+  std::vector<InstanceId> ids;
+  for (const auto& [id, instance] : instances_) {
+    if (instance.role == role && !instance.is_leaving) ids.push_back(id);
   }
   // Those that have not started yet are the first to go.
   std::ranges::stable_partition(ids,
-                                [this](ReplicaId id) { return !replicas_.at(id).is_starting; });
+                                [this](InstanceId id) { return !instances_.at(id).is_starting; });
   for (size_t index = count; index < ids.size(); ++index) retire(ids[index]);
   for (uint32_t index = ids.size(); index < count; ++index)
     add(role, index, /*is_replacement=*/false);
 }
 
 void Supervisor::add(Role role, uint32_t index, bool is_replacement) {
-  replicas_.emplace(++last_id_, Replica{role, index});
+  instances_.emplace(++last_id_, Instance{role, index});
   start(last_id_, is_replacement);
 }
 
-void Supervisor::start(ReplicaId id, bool is_replacement) {
+void Supervisor::start(InstanceId id, bool is_replacement) {
   if (outcome_) return;
-  Replica& replica = replicas_.at(id);
-  replica.is_starting = true;
+  Instance& instance = instances_.at(id);
+  instance.is_starting = true;
   try {
-    control_.start(id, replica.role, replica.index, is_replacement);
+    control_.start(id, instance.role, instance.index, is_replacement);
   } catch (const Error& error) {
-    replica.is_starting = false;
-    give_up(replica.role, Outcome::of(error));
+    instance.is_starting = false;
+    give_up(instance.role, Outcome::of(error));
   }
 }
 
-void Supervisor::retire(ReplicaId id) {
-  Replica& replica = replicas_.at(id);
-  replica.is_leaving = true;
-  if (replica.is_starting || replica.process) control_.stop(id);
-  if (!replica.process) replicas_.erase(id);
+void Supervisor::retire(InstanceId id) {
+  Instance& instance = instances_.at(id);
+  instance.is_leaving = true;
+  if (instance.is_starting || instance.process) control_.stop(id);
+  if (!instance.process) instances_.erase(id);
 }
 
-ReplicaId Supervisor::adopt(Role role, pid_t pid, const std::string& host) {
-  auto vacant = std::ranges::find_if(replicas_, [role](const auto& each) {
+InstanceId Supervisor::adopt(Role role, pid_t pid, const std::string& host) {
+  auto vacant = std::ranges::find_if(instances_, [role](const auto& each) {
     return each.second.role == role && !each.second.process;
   });
-  if (vacant == replicas_.end())
-    vacant = replicas_.emplace(++last_id_, Replica{.role = role, .is_adopted = true}).first;
+  if (vacant == instances_.end())
+    vacant = instances_.emplace(++last_id_, Instance{.role = role, .is_adopted = true}).first;
   vacant->second.process = Process{pid, host};
   return vacant->first;
 }
 
-void Supervisor::on_started(ReplicaId id, pid_t pid, const std::string& host) {
-  Replica& replica = replicas_.at(id);
-  replica.is_starting = false;
-  replica.process = Process{pid, host};
-  if (replica.role != Role::kZooKeeper) kill_if_silent_for(id, longest_freeze(peer_timeout_));
-  hooks_.log(event::Started{name_of(replica.role), {pid, host}});
+void Supervisor::on_started(InstanceId id, pid_t pid, const std::string& host) {
+  Instance& instance = instances_.at(id);
+  instance.is_starting = false;
+  instance.process = Process{pid, host};
+  if (instance.role != Role::kZooKeeper) kill_if_silent_for(id, longest_freeze(peer_timeout_));
+  hooks_.log(event::Started{name_of(instance.role), {pid, host}});
 }
 
-void Supervisor::on_heartbeat(ReplicaId id) {
-  Process& process = replicas_.at(id).process.value();
+void Supervisor::on_heartbeat(InstanceId id) {
+  Process& process = instances_.at(id).process.value();
   process.is_silent = false;
   process.watchdog = std::make_unique<io::Watchdog>(
       loop_, peer_timeout_ + runtime::kLauncherHeartbeatInterval, [this, id] { on_silence(id); });
 }
 
-void Supervisor::on_silence(ReplicaId id) {
-  Replica& silent = replicas_.at(id);
+void Supervisor::on_silence(InstanceId id) {
+  Instance& silent = instances_.at(id);
   silent.process->is_silent = true;
-  const bool is_last = std::ranges::none_of(replicas_, [&silent](const auto& each) {
-    const Replica& other = each.second;
+  const bool is_last = std::ranges::none_of(instances_, [&silent](const auto& each) {
+    const Instance& other = each.second;
     return other.role == silent.role && !other.is_leaving && !other.is_starting &&
            !(other.process && other.process->is_silent);
   });
   kill_if_silent_for(id, is_last ? 1ms : longest_freeze(peer_timeout_));
 }
 
-void Supervisor::kill_if_silent_for(ReplicaId id, Duration limit) {
-  replicas_.at(id).process->watchdog = std::make_unique<io::Watchdog>(loop_, limit, [this, id] {
-    replicas_.at(id).process->exiting = event::Exiting{"was frozen"};
+void Supervisor::kill_if_silent_for(InstanceId id, Duration limit) {
+  instances_.at(id).process->watchdog = std::make_unique<io::Watchdog>(loop_, limit, [this, id] {
+    instances_.at(id).process->exiting = event::Exiting{"was frozen"};
     control_.kill(id);
   });
 }
 
-void Supervisor::on_event(ReplicaId id, const coord::Event& event) {
-  Process& process = replicas_.at(id).process.value();
+void Supervisor::on_event(InstanceId id, const coord::Event& event) {
+  Process& process = instances_.at(id).process.value();
   if (event.is<event::Leader>()) leader_ = id;
   if (event.is<event::Saving>()) last_saving_ = loop_.now();
   if (event.is<event::Over>()) process.has_seen_the_end = true;
@@ -150,40 +150,40 @@ bool Supervisor::note_progress(const coord::Event& event) {
       commit != nullptr ? Progress(commit->step, 0) : Progress(sample->step, sample->answered);
   if (reached <= furthest) return false;
   furthest = reached;
-  for (auto& [id, replica] : replicas_) replica.losses = 0;
+  for (auto& [id, instance] : instances_) instance.losses = 0;
   leaders_lost_ = 0;
   first_losses_.clear();
   return true;
 }
 
-void Supervisor::on_evicted(ReplicaId id) {
-  Replica& replica = replicas_.at(id);
-  if (!std::exchange(replica.is_leaving, true))
-    add(replica.role, replica.index, /*is_replacement=*/true);
+void Supervisor::on_evicted(InstanceId id) {
+  Instance& instance = instances_.at(id);
+  if (!std::exchange(instance.is_leaving, true))
+    add(instance.role, instance.index, /*is_replacement=*/true);
 }
 
-void Supervisor::on_unreachable(ReplicaId id, const std::string& cause) {
-  replicas_.at(id).process.value().exiting = event::Exiting{cause};
+void Supervisor::on_unreachable(InstanceId id, const std::string& cause) {
+  instances_.at(id).process.value().exiting = event::Exiting{cause};
   on_exit(id, std::nullopt);
 }
 
-void Supervisor::on_exit(ReplicaId id, std::optional<int> wait_status) {
-  Replica& replica = replicas_.at(id);
-  Process process = std::exchange(replica.process, std::nullopt).value();
+void Supervisor::on_exit(InstanceId id, std::optional<int> wait_status) {
+  Instance& instance = instances_.at(id);
+  Process process = std::exchange(instance.process, std::nullopt).value();
   process.watchdog.reset();
   const bool was_leader = leader_ == id;
   if (was_leader) leader_ = 0;
-  if (replica.is_leaving) {
-    replicas_.erase(id);
+  if (instance.is_leaving) {
+    instances_.erase(id);
   } else if (!outcome_ && !process.has_seen_the_end) {
     on_loss(id, process, wait_status, was_leader);
   }
   wake_waiters();
 }
 
-void Supervisor::on_loss(ReplicaId id, const Process& process, std::optional<int> wait_status,
+void Supervisor::on_loss(InstanceId id, const Process& process, std::optional<int> wait_status,
                          bool was_leader) {
-  const Role role = replicas_.at(id).role;
+  const Role role = instances_.at(id).role;
   const bool was_asked = process.exiting && process.exiting->cause.empty();
   // The cluster has removed it because the job was scaled down.
   if (was_asked && role == Role::kWorker && expected_workers_ &&
@@ -207,7 +207,7 @@ void Supervisor::on_loss(ReplicaId id, const Process& process, std::optional<int
 
   const event::Lost& first = first_losses_.emplace(role, lost).first->second;
   const uint32_t weight = has_given_up ? kLossesForGivingUp : 1;
-  const uint32_t losses = replicas_.at(id).losses += weight;
+  const uint32_t losses = instances_.at(id).losses += weight;
   // Masters take turns at the same work, so their losses as leaders add up.
   if (was_leader) leaders_lost_ += weight;
   if (std::max(losses, leaders_lost_) < kMostLosses)
@@ -218,12 +218,12 @@ void Supervisor::on_loss(ReplicaId id, const Process& process, std::optional<int
                     may_pass ? Status::kUnavailable : Status::kFailed, first)));
 }
 
-void Supervisor::replace(ReplicaId id, Duration delay) {
-  Replica& replica = replicas_.at(id);
-  if (replica.is_adopted) return;
+void Supervisor::replace(InstanceId id, Duration delay) {
+  Instance& instance = instances_.at(id);
+  if (instance.is_adopted) return;
   if (delay == Duration()) return start(id, /*is_replacement=*/true);
-  replica.restart = loop_.timer([this, id] { start(id, /*is_replacement=*/true); });
-  replica.restart->start(delay);
+  instance.restart = loop_.timer([this, id] { start(id, /*is_replacement=*/true); });
+  instance.restart->start(delay);
 }
 
 void Supervisor::give_up(Role role, Outcome outcome) {
@@ -252,11 +252,11 @@ void Supervisor::end(Outcome outcome) {
 
 Task<Outcome> Supervisor::await_end() {
   while (!outcome_) co_await await_change(std::nullopt);
-  std::vector<ReplicaId> starting;
-  for (const auto& [id, replica] : replicas_) {
-    if (replica.is_starting) starting.push_back(id);
+  std::vector<InstanceId> starting;
+  for (const auto& [id, instance] : instances_) {
+    if (instance.is_starting) starting.push_back(id);
   }
-  for (const ReplicaId id : starting) retire(id);
+  for (const InstanceId id : starting) retire(id);
   if (awaits_commit_) stop_masters();
   for (const Time began = loop_.now(); awaits_commit_;) {
     const Duration left = time_left_to_exit(Role::kMaster, began, kLastCommitLimit);
@@ -268,8 +268,8 @@ Task<Outcome> Supervisor::await_end() {
 
 // The standbys first, so that none takes over.
 void Supervisor::stop_masters() {
-  for (const auto& [id, replica] : replicas_) {
-    if (replica.role == Role::kMaster && replica.process && id != leader_) control_.kill(id);
+  for (const auto& [id, instance] : instances_) {
+    if (instance.role == Role::kMaster && instance.process && id != leader_) control_.kill(id);
   }
   if (leader_ != 0) control_.stop(leader_);
 }
@@ -302,15 +302,15 @@ void Supervisor::wake_waiters() {
 
 std::vector<pid_t> Supervisor::pids(Role role) const {
   std::vector<pid_t> found;
-  for (const auto& [id, replica] : replicas_) {
-    if (replica.role == role && replica.process) found.push_back(replica.process->pid);
+  for (const auto& [id, instance] : instances_) {
+    if (instance.role == role && instance.process) found.push_back(instance.process->pid);
   }
   return found;
 }
 
 void Supervisor::kill(pid_t pid) {
-  for (const auto& [id, replica] : replicas_) {
-    if (replica.process && replica.process->pid == pid && replica.process->host.empty())
+  for (const auto& [id, instance] : instances_) {
+    if (instance.process && instance.process->pid == pid && instance.process->host.empty())
       control_.kill(id);
   }
 }

@@ -20,16 +20,16 @@ enum class Role { kZooKeeper, kMaster, kWorker };
 const char* name_of(Role role);
 
 // One of the processes that a job should have. A replacement takes over the id.
-using ReplicaId = uint64_t;
+using InstanceId = uint64_t;
 
 // What a back end does for the supervisor. It reports back through Supervisor::on_*().
 class ProcessControl {
  public:
-  // `index` counts the replicas of the role. Throws Error.
-  virtual void start(ReplicaId id, Role role, uint32_t index, bool is_replacement) = 0;
+  // `index` counts the instances of the role. Throws Error.
+  virtual void start(InstanceId id, Role role, uint32_t index, bool is_replacement) = 0;
   // The process is to hand over or commit, and exit. One that has not started yet is dropped.
-  virtual void stop(ReplicaId id) = 0;
-  virtual void kill(ReplicaId id) = 0;
+  virtual void stop(InstanceId id) = 0;
+  virtual void kill(InstanceId id) = 0;
   // The process that has just exited lacked something. True if its replacement will be started on
   // another machine.
   virtual bool avoid_machine(const Outcome& cause) = 0;
@@ -55,18 +55,18 @@ class Supervisor {
   // Where a cluster starts and replaces the processes, the supervisor is only told how many workers
   // it has been asked for, and of each process that appears.
   void expect_workers(uint32_t count) { expected_workers_ = count; }
-  ReplicaId adopt(Role role, pid_t pid, const std::string& host);
+  InstanceId adopt(Role role, pid_t pid, const std::string& host);
 
   // `host` is empty for this machine.
-  void on_started(ReplicaId id, pid_t pid, const std::string& host);
+  void on_started(InstanceId id, pid_t pid, const std::string& host);
   // A process that was started, and not adopted, counts as frozen once these stop coming.
-  void on_heartbeat(ReplicaId id);
-  void on_event(ReplicaId id, const coord::Event& event);
+  void on_heartbeat(InstanceId id);
+  void on_event(InstanceId id, const coord::Event& event);
   // Its machine has told it to leave, so its replacement need not wait for its exit.
-  void on_evicted(ReplicaId id);
+  void on_evicted(InstanceId id);
   // A steward does not learn the wait status.
-  void on_exit(ReplicaId id, std::optional<int> wait_status);
-  void on_unreachable(ReplicaId id, const std::string& cause);
+  void on_exit(InstanceId id, std::optional<int> wait_status);
+  void on_unreachable(InstanceId id, const std::string& cause);
   // Takes every event of the job. True if it shows progress, which cancels all losses so far.
   bool note_progress(const coord::Event& event);
 
@@ -97,7 +97,7 @@ class Supervisor {
     std::unique_ptr<io::Watchdog> watchdog;
   };
 
-  struct Replica {
+  struct Instance {
     Role role;
     uint32_t index = 0;
     bool is_adopted = false;
@@ -112,13 +112,13 @@ class Supervisor {
   using Progress = std::pair<uint64_t, uint32_t>;
 
   void add(Role role, uint32_t index, bool is_replacement);
-  void start(ReplicaId id, bool is_replacement);
-  void retire(ReplicaId id);
-  void on_silence(ReplicaId id);
-  void kill_if_silent_for(ReplicaId id, Duration limit);
-  void on_loss(ReplicaId id, const Process& process, std::optional<int> wait_status,
+  void start(InstanceId id, bool is_replacement);
+  void retire(InstanceId id);
+  void on_silence(InstanceId id);
+  void kill_if_silent_for(InstanceId id, Duration limit);
+  void on_loss(InstanceId id, const Process& process, std::optional<int> wait_status,
                bool was_leader);
-  void replace(ReplicaId id, Duration delay);
+  void replace(InstanceId id, Duration delay);
   void give_up(Role role, Outcome outcome);
   void stop_masters();
   Duration time_left_to_exit(Role role, Time began, Duration limit) const;
@@ -130,9 +130,9 @@ class Supervisor {
   const Duration peer_timeout_;
   const Hooks hooks_;
 
-  std::map<ReplicaId, Replica> replicas_;
-  ReplicaId last_id_ = 0;
-  ReplicaId leader_ = 0;
+  std::map<InstanceId, Instance> instances_;
+  InstanceId last_id_ = 0;
+  InstanceId leader_ = 0;
   std::optional<uint32_t> expected_workers_;
 
   Progress answered_;

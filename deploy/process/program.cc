@@ -17,9 +17,7 @@ Program Program::current() {
 Command Program::command(const std::string& word) const {
   return {pinned_path.empty() ? path : pinned_path,
           {path, word},
-          // Without huge pages, loading spends much of its time on page faults. With FMA off from
-          // the start, the process need not start itself again; see deploy/cli/main.cc.
-          {"GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.cpu.hwcaps=-FMA,-FMA4"}};
+          {std::string("GLIBC_TUNABLES=") + kTunables}};
 }
 
 std::string Program::installation() const {

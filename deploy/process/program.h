@@ -6,6 +6,10 @@ namespace bsp::deploy {
 
 struct Command;
 
+// GLIBC_TUNABLES of a job's processes. Without huge pages, loading spends much of its time on page
+// faults. With FMA off from the start, a process need not start itself again: see cli/main.cc.
+inline constexpr char kTunables[] = "glibc.malloc.hugetlb=1:glibc.cpu.hwcaps=-FMA,-FMA4";
+
 // The bsp-run program, which a job's processes run.
 struct Program {
   // The one that this process runs. Only bsp-run itself can ask this.

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 
-#include "deploy/process/child.h"
 #include "io/storage/storage.h"
 
 namespace bsp::deploy {

@@ -1,7 +1,6 @@
 #include "io/base/descriptor.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -16,7 +15,7 @@ namespace bsp::io {
 
 void throw_errno(std::string_view action, std::string_view path) {
   const std::string cause = std::generic_category().message(errno);
-  throw Error(Status::kUnavailable, fmt::format("cannot {} {}: {}", action, path, cause));
+  throw Error(Status::kUnavailable, "cannot {} {}: {}", action, path, cause);
 }
 
 Descriptor::~Descriptor() {

@@ -26,6 +26,10 @@ class Error : public std::runtime_error {
  public:
   Error(Status status, const std::string& message, ErrorKind kind = ErrorKind::kOther)
       : std::runtime_error(message), status_(status), kind_(kind) {}
+  template <class First, class... Rest>
+    requires(!std::is_same_v<std::decay_t<First>, ErrorKind>)
+  Error(Status status, fmt::format_string<First, Rest...> format, First&& first, Rest&&... rest)
+      : Error(status, fmt::vformat(format, fmt::make_format_args(first, rest...))) {}
   Status status() const { return status_; }
   ErrorKind kind() const { return kind_; }
 

@@ -37,8 +37,7 @@ template <class Function>
 Function* module_entry(const char* module, const char* entry, const char* purpose) {
   const std::string path = fmt::format("{}/lib/bsp/{}.so", installation_folder(), module);
   void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr)
-    throw Error(Status::kUnavailable, fmt::format("cannot {}: {}", purpose, dlerror()));
+  if (library == nullptr) throw Error(Status::kUnavailable, "cannot {}: {}", purpose, dlerror());
   return reinterpret_cast<Function*>(dlsym(library, entry));
 }
 

@@ -1,14 +1,14 @@
 #include "io/base/spill.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
-
-#include <utility>
-
-#include "io/base/descriptor.h"
-#include "io/base/error.h"
 
 namespace bsp::io {
+
+void throw_spill_error(const Error& cause) {
+  throw Error(cause.status(),
+              "spilling failed: {}; make room, name another --scratch or raise --memory",
+              cause.what());
+}
 
 SpillFile::Extent SpillFile::append(std::string_view bytes) {
   const std::lock_guard lock(mutex_);
@@ -17,10 +17,7 @@ SpillFile::Extent SpillFile::append(std::string_view bytes) {
     if (!file_) file_ = make_nameless_file(folder_);
     file_.write_at(extent.offset, bytes);
   } catch (const Error& error) {
-    throw Error(
-        error.status(),
-        fmt::format("spilling failed: {}; make room, name another --scratch or raise --memory",
-                    error.what()));
+    throw_spill_error(error);
   }
   written_ += bytes.size();
   return extent;

@@ -1,20 +1,23 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <set>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
-#include <atomic>
-#include <memory>
-#include <utility>
 #include "io/base/descriptor.h"
+#include "io/base/error.h"
 
 namespace bsp::io {
+
+[[noreturn]] void throw_spill_error(const Error& cause);
 
 // Scratch space in a file that has no name, so that it cannot outlive the process. The file is
 // made on first use. Any thread may call.
@@ -135,7 +138,7 @@ class SpillStore {
       : shared_(std::make_shared<Shared>(budget, std::move(folder))) {}
 
   Handle keep(std::string bytes);
-  // On disk, whatever shared there is.
+  // On disk, whatever room there is.
   Handle spill(std::string_view bytes);
   uint64_t take_bytes_spilled() { return shared_->file.take_bytes_written(); }
 

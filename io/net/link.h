@@ -3,8 +3,6 @@
 
 #include <functional>
 #include <memory>
-#include <string>
-#include <string_view>
 
 #include "io/base/loop.h"
 #include "io/base/payload.h"

@@ -22,7 +22,7 @@ std::string marker_of(const std::string& folder) { return fmt::format("{}/{}", f
 void undo_unless_marked(ObjectStore& store, const std::string& path, const std::string& folder) {
   if (store.head(marker_of(folder))) return;
   store.erase(path);
-  throw Error(Status::kUnavailable, fmt::format("cannot write {}: its folder is gone", path));
+  throw Error(Status::kUnavailable, "cannot write {}: its folder is gone", path);
 }
 
 class Writer final : public FileWriter {

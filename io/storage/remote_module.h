@@ -2,8 +2,6 @@
 // libraries with it, which a job on local files should not wait for.
 #pragma once
 
-#include <fmt/core.h>
-
 #include <chrono>
 #include <string>
 
@@ -24,7 +22,7 @@ void end_remote_writes();
 class FileChanged final : public Error {
  public:
   explicit FileChanged(const std::string& path)
-      : Error(Status::kBadInput, fmt::format("{} has changed since the job started", path)) {}
+      : Error(Status::kBadInput, "{} has changed since the job started", path) {}
 };
 
 class AccessDenied final : public Error {

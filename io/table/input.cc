@@ -15,9 +15,11 @@ namespace bsp::io {
 
 namespace {
 
-// The values of --format. Without that flag, the first that recognises the files reads them, so
-// csv, which takes any text, comes last.
-constexpr std::array kFileFormats = {&kLibsvmSource, &kCsvSource};
+// The first that recognises an input reads it, so csv, which takes any text, comes last.
+constexpr std::array kSources = {&kMemorySource, &kLinesSource, &kEdgesSource, &kLibsvmSource,
+                                 &kCsvSource};
+// The values of --format. The app or the caller chooses those before them.
+constexpr auto kFileFormats = std::span(kSources).subspan(3);
 
 std::string format_names(std::string_view separator) {
   std::string names;
@@ -26,14 +28,12 @@ std::string format_names(std::string_view separator) {
   return names + "tsv";
 }
 
-const TableSource& choose_file_format(PlanContext& context) {
-  for (const TableSource* source : {&kLinesSource, &kEdgesSource}) {
-    if (source->recognises(context)) return *source;
-  }
+const TableSource& choose_source(PlanContext& context) {
   std::optional<std::string> name = context.flags.text("format");
   if (name == "tsv") name = "csv";
-  for (const TableSource* source : kFileFormats) {
-    if (name ? name == source->name : source->recognises(context)) return *source;
+  for (const TableSource* source : kSources) {
+    const bool is_by_name = name && std::ranges::count(kFileFormats, source) > 0;
+    if (is_by_name ? name == source->name : source->recognises(context)) return *source;
   }
   refuse("--format {} is not one of: {}", name.value_or(""), format_names(", "));
 }
@@ -41,7 +41,7 @@ const TableSource& choose_file_format(PlanContext& context) {
 // What a plan says about its layout before any row is read.
 proto::Layout guessed_layout(const proto::InputPlan& plan) {
   proto::Layout layout;
-  layout.set_sparse(!plan.has_dialect());
+  layout.set_sparse(source_of(plan).is_sparse);
   if (!plan.named_fields()) layout.set_unnamed_columns(cells_in_a_row(plan));
   for (const auto* field : kept_fields(plan)) {
     proto::Column& column = *layout.add_columns();
@@ -68,8 +68,7 @@ void make_plan(PlanContext& context) {
   if (strcasecmp(encoding.c_str(), "UTF-8") != 0 && strcasecmp(encoding.c_str(), "UTF8") != 0) {
     plan.set_encoding(encoding);
   }
-  const bool is_in_memory = kMemorySource.recognises(context);
-  if (!is_in_memory) list_files(context.storage.files, plan);
+  if (!kMemorySource.recognises(context)) list_files(context.storage.files, plan);
   plan.set_skip_bad_rows(flags.choice("bad-rows", {"stop", "skip"}) == "skip");
   if (const std::string totals = flags.choice("totals", {"skip", "keep"}); !totals.empty()) {
     plan.set_totals(totals == "skip" ? proto::InputPlan::SKIP_TOTALS
@@ -79,14 +78,14 @@ void make_plan(PlanContext& context) {
     plan.add_notes(
         fmt::format("passed over the first {} of every file", counted(flags.skip_lines(), "line")));
   }
-  const TableSource& source = is_in_memory ? kMemorySource : choose_file_format(context);
+  const TableSource& source = choose_source(context);
   plan.set_format(std::string(source.name));
   source.plan(context);
   if (data_bytes(plan) == 0) refuse("the input has no rows: {}", plan.options().paths(0));
 }
 
 proto::InputPlan plan_validation(InputStorage storage, const ReaderFlags& flags,
-                                 const proto::InputPlan& training, uint32_t format) {
+                                 const proto::InputPlan& training, uint32_t plan_version) {
   proto::InputPlan plan;
   plan.mutable_options()->set_use(training.options().use());
   *plan.mutable_options()->mutable_paths() = training.options().validation_paths();
@@ -95,13 +94,13 @@ proto::InputPlan plan_validation(InputStorage storage, const ReaderFlags& flags,
   }
   plan.set_partitions(training.partitions());
   const proto::Layout columns = guessed_layout(training);
-  PlanContext context{storage, flags, plan, format, &columns, &training};
+  PlanContext context{storage, flags, plan, plan_version, &columns, &training};
   try {
     make_plan(context);
   } catch (const BadPath& bad) {
     throw BadPath("validation", bad.complaint);
   } catch (const Error& error) {
-    throw Error(error.status(), fmt::format("--validation: {}", error.what()));
+    throw Error(error.status(), "--validation: {}", error.what());
   }
   return plan;
 }
@@ -146,7 +145,7 @@ std::vector<InputFlag> input_flags(proto::InputOptions::Use use) {
 }
 
 proto::InputPlan plan_input(InputStorage storage, const proto::InputOptions& options,
-                            uint32_t partitions, uint32_t format) {
+                            uint32_t partitions, uint32_t plan_version) {
   const std::vector<InputFlag> known = input_flags(options.use());
   for (const auto& flag : options.flags()) {
     if (flag.name() != kIdsFlag && std::ranges::count(known, flag.name(), &InputFlag::name) == 0)
@@ -155,23 +154,19 @@ proto::InputPlan plan_input(InputStorage storage, const proto::InputOptions& opt
   const ReaderFlags flags(options);
   proto::InputPlan plan;
   *plan.mutable_options() = options;
-  PlanContext context{storage, flags, plan, format, model_of(plan)};
+  PlanContext context{storage, flags, plan, plan_version, model_of(plan)};
   make_plan(context);
   plan.set_partitions(partitions > 0 ? partitions : default_partitions(data_bytes(plan)));
   if (!options.validation_paths().empty()) {
-    *plan.mutable_validation() = plan_validation(storage, flags, plan, format);
+    *plan.mutable_validation() = plan_validation(storage, flags, plan, plan_version);
   }
   return plan;
 }
 
 const TableSource& source_of(const proto::InputPlan& plan) {
-  for (const TableSource* source : kFileFormats) {
-    if (plan.format() == source->name) return *source;
-  }
-  if (plan.format() == kLinesSource.name) return kLinesSource;
-  if (plan.format() == kEdgesSource.name) return kEdgesSource;
-  BSP_CHECK(plan.format() == kMemorySource.name);
-  return kMemorySource;
+  const auto found = std::ranges::find(kSources, plan.format(), &TableSource::name);
+  BSP_CHECK(found != kSources.end());
+  return **found;
 }
 
 std::string describe_partition(const proto::InputPlan& plan, uint32_t partition) {

@@ -2,7 +2,8 @@
 //   1. plan_input() lists the files, finds their format and columns, and divides them into
 //   partitions.
 //   2. PartitionReader::survey() parses one partition, and reports what it found.
-//   3. agree() merges the reports into the layout, or asks for another survey with better hints.
+//   3. merge_surveys() merges the reports into the layout, or asks for another survey with better
+//   hints.
 //   4. PartitionReader::finalise() returns the partition's rows, as the layout describes them.
 // The formats are behind TableSource, in source/table_source.h.
 //
@@ -38,7 +39,7 @@ std::vector<InputFlag> input_flags(proto::InputOptions::Use use);
 
 // With `partitions` 0, their number follows from the input's size alone.
 proto::InputPlan plan_input(InputStorage storage, const proto::InputOptions& options,
-                            uint32_t partitions, uint32_t format = kPlanFormat);
+                            uint32_t partitions, uint32_t plan_version = kPlanFormat);
 
 const TableSource& source_of(const proto::InputPlan& plan);
 
@@ -51,8 +52,8 @@ class PartitionReader {
   PartitionReader(InputStorage storage, const proto::InputPlan& plan, uint32_t partition);
   ~PartitionReader();
 
-  // Parses optimistically, and returns a report for agree(). `hints` is empty in the first round.
-  // Parses again only if the hints contradict what it did. Bad rows go into the report.
+  // Parses optimistically, and returns a report for merge_surveys(). `hints` is empty in the first
+  // round. Parses again only if the hints contradict what it did. Bad rows go into the report.
   std::string survey(const proto::SurveyHints& hints);
   // Parses first, unless a survey guessed right and its rows were kept.
   detail::PartitionInput finalise(const proto::Layout& layout);
@@ -68,13 +69,13 @@ class PartitionReader {
 };
 
 // Either the layout, or hints with which every partition is to be surveyed again.
-struct Agreement {
+struct MergedSurveys {
   std::optional<proto::Layout> layout;
   std::string hints;
 };
 
 // `hints` are those that the reports answer; `reports` has one for each partition, in order.
-Agreement agree(const proto::InputPlan& plan, std::string_view hints,
-                std::span<const std::string> reports);
+MergedSurveys merge_surveys(const proto::InputPlan& plan, std::string_view hints,
+                            std::span<const std::string> reports);
 
 }  // namespace bsp::io

@@ -1,6 +1,5 @@
 #include "io/table/notes.h"
 
-#include <algorithm>
 #include <array>
 #include <map>
 #include <utility>

@@ -1,6 +1,5 @@
 #include "io/uv/uv_loop.h"
 
-#include <fmt/core.h>
 #include <sched.h>
 
 #include <algorithm>
@@ -47,7 +46,7 @@ class UvTimer final : public Timer {
 
 void check_uv(int result, const char* action) {
   if (result >= 0) return;
-  throw Error(Status::kUnavailable, fmt::format("cannot {}: {}", action, uv_strerror(result)));
+  throw Error(Status::kUnavailable, "cannot {}: {}", action, uv_strerror(result));
 }
 
 UvLoop::UvLoop() {

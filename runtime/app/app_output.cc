@@ -1,7 +1,5 @@
 #include "runtime/app/app_output.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cctype>
 #include <nlohmann/json.hpp>
@@ -55,7 +53,7 @@ void add_figures(const Json& object, const std::string& prefix,
 }  // namespace
 
 void refuse_file_name(const std::string& name) {
-  throw Error(Status::kFailed, fmt::format("'{}' is no new, plain name for an output file", name));
+  throw Error(Status::kFailed, "'{}' is no new, plain name for an output file", name);
 }
 
 proto::Progress::Stage stage_after(Next next) {

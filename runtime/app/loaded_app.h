@@ -6,7 +6,7 @@
 #include "bsp/memory_table.h"
 #include "coordinator/control/stored.h"
 #include "coordinator/events/event.h"
-#include "coordinator/protocol/job.h"
+#include "coordinator/protocol/app.h"
 #include "io/base/spill.h"
 #include "proto/input.pb.h"
 #include "runtime/app/row_sampler.h"
@@ -30,7 +30,7 @@ class Sweep : public detail::App {
   virtual void adopt_layout() = 0;
   // Enters the trials that have started or ended since the last call.
   virtual void tell(detail::Value& state, proto::StepNote& note) const = 0;
-  // For these two, see MasterJob.
+  // For these two, see MasterApp.
   virtual bool skip_crashing_work(detail::Value& state, coord::Failure& failure) const = 0;
   virtual bool referenced_files_exist(const detail::Value& state) const = 0;
   virtual std::vector<File> files(const detail::Value& state) const = 0;

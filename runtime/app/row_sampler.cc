@@ -1,7 +1,5 @@
 #include "runtime/app/row_sampler.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <array>
 

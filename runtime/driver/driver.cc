@@ -6,7 +6,7 @@
 #include "runtime/driver/in_process.h"
 #include "runtime/plan/checkpoint_folder.h"
 #include "runtime/plan/planning.h"
-#include "runtime/store/backends.h"
+#include "runtime/store/make_store.h"
 
 namespace bsp::runtime {
 namespace {
@@ -36,7 +36,7 @@ coord::JobSpec plan(const DriverJob& job, Plugin& plugin) {
 InProcessJob prepare(const DriverJob& job) {
   Plugin plugin = Plugin::load(job.plugin);
   coord::JobSpec job_spec = plan(job, plugin);
-  coord::Recovered start;
+  coord::NewestCommits start;
   if (!job.from.empty())
     start = recover_checkpoint(io::absolute_location(job.from), plugin, job_spec);
   return {.plugin = std::move(plugin),

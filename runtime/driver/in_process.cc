@@ -1,7 +1,5 @@
 #include "runtime/driver/in_process.h"
 
-#include <fmt/core.h>
-
 #include <nlohmann/json.hpp>
 
 #include "coordinator/control/publishing.h"
@@ -9,9 +7,9 @@
 #include "coordinator/protocol/worker/worker.h"
 #include "io/base/temporary_folder.h"
 #include "io/base/thread_pool.h"
-#include "runtime/master/app_master.h"
+#include "runtime/master/master_app.h"
 #include "runtime/telemetry/telemetry.h"
-#include "runtime/worker/app_worker.h"
+#include "runtime/worker/worker_app.h"
 
 namespace bsp::runtime {
 namespace {
@@ -143,7 +141,7 @@ class InProcess final : coord::LeaderActions {
   [[noreturn]] void refuse_step(uint64_t step) const;
 
   void send(coord::WorkerId, const proto::Message& message, const io::Payload& payload) override;
-  void commit(coord::Snapshot snapshot) override;
+  void commit(coord::CommitData commit_data) override;
   void publish(proto::Ending ending, std::optional<proto::Progress> last_step) override;
   void emit(const coord::Event& event) override;
   void discard(coord::Step) override {
@@ -167,15 +165,15 @@ class InProcess final : coord::LeaderActions {
                                     .cores = job_.threads,
                                     .store = job_.store.backend().get(),
                                     .tables = job_.tables};
-  const std::unique_ptr<coord::MasterJob> master_job_ =
-      make_master_job(job_.plugin.clone(), job_.job_spec, environment_);
-  const std::unique_ptr<coord::WorkerJob> worker_job_ =
-      make_worker_job(job_.plugin.clone(), job_.job_spec, environment_);
+  const std::unique_ptr<coord::MasterApp> master_app_ =
+      make_master_app(job_.plugin.clone(), job_.job_spec, environment_);
+  const std::unique_ptr<coord::WorkerApp> worker_app_ =
+      make_worker_app(job_.plugin.clone(), job_.job_spec, environment_);
   CallbackQueue queue_{job_.threads};
-  coord::Leader leader_{spec_, kTheEpoch, proto::Member(), *master_job_, *this};
+  coord::Leader leader_{spec_, kTheEpoch, proto::Member(), *master_app_, *this};
   LocalWorkerActions worker_actions_{queue_, leader_};
   coord::ActivityTimer activity_timer_{steady_now()};
-  coord::Worker worker_{*worker_job_, worker_actions_, activity_timer_, job_.threads, spec_};
+  coord::Worker worker_{*worker_app_, worker_actions_, activity_timer_, job_.threads, spec_};
 
   uint64_t pause_before_ = 0;
   std::optional<std::pair<proto::Round, io::Payload>> paused_;  // The round and its broadcast.
@@ -193,7 +191,7 @@ bool InProcess::run_until(uint64_t step) {
   leader_.on_start(job_.start);
   proto::Join join;
   join.set_epoch(kTheEpoch.value());
-  join.set_session(kTheWorker.value());  // By which it finds its partitions in the directory.
+  join.set_session(kTheWorker.value());  // By which it finds its partitions in the partition map.
   worker_.on_connected(join);
   for (Time commit_due{}; !ending_ && !paused_;) {
     queue_.next()();
@@ -209,7 +207,7 @@ DriverResult InProcess::run_to_end(bool calls_completed) {
   run_until(UINT64_MAX);
   io::Storage& storage = io::local_storage();
   BSP_CHECK(coord::publish(storage, folder_.path(), *ending_, kTheEpoch));
-  if (calls_completed) master_job_->complete(*ending_);
+  if (calls_completed) master_app_->complete(*ending_);
   result_.summary = ending_->summary();
   for (const auto& file : ending_->files()) {
     std::string bytes = storage.read_all(folder_.path() + "/" + file.name()).value();
@@ -226,13 +224,13 @@ DriverResult InProcess::run_through(uint64_t step) {
   if (run_until(step + 1)) leader_.on_stop([] {});
   // Partitions that keep state are committed only now and then.
   if (!ending_ && result_.steps != step) return {};
-  const bool has_last_pass = ending_ && master_job_->shape().writes_parts;
+  const bool has_last_pass = ending_ && master_app_->shape().writes_parts;
   if (ending_ && step > result_.steps + (has_last_pass ? 1 : 0)) refuse_step(step);
   return std::move(result_);
 }
 
 Replay InProcess::replay(uint64_t step, uint32_t partition) {
-  const coord::JobShape shape = worker_job_->shape();
+  const coord::JobShape shape = worker_app_->shape();
   if (partition >= shape.partitions) {
     refuse("there is no partition {}: the job has 0 to {}", partition, shape.partitions - 1);
   }
@@ -241,12 +239,12 @@ Replay InProcess::replay(uint64_t step, uint32_t partition) {
   }
   if (!run_until(step)) refuse_step(step);
   const auto& [round, broadcast] = *paused_;
-  worker_job_->open(round, *broadcast);
-  worker_job_->prepare(partition);
-  if (worker_job_->needs_state(partition)) worker_job_->adopt_state(*master_job_->state());
+  worker_app_->open(round, *broadcast);
+  worker_app_->prepare(partition);
+  if (worker_app_->needs_state(partition)) worker_app_->adopt_state(*master_app_->state());
   const std::atomic<bool> cancelled = false;
   io::Buffer answer;
-  worker_job_->encode(*worker_job_->answer(partition, cancelled, nullptr), answer,
+  worker_app_->encode(*worker_app_->answer(partition, cancelled, nullptr), answer,
                       /*with_arrays=*/true);
 
   const auto [size, encoded] = Telemetry::split(answer.bytes());
@@ -277,10 +275,10 @@ void InProcess::send(coord::WorkerId, const proto::Message& message, const io::P
   queue_.post([=, this] { worker_.on_message(message, *payload); });
 }
 
-void InProcess::commit(coord::Snapshot snapshot) {
-  record_progress(snapshot.progress);
+void InProcess::commit(coord::CommitData commit_data) {
+  record_progress(commit_data.progress);
   if (result_.steps == 0)
-    queue_.post([this, layout = snapshot.body] { worker_.on_layout(layout); });
+    queue_.post([this, layout = commit_data.body] { worker_.on_layout(layout); });
   queue_.post([this, step = result_.steps] { leader_.on_committed(coord::Step(step), {}); });
 }
 

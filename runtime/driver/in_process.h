@@ -15,7 +15,7 @@ namespace bsp::runtime {
 struct InProcessJob {
   Plugin plugin;
   coord::JobSpec job_spec;
-  coord::Recovered start;
+  coord::NewestCommits start;
   Store store;
   const MemoryTables* tables = nullptr;
   uint32_t threads = 1;  // With one, all of the app's code runs on the calling thread.

@@ -129,9 +129,8 @@ class StagedOutput {
     const auto info = listed != staged_sizes_.end() ? io::FileInfo{.size = listed->second}
                                                     : storage_.stat(path(staged));
     if (!info)
-      throw Error(
-          Status::kUnavailable,
-          fmt::format("{} is missing; do all processes share the output folder?", path(staged)));
+      throw Error(Status::kUnavailable, "{} is missing; do all processes share the output folder?",
+                  path(staged));
     if (info->size > io::kLargestCopy && storage_.object_store(path(staged)) != nullptr) {
       refuse(
           "{} is larger than {} GiB, the limit for an output file in S3; use "
@@ -162,16 +161,15 @@ class StagedOutput {
         present_.finished->fingerprint == spec.fingerprint() ||
         storage_.stat(coord::work_folder(spec) + "/" + kOverwriteFile))
       return;
-    throw Error(
-        Status::kUnavailable,
-        fmt::format("another job has put its result into {} meanwhile; --overwrite replaces it",
-                    spec.output()));
+    throw Error(Status::kUnavailable,
+                "another job has put its result into {} meanwhile; --overwrite replaces it",
+                spec.output());
   }
 
   void refuse_if_foreign(const std::string& name) const {
     if (!std::ranges::binary_search(present_.foreign, name)) return;
     throw Error(Status::kUnavailable,
-                fmt::format("somebody else has put {} into the output folder; move it away", name));
+                "somebody else has put {} into the output folder; move it away", name);
   }
 
   std::string path(const std::string& staged) const { return ending_.folder() + "/" + staged; }

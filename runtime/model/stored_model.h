@@ -2,8 +2,6 @@
 // Part files stay where they are: the plan has their sizes and versions.
 #pragma once
 
-#include <string>
-
 #include "bsp/output.h"
 #include "io/storage/storage.h"
 #include "proto/input.pb.h"

@@ -38,7 +38,7 @@ std::optional<std::string> plan_as_released(const std::string& bytes) {
   if (options.use() == proto::InputOptions::WEIGHTED) options.set_use(proto::InputOptions::TABLE);
   try {
     proto::InputPlan plan =
-        io::plan_input(io::any_storage(), options, today.partitions(), /*format=*/1);
+        io::plan_input(io::any_storage(), options, today.partitions(), /*plan_version=*/1);
     plan.mutable_models()->Swap(today.mutable_models());
     return plan.SerializeAsString();
   } catch (const Error& error) {
@@ -198,10 +198,10 @@ void accept_checkpoint(const std::string& folder, Plugin& plugin, coord::JobSpec
   keep_input_plan(old, job_spec);
 }
 
-coord::Recovered read_checkpoint(const std::string& folder,
-                                 const proto::JobParameters& parameters) {
+coord::NewestCommits read_checkpoint(const std::string& folder,
+                                     const proto::JobParameters& parameters) {
   const proto::SavedCheckpoint saved = read_index(folder);
-  coord::Recovered recovered;
+  coord::NewestCommits recovered;
   if (saved.has_layout()) recovered.layout = read_whole_blob(folder, saved.layout()).body;
   const coord::BlobContents state = read_whole_blob(folder, saved.state());
   auto progress = coord::parse<proto::Progress>(state.head);
@@ -211,8 +211,8 @@ coord::Recovered read_checkpoint(const std::string& folder,
   return recovered;
 }
 
-coord::Recovered recover_checkpoint(const std::string& folder, Plugin& plugin,
-                                    coord::JobSpec& job_spec) {
+coord::NewestCommits recover_checkpoint(const std::string& folder, Plugin& plugin,
+                                        coord::JobSpec& job_spec) {
   accept_checkpoint(folder, plugin, job_spec);
   if (job_spec.spec.parameters().has_sweep())
     refuse("--from: in one process, a sweep starts from the first step");

@@ -15,11 +15,12 @@ inline constexpr char kCheckpointIndex[] = "checkpoint";
 void accept_checkpoint(const std::string& folder, Plugin& plugin, coord::JobSpec& job_spec);
 
 // The layout and the step that a job with these parameters starts from, once it has accepted them.
-coord::Recovered read_checkpoint(const std::string& folder, const proto::JobParameters& parameters);
+coord::NewestCommits read_checkpoint(const std::string& folder,
+                                     const proto::JobParameters& parameters);
 
 // Does both of the above, for a job that runs in this process.
-coord::Recovered recover_checkpoint(const std::string& folder, Plugin& plugin,
-                                    coord::JobSpec& job_spec);
+coord::NewestCommits recover_checkpoint(const std::string& folder, Plugin& plugin,
+                                        coord::JobSpec& job_spec);
 
 [[noreturn]] void refuse_damaged_checkpoint(const std::string& folder);
 

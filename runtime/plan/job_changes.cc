@@ -6,7 +6,6 @@
 #include <map>
 #include <set>
 
-#include "coordinator/control/stored.h"
 #include "io/table/plan/files.h"
 #include "proto/input.pb.h"
 

@@ -1,6 +1,5 @@
 #include "runtime/plan/planning.h"
 
-#include <fmt/core.h>
 #include <hwy/targets.h>
 
 #include <bit>

@@ -1,7 +1,5 @@
 #include "runtime/plugin/plugin.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "bsp/model.h"

@@ -5,15 +5,12 @@
 
 #include <algorithm>
 #include <condition_variable>
-#include <mutex>
-#include <string>
 #include <thread>
 #include <utility>
 
 #include "io/base/error.h"
 #include "io/base/loop.h"
 #include "io/storage/location.h"
-#include "io/storage/storage.h"
 
 namespace bsp::runtime {
 namespace {

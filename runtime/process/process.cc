@@ -9,9 +9,9 @@
 #include <csignal>
 #include <thread>
 
-#include "coordinator/control/master_node.h"
+#include "coordinator/control/master_process.h"
 #include "coordinator/control/publishing.h"
-#include "coordinator/control/worker_node.h"
+#include "coordinator/control/worker_process.h"
 #include "coordinator/protocol/events_from_proto.h"
 #include "coordinator/zookeeper/native_client.h"
 #include "io/base/disk_watch.h"
@@ -21,17 +21,17 @@
 #include "io/net/secret.h"
 #include "io/storage/remote_module.h"
 #include "io/uv/tcp_network.h"
-#include "runtime/master/app_master.h"
+#include "runtime/master/master_app.h"
 #include "runtime/plan/planning.h"
 #include "runtime/process/crash_report.h"
 #include "runtime/process/event_log.h"
 #include "runtime/process/process_log.h"
 #include "runtime/process/span_log.h"
 #include "runtime/process/steward_link.h"
-#include "runtime/store/backends.h"
+#include "runtime/store/make_store.h"
 #include "runtime/telemetry/event_lines.h"
 #include "runtime/watch/text.h"
-#include "runtime/worker/app_worker.h"
+#include "runtime/worker/worker_app.h"
 
 namespace bsp::runtime {
 namespace {
@@ -78,51 +78,51 @@ class Process {
         zk_(std::in_place, control_.loop, control_.pool,
             coord::NativeZooKeeperClient::Options{ensemble.servers, secret.zookeeper_credential()}),
         log_(options.launcher_socket),
-        host_{new_member(options.role),
-              ensemble.job_root(options.job) + "/" + options.run,
-              secret,
-              control_.view(),
-              data_.view(),
-              *zk_,
-              io::any_storage(),
-              log_,
-              [this](const Error& error) { exit(error.status(), error.what(), error.kind()); },
-              resident_bytes} {
+        env_{new_member(options.role),
+             ensemble.job_root(options.job) + "/" + options.run,
+             secret,
+             control_.view(),
+             data_.view(),
+             *zk_,
+             io::any_storage(),
+             log_,
+             [this](const Error& error) { exit(error.status(), error.what(), error.kind()); },
+             resident_bytes} {
     data_.loop.allow_spinning();
     log_.add_listener([this](const coord::Event& event, const std::string& line) {
       own_log_.add(event, line);
       if (event.is<event::Saving>())
         control_.loop.post([this] { hand_over_timer_->start(kHandOverLimit); });
     });
-    own_log_.write(fmt::format("on {}, with {} threads and --memory {}", host_.member.host(),
+    own_log_.write(fmt::format("on {}, with {} threads and --memory {}", env_.member.host(),
                                options.threads, watch::size_text(options.memory)));
     if (options.has_steward) report_to_steward();
   }
 
   [[noreturn]] void run_master() {
     log_.await_segment();
-    const auto make_job = [this](const coord::JobSpec& job_spec) {
-      log_.open_segment(host_.storage,
-                        segment_path(coord::work_folder(job_spec.spec), host_.member.id()));
-      return make_master_job(load_plugin(job_spec.spec), job_spec, environment());
+    const auto make_app = [this](const coord::JobSpec& job_spec) {
+      log_.open_segment(env_.storage,
+                        segment_path(coord::work_folder(job_spec.spec), env_.member.id()));
+      return make_master_app(load_plugin(job_spec.spec), job_spec, environment());
     };
     const auto age = [](const proto::Spec& spec) {
       return Duration(static_cast<int64_t>((unix_seconds() - spec.started_at()) * 1e6));
     };
-    coord::MasterNode node(host_, make_job, age);
+    coord::MasterProcess node(env_, make_app, age);
     run(node);
   }
 
   [[noreturn]] void run_worker() {
-    const auto make_job = [this](const coord::JobSpec& job_spec) {
-      return make_worker_job(load_plugin(job_spec.spec), job_spec, environment());
+    const auto make_app = [this](const coord::JobSpec& job_spec) {
+      return make_worker_app(load_plugin(job_spec.spec), job_spec, environment());
     };
-    coord::WorkerNode node(host_, make_job, options_.threads, /*listens=*/!options_.host.empty());
+    coord::WorkerProcess node(env_, make_app, options_.threads, /*listens=*/!options_.host.empty());
     const CrashReport crash_report(control_.loop,
-                                   std::bind_front(&coord::WorkerNode::report_crash, &node));
+                                   std::bind_front(&coord::WorkerProcess::report_crash, &node));
     if (options_.shares > 0) {
       const auto read = [this](const char* name) {
-        return host_.storage.read_all(options_.job_folder + "/" + name).value_or("");
+        return env_.storage.read_all(options_.job_folder + "/" + name).value_or("");
       };
       const coord::JobSpec job_spec{coord::parse<proto::Spec>(read(kSpecFile)),
                                     read(kInputPlanFile)};
@@ -146,7 +146,7 @@ class Process {
   }
 
   JobEnvironment environment() {
-    return {host_.storage,      log_,         host_.member.id(), options_.memory, options_.scratch,
+    return {env_.storage,       log_,         env_.member.id(),  options_.memory, options_.scratch,
             io::usable_cores(), store_.get(), options_.make_page};
   }
 
@@ -186,7 +186,7 @@ class Process {
   }
 
   void report_to_steward() {
-    steward_.emplace(host_, [this] {
+    steward_.emplace(env_, [this] {
       is_over_ = true;
       stop_();
     });
@@ -196,7 +196,7 @@ class Process {
       control_.loop.post([this, line, can_wait] { steward_->send(line, can_wait); });
     });
     log_.emit(
-        event::Started{role_name(options_.role), coord::process_of(host_.member), options_.host});
+        event::Started{role_name(options_.role), coord::process_of(env_.member), options_.host});
   }
 
   int exit_status(Status status, bool has_cause) const {
@@ -252,12 +252,12 @@ class Process {
   RealLoop data_;
   std::optional<coord::NativeZooKeeperClient> zk_;
   EventLog log_;
-  coord::Host host_;
+  coord::Env env_;
   std::shared_ptr<detail::StoreBackend> store_ =
-      make_zookeeper_backend(control_.loop, *zk_, host_.root, host_.member.id());
+      make_zookeeper_backend(control_.loop, *zk_, env_.root, env_.member.id());
   ProcessLog own_log_{options_.job_folder.empty() ? "" : options_.job_folder + "/" + kLogFolder,
-                      options_.log_descriptor, options_.job, role_name(options_.role), host_.step};
-  SpanLog spans_{log_, host_.member};
+                      options_.log_descriptor, options_.job, role_name(options_.role), env_.step};
+  SpanLog spans_{log_, env_.member};
   std::optional<StewardLink> steward_;
   std::atomic<bool> is_over_ = false;
   io::Callback start_;

@@ -7,7 +7,6 @@
 
 #include <array>
 #include <cerrno>
-#include <csignal>
 
 #include "io/base/signal_stack.h"
 #include "runtime/process/crash_report.h"

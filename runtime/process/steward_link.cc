@@ -9,11 +9,11 @@ constexpr Duration kFinishTimeout = 1s;
 
 }  // namespace
 
-StewardLink::StewardLink(coord::Host& host, io::Callback on_stop)
-    : host_(host),
+StewardLink::StewardLink(coord::Env& env, io::Callback on_stop)
+    : env_(env),
       on_stop_(std::move(on_stop)),
-      znodes_(host.control.loop, host.zk, host.root),
-      redial_(host.control.loop.timer([this] {
+      znodes_(env.control.loop, env.zk, env.root),
+      redial_(env.control.loop.timer([this] {
         if (!link_) dial();
       })),
       // Membership meets the same error, and ends the process.
@@ -25,13 +25,13 @@ void StewardLink::send(const std::string& line, bool can_wait) {
 }
 
 void StewardLink::finish(io::Callback done) {
-  finished_ = host_.control.loop.timer(std::move(done));
+  finished_ = env_.control.loop.timer(std::move(done));
   finished_->start(kFinishTimeout);
 }
 
 coord::Task<> StewardLink::follow_address() {
   for (int32_t version = -1;;) {
-    coord::Signal changed(host_.control.loop);
+    coord::Signal changed(env_.control.loop);
     const coord::Reply node = co_await znodes_.get(kStewardNode, &changed);
     // A watch also fires when ZooKeeper is lost for a moment, which is no reason to hang up.
     if (node.ok() && !node.data.empty() && std::exchange(version, node.version) != node.version) {
@@ -55,10 +55,10 @@ void StewardLink::dial() {
     if (finished_) return finished_->start({});
     redial_->start(kRedialDelay);
   };
-  link_ = host_.control.network.connect(address_);
+  link_ = env_.control.network.connect(address_);
   link_->set_handlers({on_message, on_closed, [this] { flush(); }});
   proto::Message hello;
-  *hello.mutable_hello()->mutable_member() = host_.member;
+  *hello.mutable_hello()->mutable_member() = env_.member;
   link_->send(hello);
 }
 

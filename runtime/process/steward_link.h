@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "coordinator/control/host.h"
+#include "coordinator/control/env.h"
 #include "coordinator/control/znodes.h"
 
 namespace bsp::runtime {
@@ -18,7 +18,7 @@ inline constexpr char kStewardNode[] = "steward";
 // sends WELCOME, a HEARTBEAT to stop a master, and hangs up once it has read `exiting`.
 class StewardLink {
  public:
-  StewardLink(coord::Host& host, io::Callback on_stop);
+  StewardLink(coord::Env& env, io::Callback on_stop);
 
   void send(const std::string& line, bool can_wait);
   // Calls back once the steward has heard everything, or has had its chance.
@@ -29,7 +29,7 @@ class StewardLink {
   void dial();
   void flush();
 
-  coord::Host& host_;
+  coord::Env& env_;
   io::Callback on_stop_;
   coord::Znodes znodes_;
   proto::Address address_;

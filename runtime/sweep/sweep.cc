@@ -4,7 +4,7 @@
 #include "bsp/observers.h"
 #include "runtime/app/app_output.h"
 #include "runtime/sweep/report.h"
-#include "runtime/sweep/shared_site.h"
+#include "runtime/sweep/sweep_shard.h"
 #include "runtime/sweep/trial_scheduler.h"
 
 namespace bsp::runtime {
@@ -82,10 +82,10 @@ class SweepApp final : public Sweep {
     as<TrialRunner>(*cache).step({as<SweepBroadcast>(sweep_broadcast), context, files_, source},
                                  as<SweepPartial>(partial));
   }
-  void compute_at(detail::ShardAccess& site, const Value& sweep_broadcast, Value& partial,
+  void compute_at(detail::ShardAccess& access, const Value& sweep_broadcast, Value& partial,
                   Context& context) const override {
-    const auto source = [&site]() -> const SweepData& { return as<SweepData>(site.input()); };
-    SharedSite shared(site, as<SweepBroadcast>(sweep_broadcast));
+    const auto source = [&access]() -> const SweepData& { return as<SweepData>(access.input()); };
+    SweepShard shared(access, as<SweepBroadcast>(sweep_broadcast));
     shared.runner().step({as<SweepBroadcast>(sweep_broadcast), context, files_, source, &shared},
                          as<SweepPartial>(partial));
   }

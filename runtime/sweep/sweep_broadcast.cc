@@ -32,10 +32,10 @@ SweepBroadcast::SweepBroadcast(const Plan& plan) : slots(plan.slots()) {
 
 void SweepBroadcast::save(detail::Writer& out) const {
   detail::save(out, std::tie(accumulates, has_trials_to_start));
-  for (const Assignment& assignment : slots) {
-    detail::save(out, assignment.task);
-    save_optional(out, assignment.broadcast);
-    save_optional(out, assignment.state);
+  for (const Slot& assigned : slots) {
+    detail::save(out, assigned.task);
+    save_optional(out, assigned.broadcast);
+    save_optional(out, assigned.state);
   }
 }
 

@@ -22,7 +22,7 @@ struct TrialTask {
 class SweepBroadcast final : public detail::Value {
  public:
   // On the master, both pointers point into State.
-  struct Assignment {
+  struct Slot {
     TrialTask task;
     const detail::Value* broadcast = nullptr;  // Null unless it is scheduled.
     const detail::Value* state = nullptr;      // If a fresh Cache needs it.
@@ -32,7 +32,7 @@ class SweepBroadcast final : public detail::Value {
   void save(detail::Writer& out) const override;
   void load(std::string_view bytes) override;
 
-  std::vector<Assignment> slots;
+  std::vector<Slot> slots;
   bool accumulates = false;
   bool has_trials_to_start = false;
 

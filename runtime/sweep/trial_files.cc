@@ -16,10 +16,8 @@ constexpr char kFolder[] = "/trials";
 constexpr char kDraft[] = "draft-";
 
 [[noreturn]] void report_loss(const std::string& path) {
-  throw Error(
-      Status::kUnavailable,
-      fmt::format("{} is damaged or gone; a resumed sweep goes back to before it was written",
-                  path));
+  throw Error(Status::kUnavailable,
+              "{} is damaged or gone; a resumed sweep goes back to before it was written", path);
 }
 
 }  // namespace

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "coordinator/protocol/job.h"
+#include "coordinator/protocol/app.h"
 #include "runtime/app/app_output.h"
 
 namespace bsp::runtime::sweep {

@@ -1,9 +1,7 @@
 #include "runtime/sweep/trial_runner.h"
 
-#include <algorithm>
-
 #include "bsp/output.h"
-#include "runtime/sweep/shared_site.h"
+#include "runtime/sweep/sweep_shard.h"
 
 namespace bsp::runtime::sweep {
 
@@ -15,9 +13,8 @@ TrialRunner::TrialRunner(const Plan& plan)
       loads_(plan),
       no_data_(plan.any_app().make(Kind::kData)) {}
 
-bool TrialRunner::needs_data(const SweepBroadcast::Assignment& assignment,
-                             const SlotCache& cached) const {
-  const TrialTask& task = assignment.task;
+bool TrialRunner::needs_data(const SweepBroadcast::Slot& assigned, const SlotCache& cached) const {
+  const TrialTask& task = assigned.task;
   if (task.attempt == 0) return false;
   if (cached.attempt != task.attempt) return true;
   if (plan_.traits().is_stateful) return !cached.has_dropped_input;
@@ -29,10 +26,10 @@ bool TrialRunner::needs_input(const SweepBroadcast& sweep_broadcast) const {
   // After a step without trials others may start, so the input is kept.
   bool is_empty = true;
   for (size_t slot = 0; slot < slot_caches_.size(); ++slot) {
-    const SweepBroadcast::Assignment& assignment = sweep_broadcast.slots[slot];
-    is_empty &= assignment.task.attempt == 0;
-    if (needs_data(assignment, slot_caches_[slot]) &&
-        loads_.find(plan_.trials()[assignment.task.trial]) == nullptr)
+    const SweepBroadcast::Slot& assigned = sweep_broadcast.slots[slot];
+    is_empty &= assigned.task.attempt == 0;
+    if (needs_data(assigned, slot_caches_[slot]) &&
+        loads_.find(plan_.trials()[assigned.task.trial]) == nullptr)
       return true;
   }
   return is_empty;
@@ -73,12 +70,12 @@ void TrialRunner::step(const StepInput& input, SweepPartial& answers) {
 }
 
 void TrialRunner::restore(const StepInput& input, size_t slot) {
-  const SweepBroadcast::Assignment& assignment = input.sweep_broadcast.slots[slot];
-  const Trial& trial = plan_.trials()[assignment.task.trial];
-  const detail::Value& state = !assignment.task.is_fresh     ? *sweep_state_->slots[slot].state
-                               : assignment.state != nullptr ? *assignment.state
-                                                             : *assignment.broadcast;
-  Context silent = plan_.context(trial, assignment.task.step, input.job_context, nullptr);
+  const SweepBroadcast::Slot& assigned = input.sweep_broadcast.slots[slot];
+  const Trial& trial = plan_.trials()[assigned.task.trial];
+  const detail::Value& state = !assigned.task.is_fresh     ? *sweep_state_->slots[slot].state
+                               : assigned.state != nullptr ? *assigned.state
+                                                           : *assigned.broadcast;
+  Context silent = plan_.context(trial, assigned.task.step, input.job_context, nullptr);
   slot_caches_[slot].cache = std::make_unique<SpillableCache>(*trial.app, plan_.job());
   trial.app->restore(*loaded_for(trial, input).data, state, slot_caches_[slot].cache->value(),
                      silent);
@@ -114,52 +111,53 @@ void TrialRunner::step_trial(const StepInput& input, size_t slot,
 
 void TrialRunner::call_app(const StepInput& input, size_t slot, SweepPartial::TrialPartial& answer,
                            Context& context) {
-  const SweepBroadcast::Assignment& assignment = input.sweep_broadcast.slots[slot];
-  const Trial& trial = plan_.trials()[assignment.task.trial];
-  const detail::Value& broadcast = *assignment.broadcast;
+  const SweepBroadcast::Slot& assigned = input.sweep_broadcast.slots[slot];
+  const Trial& trial = plan_.trials()[assigned.task.trial];
+  const detail::Value& broadcast = *assigned.broadcast;
   Envelope::Head& head = answer.envelope.head;
   SlotCache& cached = slot_caches_[slot];
   // The telemetry of load() is counted with the first step.
-  bool adds_load_telemetry = assignment.task.step == 1;
+  bool adds_load_telemetry = assigned.task.step == 1;
   const auto data = [&]() -> const detail::Value& {
-    if (!adds_load_telemetry && input.site == nullptr && !needs_data(assignment, cached))
+    if (!adds_load_telemetry && input.shard == nullptr && !needs_data(assigned, cached))
       return *no_data_;
     const LoadedData& loaded = loaded_for(trial, input);
     if (std::exchange(adds_load_telemetry, false)) answer.envelope.telemetry.add(loaded.telemetry);
     return *loaded.data;
   };
-  std::optional<SharedSite::TrialSite> trial_site;
-  if (input.site != nullptr) trial_site.emplace(*input.site, slot, data, cached.has_dropped_input);
+  std::optional<SweepShard::TrialShard> trial_shard;
+  if (input.shard != nullptr)
+    trial_shard.emplace(*input.shard, slot, data, cached.has_dropped_input);
 
-  if (assignment.task.has_halted) {
+  if (assigned.task.has_halted) {
     PartFile file;
-    trial_site ? trial.app->write_at(*trial_site, broadcast, file, context)
-               : trial.app->write(data(), broadcast, file, context);
+    trial_shard ? trial.app->write_at(*trial_shard, broadcast, file, context)
+                : trial.app->write(data(), broadcast, file, context);
     if (plan_.traits().writes_parts)
       head.parts.push_back({context.partition, input.files.store(file.bytes())});
     return;
   }
-  head.computed = assignment.task.trial;
-  if (!trial_site) {
+  head.computed = assigned.task.trial;
+  if (!trial_shard) {
     const detail::Value& loaded = data();
     return trial.app->compute(loaded, cached.cache ? &cached.cache->value() : nullptr, broadcast,
                               *answer.partial, context);
   }
-  trial.app->compute_at(*trial_site, broadcast, *answer.partial, context);
-  head.is_active |= trial_site->end();
+  trial.app->compute_at(*trial_shard, broadcast, *answer.partial, context);
+  head.is_active |= trial_shard->end();
 }
 
 void TrialRunner::free_input(const StepInput& input) {
   std::set<uint32_t> wanted;
   for (size_t slot = 0; slot < slot_caches_.size() && !plan_.has_one_load(); ++slot) {
-    const SweepBroadcast::Assignment& assignment = input.sweep_broadcast.slots[slot];
-    if (needs_data(assignment, slot_caches_[slot]))
-      wanted.insert(plan_.trials()[assignment.task.trial].load);
+    const SweepBroadcast::Slot& assigned = input.sweep_broadcast.slots[slot];
+    if (needs_data(assigned, slot_caches_[slot]))
+      wanted.insert(plan_.trials()[assigned.task.trial].load);
   }
   loads_.keep_only(wanted);
-  if (input.site != nullptr && !input.sweep_broadcast.has_trials_to_start &&
+  if (input.shard != nullptr && !input.sweep_broadcast.has_trials_to_start &&
       !needs_input(input.sweep_broadcast))
-    input.site->drop_input();
+    input.shard->drop_input();
 }
 
 }  // namespace bsp::runtime::sweep

@@ -11,7 +11,7 @@
 
 namespace bsp::runtime::sweep {
 
-class SharedSite;
+class SweepShard;
 
 // A worker's side of a sweep: it runs the scheduled trials on one partition, and keeps their
 // Caches. It is the sweep's Cache, and is never stored.
@@ -22,7 +22,7 @@ class TrialRunner final : public detail::Value {
     const Context& job_context;
     const TrialFiles& files;
     std::function<const SweepData&()> source;
-    SharedSite* site = nullptr;  // If the partitions are stateful.
+    SweepShard* shard = nullptr;  // If the partitions are stateful.
   };
 
   explicit TrialRunner(const Plan& plan);
@@ -44,7 +44,7 @@ class TrialRunner final : public detail::Value {
     bool has_dropped_input = false;
   };
 
-  bool needs_data(const SweepBroadcast::Assignment& assignment, const SlotCache& cached) const;
+  bool needs_data(const SweepBroadcast::Slot& assigned, const SlotCache& cached) const;
   const LoadedData& loaded_for(const Trial& trial, const StepInput& input);
   void step_trial(const StepInput& input, size_t slot, SweepPartial::TrialPartial& answer);
   void restore(const StepInput& input, size_t slot);

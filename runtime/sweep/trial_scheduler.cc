@@ -262,14 +262,13 @@ void make_broadcast(const Plan& plan, const SweepState& sweep_state,
   for (size_t number = 0; number < sweep_state.slots.size(); ++number) {
     const TrialSlot& slot = sweep_state.slots[number];
     const TrialTask& task = slot.stored.task;
-    SweepBroadcast::Assignment& assignment = sweep_broadcast.slots[number] = {task};
+    SweepBroadcast::Slot& assigned = sweep_broadcast.slots[number] = {task};
     if (slot.is_empty()) continue;
     TrialMaster::prepare(plan, slot, plan.job().context(0));
     if (!is_scheduled(slot)) continue;
-    assignment.broadcast =
-        traits.has_broadcast ? slot.transient->broadcast.get() : slot.state.get();
+    assigned.broadcast = traits.has_broadcast ? slot.transient->broadcast.get() : slot.state.get();
     if (task.is_fresh && traits.has_cache && traits.has_broadcast)
-      assignment.state = slot.state.get();
+      assigned.state = slot.state.get();
     sweep_broadcast.accumulates &= slot.transient->accumulates;
   }
 }

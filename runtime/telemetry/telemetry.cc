@@ -1,7 +1,5 @@
 #include "runtime/telemetry/telemetry.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <array>
 #include <cstring>
@@ -77,16 +75,16 @@ void check_name(std::string_view name) {
       (is_ascii || printable(name, kLongestName) == name))
     return;
   throw Error(Status::kFailed,
-              fmt::format("'{}' cannot name a counter or metric: use 1 to {} bytes on one line",
-                          printable(name, kLongestName), kLongestName));
+              "'{}' cannot name a counter or metric: use 1 to {} bytes on one line",
+              printable(name, kLongestName), kLongestName);
 }
 
 void check_name_count(size_t names) {
   if (names <= kMostNames) return;
   throw Error(Status::kFailed,
-              fmt::format("a job may have {} counters, and as many metrics from its partitions; "
-                          "keep data out of their names",
-                          kMostNames));
+              "a job may have {} counters, and as many metrics from its partitions; "
+              "keep data out of their names",
+              kMostNames);
 }
 
 void Telemetry::metric(std::string_view name, double value) {

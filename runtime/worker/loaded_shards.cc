@@ -58,12 +58,12 @@ LoadedShards::LoadedShards(const LoadedApp& app, LoadedPartitions& input)
       spill_store_(app.environment().memory / 6, app.environment().scratch),
       slots_(app.shape().partitions) {}
 
-void LoadedShards::restart(const proto::Directory& directory, const coord::PartitionSet& ours) {
+void LoadedShards::restart(const proto::PartitionMap& map, const coord::PartitionSet& ours) {
   *std::exchange(is_abandoned_, std::make_shared<std::atomic<bool>>()) = true;
   is_checkpoint_damaged_ = false;
   unsaved_bytes_ = 0;
   std::vector<Slot> before = std::exchange(slots_, std::vector<Slot>(slots_.size()));
-  for (const SectionPtr& section : sections_of(directory.files(), ours)) {
+  for (const SectionPtr& section : sections_of(map.files(), ours)) {
     Slot& slot = slots_[section->partition];
     if (section->kind == Stored::MAIL) {
       slot.saved_letters = section;
@@ -86,16 +86,15 @@ void LoadedShards::restart(const proto::Directory& directory, const coord::Parti
   }
 }
 
-void LoadedShards::deliver(std::vector<coord::PartitionMessage> letters) {
-  for (coord::PartitionMessage& letter : letters)
-    slots_.at(letter.to).inbox.push_back(std::move(letter));
-  const auto order = [](const coord::PartitionMessage& letter) {
+void LoadedShards::deliver(std::vector<coord::Letter> letters) {
+  for (coord::Letter& letter : letters) slots_.at(letter.to).inbox.push_back(std::move(letter));
+  const auto order = [](const coord::Letter& letter) {
     return std::pair(letter.from, letter.batch);
   };
   for (Slot& slot : slots_) std::ranges::sort(slot.inbox, {}, order);
 }
 
-void LoadedShards::join_pieces(std::vector<coord::PartitionMessage>& letters) {
+void LoadedShards::join_pieces(std::vector<coord::Letter>& letters) {
   for (size_t first = 0; first + 1 < letters.size(); ++first) {
     size_t end = first;
     uint64_t size = 0;
@@ -112,8 +111,7 @@ void LoadedShards::join_pieces(std::vector<coord::PartitionMessage>& letters) {
   }
 }
 
-bool LoadedShards::take_outgoing(uint32_t partition,
-                                 std::vector<coord::PartitionMessage>& letters) {
+bool LoadedShards::take_outgoing(uint32_t partition, std::vector<coord::Letter>& letters) {
   Slot& slot = slots_[partition];
   std::ranges::move(slot.outbox, std::back_inserter(letters));
   slot.outbox.clear();
@@ -165,8 +163,8 @@ std::function<coord::ShardFiles()> LoadedShards::make_checkpoint_writer(const st
 std::string LoadedShards::read(const Section& section) {
   if (auto bytes = folder_.read(section)) return std::move(*bytes);
   is_checkpoint_damaged_ = true;
-  throw Error(Status::kUnavailable,
-              fmt::format("{}/{} is damaged or gone", app_.spec().checkpoints(), section.file));
+  throw Error(Status::kUnavailable, "{}/{} is damaged or gone", app_.spec().checkpoints(),
+              section.file);
 }
 
 LoadedShards::Access::Access(LoadedShards& shards, uint32_t partition, const proto::Round& round)
@@ -192,7 +190,7 @@ void LoadedShards::Access::drop_input() {
 }
 
 Letter LoadedShards::Access::letter(size_t index) {
-  const coord::PartitionMessage& letter = slot_.inbox.at(index);
+  const coord::Letter& letter = slot_.inbox.at(index);
   return {letter.from, letter.bytes->read(buffer_)};
 }
 

@@ -14,7 +14,7 @@ namespace bsp::runtime {
 // A worker's stateful partitions. Their values share the budget of its input, and past that wait on
 // its scratch disk. Nothing is read from a checkpoint before the app asks for it.
 // Many threads may call at once, but never two for one partition.
-class LoadedShards final : public coord::StatefulJob {
+class LoadedShards final : public coord::StatefulApp {
   // A Shard or a Base. It is in the first of these three places that is set, or else is new.
   struct ShardValue {
     detail::ValuePtr value;
@@ -27,9 +27,9 @@ class LoadedShards final : public coord::StatefulJob {
   struct Slot {
     ShardValue shard;
     ShardValue base;
-    SectionPtr saved_letters;                    // Instead of `inbox`, or its copy.
-    std::vector<coord::PartitionMessage> inbox;  // By sender.
-    std::vector<coord::PartitionMessage> outbox;
+    SectionPtr saved_letters;          // Instead of `inbox`, or its copy.
+    std::vector<coord::Letter> inbox;  // By sender.
+    std::vector<coord::Letter> outbox;
     bool has_voted = false;
     uint64_t unsaved_bytes = 0;
   };
@@ -79,15 +79,15 @@ class LoadedShards final : public coord::StatefulJob {
 
   io::SpillStore& spill_store() override { return spill_store_; }
   uint64_t memory() const override { return app_.environment().memory; }
-  void restart(const proto::Directory& directory, const coord::PartitionSet& ours) override;
-  void deliver(std::vector<coord::PartitionMessage> letters) override;
-  bool take_outgoing(uint32_t partition, std::vector<coord::PartitionMessage>& letters) override;
+  void restart(const proto::PartitionMap& map, const coord::PartitionSet& ours) override;
+  void deliver(std::vector<coord::Letter> letters) override;
+  bool take_outgoing(uint32_t partition, std::vector<coord::Letter>& letters) override;
   std::function<coord::ShardFiles()> make_checkpoint_writer(const std::string& stem) override;
   bool is_checkpoint_damaged() const override { return is_checkpoint_damaged_; }
 
  private:
   SectionPtr copy_of(ShardValue& part, uint32_t partition, Section::Kind kind);
-  void join_pieces(std::vector<coord::PartitionMessage>& letters);
+  void join_pieces(std::vector<coord::Letter>& letters);
   std::string read(const Section& section);
   void set_unsaved(Slot& slot, uint64_t bytes) {
     unsaved_bytes_ += bytes - std::exchange(slot.unsaved_bytes, bytes);

@@ -1,13 +1,11 @@
 #include "runtime/worker/pager.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <sys/mman.h>
 
 #include <cerrno>
 
-#include "io/base/descriptor.h"
-#include "io/base/error.h"
+#include "io/base/spill.h"
 
 namespace bsp::runtime {
 namespace {
@@ -59,10 +57,7 @@ void Pager::move_to_disk(detail::Mapping& mapping, size_t array_bytes) try {
     io::throw_errno("map a file in", folder_);
   written_ += array_bytes;
 } catch (const Error& error) {
-  throw Error(
-      error.status(),
-      fmt::format("spilling failed: {}; make room, name another --scratch or raise --memory",
-                  error.what()));
+  io::throw_spill_error(error);
 }
 
 }  // namespace bsp::runtime

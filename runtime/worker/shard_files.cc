@@ -39,14 +39,14 @@ class BufferedWriter {
 };
 
 // Returns their checksum.
-uint64_t pack_letters(const std::vector<coord::PartitionMessage>& letters, BufferedWriter& out) {
+uint64_t pack_letters(const std::vector<coord::Letter>& letters, BufferedWriter& out) {
   io::RunningChecksum sum;
   const auto put = [&](std::string_view bytes) {
     sum.add(bytes);
     out.append(bytes);
   };
   std::string buffer;
-  for (const coord::PartitionMessage& letter : letters) {
+  for (const coord::Letter& letter : letters) {
     const std::array<uint64_t, 2> head{letter.from, letter.bytes->size()};
     put({reinterpret_cast<const char*>(head.data()), sizeof head});
     put(letter.bytes->read(buffer));
@@ -164,9 +164,9 @@ bool ShardFolder::copy_file(const std::string& folder, const std::string& name) 
   return true;
 }
 
-std::vector<coord::PartitionMessage> unpack_letters(std::string_view bytes, uint32_t to,
-                                                    io::SpillStore& spill_store) {
-  std::vector<coord::PartitionMessage> letters;
+std::vector<coord::Letter> unpack_letters(std::string_view bytes, uint32_t to,
+                                          io::SpillStore& spill_store) {
+  std::vector<coord::Letter> letters;
   for (detail::Reader in(bytes); !in.is_done();) {
     const auto from = static_cast<uint32_t>(detail::load_new<uint64_t>(in));
     letters.push_back({from, to, spill_store.keep(detail::load_new<std::string>(in))});

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "coordinator/protocol/stateful/stateful_job.h"
+#include "coordinator/protocol/stateful/stateful_app.h"
 #include "io/storage/storage.h"
 
 namespace bsp::runtime {
@@ -24,7 +24,7 @@ struct Section {
   uint64_t offset = 0;
   // Until it is written.
   std::vector<io::SpillStore::Handle> pieces;
-  std::vector<coord::PartitionMessage> letters;
+  std::vector<coord::Letter> letters;
 };
 using SectionPtr = std::shared_ptr<Section>;
 
@@ -53,7 +53,7 @@ class ShardFolder {
   std::string path_;
 };
 
-std::vector<coord::PartitionMessage> unpack_letters(std::string_view bytes, uint32_t to,
-                                                    io::SpillStore& spill_store);
+std::vector<coord::Letter> unpack_letters(std::string_view bytes, uint32_t to,
+                                          io::SpillStore& spill_store);
 
 }  // namespace bsp::runtime

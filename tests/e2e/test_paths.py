@@ -33,6 +33,8 @@ def rows(box):
         (["stats", "--input", "in", "--events", "in/log"], "inside --input"),
         ([*STATS, "--header", "names", "--trace", "names"], "--header"),
         ([*STATS, "--secret-file", "names", "--events", "names"], "--secret-file"),
+        ([*STATS, "--config", "job.toml", "--events", "job.toml"], "--config"),
+        ([*STATS, "--config", "job.toml", "--trace", "./job.toml"], "--config"),
         ([*STATS, "--trace", "log", "--events", "log"], "both name"),
         ([*STATS, "--events", "out/log"], "inside --output"),
         ([*STATS, "--checkpoints", "out/state"], "inside --output"),
@@ -52,6 +54,7 @@ def test_paths_that_clash_are_refused_before_anything_is_written(box, rows, word
     (box.folder / "nest/link").symlink_to("../in")
     os.link(rows, box.folder / "hard.csv")
     (box.folder / "names").write_text("a,b,c,label\n")
+    (box.folder / "job.toml").write_text("workers = 1\n")
     before = contents(box.folder)
     box.command(words[0], "--output", "out", *words[1:]).exits(2, phrase)
     assert contents(box.folder) == before

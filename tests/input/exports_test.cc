@@ -203,7 +203,7 @@ TEST_F(Exports, APlanOfFormat1ReadsAsItDid) {
       write("t/k=1/a.csv", ",day,price,c\n0,2020-01-02,$4,\"NA\"\n1,2020-01-03,$5,EU\n"));
   const proto::InputPlan plan = plan_input(local_storage(), options, 1, 1);
   PartitionReader reader(local_storage(), plan, 0);
-  const proto::Layout layout = agree(plan, "", Strings{reader.survey({})}).layout.value();
+  const proto::Layout layout = merge_surveys(plan, "", Strings{reader.survey({})}).layout.value();
   ASSERT_EQ(layout.columns_size(), 4);
   EXPECT_EQ(layout.columns(1).categories(0), "2020-01-02");
   EXPECT_EQ(layout.columns(2).categories(0), "$4");

@@ -107,16 +107,16 @@ Loaded load(const std::string& path, const Request& request) {
   for (uint32_t partition = 0; partition < readers.size(); ++partition) {
     readers[partition] = std::make_unique<PartitionReader>(storage, loaded.plan, partition);
   }
-  Agreement agreement;
-  for (; !agreement.layout; ++loaded.rounds) {
+  MergedSurveys merged;
+  for (; !merged.layout; ++loaded.rounds) {
     BSP_CHECK(loaded.rounds <= 2 * static_cast<int>(readers.size()) + 6);
     proto::SurveyHints hints;
-    BSP_CHECK(hints.ParseFromString(agreement.hints));
+    BSP_CHECK(hints.ParseFromString(merged.hints));
     Strings reports;
     for (const auto& reader : readers) reports.push_back(reader->survey(hints));
-    agreement = agree(loaded.plan, agreement.hints, reports);
+    merged = merge_surveys(loaded.plan, merged.hints, reports);
   }
-  loaded.layout = *agreement.layout;
+  loaded.layout = *merged.layout;
   for (uint32_t partition = 0; partition < readers.size(); ++partition) {
     detail::PartitionInput input = readers[partition]->finalise(loaded.layout);
     const detail::PartitionInput again =

@@ -63,12 +63,12 @@ class ManualLoop final : public io::Loop {
 // Replicas are numbered from 1, and the first process has the pid 101.
 class SupervisorTest : public testing::Test, public ProcessControl {
  protected:
-  void start(ReplicaId id, Role, uint32_t, bool is_replacement) override {
+  void start(InstanceId id, Role, uint32_t, bool is_replacement) override {
     calls_.push_back(fmt::format("{} {}", is_replacement ? "replace" : "start", id));
     if (starts_at_once_) supervisor_.on_started(id, ++last_pid_, host_);
   }
-  void stop(ReplicaId id) override { calls_.push_back(fmt::format("stop {}", id)); }
-  void kill(ReplicaId id) override { calls_.push_back(fmt::format("kill {}", id)); }
+  void stop(InstanceId id) override { calls_.push_back(fmt::format("stop {}", id)); }
+  void kill(InstanceId id) override { calls_.push_back(fmt::format("kill {}", id)); }
   bool avoid_machine(const Outcome&) override { return has_other_machines_; }
 
   // What the back end has been asked to do, once that much time has passed.
@@ -77,21 +77,21 @@ class SupervisorTest : public testing::Test, public ProcessControl {
     return std::exchange(calls_, {});
   }
 
-  void exit_with(ReplicaId id, Status status, const std::string& cause) {
+  void exit_with(InstanceId id, Status status, const std::string& cause) {
     supervisor_.on_event(id, event::Exiting{cause, status});
     supervisor_.on_exit(id, W_EXITCODE(1, 0));
     loop_.advance(1s);
   }
 
-  void crash(ReplicaId id, int times = 1) {
+  void crash(InstanceId id, int times = 1) {
     for (int i = 0; i < times; ++i) {
       supervisor_.on_exit(id, SIGSEGV);
       loop_.advance(1s);
     }
   }
 
-  void elect(ReplicaId id) { supervisor_.on_event(id, event::Leader()); }
-  ReplicaId adopt(Role role) { return supervisor_.adopt(role, ++last_pid_, "node"); }
+  void elect(InstanceId id) { supervisor_.on_event(id, event::Leader()); }
+  InstanceId adopt(Role role) { return supervisor_.adopt(role, ++last_pid_, "node"); }
 
   void log(const coord::Event& event) {
     if (const auto* lost = event.as<event::Lost>()) losses_.push_back(lost->cause);
@@ -149,7 +149,7 @@ TEST_F(SupervisorTest, OnlyNewProgressCancelsLosses) {
 TEST_F(SupervisorTest, ManyProcessesMayDieTogether) {
   supervisor_.resize(Role::kWorker, 20);
   supervisor_.resize(Role::kMaster, 20);
-  for (ReplicaId id = 1; id <= 40; ++id) crash(id);
+  for (InstanceId id = 1; id <= 40; ++id) crash(id);
   EXPECT_FALSE(outcome_);
   EXPECT_EQ(supervisor_.pids(Role::kWorker).size(), 20U);
 }
@@ -210,7 +210,7 @@ TEST_F(SupervisorTest, BadInputEndsTheJobUnlessAnotherMachineCanBeTried) {
 
 TEST_F(SupervisorTest, ToBeAskedToLeaveIsNoFaultAndForASpareWorkerNoLoss) {
   supervisor_.expect_workers(1);
-  const ReplicaId needed = adopt(Role::kWorker);
+  const InstanceId needed = adopt(Role::kWorker);
   exit_with(adopt(Role::kWorker), Status::kUnavailable, "");
   EXPECT_TRUE(losses_.empty());
   exit_with(needed, Status::kUnavailable, "");
@@ -254,8 +254,8 @@ TEST_F(SupervisorTest, AFrozenProcessHasTimeToRecoverUnlessItIsTheLast) {
 }
 
 TEST_F(SupervisorTest, TheDeadlineStopsTheLeaderLastAndWaitsWhileItSaves) {
-  const ReplicaId leader = adopt(Role::kMaster);
-  const ReplicaId standby = adopt(Role::kMaster);
+  const InstanceId leader = adopt(Role::kMaster);
+  const InstanceId standby = adopt(Role::kMaster);
   elect(leader);
   supervisor_.stop_after(5s);
   EXPECT_EQ(calls(5s), (Calls{"kill 2", "stop 1"}));

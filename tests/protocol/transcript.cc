@@ -4,7 +4,7 @@
 // A transcript drives a real Leader and real Workers by hand. A line that starts with "> " is a
 // command, and the indented lines below it are what followed. Messages are shown as they arrive.
 //
-//   job PARTITIONS STEPS [stateful] [commit-each]   The job of counting_job.h.
+//   job PARTITIONS STEPS [stateful] [commit-each]   The job of counting_app.h.
 //   elect             A new leader starts from the newest commit. All links break.
 //   connect W...      A worker joins the leader. It is started if it does not run.
 //   disconnect W...   Its link breaks, and what was on the way is lost.
@@ -29,7 +29,7 @@
 
 #include "coordinator/protocol/leader/leader.h"
 #include "coordinator/protocol/worker/worker.h"
-#include "tests/protocol/counting_job.h"
+#include "tests/protocol/counting_app.h"
 
 namespace bsp::coord {
 namespace {
@@ -73,7 +73,7 @@ std::string describe(const Message& message) {
   if (message.has_join()) return name + " " + describe(message.join().holdings());
   if (message.has_holdings()) return name + " " + describe(message.holdings());
   if (message.has_lease()) return name + " " + listed(message.lease().pairs());
-  if (message.has_directory())
+  if (message.has_partition_map())
     return fmt::format("{} of generation {}", name, message.round().generation());
   return fmt::format("{} {} in {}", name, subject_of(message), describe(message.round()));
 }
@@ -105,8 +105,8 @@ class Script final : LeaderActions {
     Process(Script& owner, std::string own_name)
         : script(owner),
           name(std::move(own_name)),
-          job(make_counting_worker(script.shape_, script.files_)),
-          worker(*job, *this, activity_timer, /*threads=*/1, script.spec_) {}
+          app(make_counting_worker(script.shape_, script.files_)),
+          worker(*app, *this, activity_timer, /*threads=*/1, script.spec_) {}
 
     Time now() override { return script.now_; }
     void send(const Message& message, const io::Payload& payload) override {
@@ -128,7 +128,7 @@ class Script final : LeaderActions {
     Script& script;
     const std::string name;
     std::optional<WorkerId> session;
-    const std::unique_ptr<WorkerJob> job;
+    const std::unique_ptr<WorkerApp> app;
     ActivityTimer activity_timer{Time()};
     Worker worker;
   };
@@ -171,7 +171,7 @@ class Script final : LeaderActions {
     spec_.mutable_settings()->set_commit_each(std::ranges::count(words, "commit-each") > 0);
   }
 
-  std::optional<Snapshot> newest_commit() const {
+  std::optional<CommitData> newest_commit() const {
     return stored_.empty() ? std::nullopt : std::optional(stored_.back());
   }
 
@@ -180,9 +180,9 @@ class Script final : LeaderActions {
     unstored_.clear();
     std::erase_if(pending_, [](const Pending& each) { return each.to == kLeader; });
     for (auto& [name, process] : processes_) disconnect(process);
-    job_ = make_counting_master(shape_, [this](const std::string& line) { print(line); });
+    app_ = make_counting_master(shape_, [this](const std::string& line) { print(line); });
     LeaderActions& actions = *this;
-    leader_.emplace(spec_, Epoch(++epoch_), proto::Member(), *job_, actions);
+    leader_.emplace(spec_, Epoch(++epoch_), proto::Member(), *app_, actions);
     leader_->on_start({.newest = newest_commit(), .failovers = static_cast<uint32_t>(epoch_ - 1)});
   }
 
@@ -222,7 +222,7 @@ class Script final : LeaderActions {
       return each.from == each.to || !delayed_.contains(each.from);
     };
     // The counting job's State is the number of finished steps.
-    while (std::stoull(std::string(*job_->state())) < last_step) {
+    while (std::stoull(std::string(*app_->state())) < last_step) {
       const auto next = std::ranges::find_if(pending_, can_arrive);
       if (next == pending_.end()) return;
       const io::Callback arrive = std::move(next->arrive);
@@ -265,9 +265,9 @@ class Script final : LeaderActions {
   void emit(const Event& event) override {
     if (!is_quiet_) print("leader: event " + std::string(event.name()));
   }
-  void commit(Snapshot snapshot) override {
-    print(fmt::format("leader: commits step {}", snapshot.progress.step()));
-    unstored_.push_back(std::move(snapshot));
+  void commit(CommitData commit_data) override {
+    print(fmt::format("leader: commits step {}", commit_data.progress.step()));
+    unstored_.push_back(std::move(commit_data));
   }
   void discard(Step step) override {
     print(fmt::format("leader: discards the commit of step {}", step.value()));
@@ -286,9 +286,9 @@ class Script final : LeaderActions {
   int32_t epoch_ = 0;
   uint64_t sessions_ = 0;
   CheckpointFiles files_;
-  std::vector<Snapshot> stored_;
-  std::deque<Snapshot> unstored_;
-  std::unique_ptr<MasterJob> job_;
+  std::vector<CommitData> stored_;
+  std::deque<CommitData> unstored_;
+  std::unique_ptr<MasterApp> app_;
   std::optional<Leader> leader_;
   std::map<std::string, Process> processes_;
   std::deque<Pending> pending_;

@@ -54,7 +54,7 @@ bsp_add_mutant(splitting_accumulated_results coordinator/protocol/leader/barrier
   "result.is_accumulated()" "false")
 bsp_add_mutant(without_outwaiting coordinator/control/publishing.cc
   "objects.outwait_permits()" "objects.erase(permit)")
-bsp_add_mutant(without_counting_batches coordinator/protocol/stateful/message_exchange.cc
+bsp_add_mutant(without_counting_batches coordinator/protocol/stateful/letter_exchange.cc
   "== batches.sent" "> 0 && batches.sent")
 bsp_add_mutant(blaming_kills_on_trials runtime/sweep/trial_scheduler.cc
   "failure.crashed_in != name_of(alone)" "!failure.lost")

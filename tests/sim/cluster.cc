@@ -6,10 +6,10 @@
 
 #include "coordinator/control/publishing.h"
 #include "coordinator/control/run_admin.h"
-#include "runtime/master/app_master.h"
+#include "runtime/master/master_app.h"
 #include "runtime/plan/planning.h"
 #include "runtime/sweep/trial_error.h"
-#include "runtime/worker/app_worker.h"
+#include "runtime/worker/worker_app.h"
 
 namespace bsp::sim {
 namespace {
@@ -41,15 +41,15 @@ Cluster::Process::Process(Cluster& owner, Role own_role, LifePtr own_life)
       data_network(cluster.network_.attach(data)),
       zk(cluster.zk_.connect(control, "secret")),
       storage(cluster.disk_.attach(life, [this] { cluster.before_disk_change(*this); })),
-      host{member_of(role, *life, static_cast<int32_t>(cluster.started_)),
-           cluster.root(),
-           kSecret,
-           {*control, file_pool, *control_network},
-           {*data, compute_pool, *data_network},
-           *zk,
-           *storage,
-           *this,
-           [this](const Error& error) { cluster.on_exit(*this, error.status(), error.what()); }} {}
+      env{member_of(role, *life, static_cast<int32_t>(cluster.started_)),
+          cluster.root(),
+          kSecret,
+          {*control, file_pool, *control_network},
+          {*data, compute_pool, *data_network},
+          *zk,
+          *storage,
+          *this,
+          [this](const Error& error) { cluster.on_exit(*this, error.status(), error.what()); }} {}
 
 void Cluster::Process::emit(const coord::Event& event) {
   if (!life->alive || event.as_sample() != nullptr) return;
@@ -139,16 +139,16 @@ void Cluster::start(Role role) {
                             [this, &process] { before_compute(process); });
   };
   if (role == Role::kMaster) {
-    const auto make_job = [=](const coord::JobSpec& job_spec) {
-      return runtime::make_master_job(load(), job_spec, environment);
+    const auto make_app = [=](const coord::JobSpec& job_spec) {
+      return runtime::make_master_app(load(), job_spec, environment);
     };
-    process.master.emplace(process.host, make_job, [](const proto::Spec&) { return Duration(); });
+    process.master.emplace(process.env, make_app, [](const proto::Spec&) { return Duration(); });
     return process.control->post([&process] { process.master->start(); });
   }
-  const auto make_job = [=](const coord::JobSpec& job_spec) {
-    return runtime::make_worker_job(load(), job_spec, environment);
+  const auto make_app = [=](const coord::JobSpec& job_spec) {
+    return runtime::make_worker_app(load(), job_spec, environment);
   };
-  process.worker.emplace(process.host, make_job, 1 + world_.below(3),
+  process.worker.emplace(process.env, make_app, 1 + world_.below(3),
                          /*listens=*/!world_.chance(0.03));
   if (world_.chance(0.3)) {
     const auto begin = static_cast<uint32_t>(world_.below(workload_.partitions));

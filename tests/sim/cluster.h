@@ -4,8 +4,8 @@
 #include <memory>
 #include <optional>
 
-#include "coordinator/control/master_node.h"
-#include "coordinator/control/worker_node.h"
+#include "coordinator/control/master_process.h"
+#include "coordinator/control/worker_process.h"
 #include "tests/sim/disk_model.h"
 #include "tests/sim/network_model.h"
 #include "tests/sim/workload.h"
@@ -39,9 +39,9 @@ class Cluster {
     std::unique_ptr<io::Network> data_network;
     std::shared_ptr<ZooKeeperModel::Client> zk;
     std::unique_ptr<io::Storage> storage;
-    coord::Host host;
-    std::optional<coord::MasterNode> master;
-    std::optional<coord::WorkerNode> worker;
+    coord::Env env;
+    std::optional<coord::MasterProcess> master;
+    std::optional<coord::WorkerProcess> worker;
     std::optional<coord::Znodes> tree;
     std::optional<coord::Fiber> errand;
   };

@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "io/base/loop.h"
-#include "runtime/store/backends.h"
+#include "runtime/store/make_store.h"
 #include "tests/store/real_store.h"
 
 namespace bsp::test {

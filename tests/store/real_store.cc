@@ -10,7 +10,7 @@
 #include "io/base/error.h"
 #include "io/base/temporary_folder.h"
 #include "io/base/thread_pool.h"
-#include "runtime/store/backends.h"
+#include "runtime/store/make_store.h"
 
 namespace bsp::test {
 

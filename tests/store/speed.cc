@@ -9,7 +9,7 @@
 #include <map>
 
 #include "io/base/error.h"
-#include "runtime/store/backends.h"
+#include "runtime/store/make_store.h"
 #include "tests/bench/peers/store_loop.h"
 #include "tests/store/real_store.h"
 

@@ -13,7 +13,7 @@
 #include "io/base/thread_pool.h"
 #include "io/net/secret.h"
 #include "io/uv/uv_loop.h"
-#include "runtime/store/backends.h"
+#include "runtime/store/make_store.h"
 #include "tests/store/history.h"
 #include "tests/store/real_store.h"
 

@@ -8,7 +8,7 @@ namespace {
 using testing::ElementsAre;
 
 // An answer is one array of letters, and to combine is to append.
-class Letters final : public WorkerJob {
+class Letters final : public WorkerApp {
  public:
   struct Text final : Answer {
     explicit Text(std::string from) : letters(std::move(from)) {}
@@ -52,8 +52,8 @@ struct ResultBufferTest : testing::Test {
     buffer.put_accumulator(accumulator);
   }
 
-  Letters job;
-  ResultBuffer buffer{job};
+  Letters app;
+  ResultBuffer buffer{app};
   proto::Result result;
 };
 

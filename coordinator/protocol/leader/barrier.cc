@@ -15,7 +15,7 @@ using proto::Message;
 
 void Barrier::open(bool may_leave_out) {
   for (const auto& route : routes_) route->prepare(context_.round);
-  broadcast_ = context_.job.open(context_.round);
+  broadcast_ = context_.app.open(context_.round);
   for (const auto& route : routes_) route->reset(broadcast_);
   is_open_ = all_voted_to_halt_ = true;
   answered_.clear();
@@ -99,7 +99,7 @@ void Barrier::on_result(WorkerId from, const proto::Result& result, const io::Pa
     // A combined answer cannot be taken apart, so one that overlaps another is dropped whole.
     if (result.is_accumulated() ? has_duplicate : answered_.intersects(node)) continue;
     answered_.add(node);
-    context_.job.accept(node, bytes);
+    context_.app.accept(node, bytes);
     for (const auto& route : routes_) route->on_accepted(from, node, result, i);
     all_voted_to_halt_ &= result.votes_to_halt();
     // After a rollback every partition is computed again, so only its own answer clears one.
@@ -165,7 +165,7 @@ void Barrier::on_lost(WorkerId id, const Failure& loss, bool is_blameless) {
 void Barrier::give_up_on(uint32_t partition, Failure failure) const {
   constexpr std::array kPhases{"loading", "stepping", "writing", "saving"};
   failure.partition = partition;
-  failure.description = context_.job.describe(partition);
+  failure.description = context_.app.describe(partition);
   failure.step = context_.round.step();
   failure.phase = kPhases.at(context_.round.phase());
   throw FatalError{std::move(failure)};

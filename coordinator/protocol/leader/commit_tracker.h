@@ -23,10 +23,10 @@ class CommitTracker {
     awaited_ = Step();
     actions_.commit({proto::Progress(), std::move(layout)});
   }
-  void commit(Snapshot snapshot) {
-    offered_ = snapshot.step();
+  void commit(CommitData commit_data) {
+    offered_ = commit_data.step();
     is_log_ready_ = false;
-    actions_.commit(std::move(snapshot));
+    actions_.commit(std::move(commit_data));
   }
   void await_offered() {
     if (is_busy()) awaited_ = offered_;

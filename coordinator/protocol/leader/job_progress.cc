@@ -27,7 +27,7 @@ JobProgress::JobProgress(const LeaderContext& context) : context_(context) {
   progress_.set_epoch(context.round.epoch());
 }
 
-void JobProgress::begin_term(const Recovered& recovered) {
+void JobProgress::begin_term(const NewestCommits& recovered) {
   term_began_ = waiting_since_ = context_.actions.now();
   job_began_ = term_began_ - recovered.job_age;
   if (recovered.newest) {
@@ -38,8 +38,8 @@ void JobProgress::begin_term(const Recovered& recovered) {
   statistics_.set_failovers(recovered.failovers);
 }
 
-bool JobProgress::start_job(io::Payload layout) {
-  context_.job.start(*layout, view_of(std::exchange(recovered_state_, nullptr)));
+bool JobProgress::start_app(io::Payload layout) {
+  context_.app.start(*layout, view_of(std::exchange(recovered_state_, nullptr)));
   has_started_ = true;
   const bool is_whole = has_its_files();
   if (context_.shape.is_stateful || !is_whole) layout_ = std::move(layout);
@@ -53,7 +53,7 @@ void JobProgress::finish_loading() {
 void JobProgress::finish_step(Time answered_at, bool all_voted_to_halt,
                               const PartitionSet& left_out) {
   note_.Clear();
-  auto stage = context_.job.update(note_, *progress_.mutable_totals());
+  auto stage = context_.app.update(note_, *progress_.mutable_totals());
   if (stage == proto::Progress::RUNNING && all_voted_to_halt) stage = proto::Progress::CONVERGED;
   const auto& parameters = context_.spec.parameters();
   progress_.set_stage(
@@ -76,11 +76,11 @@ void JobProgress::keep_note() {
   if (!may_replace_last_note_) next_note_at_ = context_.actions.now() + kNoteInterval;
 }
 
-void JobProgress::roll_back_to(const Snapshot& commit, const std::string& cause) {
+void JobProgress::roll_back_to(const CommitData& commit, const std::string& cause) {
   context_.actions.emit(event::RolledBack{commit.progress.step(), progress_.step(), cause});
   if (step() == commit.step()) return;
   stand_at(commit.progress);
-  context_.job.start(*layout_, view_of(commit.body));
+  context_.app.start(*layout_, view_of(commit.body));
 }
 
 void JobProgress::stand_at(const proto::Progress& progress) {
@@ -90,12 +90,12 @@ void JobProgress::stand_at(const proto::Progress& progress) {
   progress_.clear_notes();
 }
 
-Snapshot JobProgress::take_snapshot() {
+CommitData JobProgress::take_commit_data() {
   add_master_usage();
-  Snapshot snapshot{progress_, context_.job.state()};
-  state_bytes_ = snapshot.body.size();
+  CommitData commit_data{progress_, context_.app.state()};
+  state_bytes_ = commit_data.body.size();
   progress_.clear_notes();
-  return snapshot;
+  return commit_data;
 }
 
 Duration JobProgress::restart_wait() {
@@ -113,7 +113,7 @@ void JobProgress::add_worker_usage(const proto::Usage& usage) {
 }
 
 void JobProgress::add_master_usage() {
-  const proto::Usage usage = context_.job.take_usage();
+  const proto::Usage usage = context_.app.take_usage();
   statistics_.set_master_rss_bytes(std::max(statistics_.master_rss_bytes(), usage.rss_bytes()));
   statistics_.set_spilled_bytes(statistics_.spilled_bytes() + usage.spilled_bytes());
 }

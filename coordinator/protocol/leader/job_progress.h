@@ -6,23 +6,23 @@
 
 namespace bsp::coord {
 
-// Where the job stands: its newest finished step, the notes of the steps since the last snapshot,
-// and where its time has gone. It keeps the job's State at that same step.
+// Where the job stands: its newest finished step, the notes of the steps since the last
+// commit_data, and where its time has gone. It keeps the job's State at that same step.
 class JobProgress {
  public:
   explicit JobProgress(const LeaderContext& context);
 
-  void begin_term(const Recovered& recovered);
+  void begin_term(const NewestCommits& recovered);
   // Returns has_its_files().
-  bool start_job(io::Payload layout);
+  bool start_app(io::Payload layout);
   // False if State, as it was read from a commit, refers to files that are gone.
-  bool has_its_files() const { return step() == Step() || context_.job.referenced_files_exist(); }
+  bool has_its_files() const { return step() == Step() || context_.app.referenced_files_exist(); }
   void finish_loading();
   // Calls the app's update() for the round that has closed.
   void finish_step(Time answered_at, bool all_voted_to_halt, const PartitionSet& left_out);
-  void roll_back_to(const Snapshot& commit, const std::string& cause);
+  void roll_back_to(const CommitData& commit, const std::string& cause);
   // The notes so far go with it.
-  Snapshot take_snapshot();
+  CommitData take_commit_data();
 
   Step step() const { return Step(progress_.step()); }
   bool has_started() const { return has_started_; }
@@ -31,7 +31,7 @@ class JobProgress {
     return context_.shape.writes_parts && context_.round.phase() != proto::WRITE;
   }
   const proto::Progress& record() const { return progress_; }
-  // In the latest snapshot.
+  // In the latest commit_data.
   uint64_t state_bytes() const { return state_bytes_; }
 
   Time term_began() const { return term_began_; }

@@ -21,10 +21,10 @@ proto::Round round_before_all(Epoch epoch) {
 
 }  // namespace
 
-Leader::Leader(const proto::Spec& spec, Epoch epoch, const proto::Member& self, MasterJob& job,
+Leader::Leader(const proto::Spec& spec, Epoch epoch, const proto::Member& self, MasterApp& app,
                LeaderActions& actions)
     : self_(self),
-      context_{spec, job, actions, job.shape(), round_before_all(epoch)},
+      context_{spec, app, actions, app.shape(), round_before_all(epoch)},
       peers_(context_, self.host()),
       routes_(context_, peers_, std::bind_front(&Leader::receive, this)) {
   const LeaderParts parts{context_, peers_, routes_, assignment_, barrier_, progress_, commits_};
@@ -47,7 +47,7 @@ void Leader::react(Handle handle) {
 
 void Leader::on_fatal_error(Failure failure) {
   if (failure.lost && context_.round.phase() == proto::COMPUTE && !assignment_.is_pinned() &&
-      context_.job.skip_crashing_work(failure))
+      context_.app.skip_crashing_work(failure))
     return react([this] { barrier_.redo({LostWork::Extent::kRound}); });
   // State is whole, and whoever resumes or debugs the job starts from it.
   try {
@@ -57,22 +57,22 @@ void Leader::on_fatal_error(Failure failure) {
   fail(failure);
 }
 
-void Leader::on_start(const Recovered& recovered) {
+void Leader::on_start(const NewestCommits& recovered) {
   react([&] {
     progress_.begin_term(recovered);
-    start_from(recovered.newest.value_or(Snapshot()));
+    start_from(recovered.newest.value_or(CommitData()));
     if (recovered.failovers > 0) commits_.on_failure();
-    if (recovered.layout || !context_.shape.has_input) start_job(recovered.layout);
+    if (recovered.layout || !context_.shape.has_input) start_app(recovered.layout);
   });
 }
 
-void Leader::start_from(const Snapshot& newest_commit) {
+void Leader::start_from(const CommitData& newest_commit) {
   commits_.start_from(newest_commit.step());
   recovery_->start_from(newest_commit);
 }
 
-void Leader::start_job(io::Payload layout) {
-  if (!progress_.start_job(std::move(layout))) commits_.discard(progress_.step());
+void Leader::start_app(io::Payload layout) {
+  if (!progress_.start_app(std::move(layout))) commits_.discard(progress_.step());
 }
 
 void Leader::on_message(WorkerId from, const Message& message, const io::Payload& payload) {
@@ -104,7 +104,7 @@ void Leader::receive_in_round(WorkerId from, const Message& message, const io::P
   if (message.has_need_state()) {
     Message reply;
     compose(reply, context_.round, &Message::mutable_state);
-    return routes_.send(from, reply, context_.job.state());
+    return routes_.send(from, reply, context_.app.state());
   }
   const auto is_given_up = [&](const auto& route) {
     return route->has_given_up(message.stalled());
@@ -173,9 +173,9 @@ void Leader::on_committed(Step step, Duration busy) {
   react([] {});
 }
 
-void Leader::on_commit_discarded(std::optional<Snapshot> newest) {
+void Leader::on_commit_discarded(std::optional<CommitData> newest) {
   react([&] {
-    const Snapshot commit = std::move(newest).value_or(Snapshot());
+    const CommitData commit = std::move(newest).value_or(CommitData());
     start_from(commit);
     progress_.roll_back_to(commit, "a checkpoint is damaged or gone");
     if (!progress_.has_its_files()) commits_.discard(progress_.step());
@@ -216,10 +216,10 @@ void Leader::close_round() {
                           barrier_.all_voted_to_halt(), left_out);
     recovery_->after_step();
   } else if (context_.round.phase() == proto::SURVEY) {
-    auto agreed = context_.job.agree();
+    auto agreed = context_.app.merge_surveys();
     if (!agreed) return;
     const io::Payload layout = io::Payload::of(std::move(*agreed));
-    start_job(layout);
+    start_app(layout);
     progress_.finish_loading();
     commits_.commit_layout(layout);
   }
@@ -254,8 +254,9 @@ void Leader::publish() {
   progress_.add_master_usage();
   end();
   const bool is_committed = progress_.step() == commits_.committed();
-  context_.actions.publish(context_.job.stage(progress_.record(), Epoch(context_.round.epoch())),
-                           is_committed ? std::nullopt : std::optional(progress_.record()));
+  context_.actions.publish(
+      context_.app.stage_output(progress_.record(), Epoch(context_.round.epoch())),
+      is_committed ? std::nullopt : std::optional(progress_.record()));
 }
 
 // Takes no more events, and leaves a last sample.
@@ -280,7 +281,7 @@ proto::JobStatus Leader::status() const {
   barrier_.describe(status);
   timings_.describe(status);
   for (JobStatus::Partition& slow : *status.mutable_slowest())
-    slow.set_description(context_.job.describe(slow.number()));
+    slow.set_description(context_.app.describe(slow.number()));
   *status.mutable_leader() = self_;
   status.set_epoch(context_.round.epoch());
   status.set_step((progress_.has_halted() ? progress_.step() : context_.step()).value());

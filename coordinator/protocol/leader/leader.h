@@ -15,10 +15,10 @@ namespace bsp::coord {
 // step, JobProgress has the app update its State, and Recovery decides whether that is committed.
 class Leader {
  public:
-  Leader(const proto::Spec& spec, Epoch epoch, const proto::Member& self, MasterJob& job,
+  Leader(const proto::Spec& spec, Epoch epoch, const proto::Member& self, MasterApp& app,
          LeaderActions& actions);
 
-  void on_start(const Recovered& recovered);
+  void on_start(const NewestCommits& recovered);
   void on_message(WorkerId from, const proto::Message& message, const io::Payload& payload);
   void on_lost(WorkerId worker, const WorkerLoss& loss);
   void on_wake();
@@ -26,7 +26,7 @@ class Leader {
   void on_commit_log_ready();
   // `busy` is how long that has kept a thread at work.
   void on_committed(Step step, Duration busy);
-  void on_commit_discarded(std::optional<Snapshot> newest);
+  void on_commit_discarded(std::optional<CommitData> newest);
   // `on_granted` is called once the newest step, or a later one, is committed.
   void on_commit_requested(io::Callback on_granted);
   // Commits the newest step, and takes no more. Then it calls `on_stopped`.
@@ -43,8 +43,8 @@ class Leader {
   void receive_in_round(WorkerId from, const proto::Message& message, const io::Payload& payload);
   void add_worker(WorkerId id, const proto::Join& join);
   void remove_worker(WorkerId id, const WorkerLoss& loss);
-  void start_from(const Snapshot& newest_commit);
-  void start_job(io::Payload layout);
+  void start_from(const CommitData& newest_commit);
+  void start_app(io::Payload layout);
 
   void advance();
   void close_round();

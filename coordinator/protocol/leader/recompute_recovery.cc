@@ -17,11 +17,11 @@ class RecomputeRecovery final : public Recovery, LeaderParts {
       commits.count_urgent();
       commits.set_log_ready();
     }
-    const bool must_commit = context.spec.settings().commit_each() || context.job.wants_commit();
+    const bool must_commit = context.spec.settings().commit_each() || context.app.wants_commit();
     if (!progress.has_halted() && !must_commit) return;
     // A large last State that only finish() needs is not worth a file: the ending follows at once.
     if (must_commit || context.shape.writes_parts ||
-        context.job.state().size() <= kMaxBytesInZooKeeper)
+        context.app.state().size() <= kMaxBytesInZooKeeper)
       commit_now();
     commits.await_offered();
   }
@@ -38,14 +38,14 @@ class RecomputeRecovery final : public Recovery, LeaderParts {
   void commit_now() override {
     if (progress.step() == commits.offered()) return;
     const Time began = context.actions.now();
-    commits.commit(progress.take_snapshot());
+    commits.commit(progress.take_commit_data());
     if (barrier.is_open()) progress.add_commit_time(context.actions.now() - began);
   }
 
  private:
   // A State that needs a file waits until the term can afford one.
   Duration first_commit_delay() const {
-    const uint64_t bytes = context.job.state().size();
+    const uint64_t bytes = context.app.state().size();
     return bytes > kMaxBytesInZooKeeper ? commit_interval(bytes, guess_time_to_write(bytes))
                                         : Duration();
   }

@@ -28,7 +28,7 @@ class Recovery {
   virtual ~Recovery() = default;
 
   // At the start of a term, and when a newer commit has been discarded.
-  virtual void start_from(const Snapshot& /*newest_commit*/) {}
+  virtual void start_from(const CommitData& /*newest_commit*/) {}
   virtual void recover(const LostWork& lost) = 0;
 
   // While no round is open.

@@ -12,7 +12,7 @@ class RollbackRecovery final : public Recovery, LeaderParts {
  public:
   explicit RollbackRecovery(const LeaderParts& parts) : LeaderParts(parts) {}
 
-  void start_from(const Snapshot& newest_commit) override { newest_ = newest_commit; }
+  void start_from(const CommitData& newest_commit) override { newest_ = newest_commit; }
 
   void recover(const LostWork& lost) override {
     // While the input is surveyed, the partitions have no state yet.
@@ -31,7 +31,7 @@ class RollbackRecovery final : public Recovery, LeaderParts {
       return is_saving() && !progress.has_parts_to_write() ? Next::kWait : Next::kProceed;
     const bool must_await_commit =
         context.spec.settings().commit_each() || stop_deadline_ || assignment.wants_move();
-    if ((pending_ ? pending_->snapshot : newest_).step() == progress.step()) {
+    if ((pending_ ? pending_->commit_data : newest_).step() == progress.step()) {
       is_commit_requested_ = false;
       return stop_deadline_ || (must_await_commit && is_saving()) ? Next::kWait : Next::kProceed;
     }
@@ -45,12 +45,12 @@ class RollbackRecovery final : public Recovery, LeaderParts {
     if (!assignment.is_pinned()) begin_generation();
     context.round.set_mail_by_leader(peers.is_suspended());
     if (context.round.phase() == proto::SAVE)
-      pending_ = Pending{progress.take_snapshot(), context.round, context.actions.now()};
+      pending_ = Pending{progress.take_commit_data(), context.round, context.actions.now()};
     // Saving and rolling back do not count as time spent in steps.
     progress.restart_wait();
   }
 
-  void after_step() override { is_commit_requested_ |= context.job.wants_commit(); }
+  void after_step() override { is_commit_requested_ |= context.app.wants_commit(); }
   void commit_now() override { is_commit_requested_ = true; }
 
   // Partitions can be saved only between two steps. The step under way is worth waiting for only
@@ -98,7 +98,7 @@ class RollbackRecovery final : public Recovery, LeaderParts {
  private:
   // A checkpoint that workers are writing.
   struct Pending {
-    Snapshot snapshot;
+    CommitData commit_data;
     proto::Round round;
     Time began;
     PartitionSet saved;
@@ -112,19 +112,19 @@ class RollbackRecovery final : public Recovery, LeaderParts {
   void begin_generation() {
     context.round.set_generation(context.round.generation() + 1);
     assignment.pin();
-    proto::Directory directory;
-    directory.set_step(newest_.step().value());
-    *directory.mutable_files() = newest_.progress.shard_files();
+    proto::PartitionMap map;
+    map.set_step(newest_.step().value());
+    *map.mutable_files() = newest_.progress.shard_files();
     for (const auto& [id, worker] : assignment.workers()) {
       if (worker.pinned.empty()) continue;
-      proto::WorkerShare& share = *directory.add_workers();
+      proto::WorkerShare& share = *map.add_workers();
       share.set_session(id.value());
       if (const auto& address = peers.at(id).address) *share.mutable_address() = *address;
       worker.pinned.write_to(share.mutable_partitions());
     }
     proto::Message message;
-    compose(message, context.round, &proto::Message::mutable_directory);
-    const io::Payload bytes = io::Payload::of(directory.SerializeAsString());
+    compose(message, context.round, &proto::Message::mutable_partition_map);
+    const io::Payload bytes = io::Payload::of(map.SerializeAsString());
     for (const auto& [id, worker] : assignment.workers()) routes.send(id, message, bytes);
     assignment.send_leases();
   }
@@ -160,11 +160,11 @@ class RollbackRecovery final : public Recovery, LeaderParts {
     if (saved.has_failure())
       throw Error(static_cast<Status>(saved.failure().status()), saved.failure().cause());
     pending_->saved.add(PartitionSet::from_pairs(saved.partitions(), context.shape.partitions));
-    pending_->snapshot.progress.mutable_shard_files()->MergeFrom(saved.files());
+    pending_->commit_data.progress.mutable_shard_files()->MergeFrom(saved.files());
     if (!pending_->saved.contains(context.shape.all())) return;
     const Duration taken = context.actions.now() - pending_->began;
     time_spent_saving_ += usual_time_to_write(taken, std::exchange(last_time_to_save_, taken));
-    newest_ = std::exchange(pending_, std::nullopt)->snapshot;
+    newest_ = std::exchange(pending_, std::nullopt)->commit_data;
     progress.add_commit_time(taken);
     if (!barrier.is_open()) progress.restart_wait();  // The rest counts when it is committed.
     commits.commit(newest_);
@@ -175,7 +175,7 @@ class RollbackRecovery final : public Recovery, LeaderParts {
     context.actions.send(to, message, payload ? payload : io::Payload::of(std::string(*payload)));
   }
 
-  Snapshot newest_;  // The newest whole checkpoint. At step 0 it is empty, for a fresh start.
+  CommitData newest_;  // The newest whole checkpoint. At step 0 it is empty, for a fresh start.
   std::optional<Pending> pending_;
   Duration time_spent_saving_{};
   Duration last_time_to_save_ = Duration::max();

@@ -76,7 +76,7 @@ void SliceRoute::on_all_answered() {
     slices_ = slices_of(plan);
     have_plan_.clear();
   }
-  arrays_ = context_.job.make_arrays(array_sizes_);
+  arrays_ = context_.app.make_arrays(array_sizes_);
   slices_left_ = slices_.size();
   Message message;
   proto::Transfer& transfer = compose(message, context_.round, &Message::mutable_transfer);
@@ -183,7 +183,7 @@ void SliceMember::reduce_slice(size_t index, const BytesByNode& inputs) {
   for (const auto& [node, bytes] : inputs)
     parts_.push_back({node_at(static_cast<int>(node)), bytes});
   std::string& total = reducer_.total(parts_, [&](std::string& into, std::string_view next) {
-    context_.job.reduce(slices_[index].array, into, next);
+    context_.app.reduce(slices_[index].array, into, next);
   });
   compose_slice(&Message::mutable_reduced, index);
   context_.actions.send(out_, io::Payload::of(std::move(total)));

@@ -9,7 +9,7 @@ void LocalPartitions::set_lease(const proto::Partitions& lease) {
 
 void LocalPartitions::adopt_offered_layout() {
   if (!offered_layout_) return;
-  context_.job.adopt_layout(*std::exchange(offered_layout_, nullptr));
+  context_.app.adopt_layout(*std::exchange(offered_layout_, nullptr));
   has_layout_ = true;
   ready_.clear();
   failed_.clear();
@@ -43,7 +43,7 @@ void LocalPartitions::on_loaded(Range node, Duration load_time) {
 
 void LocalPartitions::drop_unleased(const PartitionSet& except) {
   (loaded_ - lease_ - busy_ - except).for_each([this](uint32_t partition) {
-    context_.job.drop(partition);
+    context_.app.drop(partition);
     loaded_.remove(Range::of(partition));
     ready_.remove(Range::of(partition));
   });

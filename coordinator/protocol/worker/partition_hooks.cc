@@ -2,15 +2,15 @@
 
 #include <fmt/core.h>
 
-#include "coordinator/protocol/stateful/message_exchange.h"
+#include "coordinator/protocol/stateful/letter_exchange.h"
 
 namespace bsp::coord {
 namespace {
 
 class StatefulHooks final : public PartitionHooks {
  public:
-  StatefulHooks(const WorkerContext& context, StatefulJob& job)
-      : context_(context), job_(job), exchange_(context, job) {}
+  StatefulHooks(const WorkerContext& context, StatefulApp& app)
+      : context_(context), app_(app), exchange_(context, app) {}
 
   void on_connected(Epoch epoch, WorkerId self) override {
     self_ = self;
@@ -20,10 +20,10 @@ class StatefulHooks final : public PartitionHooks {
   void on_message(const proto::Message& message, std::string_view payload) override {
     if (message.has_mail()) exchange_.on_mail(message.round(), message.mail(), payload);
     if (message.has_receipt()) exchange_.on_receipt(message.round(), message.receipt());
-    if (!message.has_directory()) return;
-    proto::Directory& directory = unrestored_.emplace();
-    BSP_CHECK(directory.ParseFromArray(payload.data(), static_cast<int>(payload.size())));
-    exchange_.on_directory(message.round().generation(), directory);
+    if (!message.has_partition_map()) return;
+    proto::PartitionMap& map = unrestored_.emplace();
+    BSP_CHECK(map.ParseFromArray(payload.data(), static_cast<int>(payload.size())));
+    exchange_.on_partition_map(message.round().generation(), map);
   }
 
   void on_wake() override { exchange_.on_wake(); }
@@ -35,8 +35,8 @@ class StatefulHooks final : public PartitionHooks {
   void close() override { exchange_.close(); }
 
   void restore_if_due() override {
-    if (const auto directory = std::exchange(unrestored_, std::nullopt))
-      job_.restart(*directory, exchange_.ours());
+    if (const auto map = std::exchange(unrestored_, std::nullopt))
+      app_.restart(*map, exchange_.ours());
   }
 
   bool deliver_mail() override {
@@ -57,7 +57,7 @@ class StatefulHooks final : public PartitionHooks {
 
   bool votes_to_halt() const override { return exchange_.is_quiet(); }
   bool is_checkpoint_damaged() const override {
-    return has_state() && job_.is_checkpoint_damaged();
+    return has_state() && app_.is_checkpoint_damaged();
   }
 
  private:
@@ -70,7 +70,7 @@ class StatefulHooks final : public PartitionHooks {
     const auto message = std::make_shared<proto::Message>();
     proto::Saved& saved = compose(*message, round, &proto::Message::mutable_saved);
     exchange_.ours().write_to(saved.mutable_partitions());
-    const auto write = job_.make_checkpoint_writer(fmt::format(
+    const auto write = app_.make_checkpoint_writer(fmt::format(
         "e{}-g{}-s{}-w{}", round.epoch(), round.generation(), round.step() - 1, self_.value()));
     const auto work = [message, &saved, write] {
       try {
@@ -85,18 +85,18 @@ class StatefulHooks final : public PartitionHooks {
   }
 
   const WorkerContext& context_;
-  StatefulJob& job_;
-  MessageExchange exchange_;
+  StatefulApp& app_;
+  LetterExchange exchange_;
   WorkerId self_;
-  std::optional<proto::Directory> unrestored_;  // The job has yet to start from it.
-  PartitionSet copied_;                         // In the open SAVE round.
+  std::optional<proto::PartitionMap> unrestored_;  // The app has yet to start from it.
+  PartitionSet copied_;                            // In the open SAVE round.
 };
 
 }  // namespace
 
 std::unique_ptr<PartitionHooks> make_partition_hooks(const WorkerContext& context) {
-  if (StatefulJob* job = context.job.stateful())
-    return std::make_unique<StatefulHooks>(context, *job);
+  if (StatefulApp* app = context.app.stateful())
+    return std::make_unique<StatefulHooks>(context, *app);
   return std::make_unique<PartitionHooks>();
 }
 

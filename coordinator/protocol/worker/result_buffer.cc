@@ -10,11 +10,11 @@ namespace bsp::coord {
 void ResultBuffer::open(const proto::Round& round) {
   discard();
   for (Kept& kept : kept_) {
-    if (kept.answer.use_count() == 1) job_.recycle(std::move(*kept.answer));
+    if (kept.answer.use_count() == 1) app_.recycle(std::move(*kept.answer));
   }
   results_taken_ = 0;
   kept_.clear();
-  combines_ = job_.shape().combines_in(round.phase());
+  combines_ = app_.shape().combines_in(round.phase());
   keeps_arrays_ = round.keeps_arrays();
 }
 
@@ -22,7 +22,7 @@ void ResultBuffer::add(Range node, AnswerPtr answer) {
   held_.add(node);
   if (!combines_) return encode(node, std::move(answer));
   tree_.add(node, std::move(answer),
-            [this](AnswerPtr& into, AnswerPtr next) { job_.combine(*into, std::move(next)); });
+            [this](AnswerPtr& into, AnswerPtr next) { app_.combine(*into, std::move(next)); });
 }
 
 void ResultBuffer::take_accumulator(Accumulator& accumulator) {
@@ -47,19 +47,19 @@ io::Payload ResultBuffer::take(proto::Result& result) {
 }
 
 void ResultBuffer::discard() {
-  tree_.drain([this](Range, AnswerPtr answer) { job_.recycle(std::move(answer)); });
-  while (waiting_ > 0) job_.recycle(std::move(accumulators_[--waiting_].answer));
+  tree_.drain([this](Range, AnswerPtr answer) { app_.recycle(std::move(answer)); });
+  while (waiting_ > 0) app_.recycle(std::move(accumulators_[--waiting_].answer));
   held_.clear();
   result_.Clear();
 }
 
 void ResultBuffer::encode_accumulators() {
   AnswerPtr total = std::move(accumulators_[--waiting_].answer);
-  while (waiting_ > 0) job_.combine(*total, std::move(accumulators_[--waiting_].answer));
+  while (waiting_ > 0) app_.combine(*total, std::move(accumulators_[--waiting_].answer));
   result_.set_is_accumulated(true);
   for (Range rest : held_.runs()) {
     while (rest.size() > 0) {
-      const Range node = first_tree_node(rest, job_.shape().partitions);
+      const Range node = first_tree_node(rest, app_.shape().partitions);
       total ? encode(node, std::exchange(total, nullptr)) : list(node, 0);
       rest.begin = node.end;
     }
@@ -77,16 +77,16 @@ void ResultBuffer::encode(Range node, AnswerPtr answer) {
   const size_t before = bytes.size();
   uint64_t array_bytes = 0;
   if (keeps_arrays_) {
-    for (const std::string_view array : job_.arrays(*answer)) {
+    for (const std::string_view array : app_.arrays(*answer)) {
       result_.add_array_sizes(array.size());
       array_bytes += array.size();
     }
   }
   const bool omits_arrays = array_bytes >= kMinSlicedBytes;
   if (omits_arrays) result_.set_omits_arrays(true);
-  job_.encode(*answer, bytes, /*with_arrays=*/!omits_arrays);
+  app_.encode(*answer, bytes, /*with_arrays=*/!omits_arrays);
   list(node, bytes.size() - before);
-  if (!keeps_arrays_) return job_.recycle(std::move(answer));
+  if (!keeps_arrays_) return app_.recycle(std::move(answer));
   kept_.push_back({node, results_taken_, std::make_shared<AnswerPtr>(std::move(answer))});
 }
 
@@ -97,7 +97,7 @@ std::vector<io::Payload> ResultBuffer::kept_arrays(Range node, uint32_t result) 
   });
   BSP_CHECK(kept != kept_.rend());
   std::vector<io::Payload> arrays;
-  for (const std::string_view array : job_.arrays(**kept->answer))
+  for (const std::string_view array : app_.arrays(**kept->answer))
     arrays.emplace_back(array, kept->answer);
   return arrays;
 }

@@ -1,11 +1,10 @@
 #pragma once
 
 #include <memory>
-#include <utility>
 #include <vector>
 
+#include "coordinator/protocol/app.h"
 #include "coordinator/protocol/combine_tree.h"
-#include "coordinator/protocol/job.h"
 
 namespace bsp::coord {
 
@@ -19,7 +18,7 @@ class ResultBuffer {
     AnswerPtr answer;
   };
 
-  explicit ResultBuffer(WorkerJob& job) : job_(job), tree_(job.shape().partitions) {}
+  explicit ResultBuffer(WorkerApp& app) : app_(app), tree_(app.shape().partitions) {}
 
   void open(const proto::Round& round);
   void add(Range node, AnswerPtr answer);
@@ -47,7 +46,7 @@ class ResultBuffer {
   void encode_accumulators();
   void list(Range node, size_t bytes);
 
-  WorkerJob& job_;
+  WorkerApp& app_;
   bool combines_ = false;
   bool keeps_arrays_ = false;
   CombineTree<AnswerPtr> tree_;

@@ -125,7 +125,7 @@ void TaskRunner::start(Range node, bool answers) {
   task->node = node;
   task->answers = answers;
   task->loads = !partitions_.is_ready(node);
-  task->accumulates = answers && context_.job.accumulates();
+  task->accumulates = answers && context_.app.accumulates();
   task->is_timed = is_round_timed_;
   task->is_exclusive = !on_a_thread && running_.size() == 1 && transfer_.activity == Counters::WAIT;
   task->activity = context_.round.phase() == proto::SURVEY ? Counters::LOAD : Counters::COMPUTE;
@@ -159,7 +159,7 @@ void TaskRunner::perform(Task& task) {
     if (task.loads) {
       activity_timer_.set(task.track, Counters::LOAD, began);
       task.call.store(++calls_, std::memory_order_relaxed);
-      context_.job.prepare(task.node.begin);
+      context_.app.prepare(task.node.begin);
       task.load_time = context_.actions.now() - began;
       began += task.load_time;
     }
@@ -187,14 +187,14 @@ AnswerPtr TaskRunner::fold(Task& task, Range node, AnswerPtr so_far) {
   if (task.accumulates) return fold(task, {tree_middle(node), node.end}, std::move(left));
   AnswerPtr right = fold(task, {tree_middle(node), node.end}, nullptr);
   if (task.cancelled) return nullptr;
-  context_.job.combine(*left, std::move(right));
+  context_.app.combine(*left, std::move(right));
   return left;
 }
 
 AnswerPtr TaskRunner::answer(Task& task, uint32_t partition, AnswerPtr so_far) {
   task.track.partition.store(partition, std::memory_order_relaxed);
   const Time began = task.is_timed ? context_.actions.now() : Time();
-  AnswerPtr result = context_.job.answer(partition, task.cancelled, std::move(so_far));
+  AnswerPtr result = context_.app.answer(partition, task.cancelled, std::move(so_far));
   if (task.is_timed) task.timings.emplace_back(partition, context_.actions.now() - began);
   return result;
 }

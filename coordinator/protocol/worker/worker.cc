@@ -14,9 +14,9 @@ constexpr size_t kFullResultBytes = size_t{256} << 10;
 
 }  // namespace
 
-Worker::Worker(WorkerJob& job, WorkerActions& actions, ActivityTimer& activity_timer,
+Worker::Worker(WorkerApp& app, WorkerActions& actions, ActivityTimer& activity_timer,
                uint32_t threads, const proto::Spec& spec)
-    : context_{job, actions, job.shape(), Duration(spec.settings().peer_timeout_us()),
+    : context_{app, actions, app.shape(), Duration(spec.settings().peer_timeout_us()),
                spec.parameters().min_ratio() < 1},
       session_(context_, activity_timer),
       tasks_(context_, partitions_, results_, activity_timer, threads, *this),
@@ -83,7 +83,7 @@ bool Worker::dispatch(const Message& message, std::string_view payload) {
       return true;
     case Message::kState:
       if (!is_current) return true;
-      context_.job.adopt_state(payload);
+      context_.app.adopt_state(payload);
       state_ = StateCopy::kHere;
       return true;
     case Message::kRelease:
@@ -103,7 +103,7 @@ bool Worker::dispatch(const Message& message, std::string_view payload) {
     case Message::kSlice:
       slices_.on_slice(message.slice(), payload);
       return false;
-    case Message::kDirectory:
+    case Message::kPartitionMap:
       if (context_.round.epoch() != message.round().epoch() ||
           context_.round.generation() < message.round().generation())
         abandon_round();
@@ -136,7 +136,7 @@ bool Worker::on_open(const Message& message, std::string_view broadcast) {
   on_request(request);
   if (request.is_relayed()) {
     chain_.await_broadcast();
-  } else if (!try_to_open_job(broadcast)) {
+  } else if (!try_to_open_app(broadcast)) {
     waiting_broadcast_ = io::Payload::of(std::string(broadcast));
   }
   return true;
@@ -160,7 +160,7 @@ void Worker::abandon_round() {
 }
 
 // False if the broadcast has to wait: for tasks of the round before, for the layout, or for mail.
-bool Worker::try_to_open_job(std::string_view broadcast) {
+bool Worker::try_to_open_app(std::string_view broadcast) {
   if (tasks_.is_answering()) return false;
   if (context_.round.phase() != proto::SURVEY && !partitions_.has_layout()) return false;
   try {
@@ -170,7 +170,7 @@ bool Worker::try_to_open_job(std::string_view broadcast) {
     abandon_round();
     return true;
   }
-  context_.job.open(context_.round, broadcast);
+  context_.app.open(context_.round, broadcast);
   is_job_open_ = true;
   return true;
 }
@@ -180,7 +180,7 @@ void Worker::advance() {
   if (tasks_.is_idle()) partitions_.adopt_offered_layout();
   if (io::Payload relayed = chain_.take_broadcast()) waiting_broadcast_ = std::move(relayed);
   if (!tasks_.is_answering()) hooks_->restore_if_due();
-  if (waiting_broadcast_ && try_to_open_job(*waiting_broadcast_)) waiting_broadcast_ = nullptr;
+  if (waiting_broadcast_ && try_to_open_app(*waiting_broadcast_)) waiting_broadcast_ = nullptr;
   start_answering();
   if (partitions_.take_changed()) {
     partitions_.drop_unleased(/*except=*/tasks_.todo());
@@ -208,7 +208,7 @@ void Worker::start_answering() {
 bool Worker::awaits_state(Range node) {
   if (state_ == StateCopy::kHere) return false;
   for (uint32_t partition = node.begin; partition < node.end; ++partition) {
-    if (!context_.job.needs_state(partition)) continue;
+    if (!context_.app.needs_state(partition)) continue;
     if (std::exchange(state_, StateCopy::kRequested) == StateCopy::kAbsent) {
       session_.compose(&Message::mutable_need_state);
       session_.send();

@@ -18,7 +18,7 @@ namespace bsp::coord {
 // LocalPartitions, and their answers wait in the ResultBuffer until the WorkerSession sends them.
 class Worker final : TaskRunner::Listener {
  public:
-  Worker(WorkerJob& job, WorkerActions& actions, ActivityTimer& activity_timer, uint32_t threads,
+  Worker(WorkerApp& app, WorkerActions& actions, ActivityTimer& activity_timer, uint32_t threads,
          const proto::Spec& spec);
 
   // Starts on partitions that it expects to be given.
@@ -45,7 +45,7 @@ class Worker final : TaskRunner::Listener {
   bool on_open(const proto::Message& message, std::string_view broadcast);
   void on_request(const proto::Request& request);
   void abandon_round();
-  bool try_to_open_job(std::string_view broadcast);
+  bool try_to_open_app(std::string_view broadcast);
   bool awaits_state(Range node);
   bool is_transferring() const { return chain_.is_waiting() || slices_.is_reducing(); }
 
@@ -59,7 +59,7 @@ class Worker final : TaskRunner::Listener {
   WorkerContext context_;
   WorkerSession session_;
   LocalPartitions partitions_{context_};
-  ResultBuffer results_{context_.job};
+  ResultBuffer results_{context_.app};
   TaskRunner tasks_;
   const std::unique_ptr<PartitionHooks> hooks_;
   TreeMember tree_{context_.actions};

@@ -46,7 +46,7 @@ void WorkerSession::add_usage_if_due() {
   const Duration interval = can_wait ? kUsageIntervalAmongMany : kUsageInterval;
   if (usage_sent_at_ && about_now - *usage_sent_at_ < interval) return;
   usage_sent_at_ = context_.actions.now();
-  proto::Usage& usage = *out_.mutable_usage() = context_.job.take_usage();
+  proto::Usage& usage = *out_.mutable_usage() = context_.app.take_usage();
   usage.mutable_counters()->Swap(&unreported_timings_);
   activity_timer_.read(*usage_sent_at_, *usage.mutable_counters());
   is_timing_due_ = true;

@@ -7,7 +7,6 @@
 #include <string>
 
 #include "deploy/backends/cluster/steward_client.h"
-#include "deploy/backends/cluster/submission.h"
 #include "deploy/job/admission.h"
 #include "deploy/job/cleanup.h"
 #include "deploy/job/launch_context.h"
@@ -68,7 +67,7 @@ class AttachedJob {
       return may_detach() ? detached(record_.job) : without_outcome();
     Outcome why = steward_.why_no_answer();
     why.message = fmt::format("the job has not started in {} s (--start-timeout): {}",
-                              to_seconds(request_.placement.start_timeout), why.message);
+                              to_seconds(request_.target.start_timeout), why.message);
     return withdraw(why);
   }
 
@@ -147,7 +146,7 @@ class AttachedJob {
   }
 
   // Until the job is admitted, its steward may yet ask for the plugin.
-  bool may_detach() const { return request_.placement.detach && steward_.is_admitted(); }
+  bool may_detach() const { return request_.target.detach && steward_.is_admitted(); }
 
   StewardClient::Options client_options(const std::string& library) {
     const auto heard = [this](const coord::Event& event, std::string_view line) {
@@ -156,9 +155,10 @@ class AttachedJob {
         context_.client.notice(
             fmt::format("{} job {}", *admitted->resumes ? "resuming" : "starting", record_.job));
       }
-      if (!event.is<event::Waiting, event::Wanting, event::Answer>()) context_.publish(event, line);
+      if (!event.is<event::Waiting, event::Wanting, event::Answer>())
+        context_.forward_event(event, line);
     };
-    return {request_.placement.start_timeout, library, heard, context_.client.notice};
+    return {request_.target.start_timeout, library, heard, context_.client.notice};
   }
 
   const As role_;
@@ -276,7 +276,7 @@ class ClusterLaunch {
     return std::nullopt;
   }
 
-  bool may_leave_at_once() const { return request_.placement.detach && draft_.library.empty(); }
+  bool may_leave_at_once() const { return request_.target.detach && draft_.library.empty(); }
 
   AttachedJob attend(AttachedJob::As role, const SubmissionRecord& record) {
     // A local job of the same name keeps its feed.
@@ -301,20 +301,20 @@ class ClusterLaunch {
 void ClusterBackend::check(const JobRequest& request) const {
   if (request.process.zk.empty())
     refuse("--on {} needs --zk, a ZooKeeper that the cluster reaches", name);
-  if (request.placement.detach && (request.metrics || request.settings.trace()))
+  if (request.target.detach && (request.metrics || request.settings.trace()))
     refuse("--metrics and --trace are the launcher's work, so they cannot go with --detach");
   if (request.masters == 0) refuse("--masters: a job on a cluster needs one");
 }
 
 Outcome ClusterBackend::run(LaunchContext& context) const {
   JobRequest& request = context.request;
-  const auto scheduler = make_scheduler(request.placement.settings);
-  if (std::ranges::count(request.placement.arguments, "--give-up-after") == 0)
+  const auto scheduler = make_scheduler(request.target.settings);
+  if (std::ranges::count(request.target.arguments, "--give-up-after") == 0)
     request.settings.set_give_up_us(
         std::max(request.settings.give_up_us(), kLongestRestart.count()));
   SubmissionDraft draft = draft_submission(request, context.plugin);
   check_paths(request, context.plugin, draft.record.job, /*input_plan=*/"");
-  if (request.placement.dry_run)
+  if (request.target.dry_run)
     return {Status::kDone, scheduler->render(submission_of(request, draft))};
   return ClusterLaunch(context, std::move(draft), *scheduler).run();
 }

@@ -1,5 +1,4 @@
 // The commands for a job on a cluster.
-#include <fmt/core.h>
 
 #include "deploy/backends/cluster/cluster_backend.h"
 #include "deploy/backends/cluster/steward_client.h"
@@ -139,19 +138,17 @@ class ClusterJobControl final : public JobControl {
     const auto scheduler = backend_.make_scheduler(cancellation.settings);
     scheduler->keep_secret(cancellation.job, io::to_hex(io::random_bytes(io::kKeyBytes)));
     if (!scheduler->submit(cancellation_of(cancellation)))
-      throw Error(Status::kFailed,
-                  fmt::format("job {} has just been submitted again", cancellation.job));
+      throw Error(Status::kFailed, "job {} has just been submitted again", cancellation.job);
     StewardClient steward(*scheduler, cancellation, {});
     steward.await(never, 2 * kAnswerLimit);
     const Outcome outcome = steward.outcome().value_or(steward.why_no_answer());
     if (steward.outcome()) steward.await_end();
     if (outcome.status == Status::kCancelled) return forget_job(*scheduler, cancellation, outcome);
     scheduler->remove(cancellation.job, cancellation.id);
-    throw Error(
-        outcome.status,
-        fmt::format("the processes of job {} are gone, but its secret and any state stay: {}; "
-                    "cancel it again, with options under which a process can start",
-                    cancellation.job, outcome.message));
+    throw Error(outcome.status,
+                "the processes of job {} are gone, but its secret and any state stay: {}; "
+                "cancel it again, with options under which a process can start",
+                cancellation.job, outcome.message);
   }
 
   const ClusterBackend& backend_;

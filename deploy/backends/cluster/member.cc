@@ -6,30 +6,30 @@
 #include <csignal>
 
 #include "deploy/backends/cluster/shared_files.h"
-#include "deploy/backends/cluster/submission_node.h"
+#include "deploy/backends/cluster/ticket.h"
 
 namespace bsp::deploy {
 namespace {
 
 coord::Task<> await_admission(RunClient& client, const MemberOptions& options,
-                              SubmissionNode::Contents* contents) {
-  SubmissionNode node(client, options.submission);
+                              Ticket::Contents* contents) {
+  Ticket ticket(client, options.submission);
   for (;;) {
     coord::Signal changed(client.tree().loop());
-    *contents = co_await node.read(&changed);
+    *contents = co_await ticket.read(&changed);
     if (contents->spec || contents->outcome) co_return;
     const bool in_time = co_await changed.wait_for(options.give_up);
     if (in_time) continue;
     throw Error(Status::kUnavailable,
-                fmt::format("no steward with this secret has admitted submission {} of {} in {} s",
-                            options.submission, options.process.job, to_seconds(options.give_up)));
+                "no steward with this secret has admitted submission {} of {} in {} s",
+                options.submission, options.process.job, to_seconds(options.give_up));
   }
 }
 
-SubmissionNode::Contents read_admission(const MemberOptions& options) {
+Ticket::Contents read_admission(const MemberOptions& options) {
   io::UvLoop loop;
   RunClient client(loop, options.process);
-  SubmissionNode::Contents contents;
+  Ticket::Contents contents;
   client.run(await_admission(client, options, &contents), options.give_up);
   return contents;
 }
@@ -48,7 +48,7 @@ void exit_on_termination() {
 void run_member(const MemberOptions& options) {
   exit_on_termination();
   try {
-    const SubmissionNode::Contents stored = read_admission(options);
+    const Ticket::Contents stored = read_admission(options);
     if (const auto& outcome = stored.outcome) {
       leave(options, outcome->status == Status::kDone ? "the job is done" : outcome->message,
             runtime::final_exit_status(outcome->status));

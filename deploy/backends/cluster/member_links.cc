@@ -24,11 +24,11 @@ MemberLinks::MemberLinks(io::UvLoop& loop, io::TcpOptions options, Supervisor::H
       network_(loop, std::move(options)),
       address_(network_.listen([this](auto link) { accept(std::move(link)); })) {}
 
-void MemberLinks::start(ReplicaId, Role, uint32_t, bool) {
+void MemberLinks::start(InstanceId, Role, uint32_t, bool) {
   throw std::logic_error("a steward starts no process");
 }
 
-void MemberLinks::stop(ReplicaId id) {
+void MemberLinks::stop(InstanceId id) {
   stops_masters_ = true;
   for (const Member& member : members_) {
     if (member.id == id) send(*member.link, &proto::Message::mutable_heartbeat);

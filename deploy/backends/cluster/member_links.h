@@ -23,16 +23,16 @@ class MemberLinks final : ProcessControl {
  private:
   struct Member {
     std::unique_ptr<io::Link> link;
-    ReplicaId id = 0;  // 0 until it has said HELLO.
+    InstanceId id = 0;  // 0 until it has said HELLO.
   };
   using MemberAt = std::list<Member>::iterator;
 
   // The cluster starts processes, and chooses their machines.
-  void start(ReplicaId, Role, uint32_t, bool) override;
+  void start(InstanceId, Role, uint32_t, bool) override;
   bool avoid_machine(const Outcome&) override { return false; }
   // Both are only for masters, and then hold for those that come later too.
-  void stop(ReplicaId id) override;
-  void kill(ReplicaId id) override { stop(id); }
+  void stop(InstanceId id) override;
+  void kill(InstanceId id) override { stop(id); }
 
   void accept(std::unique_ptr<io::Link> link);
   void on_hello(Member& member, const proto::Member& identity);

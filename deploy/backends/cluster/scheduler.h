@@ -1,5 +1,5 @@
-// What a cluster must do for a job. The flow that uses it, in cluster_backend.h, is the same for
-// all.
+// What a cluster must do for a job. A ClusterBackend, which is the same for all, makes a back end
+// of it; deploy/job/backend.h says where that is listed.
 //
 // A job is three groups of `bsp-run` processes. One *steward* does inside the cluster what the
 // launcher does on one machine: it plans and admits the job, collects the events of the *masters*

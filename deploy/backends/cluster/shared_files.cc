@@ -1,7 +1,6 @@
 #include "deploy/backends/cluster/shared_files.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 
 #include <algorithm>
 #include <set>
@@ -35,7 +34,7 @@ std::string plugin_file_name(std::string_view bytes) {
 void hold_library(std::string_view bytes) {
   static const int held = fcntl(memory_file(bytes).fd(), F_DUPFD_CLOEXEC, kLibraryDescriptor);
   if (held != kLibraryDescriptor)
-    throw Error(Status::kUnavailable, fmt::format("cannot keep the plugin at {}", kLibraryPath));
+    throw Error(Status::kUnavailable, "cannot keep the plugin at {}", kLibraryPath);
 }
 
 std::string redirect_scorer(const std::string& name, runtime::Plugin& app) {

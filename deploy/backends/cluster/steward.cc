@@ -11,7 +11,7 @@
 #include "deploy/backends/cluster/mailbox.h"
 #include "deploy/backends/cluster/member_links.h"
 #include "deploy/backends/cluster/shared_files.h"
-#include "deploy/backends/cluster/submission_node.h"
+#include "deploy/backends/cluster/ticket.h"
 #include "deploy/job/apps.h"
 #include "deploy/job/cleanup.h"
 #include "deploy/job/job_feed.h"
@@ -51,7 +51,7 @@ auto in_cluster(std::string_view preface, Work work) {
   try {
     return work();
   } catch (const Error& error) {
-    throw Error(error.status(), fmt::format("{}{}", preface, error.what()));
+    throw Error(error.status(), "{}{}", preface, error.what());
   }
 }
 
@@ -175,8 +175,8 @@ class StewardRun {
       segment_.flush();
       segment_.close_segment();
       remove_shared_files(client_.spec());
-      leave_files(client_.spec(), outcome.status, /*is_resumable=*/!has_nothing_to_resume_,
-                  options_.process.make_page);
+      remove_unneeded_files(client_.spec(), outcome.status,
+                            /*is_resumable=*/!has_nothing_to_resume_, options_.process.make_page);
     } catch (const Error& error) {
       // A full disk, say, must not hide why the job has ended.
       print_error(error.what());
@@ -311,16 +311,16 @@ class Steward {
           event::Waiting{fmt::format("ZooKeeper at {} does not answer", options_.process.zk)});
     });
     slow->start(kSlowConnection);
-    SubmissionNode::Contents stored = co_await submission_node_.read();
+    Ticket::Contents stored = co_await ticket_.read();
     slow.reset();
     try {
       if (!stored.spec && !stored.outcome) {
         co_await admit_or_refuse();
-        stored = co_await submission_node_.read();
+        stored = co_await ticket_.read();
       }
       if (!stored.outcome) {
         co_await run_job(stored.spec.value());
-        stored = co_await submission_node_.read();
+        stored = co_await ticket_.read();
       }
       co_await finish(stored.outcome.value(), stored.spec);
     } catch (...) {
@@ -337,7 +337,7 @@ class Steward {
     } catch (...) {
       outcome = Outcome::of(to_error(std::current_exception()));
     }
-    if (outcome) co_await submission_node_.close(*outcome);
+    if (outcome) co_await ticket_.close(*outcome);
   }
 
   Task<std::optional<Outcome>> plan_and_admit() {
@@ -363,7 +363,7 @@ class Steward {
 
   Task<std::optional<Outcome>> admit_planned(const JobRequest& request, runtime::Plugin& app,
                                              coord::JobSpec planned) {
-    const std::string new_run = submission_node_.new_run();
+    const std::string new_run = ticket_.new_run();
     EarlierRun earlier = co_await read_current_run(client_);
     const bool differs = earlier.difference(request, planned.spec.fingerprint()).has_value();
     // A previous steward of this submission has made that run, so --fresh has been applied already.
@@ -399,7 +399,7 @@ class Steward {
     co_await open_run(client_, request.workers, from);
     const std::string deadline = request.deadline ? std::to_string(request.deadline->count()) : "";
     co_await put_znode(client_.znodes(), kDeadlineNode, deadline);
-    co_await submission_node_.admit(client_.spec());
+    co_await ticket_.admit(client_.spec());
     co_return std::nullopt;
   }
 
@@ -429,8 +429,8 @@ class Steward {
     journal_.write(event::Wanting{options_.posted_plugin});
     const bool has_come = co_await plugin_arrived_.wait_for(options_.give_up);
     if (has_come) co_return;
-    throw Error(Status::kUnavailable, fmt::format("no launcher has sent {} in {} s", options_.app,
-                                                  to_seconds(options_.give_up)));
+    throw Error(Status::kUnavailable, "no launcher has sent {} in {} s", options_.app,
+                to_seconds(options_.give_up));
   }
 
   Task<> run_job(proto::Spec spec) {
@@ -441,7 +441,7 @@ class Steward {
     for (const auto& [id, request] : std::exchange(early_requests_, {}))
       steward_run_->on_request(id, request);
     const Outcome outcome = co_await steward_run_->run(job_event_);
-    co_await submission_node_.close(outcome);
+    co_await ticket_.close(outcome);
   }
 
   void lock_output_again() {
@@ -455,14 +455,14 @@ class Steward {
     }
   }
 
-  // The znodes go only after the submission node is closed: until then they say how the job has
+  // The znodes go only after the ticket is closed: until then they say how the job has
   // ended.
   Task<> finish(Outcome outcome, std::optional<proto::Spec> spec) {
     // A late steward leaves alone a run that a later submission may have reopened.
     const bool is_over = outcome.is_final();
     if (spec && (steward_run_ ? steward_run_->has_nothing_to_resume() : is_over))
       co_await remove_run_znodes(client_, spec->run());
-    co_await submission_node_.remove_old();
+    co_await ticket_.remove_old();
     const bool has_state = co_await client_.tree().exists(client_.job_name());
     exit_with(outcome, has_state);
   }
@@ -507,7 +507,7 @@ class Steward {
   io::UvLoop loop_;
   Journal journal_{loop_, options_.mailbox};
   RunClient client_{loop_, options_.process};
-  SubmissionNode submission_node_{client_, options_.submission};
+  Ticket ticket_{client_, options_.submission};
   std::optional<MailboxReader> mailbox_reader_;
   std::string plugin_;
   coord::Signal plugin_arrived_{loop_};

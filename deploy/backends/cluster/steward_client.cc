@@ -4,7 +4,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "deploy/backends/cluster/mailbox.h"
 #include "deploy/backends/cluster/shared_files.h"
 #include "io/net/secret.h"
 

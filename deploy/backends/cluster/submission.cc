@@ -118,7 +118,7 @@ SubmissionDraft draft_submission(const JobRequest& request, runtime::Plugin& plu
   plugin.describe(parameters);
   // The cluster has its own copy of a bundled app.
   if (!names_a_file(app)) parameters.clear_plugin_checksum();
-  SubmissionDraft draft{.arguments = request.placement.arguments};
+  SubmissionDraft draft{.arguments = request.target.arguments};
   // A scorer that is not here may be in the image, or on a volume.
   if (!library.empty()) draft.library = io::local_storage().read_all(library).value_or("");
   draft.arguments.insert(
@@ -128,8 +128,8 @@ SubmissionDraft draft_submission(const JobRequest& request, runtime::Plugin& plu
       io::digest(parameters.SerializeAsString(),
                  io::digest(request.input.SerializeAsString(),
                             io::digest(draft.library.empty() ? library : draft.library)));
-  draft.record = {.backend = request.placement.backend,
-                  .settings = request.placement.settings,
+  draft.record = {.backend = request.target.backend,
+                  .settings = request.target.settings,
                   .job = job_name(request, parameters),
                   .app = parameters.app(),
                   .output = request.output,
@@ -160,7 +160,7 @@ Submission submission_of(const JobRequest& request, SubmissionDraft& draft) {
   const uint64_t budget = process.memory != 0 ? process.memory : kDefaultMemory;
   add(common, {"--memory", std::to_string(budget)});
   if (process.threads != 0) add(common, {"--threads", std::to_string(process.threads)});
-  const uint64_t scratch = request.placement.scratch_size;
+  const uint64_t scratch = request.target.scratch_size;
   return {draft.record.job,
           draft.record.id,
           draft.record.to_text(),

@@ -6,6 +6,7 @@
 #include <cctype>
 #include <nlohmann/json.hpp>
 
+#include "deploy/process/program.h"
 #include "deploy/process/shell.h"
 #include "io/net/secret.h"
 
@@ -48,7 +49,7 @@ Json container_of(const Group& group, const std::string& scratch) {
           {"env",
            {{{"name", "POD_IP"}, {"valueFrom", pod_ip}},
             {{"name", "TMPDIR"}, {"value", unexpanded(scratch)}},
-            {{"name", "GLIBC_TUNABLES"}, {"value", "glibc.malloc.hugetlb=1"}}}},
+            {{"name", "GLIBC_TUNABLES"}, {"value", kTunables}}}},
           {"resources",
            {{"requests", {{"cpu", cpu}, {"memory", memory}}}, {"limits", {{"memory", memory}}}}},
           {"securityContext",

@@ -10,8 +10,6 @@
 #include <string>
 #include <vector>
 
-#include "deploy/backends/cluster/scheduler.h"
-#include "deploy/backends/kubernetes/kubectl.h"
 #include "deploy/backends/kubernetes/manifest.h"
 #include "deploy/job/line_buffer.h"
 #include "runtime/process/process.h"
@@ -213,8 +211,8 @@ class SubmissionObjects {
 
   std::string job_;
   std::string id_;
-  Json steward_job_ = Json::object();  // Its metadata.
-  std::map<std::string, Json> pods_;             // By uid.
+  Json steward_job_ = Json::object();     // Its metadata.
+  std::map<std::string, Json> pods_;      // By uid.
   std::map<std::string, Events> events_;  // By uid, or by the name of a Job that has the id in it.
 };
 

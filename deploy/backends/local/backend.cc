@@ -113,9 +113,9 @@ std::optional<Outcome> attach(LaunchContext& context, const JobFolder& folder) {
   context.request.fresh = false;
   context.set_admitted();
   io::UvLoop loop;
-  JobFeed feed(folder);
+  FeedReader feed(folder);
   io::Callback catch_up = [&] {
-    feed.catch_up([&](const auto& event, auto line) { context.publish(event, line); });
+    feed.catch_up([&](const auto& event, auto line) { context.forward_event(event, line); });
   };
   const io::UvHandle<uv_fs_event_t> changes(&catch_up);
   uv_fs_event_init(loop.uv(), changes.get());
@@ -179,8 +179,8 @@ std::optional<Outcome> admit_and_run(LaunchContext& context, const JobFolder& fo
 
 void LocalBackend::check(const JobRequest& request) const {
   const runtime::ProcessOptions& process = request.process;
-  if (request.placement.detach || request.placement.dry_run)
-    refuse("--{} is for a cluster; add --on", request.placement.detach ? "detach" : "dry-run");
+  if (request.target.detach || request.target.dry_run)
+    refuse("--{} is for a cluster; add --on", request.target.detach ? "detach" : "dry-run");
   if (!process.scratch.empty() && !std::filesystem::is_directory(process.scratch))
     refuse("--scratch: there is no folder {}", process.scratch);
   if (process.first_port != 0 && process.last_port - process.first_port + 1U < 2 * request.masters)

@@ -27,7 +27,7 @@ void JobProcesses::kill_all() {
   entries_.clear();
 }
 
-void JobProcesses::start(ReplicaId id, Role role, uint32_t index, bool is_replacement) {
+void JobProcesses::start(InstanceId id, Role role, uint32_t index, bool is_replacement) {
   const bool is_remote = remote_workers_ != nullptr && role == Role::kWorker;
   Entry entry{role};
   if (is_remote) {
@@ -41,13 +41,13 @@ void JobProcesses::start(ReplicaId id, Role role, uint32_t index, bool is_replac
   if (!is_remote) supervisor_.on_started(id, process.pid(), /*host=*/"");
 }
 
-void JobProcesses::stop(ReplicaId id) {
+void JobProcesses::stop(InstanceId id) {
   Process& process = *entries_.at(id).process;
   if (process.pid() != 0) return process.signal(SIGTERM);
   entries_.erase(id);
 }
 
-void JobProcesses::kill(ReplicaId id) {
+void JobProcesses::kill(InstanceId id) {
   if (entries_.contains(id)) entries_.at(id).process->signal(SIGKILL);
 }
 
@@ -56,7 +56,7 @@ bool JobProcesses::avoid_machine(const Outcome& cause) {
   return true;
 }
 
-Child::Handlers JobProcesses::child_handlers(ReplicaId id) {
+Child::Handlers JobProcesses::child_handlers(InstanceId id) {
   const auto received = [this, id](std::string_view bytes) {
     supervisor_.on_heartbeat(id);
     entries_.at(id).events.add(bytes, [&](std::string_view line) {
@@ -74,7 +74,7 @@ Child::Handlers JobProcesses::child_handlers(ReplicaId id) {
           [this, id](std::string_view bytes) { on_output(entries_.at(id), bytes); }};
 }
 
-RemoteWorkers::Handlers JobProcesses::remote_handlers(ReplicaId id) {
+RemoteWorkers::Handlers JobProcesses::remote_handlers(InstanceId id) {
   RemoteWorkers::Handlers handlers{child_handlers(id)};
   handlers.child.logged = [this, id](std::string_view bytes) {
     Entry& entry = entries_.at(id);
@@ -100,7 +100,7 @@ void JobProcesses::on_output(Entry& entry, std::string_view bytes) const {
   if (entry.output.held() > kLongestPrintedLine) on_output(entry, "\n");
 }
 
-void JobProcesses::forget(ReplicaId id) {
+void JobProcesses::forget(InstanceId id) {
   if (Entry& entry = entries_.at(id); entry.output.held() > 0) on_output(entry, "\n");
   entries_.erase(id);
 }

@@ -3,7 +3,6 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <string>
 
 #include "deploy/backends/local/remote_workers.h"
 #include "deploy/job/line_buffer.h"
@@ -45,21 +44,21 @@ class JobProcesses final : ProcessControl {
     LineBuffer log;
   };
 
-  void start(ReplicaId id, Role role, uint32_t index, bool is_replacement) override;
-  void stop(ReplicaId id) override;
-  void kill(ReplicaId id) override;
+  void start(InstanceId id, Role role, uint32_t index, bool is_replacement) override;
+  void stop(InstanceId id) override;
+  void kill(InstanceId id) override;
   bool avoid_machine(const Outcome& cause) override;
 
-  Child::Handlers child_handlers(ReplicaId id);
-  RemoteWorkers::Handlers remote_handlers(ReplicaId id);
+  Child::Handlers child_handlers(InstanceId id);
+  RemoteWorkers::Handlers remote_handlers(InstanceId id);
   void on_output(Entry& entry, std::string_view bytes) const;
-  void forget(ReplicaId id);
+  void forget(InstanceId id);
 
   io::UvLoop& loop_;
   Hooks hooks_;
   RemoteWorkers* remote_workers_;
   Supervisor supervisor_;
-  std::map<ReplicaId, Entry> entries_;
+  std::map<InstanceId, Entry> entries_;
   bool is_released_ = false;
 };
 

@@ -33,7 +33,7 @@ JobInfo LocalJobControl::status() {
                .zk = folder_.read(JobFolder::kEnsemble).value_or(""),
                .logs = folder_.path(runtime::kLogFolder)};
   watch::JobView& view = info.view;
-  JobFeed(folder_).skim([&](const auto& event, std::string_view) { view.add(event); });
+  FeedReader(folder_).skim([&](const auto& event, std::string_view) { view.add(event); });
   const proto::Spec spec = folder_.spec().value_or(proto::Spec());
   const Outcome killed = with_resume_advice({Status::kUnavailable, "its launcher was killed"});
   view.job = folder_.job();

@@ -42,7 +42,7 @@ runtime::ProcessOptions local_options(const JobRequest& request, const JobFolder
   options.secret_file = folder.path(JobFolder::kSecret);
   options.job_folder = folder.path();
   options.launcher_socket = Child::kSocket;
-  const bool is_alone = request.placement.backend == kLocal;
+  const bool is_alone = request.target.backend == kLocal;
   if (!options.host.empty() || !is_alone)
     options.host = runtime::choose_address(options.host, runtime::Ensemble::parse(options.zk));
   const uint32_t workers = is_alone ? std::max(request.workers, 1U) : 1;
@@ -221,7 +221,7 @@ class LocalJob {
       folder_.write(JobFolder::kCommitted, "");
     }
     if (supervisor_.note_progress(event)) on_progress();
-    context_.publish(event, line);
+    context_.forward_event(event, line);
     if (observer_) observer_(event, supervisor_);
   }
 
@@ -334,8 +334,8 @@ std::optional<Outcome> LocalBackend::run_admitted(
   outcome = with_resume_advice(std::move(outcome));
   try {
     folder.set_outcome(outcome);
-    leave_files(folder.spec().value(), outcome.status, folder.is_unfinished(),
-                request.process.make_page);
+    remove_unneeded_files(folder.spec().value(), outcome.status, folder.is_unfinished(),
+                          request.process.make_page);
     if (is_over && folder.has(JobFolder::kEmbedded))
       folder.remove(std::string(JobFolder::kEmbedded) + "/data");
     // Its folder may be lost like the last one, and then nobody could remove them.

@@ -42,7 +42,7 @@ constexpr uint64_t kLeastSlotMemory = uint64_t{16} << 20;
 wire::Registration registration_of(const AgentOptions& options) {
   const uint32_t own_cores = io::usable_cores();
   const uint64_t own_memory = io::usable_memory();
-  if (options.cores > own_cores) refuse(fmt::format("--cores: this agent has only {}", own_cores));
+  if (options.cores > own_cores) refuse("--cores: this agent has only {}", own_cores);
   if (options.memory > own_memory)
     refuse("--memory: this agent has only " + watch::size_text(own_memory));
   const uint32_t cores = options.cores != 0 ? options.cores : own_cores;
@@ -51,13 +51,12 @@ wire::Registration registration_of(const AgentOptions& options) {
                              ? options.slots
                              : std::clamp<uint64_t>(memory / kUsualSlotMemory, 1, cores);
   if (memory / slots < kLeastSlotMemory) {
-    refuse(fmt::format("{} is too little for {}: each needs {}", watch::size_text(memory),
-                       watch::count_text(slots, "slot"), watch::size_text(kLeastSlotMemory)));
+    refuse("{} is too little for {}: each needs {}", watch::size_text(memory),
+           watch::count_text(slots, "slot"), watch::size_text(kLeastSlotMemory));
   }
   // A worker listens on one too.
   if (options.first_port != 0 && options.last_port - options.first_port + 0U < slots)
-    refuse(fmt::format("--ports: an agent with {} needs {}", watch::count_text(slots, "slot"),
-                       slots + 1));
+    refuse("--ports: an agent with {} needs {}", watch::count_text(slots, "slot"), slots + 1);
 
   wire::Registration agent;
   agent.set_protocol(kProtocol);
@@ -95,7 +94,7 @@ class SlotServer final : coord::SlotQueue::Actions {
         options_(options),
         log_(std::move(log)),
         registration_(std::move(offer)),
-        assignment_key_(registry.assignment_key(registration_.id())),
+        setup_key_(registry.setup_key(registration_.id())),
         queue_(*this, policy_named(options.policy), registration_.slots()),
         network_(std::in_place, loop,
                  io::TcpOptions{registry.link_key(registration_.id()), registration_.address(),
@@ -115,30 +114,7 @@ class SlotServer final : coord::SlotQueue::Actions {
     std::vector<Id> unlaunched;
     for (const auto& [id, reservation] : reservations_)
       reservation.process ? stop_worker(id, reason) : unlaunched.push_back(id);
-
-    cancel_all(const std::vector<Id>& ids, const std::string& reason) {
-      std::vector<Id> unlaunched;
-      for (const Id id : ids) {
-        Reservation& reservation = reservations_.at(id);
-        if (reservation.process) {
-          if (reservation.stop_reason.empty()) reservation.stop_reason = reason;
-          reservation.process->child().signal(SIGKILL);
-        } else {
-          audit("cancel", id, reason);
-          unlaunched.push_back(id);
-        }
-      }
-
-      forget(const std::vector<Id>& ids) {
-        for (const Id id : ids) {
-          const auto gone = reservations_.extract(id);
-          if (Client* client = gone.mapped().client)
-            client->reservations.erase(gone.mapped().number);
-        }
-        queue_.remove(ids);
-        if (emptied_ && reservations_.empty()) emptied_();
-      }
-    }
+    cancel_all(unlaunched, reason);
   }
 
  private:
@@ -148,8 +124,8 @@ class SlotServer final : coord::SlotQueue::Actions {
   struct Client {
     std::unique_ptr<Channel> channel;
     std::optional<wire::Caller> caller;
-    std::string sealed_assignment;
-    std::optional<wire::Assignment> assignment;
+    std::string sealed_setup;
+    std::optional<wire::WorkerSetup> setup;
     std::map<uint64_t, Id> reservations;  // By its own numbers.
   };
 
@@ -167,35 +143,13 @@ class SlotServer final : coord::SlotQueue::Actions {
   void ask(Id id) override { send_about(id, PoolMessage::ASK); }
 
   void can_preempt(Id id, bool does) override {
-    send_about(Id id, PoolMessage::Kind kind, int64_t number, std::string_view bytes) {
-      const Reservation& reservation = reservations_.at(id);
-      if (reservation.client != nullptr)
-        reservation.client->channel->send(message_of(kind, reservation.number, number, bytes));
-    }
+    send_about(id, PoolMessage::CAN_PREEMPT, does ? 1 : 0);
   }
 
   void evict(Id victim, Id successor) override {
     const wire::Caller& caller = reservations_.at(successor).caller;
-
-    stop_worker(Id id, const std::string& reason) {
-      Reservation& reservation = reservations_.at(id);
-      if (!reservation.stop_reason.empty()) return;
-      reservation.stop_reason = reason;
-
-      audit(const char* action, Id id, const std::string& reason) {
-        const Reservation& reservation = reservations_.at(id);
-        const wire::Caller& caller = reservation.caller;
-        log_(event::Reservation{action, name_of(registration_), reservation.number, reason,
-                                reservation.process ? reservation.process->child().pid() : 0,
-                                caller.job(), caller.user(), caller.priority(), caller.slots()});
-      }
-
-      send_about(id, PoolMessage::EVICTING, 0, reason);
-      Process& worker = reservation.process->child();
-      worker.signal(SIGTERM);
-      reservation.grace = loop_.timer([&worker] { worker.signal(SIGKILL); });
-      reservation.grace->start(options_.grace);
-    }
+    stop_worker(victim, fmt::format("job {} of {} has priority {}", caller.job(), caller.user(),
+                                    caller.priority()));
   }
 
   void accept(std::unique_ptr<io::Link> link) {
@@ -221,9 +175,8 @@ class SlotServer final : coord::SlotQueue::Actions {
     if (message.kind() == PoolMessage::HELLO) return on_hello(client, message.caller());
     if (message.kind() == PoolMessage::RESERVE)
       return reserve(client, message.reservation(), message.number() != 0);
-    if (message.kind() == PoolMessage::ASSIGN &&
-        client.sealed_assignment.size() < 2 * kLargestLibrary) {
-      client.sealed_assignment += message.bytes();
+    if (message.kind() == PoolMessage::ASSIGN && client.sealed_setup.size() < 2 * kLargestLibrary) {
+      client.sealed_setup += message.bytes();
       return;
     }
     const auto found = client.reservations.find(message.reservation());
@@ -269,10 +222,10 @@ class SlotServer final : coord::SlotQueue::Actions {
     Reservation& reservation = reservations_.at(id);
     Client& client = *reservation.client;
     try {
-      if (!client.assignment)
-        client.assignment = unseal(reservation.caller, std::exchange(client.sealed_assignment, {}));
+      if (!client.setup)
+        client.setup = unseal(reservation.caller, std::exchange(client.sealed_setup, {}));
       auto process = spares_.take();
-      process->assign(*client.assignment, handlers_for(id));
+      process->assign(*client.setup, handlers_for(id));
       reservation.process = std::move(process);
     } catch (const Error& error) {
       const std::string cause = fmt::format("cannot start a worker: {}", error.what());
@@ -297,20 +250,18 @@ class SlotServer final : coord::SlotQueue::Actions {
     heartbeat();
   }
 
-  wire::Assignment unseal(const wire::Caller& caller, const std::string& sealed) const {
-    const auto bytes = io::decrypt(sealed, assignment_key_);
+  wire::WorkerSetup unseal(const wire::Caller& caller, const std::string& sealed) const {
+    const auto bytes = io::decrypt(sealed, setup_key_);
     if (!bytes) throw Error(Status::kFailed, "its assignment was changed on the way");
-    auto assignment = coord::parse<wire::Assignment>(*bytes);
-    if (assignment.threads() == 0)
-      assignment.set_threads(caller.slots() * registration_.slot_threads());
-    if (assignment.memory() == 0)
-      assignment.set_memory(caller.slots() * registration_.slot_memory());
-    if (assignment.scratch().empty()) assignment.set_scratch(options_.scratch);
-    assignment.set_zk(options_.access.zk);
-    assignment.set_address(registration_.address());
-    assignment.set_first_port(options_.first_port);
-    assignment.set_last_port(options_.last_port);
-    return assignment;
+    auto setup = coord::parse<wire::WorkerSetup>(*bytes);
+    if (setup.threads() == 0) setup.set_threads(caller.slots() * registration_.slot_threads());
+    if (setup.memory() == 0) setup.set_memory(caller.slots() * registration_.slot_memory());
+    if (setup.scratch().empty()) setup.set_scratch(options_.scratch);
+    setup.set_zk(options_.access.zk);
+    setup.set_address(registration_.address());
+    setup.set_first_port(options_.first_port);
+    setup.set_last_port(options_.last_port);
+    return setup;
   }
 
   Child::Handlers handlers_for(Id id) {
@@ -326,9 +277,33 @@ class SlotServer final : coord::SlotQueue::Actions {
             relay(PoolMessage::PRINTED), relay(PoolMessage::LOGGED)};
   }
 
-  void stop_worker(Id id, const std::string& reason);
+  void stop_worker(Id id, const std::string& reason) {
+    Reservation& reservation = reservations_.at(id);
+    if (!reservation.stop_reason.empty()) return;
+    reservation.stop_reason = reason;
+    audit("evict", id, reason);
+    send_about(id, PoolMessage::EVICTING, 0, reason);
+    Process& worker = reservation.process->child();
+    worker.signal(SIGTERM);
+    reservation.grace = loop_.timer([&worker] { worker.signal(SIGKILL); });
+    reservation.grace->start(options_.grace);
+  }
+
   // Those with a worker last until it has died.
-  void cancel_all(const std::vector<Id>& ids, const std::string& reason);
+  void cancel_all(const std::vector<Id>& ids, const std::string& reason) {
+    std::vector<Id> unlaunched;
+    for (const Id id : ids) {
+      Reservation& reservation = reservations_.at(id);
+      if (reservation.process) {
+        if (reservation.stop_reason.empty()) reservation.stop_reason = reason;
+        reservation.process->child().signal(SIGKILL);
+      } else {
+        audit("cancel", id, reason);
+        unlaunched.push_back(id);
+      }
+    }
+    forget(unlaunched);
+  }
 
   void on_exit(Id id, int wait_status) {
     // What the plugin has started is in its group.
@@ -339,7 +314,14 @@ class SlotServer final : coord::SlotQueue::Actions {
     forget({id});
   }
 
-  void forget(const std::vector<Id>& ids);
+  void forget(const std::vector<Id>& ids) {
+    for (const Id id : ids) {
+      const auto gone = reservations_.extract(id);
+      if (Client* client = gone.mapped().client) client->reservations.erase(gone.mapped().number);
+    }
+    queue_.remove(ids);
+    if (emptied_ && reservations_.empty()) emptied_();
+  }
 
   void report(Client& client) const {
     static constexpr std::array kStates{"queued", "starting", "running", "leaving"};
@@ -355,14 +337,25 @@ class SlotServer final : coord::SlotQueue::Actions {
   }
 
   void send_about(Id id, PoolMessage::Kind kind, int64_t number = 0,
-                  std::string_view bytes = {}) const;
-  void audit(const char* action, Id id, const std::string& reason = "") const;
+                  std::string_view bytes = {}) const {
+    const Reservation& reservation = reservations_.at(id);
+    if (reservation.client != nullptr)
+      reservation.client->channel->send(message_of(kind, reservation.number, number, bytes));
+  }
+
+  void audit(const char* action, Id id, const std::string& reason = "") const {
+    const Reservation& reservation = reservations_.at(id);
+    const wire::Caller& caller = reservation.caller;
+    log_(event::Reservation{action, name_of(registration_), reservation.number, reason,
+                            reservation.process ? reservation.process->child().pid() : 0,
+                            caller.job(), caller.user(), caller.priority(), caller.slots()});
+  }
 
   io::UvLoop& loop_;
   const AgentOptions& options_;
   Log log_;
   wire::Registration registration_;
-  std::string assignment_key_;
+  std::string setup_key_;
   coord::SlotQueue queue_;
   std::optional<io::TcpNetwork> network_;
   SpareProcesses spares_;

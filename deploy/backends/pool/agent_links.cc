@@ -30,12 +30,12 @@ uint64_t divide_up(uint64_t wanted, uint64_t each) {
 }  // namespace
 
 AgentLinks::AgentLinks(io::UvLoop& loop, const JobRequest& request, const JobOptions& options,
-                       const wire::Assignment& assignment, Hooks hooks)
+                       const wire::WorkerSetup& setup, Hooks hooks)
     : loop_(loop),
       request_(request),
       options_(options),
-      job_(assignment.job()),
-      assignment_(assignment.SerializeAsString()),
+      job_(setup.job()),
+      setup_(setup.SerializeAsString()),
       hooks_(std::move(hooks)),
       registry_(loop, options.access) {
   registry_watch_.emplace(follow_registry(), [this](const std::exception_ptr& thrown) {
@@ -140,8 +140,7 @@ void AgentLinks::send(Agent agent, const PoolMessage& message) {
   if (!link.channel && message.kind() != PoolMessage::RESERVE) return;
   if (!link.channel) dial(agent);
   if (message.kind() == PoolMessage::LAUNCH && !std::exchange(link.has_assignment, true)) {
-    const std::string sealed =
-        io::encrypt(assignment_, registry_.assignment_key(link.registration.id()));
+    const std::string sealed = io::encrypt(setup_, registry_.setup_key(link.registration.id()));
     for (size_t at = 0; at < sealed.size(); at += kPieceBytes)
       link.channel->send(
           message_of(PoolMessage::ASSIGN, 0, 0, std::string_view(sealed).substr(at, kPieceBytes)));

@@ -28,7 +28,7 @@ class AgentLinks {
   };
 
   AgentLinks(io::UvLoop& loop, const JobRequest& request, const JobOptions& options,
-             const wire::Assignment& assignment, Hooks hooks);
+             const wire::WorkerSetup& setup, Hooks hooks);
 
   // For each agent that is worth asking, how many of the job's workers it has room for.
   std::map<Agent, uint32_t> capacities() const;
@@ -44,7 +44,7 @@ class AgentLinks {
   // The last such fault, once they have left the job no agent that suits it.
   std::optional<Outcome> final_fault() const;
 
-  // Dials if need be, and puts the assignment before the first LAUNCH.
+  // Dials if need be, and puts the setup before the first LAUNCH.
   void send(Agent agent, const wire::PoolMessage& message);
 
  private:
@@ -77,7 +77,7 @@ class AgentLinks {
   const JobRequest& request_;
   const JobOptions& options_;
   const std::string job_;
-  const std::string assignment_;
+  const std::string setup_;
   Hooks hooks_;
   Registry registry_;
   std::map<Agent, Link> links_;

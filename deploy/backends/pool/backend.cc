@@ -24,12 +24,12 @@ namespace {
 
 namespace fs = std::filesystem;
 using pool::kLargestLibrary;
-using pool::wire::Assignment;
+using pool::wire::WorkerSetup;
 
-void add_code(Assignment& assignment, const std::string& app, runtime::Plugin& plugin) {
+void add_code(WorkerSetup& setup, const std::string& app, runtime::Plugin& plugin) {
   std::string library = plugin.path();
   if (!names_a_file(app)) {
-    assignment.set_bundled_app(app);
+    setup.set_bundled_app(app);
     const Model* model = plugin.flags().model();
     library = model != nullptr ? model->plugin : "";
   }
@@ -39,7 +39,7 @@ void add_code(Assignment& assignment, const std::string& app, runtime::Plugin& p
   if (bytes->size() > kLargestLibrary) {
     refuse("a pool takes plugins of up to {} MiB; strip {}", kLargestLibrary >> 20, library);
   }
-  assignment.set_library(std::move(*bytes));
+  setup.set_library(std::move(*bytes));
 }
 
 // As after `chmod g+ws` on it, or on the folder that it was made in.
@@ -88,8 +88,8 @@ PoolBackend::PoolBackend()
            {"env", "NAME[=VALUE]", "Set a variable; may repeat", true}}) {}
 
 void PoolBackend::check(const JobRequest& request) const {
-  const Placement& placement = request.placement;
-  if (placement.detach || placement.dry_run || placement.scratch_size != 0)
+  const LaunchTarget& target = request.target;
+  if (target.detach || target.dry_run || target.scratch_size != 0)
     refuse("--detach, --dry-run and --scratch-size are not for a pool");
   if (request.masters == 0) refuse("--masters: a job on a pool needs one");
   LocalBackend::check(request);
@@ -99,28 +99,28 @@ Outcome PoolBackend::run(LaunchContext& context) const {
   JobRequest& request = context.request;
   runtime::ProcessOptions& process = request.process;
   const auto options =
-      pool::JobOptions::parse(request.placement.settings, process.zk, process.secret_file);
+      pool::JobOptions::parse(request.target.settings, process.zk, process.secret_file);
   // A job's secret is stored and handed on, so it is never the pool's.
   if (process.secret_file == options.access.secret_file) process.secret_file.clear();
-  Assignment common;
+  WorkerSetup common;
   add_code(common, request.app, context.plugin);
   common.set_threads(process.threads);
   common.set_memory(process.memory);
   common.set_scratch(process.scratch);
   for (const auto& [name, value] : options.environment) {
-    Assignment::Variable& variable = *common.add_environment();
+    WorkerSetup::Variable& variable = *common.add_environment();
     variable.set_name(name);
     variable.set_value(value);
   }
   const auto make_pool_client = [&](io::UvLoop& loop, const JobFolder& folder,
                                     RemoteWorkers::Hooks hooks) {
     const proto::Spec spec = folder.spec().value();
-    Assignment assignment = common;
-    assignment.set_job(folder.znode_name());
-    assignment.set_run(spec.run());
-    assignment.set_secret(folder.read(JobFolder::kSecret).value());
-    assignment.set_umask(share_folders(request, spec));
-    return pool::make_pool_client(loop, request, options, assignment, std::move(hooks));
+    WorkerSetup setup = common;
+    setup.set_job(folder.znode_name());
+    setup.set_run(spec.run());
+    setup.set_secret(folder.read(JobFolder::kSecret).value());
+    setup.set_umask(share_folders(request, spec));
+    return pool::make_pool_client(loop, request, options, setup, std::move(hooks));
   };
   return launch(context, make_pool_client);
 }

@@ -35,6 +35,9 @@ struct JobOptions {
   Duration queue_timeout = 24h;
 };
 
+// `bsp-run status --on pool`: the agents, their slots and their queues. Throws Error.
+std::string describe_pool(const Access& access, bool wants_json);
+
 // Both throw std::invalid_argument.
 std::string parse_name(const std::string& text);
 std::string parse_label(const std::string& text);

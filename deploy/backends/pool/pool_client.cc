@@ -54,11 +54,10 @@ class SlotWait {
     });
     if (state == State::kUnanswered) {
       // Its first agent takes a moment to answer, however short the user has made the limit.
-      answer_timer_ =
-          was_ever_answered_
-              ? give_up_after(give_up, "give-up-after")
-              : give_up_after(std::max(request_.placement.start_timeout, kNoticeableWait),
-                              "start-timeout");
+      answer_timer_ = was_ever_answered_
+                          ? give_up_after(give_up, "give-up-after")
+                          : give_up_after(std::max(request_.target.start_timeout, kNoticeableWait),
+                                          "start-timeout");
     }
     if (before != State::kServed) return;
     // Before the leader, which knows nothing of queues, ends the job for want of workers.
@@ -102,13 +101,13 @@ class SlotWait {
 class PoolClient final : public RemoteWorkers, coord::Prober::Actions {
  public:
   PoolClient(io::UvLoop& loop, const JobRequest& request, const JobOptions& options,
-             const wire::Assignment& assignment, Hooks hooks)
+             const wire::WorkerSetup& setup, Hooks hooks)
       : options_(options),
-        umask_(assignment.umask()),
+        umask_(setup.umask()),
         hooks_(std::move(hooks)),
         alarm_(loop.timer([this] { prober_.on_alarm(); })),
         wait_(loop, request, options, hooks_, [this] { return explain_wait(); }),
-        links_(loop, request, options, assignment, link_hooks()) {}
+        links_(loop, request, options, setup, link_hooks()) {}
 
   std::unique_ptr<Process> start(Handlers handlers) override {
     auto worker = std::make_unique<Worker>(*this, std::move(handlers));
@@ -344,9 +343,9 @@ class PoolClient final : public RemoteWorkers, coord::Prober::Actions {
 
 std::unique_ptr<RemoteWorkers> make_pool_client(io::UvLoop& loop, const JobRequest& request,
                                                 const JobOptions& options,
-                                                const wire::Assignment& assignment,
+                                                const wire::WorkerSetup& setup,
                                                 RemoteWorkers::Hooks hooks) {
-  return std::make_unique<PoolClient>(loop, request, options, assignment, std::move(hooks));
+  return std::make_unique<PoolClient>(loop, request, options, setup, std::move(hooks));
 }
 
 }  // namespace bsp::deploy::pool

@@ -11,7 +11,7 @@ namespace bsp::deploy::pool {
 // options must outlive it.
 std::unique_ptr<RemoteWorkers> make_pool_client(io::UvLoop& loop, const JobRequest& request,
                                                 const JobOptions& options,
-                                                const wire::Assignment& assignment,
+                                                const wire::WorkerSetup& setup,
                                                 RemoteWorkers::Hooks hooks);
 
 }  // namespace bsp::deploy::pool

@@ -1,4 +1,4 @@
-#include "deploy/backends/pool/pool_status.h"
+#include "deploy/backends/pool/backend.h"
 
 #include <fmt/format.h>
 #include <unistd.h>

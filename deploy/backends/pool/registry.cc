@@ -26,7 +26,7 @@ std::string Registry::link_key(const std::string& agent) const {
   return client_.secret().link_key(fmt::format("pool {} {}", name_, agent));
 }
 
-std::string Registry::assignment_key(const std::string& agent) const {
+std::string Registry::setup_key(const std::string& agent) const {
   return client_.secret().seal(fmt::format("assignment {} {}", name_, agent));
 }
 

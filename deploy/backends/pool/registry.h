@@ -35,7 +35,7 @@ class Registry {
   RunClient& client() { return client_; }
   // Both keys are one agent's alone, so its successor on the same port is not taken for it.
   std::string link_key(const std::string& agent) const;
-  std::string assignment_key(const std::string& agent) const;
+  std::string setup_key(const std::string& agent) const;
 
   // It never ends: the registration is made again whenever the session has expired.
   coord::Task<> stay_registered(wire::Registration agent, io::Callback on_registered);

@@ -11,7 +11,6 @@
 #include "coordinator/control/publishing.h"
 #include "deploy/backends/cluster/shared_files.h"
 #include "deploy/job/apps.h"
-#include "deploy/process/child.h"
 #include "deploy/process/program.h"
 #include "io/base/checksum.h"
 #include "io/storage/location.h"
@@ -52,13 +51,13 @@ void check_folders(const proto::Spec& spec) {
   }
 }
 
-std::string fetch_plugin(const wire::Assignment& assignment, proto::Spec& spec) {
+std::string fetch_plugin(const wire::WorkerSetup& setup, proto::Spec& spec) {
   check_folders(spec);
-  if (assignment.bundled_app().empty()) return kLibraryPath;
+  if (setup.bundled_app().empty()) return kLibraryPath;
   for (proto::JobParameters::Flag& flag : *spec.mutable_parameters()->mutable_flags()) {
-    if (assignment.has_library() && flag.name() == "plugin") flag.set_value(kLibraryPath);
+    if (setup.has_library() && flag.name() == "plugin") flag.set_value(kLibraryPath);
   }
-  const std::string path = bundled_app(assignment.bundled_app());
+  const std::string path = bundled_app(setup.bundled_app());
   if (io::checksum(io::local_storage().read_all(path).value_or("")) !=
       spec.parameters().plugin_checksum())
     refuse_job("has another build of bsp-run than the launcher");
@@ -66,31 +65,31 @@ std::string fetch_plugin(const wire::Assignment& assignment, proto::Spec& spec) 
 }
 
 [[noreturn]] void become_worker() {
-  auto assignment =
-      coord::parse<wire::Assignment>(io::local_storage().read_all("/proc/self/fd/0").value_or(""));
+  auto setup =
+      coord::parse<wire::WorkerSetup>(io::local_storage().read_all("/proc/self/fd/0").value_or(""));
   std::ignore = std::freopen("/dev/null", "r", stdin);
-  for (const wire::Assignment::Variable& variable : assignment.environment())
+  for (const wire::WorkerSetup::Variable& variable : setup.environment())
     setenv(variable.name().c_str(), variable.value().c_str(), /*replace=*/1);
-  umask(assignment.umask());
-  if (assignment.has_library()) {
-    hold_library(assignment.library());
-    std::string().swap(*assignment.mutable_library());
+  umask(setup.umask());
+  if (setup.has_library()) {
+    hold_library(setup.library());
+    std::string().swap(*setup.mutable_library());
   }
-  const io::Descriptor secret = memory_file(assignment.secret());
+  const io::Descriptor secret = memory_file(setup.secret());
   runtime::run_process(
-      {.zk = assignment.zk(),
-       .job = assignment.job(),
-       .run = assignment.run(),
+      {.zk = setup.zk(),
+       .job = setup.job(),
+       .run = setup.run(),
        .secret_file = secret.path(),
-       .host = assignment.address(),
-       .first_port = static_cast<uint16_t>(assignment.first_port()),
-       .last_port = static_cast<uint16_t>(assignment.last_port()),
-       .threads = assignment.threads(),
-       .memory = assignment.memory(),
-       .scratch = assignment.scratch(),
+       .host = setup.address(),
+       .first_port = static_cast<uint16_t>(setup.first_port()),
+       .last_port = static_cast<uint16_t>(setup.last_port()),
+       .threads = setup.threads(),
+       .memory = setup.memory(),
+       .scratch = setup.scratch(),
        .launcher_socket = Child::kSocket,
        .log_descriptor = Child::kLog,
-       .fetch_plugin = [&](proto::Spec& spec) { return fetch_plugin(assignment, spec); }});
+       .fetch_plugin = [&](proto::Spec& spec) { return fetch_plugin(setup, spec); }});
 }
 
 }  // namespace
@@ -103,7 +102,7 @@ SlotProcess::SlotProcess(io::UvLoop& loop, Child::Handlers handlers)
     };
   };
   const auto exited = [this](int status) { std::exchange(handlers_.exited, nullptr)(status); };
-  // The assignment holds the job's secret, so it is on no command line and no disk.
+  // The setup holds the job's secret, so it is on no command line and no disk.
   Command command = Program::current().command("slot");
   command.input = input_.path();
   child_ = std::make_unique<Child>(
@@ -112,8 +111,8 @@ SlotProcess::SlotProcess(io::UvLoop& loop, Child::Handlers handlers)
                       pass_to(handlers_.logged)});
 }
 
-void SlotProcess::assign(const wire::Assignment& assignment, Child::Handlers handlers) {
-  std::exchange(input_, {}).write(assignment.SerializeAsString());
+void SlotProcess::assign(const wire::WorkerSetup& setup, Child::Handlers handlers) {
+  std::exchange(input_, {}).write(setup.SerializeAsString());
   handlers_ = std::move(handlers);
   child_->send_byte();
 }

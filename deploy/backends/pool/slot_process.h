@@ -16,7 +16,7 @@ class SlotProcess {
   SlotProcess(io::UvLoop& loop, Child::Handlers handlers);
 
   // All four handlers are needed. Throws Error.
-  void assign(const wire::Assignment& assignment, Child::Handlers handlers);
+  void assign(const wire::WorkerSetup& setup, Child::Handlers handlers);
   Process& child() { return *child_; }
 
  private:

@@ -43,10 +43,9 @@ std::string pack_own_tree() {
   for (const auto& command : commands) {
     const ToolResult result = run_tool(command, "", kCallLimit);
     if (result.ok) continue;
-    throw Error(
-        Status::kUnavailable,
-        fmt::format("cannot pack bsp-run for the nodes: {}; name a packed one with --tarball",
-                    result.errors));
+    throw Error(Status::kUnavailable,
+                "cannot pack bsp-run for the nodes: {}; name a packed one with --tarball",
+                result.errors);
   }
   return io::local_storage().read_all(tarball).value();
 }

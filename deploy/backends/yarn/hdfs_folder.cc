@@ -1,7 +1,5 @@
 #include "deploy/backends/yarn/hdfs_folder.h"
 
-#include <fmt/core.h>
-
 #include <nlohmann/json.hpp>
 
 #include "deploy/backends/cluster/mailbox.h"
@@ -26,7 +24,7 @@ std::optional<std::string> HdfsFolder::keep_secret(const std::string& fresh) con
   make_private_folder(url_);
   if (!storage().stat(secret()) && write_whole(url_, secret(), fresh, kKeep)) return std::nullopt;
   if (auto earlier = storage().read_all(secret())) return earlier;
-  throw Error(Status::kUnavailable, fmt::format("another command is removing {}", url_));
+  throw Error(Status::kUnavailable, "another command is removing {}", url_);
 }
 
 void HdfsFolder::remove_secret() const {

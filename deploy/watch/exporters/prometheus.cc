@@ -16,14 +16,7 @@ class PrometheusMetrics {
  public:
   void add(const watch::JobView& view, double now) {
     job_ = view.job;
-
-    // Not `job`, which is Prometheus' own label for a group of targets.
-    put(const std::string& name, const char* help, double value, MetricFamily::Labels labels) {
-      labels.emplace(labels.begin(), "bsp_job", job_);
-      families_.try_emplace(name, MetricFamily{"bsp_" + name, help})
-          .first->second.values.emplace_back(std::move(labels), value);
-    }
-
+    put("job_info", "Always 1", 1, {{"app", view.app}, {"run", view.run}});
     for (const char* state :
          {"running", "done", "failed", "cancelled", "stopped", "interrupted", "submitted"})
       put("job_state", "1 for the state that the job is in", view.state == state,
@@ -35,54 +28,8 @@ class PrometheusMetrics {
           std::ranges::count(findings, severity, &watch::Finding::severity),
           {{"severity", watch::severity_name(severity)}});
     }
-
-    add_progress(const watch::JobView& view, double now) {
-      const event::Sample& sample = view.sample;
-      put("start_time_seconds", "Unix time of the last launch", view.started_at);
-      put("last_event_time_seconds", "Unix time at which the job was last heard of",
-          view.last_event_at);
-      put("elapsed_seconds", "Time that the job has run, over all its launches", view.elapsed(now));
-      put("step", "The step that is open", sample.step);
-      put("committed_step", "The newest step that would survive a crash", view.committed_step);
-      put("partitions", "Pieces of the input", view.partitions);
-      put("epoch", "Rises with each new leader", view.epoch);
-      if (view.step_limit > 0) put("step_limit", "The value of --steps", view.step_limit);
-      if (const auto done = view.fraction_done())
-        put("progress_ratio", "The share of loading or stepping that is done", *done);
-      if (view.is_over()) return;
-      if (const auto left = view.seconds_left()) put("remaining_seconds", "An estimate", *left);
-      put("waiting_seconds", "How long the open step has waited", sample.waiting_seconds);
-    }
-
-    add_costs(const watch::JobView& view) {
-      const event::Sample& sample = view.sample;
-      put("load_seconds_total", "Time spent loading", sample.seconds.load);
-      put("steps_seconds_total", "Time spent in steps", sample.seconds.steps);
-      put("update_seconds_total", "The part of the steps that the master's update took",
-          sample.seconds.update);
-      put("commit_seconds_total", "Time spent writing commits", sample.seconds.commit);
-      put("failovers_total", "Times that a standby has taken over", sample.failovers);
-      put("workers_lost_total", "Workers that died or fell silent", sample.workers_lost);
-      put("spilled_bytes_total", "Bytes written to --scratch", sample.spilled_bytes);
-      put("leader_peak_memory_bytes", "The leader's largest resident memory",
-          sample.peak_memory_bytes);
-      for (const char* event : {"moved", "speculated", "benched", "retried"}) {
-        const auto found = view.counts.find(event);
-        put("events_total", "Events of the last launch",
-            found == view.counts.end() ? 0 : found->second, {{"event", event}});
-      }
-      if (const auto& commit = view.last_commit) {
-        put("last_commit_time_seconds", "Unix time of the newest commit", commit->time);
-        put("last_commit_duration_seconds", "How long it took to write", commit->seconds);
-        put("last_commit_size_bytes", "How large it is", commit->bytes);
-      }
-      if (sample.slowest.empty()) return;
-      put("partition_median_seconds", "Compute time of the median partition in a step",
-          sample.median_partition_seconds.value_or(0));
-      put("partition_slowest_seconds", "Compute time of the slowest partition in a step",
-          sample.slowest.front().seconds);
-    }
-
+    add_progress(view, now);
+    add_costs(view);
     for (const auto& [name, value] : view.metrics)
       put("app_metric", kAppMetricHelp, value, {{"name", name}});
     if (!view.trials.empty()) add_trials(view.trials);
@@ -100,8 +47,52 @@ class PrometheusMetrics {
   }
 
  private:
-  void add_progress(const watch::JobView& view, double now);
-  void add_costs(const watch::JobView& view);
+  void add_progress(const watch::JobView& view, double now) {
+    const event::Sample& sample = view.sample;
+    put("start_time_seconds", "Unix time of the last launch", view.started_at);
+    put("last_event_time_seconds", "Unix time at which the job was last heard of",
+        view.last_event_at);
+    put("elapsed_seconds", "Time that the job has run, over all its launches", view.elapsed(now));
+    put("step", "The step that is open", sample.step);
+    put("committed_step", "The newest step that would survive a crash", view.committed_step);
+    put("partitions", "Pieces of the input", view.partitions);
+    put("epoch", "Rises with each new leader", view.epoch);
+    if (view.step_limit > 0) put("step_limit", "The value of --steps", view.step_limit);
+    if (const auto done = view.fraction_done())
+      put("progress_ratio", "The share of loading or stepping that is done", *done);
+    if (view.is_over()) return;
+    if (const auto left = view.seconds_left()) put("remaining_seconds", "An estimate", *left);
+    put("waiting_seconds", "How long the open step has waited", sample.waiting_seconds);
+  }
+
+  void add_costs(const watch::JobView& view) {
+    const event::Sample& sample = view.sample;
+    put("load_seconds_total", "Time spent loading", sample.seconds.load);
+    put("steps_seconds_total", "Time spent in steps", sample.seconds.steps);
+    put("update_seconds_total", "The part of the steps that the master's update took",
+        sample.seconds.update);
+    put("commit_seconds_total", "Time spent writing commits", sample.seconds.commit);
+    put("failovers_total", "Times that a standby has taken over", sample.failovers);
+    put("workers_lost_total", "Workers that died or fell silent", sample.workers_lost);
+    put("spilled_bytes_total", "Bytes written to --scratch", sample.spilled_bytes);
+    put("leader_peak_memory_bytes", "The leader's largest resident memory",
+        sample.peak_memory_bytes);
+    for (const char* event : {"moved", "speculated", "benched", "retried"}) {
+      const auto found = view.counts.find(event);
+      put("events_total", "Events of the last launch",
+          found == view.counts.end() ? 0 : found->second, {{"event", event}});
+    }
+    if (const auto& commit = view.last_commit) {
+      put("last_commit_time_seconds", "Unix time of the newest commit", commit->time);
+      put("last_commit_duration_seconds", "How long it took to write", commit->seconds);
+      put("last_commit_size_bytes", "How large it is", commit->bytes);
+    }
+    if (sample.slowest.empty()) return;
+    put("partition_median_seconds", "Compute time of the median partition in a step",
+        sample.median_partition_seconds.value_or(0));
+    put("partition_slowest_seconds", "Compute time of the slowest partition in a step",
+        sample.slowest.front().seconds);
+  }
 
   void add_trials(const watch::Trials& trials) {
     for (const auto& [state, count] : trials.counts())
@@ -141,8 +132,13 @@ class PrometheusMetrics {
     }
   }
 
+  // Not `job`, which is Prometheus' own label for a group of targets.
   void put(const std::string& name, const char* help, double value,
-           MetricFamily::Labels labels = {});
+           MetricFamily::Labels labels = {}) {
+    labels.emplace(labels.begin(), "bsp_job", job_);
+    families_.try_emplace(name, MetricFamily{"bsp_" + name, help})
+        .first->second.values.emplace_back(std::move(labels), value);
+  }
 
   std::string job_;
   std::map<std::string, MetricFamily> families_;

@@ -121,13 +121,8 @@ class TraceFile {
     int& number = known->second;
     if (!is_new) return number;
     while (!numbers_.insert(number).second) ++number;
-
-    name_track(const char* what, int process, int thread, const std::string& name) {
-      put(const Json& entry) {
-        unwritten_ += ",\n" + entry.dump(-1, ' ', false, Json::error_handler_t::replace);
-      }
-    }
-
+    name_track("process_name", number, 0,
+               fmt::format("{} {} on {}", role, process.pid, process.host));
     if (role != "master") return number;
     name_track("thread_name", number, kStepsTrack, "steps");
     name_track("thread_name", number, kCommitsTrack, "commits");
@@ -159,14 +154,22 @@ class TraceFile {
     }
   }
 
-  void name_track(const char* what, int process, int thread, const std::string& name);
-  void put(const nlohmann::json& entry);
+  void name_track(const char* what, int process, int thread, const std::string& name) {
+    put({{"ph", "M"},
+         {"name", what},
+         {"pid", process},
+         {"tid", thread},
+         {"args", {{"name", name}}}});
+  }
+
+  void put(const nlohmann::json& entry) {
+    unwritten_ += ",\n" + entry.dump(-1, ' ', false, Json::error_handler_t::replace);
+  }
 
   void write() {
     const std::string text = std::exchange(unwritten_, "");
     if (size_ + text.size() > kLargestFile) {
-      throw Error(Status::kUnavailable,
-                  fmt::format("{} has reached {} MiB", file_.path(), kLargestFile >> 20));
+      throw Error(Status::kUnavailable, "{} has reached {} MiB", file_.path(), kLargestFile >> 20);
     }
     if (size_ == 0 && ftruncate(file_.fd(), 0) != 0) io::throw_errno("write", file_.path());
     try {

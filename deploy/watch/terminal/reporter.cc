@@ -53,7 +53,7 @@ void Reporter::show(const coord::Event& event, std::string_view line) {
   const bool had_resumed = view_.resumed_step.has_value();
   view_.add(event);
   last_event_at_ = steady_seconds();
-  for (const JobFeed::Take& listener : listeners_) listener(event, line);
+  for (const FeedReader::Take& listener : listeners_) listener(event, line);
 
   if (view_.is_over() && !was_over) return conclude();
   if (const auto* message = event.as<event::Message>()) return say(message_text(*message));

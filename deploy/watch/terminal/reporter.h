@@ -1,9 +1,7 @@
 #pragma once
 
-#include <functional>
 #include <map>
 #include <memory>
-#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -23,7 +21,7 @@ class Reporter {
   Reporter(const JobRequest& request, std::string logs);
 
   // Called for each event, once the view has it.
-  void add_listener(JobFeed::Take listener) { listeners_.push_back(std::move(listener)); }
+  void add_listener(FeedReader::Take listener) { listeners_.push_back(std::move(listener)); }
   // Call it a few times a second.
   void show_progress();
 
@@ -48,7 +46,7 @@ class Reporter {
   watch::JobView view_;
   std::unique_ptr<BackgroundWriter> events_file_;
   std::string logs_;
-  std::vector<JobFeed::Take> listeners_;
+  std::vector<FeedReader::Take> listeners_;
   double last_event_at_ = 0;  // These are by this machine's steady clock.
   double began_at_;
   double next_line_at_;

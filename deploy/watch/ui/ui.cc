@@ -1,7 +1,5 @@
 #include "deploy/watch/ui/ui.h"
 
-#include <fmt/core.h>
-
 #include <atomic>
 #include <map>
 #include <mutex>
@@ -39,22 +37,7 @@ class WatchedJob : public std::enable_shared_from_this<WatchedJob> {
   // journal is read instead, on a thread that ends with the job.
   void follow_on(const ClusterBackend& backend) {
     const std::lock_guard lock(mutex_);
-
-    catch_up() {
-      // Before the lines, so that a launcher that ends meanwhile has written its last.
-      const bool has_left_cluster = record_ && !folder_.has(JobFolder::kCluster);
-      if (auto end = folder_.outcome(); !record_ || (has_left_cluster && end))
-        unlogged_end_ = std::move(end);
-      if (follows_journal_) return;
-      if (!record_ && !unlogged_end_ && !folder_.has_launcher())
-        unlogged_end_ = Outcome{Status::kUnavailable, "its launcher was killed"};
-      feed_.skim([this](const coord::Event& event, std::string_view) {
-        // The folder may still hold an earlier submission's lines.
-        if (!record_ || event.is<event::Skimmed>() || event.time() >= record_->submitted_at)
-          history_.add(event);
-      });
-    }
-
+    catch_up();
     if (history_.view().is_over() || follows_journal_.exchange(true)) return;
     std::thread([self = shared_from_this(), &backend,
                  since = history_.view().last_event_at]() mutable {
@@ -92,7 +75,20 @@ class WatchedJob : public std::enable_shared_from_this<WatchedJob> {
   }
 
  private:
-  void catch_up();
+  void catch_up() {
+    // Before the lines, so that a launcher that ends meanwhile has written its last.
+    const bool has_left_cluster = record_ && !folder_.has(JobFolder::kCluster);
+    if (auto end = folder_.outcome(); !record_ || (has_left_cluster && end))
+      unlogged_end_ = std::move(end);
+    if (follows_journal_) return;
+    if (!record_ && !unlogged_end_ && !folder_.has_launcher())
+      unlogged_end_ = Outcome{Status::kUnavailable, "its launcher was killed"};
+    feed_.skim([this](const coord::Event& event, std::string_view) {
+      // The folder may still hold an earlier submission's lines.
+      if (!record_ || event.is<event::Skimmed>() || event.time() >= record_->submitted_at)
+        history_.add(event);
+    });
+  }
 
   // What no line says: the job's name before its first event, and the end of one that was killed.
   std::vector<coord::Event> missing_events() const {
@@ -135,7 +131,7 @@ class WatchedJob : public std::enable_shared_from_this<WatchedJob> {
   const JobFolder folder_;
   const std::optional<SubmissionRecord> record_;
   std::mutex mutex_;
-  JobFeed feed_{folder_};
+  FeedReader feed_{folder_};
   JobHistory history_;
   std::atomic<bool> follows_journal_ = false;
   std::optional<Outcome> unlogged_end_;
@@ -191,9 +187,7 @@ class Ui {
     if (!record && !folder.has(runtime::kSpecFile)) {
       // Of a cluster's job that is over, the folder has only what a launcher has seen.
       if (jobs_.contains(name) && jobs_.at(name)->follows_journal()) return jobs_.at(name);
-      if (!folder.outcome()) {
-        refuse("there is no job {}; `bsp-run status` lists yours", name);
-      }
+      if (!folder.outcome()) refuse("there is no job {}; `bsp-run status` lists yours", name);
     }
     std::shared_ptr<WatchedJob>& job = jobs_[name];
     const auto id_of = [](const std::optional<SubmissionRecord>& of) { return of ? of->id : ""; };

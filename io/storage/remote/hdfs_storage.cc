@@ -26,7 +26,7 @@ auto decode(const HttpReply& reply, const std::string& path, Read read) {
   try {
     return read(Json::parse(reply.body));
   } catch (const Json::exception&) {
-    throw Error(Status::kUnavailable, fmt::format("the server of {} does not speak WebHDFS", path));
+    throw Error(Status::kUnavailable, "the server of {} does not speak WebHDFS", path);
   }
 }
 
@@ -68,7 +68,7 @@ class HdfsWriter final : public FileWriter {
                    .url_of_try = next_try});
     // A move whose reply was lost finds its source gone.
     if (!storage_.move(tries.back(), path_, Storage::IfPresent::kReplace) && !storage_.stat(path_))
-      throw Error(Status::kUnavailable, fmt::format("cannot write {}: it has been removed", path_));
+      throw Error(Status::kUnavailable, "cannot write {}: it has been removed", path_);
     tries.pop_back();
     for (const std::string& failed : tries) storage_.remove(failed);
   }
@@ -134,8 +134,7 @@ class HdfsStorage final : public Storage {
   // WebHDFS always makes the parents. If one goes between the two requests, it comes back empty.
   void make_folder(const std::string& path) override {
     if (!stat(path.substr(0, path.rfind('/')))) {
-      throw Error(Status::kUnavailable,
-                  fmt::format("cannot make the folder {}: its parent is gone", path));
+      throw Error(Status::kUnavailable, "cannot make the folder {}: its parent is gone", path);
     }
     make_folders(path);
   }
@@ -197,7 +196,7 @@ class HdfsStorage final : public Storage {
                                            .after_failure = check_unchanged});
     check_unchanged();
     if (reply.filled != into.size()) {
-      throw Error(Status::kUnavailable, fmt::format("cannot read {}: it ends too early", path));
+      throw Error(Status::kUnavailable, "cannot read {}: it ends too early", path);
     }
   }
 

@@ -162,14 +162,14 @@ HttpReply insist(const std::string& action, const std::function<HttpReply()>& at
     try {
       return attempt();
     } catch (const Refusal& refusal) {
-      throw Error(Status::kUnavailable, fmt::format("cannot {}: {}", action, refusal.what()));
+      throw Error(Status::kUnavailable, "cannot {}: {}", action, refusal.what());
     } catch (const Transient& failure) {
       const microseconds timeout = retry_timeout;
       const auto took = std::chrono::steady_clock::now() - began;
       spent += std::min(std::chrono::duration_cast<microseconds>(took), timeout / 2);
       if (spent >= timeout) {
-        throw Error(Status::kUnavailable, fmt::format("cannot {}: {} (tried {} times)", action,
-                                                      failure.what(), attempts));
+        throw Error(Status::kUnavailable, "cannot {}: {} (tried {} times)", action, failure.what(),
+                    attempts);
       }
     }
     // At random, or all who failed together would come back together.

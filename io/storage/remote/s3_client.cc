@@ -101,7 +101,7 @@ pugi::xml_document parse_s3_reply(const HttpReply& reply, const char* root,
                                   const std::string& url) {
   pugi::xml_document document = xml_of(reply);
   if (document.child(root).empty()) {
-    throw Error(Status::kUnavailable, fmt::format("the server of {} does not speak S3", url));
+    throw Error(Status::kUnavailable, "the server of {} does not speak S3", url);
   }
   return document;
 }

@@ -80,8 +80,7 @@ class S3Store final : public ObjectStore {
       if (!page.child("IsTruncated").text().as_bool()) break;
       const std::string next = page.child_value("NextContinuationToken");
       if (next == std::exchange(query["continuation-token"], next) || next.empty()) {
-        throw Error(Status::kUnavailable,
-                    fmt::format("cannot list {}: the server gives no next page", folder));
+        throw Error(Status::kUnavailable, "cannot list {}: the server gives no next page", folder);
       }
     }
     return files;
@@ -193,8 +192,7 @@ class S3Store final : public ObjectStore {
         reply.status == 206 ? reply.header("content-range").starts_with("bytes " + range + "/")
                             : offset == 0;
     if (!is_that_range || reply.filled != into.size()) {
-      throw Error(Status::kUnavailable,
-                  fmt::format("cannot read {}: the server sends another range", path));
+      throw Error(Status::kUnavailable, "cannot read {}: the server sends another range", path);
     }
   }
 

@@ -1,7 +1,5 @@
 #include "io/storage/remote/s3_client.h"
 
-#include <fmt/core.h>
-
 #include <sstream>
 
 #include "io/base/error.h"
@@ -84,7 +82,7 @@ class S3Writer final : public FileWriter {
     const HttpReply object =
         client_.call({.verb = "examine", .method = "HEAD", .url = url_, .expected = {404}});
     if (object.ok() && object.header("content-length") == std::to_string(size_)) return;
-    throw Error(Status::kUnavailable, fmt::format("cannot write {}: its upload is gone", url_));
+    throw Error(Status::kUnavailable, "cannot write {}: its upload is gone", url_);
   }
 
   const S3Client& client_;

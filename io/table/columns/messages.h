@@ -1,11 +1,8 @@
 // Pieces of the messages with which input is refused.
 #pragma once
 
-#include <fmt/core.h>
-
 #include <string>
 #include <string_view>
-#include <utility>
 
 #include "io/base/error.h"
 

@@ -232,9 +232,9 @@ class CsvPlanner {
       &file == &head.file() ? place_rows(file, rows_, header_) : place_rows_of_other(file, top);
     });
     const auto body = std::span(rows_).subspan(first_row);
-    if (header_ && !context_.model && context_.format > 1) leave_out_row_numbers(body);
+    if (header_ && !context_.model && context_.plan_version > 1) leave_out_row_numbers(body);
     guess_types(body, context_.model, plan_);
-    if (context_.format > 1 && !context_.model && quotes_missing_values(body))
+    if (context_.plan_version > 1 && !context_.model && quotes_missing_values(body))
       plan_.mutable_dialect()->add_missing("NA");
     orders_.check_bare_files();
     if (std::ranges::any_of(body, [&](const SampleRow& row) { return is_hashed_row(row); })) {

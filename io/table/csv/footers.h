@@ -1,8 +1,8 @@
 // Footers: the row of totals and the notes that a spreadsheet may have below its rows.
 //
 // One line does not show whether it is a footer. So a partition first reads it like any other, and
-// reports how each file ends and what its columns add up to. Where agree() then finds a footer, the
-// partitions that have a share of it are read again.
+// reports how each file ends and what its columns add up to. Where merge_surveys() then finds a
+// footer, the partitions that have a share of it are read again.
 #pragma once
 
 #include <optional>

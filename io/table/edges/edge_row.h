@@ -27,9 +27,7 @@ inline constexpr std::string_view kEdgeOrHeader =
 // reports the parts.
 struct BadLine : Error {
   BadLine(std::string_view path, uint64_t number, std::string_view text)
-      : Error(Status::kBadInput, fmt::format("{} line {}: {}", path, number, text)),
-        line(number),
-        cause(text) {}
+      : Error(Status::kBadInput, "{} line {}: {}", path, number, text), line(number), cause(text) {}
 
   uint64_t line;
   std::string cause;

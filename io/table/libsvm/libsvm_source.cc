@@ -409,6 +409,7 @@ const TableSource kLibsvmSource{.name = "libsvm",
                                 .recognises = is_libsvm,
                                 .plan = plan_libsvm,
                                 .make_parser = new_parser<LibsvmParser>,
+                                .is_sparse = true,
                                 .merge_report = merge_indices,
                                 .complete_layout = set_sparse_layout};
 

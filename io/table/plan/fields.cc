@@ -233,9 +233,9 @@ void name_fields(const Names& names, PlanContext& context) {
     plan.add_fields()->set_name(name);
   }
   const std::vector<Field*> constant =
-      context.format > 1 ? add_folder_fields(plan) : std::vector<Field*>();
+      context.plan_version > 1 ? add_folder_fields(plan) : std::vector<Field*>();
   for (Field* field : find_fields(plan, flags, "allow-unseen")) field->set_allows_unseen(true);
-  if (flags.text("weight") && context.format > 1) plan.set_applies_weights(true);
+  if (flags.text("weight") && context.plan_version > 1) plan.set_applies_weights(true);
   if (context.model) return match_model(context);
   for (Field* field : find_fields(plan, flags, "ignore")) field->set_ignored(true);
   for (Field* field : find_fields(plan, flags, "categorical")) field->set_categorical(true);
@@ -291,7 +291,7 @@ proto::ColumnMode mode_for(const proto::Column& column) {
 
 proto::Dialect& start_dialect(PlanContext& context) {
   proto::Dialect& dialect = *context.plan.mutable_dialect();
-  if (context.format > 1) dialect.set_format(context.format);
+  if (context.plan_version > 1) dialect.set_format(context.plan_version);
   const ReaderFlags& flags = context.flags;
   if (context.model) {
     *dialect.mutable_missing() = context.model->missing_words();

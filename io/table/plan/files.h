@@ -17,7 +17,7 @@ inline constexpr uint64_t kEndOfFile = std::numeric_limits<uint64_t>::max();
 // A refusal that starts with the option which has named the path.
 struct BadPath : Error {
   BadPath(std::string_view option, const std::string& rest)
-      : Error(Status::kBadInput, fmt::format("--{} {}", option, rest)), complaint(rest) {}
+      : Error(Status::kBadInput, "--{} {}", option, rest), complaint(rest) {}
 
   std::string complaint;
 };

@@ -32,7 +32,7 @@ struct PlanContext {
   InputStorage storage;
   const ReaderFlags& flags;
   proto::InputPlan& plan;
-  uint32_t format = kPlanFormat;
+  uint32_t plan_version = kPlanFormat;
   const proto::Layout* model = nullptr;        // Set if it dictates the columns.
   const proto::InputPlan* training = nullptr;  // Set for a validation input.
   std::shared_ptr<const FileHead> head;        // Cached, since several text formats look at it.

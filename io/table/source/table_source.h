@@ -1,9 +1,11 @@
 // The interface between the reader and the formats that it reads.
 //
-// To add a format, define a TableSource and a Parser in a new folder of io/table, and list it in
-// kFileFormats in io/table/input.cc and in io/CMakeLists.txt. io/table/memory is a short example
-// with declared types. A format that is made of lines derives its parser from TextParser, as
-// text/lines_source.cc does.
+// To add a format:
+// - Define a TableSource and a Parser in a new folder of io/table. memory/ is a short example with
+//   declared types. A format of lines derives its parser from TextParser, as text/lines_source.cc.
+// - List it at the end of this file, in kSources in io/table/input.cc, and in io/CMakeLists.txt.
+// - Remove its refusal, if kForeignFormats in text/decoder.cc or csv/csv_planner.cc has one.
+// Its options go into input_flags(), and what it adds to the plan into proto/input.proto.
 #pragma once
 
 #include <memory>
@@ -115,7 +117,7 @@ struct ParserSetup {
   const proto::Layout* model = nullptr;  // Set if it dictates the columns.
 };
 
-// A format. It has no state: what it learns about an input goes into the plan.
+// The functions and traits of one format. What it learns about an input goes into the plan.
 struct TableSource {
   std::string_view name;  // The value of --format, which is also stored in the plan.
   // Whether the plan's files have this format. May refuse files that it knows to be unreadable.
@@ -125,13 +127,16 @@ struct TableSource {
   void (*plan)(PlanContext& context);
   std::unique_ptr<Parser> (*make_parser)(const ParserSetup& setup);
 
-  // If so, the types in the plan are final. Otherwise they are guesses, which agree() checks.
+  // If so, the types in the plan are final. Otherwise they are guesses, which merge_surveys()
+  // checks.
   bool declares_types = false;
   // If so, a parser knows which rows lie in a segment, and numbers them from the start of the file.
-  // Otherwise it guesses where its first record starts, and agree() checks that.
+  // Otherwise it guesses where its first record starts, and merge_surveys() checks that.
   bool has_exact_splits = false;
+  bool is_sparse = false;  // Its rows are lists of numbered features, and have no columns.
 
-  // These are for what only this format reports, and may be null. agree() calls them in this order.
+  // These are for what only this format reports, and may be null. merge_surveys() calls them in
+  // this order.
   void (*merge_report)(const proto::SurveyReport& next, proto::SurveyReport& total) = nullptr;
   // Adds the footers to the hints. Partitions that hold a part of one are then read again.
   void (*find_footers)(const proto::InputPlan& plan, const proto::SurveyReport& total,

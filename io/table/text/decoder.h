@@ -1,7 +1,6 @@
 // Turns a compressed or differently encoded file into UTF-8 text.
 #pragma once
 
-#include <memory>
 #include <span>
 #include <string>
 #include <string_view>

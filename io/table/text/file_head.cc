@@ -131,9 +131,8 @@ size_t usual_width(const Sample& rows) {
   }
   if (counts.empty()) return rows.empty() ? 0 : rows.back().cells.size();
   // Of two that are equally frequent, the wider.
-  return std::ranges::max(counts, {},
-                          [](auto entry) { return std::pair(entry.second, entry.first); })
-      .first;
+  const auto rank = [](auto entry) { return std::pair(entry.second, entry.first); };
+  return std::ranges::max_element(counts, {}, rank)->first;
 }
 
 // Prefers a file with two lines of text, since Spark writes parts that have only a header.

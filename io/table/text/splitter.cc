@@ -1,7 +1,5 @@
 #include "io/table/text/splitter.h"
 
-#include <algorithm>
-
 #include "io/table/columns/cells.h"
 #include "io/table/columns/scan.h"
 #include "io/table/text/text_window.h"

@@ -2,8 +2,6 @@
 // Calls throw Error, and nothing else.
 #pragma once
 
-#include <fmt/core.h>
-
 #include <atomic>
 #include <memory>
 #include <optional>
@@ -35,18 +33,17 @@ inline proto::Progress::Stage within_step_limit(proto::Progress::Stage stage, ui
                                                 uint64_t limit, std::string_view app) {
   if (step != limit) return stage;
   if (stage == proto::Progress::SETTING_UP) {
-    throw Error(
-        Status::kFailed,
-        fmt::format("--steps {} ran out while {} was still setting up; raise it", limit, app));
+    throw Error(Status::kFailed, "--steps {} ran out while {} was still setting up; raise it",
+                limit, app);
   }
   return stage == proto::Progress::RUNNING ? proto::Progress::LIMIT : stage;
 }
 
 struct Failure;
 
-class MasterJob {
+class MasterApp {
  public:
-  virtual ~MasterJob() = default;
+  virtual ~MasterApp() = default;
 
   virtual JobShape shape() const = 0;
   // Before the first step, and after a rollback. `layout` is empty without input; without `state`,
@@ -63,7 +60,7 @@ class MasterJob {
   // Room for the total's arrays, which replace those of the accepted nodes.
   virtual std::vector<char*> make_arrays(const std::vector<uint64_t>& sizes) = 0;
   // Ends a survey: the layout, or none if another survey is needed.
-  virtual std::optional<std::string> agree() = 0;
+  virtual std::optional<std::string> merge_surveys() = 0;
   // Ends a step, and records the app's metrics, messages and counters.
   virtual proto::Progress::Stage update(proto::StepNote& note, proto::TelemetryTotals& totals) = 0;
   // Whether the app has asked for that step to be committed.
@@ -73,7 +70,7 @@ class MasterJob {
   virtual bool skip_crashing_work(Failure& /*failure*/) { return false; }
   virtual io::Payload state() = 0;
   // Writes the output into a staging folder, with the part files of the round just ended.
-  virtual proto::Ending stage(const proto::Progress& progress, Epoch epoch) = 0;
+  virtual proto::Ending stage_output(const proto::Progress& progress, Epoch epoch) = 0;
   // Once that is published. It needs no start().
   virtual void complete(const proto::Ending& ending) = 0;
 
@@ -88,15 +85,15 @@ class Answer {
 };
 using AnswerPtr = std::unique_ptr<Answer>;
 
-class StatefulJob;
+class StatefulApp;
 
-class WorkerJob {
+class WorkerApp {
  public:
-  virtual ~WorkerJob() = default;
+  virtual ~WorkerApp() = default;
 
   virtual JobShape shape() const = 0;
   // Null unless its partitions are stateful.
-  virtual StatefulJob* stateful() { return nullptr; }
+  virtual StatefulApp* stateful() { return nullptr; }
   // While nothing else runs.
   virtual void adopt_layout(std::string_view layout) = 0;
   // While no answer() runs.

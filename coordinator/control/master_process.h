@@ -9,13 +9,13 @@
 namespace bsp::coord {
 
 // A master process: it stands by, leads for a term, and stands by again.
-class MasterNode {
+class MasterProcess {
  public:
   // How long ago the job started.
   using Age = std::function<Duration(const proto::Spec&)>;
 
   // Call this before the loops run, and the other methods on the control loop.
-  MasterNode(Host& host, MasterJobFactory make_job, Age age);
+  MasterProcess(Env& env, MasterAppFactory make_app, Age age);
 
   void start() { membership_.spawn(run()); }
   // Exits, after committing the newest step if this is the leader.
@@ -31,7 +31,7 @@ class MasterNode {
   void accept(std::unique_ptr<io::Link> link);
   void admit_pending_links();
 
-  Host& host_;
+  Env& env_;
   Age age_;
   LeaderLoop leader_loop_;
   proto::Address address_;

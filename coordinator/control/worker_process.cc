@@ -1,4 +1,4 @@
-#include "coordinator/control/worker_node.h"
+#include "coordinator/control/worker_process.h"
 
 #include <fmt/core.h>
 
@@ -16,17 +16,17 @@ constexpr Duration kLongestHeartbeatInterval = 375ms;
 
 }  // namespace
 
-void WorkerNode::start_parsing(const JobSpec& job_spec, Range partitions) {
+void WorkerProcess::start_parsing(const JobSpec& job_spec, Range partitions) {
   worker_loop_.prepare(job_spec);
   worker_loop_.post([partitions](Worker& worker) { worker.claim(PartitionSet(partitions)); });
 }
 
-void WorkerNode::stop() {
-  if (!prepared_) return host_.exit({Status::kUnavailable, ""});
+void WorkerProcess::stop() {
+  if (!prepared_) return env_.exit({Status::kUnavailable, ""});
   worker_loop_.post([](Worker& worker) { worker.on_leave(); });
 }
 
-void WorkerNode::report_crash(const std::string& crashed_in, io::Callback done) {
+void WorkerProcess::report_crash(const std::string& crashed_in, io::Callback done) {
   if (leader_link_ == nullptr) return done();
   on_crash_reported_ = std::move(done);
   Message message;
@@ -34,10 +34,10 @@ void WorkerNode::report_crash(const std::string& crashed_in, io::Callback done) 
   leader_link_->send(message);
 }
 
-Task<> WorkerNode::run() {
+Task<> WorkerProcess::run() {
   co_await membership_.join();
   if (membership_.lacks_input_plan())
-    co_await sleep(host_.control.loop, 2 * membership_.peer_timeout());
+    co_await sleep(env_.control.loop, 2 * membership_.peer_timeout());
   membership_.require_input_plan();
   worker_loop_.prepare(membership_.job_spec());
   prepared_ = true;
@@ -45,14 +45,14 @@ Task<> WorkerNode::run() {
   if (const Duration limit(membership_.spec().settings().step_timeout_us()); limit > Duration())
     membership_.spawn(watch_app_code(limit));
   if (membership_.spec().has_input_plan()) membership_.spawn(fetch_layout());
-  give_up_timer_.emplace(host_.control.loop, membership_.give_up_after(), [this] {
+  give_up_timer_.emplace(env_.control.loop, membership_.give_up_after(), [this] {
     const proto::Address& address = leader_.record.control();
-    host_.exit(
-        {Status::kUnavailable,
-         fmt::format("no leader has answered for {} s{}", to_seconds(membership_.give_up_after()),
-                     address.has_host() ? fmt::format("; the last was at {} port {}",
-                                                      address.host(), address.port())
-                                        : "")});
+    env_.exit({Status::kUnavailable,
+               fmt::format(
+                   "no leader has answered for {} s{}", to_seconds(membership_.give_up_after()),
+                   address.has_host()
+                       ? fmt::format("; the last was at {} port {}", address.host(), address.port())
+                       : "")});
   });
   for (Duration backoff = kFirstRedial;;) {
     while (leader_.record.state() != proto::LeaderRecord::HELD) co_await wake_.wait();
@@ -68,9 +68,9 @@ Task<> WorkerNode::run() {
   }
 }
 
-Task<> WorkerNode::watch_leader() {
+Task<> WorkerProcess::watch_leader() {
   for (;;) {
-    Signal changed(host_.control.loop);
+    Signal changed(env_.control.loop);
     const Reply node = co_await membership_.znodes().get("leader", &changed);
     if (Epoch(node.version) > leader_.epoch) {
       leader_ = Leadership{Epoch(node.version), parse<proto::LeaderRecord>(node.data)};
@@ -80,9 +80,9 @@ Task<> WorkerNode::watch_leader() {
   }
 }
 
-Task<> WorkerNode::fetch_layout() {
+Task<> WorkerProcess::fetch_layout() {
   for (;;) {
-    Signal changed(host_.control.loop);
+    Signal changed(env_.control.loop);
     const Reply node = co_await membership_.znodes().get("layout", &changed);
     if (!node.ok()) {
       co_await changed.wait();
@@ -103,28 +103,28 @@ Task<> WorkerNode::fetch_layout() {
 
 // A thread cannot be interrupted, so a call of the app that hangs ends the process. If the call
 // runs on the data loop, that loop stops answering, which has the same effect.
-Task<> WorkerNode::watch_app_code(Duration limit) {
+Task<> WorkerProcess::watch_app_code(Duration limit) {
   const Duration interval = limit / 4;
-  io::Watchdog watchdog(host_.control.loop, limit + interval, [this, limit] {
-    host_.exit(
+  io::Watchdog watchdog(env_.control.loop, limit + interval, [this, limit] {
+    env_.exit(
         {Status::kFailed,
          fmt::format("the app's code ran for longer than --step-timeout ({} s)", to_seconds(limit)),
          ErrorKind::kStepTimeout});
   });
   uint64_t watched = 0;
   const io::Lifetime lifetime;
-  const auto on_answer = io::relay(host_.control.loop, lifetime, [&](uint64_t call) {
+  const auto on_answer = io::relay(env_.control.loop, lifetime, [&](uint64_t call) {
     if (std::exchange(watched, call) != call || call == 0) watchdog.feed();
   });
   for (;;) {
     worker_loop_.post([on_answer](Worker& worker) { on_answer(worker.oldest_call()); });
-    co_await sleep(host_.control.loop, interval);
+    co_await sleep(env_.control.loop, interval);
   }
 }
 
 // Follows that leader until it changes, hangs up or falls silent. True if it has admitted us.
-Task<bool> WorkerNode::follow(Leadership leader) {
-  io::Loop& loop = host_.control.loop;
+Task<bool> WorkerProcess::follow(Leadership leader) {
+  io::Loop& loop = env_.control.loop;
   bool welcomed = false;
   bool over = false;
   const io::Callback give_up = [&] {
@@ -138,11 +138,11 @@ Task<bool> WorkerNode::follow(Leadership leader) {
     if (!data_port_unreachable_) give_up_timer_->feed();
     if (!message.has_welcome()) return;
     welcomed = true;
-    host_.events.emit(event::Following{leader.epoch.value(), process_of(leader.record.holder())});
+    env_.events.emit(event::Following{leader.epoch.value(), process_of(leader.record.holder())});
     proto::Join join;
     join.set_epoch(leader.epoch.value());
     join.set_session(message.welcome().session());
-    *join.mutable_member() = host_.member;
+    *join.mutable_member() = env_.member;
     worker_loop_.connect(message.welcome().data(), join,
                          io::relay(loop, lifetime, [this] { data_port_unreachable_ = false; }),
                          io::relay(loop, lifetime, [&](bool unreachable) {
@@ -150,7 +150,7 @@ Task<bool> WorkerNode::follow(Leadership leader) {
                            give_up();
                          }));
   };
-  const auto link = host_.control.network.connect(leader.record.control());
+  const auto link = env_.control.network.connect(leader.record.control());
   link->set_handlers({.message = on_message, .closed = [&](io::Closure) { give_up(); }});
   Message message = membership_.hello(leader.epoch);
   link->send(message);
@@ -162,7 +162,7 @@ Task<bool> WorkerNode::follow(Leadership leader) {
     if (woken) continue;
     message.Clear();
     worker_loop_.read_counters(*message.mutable_heartbeat());
-    message.mutable_heartbeat()->set_rss_bytes(host_.resident_bytes());
+    message.mutable_heartbeat()->set_rss_bytes(env_.resident_bytes());
     link->send(message);
   }
   leader_link_ = nullptr;

@@ -1,17 +1,17 @@
-#include "coordinator/control/master_node.h"
+#include "coordinator/control/master_process.h"
 
 #include <algorithm>
 
 namespace bsp::coord {
 
-MasterNode::MasterNode(Host& host, MasterJobFactory make_job, Age age)
-    : host_(host),
+MasterProcess::MasterProcess(Env& env, MasterAppFactory make_app, Age age)
+    : env_(env),
       age_(std::move(age)),
-      leader_loop_(host, std::move(make_job)),
-      address_(host.control.network.listen([this](auto link) { accept(std::move(link)); })),
-      membership_(host) {}
+      leader_loop_(env, std::move(make_app)),
+      address_(env.control.network.listen([this](auto link) { accept(std::move(link)); })),
+      membership_(env) {}
 
-Task<> MasterNode::run() {
+Task<> MasterProcess::run() {
   co_await membership_.join();
   if (!membership_.lacks_input_plan()) leader_loop_.prepare(membership_.job_spec());
   for (Duration backoff = membership_.heartbeat_interval(); !stopping_;) {
@@ -28,20 +28,20 @@ Task<> MasterNode::run() {
     last_epoch_ = leadership.epoch;
     admit_pending_links();
     if (end == LeaderTerm::End::kResigned && !stopping_) {
-      co_await sleep(host_.control.loop, backoff);
+      co_await sleep(env_.control.loop, backoff);
       backoff = std::min(2 * backoff, 2 * membership_.peer_timeout());
     }
   }
   stop();
 }
 
-void MasterNode::stop() {
+void MasterProcess::stop() {
   stopping_ = true;
   if (term_ != nullptr) return term_->stop();
-  host_.exit({Status::kUnavailable, ""});
+  env_.exit({Status::kUnavailable, ""});
 }
 
-void MasterNode::accept(std::unique_ptr<io::Link> link) {
+void MasterProcess::accept(std::unique_ptr<io::Link> link) {
   const uint64_t arrival = ++arrivals_;
   const auto on_hello = [this, arrival](const proto::Message& message, const io::Payload&) {
     if (message.has_hello()) pending_links_.at(arrival).hello = message.hello();
@@ -52,7 +52,7 @@ void MasterNode::accept(std::unique_ptr<io::Link> link) {
   pending_links_[arrival].link = std::move(link);
 }
 
-void MasterNode::admit_pending_links() {
+void MasterProcess::admit_pending_links() {
   for (auto at = pending_links_.begin(); at != pending_links_.end();) {
     auto& [link, hello] = at->second;
     const bool admitted = hello && term_ != nullptr && Epoch(hello->epoch()) == term_->epoch() &&

@@ -1,4 +1,4 @@
-#include "coordinator/protocol/stateful/message_exchange.h"
+#include "coordinator/protocol/stateful/letter_exchange.h"
 
 #include <algorithm>
 
@@ -6,26 +6,26 @@ namespace bsp::coord {
 
 using proto::Message;
 
-MessageExchange::MessageExchange(const WorkerContext& context, StatefulJob& job)
+LetterExchange::LetterExchange(const WorkerContext& context, StatefulApp& app)
     : context_(context),
-      job_(job),
-      batch_bytes_(std::clamp<uint64_t>(job.memory() / 128, 1, uint64_t{1} << 20)) {}
+      app_(app),
+      batch_bytes_(std::clamp<uint64_t>(app.memory() / 128, 1, uint64_t{1} << 20)) {}
 
-void MessageExchange::on_connected(Epoch epoch, WorkerId self) {
+void LetterExchange::on_connected(Epoch epoch, WorkerId self) {
   epoch_ = epoch;
   self_ = self;
   generation_ = 0;
   inboxes_.clear();
 }
 
-void MessageExchange::on_directory(uint32_t generation, const proto::Directory& directory) {
+void LetterExchange::on_partition_map(uint32_t generation, const proto::PartitionMap& map) {
   generation_ = generation;
-  delivered_ = Step(directory.step());
+  delivered_ = Step(map.step());
   inboxes_.erase(inboxes_.begin(), inboxes_.lower_bound({generation_, Step()}));
   peers_.clear();
   ours_.clear();
   peer_of_.assign(context_.shape.partitions, 0);
-  for (const proto::WorkerShare& worker : directory.workers()) {
+  for (const proto::WorkerShare& worker : map.workers()) {
     const auto theirs = PartitionSet::from_pairs(worker.partitions(), context_.shape.partitions);
     theirs.for_each([&](uint32_t partition) { peer_of_[partition] = peers_.size(); });
     peers_.push_back({WorkerId(worker.session()), worker.address()});
@@ -35,7 +35,7 @@ void MessageExchange::on_directory(uint32_t generation, const proto::Directory& 
   }
 }
 
-void MessageExchange::open() {
+void LetterExchange::open() {
   is_open_ = is_quiet_ = true;
   finished_.clear();
   unacknowledged_ = 0;
@@ -43,36 +43,36 @@ void MessageExchange::open() {
   stall_timer_.restart();
 }
 
-bool MessageExchange::is_ready() const {
-  if (!has_directory()) return false;
+bool LetterExchange::is_ready() const {
+  if (!has_partition_map()) return false;
   if (is_delivered()) return true;
   const auto inbox = inboxes_.find({generation_, Step(context_.round.step() - 1)});
   return inbox != inboxes_.end() && inbox->second.complete.contains(context_.shape.all());
 }
 
-void MessageExchange::deliver() {
+void LetterExchange::deliver() {
   if (is_delivered()) return;
   delivered_ = delivered_ + 1;
   Inbox inbox = std::move(inboxes_.extract({generation_, delivered_}).mapped());
   if (inbox.error) throw Error(*inbox.error);
-  job_.deliver(std::move(inbox.messages));
+  app_.deliver(std::move(inbox.letters));
 }
 
-void MessageExchange::send_outgoing(Range node) {
+void LetterExchange::send_outgoing(Range node) {
   outgoing_.clear();
   for (uint32_t partition = node.begin; partition < node.end; ++partition)
-    is_quiet_ &= job_.take_outgoing(partition, outgoing_);
+    is_quiet_ &= app_.take_outgoing(partition, outgoing_);
   is_quiet_ &= outgoing_.empty();
   Inbox& own_inbox = inboxes_[{generation_, Step(context_.round.step())}];
-  for (PartitionMessage& message : outgoing_) {
-    Peer& peer = peers_[peer_of_[message.to]];
+  for (Letter& letter : outgoing_) {
+    Peer& peer = peers_[peer_of_[letter.to]];
     if (peer.id == self_) {
-      own_inbox.messages.push_back(std::move(message));
-    } else if (message.bytes->size() > window()) {
-      send_in_pieces(peer, message);
+      own_inbox.letters.push_back(std::move(letter));
+    } else if (letter.bytes->size() > window()) {
+      send_in_pieces(peer, letter);
     } else {
-      peer.unsent_bytes += message.bytes->size();
-      peer.unsent.push_back(std::move(message));
+      peer.unsent_bytes += letter.bytes->size();
+      peer.unsent.push_back(std::move(letter));
       if (peer.unsent_bytes >= batch_bytes_) send_batch(peer, /*is_last=*/false);
     }
   }
@@ -85,35 +85,35 @@ void MessageExchange::send_outgoing(Range node) {
   }
 }
 
-// In one piece, a large message could take so long that the mail would seem to have stalled.
-void MessageExchange::send_in_pieces(Peer& peer, const PartitionMessage& message) {
+// In one piece, a large letter could take so long that the mail would seem to have stalled.
+void LetterExchange::send_in_pieces(Peer& peer, const Letter& letter) {
   const auto owner =
-      std::make_shared<std::pair<io::SpillStore::Handle, std::string>>(message.bytes, "");
-  const io::Payload whole(message.bytes->read(owner->second), owner);
+      std::make_shared<std::pair<io::SpillStore::Handle, std::string>>(letter.bytes, "");
+  const io::Payload whole(letter.bytes->read(owner->second), owner);
   for (uint64_t offset = 0; offset < whole.size(); offset += window()) {
     const io::Payload piece = whole.part(offset, window());
     start_batch(peer, piece.size(), /*is_last=*/false);
-    list_in_batch(message, piece.size());
+    list_in_batch(letter, piece.size());
     send(peer.address, batch_, piece);
   }
 }
 
-void MessageExchange::send_batch(Peer& peer, bool is_last) {
+void LetterExchange::send_batch(Peer& peer, bool is_last) {
   const uint64_t size = std::exchange(peer.unsent_bytes, 0);
   start_batch(peer, size, is_last);
   if (size == 0) return send(peer.address, batch_, nullptr);
   io::Buffer& bytes = payloads_.start();
   bytes.reserve(size);
-  for (const PartitionMessage& message : peer.unsent) {
-    list_in_batch(message, message.bytes->size());
-    bytes.append(message.bytes->read(read_buffer_));
+  for (const Letter& letter : peer.unsent) {
+    list_in_batch(letter, letter.bytes->size());
+    bytes.append(letter.bytes->read(read_buffer_));
   }
   peer.unsent.clear();
   send(peer.address, batch_, payloads_.payload());
 }
 
-void MessageExchange::start_batch(Peer& peer, uint64_t size, bool is_last) {
-  proto::Mail& mail = compose(batch_, context_.round, &Message::mutable_mail);
+void LetterExchange::start_batch(Peer& peer, uint64_t size, bool is_last) {
+  proto::LetterBatch& mail = compose(batch_, context_.round, &Message::mutable_mail);
   mail.set_from(self_.value());
   mail.set_to(peer.id.value());
   mail.set_batch(peer.batches++);
@@ -123,27 +123,27 @@ void MessageExchange::start_batch(Peer& peer, uint64_t size, bool is_last) {
   *mail.mutable_receipt_to() = own_address_;
 }
 
-void MessageExchange::list_in_batch(const PartitionMessage& message, uint64_t size) {
-  proto::Mail& mail = *batch_.mutable_mail();
-  mail.add_senders(message.from);
-  mail.add_receivers(message.to);
+void LetterExchange::list_in_batch(const Letter& letter, uint64_t size) {
+  proto::LetterBatch& mail = *batch_.mutable_mail();
+  mail.add_senders(letter.from);
+  mail.add_receivers(letter.to);
   mail.add_sizes(size);
 }
 
-void MessageExchange::send(const proto::Address& to, const Message& message,
-                           const io::Payload& payload) {
+void LetterExchange::send(const proto::Address& to, const Message& message,
+                          const io::Payload& payload) {
   if (message.round().mail_by_leader()) return context_.actions.send(message, payload);
   context_.actions.send_to_peer(to, message, payload);
 }
 
-// Mail may overtake its generation's directory.
-bool MessageExchange::is_for_us(const proto::Round& round, uint64_t to) const {
+// Mail may overtake its generation's partition map.
+bool LetterExchange::is_for_us(const proto::Round& round, uint64_t to) const {
   return Epoch(round.epoch()) == epoch_ && WorkerId(to) == self_ &&
          round.generation() >= generation_;
 }
 
-void MessageExchange::on_mail(const proto::Round& round, const proto::Mail& mail,
-                              std::string_view bytes) {
+void LetterExchange::on_mail(const proto::Round& round, const proto::LetterBatch& mail,
+                             std::string_view bytes) {
   if (!is_for_us(round, mail.to())) return;
   Inbox& inbox = inboxes_[{round.generation(), Step(round.step())}];
   unpack(mail, bytes, inbox);
@@ -163,14 +163,14 @@ void MessageExchange::on_mail(const proto::Round& round, const proto::Mail& mail
   send(mail.receipt_to(), message, nullptr);
 }
 
-// A full disk is reported by the round that needs the messages, which may not be open yet.
-void MessageExchange::unpack(const proto::Mail& mail, std::string_view bytes, Inbox& inbox) {
+// A full disk is reported by the round that needs the letters, which may not be open yet.
+void LetterExchange::unpack(const proto::LetterBatch& mail, std::string_view bytes, Inbox& inbox) {
   try {
     for (int i = 0; i < mail.sizes_size() && !inbox.error; ++i) {
       BSP_CHECK(mail.sizes(i) <= bytes.size());
-      inbox.messages.push_back(
-          {mail.senders(i), mail.receivers(i),
-           job_.spill_store().keep(std::string(bytes.substr(0, mail.sizes(i)))), mail.batch()});
+      inbox.letters.push_back({mail.senders(i), mail.receivers(i),
+                               app_.spill_store().keep(std::string(bytes.substr(0, mail.sizes(i)))),
+                               mail.batch()});
       bytes.remove_prefix(mail.sizes(i));
     }
   } catch (const Error& error) {
@@ -178,15 +178,15 @@ void MessageExchange::unpack(const proto::Mail& mail, std::string_view bytes, In
   }
 }
 
-void MessageExchange::on_receipt(const proto::Round& round, const proto::Receipt& receipt) {
+void LetterExchange::on_receipt(const proto::Round& round, const proto::Receipt& receipt) {
   if (!is_for_us(round, receipt.to()) || !same_round(round, context_.round)) return;
   unacknowledged_ -= receipt.bytes();
   stall_timer_.restart();
 }
 
 // What goes by the leader needs no deadline, since heartbeats watch over its links.
-void MessageExchange::on_wake() {
-  if (!is_open_ || !has_directory()) return;
+void LetterExchange::on_wake() {
+  if (!is_open_ || !has_partition_map()) return;
   const bool awaits_receipts =
       is_congested() && finished_ != ours_ && !context_.round.mail_by_leader();
   const bool awaits_mail = !is_ready() && !last_went_by_leader_;

@@ -9,13 +9,13 @@ namespace bsp::coord {
 
 // A worker process: it reads the spec and the layout from ZooKeeper, and follows whoever leads.
 // It keeps its data when the leader changes. Its methods are for the control loop.
-class WorkerNode {
+class WorkerProcess {
  public:
-  WorkerNode(Host& host, WorkerJobFactory make_job, uint32_t threads, bool listens)
-      : host_(host),
-        worker_loop_(host, std::move(make_job), threads, listens),
-        wake_(host.control.loop),
-        membership_(host) {}
+  WorkerProcess(Env& env, WorkerAppFactory make_app, uint32_t threads, bool listens)
+      : env_(env),
+        worker_loop_(env, std::move(make_app), threads, listens),
+        wake_(env.control.loop),
+        membership_(env) {}
 
   // Optional, before start(): begins to parse while ZooKeeper is still starting.
   void start_parsing(const JobSpec& job_spec, Range partitions);
@@ -33,7 +33,7 @@ class WorkerNode {
   Task<> watch_app_code(Duration limit);
   Task<bool> follow(Leadership leader);
 
-  Host& host_;
+  Env& env_;
   WorkerLoop worker_loop_;
   bool prepared_ = false;
   bool data_port_unreachable_ = false;

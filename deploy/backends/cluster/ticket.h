@@ -8,19 +8,19 @@
 namespace bsp::deploy {
 
 // What ZooKeeper remembers of one submission: the run that it was admitted to, and how it has
-// ended. docs/formats.md calls it a ticket. A submission is admitted once, so a process that starts
+// ended. A submission is admitted once, so a process that starts
 // late can neither start the job over nor reopen it.
 //
-// A submission node lies outside the job's znodes, under a name that only the secret gives. So a
+// A ticket lies outside the job's znodes, under a name that only the secret gives. So a
 // job that is over can remove all of those and lose its secret, and its name is free again.
-class SubmissionNode {
+class Ticket {
  public:
   struct Contents {
     std::optional<proto::Spec> spec;
     std::optional<Outcome> outcome;
   };
 
-  SubmissionNode(RunClient& client, const std::string& submission);
+  Ticket(RunClient& client, const std::string& submission);
 
   // The name of a new run, which is the same for every steward of this submission.
   std::string new_run() const { return name_.substr(0, 16); }
@@ -29,7 +29,7 @@ class SubmissionNode {
   // In both, the first to write wins.
   coord::Task<> admit(const proto::Spec& spec);
   coord::Task<> close(Outcome outcome);
-  // Removes a few such nodes, of any job, that were closed long ago.
+  // Removes a few tickets, of any job, that were closed long ago.
   coord::Task<> remove_old();
 
  private:

@@ -7,7 +7,7 @@
 #include <memory>
 #include <string>
 
-#include "coordinator/protocol/job.h"
+#include "coordinator/protocol/app.h"
 
 namespace bsp::coord {
 
@@ -16,8 +16,8 @@ using CheckpointFiles = std::map<std::string, std::map<uint32_t, uint64_t>>;
 using Print = std::function<void(const std::string& line)>;
 
 // Its State is the number of finished steps, which it broadcasts.
-std::unique_ptr<MasterJob> make_counting_master(const JobShape& shape, Print print);
+std::unique_ptr<MasterApp> make_counting_master(const JobShape& shape, Print print);
 // Stateful partitions ignore the broadcast: each takes its count from its neighbour's mail.
-std::unique_ptr<WorkerJob> make_counting_worker(const JobShape& shape, CheckpointFiles& files);
+std::unique_ptr<WorkerApp> make_counting_worker(const JobShape& shape, CheckpointFiles& files);
 
 }  // namespace bsp::coord

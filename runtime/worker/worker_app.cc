@@ -1,4 +1,4 @@
-#include "runtime/worker/app_worker.h"
+#include "runtime/worker/worker_app.h"
 
 #include <fmt/core.h>
 
@@ -37,9 +37,9 @@ io::Span::Kind span_of(proto::Phase phase) {
   return phase == proto::WRITE ? io::Span::Kind::kWrite : io::Span::Kind::kCompute;
 }
 
-class AppWorker final : public coord::WorkerJob {
+class LoadedWorkerApp final : public coord::WorkerApp {
  public:
-  AppWorker(Plugin plugin, const coord::JobSpec& job_spec, JobEnvironment environment)
+  LoadedWorkerApp(Plugin plugin, const coord::JobSpec& job_spec, JobEnvironment environment)
       : loaded_(std::move(plugin), job_spec, std::move(environment), make_sweep),
         has_layout_(!shape().has_input),
         caches_(shape().partitions) {
@@ -47,7 +47,7 @@ class AppWorker final : public coord::WorkerJob {
   }
 
   coord::JobShape shape() const override { return loaded_.shape(); }
-  coord::StatefulJob* stateful() override { return shards_ ? &*shards_ : nullptr; }
+  coord::StatefulApp* stateful() override { return shards_ ? &*shards_ : nullptr; }
 
   void adopt_layout(std::string_view layout) override {
     loaded_.adopt_layout(layout);
@@ -276,9 +276,9 @@ class AppWorker final : public coord::WorkerJob {
 
 }  // namespace
 
-std::unique_ptr<coord::WorkerJob> make_worker_job(Plugin plugin, const coord::JobSpec& job_spec,
+std::unique_ptr<coord::WorkerApp> make_worker_app(Plugin plugin, const coord::JobSpec& job_spec,
                                                   JobEnvironment environment) {
-  return std::make_unique<AppWorker>(std::move(plugin), job_spec, std::move(environment));
+  return std::make_unique<LoadedWorkerApp>(std::move(plugin), job_spec, std::move(environment));
 }
 
 }  // namespace bsp::runtime

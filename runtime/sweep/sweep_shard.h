@@ -33,7 +33,7 @@ class ValuesByAttempt final : public detail::Value {
 };
 
 // One stateful partition, for one step of the sweep.
-class SharedSite {
+class SweepShard {
   struct Section {
     size_t letter;
     size_t offset;
@@ -42,10 +42,10 @@ class SharedSite {
 
  public:
   // The partition as one trial sees it.
-  class TrialSite final : public detail::ShardAccess {
+  class TrialShard final : public detail::ShardAccess {
    public:
-    TrialSite(SharedSite& shared, size_t slot, std::function<const detail::Value&()> input,
-              bool& has_dropped_input);
+    TrialShard(SweepShard& shared, size_t slot, std::function<const detail::Value&()> input,
+               bool& has_dropped_input);
     // Sends its letters. True unless it has voted to halt and sent none.
     bool end();
 
@@ -60,7 +60,7 @@ class SharedSite {
     std::string& letter_to(uint32_t partition) override;
     void vote_to_halt() override { has_voted_ = true; }
 
-    SharedSite& shared_;
+    SweepShard& shared_;
     const TrialTask& task_;
     const std::vector<Section>& sections_;
     const std::function<const detail::Value&()> input_;
@@ -69,12 +69,12 @@ class SharedSite {
     std::map<uint32_t, std::string> drafts_;
   };
 
-  SharedSite(detail::ShardAccess& site, const SweepBroadcast& sweep_broadcast);
+  SweepShard(detail::ShardAccess& access, const SweepBroadcast& sweep_broadcast);
   TrialRunner& runner() { return shards_.runner(); }
-  void drop_input() { site_.drop_input(); }
+  void drop_input() { access_.drop_input(); }
 
  private:
-  detail::ShardAccess& site_;
+  detail::ShardAccess& access_;
   const SweepBroadcast& sweep_broadcast_;
   ValuesByAttempt& shards_;
   std::map<uint64_t, std::vector<Section>> sections_by_attempt_;

@@ -1,4 +1,4 @@
-#include "runtime/store/backends.h"
+#include "runtime/store/make_store.h"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "runtime/master/app_master.h"
+#include "runtime/master/master_app.h"
 
 #include <fmt/core.h>
 
@@ -20,9 +20,9 @@ namespace {
 using detail::Moment;
 using Kind = detail::App::Kind;
 
-class AppMaster final : public coord::MasterJob {
+class LoadedMasterApp final : public coord::MasterApp {
  public:
-  AppMaster(Plugin plugin, const coord::JobSpec& job_spec, JobEnvironment environment)
+  LoadedMasterApp(Plugin plugin, const coord::JobSpec& job_spec, JobEnvironment environment)
       : loaded_(std::move(plugin), job_spec, std::move(environment), make_sweep) {}
 
   coord::JobShape shape() const override { return loaded_.shape(); }
@@ -78,12 +78,12 @@ class AppMaster final : public coord::MasterJob {
     return call_app([&] { return results_.make_arrays(sizes); });
   }
 
-  std::optional<std::string> agree() override {
-    io::Agreement agreement =
-        call_app([&] { return io::agree(loaded_.plan(), hints_, all_results()); });
-    hints_ = std::move(agreement.hints);
-    if (!agreement.layout) return std::nullopt;
-    return agreement.layout->SerializeAsString();
+  std::optional<std::string> merge_surveys() override {
+    io::MergedSurveys merged =
+        call_app([&] { return io::merge_surveys(loaded_.plan(), hints_, all_results()); });
+    hints_ = std::move(merged.hints);
+    if (!merged.layout) return std::nullopt;
+    return merged.layout->SerializeAsString();
   }
 
   proto::Progress::Stage update(proto::StepNote& note, proto::TelemetryTotals& totals) override {
@@ -115,7 +115,7 @@ class AppMaster final : public coord::MasterJob {
     return state_bytes_.payload();
   }
 
-  proto::Ending stage(const proto::Progress& progress, coord::Epoch epoch) override {
+  proto::Ending stage_output(const proto::Progress& progress, coord::Epoch epoch) override {
     traced_round_.reset();
     const io::Traced traced({io::Span::Kind::kStage, step_});
     const auto parts = loaded_.traits().writes_parts ? all_results() : std::vector<std::string>();
@@ -128,14 +128,15 @@ class AppMaster final : public coord::MasterJob {
     // after those of the last step.
     for (const proto::StepNote& note : progress.notes()) announce_messages(note, note.step());
     announce_messages(closing, progress.step());
-    return call_app([&] { return stage_output(loaded_, *state_, last, epoch, parts, history_); });
+    return call_app(
+        [&] { return runtime::stage_output(loaded_, *state_, last, epoch, parts, history_); });
   }
 
   void complete(const proto::Ending& ending) override {
     const std::string& output = loaded_.spec().output();
     const auto read = [&](const std::string& name) {
       auto bytes = loaded_.environment().storage.read_all(output + "/" + name);
-      if (!bytes) throw Error(Status::kFailed, fmt::format("{} has no file {}", output, name));
+      if (!bytes) throw Error(Status::kFailed, "{} has no file {}", output, name);
       return std::move(*bytes);
     };
     call_app([&] { app_.completed({loaded_.spec().job(), output, ending.summary(), read}); });
@@ -188,9 +189,9 @@ class AppMaster final : public coord::MasterJob {
 
 }  // namespace
 
-std::unique_ptr<coord::MasterJob> make_master_job(Plugin plugin, const coord::JobSpec& job_spec,
+std::unique_ptr<coord::MasterApp> make_master_app(Plugin plugin, const coord::JobSpec& job_spec,
                                                   JobEnvironment environment) {
-  return std::make_unique<AppMaster>(std::move(plugin), job_spec, std::move(environment));
+  return std::make_unique<LoadedMasterApp>(std::move(plugin), job_spec, std::move(environment));
 }
 
 }  // namespace bsp::runtime

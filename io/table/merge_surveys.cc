@@ -125,7 +125,7 @@ class ReportMerger {
     if (splits_agree_) add_confirmed(report);
   }
 
-  Agreement finish() {
+  MergedSurveys finish() {
     if (!splits_agree_ || finds_footers() || !settle_readings())
       return {std::nullopt, layout_.settled().SerializeAsString()};
     if (layout_.rows() == 0) refuse_empty_input();
@@ -295,8 +295,8 @@ class ReportMerger {
   uint64_t lines_read_ = 0;
 };
 
-Agreement merge_reports(const proto::InputPlan& plan, const proto::SurveyHints& hints,
-                        const proto::Layout* model, std::span<const std::string> reports) {
+MergedSurveys merge_reports(const proto::InputPlan& plan, const proto::SurveyHints& hints,
+                            const proto::Layout* model, std::span<const std::string> reports) {
   ReportMerger merger(plan, hints, model);
   proto::SurveyReport report;
   for (uint32_t partition = 0; partition < reports.size(); ++partition) {
@@ -309,20 +309,20 @@ Agreement merge_reports(const proto::InputPlan& plan, const proto::SurveyHints& 
 }  // namespace
 
 // A validation input has rounds of its own, once the training input's layout is agreed.
-Agreement agree(const proto::InputPlan& plan, std::string_view hints,
-                std::span<const std::string> reports) {
+MergedSurveys merge_surveys(const proto::InputPlan& plan, std::string_view hints,
+                            std::span<const std::string> reports) {
   BSP_CHECK(reports.size() == plan.partitions());
   proto::SurveyHints answered;
   BSP_CHECK(answered.ParseFromArray(hints.data(), hints.size()));
   proto::SurveyHints next;
   if (!answered.has_training()) {
-    Agreement agreement = merge_reports(plan, answered, model_of(plan), reports);
-    if (!agreement.layout || !plan.has_validation()) return agreement;
-    *next.mutable_training() = std::move(*agreement.layout);
+    MergedSurveys merged = merge_reports(plan, answered, model_of(plan), reports);
+    if (!merged.layout || !plan.has_validation()) return merged;
+    *next.mutable_training() = std::move(*merged.layout);
     return {std::nullopt, next.SerializeAsString()};
   }
   proto::Layout& training = *answered.mutable_training();
-  Agreement validation = merge_reports(plan.validation(), answered, &training, reports);
+  MergedSurveys validation = merge_reports(plan.validation(), answered, &training, reports);
   if (!validation.layout) {
     BSP_CHECK(next.ParseFromString(validation.hints));
     *next.mutable_training() = std::move(training);

@@ -6,8 +6,8 @@
 
 namespace bsp::runtime {
 
-// The master's side of an app.
-std::unique_ptr<coord::MasterJob> make_master_job(Plugin plugin, const coord::JobSpec& job_spec,
+// The worker's side of an app.
+std::unique_ptr<coord::WorkerApp> make_worker_app(Plugin plugin, const coord::JobSpec& job_spec,
                                                   JobEnvironment environment);
 
 }  // namespace bsp::runtime

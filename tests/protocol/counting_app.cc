@@ -1,10 +1,10 @@
-#include "tests/protocol/counting_job.h"
+#include "tests/protocol/counting_app.h"
 
 #include <fmt/core.h>
 
 #include <utility>
 
-#include "coordinator/protocol/stateful/stateful_job.h"
+#include "coordinator/protocol/stateful/stateful_app.h"
 #include "io/base/error.h"
 
 namespace bsp::coord {
@@ -16,7 +16,7 @@ uint64_t number_in(std::string_view bytes) { return std::stoull(std::string(byte
   throw Error(Status::kFailed, "the counting job has no " + what);
 }
 
-class CountingMaster final : public MasterJob {
+class CountingMaster final : public MasterApp {
  public:
   CountingMaster(const JobShape& shape, Print print) : shape_(shape), print_(std::move(print)) {}
 
@@ -37,14 +37,14 @@ class CountingMaster final : public MasterJob {
   }
   bool wants_commit() const override { return false; }
   io::Payload state() override { return io::Payload::of(std::to_string(steps_)); }
-  proto::Ending stage(const proto::Progress&, Epoch) override { return {}; }
+  proto::Ending stage_output(const proto::Progress&, Epoch) override { return {}; }
   std::string describe(uint32_t partition) const override {
     return fmt::format("partition {}", partition);
   }
   proto::Usage take_usage() override { return {}; }
 
   std::vector<char*> make_arrays(const std::vector<uint64_t>&) override { unsupported("arrays"); }
-  std::optional<std::string> agree() override { unsupported("input"); }
+  std::optional<std::string> merge_surveys() override { unsupported("input"); }
   void complete(const proto::Ending&) override { unsupported("completion hook"); }
 
  private:
@@ -58,12 +58,12 @@ struct Sum final : Answer {
   uint64_t value = 0;
 };
 
-class CountingWorker final : public WorkerJob, public StatefulJob {
+class CountingWorker final : public WorkerApp, public StatefulApp {
  public:
   CountingWorker(const JobShape& shape, CheckpointFiles& files) : shape_(shape), files_(files) {}
 
   JobShape shape() const override { return shape_; }
-  StatefulJob* stateful() override { return shape_.is_stateful ? this : nullptr; }
+  StatefulApp* stateful() override { return shape_.is_stateful ? this : nullptr; }
   void open(const proto::Round& round, std::string_view broadcast) override {
     is_saving_ = round.phase() == proto::SAVE;
     steps_ = number_in(broadcast);
@@ -94,11 +94,11 @@ class CountingWorker final : public WorkerJob, public StatefulJob {
 
   io::SpillStore& spill_store() override { return mail_; }
   uint64_t memory() const override { return kMemory; }
-  void restart(const proto::Directory& directory, const PartitionSet& ours) override {
+  void restart(const proto::PartitionMap& map, const PartitionSet& ours) override {
     counts_.clear();
     ours.for_each([this](uint32_t partition) { counts_[partition] = 0; });
     is_damaged_ = false;
-    for (const proto::ShardFile& file : directory.files()) {
+    for (const proto::ShardFile& file : map.files()) {
       is_damaged_ |= !files_.contains(file.name());
       if (is_damaged_) return;
       for (const auto& [partition, count] : files_.at(file.name())) {
@@ -106,12 +106,12 @@ class CountingWorker final : public WorkerJob, public StatefulJob {
       }
     }
   }
-  void deliver(std::vector<PartitionMessage> messages) override {
+  void deliver(std::vector<Letter> messages) override {
     std::string buffer;
-    for (const PartitionMessage& message : messages)
+    for (const Letter& message : messages)
       counts_.at(message.to) = number_in(message.bytes->read(buffer));
   }
-  bool take_outgoing(uint32_t partition, std::vector<PartitionMessage>& messages) override {
+  bool take_outgoing(uint32_t partition, std::vector<Letter>& messages) override {
     if (is_damaged_) throw Error(Status::kFailed, "a checkpoint file is gone");
     messages.push_back({partition, (partition + 1) % shape_.partitions,
                         mail_.keep(std::to_string(counts_.at(partition) + 1))});
@@ -141,11 +141,11 @@ class CountingWorker final : public WorkerJob, public StatefulJob {
 
 }  // namespace
 
-std::unique_ptr<MasterJob> make_counting_master(const JobShape& shape, Print print) {
+std::unique_ptr<MasterApp> make_counting_master(const JobShape& shape, Print print) {
   return std::make_unique<CountingMaster>(shape, std::move(print));
 }
 
-std::unique_ptr<WorkerJob> make_counting_worker(const JobShape& shape, CheckpointFiles& files) {
+std::unique_ptr<WorkerApp> make_counting_worker(const JobShape& shape, CheckpointFiles& files) {
   return std::make_unique<CountingWorker>(shape, files);
 }
 

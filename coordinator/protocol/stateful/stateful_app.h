@@ -12,7 +12,7 @@
 namespace bsp::coord {
 
 // All that one partition has sent to another in one step, or a piece of that.
-struct PartitionMessage {
+struct Letter {
   uint32_t from = 0;
   uint32_t to = 0;
   io::SpillStore::Handle bytes;
@@ -21,21 +21,21 @@ struct PartitionMessage {
 
 using ShardFiles = google::protobuf::RepeatedPtrField<proto::ShardFile>;
 
-class StatefulJob {
+class StatefulApp {
  public:
   virtual io::SpillStore& spill_store() = 0;
   // The process's budget.
   virtual uint64_t memory() const = 0;
 
   // These two while no answer() runs.
-  // Holds exactly `ours`, as they stood in the directory's checkpoint.
-  virtual void restart(const proto::Directory& directory, const PartitionSet& ours) = 0;
-  // All the messages for the coming step, unless they are in that checkpoint.
-  virtual void deliver(std::vector<PartitionMessage> messages) = 0;
+  // Holds exactly `ours`, as they stood in the partition map's checkpoint.
+  virtual void restart(const proto::PartitionMap& map, const PartitionSet& ours) = 0;
+  // All the letters for the coming step, unless they are in that checkpoint.
+  virtual void deliver(std::vector<Letter> letters) = 0;
 
   // Once a partition has answered in a step: appends what it has sent, and says whether it has
   // voted to halt.
-  virtual bool take_outgoing(uint32_t partition, std::vector<PartitionMessage>& messages) = 0;
+  virtual bool take_outgoing(uint32_t partition, std::vector<Letter>& letters) = 0;
   // Once all have answered in a SAVE round: what makes their copies durable, in files whose names
   // start with `stem`. It blocks, and may run on any thread.
   virtual std::function<ShardFiles()> make_checkpoint_writer(const std::string& stem) = 0;
@@ -43,7 +43,7 @@ class StatefulJob {
   virtual bool is_checkpoint_damaged() const = 0;
 
  protected:
-  ~StatefulJob() = default;
+  ~StatefulApp() = default;
 };
 
 }  // namespace bsp::coord

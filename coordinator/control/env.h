@@ -22,7 +22,7 @@ struct LoopContext {
 };
 
 // All the I/O of a master or a worker. It is real in bsp-run, and a model in the simulator.
-struct Host {
+struct Env {
   proto::Member member;
   std::string root;  // The path of the run's znode.
   io::Secret secret;

@@ -1,4 +1,4 @@
-#include "runtime/sweep/shared_site.h"
+#include "runtime/sweep/sweep_shard.h"
 
 #include <algorithm>
 #include <array>
@@ -12,10 +12,9 @@ using SectionHead = std::array<uint64_t, 2>;
 size_t padding_after(size_t size) { return -size % sizeof(SectionHead); }
 
 bool is_running(uint64_t attempt, const SweepBroadcast& sweep_broadcast) {
-  return std::ranges::any_of(sweep_broadcast.slots,
-                             [attempt](const SweepBroadcast::Assignment& assignment) {
-                               return assignment.task.attempt == attempt;
-                             });
+  return std::ranges::any_of(
+      sweep_broadcast.slots,
+      [attempt](const SweepBroadcast::Slot& assigned) { return assigned.task.attempt == attempt; });
 }
 
 }  // namespace
@@ -62,15 +61,15 @@ TrialRunner& ValuesByAttempt::runner() {
   return *runner_;
 }
 
-SharedSite::SharedSite(detail::ShardAccess& site, const SweepBroadcast& sweep_broadcast)
-    : site_(site),
+SweepShard::SweepShard(detail::ShardAccess& access, const SweepBroadcast& sweep_broadcast)
+    : access_(access),
       sweep_broadcast_(sweep_broadcast),
-      shards_(static_cast<ValuesByAttempt&>(site.shard())) {
+      shards_(static_cast<ValuesByAttempt&>(access.shard())) {
   shards_.keep_only(sweep_broadcast);
-  if (static_cast<const ValuesByAttempt&>(site.base()).holds_more_than(sweep_broadcast))
-    static_cast<ValuesByAttempt&>(site.edit_base()).keep_only(sweep_broadcast);
-  for (size_t letter = 0; letter < site.letters(); ++letter) {
-    const std::string_view bytes = site.letter(letter).bytes;
+  if (static_cast<const ValuesByAttempt&>(access.base()).holds_more_than(sweep_broadcast))
+    static_cast<ValuesByAttempt&>(access.edit_base()).keep_only(sweep_broadcast);
+  for (size_t letter = 0; letter < access.letters(); ++letter) {
+    const std::string_view bytes = access.letter(letter).bytes;
     for (detail::Reader in(bytes); !in.is_done();) {
       const auto [attempt, size] = detail::load_new<SectionHead>(in);
       const size_t offset = in.take(size + padding_after(size)).data() - bytes.data();
@@ -79,49 +78,49 @@ SharedSite::SharedSite(detail::ShardAccess& site, const SweepBroadcast& sweep_br
   }
 }
 
-SharedSite::TrialSite::TrialSite(SharedSite& shared, size_t slot,
-                                 std::function<const detail::Value&()> input,
-                                 bool& has_dropped_input)
+SweepShard::TrialShard::TrialShard(SweepShard& shared, size_t slot,
+                                   std::function<const detail::Value&()> input,
+                                   bool& has_dropped_input)
     : shared_(shared),
       task_(shared.sweep_broadcast_.slots[slot].task),
       sections_(shared.sections_by_attempt_[task_.attempt]),
       input_(std::move(input)),
       has_dropped_input_(has_dropped_input) {}
 
-const detail::Value& SharedSite::TrialSite::input() {
+const detail::Value& SweepShard::TrialShard::input() {
   has_dropped_input_ = false;
   return input_();
 }
 
-const detail::Value& SharedSite::TrialSite::base() {
+const detail::Value& SweepShard::TrialShard::base() {
   const detail::Value* own =
-      static_cast<const ValuesByAttempt&>(shared_.site_.base()).find(task_.attempt);
+      static_cast<const ValuesByAttempt&>(shared_.access_.base()).find(task_.attempt);
   // The app may keep the reference, and then edit the Base.
   return own != nullptr ? *own : edit_base();
 }
 
-detail::Value& SharedSite::TrialSite::edit_base() {
-  return static_cast<ValuesByAttempt&>(shared_.site_.edit_base()).at(task_.attempt);
+detail::Value& SweepShard::TrialShard::edit_base() {
+  return static_cast<ValuesByAttempt&>(shared_.access_.edit_base()).at(task_.attempt);
 }
 
-Letter SharedSite::TrialSite::letter(size_t index) {
+Letter SweepShard::TrialShard::letter(size_t index) {
   const Section& section = sections_.at(index);
-  const Letter whole = shared_.site_.letter(section.letter);
+  const Letter whole = shared_.access_.letter(section.letter);
   return {whole.from, whole.bytes.substr(section.offset, section.size)};
 }
 
-std::string& SharedSite::TrialSite::letter_to(uint32_t partition) {
+std::string& SweepShard::TrialShard::letter_to(uint32_t partition) {
   if (task_.has_halted) throw std::logic_error("write() cannot send");
   const auto [draft, is_new] = drafts_.try_emplace(partition);
-  if (is_new) shared_.site_.letter_to(partition);  // Which refuses one that does not exist.
+  if (is_new) shared_.access_.letter_to(partition);  // Which refuses one that does not exist.
   return draft->second;
 }
 
-bool SharedSite::TrialSite::end() {
+bool SweepShard::TrialShard::end() {
   std::erase_if(drafts_, [](const auto& draft) { return draft.second.empty(); });
   for (const auto& [to, bytes] : drafts_) {
     const SectionHead head{task_.attempt, bytes.size()};
-    shared_.site_.letter_to(to)
+    shared_.access_.letter_to(to)
         .append(reinterpret_cast<const char*>(head.data()), sizeof head)
         .append(bytes)
         .append(padding_after(bytes.size()), '\0');

@@ -6,8 +6,8 @@
 
 namespace bsp::runtime {
 
-// The worker's side of an app.
-std::unique_ptr<coord::WorkerJob> make_worker_job(Plugin plugin, const coord::JobSpec& job_spec,
+// The master's side of an app.
+std::unique_ptr<coord::MasterApp> make_master_app(Plugin plugin, const coord::JobSpec& job_spec,
                                                   JobEnvironment environment);
 
 }  // namespace bsp::runtime

@@ -1,4 +1,4 @@
-#include "deploy/backends/cluster/submission_node.h"
+#include "deploy/backends/cluster/ticket.h"
 
 #include <fmt/core.h>
 
@@ -16,13 +16,13 @@ constexpr int kRemovedAtOnce = 16;
 
 }  // namespace
 
-SubmissionNode::SubmissionNode(RunClient& client, const std::string& submission)
+Ticket::Ticket(RunClient& client, const std::string& submission)
     : tree_(client.tree()),
       folder_(client.job_name().substr(0, client.job_name().rfind('/')) + "/.tickets"),
       name_(io::to_hex(
           client.secret().seal("ticket " + client.job_name() + " " + submission).substr(0, 16))) {}
 
-Task<SubmissionNode::Contents> SubmissionNode::read(coord::Signal* changed) {
+Task<Ticket::Contents> Ticket::read(coord::Signal* changed) {
   const coord::Reply spec = co_await tree_.get(folder_ + "/" + name_, changed);
   const coord::Reply stored_outcome = co_await tree_.get(folder_ + "/" + name_ + kVerdict, changed);
   Contents contents;
@@ -35,19 +35,19 @@ Task<SubmissionNode::Contents> SubmissionNode::read(coord::Signal* changed) {
   co_return contents;
 }
 
-Task<> SubmissionNode::admit(const proto::Spec& spec) {
+Task<> Ticket::admit(const proto::Spec& spec) {
   return create(coord::ops(Op::create(folder_ + "/" + name_, spec.SerializeAsString())));
 }
 
-Task<> SubmissionNode::close(Outcome outcome) {
+Task<> Ticket::close(Outcome outcome) {
   outcome.message.resize(std::min(outcome.message.size(), coord::kChunkBytes));
   const std::string path = folder_ + "/" + name_;
-  // Others cannot read a submission node, but they can list this date.
+  // Others cannot read a ticket, but they can list this date.
   return create(coord::ops(Op::create(path + kVerdict, to_stored(outcome).SerializeAsString()),
                            Op::create(fmt::format("{}@{:.0f}", path, runtime::unix_seconds()))));
 }
 
-Task<> SubmissionNode::create(std::vector<Op> nodes) {
+Task<> Ticket::create(std::vector<Op> nodes) {
   for (;;) {
     const coord::Reply reply = co_await tree_.write_with_retry(nodes);
     if (reply.code != coord::Reply::Code::kNoNode) co_return;
@@ -55,7 +55,7 @@ Task<> SubmissionNode::create(std::vector<Op> nodes) {
   }
 }
 
-Task<> SubmissionNode::remove_old() {
+Task<> Ticket::remove_old() {
   const std::vector<std::string> names = co_await tree_.list(folder_);
   int left = kRemovedAtOnce;
   for (const std::string& name : names) {
