@@ -12,9 +12,11 @@ namespace {
 // An array over all features is affordable up to kAnyWidth, or up to kWidthOfEntry for each entry.
 constexpr uint64_t kAnyWidth = 1 << 21;
 constexpr uint64_t kWidthOfEntry = 32;
+// With many classes or centers, less than kAnyWidth fits in this.
+constexpr uint64_t kAnyBytes = uint64_t{2} << 30;
 
-bool is_affordable(uint64_t width, uint64_t entries) {
-  return width <= std::max(kAnyWidth, kWidthOfEntry * entries);
+bool is_affordable(uint64_t width, uint64_t entries, uint64_t any_width = kAnyWidth) {
+  return width <= std::max(any_width, kWidthOfEntry * entries);
 }
 
 UsedFeatures renumber_by_hashing(std::span<uint32_t> indices) {
@@ -30,13 +32,14 @@ UsedFeatures renumber_by_hashing(std::span<uint32_t> indices) {
 
 }  // namespace
 
-void check_width(uint64_t width, uint64_t entries) {
-  if (is_affordable(width, entries)) return;
+void check_width(uint64_t width, uint64_t entries, uint64_t bytes_per_feature) {
+  const uint64_t any_width = std::min(kAnyWidth, kAnyBytes / bytes_per_feature);
+  if (is_affordable(width, entries, any_width)) return;
   refuse(
       "the model would have {} features, one for every index up to the highest, but the input has "
       "at most {} entries; renumber the features or hash them below {}, or use fm or mlp, which "
       "keep only those that occur",
-      width, entries, kAnyWidth);
+      width, entries, any_width);
 }
 
 UsedFeatures renumber(std::span<uint32_t> indices, size_t width) {

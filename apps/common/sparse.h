@@ -153,6 +153,6 @@ struct PerFeature {
 
 // For a model that has a number for every index up to the highest. Throws an InputError if that
 // would take far more memory than the input's `entries` do.
-void check_width(uint64_t width, uint64_t entries);
+void check_width(uint64_t width, uint64_t entries, uint64_t bytes_per_feature);
 
 }  // namespace bsp::apps

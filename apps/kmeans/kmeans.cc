@@ -212,7 +212,9 @@ struct Kmeans {
   Next update(State& state, const Partial& total, Context& context) const {
     KmeansRun& run = state.run;
     if (run.phase != Phase::kLloyd) {
-      if (context.schema.sparse) check_width(context.schema.sparse_features, total.entries);
+      if (context.schema.sparse)
+        check_width(context.schema.sparse_features, total.entries,
+                    options.clusters() * sizeof(double));
       run.phase == Phase::kDraw ? run.add_candidates(total.sample.points, options)
                                 : run.seed(total, options, context);
       return state.finished_runs == 0 ? Next::kSetUp : Next::kContinue;

@@ -80,7 +80,9 @@ void start(const LinearOptions& options, const SetupSums& setup_sums, const Cont
   const Schema& schema = context.schema;
   const Model& earlier = options.training.model;
   if (schema.sparse && !earlier) {
-    check_width(problem.features, setup_sums.dense_cells + setup_sums.sparse_entries);
+    constexpr uint64_t kBytesPerWeight = 160;  // With the solver's vectors and their stored copies.
+    check_width(problem.features, setup_sums.dense_cells + setup_sums.sparse_entries,
+                problem.outputs * kBytesPerWeight);
   }
   state.rows = setup_sums.rows;
   state.normalization = {setup_sums.common.shifts, 1 / setup_sums.labels.weight};

@@ -292,6 +292,9 @@ TEST_F(Models, AHighIndexCostsNoMemoryOrIsRefused) {
   for (const char* app : {"logreg", "linreg", "kmeans"}) {
     EXPECT_THAT(refusal({app, {lower}, {}, 2}), HasSubstr("renumber the features")) << app;
   }
+  std::string classes;
+  for (int label = 0; label < 8; ++label) classes += std::to_string(label) + " 1:1 2000000:1\n";
+  EXPECT_THAT(refusal({"logreg", {file(classes, ".libsvm")}, {}, 2}), HasSubstr("below 1677721"));
 }
 
 }  // namespace
