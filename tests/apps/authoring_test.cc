@@ -2,7 +2,7 @@
 #include <fstream>
 #include <future>
 
-#include "bsp/reduce.h"
+#include "bsp/bsp.h"
 #include "tests/apps/harness.h"
 
 namespace bsp::test {
@@ -30,6 +30,45 @@ class Authoring : public AppTest {
 
   std::string input_ = csv(numbers());
 };
+
+struct Count {
+  int value = 0;
+  Count reduce(const Count& next) const { return {value + next.value}; }
+};
+struct Words {
+  std::string text;
+  void reduce(const Words& next) { text += next.text; }
+};
+
+// It combines as a user of Spark might, and repeats what the runtime has done.
+struct ReturnsItsTotal {
+  struct State {};
+  struct Partial {
+    int plain = 0;
+    Sum<int> sum;
+    Count count;
+    Words words;
+  };
+  Partial compute(const Table&, const State&, Context&) const { return {}; }
+  Partial combine(const Partial& a, const Partial& b) const {
+    return {
+        a.plain + b.plain, a.sum + b.sum, a.count.reduce(b.count), {a.words.text + b.words.text}};
+  }
+  Next update(State&, const Partial&, Context&) const { return Next::kConverged; }
+  void finish(const State&, Output&) const {}
+};
+
+TEST(Combining, AReturnedTotalIsKeptAndEachFieldCountsOnce) {
+  using Box = detail::Box<ReturnsItsTotal::Partial>;
+  Box total({1, 2, {3}, {"a"}});
+  const Box next({10, 20, {30}, {"b"}});
+  detail::Adapter<ReturnsItsTotal>("", "").combine(total, next);
+  EXPECT_EQ(total.value.plain, 11);
+  EXPECT_EQ(total.value.sum, 22);
+  EXPECT_EQ(total.value.count.value, 33);
+  EXPECT_EQ(total.value.words.text, "ab");
+  EXPECT_EQ(next.value.words.text, "b");
+}
 
 TEST_F(Authoring, CountersAreTotalsOfTheJobAndMetricsAreSumsOfAStep) {
   const auto run = runtime::run_in_process(witness(5, 3));

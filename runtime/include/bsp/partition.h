@@ -54,7 +54,7 @@ class Partition {
     note<Call::kSend>();
     if constexpr (kCombines) {
       if (const uint32_t number = sent_.index.add(key); number < sent_.messages.size())
-        return app_.combine_messages(sent_.messages[number], message);
+        return combine(sent_.messages[number], message);
     } else {
       sent_.keys.push_back(key);
     }
@@ -74,7 +74,7 @@ class Partition {
         if constexpr (!kCombines) {
           take(key, message);
         } else if (const uint32_t number = all.index.add(key); number < all.messages.size()) {
-          app_.combine_messages(all.messages[number], message);
+          combine(all.messages[number], message);
         } else {
           all.messages.push_back(std::move(message));
         }
@@ -122,6 +122,10 @@ class Partition {
  private:
   friend class detail::Adapter<App>;
   using Call = detail::MailCall;
+
+  void combine(auto& into, auto& next) const {
+    detail::change(into, [&]() -> decltype(auto) { return app_.combine_messages(into, next); });
+  }
 
   static constexpr bool kHasMessages = requires { typename App::Message; };
 

@@ -46,7 +46,7 @@ struct Courtiers {
     return table;
   }
 
-  void combine_messages(Message& into, const Message& next) const { into = fold(into, next); }
+  Message combine_messages(const Message& a, const Message& b) const { return fold(a, b); }
 
   Partial compute(Here& here, const State& state, bsp::Context& context) const {
     if (context.step == 1) {

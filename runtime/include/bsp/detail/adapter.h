@@ -299,13 +299,13 @@ class Adapter final : public App {
     if constexpr (kCombines) {
       Partial& total = as<Partial>(into);
       auto& other = const_cast<Partial&>(as<Partial>(next));
-      [[maybe_unused]] auto all_reduced =
-          visit_reductions(total, other, [](auto& ours, auto& theirs) { ours.reduce(theirs); });
+      [[maybe_unused]] auto all_reduced = visit_reductions(total, other, kReduce);
       if constexpr (kHasCombine) {
         // Between hosts the arrays are elsewhere at this moment, and the result must not show it.
         const ReductionsGuard guard(total);
         const ReductionsGuard other_guard(other);
-        app_.combine(total, std::as_const(other));
+        change(total,
+               [&]() -> decltype(auto) { return app_.combine(total, std::as_const(other)); });
       } else {
         static_assert(decltype(all_reduced)::value,
                       "Partial has a field that is no bsp::Sum, Min or Max: write combine(), or "

@@ -14,6 +14,20 @@ concept Reduction = requires(T& into, const T& next) { into.reduce(next); };
 template <class T>
 concept ArrayReduction = requires(std::string& bytes) { T::reduce_slice(bytes, bytes); };
 
+// Makes a call that is to change `into`. If it returns a new value instead, that takes its place.
+template <class T, class Call>
+void change(T& into, const Call& call) {
+  if constexpr (std::is_same_v<std::remove_const_t<decltype(call())>, T>) {
+    into = call();
+  } else {
+    call();
+  }
+}
+
+inline constexpr auto kReduce = [](auto& into, const auto& next) {
+  change(into, [&]() -> decltype(auto) { return into.reduce(next); });
+};
+
 // Calls `visit` with each such field of `a` and its twin in `b`. The type of the result says
 // whether those were all the fields.
 template <class T, class Visit>
@@ -69,8 +83,8 @@ void load_all_but_arrays(Reader& in, T& rest, T& other, const Take& take) {
   }
 }
 
-// Keeps a Partial's reductions from an app's combine(). While it lives the arrays are empty, and
-// afterwards they and the numbers are as they were.
+// Keeps a Partial's reductions from an app's combine(). While it lives those that own memory, such
+// as arrays, are empty, and afterwards all are as they were.
 template <class T>
 class ReductionsGuard {
  public:
@@ -80,8 +94,8 @@ class ReductionsGuard {
  private:
   static void move_reductions(T& from, T& to) {
     visit_reductions(from, to, []<class Field>(Field& source, Field& target) {
-      if constexpr (ArrayReduction<Field>) std::swap(source, target);
-      if constexpr (kIs<Field, Reduced>) target = source;
+      std::swap(source, target);
+      if constexpr (std::is_trivially_copyable_v<Field>) source = target;
     });
   }
 

@@ -246,8 +246,7 @@ struct VertexApp {
     context.metric("active", static_cast<double>(total.count));
     state.last = total.aggregate;
     [[maybe_unused]] auto all_reduced =
-        visit_reductions(state.of_all_rounds, total.aggregate,
-                         [](auto& ours, const auto& theirs) { ours.reduce(theirs); });
+        visit_reductions(state.of_all_rounds, total.aggregate, kReduce);
     static_assert(decltype(all_reduced)::value, "Aggregate has a field that is no Sum, Min or Max");
     ++state.rounds;
     if constexpr (kUpdates) return options.program.update(state.last, state.rounds - 1, context);

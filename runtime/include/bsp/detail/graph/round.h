@@ -85,11 +85,11 @@ class Round {
           shard.frontier.offer(own[slot - first_own], message_for(edge++));
           --sent_remote_;
         } else {
-          places[slot].reduce(message_for(edge++));
+          kReduce(places[slot], message_for(edge++));
         }
       }
     } else {
-      for (const uint32_t slot : slots) places[slot].reduce(message_for(edge++));
+      for (const uint32_t slot : slots) kReduce(places[slot], message_for(edge++));
     }
   }
 

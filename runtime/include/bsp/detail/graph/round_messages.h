@@ -106,10 +106,10 @@ class RoundMessages {
       for (size_t i = 0; i < vertices.size(); ++i) {
         decltype(places->value()) number;
         std::memcpy(&number, bytes + i * sizeof number, sizeof number);
-        places[vertices[i]].reduce(number);
+        kReduce(places[vertices[i]], number);
       }
     } else {
-      for (const uint32_t vertex : vertices) places[vertex].reduce(load_new<Message>(in));
+      for (const uint32_t vertex : vertices) kReduce(places[vertex], load_new<Message>(in));
     }
   }
 
