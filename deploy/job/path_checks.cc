@@ -9,6 +9,7 @@
 #include "bsp/model.h"
 #include "coordinator/control/publishing.h"
 #include "coordinator/control/znodes.h"
+#include "deploy/job/job_folder.h"
 #include "io/storage/location.h"
 #include "io/table/plan/files.h"
 
@@ -17,12 +18,15 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Without symbolic links, as far as it exists.
+// Without symbolic links, as far as it exists. Writing to a dangling link makes its target.
 std::string resolved(const std::string& path) {
   if (io::is_url(path)) return path;
-  std::error_code unreadable;
-  const std::string real = fs::weakly_canonical(path, unreadable);
-  return unreadable ? path : real;
+  std::error_code error;
+  const fs::path real = fs::weakly_canonical(path, error);
+  if (error == std::errc::filename_too_long) refuse("cannot use {}: {}", path, error.message());
+  if (error) return path;
+  const fs::path target = fs::read_symlink(real, error);
+  return error ? real.string() : resolved(real.parent_path() / target);
 }
 
 struct Place {
@@ -110,18 +114,19 @@ class PathCheck {
     for (const Place& file : files_) {
       check_file(file, plugin_.path(), "the plugin");
       check_file(file, config_, "--config " + config_);
-      check_outside_output(file);
+      check_outside_output(file.text(), file.path, output_.path);
       for (const Place& other : std::span(files_.data(), &file)) {
         if (is_same_file(file.real, other.real))
           refuse("--{} and --{} both name {}", other.option, file.option, file.path);
       }
     }
     if (checkpoints_ && !is_within(checkpoints_->real, output_.real + "/" + coord::kWorkFolder))
-      check_outside_output(*checkpoints_);
+      check_outside_output(checkpoints_->text(), checkpoints_->path, output_.path);
   }
 
   // Links below a folder of the input may lead anywhere.
   void check_plan(const char* option, const proto::InputPlan& plan) const {
+    check_links_to_empty_output(option, plan);
     for (const std::string& folder : plan.folders()) {
       const auto is_above = [&](const std::string& path) { return folder.starts_with(path + "/"); };
       if (std::ranges::any_of(plan.options().paths(), is_above))
@@ -136,6 +141,16 @@ class PathCheck {
   }
 
  private:
+  // A plan lists no empty folder.
+  void check_links_to_empty_output(const char* option, const proto::InputPlan& plan) const {
+    std::error_code absent;
+    if (!fs::is_empty(output_.real, absent)) return;
+    for (const std::string& path : plan.options().paths()) {
+      for (fs::recursive_directory_iterator at(path, absent), end; at != end; at.increment(absent))
+        if (at->is_symlink() && reaches(path, at->path())) check_source({option, at->path()});
+    }
+  }
+
   void check_source(const Place& source) const {
     const auto check = [&](const Place& place, const char* file) {
       if (reaches(source.path, place.path + file) || reaches(source.real, place.real + file))
@@ -169,12 +184,6 @@ class PathCheck {
       refuse("{} would write to {}, which the job reads; name another file", file.text(), what);
   }
 
-  // An output folder with other files in it is refused when the job is run again.
-  void check_outside_output(const Place& place) const {
-    if (is_within(place.real, output_.real))
-      refuse("{} is inside {}; put it elsewhere", place.text(), output_.text());
-  }
-
   std::vector<Place> read_;
   std::vector<Place> files_;
   Place output_;
@@ -185,8 +194,17 @@ class PathCheck {
 
 }  // namespace
 
+void check_outside_output(const std::string& name, const std::string& path,
+                          const std::string& output) {
+  if (is_within(resolved(path), resolved(output)))
+    refuse("{} is inside --output {}; put it elsewhere", name, output);
+}
+
 void check_files_are_readable(const JobRequest& request, runtime::Plugin& plugin) {
+  const std::string state = resolved(state_folder());
   for (const Place& place : places_read(request, plugin)) {
+    if (reaches(place.real, state + "/job/events.jsonl"))
+      refuse("jobs keep their state in {}, inside {}; change XDG_STATE_HOME", state, place.text());
     if (place.option == "secret-file") {
       std::error_code absent;
       if (const auto status = fs::status(place.path, absent);

@@ -9,7 +9,11 @@
 
 namespace bsp::deploy {
 
-// Before anything is read: no retry would make a pipe into a file.
+// An output folder with other files in it is refused when the job is run again.
+void check_outside_output(const std::string& name, const std::string& path,
+                          const std::string& output);
+
+// In the launcher, before anything is read. It refuses pipes, and folders that hold jobs' state.
 void check_files_are_readable(const JobRequest& request, runtime::Plugin& plugin);
 
 // The plan shows where links inside the input lead. It is empty if the input is out of reach.

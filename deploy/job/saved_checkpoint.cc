@@ -4,6 +4,7 @@
 
 #include "coordinator/control/commit_log.h"
 #include "deploy/job/job_feed.h"
+#include "deploy/job/path_checks.h"
 #include "runtime/plan/job_changes.h"
 #include "runtime/process/process.h"
 #include "runtime/sweep/trial_files.h"
@@ -72,15 +73,15 @@ std::vector<coord::InitialCommit> initial_commits_from(const std::string& folder
 
 coord::Task<> save_checkpoint(RunClient& client, std::string folder, uint64_t* step) {
   io::Storage& storage = io::any_storage();
+  check_outside_output(folder, folder, client.spec().output());
   if (!storage.list(folder).empty()) refuse("{} is not empty", folder);
   co_await coord::request_commit(client.znodes(), client.spec().settings());
   std::optional<coord::BlobContents> state;
   proto::Progress progress;
   for (int attempt = 0; !state; ++attempt) {
     const std::vector<std::string> steps = co_await coord::list_steps(client.znodes());
-    if (steps.empty() || attempt == kMostAttempts) {
+    if (steps.empty() || attempt == kMostAttempts)
       throw Error(Status::kFailed, "job {} has no committed step to save", client.spec().job());
-    }
     state = co_await read_commit(client, steps[steps.size() - 1 - attempt / 2 % steps.size()]);
     if (!state) continue;
     progress = coord::parse<proto::Progress>(state->head);

@@ -5,17 +5,20 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstdlib>
 #include <system_error>
 
-#include <cstdlib>
 #include "io/base/disk_watch.h"
 #include "io/base/error.h"
 
 namespace bsp::io {
 
 void throw_errno(std::string_view action, std::string_view path) {
+  // No retry can help with these two.
+  const Status status =
+      errno == ELOOP || errno == ENAMETOOLONG ? Status::kBadInput : Status::kUnavailable;
   const std::string cause = std::generic_category().message(errno);
-  throw Error(Status::kUnavailable, "cannot {} {}: {}", action, path, cause);
+  throw Error(status, "cannot {} {}: {}", action, path, cause);
 }
 
 Descriptor::~Descriptor() {

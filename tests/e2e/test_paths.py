@@ -37,6 +37,10 @@ def rows(box):
         ([*STATS, "--config", "job.toml", "--trace", "./job.toml"], "--config"),
         ([*STATS, "--trace", "log", "--events", "log"], "both name"),
         ([*STATS, "--events", "out/log"], "inside --output"),
+        (["stats", "--input", "in", "--events", "dangling"], "inside --input"),
+        (["stats", "--input", "nest", "--output", "empty"], "replace what it reads"),
+        (["stats", "--input", "loop"], "symbolic links"),
+        ([*STATS, "--output", "x" * 300], "too long"),
         ([*STATS, "--checkpoints", "out/state"], "inside --output"),
         (["stats", "--input", "in", "--checkpoints", "in/state"], "inside --input"),
         (["stats", "--input", "link", "--output", "in/out"], "inside --input"),
@@ -52,6 +56,10 @@ def test_paths_that_clash_are_refused_before_anything_is_written(box, rows, word
     (box.folder / "link").symlink_to("in")
     (box.folder / "nest").mkdir()
     (box.folder / "nest/link").symlink_to("../in")
+    (box.folder / "empty").mkdir()
+    (box.folder / "nest/empty").symlink_to("../empty")
+    (box.folder / "dangling").symlink_to("in/new.csv")
+    (box.folder / "loop").symlink_to("loop")
     os.link(rows, box.folder / "hard.csv")
     (box.folder / "names").write_text("a,b,c,label\n")
     (box.folder / "job.toml").write_text("workers = 1\n")
@@ -63,6 +71,11 @@ def test_paths_that_clash_are_refused_before_anything_is_written(box, rows, word
 def test_a_trace_with_its_default_name_is_checked_too(box, rows):
     words = ["stats", "--input", ".", "--output", "../out", "--trace"]
     box.command(*words, under=["env", "-C", "in"]).exits(2, ".trace.json is inside --input")
+
+
+def test_the_state_folder_may_not_be_inside_the_input(box, rows):
+    under = ["env", f"XDG_STATE_HOME={rows.parent}/state"]
+    box.command("stats", "--input", "in", "--output", "out", under=under).exits(2, "XDG_STATE_HOME")
 
 
 def test_what_the_reader_passes_over_may_be_inside_the_input(box, rows):
@@ -129,6 +142,8 @@ def test_an_output_is_the_next_input(box, rows):
     scores = box.start(["predict", "--model", "model", "--input", rows, "--partitions", 3]).exits(0)
     stats = ["stats", "--input", "out"]
     assert box.start(stats, output="stats").exits(0).read_json("result.json")["rows"] == 200
+    everything = box.start(["stats", "--input", "out/*"], output="all").exits(0)
+    assert everything.read_json("result.json")["rows"] == 200
     box.start(["stats", "--input", "model"], output="more").exits(2, "wrote no rows")
     (scores.output / "part-00001.csv").unlink()
     box.start(stats, output="more").exits(2, "lacks part-00001.csv")
@@ -180,6 +195,12 @@ def test_a_resumed_job_keeps_its_checkpoint_folder(box, puppet):
     job = box.start(app).ends_with_calm_bytes()
     assert job.first_step_led() == 9
     assert job.await_event("job")["options"]["checkpoints"] == f"{box.folder}/first"
+
+
+def test_a_checkpoint_is_not_saved_into_the_output(box, puppet):
+    stop(box.start(puppet, pause_before(10), job="kept", commit="each"))
+    box.command("checkpoint", "kept", "out/saved").exits(2, "inside --output")
+    box.start(puppet, job="kept").ends_with_calm_bytes()
 
 
 def test_a_run_that_nobody_can_resume_leaves_no_files(box, puppet):

@@ -113,6 +113,7 @@ class FileLister {
     const std::string head = pattern.substr(0, slash);
     const size_t next = pattern.find_first_not_of('/', slash);
     std::vector<FileInfo> matches = take_listing(folder);
+    if (pattern == "*") keep_parts_of_output(storage_, folder, matches);
     std::erase_if(matches, [&](const FileInfo& entry) {
       return (is_hidden(entry.name) && !is_hidden(head)) ||
              (entry.name != head && fnmatch(head.c_str(), entry.name.c_str(), 0) != 0) ||
