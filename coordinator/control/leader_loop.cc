@@ -21,16 +21,15 @@ void LeaderLoop::prepare(const JobSpec& job_spec) {
   });
 }
 
-void LeaderLoop::begin_term(Epoch epoch, NewestCommits recovered, Callbacks callbacks) {
-  env_.data.loop.post(
-      [this, epoch, recovered = std::move(recovered), callbacks = std::move(callbacks)] {
-        if (!app_) return;
-        epoch_ = epoch;
-        callbacks_ = callbacks;
-        LeaderActions& actions = *this;
-        leader_.emplace(spec_, epoch, env_.member, *app_, actions);
-        leader_->on_start(recovered);
-      });
+void LeaderLoop::begin_term(Epoch epoch, NewestCommits recovered, Requester request) {
+  env_.data.loop.post([this, epoch, recovered = std::move(recovered), request] {
+    if (!app_) return;
+    epoch_ = epoch;
+    request_ = request;
+    LeaderActions& actions = *this;
+    leader_.emplace(spec_, epoch, env_.member, *app_, actions);
+    leader_->on_start(recovered);
+  });
 }
 
 void LeaderLoop::end_term() {

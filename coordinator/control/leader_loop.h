@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <map>
 #include <memory>
@@ -13,17 +14,21 @@ namespace bsp::coord {
 
 using MasterAppFactory = std::function<std::unique_ptr<MasterApp>(const JobSpec&)>;
 
+// What the Leader has asked its term to do.
+struct LeaderRequests {
+  std::deque<CommitData> commits;
+  std::optional<Step> damaged_step;
+  std::optional<proto::Ending> ending;
+  std::optional<proto::Progress> last_step;
+  std::optional<Failure> failure;
+};
+
 // A master's data loop: it feeds the Leader its events and carries out its actions.
 // The public methods are for the control loop, and take effect in order.
 class LeaderLoop final : private LeaderActions {
  public:
-  // Passes the Leader's decisions to the LeaderTerm. Each posts to the control loop.
-  struct Callbacks {
-    std::function<void(CommitData)> commit;
-    std::function<void(Step step)> discard;
-    std::function<void(proto::Ending, std::optional<proto::Progress>)> publish;
-    std::function<void(Failure)> fail;
-  };
+  // Applies a change to the LeaderTerm's requests, on the control loop.
+  using Requester = std::function<void(std::function<void(LeaderRequests&)> change)>;
 
   // Before the loops run.
   LeaderLoop(Env& env, MasterAppFactory make_app);
@@ -31,7 +36,7 @@ class LeaderLoop final : private LeaderActions {
   const proto::Address& address() const { return address_; }
   // Loads the app, so that a standby is ready to take over.
   void prepare(const JobSpec& job_spec);
-  void begin_term(Epoch epoch, NewestCommits recovered, Callbacks callbacks);
+  void begin_term(Epoch epoch, NewestCommits recovered, Requester request);
   void end_term();
   void drop(WorkerId worker, WorkerLoss loss);
   // Runs the app's completion hook. `done` is called on the data loop.
@@ -47,12 +52,20 @@ class LeaderLoop final : private LeaderActions {
   void send(WorkerId to, const proto::Message& message, const io::Payload& payload) override;
   void wake_by(Time time) override { alarm_.fire_by(time); }
   void emit(const Event& event) override { env_.events.emit(event); }
-  void commit(CommitData commit_data) override { callbacks_.commit(std::move(commit_data)); }
-  void discard(Step step) override { callbacks_.discard(step); }
-  void publish(proto::Ending ending, std::optional<proto::Progress> last_step) override {
-    callbacks_.publish(std::move(ending), std::move(last_step));
+  void commit(CommitData data) override {
+    request_([data = std::move(data)](LeaderRequests& all) { all.commits.push_back(data); });
   }
-  void fail(const Failure& failure) override { callbacks_.fail(failure); }
+  void discard(Step step) override {
+    request_([step](LeaderRequests& all) { all.damaged_step = step; });
+  }
+  void publish(proto::Ending ending, std::optional<proto::Progress> last_step) override {
+    request_([=](LeaderRequests& all) {
+      std::tie(all.ending, all.last_step) = std::tie(ending, last_step);
+    });
+  }
+  void fail(const Failure& failure) override {
+    request_([failure](LeaderRequests& all) { all.failure = failure; });
+  }
 
   Env& env_;
   MasterAppFactory make_app_;
@@ -61,7 +74,7 @@ class LeaderLoop final : private LeaderActions {
   std::unique_ptr<MasterApp> app_;
 
   Epoch epoch_;
-  Callbacks callbacks_;
+  Requester request_;
   std::optional<Leader> leader_;
   std::map<uint64_t, std::unique_ptr<io::Link>> links_before_join_;
   uint64_t arrivals_ = 0;

@@ -81,13 +81,14 @@ Task<> LeaderTerm::lead() {
   spawn(watch_commit_requests());
   co_await commit_log_.remove_orphans();
   co_await commit_steps();
-  if (failure_) co_return co_await close(*failure_);
-  if (!ending_) co_return co_await step_down(End::kStopped);
-  co_await commit_log_.commit_ending(*ending_);
-  if (last_step_) commit_log_.announce(*last_step_);
-  const bool completed = co_await complete(*ending_);
+  if (requests_.failure) co_return co_await close(*requests_.failure);
+  if (!requests_.ending) co_return co_await step_down(End::kStopped);
+  co_await commit_log_.commit_ending(*requests_.ending);
+  if (requests_.last_step) commit_log_.announce(*requests_.last_step);
+  const bool completed = co_await complete(*requests_.ending);
   if (!completed)
-    throw Error(Status::kUnavailable, "the staged output has vanished from " + ending_->folder());
+    throw Error(Status::kUnavailable,
+                "the staged output has vanished from " + requests_.ending->folder());
 }
 
 Task<> LeaderTerm::begin_stepping() {
@@ -102,27 +103,12 @@ Task<> LeaderTerm::begin_stepping() {
   const auto on_control_loop = [this](auto function) {
     return io::relay(loop_, lifetime_, function);
   };
-  LeaderLoop::Callbacks callbacks;
-  callbacks.commit = on_control_loop([this](CommitData commit_data) {
-    queued_commits_.push_back(std::move(commit_data));
+  const auto request = on_control_loop([this](const std::function<void(LeaderRequests&)>& change) {
+    change(requests_);
+    if (requests_.failure) leader_stopped_ = true;
     work_.notify();
   });
-  callbacks.discard = on_control_loop([this](Step step) {
-    damaged_step_ = step;
-    work_.notify();
-  });
-  callbacks.publish =
-      on_control_loop([this](proto::Ending ending, std::optional<proto::Progress> last_step) {
-        ending_ = std::move(ending);
-        last_step_ = std::move(last_step);
-        work_.notify();
-      });
-  callbacks.fail = on_control_loop([this](Failure failure) {
-    failure_ = std::move(failure);
-    leader_stopped_ = true;
-    work_.notify();
-  });
-  leader_loop_.begin_term(epoch(), std::move(recovered), std::move(callbacks));
+  leader_loop_.begin_term(epoch(), std::move(recovered), request);
 
   const io::Callback open = on_control_loop([this] {
     open_ = true;
@@ -135,9 +121,9 @@ Task<> LeaderTerm::begin_stepping() {
 
 // Commits each step that the Leader offers, until the output is staged or the Leader has stopped.
 Task<> LeaderTerm::commit_steps() {
-  while (!queued_commits_.empty() || !(ending_ || leader_stopped_)) {
-    if (queued_commits_.empty()) {
-      if (damaged_step_) {
+  while (!requests_.commits.empty() || !(requests_.ending || leader_stopped_)) {
+    if (requests_.commits.empty()) {
+      if (requests_.damaged_step) {
         co_await discard_damaged_step();
       } else {
         co_await work_.wait();
@@ -145,15 +131,16 @@ Task<> LeaderTerm::commit_steps() {
       continue;
     }
     const Time began = loop_.now();
-    const uint64_t step = queued_commits_.front().progress.step();
+    const uint64_t step = requests_.commits.front().progress.step();
     reporter_.set_commit_began(began);
-    const CommitLog::Cost cost = co_await commit_log_.commit(std::move(queued_commits_.front()));
+    const CommitLog::Cost cost = co_await commit_log_.commit(std::move(requests_.commits.front()));
     reporter_.set_commit_began(std::nullopt);
-    queued_commits_.pop_front();
+    requests_.commits.pop_front();
     leader_loop_.post([step, cost](Leader& leader) { leader.on_committed(Step(step), cost.busy); });
 
     // Pause before asking for the next step. An urgent commit comes unasked and ends the pause.
-    if (!queued_commits_.empty() || damaged_step_ || ending_ || leader_stopped_) continue;
+    if (!requests_.commits.empty() || requests_.damaged_step || requests_.ending || leader_stopped_)
+      continue;
     work_.reset();
     const bool cut_short = co_await work_.wait_for(began + cost.interval - loop_.now());
     if (!cut_short) leader_loop_.post([](Leader& leader) { leader.on_commit_log_ready(); });
@@ -161,7 +148,7 @@ Task<> LeaderTerm::commit_steps() {
 }
 
 Task<> LeaderTerm::discard_damaged_step() {
-  const std::string name = step_znode(std::exchange(damaged_step_, std::nullopt)->value());
+  const std::string name = step_znode(std::exchange(requests_.damaged_step, std::nullopt)->value());
   co_await commit_log_.drop_damaged(name);
   const NewestCommits recovered = co_await commit_log_.recover();
   leader_loop_.post([newest = recovered.newest](Leader& leader) {
@@ -232,7 +219,7 @@ Task<> LeaderTerm::watch_workers() {
   // One suspicion is not enough: a worker may be just connecting, or the only one may be frozen.
   int suspicions = 0;
   Duration without_workers{};
-  while (!ending_) {
+  while (!requests_.ending) {
     if (heartbeats_.workers() > 0) {
       suspicions = 0;
       without_workers = {};

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <deque>
 #include <list>
 #include <optional>
 
@@ -63,14 +62,9 @@ class LeaderTerm {
   Heartbeats heartbeats_;
   ProgressReporter reporter_;
 
-  // What the Leader on the data loop has asked for. `work_` is notified at each change.
-  std::deque<CommitData> queued_commits_;
-  std::optional<Step> damaged_step_;
-  std::optional<proto::Ending> ending_;
-  std::optional<proto::Progress> last_step_;
-  std::optional<Failure> failure_;
+  LeaderRequests requests_;
   bool leader_stopped_ = false;
-  Signal work_;
+  Signal work_;  // Notified when either of those changes.
 
   bool open_ = false;
   bool stop_requested_ = false;
