@@ -35,10 +35,12 @@ class Scratch {
 template <class Signature>
 using Kernel = Signature* const;
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `name` is declared.
 #define BSP_DEFINE_KERNEL(name)                                          \
   HWY_EXPORT(name);                                                      \
   decltype(name) name = []<class... Arguments>(Arguments... arguments) { \
     return HWY_DYNAMIC_DISPATCH(name)(arguments...);                     \
   }
+// NOLINTEND(bugprone-macro-parentheses)
 
 }  // namespace bsp::apps

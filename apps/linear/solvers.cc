@@ -11,6 +11,17 @@
 namespace bsp::apps {
 namespace {
 
+// One entry, for j <= i, of the Hessian with the penalty on squares. From kHessian or kBlock.
+double hessian_entry(const LinearProblem& problem, const LossSums& loss_sums, size_t i, size_t j) {
+  const size_t stride = problem.stride();
+  const size_t block = triangle(i / stride) + j / stride;
+  const size_t top = std::max(i % stride, j % stride);
+  const size_t left = std::min(i % stride, j % stride);
+  const double of_loss = loss_sums.hessian[block * triangle(stride) + triangle(top) + left];
+  return (loss_sums.sampled > 0 ? of_loss / loss_sums.sampled : 0) +
+         (i == j && problem.is_weight(i) ? problem.l2 : 0);
+}
+
 // Adding this share of the diagonal outweighs rounding errors.
 constexpr double kFirstDamping = 1e-13;
 
@@ -184,16 +195,6 @@ void Cholesky::solve(std::span<double> vector) const {
     vector[i] /= row[i];
     add_scaled(vector.first(i), -vector[i], {row, i});
   }
-}
-
-double hessian_entry(const LinearProblem& problem, const LossSums& loss_sums, size_t i, size_t j) {
-  const size_t stride = problem.stride();
-  const size_t block = triangle(i / stride) + j / stride;
-  const size_t top = std::max(i % stride, j % stride);
-  const size_t left = std::min(i % stride, j % stride);
-  const double of_loss = loss_sums.hessian[block * triangle(stride) + triangle(top) + left];
-  return (loss_sums.sampled > 0 ? of_loss / loss_sums.sampled : 0) +
-         (i == j && problem.is_weight(i) ? problem.l2 : 0);
 }
 
 void Preconditioner::learn(const LinearProblem& problem, LossQuery::Kind kind,

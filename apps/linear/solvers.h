@@ -22,9 +22,6 @@ struct Cholesky {
   void solve(std::span<double> vector) const;
 };
 
-// One entry, for j <= i, of the Hessian with the penalty on squares. From kHessian or kBlock.
-double hessian_entry(const LinearProblem& problem, const LossSums& loss_sums, size_t i, size_t j);
-
 // Approximates that Hessian: all of it, one block for all outputs, or its diagonal. None of them
 // cares how the features are scaled.
 struct Preconditioner {

@@ -18,9 +18,8 @@ Task<Reply> Znodes::call(std::string path, std::function<void(ZooKeeperClient::D
         "that with --secret-file, or choose another --job",
         path);
   }
-  if (reply.code == Reply::Code::kRejected) {
+  if (reply.code == Reply::Code::kRejected)
     throw Error(Status::kUnavailable, "ZooKeeper rejects {}: {}", path, reply.data);
-  }
   co_return reply;
 }
 

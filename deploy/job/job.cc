@@ -40,7 +40,7 @@ Job::Job(Job&&) noexcept = default;
 
 Job::~Job() {
   if (!outcome_.valid()) return;
-  stop({Status::kInterrupted, "interrupted"});
+  context_->request_stop({Status::kInterrupted, "interrupted"});
   outcome_.wait();
 }
 

@@ -29,7 +29,7 @@ RunClient::RunClient(io::UvLoop& loop, const runtime::ProcessOptions& access,
       secret_(io::Secret::read(access.secret_file)),
       ensemble_(runtime::Ensemble::parse(access.zk)),
       job_name_(ensemble_.job_root(access.job).substr(1)),
-      pool_(loop, /*most_threads=*/3),
+      pool_(loop, /*max_threads=*/3),
       zk_(loop, pool_, {ensemble_.servers, secret_.zookeeper_credential(), session_timeout}),
       tree_(loop, zk_, "") {}
 

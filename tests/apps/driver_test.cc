@@ -233,6 +233,7 @@ TEST_F(Driver, GivesTheBytesOfARealJob) {
       "XDG_STATE_HOME='{0}/state' '{1}/bin/bsp-run' '{2}' --input '{3}' --partitions 12 --steps 5 "
       "--workers 3 --output '{0}/out'",
       folder.path(), BSP_BUILD_DIR, job.plugin, job.inputs[0]);
+  // NOLINTNEXTLINE(bugprone-command-processor): the words are the test's own.
   ASSERT_EQ(std::system(command.c_str()), 0);
   const auto files = runtime::run_in_process(job).files;
   EXPECT_EQ(files.size(), 13);

@@ -134,9 +134,9 @@ TEST(Encoding, LaysOutNumbersAndThenIndicators) {
   Table table{
       .rows = 2, .numbers = {{0, 1}, {}, {NAN, NAN}, {5, NAN}}, .codes = {{}, {1, 0}, {}, {}}};
   const apps::Encoding encoding(schema);
-  std::vector<std::string> names;
-  for (size_t feature = 0; feature < encoding.width(); ++feature)
-    names.push_back(encoding.name(feature));
+  std::vector<std::string> names(encoding.width());
+  for (size_t feature = 0; feature < names.size(); ++feature)
+    names[feature] = encoding.name(feature);
   EXPECT_THAT(names, testing::ElementsAre("x", "town=a", "town=b", "x:missing"));
   EXPECT_THAT(encoding.text_features(), testing::ElementsAre(testing::FieldsAre("town", 1, 3)));
   EXPECT_EQ(encoding.dense_rows<double>(table, 2, [](size_t, double x) { return 2 * x; }),

@@ -13,6 +13,13 @@
 namespace bsp::deploy {
 namespace {
 
+// Kubernetes would put the value of a variable in the place of $(NAME).
+std::string unexpanded(const std::string& text) {
+  std::string doubled;
+  for (const char c : text) doubled.append(c == '$' ? 2 : 1, c);
+  return doubled;
+}
+
 using Json = nlohmann::json;
 
 // With "bsp-", a role, a submission and an index, a pod's host name must fit in 63 characters.
@@ -165,12 +172,6 @@ std::string secret_name(const std::string& job) { return "bsp-" + job_label(job)
 
 std::string job_name(const std::string& job, const std::string& id, const std::string& role) {
   return fmt::format("bsp-{}-{}{}", job_label(job), role, role == kSteward ? "" : "-" + id);
-}
-
-std::string unexpanded(const std::string& text) {
-  std::string doubled;
-  for (const char c : text) doubled.append(c == '$' ? 2 : 1, c);
-  return doubled;
 }
 
 // A Job that wants no completions is complete.

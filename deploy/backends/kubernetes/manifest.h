@@ -22,9 +22,6 @@ std::string secret_name(const std::string& job);
 // The steward's is the same in every submission, so that only one can exist.
 std::string job_name(const std::string& job, const std::string& id, const std::string& role);
 
-// Kubernetes would put the value of a variable in the place of $(NAME).
-std::string unexpanded(const std::string& text);
-
 nlohmann::json job_manifest(const Submission& submission, const Group& group,
                             const BackendSettings& settings);
 // What makes a Job of masters or workers run that many.

@@ -26,9 +26,8 @@ constexpr rlim_t kAddressSpace = rlim_t{1} << 30;  // Enough for the server.
 
 std::string find_classpath() {
   if (const char* given = std::getenv("BSP_ZOOKEEPER_CLASSPATH")) return given;
-  if (!io::local_storage().stat(kDebianServer)) {
+  if (!io::local_storage().stat(kDebianServer))
     throw Error(Status::kUnavailable, "there is no ZooKeeper server here: {}", kInstallAdvice);
-  }
   return fmt::format("{}:{}", kDebianServer, kDebianLogger);
 }
 

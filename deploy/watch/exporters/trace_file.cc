@@ -168,9 +168,8 @@ class TraceFile {
 
   void write() {
     const std::string text = std::exchange(unwritten_, "");
-    if (size_ + text.size() > kLargestFile) {
+    if (size_ + text.size() > kLargestFile)
       throw Error(Status::kUnavailable, "{} has reached {} MiB", file_.path(), kLargestFile >> 20);
-    }
     if (size_ == 0 && ftruncate(file_.fd(), 0) != 0) io::throw_errno("write", file_.path());
     try {
       file_.write_at(size_, text + std::string(kClosing));

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 
 #include "deploy/watch/terminal/panel.h"
 #include "runtime/watch/text.h"

@@ -133,9 +133,8 @@ class HdfsStorage final : public Storage {
 
   // WebHDFS always makes the parents. If one goes between the two requests, it comes back empty.
   void make_folder(const std::string& path) override {
-    if (!stat(path.substr(0, path.rfind('/')))) {
+    if (!stat(path.substr(0, path.rfind('/'))))
       throw Error(Status::kUnavailable, "cannot make the folder {}: its parent is gone", path);
-    }
     make_folders(path);
   }
 
@@ -195,9 +194,8 @@ class HdfsStorage final : public Storage {
                                            .into = into,
                                            .after_failure = check_unchanged});
     check_unchanged();
-    if (reply.filled != into.size()) {
+    if (reply.filled != into.size())
       throw Error(Status::kUnavailable, "cannot read {}: it ends too early", path);
-    }
   }
 
   WebHdfs cluster_;

@@ -100,9 +100,8 @@ void S3Client::fail(const S3Call& call, const HttpReply& reply, bool is_signed) 
 pugi::xml_document parse_s3_reply(const HttpReply& reply, const char* root,
                                   const std::string& url) {
   pugi::xml_document document = xml_of(reply);
-  if (document.child(root).empty()) {
+  if (document.child(root).empty())
     throw Error(Status::kUnavailable, "the server of {} does not speak S3", url);
-  }
   return document;
 }
 

@@ -79,9 +79,8 @@ class S3Store final : public ObjectStore {
       add_page(page, folder, files);
       if (!page.child("IsTruncated").text().as_bool()) break;
       const std::string next = page.child_value("NextContinuationToken");
-      if (next == std::exchange(query["continuation-token"], next) || next.empty()) {
+      if (next == std::exchange(query["continuation-token"], next) || next.empty())
         throw Error(Status::kUnavailable, "cannot list {}: the server gives no next page", folder);
-      }
     }
     return files;
   }
@@ -191,9 +190,8 @@ class S3Store final : public ObjectStore {
     const bool is_that_range =
         reply.status == 206 ? reply.header("content-range").starts_with("bytes " + range + "/")
                             : offset == 0;
-    if (!is_that_range || reply.filled != into.size()) {
+    if (!is_that_range || reply.filled != into.size())
       throw Error(Status::kUnavailable, "cannot read {}: the server sends another range", path);
-    }
   }
 
   std::string bucket_;

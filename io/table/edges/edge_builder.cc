@@ -89,7 +89,7 @@ void EdgeBuilder::finish() {
 
 size_t EdgeBuilder::bytes_held() const {
   size_t bytes = 0;
-  for (const std::string& name : table_.named.names) bytes += sizeof name + name.size();
+  for (const std::string& name : table_.named.names) bytes += sizeof(std::string) + name.size();
   for (const auto* edges : {&table_.edges, &table_.named.edges}) {
     bytes += edges->sources.bytes_held() + edges->targets.bytes_held() +
              edges->vertices.bytes_held() + edges->weights.size() * sizeof(double);
