@@ -128,6 +128,12 @@ class Cluster:
         ]
 
     def logs_of(self, job):
+        """A pod's status lags behind its process, and kubectl refuses while it says Pending."""
+
+        def all_started():
+            return all(pod["status"]["phase"] != "Pending" for pod in self.objects_of(job, "pods"))
+
+        eventually(all_started, "every pod to start")
         return self.kubectl("logs", "--tail=-1", "-l", f"bsp-run/job={job}").decode()
 
 
