@@ -117,6 +117,9 @@ def test_a_job_outlives_its_launcher_and_its_application_master(user, yarn, pupp
         if "ServiceMaster" in line and user.service in line and "bash" not in line.split()[0]
     )
     kill_container(manager)
+    # Hadoop loses the exit of a container that it has yet to recover, as docs/yarn.md says.
+    application = yarn.applications(user.service)[-1]
+    until(lambda: "[COMPONENT steward]: Recovered" in logs_of(yarn, application), "a new one", 0.5)
     job.release()
     assert yarn.await_end(user.service)["finalStatus"] == "SUCCEEDED"
     assert user.result() == user.calm_result(local)
