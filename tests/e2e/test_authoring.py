@@ -122,7 +122,11 @@ def test_the_printed_command_repeats_a_crash_under_gdb(box, witness):
 
 @pytest.mark.parametrize(
     "bug, frames",
-    [("throw", r"#0 .*__cxa_throw.*\n#1 .*Witness"), ("update", "#0 .*weigh_wrongly")],
+    # With line tables, as in a sanitized build, gdb names the file and not the class.
+    [
+        ("throw", r"#0 .*__cxa_throw.*\n#1 .*(Witness|witness\.cc)"),
+        ("update", "#0 .*weigh_wrongly"),
+    ],
 )
 def test_it_also_finds_a_throw_and_a_crash_of_the_master(box, witness, bug, frames):
     session = under_gdb(box, box.start([*witness, "--bug", bug]))
