@@ -31,7 +31,8 @@ def test_a_crashing_plugin_harms_no_other_job(pool, puppet):
 @pytest.mark.parametrize("app_on", [data.puppet_on, data.courtiers_on])
 def test_a_dead_agent_is_a_lost_worker(pool, table, app_on):
     pool.add(3)
-    job = pool.start(app_on(table), hold("compute", 5, scope="once"))
+    # Without the pause, a backup of the held task may finish the job before the agent dies.
+    job = pool.start(app_on(table), hold("compute", 5, scope="once"), pause_before(20))
     worker = job.await_held("compute")
     job.await_events("joined", 2)
     victim = pool.agent_of(worker)
