@@ -6,6 +6,7 @@ from collections import Counter
 
 import pytest
 from harness import data
+from harness.build import is_sanitized
 from harness.cues import Cue, hold, pause_before
 from harness.pool import Pool
 from harness.processes import await_death, freeze, kill, thaw
@@ -118,6 +119,7 @@ def test_an_agent_whose_session_expires_keeps_its_workers_and_registers_again(bo
     assert not job.events.named("lost")
 
 
+@pytest.mark.skipif(is_sanitized(), reason="400 sanitized processes need over 20 GB")
 def test_200_jobs_of_4_users_get_equal_turns_while_agents_are_killed(pool, puppet):
     apps = [["allreduce", "--steps", 2, "--partitions", 2, "--bytes", 8 << n] for n in range(3)]
     counts = {"ann": 65, "bob": 45, "cy": 45, "dee": 45}

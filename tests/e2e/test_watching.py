@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness import processes
+from harness.build import is_sanitized
 from harness.cues import Cue, hold, pause_before
 from harness.events import EventLog
 from harness.sandbox import JOB
@@ -126,6 +127,7 @@ def test_a_crash_is_reported_with_its_process_stack_and_remedy(box, puppet, term
     assert "SIGABRT" in box.status()["cause"]
 
 
+@pytest.mark.skipif(is_sanitized(), reason="a sanitizer would report it as a bug")
 @pytest.mark.parametrize("point", ["load", "update"])  # On a pool's thread, and on the main one.
 def test_a_stack_that_overflows_is_shown(box, puppet, point):
     report = box.start(puppet, Cue("overflow", point), workers=1).exits(1, "SIGSEGV").stderr

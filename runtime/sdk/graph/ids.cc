@@ -7,7 +7,7 @@ namespace bsp::detail::graph {
 namespace {
 
 // Ids that lie close together get a bit each, and an id's number is the count of bits before it.
-#ifdef __x86_64__
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)  // It would choose before TSan starts.
 [[gnu::target_clones("popcnt", "default")]]
 #endif
 void number_by_bits(const PackedIds& ids, uint64_t least, uint64_t most, Numbering& out) {
