@@ -21,7 +21,7 @@ void LeaderLoop::prepare(const JobSpec& job_spec) {
   });
 }
 
-void LeaderLoop::begin_term(Epoch epoch, NewestCommits recovered, Requester request) {
+void LeaderLoop::begin_term(Epoch epoch, NewestCommits recovered, const Requester& request) {
   env_.data.loop.post([this, epoch, recovered = std::move(recovered), request] {
     if (!app_) return;
     epoch_ = epoch;

@@ -36,7 +36,7 @@ class LeaderLoop final : private LeaderActions {
   const proto::Address& address() const { return address_; }
   // Loads the app, so that a standby is ready to take over.
   void prepare(const JobSpec& job_spec);
-  void begin_term(Epoch epoch, NewestCommits recovered, Requester request);
+  void begin_term(Epoch epoch, NewestCommits recovered, const Requester& request);
   void end_term();
   void drop(WorkerId worker, WorkerLoss loss);
   // Runs the app's completion hook. `done` is called on the data loop.
