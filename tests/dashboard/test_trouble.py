@@ -41,8 +41,8 @@ def test_a_resumed_job_has_its_whole_time(box, puppet, browser, end):
     earlier = earlier[0]["time"] - first.events.all()[0]["time"]
 
     job = box.start(puppet).ends_with_calm_bytes()
-    own = job.events.named("result") + job.events.named("sample")
-    whole = earlier + own[-1]["time"] - job.events.all()[0]["time"]
+    # Later samples may come after the report has been written.
+    whole = earlier + job.events.named("committed")[-1]["time"] - job.events.all()[0]["time"]
     resumed = f"resumed from step {job.first_step_led()}"
     assert re.search(rf"30 steps done in .*, {resumed}", job.stderr) and "leads" not in job.stderr
     assert re.search(r"resumed +from step", box.command("status", JOB).exits(0).stdout)
