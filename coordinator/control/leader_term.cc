@@ -77,7 +77,6 @@ Task<> LeaderTerm::lead() {
     co_await commit_log_.drop("ending");
   }
   co_await begin_stepping();
-  spawn(watch_workers());
   spawn(watch_commit_requests());
   co_await commit_log_.remove_orphans();
   co_await commit_steps();
@@ -114,6 +113,7 @@ Task<> LeaderTerm::begin_stepping() {
     open_ = true;
     on_open_();
     reporter_.start();
+    spawn(watch_workers());  // None can come earlier, and the app's init or finish may take long.
     if (stop_requested_) stop();
   });
   leader_loop_.post([open](Leader&) { open(); });

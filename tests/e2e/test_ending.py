@@ -2,6 +2,7 @@
 
 import pytest
 from harness import data
+from harness.cues import Cue
 from harness.processes import freeze, kill, thaw
 from harness.waiting import until
 
@@ -70,3 +71,12 @@ def test_a_leader_that_thaws_after_the_end_touches_nothing(box, app, proxy, opti
     thaw(old.pid)
     old.exits(0)
     newer.ends_with_calm_bytes()
+
+
+def test_a_successor_is_given_time_for_a_long_finish(box, puppet):
+    slow = Cue("sleep", "finish", milliseconds=3000)
+    job = box.start(puppet, slow, commit="each", peer_timeout=0.5)
+    leader = job.await_event("cue", point="finish")["pid"]
+    job.await_event("committed", step=data.STEPS)
+    kill(leader)
+    assert job.ends_with_calm_bytes().report["failovers"] >= 1
